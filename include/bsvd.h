@@ -1,0 +1,221 @@
+/* bsvd: the SVD of batches of small matrices, its backward, and a matmul that never uses TF32.
+ *
+ * A result depends on the matrix's values, shape, element type and options, and on nothing else:
+ * every CPU and GPU gives the same bits. There is no handle and no set-up call, and any thread may
+ * call. Inputs are never written, and a call that refuses its arguments writes nothing.
+ *
+ * SPDX-License-Identifier: MIT */
+#ifndef BSVD_H
+#define BSVD_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define BSVD_VERSION_MAJOR 0
+#define BSVD_VERSION_MINOR 1
+#define BSVD_VERSION_PATCH 0
+
+#if defined(__GNUC__)
+#define BSVD_API __attribute__((visibility("default")))
+#else
+#define BSVD_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Errors: what became of a call ------------------------------------------------------------ */
+
+/* Later releases may add codes. */
+typedef enum bsvd_code {
+    BSVD_OK = 0,
+    BSVD_ERROR_ARGUMENT = 1,    /* a missing argument, or a bad field, option or BSVD_* variable */
+    BSVD_ERROR_SHAPE = 2,       /* a negative size, or sizes that do not fit together */
+    BSVD_ERROR_TYPE = 3,        /* an unknown element type, or two types in one call */
+    BSVD_ERROR_STRIDE = 4,      /* strides that leave the address space */
+    BSVD_ERROR_POINTER = 5,     /* data that is NULL, misaligned, or out of the device's reach */
+    BSVD_ERROR_OVERLAP = 6,     /* an output that shares memory with itself or another argument */
+    BSVD_ERROR_UNSUPPORTED = 7, /* a size above the limit, or a CPU or GPU that this build lacks */
+    BSVD_ERROR_WORKSPACE = 8,   /* less workspace than the query asks for */
+    BSVD_ERROR_MEMORY = 9,      /* the CPU back end could not get its scratch memory */
+    BSVD_ERROR_NO_CUDA = 10,    /* the library was built without CUDA */
+    BSVD_ERROR_NO_DRIVER = 11,  /* the CUDA driver is missing or too old */
+    BSVD_ERROR_NO_DEVICE = 12,  /* there is no GPU of that number */
+    BSVD_ERROR_CUDA = 13        /* any other CUDA failure */
+} bsvd_code;
+
+/* Why this thread's latest failed call failed: the function, the argument and what was expected.
+ * Never NULL. The text is overwritten by this thread's next failure. */
+BSVD_API const char *bsvd_last_error(void);
+
+/* ---- Status: what became of one matrix -------------------------------------------------------- */
+
+/* A `status` argument is NULL, or one int32_t for each matrix, in the memory of the device that
+ * runs the call, dense, with the last batch dimension varying fastest. Each is 0 or a sum of these
+ * flags. A flag does not fail the call, and says nothing of the other matrices. */
+enum {
+    /* The matrix's outputs are all NaN: */
+    BSVD_STATUS_NOT_FINITE = 1, /* an input holds NaN or an infinity */
+    BSVD_STATUS_INVALID = 2,    /* an input is outside the operation's domain */
+    /* The outputs are the best that there is: */
+    BSVD_STATUS_NOT_CONVERGED = 4, /* the sweep limit was reached */
+    BSVD_STATUS_NOT_UNIQUE = 8,    /* other results are as good (the SVD does not report this) */
+    BSVD_STATUS_OVERFLOW = 16,     /* an output is too large for the element type */
+    BSVD_STATUS_DROPPED_TERM = 32  /* the tie rule dropped a gradient term that was not zero */
+};
+
+/* ---- Batches of matrices ---------------------------------------------------------------------- */
+
+/* Later releases may add types. Zero is never one. */
+typedef enum bsvd_dtype { BSVD_FLOAT32 = 1, BSVD_FLOAT64 = 2 } bsvd_dtype;
+
+#define BSVD_MAX_BATCH_DIMS 4
+
+/* Entry (i, j) of matrix (b0, b1, ...) lies at
+ *
+ *     data[b0 * batch_stride[0] + b1 * batch_stride[1] + ... + i * row_stride + j * col_stride]
+ *
+ * Strides count elements and may be negative. An input may repeat an element, with a stride of 0
+ * for example; an output may not. Outputs may interleave with other arguments but not overlap them.
+ * A batch of vectors has one column or one row. This struct never grows. */
+typedef struct bsvd_batch {
+    void *data;         /* aligned to one element; may be NULL if there is no element */
+    int32_t dtype;      /* a bsvd_dtype */
+    int32_t batch_dims; /* 0 (one matrix) to BSVD_MAX_BATCH_DIMS; later slots are not read */
+    int64_t rows, cols;
+    int64_t row_stride, col_stride;
+    int64_t batch_size[BSVD_MAX_BATCH_DIMS];
+    int64_t batch_stride[BSVD_MAX_BATCH_DIMS];
+} bsvd_batch;
+
+/* `count` matrices one after another, each row by row, as in `float a[count][rows][cols]`. */
+BSVD_API bsvd_batch bsvd_row_major(const void *data, bsvd_dtype dtype, int64_t count, int64_t rows,
+                                   int64_t cols);
+
+/* `count` matrices one after another, each column by column, as in LAPACK and cuSOLVER. */
+BSVD_API bsvd_batch bsvd_col_major(const void *data, bsvd_dtype dtype, int64_t count, int64_t rows,
+                                   int64_t cols);
+
+/* `count` vectors one after another, as in `float s[count][length]`. Each is one column. */
+BSVD_API bsvd_batch bsvd_vectors(const void *data, bsvd_dtype dtype, int64_t count, int64_t length);
+
+/* The same memory with rows and columns exchanged. */
+BSVD_API bsvd_batch bsvd_transposed(bsvd_batch batch);
+
+/* ---- Where a call runs ------------------------------------------------------------------------ */
+
+typedef enum bsvd_backend { BSVD_CPU = 0, BSVD_CUDA = 1 } bsvd_backend;
+
+typedef enum bsvd_isa {
+    BSVD_ISA_DEFAULT = 0, /* the one named by the variable BSVD_ISA, or else the fastest */
+    BSVD_ISA_PORTABLE = 1,
+    BSVD_ISA_AVX2 = 2,
+    BSVD_ISA_AVX512 = 3,
+    BSVD_ISA_NEON = 4
+} bsvd_isa;
+
+/* A NULL context means the CPU with every default. Zero is the default of each field but `size`:
+ *
+ *     bsvd_context gpu = {.size = sizeof gpu, .backend = BSVD_CUDA, .stream = stream};
+ *
+ * A CUDA call queues its work on `stream` and returns. It neither allocates nor synchronises, can
+ * be captured in a graph, and leaves the current device as it was. No field changes a result. */
+typedef struct bsvd_context {
+    size_t size;            /* sizeof(bsvd_context): later releases may add fields */
+    int32_t backend;        /* a bsvd_backend */
+    int32_t device;         /* CUDA: the GPU's number; 0 is GPU 0, not the current one */
+    int32_t threads;        /* CPU: the most to use; 0 is BSVD_NUM_THREADS, or else every core */
+    int32_t isa;            /* CPU: a bsvd_isa */
+    void *stream;           /* CUDA: a cudaStream_t; NULL is the legacy default stream */
+    void *workspace;        /* scratch on the device that runs the call, aligned to 16 bytes */
+    size_t workspace_bytes; /* at least what the operation's workspace query gives */
+} bsvd_context;
+
+/* ---- Options ---------------------------------------------------------------------------------- */
+
+enum {
+    /* SVD of square matrices: det U = det Vh = +1, and the last value has the sign of det A. */
+    BSVD_SIGNED = 1,
+    /* `tie_rtol` is set. */
+    BSVD_TIE_RTOL_SET = 2,
+    /* Backward: keep numerators that are only rounding error. The result is then linear in the
+     * cotangents, as a second derivative needs, but less accurate at nearly equal values. */
+    BSVD_NO_NOISE_RULE = 4
+};
+
+/* NULL options mean every default. Zero is the default of each field but `size`. An operation
+ * ignores the options of other operations, so one struct can serve a forward and its backward. */
+typedef struct bsvd_options {
+    size_t size;        /* sizeof(bsvd_options): later releases may add fields */
+    uint32_t flags;     /* a sum of the flags above */
+    int32_t max_sweeps; /* SVD: the Jacobi sweep limit; 0 is one that finite input does not reach */
+    double tie_rtol;    /* backward: values closer than this times the largest count as equal;
+                           0 or more, read only with BSVD_TIE_RTOL_SET; the default is 16 eps */
+} bsvd_options;
+
+/* ---- Operations ------------------------------------------------------------------------------- */
+
+/* A = U diag(S) Vh for each m x n matrix, m and n up to 32. With k = min(m, n):
+ *
+ *     u    m x k (thin) or m x m (full), orthonormal columns
+ *     s    k values, descending
+ *     vh   k x n (thin) or n x n (full), orthonormal rows; in each row the entry of largest
+ *          magnitude (the first, on a tie) is positive, but for the last row under BSVD_SIGNED
+ *
+ * All have the batch sizes and element type of `a`. A NULL output is skipped, which changes no bit
+ * of the others, and a thin factor is the leading part of the full one. */
+BSVD_API bsvd_code bsvd_svd(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *u,
+                            const bsvd_batch *s, const bsvd_batch *vh, int32_t *status,
+                            const bsvd_options *options);
+
+/* The gradient `grad_a` (m x n) of a loss, from the factors that bsvd_svd gave (thin or full,
+ * signed or not) and the loss's gradients with respect to them. Each of `grad_u`, `grad_s` and
+ * `grad_vh` has the shape of its factor, or is NULL, which stands for zeros. The result is finite
+ * at repeated and zero values. A NULL `grad_a` is skipped. */
+BSVD_API bsvd_code bsvd_svd_backward(const bsvd_context *context, const bsvd_batch *u,
+                                     const bsvd_batch *s, const bsvd_batch *vh,
+                                     const bsvd_batch *grad_u, const bsvd_batch *grad_s,
+                                     const bsvd_batch *grad_vh, const bsvd_batch *grad_a,
+                                     int32_t *status, const bsvd_options *options);
+
+/* C = A B for matrices of any size, by IEEE fused multiply-adds in an order that depends on the
+ * inner length alone. The batch dimensions of `a` and `b` broadcast to those of `c` by NumPy's
+ * rule. NaN and infinity spread as IEEE 754 says. It never requires a workspace. */
+BSVD_API bsvd_code bsvd_matmul(const bsvd_context *context, const bsvd_batch *a,
+                               const bsvd_batch *b, const bsvd_batch *c);
+
+/* The workspace that the call with these arguments requires: 0 bytes for matrices up to 32 x 32.
+ * A query checks shapes, types and options as the call does. It ignores pointers and strides, and
+ * does not touch the GPU. */
+BSVD_API bsvd_code bsvd_svd_workspace(const bsvd_context *context, const bsvd_batch *a,
+                                      const bsvd_batch *u, const bsvd_batch *s,
+                                      const bsvd_batch *vh, const bsvd_options *options,
+                                      size_t *bytes);
+BSVD_API bsvd_code bsvd_svd_backward_workspace(const bsvd_context *context, const bsvd_batch *u,
+                                               const bsvd_batch *s, const bsvd_batch *vh,
+                                               const bsvd_batch *grad_u, const bsvd_batch *grad_s,
+                                               const bsvd_batch *grad_vh, const bsvd_batch *grad_a,
+                                               const bsvd_options *options, size_t *bytes);
+
+/* ---- This build and this machine -------------------------------------------------------------- */
+
+/* The library's version, such as "0.1.0". */
+BSVD_API const char *bsvd_version(void);
+
+/* The number of GPUs. Where there is none it writes 0, and the code tells why: BSVD_ERROR_NO_CUDA,
+ * BSVD_ERROR_NO_DRIVER or BSVD_ERROR_NO_DEVICE. This starts CUDA, which does not survive a fork. */
+BSVD_API bsvd_code bsvd_cuda_device_count(int32_t *count);
+
+/* The instruction set and the most threads that a CPU call with this context would use. Either
+ * output may be NULL. An instruction set that cannot run here is BSVD_ERROR_UNSUPPORTED. */
+BSVD_API bsvd_code bsvd_cpu_info(const bsvd_context *context, bsvd_isa *isa, int32_t *threads);
+
+/* "default", "portable", "avx2", "avx512" or "neon", as BSVD_ISA spells them; otherwise NULL. */
+BSVD_API const char *bsvd_isa_name(bsvd_isa isa);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
