@@ -1,0 +1,37 @@
+/* Memory on the back end that a context names, so that one piece of code serves the CPU and GPUs.
+ *
+ * A NULL context is the CPU. For a CUDA context these make its GPU the current one, and copies are
+ * queued on its stream and waited for. A failure gives NULL or false, and device_error says why. */
+#ifndef BSVD_SUPPORT_DEVICE_H
+#define BSVD_SUPPORT_DEVICE_H
+
+#include <bsvd.h>
+#include <stdbool.h>
+
+/* Aligned to at least 16 bytes, and not NULL even for 0 bytes. */
+void *device_alloc(const bsvd_context *context, size_t bytes);
+void device_free(const bsvd_context *context, void *memory);
+
+/* device_alloc and device_upload in one. */
+void *device_clone(const bsvd_context *context, const void *host, size_t bytes);
+
+bool device_upload(const bsvd_context *context, void *to, const void *host, size_t bytes);
+bool device_download(const bsvd_context *context, void *host, const void *from, size_t bytes);
+bool device_copy(const bsvd_context *context, void *to, const void *from, size_t bytes);
+bool device_synchronize(const bsvd_context *context);
+
+/* Calls `work`, waits for what it queued, and gives the time that took: between two events on a
+ * GPU, and by the clock on the CPU. If `work` returns false, so does this. */
+bool device_time(const bsvd_context *context, bool (*work)(void *), void *argument,
+                 double *seconds);
+
+/* The GPU's model, or "CPU". */
+bool device_name(const bsvd_context *context, char *name, size_t size);
+
+/* Why this thread's latest failed call failed. */
+const char *device_error(void);
+
+/* Records a failure for device_error, with printf's formats, and returns false. */
+bool device_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+#endif

@@ -1,0 +1,45 @@
+/* Seeded families of test matrices, with the same bits on every machine.
+ *
+ * Committed output hashes depend on these bits: add families at the end, and change none. */
+#ifndef BSVD_SUPPORT_FAMILIES_H
+#define BSVD_SUPPORT_FAMILIES_H
+
+#include "matrices.h"
+
+typedef enum family {
+    FAMILY_GAUSSIAN,
+    /* LAPACK's test spectra, between random orthogonal factors. The largest value is 1. */
+    FAMILY_ARITHMETIC, /* evenly spaced from 1 to eps */
+    FAMILY_GEOMETRIC,  /* in equal ratios from 1 to eps */
+    FAMILY_CLUSTERED,  /* two clusters, at 1 and at sqrt(eps), with relative gaps of eps */
+    FAMILY_ONE_LARGE,  /* 1, eps, ..., eps */
+    FAMILY_ONE_SMALL,  /* 1, ..., 1, eps */
+    FAMILY_LOW_RANK,   /* the first half falls from 1 to 1/2, and the rest is 0 */
+    /* A matrix of condition 2 whose columns are scaled, in random order, from 1 down to 1e-12
+     * (float32) or 1e-100 (float64). */
+    FAMILY_GRADED,
+    FAMILY_NEAR_IDENTITY, /* I plus Gaussian noise, of a size between eps / 16 and 1 / 16 */
+    /* Exactly rank-deficient, wherever the shape leaves room for it. */
+    FAMILY_ZERO_ROWS,
+    FAMILY_ZERO_COLUMNS,
+    FAMILY_EQUAL_COLUMNS,
+    FAMILY_SMALL_INTEGERS, /* a product of two thin matrices of integers from -2 to 2 */
+    FAMILY_COUNT
+} family;
+
+/* The factors of LAPACK's SVD tests: the smallest normal number over eps, and its reciprocal. They
+ * suit every family but FAMILY_GRADED, whose small columns would underflow. */
+typedef enum family_scale { SCALE_UNIT, SCALE_TINY, SCALE_HUGE, SCALE_COUNT } family_scale;
+
+/* "gaussian", "one-large" and so on; "", "-tiny" or "-huge". */
+const char *family_name(family kind);
+const char *family_scale_suffix(family_scale scale);
+
+/* Whether this is one of LAPACK's test spectra. */
+bool family_is_spectrum(family kind);
+
+/* A new batch. A matrix depends on its index but not on `count`. */
+matrices family_generate(family kind, family_scale scale, bsvd_dtype dtype, int64_t count,
+                         int64_t rows, int64_t cols, uint64_t seed);
+
+#endif

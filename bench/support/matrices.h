@@ -1,0 +1,68 @@
+/* Dense batches in host memory, in either precision: what the rest of this folder works on. */
+#ifndef BSVD_SUPPORT_MATRICES_H
+#define BSVD_SUPPORT_MATRICES_H
+
+#include <bsvd.h>
+#include <stdbool.h>
+
+/* The exit code of a program that checked_alloc stops. */
+enum { EXIT_OUT_OF_MEMORY = 3 };
+
+/* `count` zeroed items, never NULL. Without the memory it says so and ends the program. */
+void *checked_alloc(int64_t count, size_t item_size);
+
+size_t dtype_size(bsvd_dtype dtype);
+const char *dtype_name(bsvd_dtype dtype); /* "float32" or "float64" */
+double dtype_eps(bsvd_dtype dtype);       /* 2^-23 or 2^-52 */
+double dtype_min(bsvd_dtype dtype);       /* the smallest normal number */
+double dtype_max(bsvd_dtype dtype);       /* the largest finite number */
+
+/* Laid out as `real data[count][rows][cols]`. A batch of vectors has one column. */
+typedef struct matrices {
+    void *data;
+    bsvd_dtype dtype;
+    int64_t count, rows, cols;
+} matrices;
+
+/* Every entry starts as NaN, so that one that is never written shows. */
+matrices matrices_new(bsvd_dtype dtype, int64_t count, int64_t rows, int64_t cols);
+void matrices_free(matrices *m);
+
+static inline double matrices_get(const matrices *m, int64_t index, int64_t row, int64_t col) {
+    const int64_t at = (index * m->rows + row) * m->cols + col;
+    return m->dtype == BSVD_FLOAT32 ? ((const float *)m->data)[at] : ((const double *)m->data)[at];
+}
+
+/* Rounds `value` to the element type. */
+static inline void matrices_set(const matrices *m, int64_t index, int64_t row, int64_t col,
+                                double value) {
+    const int64_t at = (index * m->rows + row) * m->cols + col;
+    if (m->dtype == BSVD_FLOAT32)
+        ((float *)m->data)[at] = (float)value;
+    else
+        ((double *)m->data)[at] = value;
+}
+
+size_t matrices_bytes(const matrices *m);
+bsvd_batch matrices_batch(const matrices *m);
+bool matrix_is_finite(const matrices *m, int64_t index);
+
+/* Matrices `first` to `first + count - 1`, sharing the memory of `m`: do not free the result. */
+matrices matrices_view(const matrices *m, int64_t first, int64_t count);
+
+/* New batches, for the caller to free. */
+matrices matrices_converted(const matrices *m, bsvd_dtype dtype);
+matrices matrices_transposed(const matrices *m);
+matrices matrices_selected(const matrices *m, const bool *keep); /* those with keep[index] set */
+
+/* The outputs of an SVD. `s` is count x k x 1; `status` holds BSVD_STATUS_* flags. */
+typedef struct factors {
+    matrices u, s, vh;
+    int32_t *status;
+} factors;
+
+/* Room for the thin or full factors of `a`: NaN everywhere, and every status -1. */
+factors factors_new(const matrices *a, bool full);
+void factors_free(factors *f);
+
+#endif
