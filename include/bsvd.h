@@ -25,7 +25,8 @@
 extern "C" {
 #endif
 
-/* ---- Errors: what became of a call ------------------------------------------------------------ */
+/* ---- Errors: what became of a call ------------------------------------------------------------
+ */
 
 /* Later releases may add codes. */
 typedef enum bsvd_code {
@@ -49,7 +50,8 @@ typedef enum bsvd_code {
  * Never NULL. The text is overwritten by this thread's next failure. */
 BSVD_API const char *bsvd_last_error(void);
 
-/* ---- Status: what became of one matrix -------------------------------------------------------- */
+/* ---- Status: what became of one matrix --------------------------------------------------------
+ */
 
 /* A `status` argument is NULL, or one int32_t for each matrix, in the memory of the device that
  * runs the call, dense, with the last batch dimension varying fastest. Each is 0 or a sum of these
@@ -65,7 +67,8 @@ enum {
     BSVD_STATUS_DROPPED_TERM = 32  /* the tie rule dropped a gradient term that was not zero */
 };
 
-/* ---- Batches of matrices ---------------------------------------------------------------------- */
+/* ---- Batches of matrices ----------------------------------------------------------------------
+ */
 
 /* Later releases may add types. Zero is never one. */
 typedef enum bsvd_dtype { BSVD_FLOAT32 = 1, BSVD_FLOAT64 = 2 } bsvd_dtype;
@@ -103,7 +106,8 @@ BSVD_API bsvd_batch bsvd_vectors(const void *data, bsvd_dtype dtype, int64_t cou
 /* The same memory with rows and columns exchanged. */
 BSVD_API bsvd_batch bsvd_transposed(bsvd_batch batch);
 
-/* ---- Where a call runs ------------------------------------------------------------------------ */
+/* ---- Where a call runs ------------------------------------------------------------------------
+ */
 
 typedef enum bsvd_backend { BSVD_CPU = 0, BSVD_CUDA = 1 } bsvd_backend;
 
@@ -132,7 +136,8 @@ typedef struct bsvd_context {
     size_t workspace_bytes; /* at least what the operation's workspace query gives */
 } bsvd_context;
 
-/* ---- Options ---------------------------------------------------------------------------------- */
+/* ---- Options ----------------------------------------------------------------------------------
+ */
 
 enum {
     /* SVD of square matrices: det U = det Vh = +1, and the last value has the sign of det A. */
@@ -154,7 +159,8 @@ typedef struct bsvd_options {
                            0 or more, read only with BSVD_TIE_RTOL_SET; the default is 16 eps */
 } bsvd_options;
 
-/* ---- Operations ------------------------------------------------------------------------------- */
+/* ---- Operations -------------------------------------------------------------------------------
+ */
 
 /* A = U diag(S) Vh for each m x n matrix, m and n up to 32. With k = min(m, n):
  *
@@ -198,7 +204,8 @@ BSVD_API bsvd_code bsvd_svd_backward_workspace(const bsvd_context *context, cons
                                                const bsvd_batch *grad_vh, const bsvd_batch *grad_a,
                                                const bsvd_options *options, size_t *bytes);
 
-/* ---- This build and this machine -------------------------------------------------------------- */
+/* ---- This build and this machine --------------------------------------------------------------
+ */
 
 /* The library's version, such as "0.1.0". */
 BSVD_API const char *bsvd_version(void);

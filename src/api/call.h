@@ -1,0 +1,51 @@
+/* The checks that every operation makes, in the order that it makes them: bsvd_call_begin for what
+ * needs no memory, then its own checks of the matrix shapes, then bsvd_call_open. */
+#ifndef BSVD_API_CALL_H
+#define BSVD_API_CALL_H
+
+#include "backend.h"
+
+enum { MAX_ARGUMENTS = 8 };
+
+enum {
+    ARG_REQUIRED = 1,
+    ARG_OUTPUT = 2,
+    ARG_BROADCASTS = 4 /* its batch sizes need only broadcast to the call's */
+};
+
+typedef struct argument {
+    const char *name;
+    const bsvd_batch *batch; /* NULL if absent */
+    unsigned role;
+} argument;
+
+typedef struct call {
+    /* Set by the operation. The first argument is required, and sets the type and batch sizes. */
+    const argument *arguments;
+    int count;
+    int32_t *status;
+
+    /* Set by bsvd_call_begin. */
+    bsvd_context context;
+    bsvd_options options;
+    bsvd_dtype dtype;
+    int64_t matrices;
+
+    /* Set by bsvd_call_open. An absent argument's operand is all zero. */
+    const backend *runner;
+    batch_shape batch;
+    operand operands[MAX_ARGUMENTS];
+} call;
+
+bsvd_code bsvd_call_begin(call *c, const bsvd_context *context, const bsvd_options *options);
+bsvd_code bsvd_call_open(call *c);
+
+/* Checks the pointers, strides and overlaps, and lists the memory that the call touches. `spans`
+ * has room for MAX_ARGUMENTS + 1. */
+bsvd_code bsvd_check_memory(const call *c, memory_span *spans, int *span_count);
+
+/* Shape checks. An absent argument passes. `reason` ends the sentence "expected 3 x 3 ...". */
+bsvd_code bsvd_expect_shape(const argument *x, int64_t rows, int64_t cols, const char *reason);
+bsvd_code bsvd_expect_vector(const argument *x, int64_t length);
+
+#endif

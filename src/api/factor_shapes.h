@@ -1,0 +1,24 @@
+/* The shape rules that the SVD and its backward share. */
+#ifndef BSVD_API_FACTOR_SHAPES_H
+#define BSVD_API_FACTOR_SHAPES_H
+
+#include "api/call.h"
+
+/* Checks that u, s and vh, where present, are thin or full factors of an m x n matrix, and that
+ * the size is one that the kernels take. `source` names the arguments that gave m and n. */
+bsvd_code bsvd_expect_factors(const call *c, const char *source, int64_t m, int64_t n,
+                              const argument *u, const argument *s, const argument *vh);
+
+/* Ends a workspace query. */
+bsvd_code bsvd_answer_query(size_t needed, size_t *bytes);
+
+/* The operands as a back end takes them, for the tall one of A and A'. */
+typedef struct tall_factors {
+    operand left;   /* U, or Vh' if A is wide */
+    operand values; /* one column */
+    operand right;  /* Vh', or U if A is wide */
+} tall_factors;
+
+tall_factors bsvd_tall_factors(int64_t m, int64_t n, operand u, operand s, operand vh);
+
+#endif

@@ -1,0 +1,77 @@
+#include "api/settings.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "error.h"
+
+/* No release's struct will be this large; such a size is an uninitialised field. */
+enum { LARGEST_STRUCT = 1024 };
+
+/* A smaller struct comes from an older header: its missing fields are zero. A larger one comes from
+ * a newer header, and is fine as long as it sets nothing that this release would ignore. */
+static bsvd_code read_sized(const char *name, const void *given, void *copy, size_t known) {
+    memset(copy, 0, known);
+    if (!given)
+        return BSVD_OK;
+    size_t size;
+    memcpy(&size, given, sizeof size);
+    if (size < sizeof size || size > LARGEST_STRUCT || size % sizeof(int32_t) != 0)
+        return bsvd_fail(BSVD_ERROR_ARGUMENT, "%s.size is %zu; expected sizeof(bsvd_%s)", name,
+                         size, name);
+    for (size_t i = known; i < size; i++)
+        if (((const unsigned char *)given)[i] != 0)
+            return bsvd_fail(BSVD_ERROR_ARGUMENT,
+                             "%s sets a field at byte %zu that bsvd %s does not know; expected "
+                             "zeros past byte %zu",
+                             name, i, bsvd_version(), known);
+    memcpy(copy, given, size < known ? size : known);
+    return BSVD_OK;
+}
+
+static bsvd_code refuse_negative(const char *name, int32_t value) {
+    if (value < 0)
+        return bsvd_fail(BSVD_ERROR_ARGUMENT, "%s is %" PRId32 "; expected 0 or more", name, value);
+    return BSVD_OK;
+}
+
+bsvd_code bsvd_read_context(const bsvd_context *given, bsvd_context *context) {
+    TRY(read_sized("context", given, context, sizeof *context));
+    if (context->backend != BSVD_CPU && context->backend != BSVD_CUDA)
+        return bsvd_fail(BSVD_ERROR_ARGUMENT,
+                         "context.backend is %" PRId32 "; expected BSVD_CPU or BSVD_CUDA",
+                         context->backend);
+    if (context->backend == BSVD_CPU && (context->stream || context->device != 0))
+        return bsvd_fail(BSVD_ERROR_ARGUMENT,
+                         "context.%s is set but context.backend is BSVD_CPU; expected BSVD_CUDA",
+                         context->stream ? "stream" : "device");
+    TRY(refuse_negative("context.threads", context->threads));
+    if (!bsvd_isa_name((bsvd_isa)context->isa))
+        return bsvd_fail(BSVD_ERROR_ARGUMENT, "context.isa is %" PRId32 "; expected a bsvd_isa",
+                         context->isa);
+    if ((!context->workspace && context->workspace_bytes > 0) ||
+        (uintptr_t)context->workspace % 16 != 0)
+        return bsvd_fail(BSVD_ERROR_POINTER,
+                         "context.workspace is %p; expected %zu bytes aligned to 16",
+                         context->workspace, context->workspace_bytes);
+    return BSVD_OK;
+}
+
+bsvd_code bsvd_read_options(const bsvd_options *given, bsvd_options *options) {
+    TRY(read_sized("options", given, options, sizeof *options));
+    const uint32_t unknown =
+        options->flags & ~(uint32_t)(BSVD_SIGNED | BSVD_TIE_RTOL_SET | BSVD_NO_NOISE_RULE);
+    if (unknown)
+        return bsvd_fail(BSVD_ERROR_ARGUMENT,
+                         "options.flags has the bits 0x%" PRIx32
+                         "; expected only flags that bsvd %s knows",
+                         unknown, bsvd_version());
+    TRY(refuse_negative("options.max_sweeps", options->max_sweeps));
+    if ((options->flags & BSVD_TIE_RTOL_SET) &&
+        (!isfinite(options->tie_rtol) || options->tie_rtol < 0))
+        return bsvd_fail(BSVD_ERROR_ARGUMENT,
+                         "options.tie_rtol is %g; expected a finite number, 0 or more",
+                         options->tie_rtol);
+    return BSVD_OK;
+}

@@ -1,0 +1,71 @@
+#include <inttypes.h>
+
+#include "api/factor_shapes.h"
+#include "error.h"
+
+/* Far more than any finite input takes; docs/numerics.md has the counts. */
+enum { DEFAULT_MAX_SWEEPS = 100 };
+
+enum { A, U, S, VH, ARGUMENT_COUNT };
+
+static bsvd_code check(call *c, const bsvd_context *context, const bsvd_options *options) {
+    TRY(bsvd_call_begin(c, context, options));
+    const argument *given = c->arguments;
+    const int64_t m = given[A].batch->rows, n = given[A].batch->cols;
+    if ((c->options.flags & BSVD_SIGNED) && m != n)
+        return bsvd_fail(BSVD_ERROR_SHAPE,
+                         "a is %" PRId64 " x %" PRId64 "; expected a square matrix for BSVD_SIGNED",
+                         m, n);
+    return bsvd_expect_factors(c, "a is", m, n, &given[U], &given[S], &given[VH]);
+}
+
+static bsvd_code run(call *c) {
+    TRY(bsvd_call_open(c));
+    if (c->matrices == 0)
+        return BSVD_OK;
+    const operand *x = c->operands;
+    const int64_t m = x[A].rows, n = x[A].cols;
+    const tall_factors tall = bsvd_tall_factors(m, n, x[U], x[S], x[VH]);
+    const bool wide = m < n, is_signed = (c->options.flags & BSVD_SIGNED) && n > 0;
+    const bool needs_u = x[U].data || is_signed, needs_vh = x[VH].data || needs_u;
+    const svd_job job = {
+        .dtype = c->dtype,
+        .batch = c->batch,
+        .a = wide ? operand_transposed(x[A]) : x[A],
+        .w = tall.left,
+        .s = tall.values,
+        .v = tall.right,
+        .status = c->status,
+        .task = {.wide = wide,
+                 .is_signed = is_signed,
+                 .needs_w = wide ? needs_vh : needs_u,
+                 .needs_v = wide ? needs_u : needs_vh,
+                 .max_sweeps = c->options.max_sweeps ? c->options.max_sweeps : DEFAULT_MAX_SWEEPS}};
+    return c->runner->svd(&c->context, &job);
+}
+
+/* Serves the call and its query, which make the same checks. */
+static bsvd_code serve(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *u,
+                       const bsvd_batch *s, const bsvd_batch *vh, int32_t *status,
+                       const bsvd_options *options, bool is_query, size_t *bytes) {
+    const argument given[ARGUMENT_COUNT] = {
+        {"a", a, ARG_REQUIRED}, {"u", u, ARG_OUTPUT}, {"s", s, ARG_OUTPUT}, {"vh", vh, ARG_OUTPUT}};
+    call c;
+    c.arguments = given;
+    c.count = ARGUMENT_COUNT;
+    c.status = status;
+    TRY(check(&c, context, options));
+    return is_query ? bsvd_answer_query(0, bytes) : run(&c);
+}
+
+bsvd_code bsvd_svd(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *u,
+                   const bsvd_batch *s, const bsvd_batch *vh, int32_t *status,
+                   const bsvd_options *options) {
+    return bsvd_report(__func__, serve(context, a, u, s, vh, status, options, false, NULL));
+}
+
+bsvd_code bsvd_svd_workspace(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *u,
+                             const bsvd_batch *s, const bsvd_batch *vh, const bsvd_options *options,
+                             size_t *bytes) {
+    return bsvd_report(__func__, serve(context, a, u, s, vh, NULL, options, true, bytes));
+}

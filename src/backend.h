@@ -1,0 +1,40 @@
+/* What the API asks of a back end. */
+#ifndef BSVD_BACKEND_H
+#define BSVD_BACKEND_H
+
+#include "job.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The bytes from `low` up to `high` that the argument `name` spans. */
+typedef struct memory_span {
+    const char *name;
+    const char *low, *high;
+} memory_span;
+
+/* `open` checks that a call can run as the context says, on these spans, and fills in the context's
+ * defaults. An operation is given the context as `open` left it. */
+typedef struct backend {
+    bsvd_code (*open)(bsvd_context *context, const memory_span *spans, int count);
+    bsvd_code (*svd)(const bsvd_context *context, const svd_job *job);
+    bsvd_code (*backward)(const bsvd_context *context, const backward_job *job);
+    bsvd_code (*matmul)(const bsvd_context *context, const matmul_job *job);
+} backend;
+
+const backend *bsvd_cpu_backend(void);
+const backend *bsvd_cuda_backend(void);
+
+/* The two below exist with and without CUDA. */
+bsvd_code bsvd_cuda_count_devices(int32_t *count);
+
+/* Refuses GPU memory. It can tell only once this process has used the CUDA back end: a CPU call
+ * must not start CUDA. */
+bsvd_code bsvd_cuda_refuse_device_memory(const memory_span *spans, int count);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

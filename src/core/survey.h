@@ -1,0 +1,65 @@
+/* What the SVD learns from one pass over the entries: whether they are finite, how to scale them,
+ * and below which length a column counts as zero. */
+#ifndef BSVD_CORE_SURVEY_H
+#define BSVD_CORE_SURVEY_H
+
+#include "core/scale.h"
+
+/* Below this squared length, after scaling, a rotation's terms would underflow. It is 2^-98
+ * (float32) or 2^-960 (float64) of the largest entry, in length. */
+#define RANGE_FLOOR BY_PRECISION(0x1p-100F, 0x1p-960)
+
+typedef struct survey {
+    lane largest;  /* magnitude */
+    lane smallest; /* magnitude that is not zero */
+    lane probe;
+} survey;
+
+typedef struct input_traits {
+    mask not_finite;
+    scaling scale;
+    lane floor; /* a column whose scaled, squared length is no larger is left alone, as zero */
+} input_traits;
+
+INLINE survey survey_start(void) {
+    const survey seen = {lane_zero(), lane_set(REAL_MAX), lane_zero()};
+    return seen;
+}
+
+INLINE void survey_column(survey *seen, const lane *x, int rows) {
+    UNROLL
+    for (int i = 0; i < rows; i++) {
+        const lane size = lane_abs(x[i]);
+        const lane smaller = lane_min(seen->smallest, size);
+        seen->largest = lane_max(seen->largest, size);
+        seen->smallest = lane_select(lane_less(lane_zero(), size), smaller, seen->smallest);
+        seen->probe = probe_add(seen->probe, x[i]);
+    }
+}
+
+/* In a matrix of exactly low rank, such as one with a zero row, a column can shrink for ever and
+ * never become orthogonal. It is given up once it is below the rounding error of the smallest
+ * entry, which keeps the tiny but accurate values of a graded matrix. In a matrix that is not
+ * finite every column is given up at once. */
+INLINE input_traits survey_result(survey seen) {
+    input_traits input;
+    input.not_finite = probe_failed(seen.probe);
+    input.scale = scaling_for(seen.largest);
+    const lane noise = scaled(input.scale, seen.smallest) * lane_set(REAL_EPS / 4);
+    input.floor = lane_select(input.not_finite, lane_set(REAL_INF),
+                              lane_max(noise * noise, lane_set(RANGE_FLOOR)));
+    return input;
+}
+
+INLINE void scale_column(scaling by, lane *x, int rows) {
+    UNROLL
+    for (int i = 0; i < rows; i++)
+        x[i] = scaled(by, x[i]);
+}
+
+/* A squared length, or zero if the column was given up. */
+INLINE lane above_floor(lane square, lane floor) {
+    return lane_keep(lane_less(floor, square), square);
+}
+
+#endif

@@ -1,0 +1,23 @@
+/* The state of one SVD, from the input to the factors.
+ *
+ * The core sees a tall or square matrix: a wide one comes transposed. Rotations from the right make
+ * the columns of W = A V orthogonal. Their lengths are then the singular values, and their
+ * directions the left vectors. */
+#ifndef BSVD_CORE_SVD_STATE_H
+#define BSVD_CORE_SVD_STATE_H
+
+#include "core/survey.h"
+#include "core/tile.h"
+#include "job.h"
+
+typedef struct svd_state {
+    tile w;        /* A, then W, then the left vectors; a full factor has more columns than `v` */
+    tile v;        /* square */
+    lane *values;  /* the columns' squared lengths, then the singular values */
+    lane *scratch; /* svd_scratch_size lanes */
+    int true_rows; /* the rows of `w` from here on are zero padding */
+    input_traits input;
+    mask unsettled;
+} svd_state;
+
+#endif

@@ -1,0 +1,53 @@
+/* A small matrix in the kernel's own memory: registers, shared memory or the CPU's scratch. */
+#ifndef BSVD_CORE_TILE_H
+#define BSVD_CORE_TILE_H
+
+#include "lane/team.h"
+
+typedef struct tile {
+    lane *data;
+    int rows, cols;
+    int row_step, col_step;
+} tile;
+
+#define AT(t, i, j) ((t).data[(i) * (t).row_step + (j) * (t).col_step])
+
+/* A tile whose columns are contiguous and start `pitch` apart. */
+INLINE tile tile_of(lane *data, int rows, int cols, int pitch) {
+    tile t;
+    t.data = data;
+    t.rows = rows;
+    t.cols = cols;
+    t.row_step = 1;
+    t.col_step = pitch;
+    return t;
+}
+
+INLINE lane *column_of(tile t, int j) { return &AT(t, 0, j); }
+
+INLINE tile tile_part(tile t, int first_row, int first_col, int rows, int cols) {
+    t.data = &AT(t, first_row, first_col);
+    t.rows = rows;
+    t.cols = cols;
+    return t;
+}
+
+INLINE tile tile_transposed(tile t) {
+    const tile flipped = {t.data, t.cols, t.rows, t.col_step, t.row_step};
+    return flipped;
+}
+
+/* Fills the matrices where `where` holds with NaN. */
+INLINE void tile_spoil(team crew, tile t, mask where) {
+    UNROLL
+    FOR_SHARE(j, crew, t.cols) {
+        UNROLL
+        for (int i = 0; i < t.rows; i++)
+            AT(t, i, j) = lane_select(where, lane_nan(), AT(t, i, j));
+    }
+}
+
+/* A status is carried as a real, so that it needs no integer lanes. */
+INLINE lane status_flag(mask raised, int flag) { return lane_keep(raised, lane_set((real)flag)); }
+
+#endif

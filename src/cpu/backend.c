@@ -1,0 +1,135 @@
+/* The CPU back end: chooses the instruction set and the number of threads. */
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "backend.h"
+#include "cpu/kernels.h"
+#include "error.h"
+
+enum { ISA_COUNT = BSVD_ISA_NEON + 1, UNREADABLE = -1, VALUE_SIZE = 40 };
+
+/* By instruction set, slowest first, and then by precision. */
+static const cpu_kernels *const built[ISA_COUNT][2] = {
+    [BSVD_ISA_PORTABLE] = {&bsvd_kernels_portable_f32, &bsvd_kernels_portable_f64},
+#if defined(BSVD_HAVE_AVX2)
+    [BSVD_ISA_AVX2] = {&bsvd_kernels_avx2_f32, &bsvd_kernels_avx2_f64},
+    [BSVD_ISA_AVX512] = {&bsvd_kernels_avx512_f32, &bsvd_kernels_avx512_f64},
+#elif defined(BSVD_HAVE_NEON)
+    [BSVD_ISA_NEON] = {&bsvd_kernels_neon_f32, &bsvd_kernels_neon_f64},
+#endif
+};
+
+/* Found once, at the first call. */
+static struct {
+    bool runs[ISA_COUNT];
+    int isa, threads; /* the defaults, or UNREADABLE if the variable below makes no sense */
+    char isa_text[VALUE_SIZE], threads_text[VALUE_SIZE];
+} machine;
+
+const char *bsvd_isa_name(bsvd_isa isa) {
+    static const char *const names[ISA_COUNT] = {"default", "portable", "avx2", "avx512", "neon"};
+    return (unsigned)isa < ISA_COUNT ? names[isa] : NULL;
+}
+
+static bool processor_runs(int isa) {
+#if defined(BSVD_HAVE_AVX2)
+    __builtin_cpu_init();
+    if (isa == BSVD_ISA_AVX2)
+        return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    if (isa == BSVD_ISA_AVX512)
+        return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq");
+#endif
+    return built[isa][0] != NULL;
+}
+
+static int usable_cores(void) {
+#ifdef __linux__
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        return CPU_COUNT(&allowed);
+#endif
+    const long online = sysconf(_SC_NPROCESSORS_ONLN);
+    return online > 0 ? (int)online : 1;
+}
+
+static int parse_isa(const char *text) {
+    int isa = text[0] ? UNREADABLE : BSVD_ISA_DEFAULT, fastest = BSVD_ISA_PORTABLE;
+    for (int i = 0; i < ISA_COUNT; i++) {
+        if (strcasecmp(text, bsvd_isa_name((bsvd_isa)i)) == 0)
+            isa = i;
+        if (machine.runs[i])
+            fastest = i;
+    }
+    return isa == BSVD_ISA_DEFAULT ? fastest : isa;
+}
+
+static int parse_threads(const char *text) {
+    char *end;
+    const long threads = strtol(text, &end, 10);
+    if (*end || threads < 0 || threads > INT32_MAX)
+        return UNREADABLE;
+    return threads > 0 ? (int)threads : usable_cores();
+}
+
+static const char *read_variable(const char *name, char copy[VALUE_SIZE]) {
+    const char *value = getenv(name);
+    (void)snprintf(copy, VALUE_SIZE, "%s", value ? value : "");
+    return copy;
+}
+
+static void examine_machine(void) {
+    for (int isa = 0; isa < ISA_COUNT; isa++)
+        machine.runs[isa] = processor_runs(isa);
+    machine.isa = parse_isa(read_variable("BSVD_ISA", machine.isa_text));
+    machine.threads = parse_threads(read_variable("BSVD_NUM_THREADS", machine.threads_text));
+}
+
+static bsvd_code cpu_open(bsvd_context *context, const memory_span *spans, int count) {
+    (void)spans, (void)count;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    (void)pthread_once(&once, examine_machine);
+    const char *source = context->isa == BSVD_ISA_DEFAULT ? "BSVD_ISA" : "context.isa";
+    if (context->isa == BSVD_ISA_DEFAULT)
+        context->isa = machine.isa;
+    if (context->threads == 0)
+        context->threads = machine.threads;
+    if (context->isa == UNREADABLE)
+        return bsvd_fail(BSVD_ERROR_ARGUMENT,
+                         "BSVD_ISA is \"%s\"; expected portable, avx2, avx512 or neon",
+                         machine.isa_text);
+    if (context->threads == UNREADABLE)
+        return bsvd_fail(BSVD_ERROR_ARGUMENT,
+                         "BSVD_NUM_THREADS is \"%s\"; expected a whole number, or 0 for every core",
+                         machine.threads_text);
+    if (!machine.runs[context->isa])
+        return bsvd_fail(BSVD_ERROR_UNSUPPORTED,
+                         "%s is %s; expected an instruction set that this processor has, like %s",
+                         source, bsvd_isa_name((bsvd_isa)context->isa),
+                         bsvd_isa_name((bsvd_isa)parse_isa("")));
+    return BSVD_OK;
+}
+
+static const cpu_kernels *kernels_for(const bsvd_context *context, bsvd_dtype dtype) {
+    return built[context->isa][dtype == BSVD_FLOAT64];
+}
+
+static bsvd_code cpu_svd(const bsvd_context *context, const svd_job *job) {
+    return kernels_for(context, job->dtype)->svd(job, context->threads);
+}
+
+static bsvd_code cpu_backward(const bsvd_context *context, const backward_job *job) {
+    return kernels_for(context, job->dtype)->backward(job, context->threads);
+}
+
+static bsvd_code cpu_matmul(const bsvd_context *context, const matmul_job *job) {
+    return kernels_for(context, job->dtype)->matmul(job, context->threads);
+}
+
+const backend *bsvd_cpu_backend(void) {
+    static const backend cpu = {cpu_open, cpu_svd, cpu_backward, cpu_matmul};
+    return &cpu;
+}

@@ -1,0 +1,72 @@
+/* The SVD on the CPU: one matrix to each position of a lane. The commonest shapes get their own
+ * copy of the code, in which the compiler knows the sizes. */
+#include "core/factors.h"
+#include "core/jacobi.h"
+#include "cpu/kernels.h"
+#include "cpu/kernels/pack.h"
+#include "cpu/parallel.h"
+
+INLINE int state_size(const svd_job *job) {
+    const int m = (int)job->a.rows, n = (int)job->a.cols;
+    return m * (int)job->w.cols + n * n + n + svd_scratch_size(m, job->task.is_signed);
+}
+
+/* Decomposes `count` groups side by side. */
+INLINE void decompose(const svd_job *job, int64_t first_group, int count, lane *scratch, int m,
+                      int n) {
+    const svd_task task = job->task;
+    svd_state states[MAX_STATES];
+    for (int k = 0; k < count; k++) {
+        svd_state *st = &states[k];
+        lane *next = scratch + k * state_size(job);
+        st->v = take_tile(&next, n, n);
+        st->values = take_tile(&next, n, 1).data;
+        st->w = take_tile(&next, m, m == n ? n : (int)job->w.cols);
+        st->scratch = next;
+        st->true_rows = m;
+        pack(tile_part(st->w, 0, 0, m, n), &job->batch, &job->a,
+             group_at(&job->batch, first_group + k));
+    }
+    jacobi(states, count, &task);
+    for (int k = 0; k < count; k++) {
+        const svd_state *st = &states[k];
+        const group g = group_at(&job->batch, first_group + k);
+        unpack_status(finish_factors(team_of_one(), st, &task), job->status, g);
+        unpack(st->w, &job->batch, &job->w, g);
+        unpack(tile_of(st->values, n, 1, n), &job->batch, &job->s, g);
+        unpack(st->v, &job->batch, &job->v, g);
+    }
+}
+
+/* Larger matrices have enough rotations in a step, and two of them would crowd the cache. */
+static int states_for(const svd_job *job) { return job->a.cols <= 6 ? 2 : 1; }
+
+INLINE void run_shape(const svd_job *job, int64_t first, int64_t end, lane *scratch, int m, int n) {
+    const int states = states_for(job);
+    for (int64_t index = first; index < end; index += states)
+        decompose(job, index, end - index < states ? (int)(end - index) : states, scratch, m, n);
+}
+
+static void run(const void *argument, int64_t first, int64_t end, void *scratch) {
+    const svd_job *job = argument;
+    const int m = (int)job->a.rows, n = (int)job->a.cols;
+    if (m == 2 && n == 2)
+        run_shape(job, first, end, scratch, 2, 2);
+    else if (m == 3 && n == 3)
+        run_shape(job, first, end, scratch, 3, 3);
+    else if (m == 4 && n == 4)
+        run_shape(job, first, end, scratch, 4, 4);
+    else
+        run_shape(job, first, end, scratch, m, n);
+}
+
+bsvd_code KERNEL(svd)(const svd_job *job, int threads) {
+    const int64_t m = job->a.rows, n = job->a.cols, cols = job->w.cols;
+    const parallel_work work = {
+        .run = run,
+        .job = job,
+        .units = divide_up(job->batch.count, LANE_WIDTH),
+        .unit_cost = 20 * n * n * (m + n + 8) + (6 * cols + 3 * LANE_WIDTH) * m * cols,
+        .scratch_bytes = (size_t)(states_for(job) * state_size(job)) * sizeof(lane)};
+    return bsvd_run_parallel(&work, threads);
+}

@@ -1,0 +1,3 @@
+#include "cpu/kernels.h"
+
+const cpu_kernels KERNEL(kernels) = {KERNEL(svd), KERNEL(backward), KERNEL(matmul)};

@@ -1,0 +1,50 @@
+/* The vocabulary that the core is written in. A `lane` holds one real from each of LANE_WIDTH
+ * matrices, and a `mask` one truth value from each. Lanes take + - * / and masks take & |.
+ *
+ * Every instruction set provides these, and all give the same bits:
+ *
+ *     lane_set(x)             x in every position
+ *     lane_fma(a, b, c)       a * b + c, rounded once
+ *     lane_sqrt, lane_abs
+ *     lane_min, lane_max      unspecified if an argument is NaN
+ *     lane_less, lane_equal   false if an argument is NaN
+ *     lane_select(m, a, b)    a where m holds, else b
+ *     mask_not(m)
+ *     mask_any(m)             for skipping work only: the neighbours' answers are in it
+ *     bits_of, lane_of        to and from `lane_bits`, unsigned integers that take + - & >>
+ */
+#ifndef BSVD_LANE_LANE_H
+#define BSVD_LANE_LANE_H
+
+#include "lane/real.h"
+
+#if defined(BSVD_LANE_AVX512)
+#include "lane/avx512.h"
+#elif defined(BSVD_LANE_AVX2)
+#include "lane/avx2.h"
+#elif defined(BSVD_LANE_NEON)
+#include "lane/neon.h"
+#else
+#include "lane/scalar.h"
+#endif
+
+#define LANE_WIDTH ((int)(sizeof(lane) / sizeof(real)))
+
+INLINE lane lane_zero(void) { return lane_set(0); }
+INLINE lane lane_one(void) { return lane_set(1); }
+INLINE mask mask_none(void) { return lane_less(lane_zero(), lane_zero()); }
+
+/* `x` where `keep` holds, else +0. */
+INLINE lane lane_keep(mask keep, lane x) { return lane_select(keep, x, lane_zero()); }
+
+/* The one NaN that the library writes. Those that arithmetic makes differ between processors. */
+INLINE lane lane_nan(void) {
+    return lane_of(bits_of(lane_set(REAL_INF)) | bits_of(lane_set((real)1.5)));
+}
+
+/* `x` as an output: with that NaN for any other, and +0 for -0. */
+INLINE lane lane_canonical(lane x) {
+    return lane_select(lane_equal(x, x), x + lane_zero(), lane_nan());
+}
+
+#endif

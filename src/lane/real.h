@@ -1,0 +1,41 @@
+/* The precision of one compilation: every kernel is compiled once with BSVD_REAL_BITS=32 and once
+ * with 64. */
+#ifndef BSVD_LANE_REAL_H
+#define BSVD_LANE_REAL_H
+
+#include <float.h>
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#if defined(__FAST_MATH__) || (defined(FLT_EVAL_METHOD) && FLT_EVAL_METHOD > 0)
+#error "bsvd needs IEEE arithmetic in the declared type: no fast-math and no excess precision"
+#endif
+
+/* BY_PRECISION picks its first argument for float32 and its second for float64. */
+#if BSVD_REAL_BITS == 32
+#define BY_PRECISION(single, wide) single
+#elif BSVD_REAL_BITS == 64
+#define BY_PRECISION(single, wide) wide
+#else
+#error "BSVD_REAL_BITS must be 32 or 64"
+#endif
+
+typedef BY_PRECISION(float, double) real;
+typedef BY_PRECISION(uint32_t, uint64_t) real_bits;
+
+#define REAL_EPS BY_PRECISION(FLT_EPSILON, DBL_EPSILON)
+#define REAL_MAX BY_PRECISION(FLT_MAX, DBL_MAX)
+#define REAL_INF ((real)INFINITY)
+
+/* On the GPU an array stays in registers only if every index is a constant, which takes inlining
+ * and full unrolling. */
+#ifdef __CUDACC__
+#define INLINE static __device__ __forceinline__
+#define UNROLL _Pragma("unroll")
+#else
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL
+#endif
+
+#endif
