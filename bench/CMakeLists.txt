@@ -32,3 +32,32 @@ if(BSVD_HAVE_CUDA)
   target_compile_definitions(bsvd_support PUBLIC BSVD_SUPPORT_CUDA)
   target_link_libraries(bsvd_support PUBLIC CUDA::cudart_static)
 endif()
+
+if(BSVD_BUILD_BENCH)
+  # An object library, so that the tests can link the same program against a faulty bsvd.
+  add_library(bsvd_accuracy_objects OBJECT
+    accuracy/machine.c
+    accuracy/main.c
+    accuracy/options.c
+    accuracy/progress.c
+    accuracy/rebuild.c
+    accuracy/report_json.c
+    accuracy/report_text.c
+    accuracy/rules.c
+    accuracy/run_bsvd.c
+    accuracy/timing.c
+    accuracy/trial.c
+    accuracy/verdict.c)
+  target_compile_definitions(bsvd_accuracy_objects PRIVATE _POSIX_C_SOURCE=200809L)
+  target_link_libraries(bsvd_accuracy_objects PUBLIC bsvd_support)
+  if(BSVD_HAVE_CUDA AND TARGET CUDA::cusolver AND TARGET CUDA::cublas)
+    target_sources(bsvd_accuracy_objects PRIVATE accuracy/run_cublas.c accuracy/run_cusolver.c)
+    target_compile_definitions(bsvd_accuracy_objects PRIVATE BSVD_GPU_PEERS)
+    target_link_libraries(bsvd_accuracy_objects PUBLIC CUDA::cusolver CUDA::cublas)
+  elseif(BSVD_HAVE_CUDA)
+    message(STATUS "cuSOLVER or cuBLAS is missing: bsvd-accuracy will have no GPU peers")
+  endif()
+
+  add_executable(bsvd-accuracy)
+  target_link_libraries(bsvd-accuracy PRIVATE bsvd_accuracy_objects)
+endif()

@@ -1,0 +1,134 @@
+/* bsvd-accuracy: runs files and generated families through bsvd and its peers, and judges bsvd. */
+#include "progress.h"
+#include "report.h"
+#include "support/bounds.h"
+#include "support/npy.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+typedef struct program {
+    options o;
+    machine m;
+    const report *output;
+    int64_t tally[OUTCOME_COUNT];
+} program;
+
+static void announce(const trial *t) {
+    progress_next_batch(t->input, t->a.rows, t->a.cols, dtype_name(t->a.dtype));
+}
+
+static void conclude(program *p, const trial *t) {
+    verdict v;
+    judge(t, &v);
+    p->tally[v.outcome]++;
+    progress_clear();
+    p->output->add(t, &v);
+    fflush(stdout);
+}
+
+static void run_file(program *p, const char *path) {
+    trial t = {.input = path};
+    matrices stored;
+    if (!npy_read(path, &stored, t.refusal)) {
+        announce(&t);
+        conclude(p, &t);
+        return;
+    }
+    for (int i = 0; i == 0 || i < p->o.dtype_count; i++) {
+        t = (trial){.input = path, .a = stored, .factor = BOUND_REAL_DATA_FACTOR};
+        t.a.dtype = p->o.dtype_count > 0 ? p->o.dtypes[i] : stored.dtype;
+        announce(&t);
+        matrices converted = {0};
+        if (trial_admit(&t, &p->m)) {
+            if (t.a.dtype != stored.dtype)
+                t.a = converted = matrices_converted(&stored, t.a.dtype);
+            trial_run(&t, &p->m, &p->o);
+        }
+        conclude(p, &t);
+        matrices_free(&converted);
+    }
+    matrices_free(&stored);
+}
+
+/* Enough matrices for a steady worst case, and few enough for about a second of work; a summary
+ * has many shapes to get through. */
+static int64_t default_count(const options *o, int64_t rows, int64_t cols) {
+    const int64_t count = (o->summary ? 1 << 15 : 1 << 18) / (rows * cols);
+    return count > 10000 ? 10000 : count < 16 ? 16 : count;
+}
+
+static void run_generated(program *p, const scaled_family *f, bsvd_dtype dtype, int64_t rows,
+                          int64_t cols) {
+    const int64_t count = p->o.count ? p->o.count : default_count(&p->o, rows, cols);
+    trial t = {.input = f->name,
+               .a = {NULL, dtype, count, rows, cols},
+               .factor = bound_family_factor(f->kind, rows, cols),
+               .graded = f->kind == FAMILY_GRADED && rows >= cols};
+    announce(&t);
+    if (trial_admit(&t, &p->m)) {
+        progress_stage("generating", 0);
+        t.a = family_generate(f->kind, f->scale, dtype, count, rows, cols, (uint64_t)p->o.seed);
+        trial_run(&t, &p->m, &p->o);
+    }
+    conclude(p, &t);
+    matrices_free(&t.a);
+}
+
+static void run_family(program *p, const scaled_family *f, bsvd_dtype dtype) {
+    for (const shape_range *s = p->o.shapes; s < p->o.shapes + p->o.shape_count; s++)
+        for (int64_t rows = s->rows.first; rows <= s->rows.last; rows++)
+            for (int64_t cols = s->cols.first; cols <= s->cols.last; cols++)
+                run_generated(p, f, dtype, rows, cols);
+}
+
+static double range_length(range r) { return (double)(r.last - r.first + 1); }
+
+static int64_t planned_batches(const options *o) {
+    double shapes = 0;
+    for (int i = 0; i < o->shape_count; i++)
+        shapes += range_length(o->shapes[i].rows) * range_length(o->shapes[i].cols);
+    const double files = o->file_count * (o->dtype_count ? o->dtype_count : 1);
+    return (int64_t)fmin(files + shapes * o->family_count * (o->dtype_count ? o->dtype_count : 2),
+                         0x1p62);
+}
+
+static int run_all(program *p) {
+    const options *o = &p->o;
+    const int code = machine_open(o, &p->m);
+    if (code != 0)
+        return code;
+    p->output = o->json ? &REPORT_JSON : o->summary ? &REPORT_SUMMARY : &REPORT_TABLE;
+    p->output->begin(&p->m, o);
+    progress_start(planned_batches(o));
+    for (int i = 0; i < o->file_count; i++)
+        run_file(p, o->files[i]);
+    static const bsvd_dtype BOTH[] = {BSVD_FLOAT32, BSVD_FLOAT64};
+    for (int i = 0; i < (o->dtype_count ? o->dtype_count : 2); i++)
+        for (int f = 0; f < o->family_count; f++)
+            run_family(p, &o->families[f], o->dtype_count ? o->dtypes[i] : BOTH[i]);
+    p->output->end(p->tally);
+
+    const bool written = fflush(stdout) == 0 && !ferror(stdout);
+    if (!written)
+        fputs("bsvd-accuracy: could not write the report\n", stderr);
+    if (p->tally[MISSED] > 0)
+        return EXIT_MISSED;
+    if (p->tally[FAILED] > 0 || !written)
+        return EXIT_RUN_FAILED;
+    return p->tally[REFUSED] > 0 ? EXIT_BAD_INPUT : EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv) {
+    static program p;
+    int code = EXIT_SUCCESS;
+    if (!options_parse(argc, argv, &p.o))
+        code = EXIT_BAD_INPUT;
+    else if (p.o.help)
+        options_print_help();
+    else
+        code = run_all(&p);
+    free(p.o.files);
+    return code;
+}

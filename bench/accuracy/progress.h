@@ -1,0 +1,17 @@
+/* Progress on stderr, once a run has taken a second: one line that is rewritten on a terminal, and
+ * a line every ten seconds elsewhere. */
+#ifndef BSVD_ACCURACY_PROGRESS_H
+#define BSVD_ACCURACY_PROGRESS_H
+
+#include <stdint.h>
+
+void progress_start(int64_t batches);
+void progress_next_batch(const char *input, int64_t rows, int64_t cols, const char *dtype);
+
+/* `done` is the part of the stage that is finished, from 0 to 1. */
+void progress_stage(const char *stage, double done);
+
+/* Takes the line off a terminal, before other output. */
+void progress_clear(void);
+
+#endif

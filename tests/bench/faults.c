@@ -1,0 +1,86 @@
+/* Linked in front of the library with --wrap, to show that bsvd-accuracy catches each fault. The
+ * variable FAULT names one. All are for dense batches on the CPU. */
+#include "support/matrices.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names */
+__typeof__(bsvd_svd) __real_bsvd_svd, __wrap_bsvd_svd;
+__typeof__(bsvd_svd_workspace) __real_bsvd_svd_workspace, __wrap_bsvd_svd_workspace;
+__typeof__(bsvd_matmul) __real_bsvd_matmul, __wrap_bsvd_matmul;
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+enum { EXTRA_WORKSPACE = 4096 };
+
+static bool fault_is(const char *name) {
+    const char *fault = getenv("FAULT");
+    return fault && strcmp(fault, name) == 0;
+}
+
+static void scale_entry(const bsvd_batch *batch, int64_t index, int64_t row, int64_t col,
+                        double factor) {
+    const matrices m = {batch->data, (bsvd_dtype)batch->dtype, batch->batch_size[0], batch->rows,
+                        batch->cols};
+    matrices_set(&m, index, row, col, factor * matrices_get(&m, index, row, col));
+}
+
+static void damage(const bsvd_batch *u, const bsvd_batch *s, const bsvd_batch *vh,
+                   int32_t *status) {
+    const int64_t last = s->rows - 1;
+    const double eps = dtype_eps((bsvd_dtype)s->dtype);
+    if (fault_is("largest-value"))
+        scale_entry(s, 0, 0, 0, 1 + 100 * eps);
+    if (fault_is("smallest-value"))
+        scale_entry(s, 0, last, 0, 1 + 100 * eps);
+    if (fault_is("order"))
+        scale_entry(s, 0, last, 0, -1);
+    if (fault_is("nan"))
+        scale_entry(u, 0, 0, 0, NAN);
+    for (int64_t i = 0; i < u->rows; i++)
+        scale_entry(u, 0, i, last, fault_is("u") ? 1 + 100 * eps : fault_is("sign") ? -1 : 1);
+    for (int64_t j = 0; j < vh->cols; j++)
+        scale_entry(vh, 0, last, j, fault_is("vh") ? 1 + 100 * eps : fault_is("sign") ? -1 : 1);
+    for (int64_t b = 0; b < s->batch_size[0]; b++) {
+        if (status[b] == BSVD_STATUS_NOT_FINITE && fault_is("number-for-nan"))
+            memset((char *)s->data + b * s->rows * dtype_size((bsvd_dtype)s->dtype), 0,
+                   sizeof(float));
+        if (fault_is("no-status"))
+            status[b] = 0;
+    }
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+bsvd_code __wrap_bsvd_svd(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *u,
+                          const bsvd_batch *s, const bsvd_batch *vh, int32_t *status,
+                          const bsvd_options *options) {
+    if (fault_is("workspace") &&
+        (!context->workspace || context->workspace_bytes < EXTRA_WORKSPACE))
+        return BSVD_ERROR_WORKSPACE;
+    const bsvd_code code =
+        __real_bsvd_svd(context, fault_is("error") ? NULL : a, u, s, vh, status, options);
+    if (code == BSVD_OK)
+        damage(u, s, vh, status);
+    if (fault_is("portable-svd") && context->isa == BSVD_ISA_PORTABLE)
+        scale_entry(s, 0, 0, 0, 1 + dtype_eps((bsvd_dtype)s->dtype));
+    return code;
+}
+
+bsvd_code __wrap_bsvd_svd_workspace(const bsvd_context *context, const bsvd_batch *a,
+                                    const bsvd_batch *u, const bsvd_batch *s, const bsvd_batch *vh,
+                                    const bsvd_options *options, size_t *bytes) {
+    const bsvd_code code = __real_bsvd_svd_workspace(context, a, u, s, vh, options, bytes);
+    if (fault_is("workspace"))
+        *bytes += EXTRA_WORKSPACE;
+    return code;
+}
+
+bsvd_code __wrap_bsvd_matmul(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *b,
+                             const bsvd_batch *c) {
+    const bsvd_code code = __real_bsvd_matmul(context, a, b, c);
+    if (fault_is("portable-matmul") && context->isa == BSVD_ISA_PORTABLE)
+        scale_entry(c, 0, 0, 0, 1 + dtype_eps((bsvd_dtype)c->dtype));
+    return code;
+}
+/* NOLINTEND(bugprone-reserved-identifier) */

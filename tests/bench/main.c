@@ -1,0 +1,26 @@
+/* CK_RUN_CASE=NAME runs one group of tests. */
+#include "suites.h"
+
+#include <stdlib.h>
+
+int main(void) {
+    static const struct {
+        const char *name;
+        void (*add)(TCase *);
+    } GROUPS[] = {{"npy", add_npy_tests},
+                  {"families", add_family_tests},
+                  {"measures", add_measure_tests},
+                  {"program", add_program_tests}};
+    Suite *suite = suite_create("bench");
+    for (int i = 0; i < LENGTH(GROUPS); i++) {
+        TCase *tests = tcase_create(GROUPS[i].name);
+        tcase_set_timeout(tests, 0);
+        GROUPS[i].add(tests);
+        suite_add_tcase(suite, tests);
+    }
+    SRunner *runner = srunner_create(suite);
+    srunner_run_all(runner, CK_ENV);
+    const int passed = srunner_ntests_run(runner) > 0 && srunner_ntests_failed(runner) == 0;
+    srunner_free(runner);
+    return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,123 @@
+/* The families are what their names say, and keep their bits. */
+#include "suites.h"
+#include "support/families.h"
+#include "support/hash.h"
+#include "support/portable_math.h"
+#include "support/random.h"
+#include "support/reference.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+START_TEST(portable_math_agrees_with_libm) {
+    rng r = rng_new(1, 0);
+    for (int i = 0; i < 1000; i++) {
+        const double x = 1 - rng_uniform(&r), scaled = ldexp(x, i - 500);
+        ck_assert_double_le(fabs(portable_log(scaled) - log(scaled)),
+                            4 * DBL_EPSILON * fabs(log(scaled)));
+        ck_assert_double_eq_tol(portable_pow(1e-100, x) / pow(1e-100, x), 1,
+                                2 * DBL_EPSILON * fmax(1, x * log(1e100)));
+    }
+}
+END_TEST
+
+START_TEST(gaussian_has_its_moments) {
+    enum { DRAWS = 200000 };
+    rng r = rng_new(1, 0);
+    double sum = 0, squares = 0, fourths = 0;
+    for (int i = 0; i < DRAWS; i++) {
+        const double x = rng_gaussian(&r);
+        sum += x;
+        squares += x * x;
+        fourths += x * x * x * x;
+    }
+    /* Four standard errors each. */
+    ck_assert_double_eq_tol(sum / DRAWS, 0, 4 * sqrt(1.0 / DRAWS));
+    ck_assert_double_eq_tol(squares / DRAWS, 1, 4 * sqrt(2.0 / DRAWS));
+    ck_assert_double_eq_tol(fourths / DRAWS, 3, 4 * sqrt(96.0 / DRAWS));
+}
+END_TEST
+
+static long double *values_of(family kind, family_scale scale, bsvd_dtype dtype, int count,
+                              int rows, int cols) {
+    matrices a = family_generate(kind, scale, dtype, count, rows, cols, 1);
+    long double *values = reference_values(&a);
+    matrices_free(&a);
+    return values;
+}
+
+/* For float32, with five values. */
+static const struct {
+    family kind;
+    double values[5];
+} SPECTRA[] = {
+    {FAMILY_ARITHMETIC, {1, 0.75, 0.5, 0.25, FLT_EPSILON}},
+    {FAMILY_GEOMETRIC, {1, 0.018581361, 3.4526698e-4, 6.4155305e-6, FLT_EPSILON}},
+    {FAMILY_CLUSTERED, {1, 1 - 0x1p-23, 1 - 0x1p-22, 3.4526698e-4, 3.4526698e-4}},
+    {FAMILY_ONE_LARGE, {1, FLT_EPSILON, FLT_EPSILON, FLT_EPSILON, FLT_EPSILON}},
+    {FAMILY_ONE_SMALL, {1, 1, 1, 1, FLT_EPSILON}},
+    {FAMILY_LOW_RANK, {1, 0.75, 0.5, 0, 0}},
+};
+
+START_TEST(spectra_have_their_values) {
+    const double factor[SCALE_COUNT] = {1, 0x1p-103, 0x1p103};
+    for (int scale = 0; scale < SCALE_COUNT; scale++)
+        for (int rows = 5; rows <= 7; rows += 2) {
+            long double *values =
+                values_of(SPECTRA[_i].kind, (family_scale)scale, BSVD_FLOAT32, 1, rows, 12 - rows);
+            for (int i = 0; i < 5; i++)
+                ck_assert_ldouble_eq_tol(values[i] / factor[scale], SPECTRA[_i].values[i],
+                                         FLT_EPSILON);
+            free(values);
+        }
+}
+END_TEST
+
+START_TEST(graded_values_follow_the_columns) {
+    const long double step = _i == BSVD_FLOAT32 ? 1e-3L : 1e-25L;
+    long double *values = values_of(FAMILY_GRADED, SCALE_UNIT, (bsvd_dtype)_i, 1, 7, 5);
+    for (int i = 0; i < 5; i++)
+        ck_assert_ldouble_eq_tol(values[i] / powl(step, i), 0.75L, 0.25L);
+    free(values);
+}
+END_TEST
+
+START_TEST(deficient_families_lose_rank_exactly) {
+    for (int rows = 3; rows <= 5; rows++) {
+        const int k = rows < 4 ? rows : 4, count = 50;
+        long double *values = values_of((family)_i, SCALE_UNIT, BSVD_FLOAT32, count, rows, 4);
+        int not_zero = 0;
+        for (int b = 0; b < count; b++) {
+            ck_assert_ldouble_le(values[b * k + k - 1], 1e-17L * values[b * k]);
+            not_zero += values[b * k] > 0;
+        }
+        ck_assert_int_gt(not_zero, count / 2);
+        free(values);
+    }
+}
+END_TEST
+
+START_TEST(families_keep_their_bits) {
+    uint64_t hash = HASH_START;
+    for (int kind = 0; kind <= FAMILY_SMALL_INTEGERS; kind++)
+        for (int variant = 0; variant < 2 * SCALE_COUNT; variant++) {
+            matrices a =
+                family_generate((family)kind, (family_scale)(variant / 2),
+                                variant % 2 ? BSVD_FLOAT64 : BSVD_FLOAT32, 4, 1 + variant, 4, 7);
+            hash = hash_matrices(hash, &a);
+            matrices_free(&a);
+        }
+    ck_assert_uint_eq(hash, UINT64_C(0x4586562202fa819c));
+}
+END_TEST
+
+void add_family_tests(TCase *tests) {
+    tcase_add_test(tests, portable_math_agrees_with_libm);
+    tcase_add_test(tests, gaussian_has_its_moments);
+    tcase_add_loop_test(tests, spectra_have_their_values, 0, LENGTH(SPECTRA));
+    tcase_add_loop_test(tests, graded_values_follow_the_columns, BSVD_FLOAT32, BSVD_FLOAT64 + 1);
+    tcase_add_loop_test(tests, deficient_families_lose_rank_exactly, FAMILY_ZERO_ROWS,
+                        FAMILY_SMALL_INTEGERS + 1);
+    tcase_add_test(tests, families_keep_their_bits);
+}

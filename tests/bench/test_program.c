@@ -1,0 +1,144 @@
+/* bsvd-accuracy as a user runs it: its arguments, its output and its exit codes. */
+#include "suites.h"
+#include "support/families.h"
+#include "support/hash.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#define SMALL "--device cpu --family gaussian --shape 4x3 --dtype float32 --count 50 "
+#define GRADED "--device cpu --family graded --shape 4x3 --dtype float64 --count 50 "
+
+typedef struct example {
+    const char *arguments;
+    int exit_code;
+    const char *shown[3];
+    const char *fault; /* for faults.c; or NULL, for the real program */
+} example;
+
+static char output[1 << 16];
+
+/* Leaves stdout and stderr together in `output`, and returns the exit code. */
+static int run(const char *arguments, const char *fault) {
+    char command[2048];
+    snprintf(command, sizeof command, "FAULT=%s '%s' 2>&1 %s", fault ? fault : "",
+             fault ? FAULTY_PROGRAM : PROGRAM, arguments);
+    FILE *pipe = popen(command, "r");
+    ck_assert_ptr_nonnull(pipe);
+    output[fread(output, 1, sizeof output - 1, pipe)] = '\0';
+    const int status = pclose(pipe);
+    ck_assert_msg(WIFEXITED(status), "%s was killed", command);
+    return WEXITSTATUS(status);
+}
+
+static const example EXAMPLES[] = {
+    {"--help", 0, {"Usage:", "small-integers", "Exit code"}, NULL},
+    {SMALL, 0, {"gaussian, 50 of 4x3, float32: passed", "gesvd", "by bsvd_matmul"}, NULL},
+    {SMALL "--json --repeat-to=130", 0, {"\"timed_count\": 130", "\"timed_count\": 50"}, NULL},
+    {SMALL "--threads 2 --device cpu,cpu:portable",
+     0,
+     {"cpu:portable (portable, 2 threads)"},
+     NULL},
+    {"--family one-small-huge --shape 2x2 --count 9",
+     0,
+     {"float32: passed", "float64: passed"},
+     NULL},
+    {"--family all --shape 1-2x2-3 --count 5 --summary",
+     0,
+     {"4/4", "200 of 200 batches passed"},
+     NULL},
+    {"--sweep --family zero-rows --dtype float32 --count 1 --json | tail -3",
+     0,
+     {"\"rows\": 32, \"cols\": 31", "\"rows\": 32, \"cols\": 32"},
+     NULL},
+    {"hard.npy", 0, {"2 not finite, 1 with S too large", "2 not finite, 1 overflowed"}, NULL},
+    {"--dtype float64 hard.npy", 0, {"6 of 3x3, float64: passed", "0 with S too large"}, NULL},
+    {"empty_batch.npy -- int8.npy",
+     0,
+     {"0 of 4x5, float32: passed", "1 of 2x2, float64: passed"},
+     NULL},
+
+    {"--frobnicate", 2, {"no option '--frobnicate'", "--help"}, NULL},
+    {"--count", 2, {"--count needs a value"}, NULL},
+    {"--count 0", 2, {"--count: expected a whole number from 1"}, NULL},
+    {"--count 1e6", 2, {"not '1e6'"}, NULL},
+    {"--seed 99999999999999999999", 2, {"--seed: expected"}, NULL},
+    {"--json=yes", 2, {"--json takes no value"}, NULL},
+    {"--shape 3", 2, {"--shape: expected", "not '3'"}, NULL},
+    {"--shape 3x3,5-2x3", 2, {"not '5-2x3'"}, NULL},
+    {"--family graded-tiny", 2, {"no family 'graded-tiny'"}, NULL},
+    {"--dtype float16", 2, {"float32 or float64"}, NULL},
+    {"--device cuda:x", 2, {"--device: expected"}, NULL},
+    {"--count 5 hard.npy", 2, {"--repeat-to"}, NULL},
+    {"--sweep --repeat-to 5", 2, {"--repeat-to is for timing"}, NULL},
+    {"complex.npy absent.npy hard.npy",
+     2,
+     {"complex numbers", "No such file", "1 of 3 batches passed, 2 refused"},
+     NULL},
+    {"--summary complex.npy hard.npy", 2, {"complex numbers", "1/1"}, NULL},
+    {"empty_matrices.npy", 2, {"no entries"}, NULL},
+    {SMALL "--shape 100000x100000,2x2",
+     2,
+     {"refused\n  ! bsvd_svd_workspace", "2x2, float32: passed"},
+     NULL},
+
+    {"--device cuda:1000000", 3, {"cannot run on cuda:1000000"}, NULL},
+    {SMALL ">/dev/full", 3, {"could not write"}, NULL},
+    {SMALL, 3, {"float32: failed", "! cpu: bsvd_svd"}, "error"},
+
+    {SMALL "--max-sweeps 1 absent.npy", 1, {"not converged", "1 missed, 1 refused"}, NULL},
+    {SMALL "--max-sweeps 1 --summary", 1, {"0/1", "! 4x3: cpu:"}, NULL},
+    {SMALL, 0, {"1 of 1 batches passed"}, "none"},
+    {SMALL, 0, {"1 of 1 batches passed"}, "workspace"},
+    {SMALL, 1, {"! cpu: reconstruction is", "! cpu: LAPACK's residual ratio is"}, "largest-value"},
+    {GRADED, 1, {"! cpu: relative error of S is", "its bound 50"}, "smallest-value"},
+    {GRADED "--summary", 1, {"relative error of S is"}, "smallest-value"},
+    {GRADED, 1, {"! cpu: orthogonality is", "! cpu: LAPACK's ratio for U is"}, "u"},
+    {GRADED, 1, {"! cpu: orthogonality is", "! cpu: LAPACK's ratio for Vh is"}, "vh"},
+    {SMALL, 1, {"! cpu: reconstruction is inf"}, "nan"},
+    {SMALL, 1, {"S does not descend for 1 of the matrices, first at index 0"}, "order"},
+    {SMALL, 1, {"Vh breaks the sign rule for 1 of"}, "sign"},
+    {"--device cpu hard.npy",
+     1,
+     {"the status is not the expected one for 3 of the matrices, first at index 1"},
+     "no-status"},
+    {"--device cpu hard.npy", 1, {"outputs other than NaN for 2 of"}, "number-for-nan"},
+    {SMALL "--device cpu,cpu:portable", 1, {"! cpu:portable: the hash differs"}, "portable-svd"},
+    {SMALL "--device cpu,cpu:portable", 1, {"bsvd_matmul's bits differ"}, "portable-matmul"},
+};
+
+START_TEST(gives_the_expected_output_and_exit_code) {
+    const example *e = &EXAMPLES[_i];
+    const int code = run(e->arguments, e->fault);
+    ck_assert_msg(code == e->exit_code, "'%s' exits with %d:\n%.3000s", e->arguments, code, output);
+    for (int i = 0; i < LENGTH(e->shown) && e->shown[i]; i++)
+        assert_contains(output, e->shown[i]);
+}
+END_TEST
+
+START_TEST(prints_the_hash_of_the_librarys_bits) {
+    matrices a = family_generate(FAMILY_GAUSSIAN, SCALE_UNIT, BSVD_FLOAT32, 50, 4, 3, 42);
+    factors f = factors_new(&a, false);
+    const bsvd_batch batch[] = {matrices_batch(&a), matrices_batch(&f.u), matrices_batch(&f.s),
+                                matrices_batch(&f.vh)};
+    ck_assert_int_eq(bsvd_svd(NULL, batch, batch + 1, batch + 2, batch + 3, f.status, NULL),
+                     BSVD_OK);
+    char hash[17];
+    snprintf(hash, sizeof hash, "%016" PRIx64, hash_factors(HASH_START, &f));
+    factors_free(&f);
+    matrices_free(&a);
+
+    ck_assert_int_eq(run(SMALL "--seed 42", NULL), 0);
+    assert_contains(output, hash);
+    ck_assert_int_eq(run(SMALL "--seed 43", NULL), 0);
+    ck_assert_ptr_null(strstr(output, hash));
+}
+END_TEST
+
+void add_program_tests(TCase *tests) {
+    tcase_add_loop_test(tests, gives_the_expected_output_and_exit_code, 0, LENGTH(EXAMPLES));
+    tcase_add_test(tests, prints_the_hash_of_the_librarys_bits);
+}
