@@ -1,0 +1,53 @@
+"""NumPy arrays, and whatever else `numpy.asarray` takes."""
+
+from ctypes import addressof, c_char
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import _library
+from ._adapter import Adapter, wrong_type
+from ._operations import Shape
+from ._plan import Layout
+
+_Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+
+_DTYPES: dict[object, int] = {
+    np.dtype(np.float32): _library.FLOAT32,
+    np.dtype(np.float64): _library.FLOAT64,
+}
+
+
+class _NumPy(Adapter):
+    def convert(self, name: str, value: object) -> _Array:
+        array = np.asarray(value)
+        if array.dtype in _DTYPES:
+            return array
+        if array.dtype.kind in "biu":
+            return array.astype(np.float64)
+        if array.dtype.char in "fd":  # byte-swapped
+            return array.astype(array.dtype.char)
+        raise wrong_type(name, array.dtype)
+
+    def readable(self, array: _Array) -> _Array:
+        return array if array.flags.aligned else array.copy()
+
+    def dense(self, array: _Array, shape: Shape) -> _Array:
+        return np.ascontiguousarray(np.broadcast_to(array, shape))
+
+    def layout(self, array: _Array) -> Layout:
+        return _DTYPES[array.dtype], array.shape, array.strides, array.itemsize
+
+    def address(self, array: _Array) -> int:
+        if array.flags.carray and array.size:  # a writable buffer gives its address sooner
+            return addressof(c_char.from_buffer(array))  # type: ignore[arg-type, unused-ignore]
+        return array.ctypes.data
+
+    def place(self, array: _Array) -> tuple[int, int, int]:
+        return _library.CPU, 0, 0
+
+    def empty(self, like: _Array, shape: Shape, dtype: str | None = None) -> _Array:
+        return np.empty(shape, dtype or like.dtype)
+
+
+ADAPTER = _NumPy()

@@ -1,0 +1,48 @@
+"""The types that the public functions return."""
+
+from enum import IntFlag
+from typing import Any, NamedTuple, TypeAlias
+
+# An array of any supported framework. Naming their types would make them requirements.
+Array: TypeAlias = Any
+
+
+class Status(IntFlag):
+    """What became of one matrix. An entry of `info` is 0 or a sum of these flags.
+
+    With NOT_FINITE or INVALID the matrix's outputs are all NaN. With the others they are the best
+    that there is. No flag says anything of the other matrices.
+
+    >>> import bsvd
+    >>> _, info = bsvd.svdvals([[[1.0]], [[float("nan")]]], return_info=True)
+    >>> (info & bsvd.Status.NOT_FINITE) != 0
+    array([False,  True])
+    """
+
+    NOT_FINITE = 1
+    """An input holds NaN or an infinity."""
+    INVALID = 2
+    """An input is outside the operation's domain."""
+    NOT_CONVERGED = 4
+    """The sweep limit was reached."""
+    NOT_UNIQUE = 8
+    """Other results are as good. The SVD does not report this."""
+    OVERFLOW = 16
+    """An output is too large for the element type."""
+    DROPPED_TERM = 32
+    """The tie rule dropped a gradient term that was not zero."""
+
+
+class SVDResult(NamedTuple):
+    """The factors of A = U diag(S) Vh."""
+
+    U: Array
+    S: Array
+    Vh: Array
+
+
+class WithInfo(NamedTuple):
+    """A function's usual result, and an int32 array with the `Status` of each matrix."""
+
+    result: Any
+    info: Array
