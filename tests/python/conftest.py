@@ -1,0 +1,49 @@
+"""Fixtures that run a test on each kind of array, and the handling of a missing GPU."""
+
+import os
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+
+import bsvd
+
+pytest.register_assert_rewrite("support")
+
+_CUDA = pytest.param("cuda", marks=pytest.mark.gpu)
+
+
+@cache
+def _why_no_gpu():
+    if not torch.cuda.is_available():
+        return "PyTorch sees no CUDA GPU"
+    try:
+        bsvd.svdvals(torch.ones(1, 1, device="cuda"))
+    except RuntimeError as error:
+        if "without CUDA" not in str(error):
+            raise
+        return str(error)
+    return None
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and (reason := _why_no_gpu()):
+        if os.environ.get("BSVD_REQUIRE_GPU") == "1":
+            pytest.fail(f"BSVD_REQUIRE_GPU=1, but {reason}", pytrace=False)
+        pytest.skip(reason)
+
+
+@pytest.fixture(params=["cpu", _CUDA])
+def device(request):
+    return request.param
+
+
+@pytest.fixture(params=["numpy", "cpu", _CUDA])
+def kind(request):
+    return request.param
+
+
+@pytest.fixture(params=[np.float32, np.float64])
+def dtype(request):
+    return request.param

@@ -1,0 +1,97 @@
+"""Inputs and comparisons that several test files use."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import bsvd
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def gaussian(*shape, dtype=np.float64, seed=0):
+    return np.random.default_rng([seed, *shape]).standard_normal(shape).astype(dtype)
+
+
+def to(kind, array):
+    """A NumPy array as a "numpy" array, or as a tensor on the device "cpu" or "cuda"."""
+    if kind == "numpy":
+        return array
+    return torch.tensor(array).clone(memory_format=torch.contiguous_format).to(kind)
+
+
+def leaf(device, array):
+    return to(device, array).requires_grad_()
+
+
+def host(array):
+    return array.detach().cpu().numpy() if torch.is_tensor(array) else np.asarray(array)
+
+
+def kind_of(array):
+    if torch.is_tensor(array):
+        return array.device.type
+    return "numpy" if isinstance(array, np.ndarray | np.generic) else type(array).__name__
+
+
+def assert_same_bits(actual, expected):
+    """Compares two arrays, or two sequences of them, with signed zeros and NaNs too."""
+    if isinstance(expected, tuple | list):
+        for one, other in zip(actual, expected, strict=True):
+            assert_same_bits(one, other)
+        return
+    actual, expected = host(actual), host(expected)
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    bits = f"u{expected.itemsize}"
+    np.testing.assert_array_equal(actual.view(bits), expected.view(bits))
+
+
+def error_bound(a):
+    return 5 * max(a.shape[-2:]) * np.finfo(a.dtype).eps
+
+
+def assert_is_svd(a, u, s, vh):
+    """Checks the residual and orthogonality in a wider type, which bounds the values' errors."""
+    bound = error_bound(a)
+    a, u, s, vh = (host(x).astype(np.longdouble) for x in (a, u, s, vh))
+    k = s.shape[-1]
+
+    def norm(x):
+        return np.sqrt(np.square(x).sum((-2, -1)))
+
+    assert np.all(norm(a - (u[..., :k] * s[..., None, :]) @ vh[..., :k, :]) <= bound * norm(a))
+    for rows in (u.swapaxes(-1, -2), vh):
+        assert np.all(norm(rows @ rows.swapaxes(-1, -2) - np.eye(rows.shape[-2])) <= bound)
+    assert np.all(s[..., :-1] >= abs(s[..., 1:]))
+
+
+def cotangents(outputs):
+    """A Gaussian array like each output, which is the same on every device."""
+    return [
+        to(kind_of(x), gaussian(*x.shape, dtype=host(x).dtype, seed=index + 1))
+        for index, x in enumerate(outputs)
+    ]
+
+
+def forward_and_backward(function, device, *arrays):
+    """The outputs of `function` on tensors, and then the gradient for each of its arguments."""
+    leaves = [leaf(device, array) for array in arrays]
+    result = function(*leaves)
+    outputs = result if isinstance(result, tuple) else (result,)
+    return [*outputs, *torch.autograd.grad(outputs, leaves, cotangents(outputs))]
+
+
+def thin_svd(a):
+    return bsvd.svd(a, full_matrices=False)
+
+
+def run_python(code, **variables):
+    """Runs code in a new interpreter that can import this module, with more variables set."""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | variables
+    return subprocess.run(
+        [sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=False
+    )

@@ -1,0 +1,33 @@
+"""The examples in the docstrings and the manual run."""
+
+import doctest
+import re
+
+import pytest
+
+import bsvd
+from support import ROOT
+
+
+@pytest.mark.parametrize(
+    "documented",
+    [bsvd, bsvd.Status, bsvd.svd, bsvd.svdvals, bsvd.svd_backward, bsvd.matmul],
+    ids=lambda x: x.__name__,
+)
+def test_docstring(documented):
+    example = doctest.DocTestParser().get_doctest(
+        documented.__doc__, {}, documented.__name__, "", 0
+    )
+    failed, attempted = doctest.DocTestRunner(verbose=False).run(example)
+    assert attempted > 0
+    assert failed == 0
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_snippets(page):
+    """A page's snippets run in order, and each may use the names of those before it."""
+    snippets = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+    assert snippets
+    names = {}
+    for number, snippet in enumerate(snippets, start=1):
+        exec(compile(snippet, f"{page}, snippet {number}", "exec"), names)

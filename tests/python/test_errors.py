@@ -1,0 +1,128 @@
+"""Bad arguments raise, with the shapes, types or devices in the message."""
+
+import math
+import re
+
+import numpy as np
+import pytest
+import torch
+
+import bsvd
+from support import run_python, to
+
+
+def raises(exception, *words):
+    """Expects a message with these words in this order."""
+    return pytest.raises(exception, match=".*".join(re.escape(str(word)) for word in words))
+
+
+@pytest.mark.parametrize("function", [bsvd.svd, bsvd.svdvals])
+@pytest.mark.parametrize("shape", [(), (3,)], ids=str)
+def test_not_a_matrix(kind, function, shape):
+    with raises(ValueError, "a must", shape):
+        function(to(kind, np.ones(shape)))
+
+
+def test_signed_needs_square_matrices(kind):
+    with raises(ValueError, "square", (2, 4, 3)):
+        bsvd.svd(to(kind, np.ones((2, 4, 3))), signed=True)
+
+
+def test_a_size_above_the_limit_is_refused_before_the_outputs_are_allocated():
+    with raises(ValueError, "bsvd_svd", 10**7):
+        bsvd.svd(np.broadcast_to(1.0, (10**7, 10**7)))
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [((3, 4), (3, 4)), ((2, 3, 3), (4, 3, 3)), ((3,), (4,)), ((3,), (2, 4, 3)), ((), (1, 1))],
+    ids=str,
+)
+def test_matmul_shapes(kind, a, b):
+    with raises(ValueError, a, b):
+        bsvd.matmul(to(kind, np.ones(a)), to(kind, np.ones(b)))
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        ("u", (5,)),
+        ("u", (2, 5, 4)),
+        ("u", (1, 5, 3)),
+        ("s", (2, 5)),
+        ("s", (3,)),
+        ("vh", (2, 2, 3)),
+        ("vh", (3, 3)),
+        ("grad_u", (2, 5, 5)),
+        ("grad_s", (3,)),
+        ("grad_vh", (1, 3, 3)),
+    ],
+    ids=str,
+)
+def test_svd_backward_shapes(kind, name, shape):
+    shapes = {"u": (2, 5, 3), "s": (2, 3), "vh": (2, 3, 3), name: shape}
+    with raises(ValueError, name, shape):
+        bsvd.svd_backward(**{key: to(kind, np.ones(value)) for key, value in shapes.items()})
+
+
+@pytest.mark.parametrize("name", ["float16", "complex64", "complex128"])
+def test_unsupported_element_types(kind, name):
+    with raises(TypeError, "a has", name, "float32 or float64"):
+        bsvd.svd(to(kind, np.eye(2, dtype=name)))
+
+
+@pytest.mark.parametrize(
+    ("value", "word"),
+    [
+        (torch.eye(2, dtype=torch.bfloat16), "bfloat16"),
+        (torch.eye(2).to_sparse(), "sparse"),
+        ([["one"]], "U3"),
+        (None, "object"),
+    ],
+    ids=["bfloat16", "sparse", "text", "None"],
+)
+def test_other_things_that_are_not_real_dense_arrays(value, word):
+    with raises(TypeError, "a has", word):
+        bsvd.svd(value)
+
+
+def test_a_missing_factor():
+    with raises(TypeError, "s has"):
+        bsvd.svd_backward(np.eye(2), None, np.eye(2))
+
+
+def test_mixed_element_types(kind):
+    with raises(TypeError, "a and b", "float32", "float64"):
+        bsvd.matmul(to(kind, np.eye(2, dtype=np.float32)), to(kind, np.eye(2)))
+
+
+def test_mixed_frameworks(device):
+    tensor = to(device, np.eye(2))
+    with raises(TypeError, "a and b", "numpy.ndarray", "torch.Tensor"):
+        bsvd.matmul(np.eye(2), tensor)
+    with raises(TypeError, "u and grad_s", "torch.Tensor", "list"):
+        bsvd.svd_backward(*bsvd.svd(tensor), grad_s=[1.0, 0.0])
+
+
+@pytest.mark.gpu
+def test_mixed_devices():
+    with raises(ValueError, "a and b", "cuda:0", "cpu"):
+        bsvd.matmul(torch.eye(2, device="cuda:0"), torch.eye(2))
+
+
+def test_unsupported_device():
+    with raises(ValueError, "a is on meta"):
+        bsvd.svd(torch.eye(2, device="meta"))
+
+
+@pytest.mark.parametrize("tie_rtol", [-1.0, math.nan, math.inf])
+def test_bad_tie_rtol(tie_rtol):
+    with raises(ValueError, "tie_rtol", tie_rtol):
+        bsvd.svd(np.eye(2), tie_rtol=tie_rtol)
+    with raises(ValueError, "tie_rtol", tie_rtol):
+        bsvd.svd_backward(*bsvd.svd(np.eye(2)), tie_rtol=tie_rtol)
+
+
+def test_the_librarys_message_reaches_the_caller():
+    errors = run_python("import bsvd; bsvd.svd([[1.0]])", BSVD_ISA="abacus").stderr
+    assert re.search("ValueError: .*BSVD_ISA", errors)

@@ -1,0 +1,94 @@
+"""svd and svdvals."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import bsvd
+from support import assert_is_svd, assert_same_bits, error_bound, gaussian, host, kind_of, to
+
+SHAPES = [(1, 1), (5, 1, 4), (5, 4, 1), (2, 3, 3, 3), (7, 9, 3), (7, 8, 9), (3, 32, 5), (3, 32, 32)]
+
+
+@pytest.mark.parametrize("full", [False, True])
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+def test_agrees_with_numpy(kind, dtype, shape, full):
+    a = gaussian(*shape, dtype=dtype)
+    result = bsvd.svd(to(kind, a), full)
+    for ours, theirs in zip(result, np.linalg.svd(a, full), strict=True):
+        assert (kind_of(ours), host(ours).dtype, ours.shape) == (kind, dtype, theirs.shape)
+    assert_is_svd(a, result.U, result.S, result.Vh)
+    values = np.linalg.svd(a.astype(np.float64), compute_uv=False)
+    assert np.all(abs(host(result.S) - values) <= error_bound(a) * values[..., :1])
+
+
+def test_defaults_to_full_factors_with_the_sign_rule(kind):
+    u, s, vh = bsvd.svd(to(kind, np.array([[1.0, 3, 5], [2, 4, 6]])))
+    assert (u.shape, vh.shape) == ((2, 2), (3, 3))
+    np.testing.assert_allclose(host(s), [9.5255180916, 0.5143005807], rtol=0, atol=1e-10)
+    np.testing.assert_allclose(host(vh[2]), np.array([-1, 2, -1]) / 6**0.5, rtol=0, atol=1e-14)
+
+
+def test_values_alone_have_the_same_bits(kind, dtype):
+    a = to(kind, gaussian(20, 9, 3, dtype=dtype))
+    assert_same_bits(bsvd.svdvals(a), bsvd.svd(a).S)
+    assert_same_bits(bsvd.svd(a, True, False), bsvd.svd(a).S)
+
+
+def test_signed_gives_rotations(kind, dtype):
+    a = gaussian(50, 3, 3, dtype=dtype)
+    u, s, vh = map(host, bsvd.svd(to(kind, a), signed=True))
+    assert_is_svd(a, u, s, vh)
+    assert np.all(np.linalg.det(u) > 0)
+    assert np.all(np.linalg.det(vh) > 0)
+    np.testing.assert_array_equal(np.sign(s[:, -1]), np.sign(np.linalg.det(a)))
+    assert_same_bits(bsvd.svd(to(kind, a), compute_uv=False, signed=True), s)
+
+
+def test_a_bad_matrix_hurts_only_itself(kind, dtype):
+    a = gaussian(2, 3, 4, 3, dtype=dtype)
+    clean = bsvd.svd(a)
+    a[0, 1, 2, 2], a[1, 2, 0, 0] = np.nan, np.inf
+    bad = np.array([[False, True, False], [False, False, True]])
+    expected_info = np.where(bad, bsvd.Status.NOT_FINITE, 0).astype(np.int32)
+
+    factors, info = bsvd.svd(to(kind, a), return_info=True)
+    assert kind_of(info) == kind
+    assert_same_bits(info, expected_info)
+    for factor, expected in zip(map(host, factors), clean, strict=True):
+        assert np.isnan(factor[bad]).all()
+        assert_same_bits(factor[~bad], expected[~bad])
+
+    values = bsvd.svdvals(to(kind, a), return_info=True)
+    assert_same_bits((values.result, values.info), (factors.S, expected_info))
+
+
+def test_info_of_one_matrix_has_no_dimensions(kind):
+    assert_same_bits(bsvd.svd(to(kind, np.eye(2)), return_info=True).info, np.int32(0))
+
+
+@pytest.mark.parametrize("full", [False, True])
+@pytest.mark.parametrize("shape", [(0, 3, 3), (2, 0, 4, 3), (0, 7), (4, 0), (2, 0, 0)], ids=str)
+def test_empty_shapes_give_what_numpy_gives(kind, shape, full):
+    a = np.empty(shape)
+    factors, info = bsvd.svd(to(kind, a), full, return_info=True)
+    assert_same_bits(factors, np.linalg.svd(a, full))
+    assert_same_bits(info, np.zeros(shape[:-2], np.int32))
+    assert bsvd.svd_backward(*factors, *factors).shape == shape
+
+
+@pytest.mark.parametrize("source", [np.bool_, np.uint8, np.int32, np.int64])
+def test_integers_and_bools_become_float64(kind, source):
+    a = np.array([[1, 0, 1], [1, 1, 0]], source)
+    assert_same_bits(bsvd.svd(to(kind, a)), bsvd.svd(a.astype(np.float64)))
+
+
+def test_lists_become_float64():
+    assert_same_bits(bsvd.svdvals([[3, 0], [0, 4.0]]), np.array([4.0, 3.0]))
+
+
+def test_threads_may_call_at_once(kind):
+    batches = [to(kind, gaussian(200 + count, 4, 4)) for count in range(16)]
+    with ThreadPoolExecutor(4) as pool:
+        assert_same_bits(list(pool.map(bsvd.svd, batches)), [bsvd.svd(a) for a in batches])
