@@ -52,10 +52,10 @@ static void run_file(program *p, const char *path) {
     matrices_free(&stored);
 }
 
-/* Enough matrices for a steady worst case, and few enough for about a second of work; a summary
+/* Enough matrices for a steady worst case, and few enough for under a second of work; a summary
  * has many shapes to get through. */
 static int64_t default_count(const options *o, int64_t rows, int64_t cols) {
-    const int64_t count = (o->summary ? 1 << 15 : 1 << 18) / (rows * cols);
+    const int64_t count = (o->summary ? 1 << 15 : 1 << 17) / (rows * cols);
     return count > 10000 ? 10000 : count < 16 ? 16 : count;
 }
 

@@ -15,6 +15,11 @@ static struct {
     bool terminal, on_screen;
 } state;
 
+const char *short_name(const char *input) {
+    const char *slash = strrchr(input, '/');
+    return slash && slash[1] ? slash + 1 : input;
+}
+
 void progress_start(int64_t batches) {
     state.batches = batches;
     state.terminal = isatty(STDERR_FILENO);
@@ -22,10 +27,9 @@ void progress_start(int64_t batches) {
 }
 
 void progress_next_batch(const char *input, int64_t rows, int64_t cols, const char *dtype) {
-    const char *slash = strrchr(input, '/');
     snprintf(state.label, sizeof state.label,
              "[%" PRId64 "/%" PRId64 "] %.28s %" PRId64 "x%" PRId64 " %s", ++state.batch,
-             state.batches, slash ? slash + 1 : input, rows, cols, dtype);
+             state.batches, short_name(input), rows, cols, dtype);
 }
 
 void progress_stage(const char *stage, double done) {

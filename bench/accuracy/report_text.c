@@ -2,6 +2,7 @@
  * the shapes of a family. */
 #include "report.h"
 
+#include "progress.h"
 #include "support/hash.h"
 
 #include <inttypes.h>
@@ -42,7 +43,7 @@ static void print_title(const trial *t) {
 static void print_number(int width, double x) {
     if (isnan(x))
         printf("%*s", width, "-");
-    else if (x >= 1e7)
+    else if (x >= 1e6)
         printf("%*.1e", width, x);
     else
         printf("%*.*f", width, x >= 99.95 ? 0 : x >= 9.995 ? 1 : x >= 0.9995 ? 2 : 3, x);
@@ -143,14 +144,14 @@ static struct {
 
 static void summary_begin(const machine *m, const options *o) {
     print_machine(m, o);
-    printf("\n%-24s %-8s %11s  %-16s  %s\n", "input", "type", "passed", "hash",
+    printf("\n%-26s %-8s %11s  %-16s  %s\n", "input", "type", "passed", "hash",
            "worst error over its bound");
 }
 
 static void summary_flush(void) {
     if (group.trials == 0)
         return;
-    printf("%-24s %-8s %5" PRId64 "/%-5" PRId64, group.input,
+    printf("%-26s %-8s %5" PRId64 "/%-5" PRId64, short_name(group.input),
            group.dtype ? dtype_name(group.dtype) : "-", group.passed, group.trials);
     if (group.hash != HASH_START)
         printf("  %016" PRIx64, group.hash);
@@ -183,8 +184,9 @@ static void summary_add(const trial *t, const verdict *v) {
     else if (problems < PROBLEMS_SHOWN)
         snprintf(group.problems[problems], sizeof *group.problems, "%" PRId64 "x%" PRId64 ": %s",
                  t->a.rows, t->a.cols, v->problems[0]);
-    if (t->devices > 0)
-        group.hash = hash_bytes(group.hash, &t->results[0].hash, sizeof t->results[0].hash);
+    const uint64_t *hash = &t->results[0].hash;
+    if (t->devices > 0) /* a line for one batch shows the same hash as the table */
+        group.hash = group.trials == 1 ? *hash : hash_bytes(group.hash, hash, sizeof *hash);
     if (v->closest && (!group.closest || v->of_bound > group.of_bound)) {
         group.closest = v->closest;
         group.of_bound = v->of_bound;

@@ -107,7 +107,9 @@ static float half_to_float(uint64_t bits) {
 }
 
 static double integer_to_double(const npy_header *header, uint64_t bits) {
-    const uint64_t sign = UINT64_C(1) << (8 * header->item_size - 1);
+    uint64_t sign = 0x80;
+    for (int i = 1; i < header->item_size; i++)
+        sign <<= 8;
     if (header->kind == 'b')
         return bits != 0;
     if (header->kind == 'i' && (bits & sign))

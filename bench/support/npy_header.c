@@ -67,7 +67,7 @@ static const char *refused_kind(char kind) {
 static bool parse_descr(const char **at, npy_header *header, char *message) {
     if (accept(at, "["))
         return npy_fail(message, "holds a structured array: save one field of it instead");
-    char descr[WORD_SIZE];
+    char descr[WORD_SIZE] = "";
     if (!parse_string(at, descr) || descr[0] == '\0')
         return malformed(message, "a type such as '<f4'");
     const uint16_t one = 1;

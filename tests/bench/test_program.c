@@ -133,6 +133,8 @@ START_TEST(prints_the_hash_of_the_librarys_bits) {
 
     ck_assert_int_eq(run(SMALL "--seed 42", NULL), 0);
     assert_contains(output, hash);
+    ck_assert_int_eq(run(SMALL "--seed 42 --summary", NULL), 0);
+    assert_contains(output, hash);
     ck_assert_int_eq(run(SMALL "--seed 43", NULL), 0);
     ck_assert_ptr_null(strstr(output, hash));
 }
