@@ -1,0 +1,4 @@
+add_subdirectory(c)
+if(BSVD_BUILD_BENCH)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,72 @@
+# Static where possible, so that the program also runs on a machine without check.
+find_path(CHECK_INCLUDE_DIR check.h)
+find_library(CHECK_LIBRARY NAMES libcheck_pic.a libcheck.a check)
+find_library(SUBUNIT_LIBRARY NAMES libsubunit.a subunit) # some builds of check need it
+if(NOT CHECK_INCLUDE_DIR OR NOT CHECK_LIBRARY)
+  message(FATAL_ERROR "The tests need the check library (on Debian: check).")
+endif()
+find_package(Threads REQUIRED)
+
+set(suites
+  accuracy backward_cases bad_batches bad_settings callers empty every_shape factors forward_cases
+  gradients hashes matmul offsets overlap properties real_data reports same_bits statuses ties)
+
+# hashes.txt is compiled in, so that the program needs no file beside it.
+set(hashes ${CMAKE_CURRENT_SOURCE_DIR}/hashes.txt)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${hashes})
+file(STRINGS ${hashes} hash_lines REGEX "^[^#]")
+list(JOIN hash_lines "\",\n\"" hash_lines)
+file(CONFIGURE OUTPUT hashes.inc CONTENT "\"@hash_lines@\",\n" @ONLY)
+
+list(TRANSFORM suites REPLACE ".+" "suites/\\0.c" OUTPUT_VARIABLE suite_sources)
+add_executable(bsvd-tests
+  main.c
+  harness/algebra.c
+  harness/call.c
+  harness/expect.c
+  harness/inputs.c
+  harness/operand.c
+  harness/problem.c
+  harness/samples.c
+  harness/test.c
+  harness/transfer.c
+  suites/kernels.c
+  suites/process.c
+  ${suite_sources})
+target_include_directories(bsvd-tests PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(bsvd-tests SYSTEM PRIVATE ${CHECK_INCLUDE_DIR})
+target_compile_definitions(bsvd-tests PRIVATE _DEFAULT_SOURCE)
+target_compile_options(bsvd-tests PRIVATE -fno-fast-math -ffp-contract=off)
+target_link_libraries(bsvd-tests PRIVATE bsvd_support ${CHECK_LIBRARY} Threads::Threads)
+if(SUBUNIT_LIBRARY)
+  target_link_libraries(bsvd-tests PRIVATE ${SUBUNIT_LIBRARY})
+endif()
+
+add_custom_target(update-hashes
+  COMMAND bsvd-tests portable --write-hashes ${hashes}
+  COMMENT "Rewriting tests/c/hashes.txt")
+
+function(bsvd_add_c_test name)
+  add_test(NAME c.${name} COMMAND bsvd-tests ${ARGN})
+  set_tests_properties(c.${name} PROPERTIES
+    SKIP_RETURN_CODE 77 TIMEOUT 1200 ENVIRONMENT OPENBLAS_NUM_THREADS=1)
+  if(ARGV1 STREQUAL "cuda")
+    set_tests_properties(c.${name} PROPERTIES RESOURCE_LOCK gpu)
+  endif()
+endfunction()
+
+foreach(back_end portable avx2 avx512 neon cuda)
+  foreach(suite IN LISTS suites)
+    bsvd_add_c_test(${back_end}.${suite} ${back_end} ${suite})
+  endforeach()
+endforeach()
+bsvd_add_c_test(process process)
+bsvd_add_c_test(avx2.kernels avx2 kernels)
+bsvd_add_c_test(cuda.kernels cuda kernels)
+bsvd_add_c_test(cuda.tf32_override cuda reports hashes)
+set_property(TEST c.cuda.tf32_override APPEND PROPERTY ENVIRONMENT NVIDIA_TF32_OVERRIDE=1)
+
+if(BSVD_HAVE_CUDA)
+  target_sources(bsvd-tests PRIVATE suites/cuda.c)
+  bsvd_add_c_test(cuda.cuda cuda cuda)
+endif()

@@ -1,0 +1,35 @@
+/* Checks on results. Each names the first entry or matrix that is wrong. */
+#ifndef BSVD_TESTS_EXPECT_H
+#define BSVD_TESTS_EXPECT_H
+
+#include "call.h"
+
+void expect_same_bits(const char *name, matrices actual, matrices expected);
+
+/* Each entry is within `tolerance`. A single expected matrix stands for the whole batch. */
+void expect_near(const char *name, matrices actual, matrices expected, double tolerance);
+void expect_finite(const char *name, matrices m);
+void expect_all_nan(const char *name, matrices m);
+
+/* The same bits in every output that `actual` has. */
+void expect_same_outputs(problem actual, problem expected);
+
+/* Solving a solved problem again, in another way, gives the same bits. */
+void expect_repeats(problem solved, setup how);
+
+void expect_status(problem solved, int32_t status); /* of every matrix */
+
+/* LAPACK's three ratios, the order of S and the sign rule, with a status of 0; under BSVD_SIGNED,
+ * the determinants too. A matrix that is not finite has NaN outputs and says so. */
+void expect_valid_svd(problem solved);
+
+/* That too, with errors of at most `factor` times gesvd's, and values that agree with gesvd's. */
+void expect_as_accurate_as_gesvd(problem solved, double factor);
+
+/* `code` is `expected`, and the message names `word` before it says what was expected. */
+void expect_error(bsvd_code code, bsvd_code expected, const char *word);
+
+/* The call, with `args` in place of its own, gives that error and writes nothing. */
+void expect_refused(const call *c, const arguments *args, bsvd_code expected, const char *word);
+
+#endif

@@ -1,0 +1,93 @@
+#include "inputs.h"
+
+#include "support/gesvd.h"
+
+#include <math.h>
+#include <string.h>
+
+matrices filled(int64_t count, int64_t rows, int64_t cols, double value) {
+    const matrices out = kept_batch(matrices_new(precision, count, rows, cols));
+    FOR_ENTRIES(out, index, i, j) { set(out, index, i, j, value); }
+    return out;
+}
+
+matrices from_rows(int64_t rows, int64_t cols, const double *entries) {
+    const matrices out = filled(1, rows, cols, 0);
+    FOR_ENTRIES(out, index, i, j) { set(out, index, i, j, entries[i * cols + j]); }
+    return out;
+}
+
+matrices zeros_like(matrices m) { return filled(m.count, m.rows, m.cols, 0); }
+
+matrices identity(int64_t count, int64_t rows, int64_t cols) {
+    const matrices out = filled(count, rows, cols, 0);
+    FOR_ENTRIES(out, index, i, j) { set(out, index, i, j, i == j); }
+    return out;
+}
+
+matrices generated(family kind, family_scale scale, int64_t count, shape size, uint64_t seed) {
+    return kept_batch(family_generate(kind, scale, precision, count, size.rows, size.cols, seed));
+}
+
+matrices gaussian(int64_t count, int64_t rows, int64_t cols, uint64_t seed) {
+    return generated(FAMILY_GAUSSIAN, SCALE_UNIT, count, (shape){(int)rows, (int)cols}, seed);
+}
+
+static matrices assorted_matrix(uint64_t position, shape size, uint64_t seed) {
+    const uint64_t own_seed = seed * 1000 + position;
+    const matrices plain = gaussian(1, size.rows, size.cols, own_seed);
+    switch (position) {
+    case 0:
+        return plain;
+    case 1:
+        return generated(FAMILY_GEOMETRIC, SCALE_UNIT, 1, size, own_seed);
+    case 2:
+        return generated(FAMILY_ZERO_ROWS + seed % 4, SCALE_UNIT, 1, size, own_seed);
+    case 4:
+        set(plain, 0, size.rows / 2, size.cols - 1, NAN);
+        return plain;
+    case 5:
+        return scaled(plain, dtype_min(precision) / 64);
+    case 6:
+        return scaled(plain, 0);
+    default: {
+        const family kind = (seed + position) % FAMILY_COUNT;
+        const family_scale scale = (seed + position) % SCALE_COUNT;
+        return generated(kind, kind == FAMILY_GRADED ? SCALE_UNIT : scale, 1, size, own_seed);
+    }
+    }
+}
+
+matrices assorted(int64_t count, shape size, uint64_t seed) {
+    const matrices out = filled(count, size.rows, size.cols, 0);
+    for (int64_t index = 0; index < count; index++) {
+        const matrices one = assorted_matrix((uint64_t)index, size, seed);
+        memcpy(entry_at(out, index, 0, 0), one.data, matrices_bytes(&one));
+    }
+    return out;
+}
+
+matrices with_values(matrices values, shape size, uint64_t seed) {
+    const matrices noise =
+        converted(gaussian(values.count, size.rows, size.cols, seed), BSVD_FLOAT64);
+    factors f = gesvd_factors(&noise, NULL);
+    const matrices out = converted(product(scaled_columns(f.u, values), f.vh), precision);
+    factors_free(&f);
+    return out;
+}
+
+matrices well_separated(int64_t count, shape size, uint64_t seed) {
+    const matrices values = filled(count, smaller(size.rows, size.cols), 1, 0);
+    FOR_ENTRIES(values, index, i, j) {
+        set(values, index, i, j, 2 - (double)i / (double)values.rows);
+    }
+    return with_values(values, size, seed);
+}
+
+matrices tridiagonal(void) { return MATRIX(3, 3, 4, 1, 0, 1, 3, 1, 0, 1, 2); }
+
+double extreme_factor(int number) {
+    static const double narrow[EXTREME_FACTORS] = {1e19, 1e-20, 1e37, 1e-37};
+    static const double wide[EXTREME_FACTORS] = {1e154, 1e-160, 1e307, 1e-307};
+    return in_float32() ? narrow[number] : wide[number];
+}

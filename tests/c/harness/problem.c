@@ -1,0 +1,112 @@
+#include "problem.h"
+
+#include "inputs.h"
+
+#include <string.h>
+
+bool is_output(operation op, argument which) {
+    const bool factor = which == ARG_U || which == ARG_S || which == ARG_VH;
+    return factor ? op == OP_SVD : which == ARG_C || which == ARG_GRAD_A || which == ARG_STATUS;
+}
+
+const char *operation_name(operation op) {
+    static const char *const names[OP_COUNT] = {"bsvd_svd", "bsvd_svd_backward", "bsvd_matmul"};
+    return names[op];
+}
+
+const char *argument_name(argument which) {
+    static const char *const names[ARG_COUNT] = {
+        "a", "b", "c", "u", "s", "vh", "grad_u", "grad_s", "grad_vh", "grad_a", "status"};
+    return names[which];
+}
+
+static matrices output(matrices like, int64_t rows, int64_t cols) {
+    return (matrices){NULL, like.dtype, like.count, rows, cols};
+}
+
+problem svd_of(matrices a) {
+    const int64_t k = smaller(a.rows, a.cols);
+    return (problem){.op = OP_SVD,
+                     .options.size = sizeof(bsvd_options),
+                     .a = a,
+                     .u = output(a, a.rows, k),
+                     .s = output(a, k, 1),
+                     .vh = output(a, k, a.cols),
+                     .status = {NULL, BSVD_FLOAT32, a.count, 1, 1}};
+}
+
+problem full_svd_of(matrices a) {
+    problem p = svd_of(a);
+    p.u.cols = a.rows;
+    p.vh.rows = a.cols;
+    return p;
+}
+
+problem signed_svd_of(matrices a) {
+    problem p = svd_of(a);
+    p.options.flags = BSVD_SIGNED;
+    return p;
+}
+
+problem product_of(matrices a, matrices b) {
+    const matrices c = output(a.count == 1 ? b : a, a.rows, b.cols);
+    return (problem){.op = OP_MATMUL, .a = a, .b = b, .c = c};
+}
+
+problem backward_of(problem forward, matrices grad_u, matrices grad_s, matrices grad_vh) {
+    problem p = forward;
+    p.op = OP_BACKWARD;
+    p.a = ABSENT;
+    p.grad_u = grad_u;
+    p.grad_s = grad_s;
+    p.grad_vh = grad_vh;
+    p.grad_a = output(p.u, p.u.rows, p.vh.cols);
+    return p;
+}
+
+static matrices gaussian_like(matrices m, uint64_t seed) {
+    return gaussian(m.count, m.rows, m.cols, seed);
+}
+
+problem random_backward_of(problem forward, uint64_t seed) {
+    return backward_of(forward, gaussian_like(forward.u, seed + 7001),
+                       gaussian_like(forward.s, seed + 7002),
+                       gaussian_like(forward.vh, seed + 7003));
+}
+
+problem polar_loss(problem forward, matrices weights) {
+    return backward_of(forward, product(weights, transposed(forward.vh)), ABSENT,
+                       product(transposed(forward.u), weights));
+}
+
+problem reconstruction_loss(problem forward, matrices weights) {
+    const problem polar = polar_loss(forward, weights);
+    const matrices inner = product(transposed(forward.u), polar.grad_u);
+    const matrices grad_s = zeros_like(forward.s);
+    FOR_ENTRIES(grad_s, index, i, j) { set(grad_s, index, i, j, get(inner, index, i, i)); }
+    return backward_of(forward, scaled_columns(polar.grad_u, forward.s), grad_s,
+                       transposed(scaled_columns(transposed(polar.grad_vh), forward.s)));
+}
+
+problem problem_cycled(problem p, int64_t first, int64_t count) {
+    for (argument which = 0; which < ARG_COUNT; which++) {
+        if (p.arg[which].data)
+            p.arg[which] = cycled(p.arg[which], first, count);
+        p.arg[which].count = count;
+    }
+    return p;
+}
+
+int64_t problem_count(problem p) {
+    return p.op == OP_SVD ? p.a.count : p.op == OP_BACKWARD ? p.u.count : p.c.count;
+}
+
+int32_t status_of(problem solved, int64_t index) {
+    int32_t status;
+    memcpy(&status, entry_at(solved.status, index, 0, 0), sizeof status);
+    return status;
+}
+
+factors factors_of(problem solved) {
+    return (factors){solved.u, solved.s, solved.vh, solved.status.data};
+}

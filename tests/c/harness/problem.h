@@ -1,0 +1,65 @@
+/* An operation with its arguments in host memory, before or after it has run. */
+#ifndef BSVD_TESTS_PROBLEM_H
+#define BSVD_TESTS_PROBLEM_H
+
+#include "algebra.h"
+
+/* Stands for a NULL argument. */
+#define ABSENT ((matrices){0})
+
+typedef enum operation { OP_SVD, OP_BACKWARD, OP_MATMUL, OP_COUNT } operation;
+
+typedef enum argument {
+    ARG_A,
+    ARG_B,
+    ARG_C,
+    ARG_U,
+    ARG_S,
+    ARG_VH,
+    ARG_GRAD_U,
+    ARG_GRAD_S,
+    ARG_GRAD_VH,
+    ARG_GRAD_A,
+    ARG_STATUS,
+    ARG_COUNT
+} argument;
+
+/* An output has a shape but no data until the problem is solved. The statuses travel as the bits
+ * of 1x1 float32 matrices, so that they are placed and compared like any other output. */
+typedef struct problem {
+    operation op;
+    bsvd_options options;
+    union {
+        struct {
+            matrices a, b, c, u, s, vh, grad_u, grad_s, grad_vh, grad_a, status;
+        };
+        matrices arg[ARG_COUNT];
+    };
+} problem;
+
+static inline bool is_present(matrices m) { return m.dtype != 0; }
+bool is_output(operation op, argument which);
+const char *operation_name(operation op);
+const char *argument_name(argument which); /* as the header spells it */
+
+problem svd_of(matrices a);
+problem full_svd_of(matrices a);
+problem signed_svd_of(matrices a);
+problem product_of(matrices a, matrices b); /* an operand of one matrix is broadcast */
+
+/* `forward` is a solved SVD, whose options are kept. */
+problem backward_of(problem forward, matrices grad_u, matrices grad_s, matrices grad_vh);
+problem random_backward_of(problem forward, uint64_t seed); /* Gaussian cotangents */
+
+/* The backward of the loss <weights, U diag(S) Vh> or <weights, U Vh>, on thin factors. */
+problem reconstruction_loss(problem forward, matrices weights);
+problem polar_loss(problem forward, matrices weights);
+
+/* cycled() for every argument. */
+problem problem_cycled(problem p, int64_t first, int64_t count);
+
+int64_t problem_count(problem p);
+int32_t status_of(problem solved, int64_t index);
+factors factors_of(problem solved); /* a view: do not free it */
+
+#endif

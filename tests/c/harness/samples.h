@@ -1,0 +1,19 @@
+/* Solved problems of every operation, in shapes that take different paths, for tests of what must
+ * not change a result. Their matrices are assorted(). */
+#ifndef BSVD_TESTS_SAMPLES_H
+#define BSVD_TESTS_SAMPLES_H
+
+#include "call.h"
+
+enum { SAMPLE_COUNT = 36, SAMPLE_MATRICES = 7 };
+
+/* Sample `number`, solved on the back end under test. It becomes the case that failures name. */
+problem sample(int number);
+
+/* The same, repeated to a batch that is worth sharing among threads. */
+problem large_sample(int number);
+
+/* A small unsolved problem of Gaussian matrices with every argument present. */
+problem plain_problem(operation op, int64_t count, shape size);
+
+#endif

@@ -1,0 +1,42 @@
+/* What a suite needs, and the function of each that adds its tests. main.c calls such a function
+ * once for each precision, with `precision` set. */
+#ifndef BSVD_TESTS_SUITES_H
+#define BSVD_TESTS_SUITES_H
+
+#include "harness/expect.h"
+#include "harness/inputs.h"
+#include "harness/samples.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void accuracy_tests(TCase *tests);
+void backward_cases_tests(TCase *tests);
+void bad_batches_tests(TCase *tests);
+void bad_settings_tests(TCase *tests);
+void callers_tests(TCase *tests);
+void cuda_tests(TCase *tests);
+void empty_tests(TCase *tests);
+void every_shape_tests(TCase *tests);
+void factors_tests(TCase *tests);
+void forward_cases_tests(TCase *tests);
+void gradients_tests(TCase *tests);
+void hashes_tests(TCase *tests);
+void kernels_tests(TCase *tests);
+void matmul_tests(TCase *tests);
+void offsets_tests(TCase *tests);
+void overlap_tests(TCase *tests);
+void process_tests(TCase *tests);
+void properties_tests(TCase *tests);
+void real_data_tests(TCase *tests);
+void reports_tests(TCase *tests);
+void same_bits_tests(TCase *tests);
+void statuses_tests(TCase *tests);
+void ties_tests(TCase *tests);
+
+/* Writes what hashes.txt should hold, by the back end under test. */
+bool write_hashes(const char *path);
+
+#endif

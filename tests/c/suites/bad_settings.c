@@ -1,0 +1,191 @@
+/* Contexts, options and workspace queries: what is refused, and what is a default. */
+#include "suites.h"
+
+static call plain_call(operation op) {
+    describe("%s", operation_name(op));
+    return call_new(plain_problem(op, 5, (shape){4, 4}), (setup){0});
+}
+
+START_TEST(a_bad_context) {
+    static _Alignas(16) char scratch[32];
+    const size_t size = sizeof(bsvd_context);
+    const struct {
+        bsvd_context context;
+        bsvd_code code;
+        const char *field;
+    } cases[] = {
+        {{.size = 0}, BSVD_ERROR_ARGUMENT, "context.size"},
+        {{.size = 1}, BSVD_ERROR_ARGUMENT, "context.size"},
+        {{.size = SIZE_MAX}, BSVD_ERROR_ARGUMENT, "context.size"},
+        {{.size = size, .backend = 2}, BSVD_ERROR_ARGUMENT, "context.backend"},
+        {{.size = size, .backend = -1}, BSVD_ERROR_ARGUMENT, "context.backend"},
+        {{.size = size, .threads = -1}, BSVD_ERROR_ARGUMENT, "context.threads"},
+        {{.size = size, .isa = -1}, BSVD_ERROR_ARGUMENT, "context.isa"},
+        {{.size = size, .isa = 99}, BSVD_ERROR_ARGUMENT, "context.isa"},
+        {{.size = size, .device = 1}, BSVD_ERROR_ARGUMENT, "context.device"},
+        {{.size = size, .stream = scratch}, BSVD_ERROR_ARGUMENT, "context.stream"},
+        {{.size = size, .workspace_bytes = 16}, BSVD_ERROR_POINTER, "context.workspace"},
+        {{.size = size, .workspace = scratch + 8, .workspace_bytes = 16},
+         BSVD_ERROR_POINTER,
+         "context.workspace"},
+    };
+    call c = plain_call(_i);
+    for (int i = 0; i < LENGTH(cases); i++) {
+        detail("case %d", i);
+        arguments args = c.args;
+        args.context = cases[i].context;
+        expect_refused(&c, &args, cases[i].code, cases[i].field);
+        expect_error(bsvd_cpu_info(&args.context, NULL, NULL), cases[i].code, cases[i].field);
+    }
+    call_free(&c);
+}
+END_TEST
+
+START_TEST(an_instruction_set_of_another_processor) {
+    call c = plain_call(_i);
+    int refused = 0;
+    for (bsvd_isa isa = BSVD_ISA_PORTABLE; bsvd_isa_name(isa); isa++) {
+        arguments args = c.args;
+        args.context.isa = isa;
+        if (bsvd_cpu_info(&args.context, NULL, NULL) != BSVD_OK) {
+            expect_refused(&c, &args, BSVD_ERROR_UNSUPPORTED, "context.isa");
+            refused++;
+        }
+    }
+    require(refused > 0, "both NEON and AVX2 were accepted");
+    call_free(&c);
+}
+END_TEST
+
+START_TEST(bad_options) {
+    const size_t size = sizeof(bsvd_options);
+    const struct {
+        bsvd_options options;
+        const char *field;
+    } cases[] = {
+        {{.size = 0}, "options.size"},
+        {{.size = SIZE_MAX}, "options.size"},
+        {{.size = size, .flags = 8}, "options.flags"},
+        {{.size = size, .flags = 1u << 31}, "options.flags"},
+        {{.size = size, .max_sweeps = -1}, "options.max_sweeps"},
+        {{.size = size, .flags = BSVD_TIE_RTOL_SET, .tie_rtol = -1e-300}, "options.tie_rtol"},
+        {{.size = size, .flags = BSVD_TIE_RTOL_SET, .tie_rtol = NAN}, "options.tie_rtol"},
+        {{.size = size, .flags = BSVD_TIE_RTOL_SET, .tie_rtol = INFINITY}, "options.tie_rtol"},
+    };
+    call c = plain_call(_i);
+    for (int i = 0; i < LENGTH(cases); i++) {
+        detail("case %d", i);
+        arguments args = c.args;
+        size_t bytes;
+        args.options = cases[i].options;
+        expect_refused(&c, &args, BSVD_ERROR_ARGUMENT, cases[i].field);
+        expect_error(query_workspace(&args, &bytes), BSVD_ERROR_ARGUMENT, cases[i].field);
+    }
+    call_free(&c);
+}
+END_TEST
+
+START_TEST(options_that_do_not_apply_are_ignored) {
+    problem forward = solve(plain_problem(OP_SVD, 5, (shape){6, 3}));
+    problem backward = solve(random_backward_of(forward, 1));
+    forward.options.flags = BSVD_TIE_RTOL_SET | BSVD_NO_NOISE_RULE;
+    forward.options.tie_rtol = 0.5;
+    backward.options.max_sweeps = 1;
+    backward.options.tie_rtol = NAN;
+    expect_repeats(forward, (setup){0});
+    expect_repeats(backward, (setup){0});
+}
+END_TEST
+
+/* Fields past `size` hold values that would be refused if they were read. */
+START_TEST(structs_from_an_older_header) {
+    const problem expected = solve(plain_problem(_i, 5, (shape){4, 4}));
+    call c = call_new(expected, (setup){0});
+    c.args.context.size = offsetof(bsvd_context, workspace);
+    c.args.context.workspace_bytes = 1;
+    c.args.options.size = offsetof(bsvd_options, max_sweeps);
+    c.args.options.max_sweeps = -1;
+    expect_same_outputs(call_run(&c), expected);
+}
+END_TEST
+
+START_TEST(structs_from_a_newer_header) {
+    struct {
+        bsvd_context known;
+        int64_t added;
+    } context = {tested, 0};
+    struct {
+        bsvd_options known;
+        int64_t added;
+    } options = {{.size = sizeof options}, 1};
+    context.known.size = sizeof context;
+
+    const problem expected = solve(plain_problem(OP_SVD, 5, (shape){4, 4}));
+    call c = call_new(expected, (setup){0});
+    const bsvd_batch *x = c.args.batch;
+    for (int turn = 0; turn < 3; turn++) {
+        options.added = turn == 0;
+        context.added = turn == 1;
+        const bsvd_code code = bsvd_svd(&context.known, &x[ARG_A], &x[ARG_U], &x[ARG_S], &x[ARG_VH],
+                                        x[ARG_STATUS].data, &options.known);
+        if (turn == 2) {
+            expect_ok(code);
+            break;
+        }
+        expect_error(code, BSVD_ERROR_ARGUMENT, turn == 0 ? "options" : "context");
+        call_expect_untouched(&c);
+    }
+    expect_same_outputs(call_finish(&c), expected);
+}
+END_TEST
+
+START_TEST(no_shape_up_to_32x32_needs_a_workspace) {
+    for (int m = 0; m <= MAX_SIDE; m++) {
+        for (int n = 0; n <= MAX_SIDE; n++) {
+            describe("%dx%d", m, n);
+            const int64_t count = INT64_C(1) << 33;
+            const bsvd_batch a = bsvd_row_major(NULL, precision, count, m, n);
+            const bsvd_batch u = bsvd_row_major(NULL, precision, count, m, m);
+            const bsvd_batch s = bsvd_vectors(NULL, precision, count, smaller(m, n));
+            const bsvd_batch vh = bsvd_row_major(NULL, precision, count, n, n);
+            size_t forward = 1, backward = 1;
+            expect_ok(bsvd_svd_workspace(&tested, &a, &u, &s, &vh, NULL, &forward));
+            expect_ok(bsvd_svd_backward_workspace(&tested, &u, &s, &vh, &u, &s, &vh, &a, NULL,
+                                                  &backward));
+            require(forward == 0 && backward == 0, "%zu and %zu bytes", forward, backward);
+        }
+    }
+}
+END_TEST
+
+START_TEST(a_query_needs_a_place_for_its_answer) {
+    call c = plain_call(_i);
+    expect_error(query_workspace(&c.args, NULL), BSVD_ERROR_ARGUMENT, "bytes");
+    call_expect_untouched(&c);
+    call_free(&c);
+}
+END_TEST
+
+START_TEST(a_workspace_that_is_not_needed_is_harmless) {
+    const problem expected = solve(plain_problem(_i, 5, (shape){4, 4}));
+    operand scratch = operand_new("workspace", &tested, filled(1, 64, 1, NAN), (placement){0});
+    bsvd_context context = tested;
+    context.workspace = scratch.batch.data;
+    context.workspace_bytes = 64 * dtype_size(precision);
+    expect_repeats(expected, (setup){.context = &context});
+    operand_free(&scratch);
+}
+END_TEST
+
+void bad_settings_tests(TCase *tests) {
+    tcase_add_loop_test(tests, a_bad_context, 0, OP_COUNT);
+    if (!on_gpu())
+        tcase_add_loop_test(tests, an_instruction_set_of_another_processor, 0, OP_COUNT);
+    tcase_add_loop_test(tests, bad_options, OP_SVD, OP_MATMUL);
+    tcase_add_test(tests, options_that_do_not_apply_are_ignored);
+    tcase_add_loop_test(tests, structs_from_an_older_header, 0, OP_COUNT);
+    tcase_add_test(tests, structs_from_a_newer_header);
+    tcase_add_test(tests, no_shape_up_to_32x32_needs_a_workspace);
+    tcase_add_loop_test(tests, a_query_needs_a_place_for_its_answer, OP_SVD, OP_MATMUL);
+    tcase_add_loop_test(tests, a_workspace_that_is_not_needed_is_harmless, 0, OP_COUNT);
+}

@@ -1,0 +1,137 @@
+/* Streams, graphs, devices, and memory on the wrong side of the bus. */
+#include "suites.h"
+
+#include <cuda_runtime_api.h>
+
+static void expect_cuda(cudaError_t code, const char *what) {
+    require(code == cudaSuccess, "%s: %s", what, cudaGetErrorString(code));
+}
+
+#define CUDA(expression) expect_cuda(expression, #expression)
+
+/* Such a stream does not wait for the default stream, nor that for it. */
+static bsvd_context on_side_stream(void) {
+    cudaStream_t stream = NULL;
+    CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    bsvd_context context = tested;
+    context.stream = stream;
+    return context;
+}
+
+START_TEST(on_a_side_stream) {
+    const bsvd_context side = on_side_stream();
+    expect_repeats(problem_cycled(sample(_i), 0, 200), (setup){.context = &side});
+    CUDA(cudaStreamDestroy(side.stream));
+}
+END_TEST
+
+/* Global capture fails if the call allocates, synchronises or uses the default stream. */
+static cudaGraphExec_t capture(const arguments *args) {
+    cudaGraph_t graph = NULL;
+    cudaGraphExec_t executable = NULL;
+    CUDA(cudaStreamBeginCapture(args->context.stream, cudaStreamCaptureModeGlobal));
+    const bsvd_code code = invoke(args);
+    const cudaError_t ended = cudaStreamEndCapture(args->context.stream, &graph);
+    expect_ok(code);
+    expect_cuda(ended, "cudaStreamEndCapture");
+    CUDA(cudaGraphInstantiateWithFlags(&executable, graph, 0));
+    CUDA(cudaGraphDestroy(graph));
+    return executable;
+}
+
+START_TEST(captured_in_a_graph_and_replayed_on_new_data) {
+    const problem first = sample(_i), second = problem_cycled(first, 3, SAMPLE_MATRICES);
+    const bsvd_context side = on_side_stream();
+    call c = call_new(first, (setup){.context = &side});
+    cudaGraphExec_t graph = capture(&c.args);
+    CUDA(cudaDeviceSynchronize());
+    call_expect_untouched(&c);
+
+    CUDA(cudaGraphLaunch(graph, side.stream));
+    for (argument which = 0; which < ARG_COUNT; which++)
+        if (is_present(second.arg[which]) && !is_output(second.op, which))
+            operand_store(&c.operands[which], second.arg[which]);
+    CUDA(cudaGraphLaunch(graph, side.stream));
+    expect_same_outputs(call_finish(&c), second);
+    CUDA(cudaGraphExecDestroy(graph));
+    CUDA(cudaStreamDestroy(side.stream));
+}
+END_TEST
+
+/* Each argument of `c` in turn is taken from `other`. */
+static void expect_foreign_memory_refused(const call *c, const call *other) {
+    for (argument which = 0; which < ARG_COUNT; which++) {
+        if (!is_present(c->source.arg[which]))
+            continue;
+        arguments args = c->args;
+        args.batch[which] = other->args.batch[which];
+        expect_refused(c, &args, BSVD_ERROR_POINTER, argument_name(which));
+        call_expect_untouched(other);
+    }
+}
+
+START_TEST(memory_on_the_wrong_side_is_refused) {
+    const problem p = solve(plain_problem(_i, 5, (shape){4, 3}));
+    call device = call_new(p, (setup){0}), host = call_new(p, (setup){.context = &portable});
+    describe("%s, host memory in a CUDA call", operation_name(_i));
+    expect_foreign_memory_refused(&device, &host);
+    describe("%s, device memory in a CPU call", operation_name(_i));
+    expect_foreign_memory_refused(&host, &device);
+
+    describe("%s, after the refusals", operation_name(_i));
+    expect_same_outputs(call_run(&device), p);
+    expect_same_outputs(call_run(&host), p);
+}
+END_TEST
+
+static int32_t device_count(void) {
+    int32_t ours = 0;
+    int theirs = 0;
+    expect_ok(bsvd_cuda_device_count(&ours));
+    CUDA(cudaGetDeviceCount(&theirs));
+    require(ours == theirs, "bsvd counts %d GPUs, and CUDA %d", ours, theirs);
+    return ours;
+}
+
+START_TEST(no_such_device) {
+    const int32_t absent[] = {device_count(), -1, INT32_MAX};
+    const problem p = solve(plain_problem(_i, 5, (shape){4, 3}));
+    call c = call_new(p, (setup){0});
+    for (int i = 0; i < LENGTH(absent); i++) {
+        describe("%s, device %d", operation_name(_i), absent[i]);
+        arguments args = c.args;
+        args.context.device = absent[i];
+        expect_refused(&c, &args, BSVD_ERROR_NO_DEVICE, "context.device");
+    }
+    expect_same_outputs(call_run(&c), p);
+}
+END_TEST
+
+START_TEST(on_a_device_that_is_not_the_current_one) {
+    if (device_count() < 2) {
+        skip_aloud("a call on another device needs two GPUs");
+        return;
+    }
+    bsvd_context second = tested;
+    second.device = 1;
+    for (operation op = 0; op < OP_COUNT; op++) {
+        const problem p = solve(plain_problem(op, 5, (shape){4, 3}));
+        call c = call_new(p, (setup){.context = &second});
+        int current = -1;
+        CUDA(cudaSetDevice(0));
+        expect_ok(invoke(&c.args));
+        CUDA(cudaGetDevice(&current));
+        require(current == 0, "the current device became %d", current);
+        expect_same_outputs(call_finish(&c), p);
+    }
+    CUDA(cudaSetDevice(0));
+}
+END_TEST
+
+void cuda_tests(TCase *tests) {
+    tcase_add_loop_test(tests, on_a_side_stream, 0, SAMPLE_COUNT);
+    tcase_add_loop_test(tests, captured_in_a_graph_and_replayed_on_new_data, 0, SAMPLE_COUNT);
+    tcase_add_loop_test(tests, memory_on_the_wrong_side_is_refused, 0, OP_COUNT);
+    tcase_add_loop_test(tests, no_such_device, 0, OP_COUNT);
+    tcase_add_test(tests, on_a_device_that_is_not_the_current_one);
+}

@@ -1,0 +1,94 @@
+/* Every back end gives the output bits whose hashes are in hashes.txt. */
+#include "suites.h"
+
+#include "support/hash.h"
+
+static const char *const committed[] = {
+#include "hashes.inc"
+};
+
+static const shape shapes[] = {{1, 1},   {2, 2},   {3, 3}, {4, 4},   {5, 5},   {6, 6},
+                               {7, 7},   {8, 8},   {9, 9}, {12, 12}, {16, 16}, {19, 19},
+                               {24, 24}, {32, 32}, {9, 3}, {32, 2},  {20, 10}, {29, 25},
+                               {1, 6},   {3, 4},   {8, 9}, {11, 32}};
+
+/* Inner lengths on both sides of each level of the summation tree. */
+static const int inner_lengths[] = {1,    3,    63,   64,     65,     200,
+                                    4096, 4097, 9000, 262144, 262145, 300000};
+
+enum {
+    LINES = 2 * LENGTH(shapes) + LENGTH(inner_lengths), /* for each precision */
+    LINE_SIZE = 80
+};
+
+static uint64_t hash_outputs(uint64_t hash, problem solved) {
+    for (argument which = 0; which < ARG_COUNT; which++)
+        if (is_output(solved.op, which) && is_present(solved.arg[which]))
+            hash = hash_matrices(hash, &solved.arg[which]);
+    return hash;
+}
+
+static uint64_t hash_decompositions(shape size, bool backward) {
+    const matrices a = assorted(SAMPLE_MATRICES + FAMILY_COUNT, size, 141);
+    const problem forwards[] = {svd_of(a), a.rows == a.cols ? signed_svd_of(a) : full_svd_of(a)};
+    uint64_t hash = HASH_START;
+    for (int i = 0; i < LENGTH(forwards); i++) {
+        const problem p = solve(forwards[i]);
+        hash = hash_outputs(hash, backward ? solve(random_backward_of(p, 142)) : p);
+    }
+    return hash;
+}
+
+static uint64_t hash_product(int inner) {
+    const int side = inner > 10000 ? 2 : 9;
+    const problem p = product_of(gaussian(1, side, inner, 143), gaussian(1, inner, side, 144));
+    return hash_outputs(HASH_START, solve(p));
+}
+
+static void compute_line(int number, char line[LINE_SIZE]) {
+    const char *type = dtype_name(precision);
+    if (number < 2 * LENGTH(shapes)) {
+        const shape size = shapes[number % LENGTH(shapes)];
+        const bool backward = number >= LENGTH(shapes);
+        snprintf(line, LINE_SIZE, "%016lx %s %s %dx%d", hash_decompositions(size, backward), type,
+                 backward ? "backward" : "svd", size.rows, size.cols);
+    } else {
+        const int inner = inner_lengths[number - 2 * LENGTH(shapes)];
+        snprintf(line, LINE_SIZE, "%016lx %s matmul over %d", hash_product(inner), type, inner);
+    }
+}
+
+START_TEST(outputs_match_the_committed_hash) {
+    require(LENGTH(committed) == 2 * LINES, "hashes.txt has %d hashes, not %d", LENGTH(committed),
+            2 * LINES);
+    const char *expected = committed[(in_float32() ? _i : LINES + _i) % LENGTH(committed)];
+    char line[LINE_SIZE];
+    compute_line(_i, line);
+    require(strcmp(line, expected) == 0, "got \"%s\", and hashes.txt has \"%s\"", line, expected);
+}
+END_TEST
+
+void hashes_tests(TCase *tests) {
+    tcase_add_loop_test(tests, outputs_match_the_committed_hash, 0, LINES);
+}
+
+bool write_hashes(const char *path) {
+    static char lines[2 * LINES][LINE_SIZE];
+    for (int i = 0; i < LENGTH(lines); i++) {
+        precision = i < LINES ? BSVD_FLOAT32 : BSVD_FLOAT64;
+        compute_line(i % LINES, lines[i]);
+        end_test();
+    }
+    FILE *file = fopen(path, "w");
+    if (!file) {
+        perror(path);
+        return false;
+    }
+    fputs(
+        "# Hashes of the output bits that every back end must give (suites/hashes.c).\n"
+        "# After changing the arithmetic on purpose: cmake --build BUILD --target update-hashes\n",
+        file);
+    for (int i = 0; i < LENGTH(lines); i++)
+        fprintf(file, "%s\n", lines[i]);
+    return fclose(file) == 0;
+}

@@ -1,0 +1,79 @@
+/* Matrices from geometry pipelines, read from matrices/ in the folder that BSVD_DATA names. */
+#include "suites.h"
+
+#include "support/bounds.h"
+#include "support/npy.h"
+
+/* The sums are of all values of the finite matrices, by LAPACK in float64, to ten digits. */
+static const struct file {
+    const char *name;
+    int64_t count, not_finite;
+    double sum;
+} files[] = {
+    {"kabsch_3x3", 703, 0, 11491615.36},
+    {"depth_patches_9x3", 19200, 3687, 1609.067108},
+    {"depth_covariances_3x3", 19200, 3687, 735.0531895},
+    {"triangulation_4x4", 14558, 0, 175847350.7},
+    {"eight_point_8x9", 3280, 0, 9.522223792e10},
+    {"deformation_3x3", 2930, 0, 8842.855367},
+};
+
+static const char *data_folder(void) {
+    const char *folder = getenv("BSVD_DATA");
+    return folder && *folder ? folder : NULL;
+}
+
+static matrices load(const struct file *file) {
+    char path[4096], message[NPY_MESSAGE_SIZE];
+    matrices m;
+    describe("%s", file->name);
+    snprintf(path, sizeof path, "%s/matrices/%s.npy", data_folder(), file->name);
+    require(npy_read(path, &m, message), "%s: %s", path, message);
+    require(m.count == file->count, "%s holds %ld matrices", path, m.count);
+    return converted(kept_batch(m), precision);
+}
+
+static void expect_totals(problem p, const struct file *file) {
+    int64_t not_finite = 0;
+    long double sum = 0;
+    for (int64_t index = 0; index < p.s.count; index++) {
+        const bool finite = status_of(p, index) != BSVD_STATUS_NOT_FINITE;
+        not_finite += !finite;
+        for (int64_t i = 0; finite && i < p.s.rows; i++)
+            sum += get(p.s, index, i, 0);
+    }
+    require(not_finite == file->not_finite, "%ld matrices are not finite", not_finite);
+    require(fabsl(sum / file->sum - 1) <= 5e-10 + eps(), "the values sum to %.12Lg", sum);
+}
+
+static void expect_finite_gradients(problem forward) {
+    const problem p = solve(random_backward_of(forward, 131));
+    for (int64_t index = 0; index < p.grad_a.count; index++) {
+        const int32_t status = status_of(p, index) & ~BSVD_STATUS_DROPPED_TERM;
+        require(status == status_of(forward, index), "status[%ld] is %d", index, status);
+        require(matrix_is_finite(&p.grad_a, index) == (status == 0),
+                "grad_a[%ld] does not fit its status, %d", index, status);
+    }
+    expect_repeats(p, (setup){.context = &portable});
+}
+
+START_TEST(forward_and_backward) {
+    const problem p = solve(svd_of(load(&files[_i])));
+    expect_as_accurate_as_gesvd(p, BOUND_REAL_DATA_FACTOR);
+    expect_totals(p, &files[_i]);
+    expect_repeats(p, (setup){.context = &portable});
+    expect_finite_gradients(p);
+
+    detail("signed or full");
+    const problem other = solve(p.a.rows == p.a.cols ? signed_svd_of(p.a) : full_svd_of(p.a));
+    expect_valid_svd(other);
+    expect_finite_gradients(other);
+}
+END_TEST
+
+void real_data_tests(TCase *tests) {
+    if (data_folder())
+        tcase_add_loop_test(tests, forward_and_backward, 0, LENGTH(files));
+    else if (in_float32())
+        skip_aloud("real_data needs BSVD_DATA, a folder that holds matrices/");
+}

@@ -1,0 +1,83 @@
+/* A result depends on its own matrix alone: not on the batch, the layout or the threads. */
+#include "suites.h"
+
+START_TEST(alone_and_anywhere_in_a_batch) {
+    static const int counts[] = {2, 8, 17, 33};
+    const problem p = sample(_i);
+    for (int first = 0; first < SAMPLE_MATRICES; first++) {
+        detail("matrix %d alone", first);
+        expect_repeats(problem_cycled(p, first, 1), (setup){0});
+    }
+    for (int i = 0; i < LENGTH(counts); i++) {
+        detail("%d matrices from %d on", counts[i], i + 1);
+        expect_repeats(problem_cycled(p, i + 1, counts[i]), (setup){0});
+    }
+}
+END_TEST
+
+START_TEST(among_copies_of_itself) {
+    const problem p = sample(_i);
+    for (int index = 0; index < SAMPLE_MATRICES; index++) {
+        detail("matrix %d", index);
+        const problem copies = problem_cycled(problem_cycled(p, index, 1), 0, NESTING);
+        expect_repeats(
+            copies, (setup){.inputs = index % 2 ? ROW_MAJOR : BROADCAST, .nested = index % 4 == 0});
+    }
+}
+END_TEST
+
+START_TEST(in_any_layout) {
+    const problem one = sample(_i);
+    const matrices m = one.op == OP_BACKWARD ? one.grad_a : one.a;
+    const problem p = problem_cycled(one, 0, NESTING * (m.rows * m.cols <= 36 ? 23 : 1));
+    for (layout order = 0; order < BROADCAST; order++) {
+        const setup ways[] = {{.inputs = order},
+                              {.outputs = order},
+                              {.inputs = order, .outputs = order},
+                              {.inputs = order, .outputs = order, .nested = true}};
+        for (int i = 0; i < LENGTH(ways); i++) {
+            detail("%s inputs, %s outputs%s", layout_name(ways[i].inputs),
+                   layout_name(ways[i].outputs), ways[i].nested ? ", four batch dimensions" : "");
+            expect_repeats(p, ways[i]);
+        }
+    }
+}
+END_TEST
+
+/* One matrix needs no batch dimension, S may be a row, and unused fields are not read. */
+START_TEST(however_one_matrix_is_described) {
+    const problem p = problem_cycled(sample(_i), 0, 1);
+    call c = call_new(p, (setup){0});
+    for (argument which = 0; which < ARG_STATUS; which++) {
+        bsvd_batch *batch = &c.args.batch[which];
+        batch->batch_dims = 0;
+        for (int dim = 0; dim < BSVD_MAX_BATCH_DIMS; dim++)
+            batch->batch_size[dim] = batch->batch_stride[dim] = INT64_MIN;
+        batch->row_stride *= batch->rows != 1;
+        batch->col_stride *= batch->cols != 1;
+        if (which == ARG_S || which == ARG_GRAD_S)
+            *batch = bsvd_transposed(*batch);
+    }
+    expect_same_outputs(call_run(&c), p);
+}
+END_TEST
+
+START_TEST(in_a_large_batch_on_any_threads) {
+    static const int32_t threads[] = {0, 2, 7};
+    const problem p = large_sample(_i);
+    for (int i = 0; i < (on_gpu() ? 1 : LENGTH(threads)); i++) {
+        detail("%ld matrices, threads = %d", problem_count(p), threads[i]);
+        bsvd_context context = tested;
+        context.threads = threads[i];
+        expect_repeats(p, (setup){.context = &context});
+    }
+}
+END_TEST
+
+void same_bits_tests(TCase *tests) {
+    tcase_add_loop_test(tests, alone_and_anywhere_in_a_batch, 0, SAMPLE_COUNT);
+    tcase_add_loop_test(tests, among_copies_of_itself, 0, SAMPLE_COUNT);
+    tcase_add_loop_test(tests, in_any_layout, 0, SAMPLE_COUNT);
+    tcase_add_loop_test(tests, however_one_matrix_is_described, 0, SAMPLE_COUNT);
+    tcase_add_loop_test(tests, in_a_large_batch_on_any_threads, 0, SAMPLE_COUNT);
+}

@@ -1,0 +1,212 @@
+/* The backward at equal, nearly equal and zero values: the tie rule, the noise rule, and when
+ * BSVD_STATUS_DROPPED_TERM is set. */
+#include "suites.h"
+
+static const int sides[] = {2, 3, 5, 8, 13, 32};
+
+/* The factors of a diagonal matrix, as a forward would give them. */
+static problem diagonal_factors(shape size, matrices values, bool full) {
+    const matrices a = filled(1, size.rows, size.cols, 0);
+    problem p = full ? full_svd_of(a) : svd_of(a);
+    p.u = identity(1, p.u.rows, p.u.cols);
+    p.s = values;
+    p.vh = identity(1, p.vh.rows, p.vh.cols);
+    return p;
+}
+
+static matrices with_entry(matrices like, int64_t i, int64_t j, double value) {
+    const matrices m = zeros_like(like);
+    set(m, 0, i, j, value);
+    return m;
+}
+
+/* Values `first` and `second`, then smaller distinct ones, with a cotangent of 1 on u(0, 1). */
+static problem pair_problem(int side, double first, double second) {
+    const matrices values = filled(1, side, 1, first);
+    for (int i = 1; i < side; i++)
+        set(values, 0, i, 0, i == 1 ? second : first / i);
+    const problem forward = diagonal_factors((shape){side, side}, values, false);
+    return backward_of(forward, with_entry(forward.u, 0, 1, 1), ABSENT, ABSENT);
+}
+
+/* The gradient of a pair_problem is `symmetric` + `skew` at (0, 1), and their difference at (1, 0).
+ */
+static void expect_pair(problem backward, double symmetric, double skew, int32_t status) {
+    const problem p = solve(backward);
+    const matrices expected = with_entry(p.grad_a, 0, 1, symmetric + skew);
+    set(expected, 0, 1, 0, symmetric - skew);
+    expect_near("grad_a", p.grad_a, expected, 4 * eps() * (fabs(symmetric) + fabs(skew)));
+    expect_status(p, status);
+}
+
+static void check_gap(int side, double scale, double gap, uint32_t flags, double tie_rtol,
+                      bool tied) {
+    describe("side %d, scale %g, gap %g, flags %u, tie_rtol %g", side, scale, gap, flags, tie_rtol);
+    problem p = pair_problem(side, scale, scale * (1 - gap));
+    p.options.flags = flags;
+    p.options.tie_rtol = tie_rtol;
+    expect_pair(p, tied ? 0 : -0.5 / (scale * gap), 0.5 / (scale * (2 - gap)),
+                tied ? BSVD_STATUS_DROPPED_TERM : 0);
+}
+
+START_TEST(values_within_the_threshold_are_tied) {
+    static const double scales[] = {1, 0x1p-80, 0x1p80};
+    for (int i = 0; i < LENGTH(scales); i++) {
+        check_gap(sides[_i], scales[i], 0, 0, 0, true);
+        check_gap(sides[_i], scales[i], 16 * eps(), 0, 0, true);
+        check_gap(sides[_i], scales[i], 17 * eps(), 0, 0, false);
+        check_gap(sides[_i], scales[i], 0, BSVD_TIE_RTOL_SET, 0, true);
+        check_gap(sides[_i], scales[i], eps(), BSVD_TIE_RTOL_SET, 0, false);
+        check_gap(sides[_i], scales[i], 0x1p-7, BSVD_TIE_RTOL_SET, 0.01, true);
+        check_gap(sides[_i], scales[i], 0x1p-6, BSVD_TIE_RTOL_SET, 0.01, false);
+        check_gap(sides[_i], scales[i], 0x1p-7, 0, 0.01, false);
+    }
+}
+END_TEST
+
+START_TEST(signed_values_of_equal_size_tie_in_their_sum) {
+    expect_pair(pair_problem(2, 1, -1), -0.25, 0, BSVD_STATUS_DROPPED_TERM);
+    expect_pair(pair_problem(2, 1, -0.5), -1.0 / 3, 1, 0);
+}
+END_TEST
+
+START_TEST(one_zero_value_of_a_square_matrix_loses_nothing) {
+    expect_pair(pair_problem(2, 1, 0), -0.5, 0.5, 0);
+    expect_pair(pair_problem(2, 0, 0), 0, 0, BSVD_STATUS_DROPPED_TERM);
+}
+END_TEST
+
+/* A cotangent that turns column `column` of the long factor out of the span of that factor. */
+static void check_outside_span(bool tall, double second, int column, uint32_t flags,
+                               double expected, int32_t status) {
+    describe("%s, s = (1, %g), column %d, flags %u", tall ? "tall" : "wide", second, column, flags);
+    problem f = diagonal_factors(tall ? (shape){3, 2} : (shape){2, 3}, VECTOR(2, 1, second), false);
+    f.options.flags = flags;
+    const matrices turn = with_entry(filled(1, 3, 2, 0), 2, column, 1);
+    const problem p = solve(tall ? backward_of(f, turn, ABSENT, ABSENT)
+                                 : backward_of(f, ABSENT, ABSENT, transposed(turn)));
+    expect_near("grad_a", tall ? p.grad_a : transposed(p.grad_a), scaled(turn, expected), 0);
+    expect_status(p, status);
+}
+
+START_TEST(a_zero_value_has_no_reciprocal) {
+    check_outside_span(_i, 0, 0, 0, 1, 0);
+    check_outside_span(_i, 0, 1, 0, 0, BSVD_STATUS_DROPPED_TERM);
+    check_outside_span(_i, 0, 1, BSVD_TIE_RTOL_SET, 0, BSVD_STATUS_DROPPED_TERM);
+    check_outside_span(_i, 16 * eps(), 1, 0, 0, BSVD_STATUS_DROPPED_TERM);
+    check_outside_span(_i, 32 * eps(), 1, 0, 1 / (32 * eps()), 0);
+    check_outside_span(_i, eps() * eps(), 1, BSVD_TIE_RTOL_SET, 1 / (eps() * eps()), 0);
+}
+END_TEST
+
+/* Cotangents whose symmetric numerator is `residue` / 2, at a gap of 64 eps. The noise rule's
+ * threshold for them is 2 eps. */
+static void check_residue(int side, double residue, uint32_t flags, bool kept) {
+    describe("side %d, residue %g eps, flags %u", side, residue / eps(), flags);
+    const double gap = 64 * eps();
+    problem p = pair_problem(side, 1, 1 - gap);
+    p.grad_vh = with_entry(p.vh, 1, 0, residue - 1);
+    p.options.flags = flags;
+    expect_pair(p, kept ? -residue / 2 / gap : 0, (1 - residue / 2) / (2 - gap), 0);
+}
+
+START_TEST(the_noise_rule_drops_rounding_error_alone) {
+    check_residue(sides[_i], 3 * eps(), 0, false);
+    check_residue(sides[_i], 5 * eps(), 0, true);
+    check_residue(sides[_i], 3 * eps(), BSVD_NO_NOISE_RULE, true);
+}
+END_TEST
+
+/* The gradient of <weights, U Vh> for a square matrix, by a formula that has no pole at a tie. */
+static matrices polar_gradient(problem f, matrices weights) {
+    const matrices b = product(product(transposed(f.u), weights), transposed(f.vh));
+    const matrices inner = combined(1, b, -1, transposed(b));
+    FOR_ENTRIES(inner, index, i, j) {
+        const double sum = get(f.s, index, i, 0) + get(f.s, index, j, 0);
+        set(inner, index, i, j, get(inner, index, i, j) / sum);
+    }
+    return product(product(f.u, inner), f.vh);
+}
+
+START_TEST(a_loss_of_the_polar_factor_is_accurate_at_every_gap) {
+    static const double gaps[] = {0, 1, 8, 16, 20, 100, 1e3, 1e5};
+    for (int i = 0; i < LENGTH(gaps); i++) {
+        describe("gap %g eps", gaps[i]);
+        const matrices values = cycled(VECTOR(3, 1, 1 - gaps[i] * eps(), 0.5), 0, 200);
+        const problem forward = solve(svd_of(with_values(values, (shape){3, 3}, 81)));
+        const matrices weights = gaussian(values.count, 3, 3, 82);
+        const problem p = solve(polar_loss(forward, weights));
+        expect_near("grad_a", p.grad_a, polar_gradient(forward, weights), 16 * eps());
+        expect_status(p, 0);
+    }
+}
+END_TEST
+
+START_TEST(only_a_loss_that_sees_inside_a_cluster_drops_a_term) {
+    const int side = sides[_i];
+    describe("side %d", side);
+    const problem f = solve(svd_of(with_values(filled(8, side, 1, 1), (shape){side, side}, 83)));
+
+    detail("half the sum of squares");
+    const problem energy = solve(backward_of(f, ABSENT, f.s, ABSENT));
+    expect_near("grad_a", energy.grad_a, f.a, 8 * eps());
+    expect_status(energy, 0);
+
+    detail("the polar factor");
+    expect_status(solve(polar_loss(f, gaussian(8, side, side, 84))), 0);
+
+    detail("single vectors");
+    const problem vectors = solve(random_backward_of(f, 85));
+    expect_finite("grad_a", vectors.grad_a);
+    expect_status(vectors, BSVD_STATUS_DROPPED_TERM);
+}
+END_TEST
+
+/* The status for a cotangent Z M on the `extra` columns Z of a full factor. */
+static void check_extra_columns(bool tall, int k, matrices mixing, int32_t status) {
+    const int extra = (int)mixing.rows, side = k + extra;
+    const shape size = tall ? (shape){side, k} : (shape){k, side};
+    describe("%dx%d", size.rows, size.cols);
+    const problem f = solve(full_svd_of(well_separated(1, size, 86)));
+    const matrices padded = filled(1, side, side, 0);
+    FOR_ENTRIES(mixing, index, i, j) { set(padded, index, k + i, k + j, get(mixing, index, i, j)); }
+    const problem p =
+        solve(tall ? backward_of(f, product(f.u, padded), ABSENT, ABSENT)
+                   : backward_of(f, ABSENT, ABSENT, product(transposed(padded), f.vh)));
+    expect_status(p, status);
+    expect_near("grad_a", p.grad_a, zeros_like(f.a), 8 * eps() * frobenius_norm(mixing, 0));
+}
+
+START_TEST(a_loss_of_the_basis_of_extra_columns_drops_a_term) {
+    static const shape splits[] = {{1, 1}, {8, 1}, {1, 2}, {3, 2}, {3, 6}, {12, 9}, {4, 28}};
+    for (int i = 0; i < LENGTH(splits); i++) {
+        const int k = splits[i].rows, extra = splits[i].cols;
+        const matrices any = gaussian(1, extra, extra, 87);
+        check_extra_columns(_i, k, combined(1, any, 1, transposed(any)), 0);
+        check_extra_columns(_i, k, any, extra > 1 ? BSVD_STATUS_DROPPED_TERM : 0);
+    }
+}
+END_TEST
+
+START_TEST(gradients_are_finite_for_every_family) {
+    const shape size = {sides[_i], sides[(_i + 1) % LENGTH(sides)]};
+    for (family kind = 0; kind < FAMILY_COUNT; kind++) {
+        describe("%s %dx%d", family_name(kind), size.rows, size.cols);
+        const problem f = solve(full_svd_of(generated(kind, SCALE_UNIT, 4, size, 88)));
+        expect_finite("grad_a", solve(random_backward_of(f, 89)).grad_a);
+    }
+}
+END_TEST
+
+void ties_tests(TCase *tests) {
+    tcase_add_loop_test(tests, values_within_the_threshold_are_tied, 0, LENGTH(sides));
+    tcase_add_test(tests, signed_values_of_equal_size_tie_in_their_sum);
+    tcase_add_test(tests, one_zero_value_of_a_square_matrix_loses_nothing);
+    tcase_add_loop_test(tests, a_zero_value_has_no_reciprocal, 0, 2);
+    tcase_add_loop_test(tests, the_noise_rule_drops_rounding_error_alone, 0, LENGTH(sides));
+    tcase_add_test(tests, a_loss_of_the_polar_factor_is_accurate_at_every_gap);
+    tcase_add_loop_test(tests, only_a_loss_that_sees_inside_a_cluster_drops_a_term, 0,
+                        LENGTH(sides));
+    tcase_add_loop_test(tests, a_loss_of_the_basis_of_extra_columns_drops_a_term, 0, 2);
+    tcase_add_loop_test(tests, gradients_are_finite_for_every_family, 0, LENGTH(sides));
+}
