@@ -63,6 +63,8 @@ typedef struct matmul_job {
     operand a, b, c;
 } matmul_job;
 
+static inline int64_t divide_up(int64_t a, int64_t b) { return a / b + (a % b != 0); }
+
 static inline operand operand_transposed(operand x) {
     operand flipped = x;
     flipped.rows = x.cols;

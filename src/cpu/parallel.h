@@ -15,6 +15,4 @@ typedef struct parallel_work {
 
 bsvd_code bsvd_run_parallel(const parallel_work *work, int threads);
 
-static inline int64_t divide_up(int64_t a, int64_t b) { return a / b + (a % b != 0); }
-
 #endif

@@ -9,7 +9,8 @@
 typedef struct team {
     int rank; /* TEAM_BYSTANDER for a thread that is dealt nothing but must keep in step */
     int size;
-    unsigned members; /* the team's threads within their warp */
+    bool shares_warp; /* whether its tiles are in memory that other threads of the warp see */
+    unsigned members; /* the team's threads within that warp */
 } team;
 
 enum { TEAM_BYSTANDER = 1 << 20 };
@@ -18,7 +19,7 @@ enum { TEAM_BYSTANDER = 1 << 20 };
 #define FOR_SHARE(i, crew, count) for (int i = (crew).rank; (i) < (count); (i) += (crew).size)
 
 INLINE team team_of_one(void) {
-    const team crew = {0, 1, 0};
+    const team crew = {0, 1, false, 0};
     return crew;
 }
 
@@ -26,12 +27,12 @@ INLINE team team_of_one(void) {
  * the mask holds for one of them. Every thread of a warp must reach both. */
 #ifdef __CUDACC__
 INLINE void team_sync(team crew) {
-    if (crew.size > 1)
+    if (crew.shares_warp)
         __syncwarp();
 }
 
 INLINE mask team_any(team crew, mask m) {
-    return crew.size > 1 ? (__ballot_sync(~0U, m) & crew.members) != 0 : m;
+    return crew.shares_warp ? (__ballot_sync(~0U, m) & crew.members) != 0 : m;
 }
 #else
 INLINE void team_sync(team crew) { (void)crew; }

@@ -1,0 +1,79 @@
+// What the kernels with a team of threads for each matrix share. A block is one warp, so a slow
+// matrix holds up few others and no barrier spans warps. Each team has a slot of shared memory.
+#ifndef BSVD_CUDA_PER_GROUP_CUH
+#define BSVD_CUDA_PER_GROUP_CUH
+
+#include "core/tile.h"
+#include "stage.cuh"
+
+namespace PRECISION {
+
+// A column-major tile within a slot.
+struct slot_tile {
+    int offset, rows, cols, pitch;
+};
+
+struct team_layout {
+    small_divisor size;
+    int slot_reals;
+};
+
+// Adds a tile, with room for `room` rows, to the slot. The pitch is odd, so that threads that walk
+// down neighbouring columns meet different banks.
+inline slot_tile add_tile(team_layout &teams, int64_t rows, int64_t cols, int64_t room = 0) {
+    const slot_tile added = {teams.slot_reals, (int)rows, (int)cols,
+                             (int)(room > rows ? room : rows) | 1};
+    teams.slot_reals += added.pitch * added.cols;
+    return added;
+}
+
+// Splits a warp into teams of at least `wanted` threads, a multiple of `multiple`. Large slots make
+// for fewer and larger teams, lest shared memory leave a multiprocessor too few warps. The slots
+// are padded so that the teams continue each other's pattern of banks for columns of `pitch`.
+template <int INPUTS, int OUTPUTS>
+void form_teams(staged_batch<INPUTS, OUTPUTS> &io, team_layout &teams, const batch_shape &batch,
+                int32_t *status, int wanted, int multiple, int pitch) {
+    constexpr int BANKS = 128 / sizeof(real), WARP_BUDGET = (20 << 10) / sizeof(real);
+    const int affordable = WARP_BUDGET / (teams.slot_reals + BANKS);
+    io.matrices = affordable < 1 ? 1 : affordable < WARP / wanted ? affordable : WARP / wanted;
+    teams.size = small_divisor_of(WARP / io.matrices / multiple * multiple);
+    teams.slot_reals += (teams.size.value * pitch - teams.slot_reals) & (BANKS - 1);
+    io.warp_reals = io.matrices * teams.slot_reals;
+    io.batch = batch_index_of(batch);
+    io.status = status;
+}
+
+inline staged plan_in_slot(const operand &x, const batch_shape &batch, slot_tile where,
+                           const team_layout &teams, int matrices) {
+    return stage_plan(x, batch, {where.offset, teams.slot_reals, 1, where.pitch}, matrices);
+}
+
+struct membership {
+    team crew;
+    int matrix; // within the warp's share
+    real *slot;
+};
+
+// A thread without a matrix stands by at the first one: it may read there, and writes nothing.
+INLINE membership join_team(const team_layout &teams, warp_share share) {
+    const int thread = (int)threadIdx.x, size = teams.size.value, matrix = thread / teams.size;
+    if (matrix >= share.count)
+        return {{TEAM_BYSTANDER, size, true, 0}, 0, share.shared};
+    const unsigned members = WHOLE_WARP >> (WARP - size) << (matrix * size);
+    return {{thread - matrix * size, size, true, members},
+            matrix,
+            share.shared + matrix * teams.slot_reals};
+}
+
+INLINE tile tile_in(const membership &me, slot_tile where) {
+    return tile_of(me.slot + where.offset, where.rows, where.cols, where.pitch);
+}
+
+INLINE void write_team_status(int32_t *status, warp_share share, const membership &me, real flags) {
+    if (status && me.crew.rank == 0)
+        status[share.first + me.matrix] = (int32_t)flags;
+}
+
+} // namespace PRECISION
+
+#endif

@@ -1,0 +1,181 @@
+// Copies a warp's matrices between global and shared memory. The threads of a warp take addresses
+// that are neighbours in global memory, whatever the layout, and the kernel then reads its matrix
+// from shared memory in the order that it likes.
+#ifndef BSVD_CUDA_STAGE_CUH
+#define BSVD_CUDA_STAGE_CUH
+
+#include <cuda_pipeline_primitives.h>
+
+#include "index.cuh"
+
+namespace PRECISION {
+
+// Where an operand lies in a warp's shared memory, in reals.
+struct placement {
+    int offset, pitch; // of the first matrix, and from one to the next
+    int row_step, col_step;
+};
+
+// An operand, ready to be copied. `inner` is the side along which global addresses lie closer.
+struct staged {
+    real *data;
+    placement at;
+    bool dense;   // the batch is one run of memory, with the same steps as in shared memory
+    bool vectors; // and a copy in pieces of 16 bytes will do
+    int span_shift;
+    int inner_step, outer_step;
+    small_divisor size, inner;
+    int64_t inner_stride, outer_stride;
+    int64_t batch_stride[BSVD_MAX_BATCH_DIMS];
+};
+
+inline bool rows_are_inner(const operand &x) {
+    return x.cols == 1 || (x.rows > 1 && llabs(x.row_stride) < llabs(x.col_stride));
+}
+
+// Plans the copy for warps of `matrices` matrices each.
+inline staged stage_plan(const operand &x, const batch_shape &batch, placement at, int matrices) {
+    const bool by_rows = rows_are_inner(x);
+    const int size = (int)(x.rows * x.cols), inner = (int)(by_rows ? x.rows : x.cols);
+    staged plan = {};
+    plan.data = (real *)x.data;
+    plan.at = at;
+    plan.size = small_divisor_of(size);
+    plan.inner = small_divisor_of(inner);
+    plan.inner_step = by_rows ? at.row_step : at.col_step;
+    plan.outer_step = by_rows ? at.col_step : at.row_step;
+    plan.inner_stride = by_rows ? x.row_stride : x.col_stride;
+    plan.outer_stride = by_rows ? x.col_stride : x.row_stride;
+    memcpy(plan.batch_stride, x.batch_stride, sizeof plan.batch_stride);
+
+    plan.dense = batch.dims == 1 && (batch.count == 1 || x.batch_stride[0] == size) &&
+                 (inner == 1 || (plan.inner_stride == 1 && plan.inner_step == 1)) &&
+                 (inner == size || (plan.outer_stride == inner && plan.outer_step == inner));
+    plan.vectors = plan.dense && at.pitch == size && matrices == WARP && at.offset % 4 == 0 &&
+                   (uintptr_t)x.data % 16 == 0;
+
+    // Otherwise 2^span_shift threads share a matrix: few if the batch is innermost, else many.
+    const int64_t between = llabs(x.batch_stride[batch.dims - 1]);
+    const bool batch_innermost = between > 0 && between < llabs(plan.inner_stride);
+    const int span = batch_innermost ? WARP / matrices : size;
+    while (1 << plan.span_shift < span && 1 << plan.span_shift < WARP)
+        plan.span_shift++;
+    return plan;
+}
+
+enum direction { LOAD, STORE };
+
+// A load does not wait, so all of a warp's loads are in flight together.
+template <direction WAY, typename Piece>
+INLINE void copy_piece(Piece *shared, Piece *global) {
+    if (WAY == LOAD)
+        __pipeline_memcpy_async(shared, global, sizeof(Piece));
+    else
+        *global = *shared;
+}
+
+template <direction WAY>
+INLINE void copy_dense(const staged &x, int64_t first, int count, real *shared, int thread) {
+    real *global = x.data + first * x.size.value;
+    const int total = count * x.size.value, padding = x.at.pitch - x.size.value;
+    if (x.vectors && count == WARP) {
+#pragma unroll 1
+        for (int e = thread; e < total / (int)(sizeof(int4) / sizeof(real)); e += WARP)
+            copy_piece<WAY>((int4 *)shared + e, (int4 *)global + e);
+        return;
+    }
+#pragma unroll 2
+    for (int e = thread; e < total; e += WARP)
+        copy_piece<WAY>(shared + e + e / x.size * padding, global + e);
+}
+
+template <direction WAY>
+INLINE void copy_strided(const staged &x, const batch_index &batch, int64_t first, int count,
+                         real *shared, int thread) {
+    const int span = 1 << x.span_shift, together = WARP >> x.span_shift;
+#pragma unroll 1
+    for (int e = thread & (span - 1); e < x.size.value; e += span) {
+        const int outer = e / x.inner, inner = e - outer * x.inner.value;
+        int matrix = thread >> x.span_shift;
+        real *near = shared + matrix * x.at.pitch + inner * x.inner_step + outer * x.outer_step;
+        real *far = x.data + inner * x.inner_stride + outer * x.outer_stride;
+        if (batch.dims == 1) {
+            far += (first + matrix) * x.batch_stride[0];
+#pragma unroll 2
+            for (; matrix < count; matrix += together) {
+                copy_piece<WAY>(near, far);
+                near += together * x.at.pitch;
+                far += together * x.batch_stride[0];
+            }
+        }
+#pragma unroll 1
+        for (; matrix < count; matrix += together, near += together * x.at.pitch)
+            copy_piece<WAY>(near, far + batch_offset(batch, x.batch_stride, first + matrix));
+    }
+}
+
+// The part of a batch that one warp works on.
+struct warp_share {
+    int64_t first;
+    int count;
+    real *shared;
+};
+
+// Copies every operand that is present. The whole warp calls this, and it acts as a barrier.
+template <direction WAY, int COUNT>
+INLINE void stage(const staged (&operands)[COUNT], const batch_index &batch, warp_share share) {
+    const int thread = (int)threadIdx.x % WARP;
+    __syncwarp();
+#pragma unroll 1
+    for (const staged &x : operands) {
+        if (!x.data)
+            continue;
+        real *shared = share.shared + x.at.offset;
+        if (x.dense)
+            copy_dense<WAY>(x, share.first, share.count, shared, thread);
+        else
+            copy_strided<WAY>(x, batch, share.first, share.count, shared, thread);
+    }
+    if (WAY == LOAD) {
+        __pipeline_commit();
+        __pipeline_wait_prior(0);
+        __syncwarp();
+    }
+}
+
+// What the SVD and backward kernels are told: each warp takes `matrices` of the batch.
+template <int INPUTS, int OUTPUTS>
+struct staged_batch {
+    batch_index batch;
+    int matrices;
+    int warp_reals; // of shared memory
+    int32_t *status;
+    staged inputs[INPUTS], outputs[OUTPUTS];
+};
+
+// The count is 0 or less for a warp past the end of the batch.
+template <int INPUTS, int OUTPUTS>
+INLINE warp_share share_of(const staged_batch<INPUTS, OUTPUTS> &io, int64_t first_block) {
+    extern __shared__ int4 dynamic_shared[];
+    const int warp = (int)threadIdx.x / WARP;
+    const int64_t first = ((first_block + blockIdx.x) * (blockDim.x / WARP) + warp) * io.matrices;
+    const int64_t left = io.batch.count - first;
+    return {first, left < io.matrices ? (int)left : io.matrices,
+            (real *)dynamic_shared + warp * io.warp_reals};
+}
+
+// Launches with up to `most_warps` warps in a block, as shared memory allows.
+template <typename Params>
+cudaError_t launch_warps(void (*kernel)(Params), Params &params, int most_warps,
+                         cudaStream_t stream) {
+    const size_t warp_bytes = params.io.warp_reals * sizeof(real);
+    int warps = most_warps;
+    while (warps > 1 && warps * warp_bytes > SHARED_LIMIT)
+        warps /= 2;
+    const int64_t blocks = divide_up(params.io.batch.count, (int64_t)warps * params.io.matrices);
+    return launch(kernel, params, blocks, warps * WARP, warps * warp_bytes, stream);
+}
+
+} // namespace PRECISION
+
+#endif

@@ -1,0 +1,71 @@
+// The SVD of the smallest matrices. Each fits in one thread's registers, so the sweeps need neither
+// memory nor shuffles, and the kernel runs near the speed at which its bytes can be moved.
+#include "core/factors.h"
+#include "core/jacobi.h"
+#include "per_thread.cuh"
+
+namespace PRECISION {
+namespace {
+
+struct svd_params {
+    int64_t first_block;
+    int rows;
+    svd_task task;
+    staged_batch<1, 3> io;
+};
+
+template <int ROWS, int COLS>
+__global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP)
+    svd_thread_kernel(const __grid_constant__ svd_params p) {
+    static_assert(ROWS <= ONE_CHAIN_ROWS, "padding would change the order of sums");
+    const warp_share share = share_of(p.io, p.first_block);
+    if (share.count <= 0)
+        return;
+    stage<LOAD>(p.io.inputs, p.io.batch, share);
+
+    svd_task task = p.task;
+    if (ROWS == COLS)
+        task.wide = false;
+    real w[ROWS * COLS], v[COLS * COLS], values[COLS], scratch[ROWS * (COLS + 1)];
+    svd_state st;
+    st.w = tile_of(w, ROWS, COLS, ROWS);
+    st.v = tile_of(v, COLS, COLS, COLS);
+    st.values = values;
+    st.scratch = scratch;
+    st.true_rows = ROWS == COLS ? ROWS : p.rows;
+    read_tile(st.w, p.io.inputs[0], share, p.rows);
+    jacobi(&st, 1, &task);
+    write_thread_status(p.io.status, share, finish_factors(team_of_one(), &st, &task));
+
+    __syncwarp();
+    write_tile(st.w, p.io.outputs[0], share, p.rows);
+    write_tile(tile_of(values, COLS, 1, COLS), p.io.outputs[1], share, COLS);
+    write_tile(st.v, p.io.outputs[2], share, COLS);
+    stage<STORE>(p.io.outputs, p.io.batch, share);
+}
+
+using kernel_class = size_class<void (*)(svd_params)>;
+
+template <int ROWS, int COLS>
+constexpr kernel_class sized = {ROWS, COLS, svd_thread_kernel<ROWS, COLS>};
+
+constexpr kernel_class CLASSES[] = {
+    sized<4, 1>, sized<16, 1>, sized<2, 2>,  sized<4, 2>, sized<8, 2>, sized<16, 2>, sized<3, 3>,
+    sized<6, 3>, sized<9, 3>,  sized<16, 3>, sized<4, 4>, sized<8, 4>, sized<5, 5>,  sized<6, 6>};
+
+} // namespace
+
+bool svd_thread_fits(const svd_job &job) {
+    return job.w.cols == job.a.cols && find_class(CLASSES, job.a.rows, job.a.cols, true);
+}
+
+cudaError_t svd_thread(const svd_job &job, cudaStream_t stream) {
+    svd_params params;
+    params.rows = (int)job.a.rows;
+    params.task = job.task;
+    plan_per_thread(params.io, {&job.a}, {&job.w, &job.s, &job.v}, job.batch, job.status);
+    return launch_warps(find_class(CLASSES, job.a.rows, job.a.cols, true)->kernel, params,
+                        THREAD_KERNEL_WARPS, stream);
+}
+
+} // namespace PRECISION
