@@ -21,6 +21,8 @@ _current_stream: Callable[[int], int] = getattr(
     "_cuda_getCurrentRawStream",
     lambda device: torch.cuda.current_stream(device).cuda_stream,
 )
+# Recent releases of PyTorch have no torch.jit.trace.
+_is_tracing: Callable[[], bool] = getattr(torch._C, "_is_tracing", lambda: False)
 
 
 class _Torch(Adapter):
@@ -67,7 +69,7 @@ class _Torch(Adapter):
 
     def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
         # Neither of these would see what the library writes.
-        if torch._C._are_functorch_transforms_active() or torch._C._is_tracing():
+        if torch._C._are_functorch_transforms_active() or _is_tracing():
             raise NotImplementedError("bsvd does not support torch.func or torch.jit.trace")
         requires_grad = False
         for tensor in inputs:

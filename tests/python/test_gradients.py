@@ -173,6 +173,7 @@ def test_function_transforms_raise(name, transform):
         getattr(torch.func, transform)(FUNCTIONS[name])(torch.ones(2, 3, 3))
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this PyTorch has no torch.jit.trace")
 @pytest.mark.filterwarnings("ignore:.*torch.jit.trace")
 def test_tracing_raises():
     with pytest.raises(NotImplementedError, match=r"torch\.jit\.trace"):
