@@ -39,7 +39,8 @@ problem sample(int number) {
 problem large_sample(int number) {
     const problem p = sample(number);
     const matrices m = p.op == OP_BACKWARD ? p.grad_a : p.a;
-    const int64_t work = m.rows * m.cols * (p.op == OP_MATMUL ? p.b.cols : smaller(m.rows, m.cols));
+    const int64_t depth = p.op == OP_MATMUL ? (p.b.cols + 3) / 4 : smaller(m.rows, m.cols);
+    const int64_t work = m.rows * m.cols * depth;
     return problem_cycled(p, 0, 1000000 / (work + 16) + 20);
 }
 

@@ -87,8 +87,8 @@ typedef struct caller {
     pthread_t thread;
     pthread_barrier_t *barrier;
     call work;
-    bsvd_code code;
     arguments bad;
+    bsvd_code code;
     bool kept_its_message;
 } caller;
 
