@@ -10,7 +10,16 @@ array([2., 2.])
 
 from ._functions import matmul, svd, svd_backward, svdvals
 from ._library import VERSION
-from ._results import Status, SVDResult, WithInfo
+from ._results import DroppedTermWarning, Status, SVDResult, WithInfo
 
 __version__ = VERSION
-__all__ = ["SVDResult", "Status", "WithInfo", "matmul", "svd", "svd_backward", "svdvals"]
+__all__ = [
+    "DroppedTermWarning",
+    "SVDResult",
+    "Status",
+    "WithInfo",
+    "matmul",
+    "svd",
+    "svd_backward",
+    "svdvals",
+]

@@ -16,8 +16,8 @@ _pack_pointer = _library.POINTER.pack
 def wrong_type(name: str, dtype: object) -> TypeError:
     """The error for an argument whose element type is not supported."""
     return TypeError(
-        f"{name} has element type {dtype}, but must be float32 or float64 (or integer or bool, "
-        "which become float64)"
+        f"{name} has element type {dtype}, but must be float16, bfloat16, float32 or float64 "
+        "(or integer or bool, which become float64)"
     )
 
 
@@ -26,7 +26,7 @@ class Adapter(ABC):
 
     @abstractmethod
     def convert(self, name: str, value: object) -> Array:
-        """The argument `name` as a float32 or float64 array on a supported device."""
+        """The argument `name` as an array of a supported floating-point type and device."""
 
     @abstractmethod
     def readable(self, array: Array) -> Array:
@@ -50,7 +50,7 @@ class Adapter(ABC):
 
     @abstractmethod
     def empty(
-        self, like: Array, shape: Shape, dtype: Literal["int32", "uint8"] | None = None
+        self, like: Array, shape: Shape, dtype: Literal["float32", "int32", "uint8"] | None = None
     ) -> Array:
         """A new C-contiguous array on the device of `like`, and by default of its type."""
 
@@ -60,10 +60,10 @@ class Adapter(ABC):
         A framework with derivatives overrides this to record the call.
         """
         arrays = [None if x is None else self.readable(x) for x in inputs]
-        like = arrays[0]
-        backend, device, stream = self.place(like)
+        backend, device, stream = self.place(arrays[0])
         layouts = [None if x is None else self.layout(x) for x in arrays]
-        batch, shapes, structs, options, size = make_plan(operation, settings, backend, *layouts)
+        plan = make_plan(operation, settings, backend, *layouts)
+        batch, shapes, model, structs, options, size = plan
         if not structs:
             copies = [
                 None if x is None else self.dense(x, (*batch, *x.shape[-rank:]))
@@ -71,8 +71,9 @@ class Adapter(ABC):
             ]
             return Adapter.run(self, operation, settings, copies)
 
-        address = self.address
-        outputs = [None if shape is None else self.empty(like, shape) for shape in shapes]
+        address, like = self.address, arrays[model]
+        dtype: Literal["float32"] | None = "float32" if settings.widen else None
+        outputs = [None if shape is None else self.empty(like, shape, dtype) for shape in shapes]
         info = self.empty(like, batch, "int32") if settings.info else None
         workspace = self.empty(like, (size,), "uint8") if size else None
         context = _library.context(backend, device, stream, size and address(workspace), size)

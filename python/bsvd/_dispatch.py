@@ -3,6 +3,7 @@
 import sys
 from functools import cache
 from importlib import import_module
+from itertools import pairwise
 
 import numpy as np
 
@@ -33,17 +34,32 @@ def _type_name(value: object) -> str:
     return f"{type(value).__module__}.{type(value).__name__}".removeprefix("builtins.")
 
 
+def _check_types(arrays: dict[str, Array], mixed_precision: bool) -> None:
+    if mixed_precision and all(x.itemsize <= 4 for x in arrays.values()):
+        arrays = {name: x for name, x in arrays.items() if x.itemsize == 2}
+    for (name, x), (other_name, other) in pairwise(arrays.items()):
+        if x.dtype != other.dtype:
+            raise TypeError(
+                f"{name} and {other_name} must have one element type, but have {x.dtype} and "
+                f"{other.dtype}" + ("; only float32 mixes with 16 bits" if mixed_precision else "")
+            )
+
+
 def convert_all(
-    required: dict[str, object], optional: dict[str, object]
+    required: dict[str, object], optional: dict[str, object], mixed_precision: bool = False
 ) -> tuple[Adapter, list[Array]]:
-    """The named arguments as arrays of one framework, type and device. An optional None stays."""
+    """The named arguments as arrays of one framework, type and device. An optional None stays.
+
+    With `mixed_precision`, float32 may stand beside one 16-bit type.
+    """
     (first_name, first_value), *others = (required | optional).items()
     adapter = adapter_of(first_value)
     first = adapter.convert(first_name, first_value)
-    arrays = [first]
+    arrays = {first_name: first}
+    types_differ = False
     for name, value in others:
         if value is None and name in optional:
-            arrays.append(None)
+            arrays[name] = None
             continue
         if adapter_of(value) is not adapter:
             raise TypeError(
@@ -51,15 +67,13 @@ def convert_all(
                 f"{_type_name(first_value)} and {_type_name(value)}"
             )
         array = adapter.convert(name, value)
-        if array.dtype != first.dtype:
-            raise TypeError(
-                f"{first_name} and {name} must have one element type, but have {first.dtype} and "
-                f"{array.dtype}"
-            )
+        types_differ |= array.dtype != first.dtype
         if getattr(array, "device", None) != getattr(first, "device", None):
             raise ValueError(
                 f"{first_name} and {name} must be on one device, but are on {first.device} and "
                 f"{array.device}"
             )
-        arrays.append(array)
-    return adapter, arrays
+        arrays[name] = array
+    if types_differ:
+        _check_types({name: x for name, x in arrays.items() if x is not None}, mixed_precision)
+    return adapter, list(arrays.values())

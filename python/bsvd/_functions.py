@@ -1,9 +1,11 @@
 """The public functions."""
 
 import math
+import operator
 from typing import Any, Literal, overload
 
 from ._dispatch import adapter_of, convert_all
+from ._library import MAX_SWEEPS
 from ._operations import MATMUL, SVD, SVD_BACKWARD, Settings, matmul_batch
 from ._results import Array, SVDResult, WithInfo
 
@@ -18,6 +20,18 @@ def _checked_tie_rtol(tie_rtol: float | None) -> float | None:
     return float(tie_rtol)
 
 
+def _checked_max_sweeps(max_sweeps: int | None) -> int:
+    if max_sweeps is None:
+        return 0
+    try:
+        limit = operator.index(max_sweeps)
+    except TypeError:
+        raise TypeError(f"max_sweeps must be None or an integer, but is {max_sweeps!r}") from None
+    if not 1 <= limit <= MAX_SWEEPS:
+        raise ValueError(f"max_sweeps must be None, or from 1 to {MAX_SWEEPS}, but is {limit}")
+    return limit
+
+
 @overload
 def svd(
     a: Array,
@@ -27,6 +41,7 @@ def svd(
     signed: bool = ...,
     return_info: Literal[False] = ...,
     tie_rtol: float | None = ...,
+    max_sweeps: int | None = ...,
 ) -> SVDResult: ...
 @overload
 def svd(
@@ -37,6 +52,7 @@ def svd(
     signed: bool = ...,
     return_info: bool = ...,
     tie_rtol: float | None = ...,
+    max_sweeps: int | None = ...,
 ) -> Any: ...
 def svd(
     a: Array,
@@ -46,14 +62,16 @@ def svd(
     signed: bool = False,
     return_info: bool = False,
     tie_rtol: float | None = None,
+    max_sweeps: int | None = None,
 ) -> Any:
     """Decomposes each matrix as A = U diag(S) Vh, as `numpy.linalg.svd` does.
 
     S is descending, and in each row of Vh the entry of largest magnitude is positive. A matrix
-    that holds NaN or an infinity gets NaN factors, and the others are not affected.
+    that holds NaN or an infinity gets NaN factors, and the others are not affected. A 16-bit type
+    is computed in float32, and the factors are rounded to it.
 
     Args:
-        a: Matrices of shape (..., m, n). Let k = min(m, n).
+        a: Matrices of shape (..., m, n). Let k = min(m, n), which may be up to 512.
         full_matrices: Whether U is (..., m, m) and Vh (..., n, n), or they are (..., m, k) and
             (..., k, n).
         compute_uv: If false, the result is S alone.
@@ -61,6 +79,8 @@ def svd(
             The last row of Vh then has whichever sign that takes.
         return_info: Whether to return `(result, info)`, with the `Status` of each matrix.
         tie_rtol: For the gradient of a tensor, as in `svd_backward`.
+        max_sweeps: The most Jacobi sweeps for a matrix. One that needs more gets the status
+            NOT_CONVERGED. None means a limit that finite input does not reach.
 
     Returns:
         The named tuple (U, S, Vh), where S has shape (..., k).
@@ -74,19 +94,21 @@ def svd(
         array([[1., 3., 5.],
                [2., 4., 6.]])
     """
-    settings = Settings(return_info, _checked_tie_rtol(tie_rtol), compute_uv, full_matrices, signed)
+    tie_rtol, limit = _checked_tie_rtol(tie_rtol), _checked_max_sweeps(max_sweeps)
+    settings = Settings(return_info, tie_rtol, compute_uv, full_matrices, signed, max_sweeps=limit)
     adapter = adapter_of(a)
     u, s, vh, info = adapter.run(SVD, settings, (adapter.convert("a", a),))
     result = SVDResult(u, s, vh) if compute_uv else s
     return WithInfo(result, info) if return_info else result
 
 
-def svdvals(a: Array, *, return_info: bool = False) -> Array:
+def svdvals(a: Array, *, return_info: bool = False, max_sweeps: int | None = None) -> Array:
     """The singular values of each matrix, descending, with the bits that `svd` gives.
 
     Args:
         a: Matrices of shape (..., m, n).
         return_info: Whether to return `(result, info)`, with the `Status` of each matrix.
+        max_sweeps: As in `svd`.
 
     Returns:
         S, of shape (..., min(m, n)).
@@ -97,7 +119,7 @@ def svdvals(a: Array, *, return_info: bool = False) -> Array:
         array([[4., 3.],
                [1., 0.]])
     """
-    return svd(a, compute_uv=False, return_info=return_info)
+    return svd(a, compute_uv=False, return_info=return_info, max_sweeps=max_sweeps)
 
 
 def svd_backward(
@@ -116,6 +138,9 @@ def svd_backward(
 
     The result is finite at repeated and zero values. It cannot be differentiated in turn.
 
+    The arrays have one element type, or mix float32 with one 16-bit type. Prefer float32 factors:
+    rounding to 16 bits spoils the gaps between close values, which the gradient divides by.
+
     Args:
         u: U as `svd` gave it: thin or full, signed or not.
         s: S, likewise.
@@ -130,7 +155,8 @@ def svd_backward(
             is linear in the three gradients, but less accurate at nearly equal values.
 
     Returns:
-        The gradient, of shape (..., m, n).
+        The gradient, of shape (..., m, n). It has the 16-bit type if any argument has one, and
+        otherwise the arguments' type.
 
     Example:
         The gradient of the largest singular value:
@@ -143,7 +169,9 @@ def svd_backward(
     """
     settings = Settings(return_info, _checked_tie_rtol(tie_rtol), noise_rule=noise_rule)
     adapter, inputs = convert_all(
-        {"u": u, "s": s, "vh": vh}, {"grad_u": grad_u, "grad_s": grad_s, "grad_vh": grad_vh}
+        {"u": u, "s": s, "vh": vh},
+        {"grad_u": grad_u, "grad_s": grad_s, "grad_vh": grad_vh},
+        mixed_precision=True,
     )
     grad_a, info = adapter.run(SVD_BACKWARD, settings, inputs)
     return WithInfo(grad_a, info) if return_info else grad_a
@@ -153,6 +181,7 @@ def matmul(a: Array, b: Array) -> Array:
     """The matrix product, broadcast as by `numpy.matmul`, and never in TF32.
 
     Each entry is summed by fused multiply-adds in an order that depends on the inner length alone.
+    A 16-bit type is summed in float32, and rounded once.
 
     Args:
         a: Matrices of shape (..., m, k), or a vector of length k.

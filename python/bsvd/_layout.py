@@ -10,6 +10,8 @@ from ._operations import Shape
 class Operand(NamedTuple):
     """One array of a call. Its last `rank` dimensions are a matrix or a vector."""
 
+    dtype: int
+    """A bsvd_dtype."""
     shape: Shape
     strides: Shape
     """In elements."""
@@ -27,12 +29,12 @@ class Operand(NamedTuple):
         return (*self.shape[-2:], *self.strides[-2:])
 
 
-def dense(shape: Shape, rank: int) -> Operand:
+def dense(dtype: int, shape: Shape, rank: int) -> Operand:
     """A C-contiguous array."""
     strides = [1]
     for size in shape[:0:-1]:
         strides.insert(0, strides[0] * max(size, 1))
-    return Operand(shape, tuple(strides), rank)
+    return Operand(dtype, shape, tuple(strides), rank)
 
 
 def _merge(batch: Shape, operands: Sequence[Operand]) -> list[tuple[int, list[int]]]:
@@ -52,7 +54,7 @@ def _merge(batch: Shape, operands: Sequence[Operand]) -> list[tuple[int, list[in
     return merged
 
 
-def describe(dtype: int, batch: Shape, operands: Sequence[Operand]) -> list[bytes] | None:
+def describe(batch: Shape, operands: Sequence[Operand]) -> list[bytes] | None:
     """Each operand's bsvd_batch less its pointer, or None if too many batch dimensions remain."""
     merged = _merge(batch, operands)
     if len(merged) > MAX_BATCH_DIMS:
@@ -60,7 +62,7 @@ def describe(dtype: int, batch: Shape, operands: Sequence[Operand]) -> list[byte
     slots = merged + [(0, [0] * len(operands))] * (MAX_BATCH_DIMS - len(merged))
     return [
         BATCH_REST.pack(
-            dtype,
+            operand.dtype,
             len(merged),
             *operand.matrix(),
             *[size for size, _ in slots],

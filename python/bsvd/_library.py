@@ -10,11 +10,13 @@ from pathlib import Path
 from struct import Struct
 from typing import TypeAlias
 
-FLOAT32, FLOAT64 = 1, 2
+FLOAT32, FLOAT64, FLOAT16, BFLOAT16 = 1, 2, 3, 4
 CPU, CUDA = 0, 1
 SIGNED, TIE_RTOL_SET, NO_NOISE_RULE = 1, 2, 4
 MAX_BATCH_DIMS = 4
 MAX_SIDE_WITHOUT_WORKSPACE = 32
+MAX_INNER_SIDE_WITHOUT_WORKSPACE = 4096
+MAX_SWEEPS = 2**31 - 1
 
 # A bsvd_batch is its data pointer followed by the rest, which many calls can share.
 POINTER = Struct("P")

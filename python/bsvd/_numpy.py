@@ -1,5 +1,6 @@
 """NumPy arrays, and whatever else `numpy.asarray` takes."""
 
+import sys
 from ctypes import addressof, c_char
 from typing import Any, TypeAlias
 
@@ -13,6 +14,7 @@ from ._plan import Layout
 _Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
 _DTYPES: dict[object, int] = {
+    np.dtype(np.float16): _library.FLOAT16,
     np.dtype(np.float32): _library.FLOAT32,
     np.dtype(np.float64): _library.FLOAT64,
 }
@@ -25,8 +27,10 @@ class _NumPy(Adapter):
             return array
         if array.dtype.kind in "biu":
             return array.astype(np.float64)
-        if array.dtype.char in "fd":  # byte-swapped
-            return array.astype(array.dtype.char)
+        if array.dtype.type is getattr(sys.modules.get("ml_dtypes"), "bfloat16", None):
+            _DTYPES[np.dtype(array.dtype.type)] = _library.BFLOAT16
+        if (native := np.dtype(array.dtype.type)) in _DTYPES:
+            return array.astype(native, copy=False)
         raise wrong_type(name, array.dtype)
 
     def readable(self, array: _Array) -> _Array:
@@ -39,7 +43,8 @@ class _NumPy(Adapter):
         return _DTYPES[array.dtype], array.shape, array.strides, array.itemsize
 
     def address(self, array: _Array) -> int:
-        if array.flags.carray and array.size:  # a writable buffer gives its address sooner
+        # A writable buffer gives its address sooner, but the buffer protocol has no bfloat16.
+        if array.flags.carray and array.size and array.itemsize != 2:
             return addressof(c_char.from_buffer(array))  # type: ignore[arg-type, unused-ignore]
         return array.ctypes.data
 

@@ -23,6 +23,9 @@ class Settings(NamedTuple):
     full: bool = False
     signed: bool = False
     noise_rule: bool = True
+    max_sweeps: int = 0
+    widen: bool = False
+    """Whether 16-bit inputs give float32 outputs."""
 
     def options(self) -> bytes:
         """These settings as a bsvd_options."""
@@ -31,7 +34,8 @@ class Settings(NamedTuple):
             | (0 if self.tie_rtol is None else _library.TIE_RTOL_SET)
             | (0 if self.noise_rule else _library.NO_NOISE_RULE)
         )
-        return _library.OPTIONS.pack(_library.OPTIONS.size, flags, 0, self.tie_rtol or 0.0)
+        size = _library.OPTIONS.size
+        return _library.OPTIONS.pack(size, flags, self.max_sweeps, self.tie_rtol or 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +43,9 @@ class Operation:
     """A C function of a context, the inputs, the outputs and perhaps a status and options."""
 
     function: _library.Function
-    workspace_query: _library.Function | None
+    workspace_query: _library.Function
+    may_take_workspace: Callable[..., bool]
+    """Takes each input's shape, or None. Where it is false, the query would give 0."""
     takes_status_and_options: bool
     ranks: tuple[int, ...]
     """For each input and then each output: 2 for a batch of matrices, 1 for one of vectors."""
@@ -100,9 +106,14 @@ def _matmul_outcome(_: Settings, a: Shape, b: Shape) -> Outcome:
     return batch, ((*batch, a[-2], b[-1]),)
 
 
+def _has_long_side(*shapes: Shape) -> bool:
+    return any(max(shape[-2:]) > _library.MAX_SIDE_WITHOUT_WORKSPACE for shape in shapes)
+
+
 SVD = Operation(
     _library.function("bsvd_svd"),
     _library.function("bsvd_svd_workspace"),
+    may_take_workspace=_has_long_side,
     takes_status_and_options=True,
     ranks=(2, 2, 1, 2),
     outcome=_svd_outcome,
@@ -110,13 +121,15 @@ SVD = Operation(
 SVD_BACKWARD = Operation(
     _library.function("bsvd_svd_backward"),
     _library.function("bsvd_svd_backward_workspace"),
+    may_take_workspace=lambda u, _, vh, *cotangents: _has_long_side(u, vh),
     takes_status_and_options=True,
     ranks=(2, 1, 2, 2, 1, 2, 2),
     outcome=_svd_backward_outcome,
 )
 MATMUL = Operation(
     _library.function("bsvd_matmul"),
-    None,
+    _library.function("bsvd_matmul_workspace"),
+    may_take_workspace=lambda a, _: a[-1] > _library.MAX_INNER_SIDE_WITHOUT_WORKSPACE,
     takes_status_and_options=False,
     ranks=(2, 2, 2),
     outcome=_matmul_outcome,

@@ -16,6 +16,8 @@ class Plan(NamedTuple):
 
     batch: Shape
     output_shapes: tuple[Shape | None, ...]
+    model: int
+    """Which input has the outputs' type, unless they are widened: the first with 16 bits, or 0."""
     structs: tuple[bytes | None, ...]
     """Each input's and output's bsvd_batch less its pointer. Empty if the inputs need copying."""
     options: bytes
@@ -23,11 +25,13 @@ class Plan(NamedTuple):
 
 
 def _workspace_bytes(
-    query: _library.Function, backend: int, structs: tuple[bytes | None, ...], options: bytes
+    operation: Operation, backend: int, structs: tuple[bytes | None, ...], options: bytes
 ) -> int:
     size = ctypes.c_size_t()
-    batches = [rest and _library.POINTER.pack(0) + rest for rest in structs]
-    if code := query(_library.context(backend), *batches, options, ctypes.byref(size)):
+    arguments = [rest and _library.POINTER.pack(0) + rest for rest in structs]
+    if operation.takes_status_and_options:
+        arguments.append(options)
+    if code := operation.workspace_query(_library.context(backend), *arguments, ctypes.byref(size)):
         raise _library.error(code)
     return size.value
 
@@ -44,23 +48,25 @@ def make_plan(
     operands = {}
     for index, layout in enumerate(layouts):
         if layout is not None:
-            _, shape, strides, unit = layout
+            dtype, shape, strides, unit = layout
             elements = tuple(stride // unit for stride in strides)
-            operands[index] = _layout.Operand(shape, elements, operation.ranks[index])
+            operands[index] = _layout.Operand(dtype, shape, elements, operation.ranks[index])
+    halves = (_library.FLOAT16, _library.BFLOAT16)
+    model = next((index for index, operand in operands.items() if operand.dtype in halves), 0)
+    output_type = _library.FLOAT32 if settings.widen else operands[model].dtype
     for index, output_shape in enumerate(output_shapes, start=len(layouts)):
         if output_shape is not None:
-            operands[index] = _layout.dense(output_shape, operation.ranks[index])
+            operands[index] = _layout.dense(output_type, output_shape, operation.ranks[index])
 
     options = settings.options()
-    described = _layout.describe(first[0], batch, list(operands.values()))
+    described = _layout.describe(batch, list(operands.values()))
     if described is None:
-        return Plan(batch, output_shapes, (), options, 0)
+        return Plan(batch, output_shapes, model, (), options, 0)
     by_index = dict(zip(operands, described, strict=True))
     structs = tuple(by_index.get(index) for index in range(len(operation.ranks)))
 
     # The query also refuses a size above the library's limit, before any output is allocated.
     workspace_bytes = 0
-    longest = max(max(operand.matrix()[:2]) for operand in operands.values())
-    if operation.workspace_query and longest > _library.MAX_SIDE_WITHOUT_WORKSPACE:
-        workspace_bytes = _workspace_bytes(operation.workspace_query, backend, structs, options)
-    return Plan(batch, output_shapes, structs, options, workspace_bytes)
+    if operation.may_take_workspace(*shapes):
+        workspace_bytes = _workspace_bytes(operation, backend, structs, options)
+    return Plan(batch, output_shapes, model, structs, options, workspace_bytes)

@@ -30,7 +30,11 @@ class Status(IntFlag):
     OVERFLOW = 16
     """An output is too large for the element type."""
     DROPPED_TERM = 32
-    """The tie rule dropped a gradient term that was not zero."""
+    """A gradient term that was not zero was dropped, at a tie or among a full factor's vectors."""
+
+
+class DroppedTermWarning(RuntimeWarning):
+    """PyTorch's backward dropped a term for a matrix whose loss uses the extra vectors."""
 
 
 class SVDResult(NamedTuple):

@@ -7,13 +7,18 @@ import torch
 from torch import Tensor
 from torch.autograd.forward_ad import unpack_dual
 
-from . import _library
+from . import _library, _torch_warning
 from ._adapter import Adapter, wrong_type
 from ._operations import MATMUL, SVD, SVD_BACKWARD, Operation, Settings, Shape
 from ._plan import Layout
 from ._results import Array
 
-_DTYPES = {torch.float32: _library.FLOAT32, torch.float64: _library.FLOAT64}
+_DTYPES = {
+    torch.float16: _library.FLOAT16,
+    torch.bfloat16: _library.BFLOAT16,
+    torch.float32: _library.FLOAT32,
+    torch.float64: _library.FLOAT64,
+}
 
 # The private call, which PyTorch's own generated code uses, builds no Stream object.
 _current_stream: Callable[[int], int] = getattr(
@@ -62,7 +67,8 @@ class _Torch(Adapter):
 
     def empty(self, like: Tensor, shape: Shape, dtype: str | None = None) -> Tensor:
         # This allocates for the current stream, the call's own, so the memory of a copy or a
-        # workspace may go back to PyTorch while the kernel is still queued.
+        # workspace may go back to PyTorch while the kernel is still queued. During a graph
+        # capture it comes from the graph's own pool, which lasts as long as the graph.
         if dtype is None:
             return like.new_empty(shape)
         return like.new_empty(shape, dtype=getattr(torch, dtype))
@@ -71,6 +77,8 @@ class _Torch(Adapter):
         # Neither of these would see what the library writes.
         if torch._C._are_functorch_transforms_active() or _is_tracing():
             raise NotImplementedError("bsvd does not support torch.func or torch.jit.trace")
+        if _torch_warning.pending and inputs[0].is_cuda:
+            _torch_warning.report_arrivals()
         requires_grad = False
         for tensor in inputs:
             if tensor is not None:
@@ -85,22 +93,38 @@ class _Torch(Adapter):
 ADAPTER = _Torch()
 
 
+def _extra_cotangent(grad_u: Tensor | None, grad_vh: Tensor | None, k: int) -> Tensor | None:
+    """The part of the cotangents that lies on a full factor's vectors after the first k."""
+    if grad_u is not None and grad_u.shape[-1] > k:
+        return grad_u[..., k:]
+    if grad_vh is not None and grad_vh.shape[-2] > k:
+        return grad_vh[..., k:, :]
+    return None
+
+
 class _Svd(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, settings: Settings, a: Tensor) -> tuple[Array, ...]:
         # The backward needs the vectors. Asking for them changes no bit of the values.
-        if not settings.vectors:
-            settings = settings._replace(vectors=True, full=False)
-        u, s, vh, info = ADAPTER.run(SVD, settings, (a,))
-        ctx.save_for_backward(u, s, vh)
+        ctx.settings = settings._replace(vectors=True, full=settings.full and settings.vectors)
+        # Factors rounded to 16 bits would spoil the gaps between the values that it divides by.
+        ctx.recomputes = a.element_size() == 2
+        u, s, vh, info = ADAPTER.run(SVD, settings if ctx.recomputes else ctx.settings, (a,))
+        ctx.save_for_backward(*((a,) if ctx.recomputes else (u, s, vh)))
         ctx.set_materialize_grads(False)
-        ctx.settings = Settings(tie_rtol=settings.tie_rtol)
         return u, s, vh, info
 
     @staticmethod
     def backward(ctx: Any, *cotangents: Tensor | None) -> tuple[None, Tensor]:
-        inputs = (*ctx.saved_tensors, *cotangents[:3])
-        return None, ADAPTER.run(SVD_BACKWARD, ctx.settings, inputs)[0]
+        saved, (grad_u, grad_s, grad_vh, _) = ctx.saved_tensors, cotangents
+        if ctx.recomputes:
+            saved = ADAPTER.run(SVD, ctx.settings._replace(info=False, widen=True), saved)[:3]
+        extra = _extra_cotangent(grad_u, grad_vh, saved[1].shape[-1])
+        settings = Settings(info=extra is not None, tie_rtol=ctx.settings.tie_rtol)
+        grad_a, info = ADAPTER.run(SVD_BACKWARD, settings, (*saved, grad_u, grad_s, grad_vh))
+        if extra is not None:
+            _torch_warning.warn_if_dropped(extra, info)
+        return None, grad_a
 
 
 class _SvdBackward(torch.autograd.Function):

@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import bsvd
+from bsvd._dispatch import adapter_of
 
 pytest.register_assert_rewrite("support")
 
@@ -47,3 +48,12 @@ def kind(request):
 @pytest.fixture(params=[np.float32, np.float64])
 def dtype(request):
     return request.param
+
+
+@pytest.fixture
+def addresses(kind, monkeypatch):
+    """Collects each address that goes to the library."""
+    adapter, seen = adapter_of(np.eye(1) if kind == "numpy" else torch.eye(1)), []
+    original = adapter.address
+    monkeypatch.setattr(adapter, "address", lambda x: seen.append(original(x)) or seen[-1])
+    return seen

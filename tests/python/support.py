@@ -32,6 +32,10 @@ def host(array):
     return array.detach().cpu().numpy() if torch.is_tensor(array) else np.asarray(array)
 
 
+def address(array):
+    return array.data_ptr() if torch.is_tensor(array) else array.ctypes.data
+
+
 def kind_of(array):
     if torch.is_tensor(array):
         return array.device.type
@@ -54,10 +58,14 @@ def error_bound(a):
     return 5 * max(a.shape[-2:]) * np.finfo(a.dtype).eps
 
 
-def assert_is_svd(a, u, s, vh):
-    """Checks the residual and orthogonality in a wider type, which bounds the values' errors."""
-    bound = error_bound(a)
-    a, u, s, vh = (host(x).astype(np.longdouble) for x in (a, u, s, vh))
+def assert_is_svd(a, u, s, vh, bound=None):
+    """Checks the residual and orthogonality in a wider type, which bounds the values' errors.
+
+    Above 64 vectors, float64 serves for all: the bound is then far above its own error.
+    """
+    bound = bound or error_bound(a)
+    wide = np.longdouble if max(u.shape[-1], vh.shape[-2]) <= 64 else np.float64
+    a, u, s, vh = (host(x).astype(wide) for x in (a, u, s, vh))
     k = s.shape[-1]
 
     def norm(x):

@@ -28,6 +28,12 @@ def test_signed_needs_square_matrices(kind):
         bsvd.svd(to(kind, np.ones((2, 4, 3))), signed=True)
 
 
+@pytest.mark.parametrize("shape", [(513, 513), (600, 513), (513, 600)], ids=str)
+def test_a_short_side_above_the_limit(kind, shape):
+    with raises(ValueError, "bsvd_svd", 513, 512):
+        bsvd.svdvals(to(kind, np.ones(shape)))
+
+
 def test_a_size_above_the_limit_is_refused_before_the_outputs_are_allocated():
     with raises(ValueError, "bsvd_svd", 10**7):
         bsvd.svd(np.broadcast_to(1.0, (10**7, 10**7)))
@@ -65,7 +71,7 @@ def test_svd_backward_shapes(kind, name, shape):
         bsvd.svd_backward(**{key: to(kind, np.ones(value)) for key, value in shapes.items()})
 
 
-@pytest.mark.parametrize("name", ["float16", "complex64", "complex128"])
+@pytest.mark.parametrize("name", ["complex64", "complex128"])
 def test_unsupported_element_types(kind, name):
     with raises(TypeError, "a has", name, "float32 or float64"):
         bsvd.svd(to(kind, np.eye(2, dtype=name)))
@@ -74,12 +80,12 @@ def test_unsupported_element_types(kind, name):
 @pytest.mark.parametrize(
     ("value", "word"),
     [
-        (torch.eye(2, dtype=torch.bfloat16), "bfloat16"),
+        (torch.eye(2).to(torch.float8_e5m2), "float8_e5m2"),
         (torch.eye(2).to_sparse(), "sparse"),
         ([["one"]], "U3"),
         (None, "object"),
     ],
-    ids=["bfloat16", "sparse", "text", "None"],
+    ids=["float8", "sparse", "text", "None"],
 )
 def test_other_things_that_are_not_real_dense_arrays(value, word):
     with raises(TypeError, "a has", word):
@@ -91,9 +97,21 @@ def test_a_missing_factor():
         bsvd.svd_backward(np.eye(2), None, np.eye(2))
 
 
-def test_mixed_element_types(kind):
-    with raises(TypeError, "a and b", "float32", "float64"):
-        bsvd.matmul(to(kind, np.eye(2, dtype=np.float32)), to(kind, np.eye(2)))
+@pytest.mark.parametrize("other", ["float16", "float64"])
+def test_mixed_element_types(kind, other):
+    with raises(TypeError, "a and b", "float32", other):
+        bsvd.matmul(to(kind, np.eye(2, dtype=np.float32)), to(kind, np.eye(2, dtype=other)))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [("float64", "float32"), ("float16", "float64"), ("float16", "bfloat16")],
+    ids=" ".join,
+)
+def test_types_that_svd_backward_does_not_mix(names):
+    vh, grad_u = (torch.eye(2, dtype=getattr(torch, name)) for name in names)
+    with raises(TypeError, "vh and grad_u", *names, "only float32 mixes"):
+        bsvd.svd_backward(vh, vh[0], vh, grad_u)
 
 
 def test_mixed_frameworks(device):
@@ -121,6 +139,16 @@ def test_bad_tie_rtol(tie_rtol):
         bsvd.svd(np.eye(2), tie_rtol=tie_rtol)
     with raises(ValueError, "tie_rtol", tie_rtol):
         bsvd.svd_backward(*bsvd.svd(np.eye(2)), tie_rtol=tie_rtol)
+
+
+@pytest.mark.parametrize("function", [bsvd.svd, bsvd.svdvals])
+@pytest.mark.parametrize(
+    ("limit", "exception"),
+    [(0, ValueError), (-1, ValueError), (2**31, ValueError), (2.0, TypeError)],
+)
+def test_bad_max_sweeps(function, limit, exception):
+    with raises(exception, "max_sweeps", limit):
+        function(np.eye(2), max_sweeps=limit)
 
 
 def test_the_librarys_message_reaches_the_caller():

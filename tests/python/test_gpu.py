@@ -12,11 +12,14 @@ from support import assert_same_bits, forward_and_backward, gaussian, thin_svd, 
 pytestmark = pytest.mark.gpu
 
 
-@pytest.mark.parametrize(
-    "shape", [(1, 1), (2, 2), (3, 3), (9, 3), (8, 9), (5, 32), (16, 16), (32, 32)], ids=str
-)
+SMALL = [(1, 1), (2, 2), (3, 3), (9, 3), (8, 9), (5, 32), (16, 16), (32, 32)]
+LARGE = [(33, 3), (9, 100), (304, 3), (33, 33), (64, 64), (150, 40), (70, 130), (128, 128)]
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("shape", SMALL + LARGE, ids=str)
 def test_cpu_and_gpu_give_the_same_bits(dtype, shape):
-    a = gaussian(70, *shape, dtype=dtype)
+    a = gaussian(70 if shape in SMALL else 6, *shape, dtype=dtype)
     a[1], a[2], a[3], a[4, 0, 0] = 0, 1, np.eye(*shape), np.nan
     functions = [bsvd.svd, thin_svd, bsvd.svdvals]
     if shape[0] == shape[1]:
@@ -34,8 +37,14 @@ def step(a):
     return [s.detach(), rotation.detach(), *gradients]
 
 
-def test_calls_queue_behind_the_work_of_a_side_stream():
-    data = gaussian(100, 9, 3)
+with_and_without_workspace = pytest.mark.parametrize(
+    "shape", [(100, 9, 3), (3, 5000, 3), (3, 70, 70)], ids=str
+)
+
+
+@with_and_without_workspace
+def test_calls_queue_behind_the_work_of_a_side_stream(shape):
+    data = gaussian(*shape)
     source, a = to("cuda", data), to("cuda", np.zeros_like(data))
     stream = torch.cuda.Stream()
     torch.cuda.synchronize()
@@ -48,12 +57,13 @@ def test_calls_queue_behind_the_work_of_a_side_stream():
     assert_same_bits(results, step(to("cpu", data)))
 
 
-def test_a_captured_graph_replays_on_new_data():
+@with_and_without_workspace
+def test_a_captured_graph_replays_on_new_data(shape):
     def calls(x):
         factors, info = bsvd.svd(x, full_matrices=False, return_info=True)
-        return [*factors, info, bsvd.svd_backward(*factors, x), bsvd.matmul(x, factors.Vh)]
+        return [*factors, info, bsvd.svd_backward(*factors, x), bsvd.matmul(x.swapaxes(1, 2), x)]
 
-    a, new_data = to("cuda", gaussian(100, 9, 3)), gaussian(100, 9, 3, seed=1)
+    a, new_data = to("cuda", gaussian(*shape)), gaussian(*shape, seed=1)
     calls(a)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
@@ -61,6 +71,30 @@ def test_a_captured_graph_replays_on_new_data():
     a.copy_(to("cuda", new_data))
     graph.replay()
     assert_same_bits(results, calls(new_data))
+
+
+def test_a_captured_backward_through_full_16_bit_factors():
+    def gradient(x, grad_u):
+        x = x.detach().requires_grad_()
+        return torch.autograd.grad(bsvd.svd(x).U, x, grad_u)
+
+    data = gaussian(4, 40, 3, dtype=np.float16), gaussian(4, 40, 40, dtype=np.float16)
+    a, grad_u = to("cuda", 0 * data[0]), to("cuda", data[1])
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream):
+        gradient(a, grad_u)
+    with torch.cuda.graph(graph, stream=stream):
+        result = gradient(a, grad_u)
+    a.copy_(to("cuda", data[0]))
+    graph.replay()
+    assert_same_bits(result, gradient(*(to("cpu", x) for x in data)))
+
+
+def test_offsets_past_2_to_the_31():
+    data = to("cuda", gaussian(2, 8, 8, dtype=np.float16))
+    a = data.new_empty(2**31 + 64).as_strided((2, 8, 8), (2**31, 8, 1)).copy_(data)
+    assert_same_bits(bsvd.svd(a), bsvd.svd(data))
 
 
 def test_a_device_that_is_not_the_current_one():

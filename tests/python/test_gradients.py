@@ -12,7 +12,7 @@ import bsvd
 from support import assert_same_bits, cotangents, gaussian, host, kind_of, leaf, thin_svd, to
 
 EPS = np.finfo(np.float64).eps
-SHAPES = [(1, 1), (2, 3, 3), (5, 2), (2, 5), (8, 8)]
+SHAPES = [(1, 1), (2, 3, 3), (5, 2), (2, 5), (8, 8), (34, 2), (2, 34)]
 
 
 def gradcheck(function, device, a):
@@ -34,14 +34,30 @@ def test_gradcheck_full_with_at_most_one_extra_vector(device, shape):
     assert gradcheck(bsvd.svd, device, gaussian(*shape))
 
 
-@pytest.mark.parametrize("shape", [(5, 2), (2, 5)], ids=str)
+@pytest.mark.parametrize("shape", [(5, 2), (2, 5), (34, 2), (2, 34)], ids=str)
 def test_gradcheck_full_through_the_span_of_the_extra_vectors(device, shape):
     def projector(a):
         u, _, vh = bsvd.svd(a)
         extra = u[:, 2:] if shape[0] > shape[1] else vh[2:].mT
-        return bsvd.matmul(extra, extra.mT)
+        return bsvd.matmul(extra[:5], extra[:5].mT)
 
     assert gradcheck(projector, device, gaussian(*shape))
+
+
+@pytest.mark.parametrize("shape", [(2, 300, 9), (9, 300), (40, 40), (100, 70)], ids=str)
+def test_large_thin_gradients_equal_pytorchs(device, shape):
+    def gradient(svd, a):
+        u, s, vh = svd(a, full_matrices=False)
+        product = (u * s[..., None, :].sqrt()) @ vh
+        return host(torch.autograd.grad(product, a, cotangents([product]))[0])
+
+    a = gaussian(*shape)
+    expected = gradient(torch.linalg.svd, leaf("cpu", a))
+    np.testing.assert_allclose(gradient(bsvd.svd, leaf(device, a)), expected, rtol=0, atol=1e-10)
+
+
+def test_null_vector_of_eight_equations_in_nine_unknowns(device):
+    assert gradcheck(lambda a: bsvd.svd(a).Vh[-1], device, gaussian(8, 9, seed=1))
 
 
 @pytest.mark.parametrize("compute_uv", [True, False])

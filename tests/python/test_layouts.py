@@ -5,8 +5,7 @@ import pytest
 import torch
 
 import bsvd
-from bsvd._dispatch import adapter_of
-from support import assert_same_bits, gaussian, host, to
+from support import address, assert_same_bits, gaussian, host, to
 
 
 def permuted(x, *axes):
@@ -32,19 +31,6 @@ VIEWS = {
 }
 
 
-@pytest.fixture
-def addresses(kind, monkeypatch):
-    """Collects each address that goes to the library."""
-    adapter, seen = adapter_of(to(kind, np.eye(1))), []
-    original = adapter.address
-    monkeypatch.setattr(adapter, "address", lambda x: seen.append(original(x)) or seen[-1])
-    return seen
-
-
-def address(x):
-    return x.data_ptr() if torch.is_tensor(x) else x.ctypes.data
-
-
 def every_operation(a):
     factors = bsvd.svd(a, full_matrices=False)
     m, n = a.shape[-2:]
@@ -61,10 +47,16 @@ def assert_read_in_place(a, addresses):
     assert_same_bits(a, before)
 
 
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
 @pytest.mark.parametrize("view", VIEWS)
 def test_a_view_is_read_in_place(kind, dtype, view, addresses):
     a = VIEWS[view](to(kind, gaussian(4, 4, 4, 4, 6, 5, dtype=dtype)))
     assert_read_in_place(a, addresses)
+
+
+@pytest.mark.parametrize("view", ["transposed", "padded", "every other"])
+def test_a_view_of_long_matrices_is_read_in_place(kind, view, addresses):
+    assert_read_in_place(VIEWS[view](to(kind, gaussian(3, 1, 1, 3, 90, 5))), addresses)
 
 
 @pytest.mark.parametrize("kind", ["numpy"])
@@ -98,6 +90,7 @@ def test_a_field_of_packed_records(dtype):
     assert_same_bits(every_operation(records["matrix"]), every_operation(a))
 
 
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
 def test_byte_swapped_arrays(dtype):
     a = gaussian(5, 4, 3, dtype=dtype)
     assert_same_bits(every_operation(a.astype(a.dtype.newbyteorder())), every_operation(a))

@@ -22,8 +22,8 @@ def test_status_flags_are_the_headers():
 
 
 def test_constants_are_the_headers():
-    names = ["FLOAT32", "FLOAT64", "CPU", "CUDA", "SIGNED", "TIE_RTOL_SET", "NO_NOISE_RULE"]
-    for name in [*names, "MAX_BATCH_DIMS"]:
+    names = ["FLOAT32", "FLOAT64", "FLOAT16", "BFLOAT16", "CPU", "CUDA", "SIGNED", "TIE_RTOL_SET"]
+    for name in [*names, "NO_NOISE_RULE", "MAX_BATCH_DIMS"]:
         assert getattr(_library, name) == constants("BSVD_")[name]
 
 
@@ -34,9 +34,10 @@ def test_error_codes_become_fitting_exceptions():
         assert type(_library.error(code)) is expected.get(name, RuntimeError)
 
 
-def test_numpy_calls_do_not_import_pytorch():
-    child = run_python("import sys, bsvd; bsvd.svd([[1]]); print('torch' in sys.modules)")
-    assert child.stdout == "False\n", child.stderr
+def test_numpy_calls_import_no_optional_package():
+    child = run_python("import sys, bsvd; bsvd.svd([[1]]); print(*sys.modules)")
+    assert "bsvd" in child.stdout.split(), child.stderr
+    assert {"torch", "ml_dtypes"}.isdisjoint(child.stdout.split())
 
 
 def test_a_missing_library_is_named(tmp_path):

@@ -1,4 +1,4 @@
-"""Forward and backward from PyTorch on the batches in $BSVD_DATA/matrices, up to 32x32."""
+"""Forward and backward from PyTorch on the batches in $BSVD_DATA/matrices."""
 
 import os
 from pathlib import Path
@@ -14,9 +14,8 @@ def files():
     if not (folder := os.environ.get("BSVD_DATA")):
         return [pytest.param(None, marks=pytest.mark.skip(reason="BSVD_DATA is not set"))]
     paths = sorted(Path(folder, "matrices").glob("*.npy"))
-    small = [path for path in paths if max(np.load(path, mmap_mode="r").shape[-2:]) <= 32]
-    assert small, f"BSVD_DATA is set, but {folder}/matrices has no .npy file up to 32x32"
-    return [pytest.param(path, id=path.stem) for path in small]
+    assert paths, f"BSVD_DATA is set, but {folder}/matrices has no .npy file"
+    return [pytest.param(path, id=path.stem) for path in paths]
 
 
 @pytest.fixture(params=files())

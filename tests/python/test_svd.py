@@ -9,6 +9,7 @@ import bsvd
 from support import assert_is_svd, assert_same_bits, error_bound, gaussian, host, kind_of, to
 
 SHAPES = [(1, 1), (5, 1, 4), (5, 4, 1), (2, 3, 3, 3), (7, 9, 3), (7, 8, 9), (3, 32, 5), (3, 32, 32)]
+SHAPES += [(3, 33, 3), (3, 9, 100), (2, 33, 33), (2, 64, 64), (2, 150, 40), (70, 130)]
 
 
 @pytest.mark.parametrize("full", [False, True])
@@ -64,12 +65,25 @@ def test_a_bad_matrix_hurts_only_itself(kind, dtype):
     assert_same_bits((values.result, values.info), (factors.S, expected_info))
 
 
+@pytest.mark.parametrize("shape", [(8, 8), (50, 8), (40, 40)], ids=str)
+def test_max_sweeps(kind, dtype, shape):
+    a = to(kind, np.stack([gaussian(*shape), np.eye(*shape)]).astype(dtype))
+    factors, info = bsvd.svd(a, max_sweeps=1, return_info=True)
+    assert_same_bits(info, np.int32([bsvd.Status.NOT_CONVERGED, 0]))
+    assert_same_bits(bsvd.svdvals(a, max_sweeps=np.int64(1), return_info=True), (factors.S, info))
+    assert_same_bits(bsvd.svd(a, max_sweeps=2**31 - 1), bsvd.svd(a))
+
+
 def test_info_of_one_matrix_has_no_dimensions(kind):
     assert_same_bits(bsvd.svd(to(kind, np.eye(2)), return_info=True).info, np.int32(0))
 
 
 @pytest.mark.parametrize("full", [False, True])
-@pytest.mark.parametrize("shape", [(0, 3, 3), (2, 0, 4, 3), (0, 7), (4, 0), (2, 0, 0)], ids=str)
+@pytest.mark.parametrize(
+    "shape",
+    [(0, 3, 3), (2, 0, 4, 3), (0, 7), (4, 0), (2, 0, 0), (0, 100, 3), (2, 40, 0), (0, 600)],
+    ids=str,
+)
 def test_empty_shapes_give_what_numpy_gives(kind, shape, full):
     a = np.empty(shape)
     factors, info = bsvd.svd(to(kind, a), full, return_info=True)
@@ -92,3 +106,9 @@ def test_threads_may_call_at_once(kind):
     batches = [to(kind, gaussian(200 + count, 4, 4)) for count in range(16)]
     with ThreadPoolExecutor(4) as pool:
         assert_same_bits(list(pool.map(bsvd.svd, batches)), [bsvd.svd(a) for a in batches])
+
+
+def test_a_column_that_cancels_to_almost_nothing_is_still_made_orthogonal(kind):
+    a = np.zeros((8, 8), np.float32)
+    a[4, 6], a[4, 7], a[5, 5], a[5, 7] = 1, 2**-21, 2**-35, 0.5
+    assert_is_svd(a, *bsvd.svd(to(kind, a)))
