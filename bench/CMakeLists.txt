@@ -12,6 +12,7 @@ add_library(bsvd_support STATIC
   support/device.c
   support/families.c
   support/gesvd.c
+  support/half.c
   support/hash.c
   support/matrices.c
   support/measures.c

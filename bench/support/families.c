@@ -40,7 +40,7 @@ static double singular_value(const draft *d, int64_t i) {
         return t < 1 ? 1 : eps;
     case FAMILY_LOW_RANK:
         return i < half ? 1 - position(i, half) / 2 : 0;
-    default: /* the well-conditioned matrix under FAMILY_GRADED */
+    default: /* the well-conditioned matrix under a graded one */
         return 1 - t / 2;
     }
 }
@@ -89,13 +89,34 @@ static void make_gaussian(draft *d) {
 }
 
 static void make_graded(draft *d) {
-    make_spectrum(d);
-    shuffle_places(d, d->cols);
+    const bool by_row = d->kind == FAMILY_ROW_GRADED;
+    const int64_t lines = by_row ? d->rows : d->cols;
     const double smallest = d->dtype == BSVD_FLOAT32 ? 1e-12 : 1e-100;
-    for (int64_t j = 0; j < d->cols; j++) {
-        const double scale = portable_pow(smallest, position((int64_t)d->vector[j], d->cols));
-        for (int64_t i = 0; i < d->rows; i++)
-            d->a[i * d->cols + j] *= scale;
+    make_spectrum(d);
+    shuffle_places(d, lines);
+    for (int64_t line = 0; line < lines; line++)
+        d->vector[line] = portable_pow(smallest, position((int64_t)d->vector[line], lines));
+    for (int64_t i = 0; i < d->rows; i++)
+        for (int64_t j = 0; j < d->cols; j++)
+            d->a[i * d->cols + j] *= d->vector[by_row ? i : j];
+}
+
+static void make_subnormal(draft *d) {
+    const int spare_bits = -ilogb(dtype_eps(d->dtype)) - 3;
+    const int exponent = ilogb(dtype_min(d->dtype)) - 3 - (int)rng_below(&d->random, spare_bits);
+    for (int64_t i = 0; i < d->rows * d->cols; i++)
+        d->a[i] = ldexp(rng_gaussian(&d->random), exponent);
+}
+
+/* The top leaves room for the largest singular value of 2^26 entries. */
+static void make_mixed_exponents(draft *d) {
+    const int bottom = ilogb(dtype_min(d->dtype) * dtype_eps(d->dtype));
+    const int all = ilogb(dtype_max(d->dtype)) - 16 - bottom;
+    const int window = all >> rng_below(&d->random, 4);
+    const int lowest = bottom + (int)rng_below(&d->random, all - window + 1);
+    for (int64_t i = 0; i < d->rows * d->cols; i++) {
+        const int exponent = lowest + (int)rng_below(&d->random, window);
+        d->a[i] = ldexp(rng_gaussian(&d->random), exponent);
     }
 }
 
@@ -166,11 +187,19 @@ static const struct {
     [FAMILY_ZERO_COLUMNS] = {"zero-columns", make_zero_lines},
     [FAMILY_EQUAL_COLUMNS] = {"equal-columns", make_equal_columns},
     [FAMILY_SMALL_INTEGERS] = {"small-integers", make_small_integers},
+    [FAMILY_ROW_GRADED] = {"row-graded", make_graded},
+    [FAMILY_SUBNORMAL] = {"subnormal", make_subnormal},
+    [FAMILY_MIXED_EXPONENTS] = {"mixed-exponents", make_mixed_exponents},
 };
 
 const char *family_name(family kind) { return FAMILIES[kind].name; }
 
 bool family_is_spectrum(family kind) { return FAMILIES[kind].make == make_spectrum; }
+
+bool family_sets_its_scale(family kind) {
+    return FAMILIES[kind].make == make_graded || kind == FAMILY_SUBNORMAL ||
+           kind == FAMILY_MIXED_EXPONENTS;
+}
 
 const char *family_scale_suffix(family_scale scale) {
     return scale == SCALE_TINY ? "-tiny" : scale == SCALE_HUGE ? "-huge" : "";

@@ -24,11 +24,14 @@ typedef enum family {
     FAMILY_ZERO_COLUMNS,
     FAMILY_EQUAL_COLUMNS,
     FAMILY_SMALL_INTEGERS, /* a product of two thin matrices of integers from -2 to 2 */
+    FAMILY_ROW_GRADED,     /* as FAMILY_GRADED, with the rows scaled */
+    FAMILY_SUBNORMAL,      /* Gaussian, times a power of two that makes the entries subnormal */
+    /* Each entry has its own exponent, from a window that spans an eighth to all of the type's. */
+    FAMILY_MIXED_EXPONENTS,
     FAMILY_COUNT
 } family;
 
-/* The factors of LAPACK's SVD tests: the smallest normal number over eps, and its reciprocal. They
- * suit every family but FAMILY_GRADED, whose small columns would underflow. */
+/* The factors of LAPACK's SVD tests: the smallest normal number over eps, and its reciprocal. */
 typedef enum family_scale { SCALE_UNIT, SCALE_TINY, SCALE_HUGE, SCALE_COUNT } family_scale;
 
 /* "gaussian", "one-large" and so on; "", "-tiny" or "-huge". */
@@ -37,6 +40,9 @@ const char *family_scale_suffix(family_scale scale);
 
 /* Whether this is one of LAPACK's test spectra. */
 bool family_is_spectrum(family kind);
+
+/* Whether the family has very small or large entries of its own, and so suits SCALE_UNIT alone. */
+bool family_sets_its_scale(family kind);
 
 /* A new batch. A matrix depends on its index but not on `count`. */
 matrices family_generate(family kind, family_scale scale, bsvd_dtype dtype, int64_t count,

@@ -18,13 +18,20 @@ void *checked_alloc(int64_t count, size_t item_size) {
     return memory;
 }
 
-size_t dtype_size(bsvd_dtype dtype) {
-    return dtype == BSVD_FLOAT32 ? sizeof(float) : sizeof(double);
-}
-const char *dtype_name(bsvd_dtype dtype) { return dtype == BSVD_FLOAT32 ? "float32" : "float64"; }
-double dtype_eps(bsvd_dtype dtype) { return dtype == BSVD_FLOAT32 ? FLT_EPSILON : DBL_EPSILON; }
-double dtype_min(bsvd_dtype dtype) { return dtype == BSVD_FLOAT32 ? FLT_MIN : DBL_MIN; }
-double dtype_max(bsvd_dtype dtype) { return dtype == BSVD_FLOAT32 ? FLT_MAX : DBL_MAX; }
+static const struct {
+    const char *name;
+    double eps, min, max;
+} DTYPES[] = {
+    [BSVD_FLOAT32] = {"float32", FLT_EPSILON, FLT_MIN, FLT_MAX},
+    [BSVD_FLOAT64] = {"float64", DBL_EPSILON, DBL_MIN, DBL_MAX},
+    [BSVD_FLOAT16] = {"float16", 0x1p-10, 0x1p-14, 0x1.ffcp15},
+    [BSVD_BFLOAT16] = {"bfloat16", 0x1p-7, FLT_MIN, 0x1.fep127},
+};
+
+const char *dtype_name(bsvd_dtype dtype) { return DTYPES[dtype].name; }
+double dtype_eps(bsvd_dtype dtype) { return DTYPES[dtype].eps; }
+double dtype_min(bsvd_dtype dtype) { return DTYPES[dtype].min; }
+double dtype_max(bsvd_dtype dtype) { return DTYPES[dtype].max; }
 
 matrices matrices_new(bsvd_dtype dtype, int64_t count, int64_t rows, int64_t cols) {
     const double bytes = (double)count * (double)rows * (double)cols * (double)dtype_size(dtype);
@@ -32,7 +39,7 @@ matrices matrices_new(bsvd_dtype dtype, int64_t count, int64_t rows, int64_t col
         out_of_memory(bytes);
     matrices m = {NULL, dtype, count, rows, cols};
     m.data = checked_alloc(1, matrices_bytes(&m));
-    memset(m.data, 0xff, matrices_bytes(&m)); /* a quiet NaN in either type */
+    memset(m.data, 0xff, matrices_bytes(&m)); /* a quiet NaN in every type */
     return m;
 }
 

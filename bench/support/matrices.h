@@ -1,6 +1,8 @@
-/* Dense batches in host memory, in either precision: what the rest of this folder works on. */
+/* Dense batches in host memory, of any element type: what the rest of this folder works on. */
 #ifndef BSVD_SUPPORT_MATRICES_H
 #define BSVD_SUPPORT_MATRICES_H
+
+#include "half.h"
 
 #include <bsvd.h>
 #include <stdbool.h>
@@ -11,9 +13,14 @@ enum { EXIT_OUT_OF_MEMORY = 3 };
 /* `count` zeroed items, never NULL. Without the memory it says so and ends the program. */
 void *checked_alloc(int64_t count, size_t item_size);
 
-size_t dtype_size(bsvd_dtype dtype);
-const char *dtype_name(bsvd_dtype dtype); /* "float32" or "float64" */
-double dtype_eps(bsvd_dtype dtype);       /* 2^-23 or 2^-52 */
+static inline size_t dtype_size(bsvd_dtype dtype) {
+    return dtype == BSVD_FLOAT64   ? sizeof(double)
+           : dtype == BSVD_FLOAT32 ? sizeof(float)
+                                   : sizeof(uint16_t);
+}
+
+const char *dtype_name(bsvd_dtype dtype); /* such as "float32" */
+double dtype_eps(bsvd_dtype dtype);       /* from 1 to the next number */
 double dtype_min(bsvd_dtype dtype);       /* the smallest normal number */
 double dtype_max(bsvd_dtype dtype);       /* the largest finite number */
 
@@ -30,7 +37,11 @@ void matrices_free(matrices *m);
 
 static inline double matrices_get(const matrices *m, int64_t index, int64_t row, int64_t col) {
     const int64_t at = (index * m->rows + row) * m->cols + col;
-    return m->dtype == BSVD_FLOAT32 ? ((const float *)m->data)[at] : ((const double *)m->data)[at];
+    if (m->dtype == BSVD_FLOAT32)
+        return ((const float *)m->data)[at];
+    if (m->dtype == BSVD_FLOAT64)
+        return ((const double *)m->data)[at];
+    return half_to_double(((const uint16_t *)m->data)[at], m->dtype);
 }
 
 /* Rounds `value` to the element type. */
@@ -39,8 +50,10 @@ static inline void matrices_set(const matrices *m, int64_t index, int64_t row, i
     const int64_t at = (index * m->rows + row) * m->cols + col;
     if (m->dtype == BSVD_FLOAT32)
         ((float *)m->data)[at] = (float)value;
-    else
+    else if (m->dtype == BSVD_FLOAT64)
         ((double *)m->data)[at] = value;
+    else
+        ((uint16_t *)m->data)[at] = half_from_double(value, m->dtype);
 }
 
 size_t matrices_bytes(const matrices *m);

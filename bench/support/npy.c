@@ -95,17 +95,6 @@ static bool size_batch(FILE *file, int64_t file_size, const npy_header *header, 
     return true;
 }
 
-static float half_to_float(uint64_t bits) {
-    const int exponent = (int)(bits >> 10 & 31);
-    const float fraction = (float)(bits & 1023);
-    float magnitude = ldexpf(1024 + fraction, exponent - 25);
-    if (exponent == 0)
-        magnitude = ldexpf(fraction, -24);
-    else if (exponent == 31)
-        magnitude = fraction == 0 ? INFINITY : NAN;
-    return bits >> 15 ? -magnitude : magnitude;
-}
-
 static double integer_to_double(const npy_header *header, uint64_t bits) {
     uint64_t sign = 0x80;
     for (int i = 1; i < header->item_size; i++)
@@ -124,7 +113,7 @@ static void store_item(const npy_header *header, const unsigned char *bytes, voi
     if (header->kind != 'f')
         ((double *)data)[at] = integer_to_double(header, bits);
     else if (header->item_size == 2)
-        ((float *)data)[at] = half_to_float(bits);
+        ((float *)data)[at] = (float)half_to_double((uint16_t)bits, BSVD_FLOAT16);
     else if (header->item_size == 4)
         memcpy((float *)data + at, &low_bits, sizeof low_bits);
     else

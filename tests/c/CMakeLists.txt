@@ -9,7 +9,8 @@ find_package(Threads REQUIRED)
 
 set(suites
   accuracy backward_cases bad_batches bad_settings callers empty every_shape factors forward_cases
-  gradients hashes matmul offsets overlap properties real_data reports same_bits statuses ties)
+  gradients half hashes large_shapes matmul offsets overlap properties real_data reports same_bits
+  statuses ties workspace)
 
 # hashes.txt is compiled in, so that the program needs no file beside it.
 set(hashes ${CMAKE_CURRENT_SOURCE_DIR}/hashes.txt)
@@ -28,10 +29,12 @@ add_executable(bsvd-tests
   harness/operand.c
   harness/problem.c
   harness/samples.c
+  harness/shapes.c
   harness/test.c
   harness/transfer.c
   suites/kernels.c
   suites/process.c
+  suites/queries.c
   ${suite_sources})
 target_include_directories(bsvd-tests PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(bsvd-tests SYSTEM PRIVATE ${CHECK_INCLUDE_DIR})

@@ -24,18 +24,22 @@ static const struct suite {
     {"factors", factors_tests, EVERY_BACK_END},
     {"forward_cases", forward_cases_tests, EVERY_BACK_END},
     {"gradients", gradients_tests, EVERY_BACK_END},
+    {"half", half_tests, EVERY_BACK_END},
     {"hashes", hashes_tests, EVERY_BACK_END},
     {"kernels", kernels_tests, 0},
+    {"large_shapes", large_shapes_tests, EVERY_BACK_END},
     {"matmul", matmul_tests, EVERY_BACK_END},
     {"offsets", offsets_tests, EVERY_BACK_END},
     {"overlap", overlap_tests, EVERY_BACK_END},
     {"process", process_tests, PROCESS},
     {"properties", properties_tests, EVERY_BACK_END},
+    {"queries", queries_tests, PROCESS},
     {"real_data", real_data_tests, EVERY_BACK_END},
     {"reports", reports_tests, EVERY_BACK_END},
     {"same_bits", same_bits_tests, EVERY_BACK_END},
     {"statuses", statuses_tests, EVERY_BACK_END},
     {"ties", ties_tests, EVERY_BACK_END},
+    {"workspace", workspace_tests, EVERY_BACK_END},
 };
 
 static int usage(void) {
@@ -45,7 +49,8 @@ static int usage(void) {
         "       bsvd-tests process\n\n"
         "BACK_END is portable, avx2, avx512, neon or cuda. One that cannot run here exits with\n"
         "77, but cuda fails if BSVD_REQUIRE_GPU=1. `process` tests what happens at a process's\n"
-        "first call. The suite `kernels`, for compute-sanitizer, runs only when named.\n\n"
+        "first call, and the GPU's workspace queries, which need no GPU. The suite `kernels`, for\n"
+        "compute-sanitizer, runs only when named.\n\n"
         "BSVD_DATA is a folder that holds matrices/, for the suite `real_data`.\n"
         "CK_RUN_CASE=float32 or float64 picks one precision; CK_VERBOSITY=verbose lists tests.\n\n"
         "Suites:",
@@ -62,6 +67,7 @@ static int choose_back_end(const char *name) {
         return PROCESS;
     if (strcmp(name, "cuda") == 0) {
         tested.backend = BSVD_CUDA;
+        baseline = (bsvd_context){.size = sizeof baseline};
         return CUDA;
     }
     for (bsvd_isa isa = BSVD_ISA_PORTABLE; bsvd_isa_name(isa); isa++) {

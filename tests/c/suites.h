@@ -6,6 +6,7 @@
 #include "harness/expect.h"
 #include "harness/inputs.h"
 #include "harness/samples.h"
+#include "harness/shapes.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -23,18 +24,22 @@ void every_shape_tests(TCase *tests);
 void factors_tests(TCase *tests);
 void forward_cases_tests(TCase *tests);
 void gradients_tests(TCase *tests);
+void half_tests(TCase *tests);
 void hashes_tests(TCase *tests);
 void kernels_tests(TCase *tests);
+void large_shapes_tests(TCase *tests);
 void matmul_tests(TCase *tests);
 void offsets_tests(TCase *tests);
 void overlap_tests(TCase *tests);
 void process_tests(TCase *tests);
 void properties_tests(TCase *tests);
+void queries_tests(TCase *tests);
 void real_data_tests(TCase *tests);
 void reports_tests(TCase *tests);
 void same_bits_tests(TCase *tests);
 void statuses_tests(TCase *tests);
 void ties_tests(TCase *tests);
+void workspace_tests(TCase *tests);
 
 /* Writes what hashes.txt should hold, by the back end under test. */
 bool write_hashes(const char *path);

@@ -21,12 +21,35 @@ bsvd_code query_workspace(const arguments *args, size_t *bytes) {
     if (args->op == OP_SVD)
         return bsvd_svd_workspace(&args->context, ARG(A), ARG(U), ARG(S), ARG(VH), &args->options,
                                   bytes);
+    if (args->op == OP_MATMUL)
+        return bsvd_matmul_workspace(&args->context, ARG(A), ARG(B), ARG(C), bytes);
     return bsvd_svd_backward_workspace(&args->context, ARG(U), ARG(S), ARG(VH), ARG(GRAD_U),
                                        ARG(GRAD_S), ARG(GRAD_VH), ARG(GRAD_A), &args->options,
                                        bytes);
 }
 
 void expect_ok(bsvd_code code) { require(code == BSVD_OK, "code %d: %s", code, bsvd_last_error()); }
+
+arguments arguments_for_query(problem p, bsvd_context context) {
+    arguments args = {.op = p.op, .context = context, .options = p.options};
+    for (argument which = 0; which < ARG_STATUS; which++) {
+        p.arg[which].data = NULL;
+        if (is_present(p.arg[which]))
+            args.batch[which] = matrices_batch(&p.arg[which]);
+    }
+    return args;
+}
+
+/* A query that fails gives none, and the call then fails in the same way. */
+static void add_workspace(call *c, bool exact) {
+    bsvd_context *context = &c->args.context;
+    size_t bytes = 0;
+    if (context->workspace || query_workspace(&c->args, &bytes) != BSVD_OK || bytes == 0)
+        return;
+    c->workspace = operand_scratch("the workspace", context, bytes, exact);
+    context->workspace = c->workspace.batch.data;
+    context->workspace_bytes = bytes;
+}
 
 call call_new(problem p, setup how) {
     call c = {.source = p, .args = {.op = p.op, .options = p.options}};
@@ -43,6 +66,7 @@ call call_new(problem p, setup how) {
         c.operands[which] = operand_new(argument_name(which), &c.args.context, values, where);
         c.args.batch[which] = c.operands[which].batch;
     }
+    add_workspace(&c, how.exact);
     return c;
 }
 
@@ -50,12 +74,16 @@ void call_expect_untouched(const call *c) {
     for (argument which = 0; which < ARG_COUNT; which++)
         if (c->operands[which].memory)
             operand_expect_untouched(&c->operands[which]);
+    if (c->workspace.memory)
+        operand_expect_untouched(&c->workspace);
 }
 
 void call_free(call *c) {
     for (argument which = 0; which < ARG_COUNT; which++)
         if (c->operands[which].memory)
             operand_free(&c->operands[which]);
+    if (c->workspace.memory)
+        operand_free(&c->workspace);
 }
 
 problem call_finish(call *c) {
@@ -68,6 +96,8 @@ problem call_finish(call *c) {
         else
             operand_expect_untouched(&c->operands[which]);
     }
+    if (c->workspace.memory)
+        operand_expect_guarded(&c->workspace);
     call_free(c);
     return p;
 }
@@ -84,4 +114,4 @@ problem solve_with(problem p, setup how) {
 
 problem solve(problem p) { return solve_with(p, (setup){0}); }
 
-problem solve_portably(problem p) { return solve_with(p, (setup){.context = &portable}); }
+problem solve_on_baseline(problem p) { return solve_with(p, (setup){.context = &baseline}); }

@@ -5,7 +5,9 @@
 #include "operand.h"
 #include "problem.h"
 
-/* Zero is the back end under test, with row-major arguments between guard zones. */
+/* Zero is the back end under test, with row-major arguments between guard zones. Unless
+ * the context has a workspace, the call gets a poisoned one of exactly the size that it asks for.
+ */
 typedef struct setup {
     const bsvd_context *context;
     layout inputs, outputs;
@@ -15,7 +17,7 @@ typedef struct setup {
 /* The same problem with its outputs filled in. */
 problem solve(problem p);
 problem solve_with(problem p, setup how);
-problem solve_portably(problem p);
+problem solve_on_baseline(problem p);
 
 /* What the library is handed. A batch with neither type nor data is passed as NULL. */
 typedef struct arguments {
@@ -25,6 +27,9 @@ typedef struct arguments {
     bsvd_batch batch[ARG_COUNT];
 } arguments;
 
+/* The arguments of a problem without their data, which is enough for a query. */
+arguments arguments_for_query(problem p, bsvd_context context);
+
 /* Any thread may call these two. */
 bsvd_code invoke(const arguments *args);
 bsvd_code query_workspace(const arguments *args, size_t *bytes);
@@ -33,7 +38,7 @@ bsvd_code query_workspace(const arguments *args, size_t *bytes);
 typedef struct call {
     problem source;
     arguments args;
-    operand operands[ARG_COUNT];
+    operand operands[ARG_COUNT], workspace;
 } call;
 
 call call_new(problem p, setup how);

@@ -53,7 +53,7 @@ static matrices assorted_matrix(uint64_t position, shape size, uint64_t seed) {
     default: {
         const family kind = (seed + position) % FAMILY_COUNT;
         const family_scale scale = (seed + position) % SCALE_COUNT;
-        return generated(kind, kind == FAMILY_GRADED ? SCALE_UNIT : scale, 1, size, own_seed);
+        return generated(kind, family_sets_its_scale(kind) ? SCALE_UNIT : scale, 1, size, own_seed);
     }
     }
 }

@@ -59,14 +59,27 @@ static int64_t set_strides(bsvd_batch *batch, layout order) {
     return empty ? 0 : span;
 }
 
+static void allocate(operand *o, size_t bytes, bool exact) {
+    o->bytes = bytes;
+    o->memory = memory_take(&o->context, bytes, exact);
+    o->image = memset(checked_alloc((int64_t)bytes, 1), POISON, bytes);
+}
+
+operand operand_scratch(const char *name, const bsvd_context *context, size_t bytes, bool exact) {
+    operand o = {.name = name, .context = *context};
+    const size_t guard = exact ? 0 : GUARD_BYTES + 16;
+    allocate(&o, bytes + 2 * guard, exact);
+    o.batch.data = o.memory + guard;
+    upload(context, o.memory, o.image, o.bytes);
+    return o;
+}
+
 operand operand_new(const char *name, const bsvd_context *context, matrices like, placement where) {
     operand o = {.name = name, .context = *context, .batch = sized_batch(like, where.nested)};
     const size_t size = dtype_size(like.dtype), guard = where.exact ? 0 : GUARD_BYTES;
     const size_t span = (size_t)set_strides(&o.batch, where.order) * size;
     const size_t start = guard + (size_t)rules[where.order].shift * size;
-    o.bytes = start + span + guard;
-    o.memory = memory_take(context, o.bytes, where.exact);
-    o.image = memset(checked_alloc((int64_t)o.bytes, 1), POISON, o.bytes);
+    allocate(&o, start + span + guard, where.exact);
     o.batch.data = o.memory + start + (rules[where.order].step < 0 && span ? span - size : 0);
     if (like.data)
         operand_store(&o, like);
@@ -92,6 +105,13 @@ static int64_t matrix_offset(const operand *o, int64_t index) {
            offset * (int64_t)dtype_size(o->batch.dtype);
 }
 
+static inline void swap_bytes(unsigned char *x, unsigned char *y, size_t size) {
+    unsigned char held[sizeof(double)];
+    memcpy(held, x, size);
+    memcpy(x, y, size);
+    memcpy(y, held, size);
+}
+
 /* Exchanges each entry of the dense batch `m` with its place in `image`. */
 static void exchange(const operand *o, unsigned char *image, matrices m) {
     const int64_t size = (int64_t)dtype_size(m.dtype);
@@ -102,12 +122,14 @@ static void exchange(const operand *o, unsigned char *image, matrices m) {
             for (int64_t j = 0; j < m.cols; j++) {
                 unsigned char *place =
                     first + (i * o->batch.row_stride + j * o->batch.col_stride) * size;
-                for (int64_t word = 0; word < size; word += 4, dense += 4) {
-                    unsigned char held[4];
-                    memcpy(held, dense, 4);
-                    memcpy(dense, place + word, 4);
-                    memcpy(place + word, held, 4);
-                }
+                /* A constant size spares a call to memcpy. */
+                if (size == 2)
+                    swap_bytes(dense, place, 2);
+                else if (size == 4)
+                    swap_bytes(dense, place, 4);
+                else
+                    swap_bytes(dense, place, 8);
+                dense += size;
             }
         }
     }
@@ -138,6 +160,16 @@ static void expect_image(const operand *o, unsigned char *now, const char *fault
 }
 
 void operand_expect_untouched(const operand *o) { expect_image(o, snapshot(o), "was written"); }
+
+void operand_expect_guarded(const operand *o) {
+    const size_t guard = (size_t)((unsigned char *)o->batch.data - o->memory);
+    unsigned char now[2 * GUARD_BYTES];
+    for (int after = 0; after < 2; after++) {
+        download(&o->context, now, o->memory + (after ? o->bytes - guard : 0), guard);
+        require(memcmp(now, o->image, guard) == 0, "%s was written %s", o->name,
+                after ? "past its end" : "before its start");
+    }
+}
 
 matrices operand_fetch(const operand *o) {
     const int64_t *sizes = o->batch.batch_size;

@@ -43,13 +43,18 @@ const char *layout_name(layout order);
 
 /* A copy of `like`, or all poison in its shape if it has no data. */
 operand operand_new(const char *name, const bsvd_context *context, matrices like, placement where);
+
+/* Poisoned bytes that a call may use as it likes, aligned to 16 and, unless `exact`, to no more. */
+operand operand_scratch(const char *name, const bsvd_context *context, size_t bytes, bool exact);
 void operand_free(operand *o);
 
 void operand_store(const operand *o, matrices values);
 
 /* Each waits for the context's stream. operand_fetch requires that every entry was written and
- * nothing else; operand_expect_untouched, that nothing was. */
+ * nothing else; operand_expect_untouched, that nothing was; operand_expect_guarded, that nothing
+ * outside a scratch operand was. */
 matrices operand_fetch(const operand *o);
 void operand_expect_untouched(const operand *o);
+void operand_expect_guarded(const operand *o);
 
 #endif

@@ -1,6 +1,7 @@
 #include "problem.h"
 
 #include "inputs.h"
+#include "shapes.h"
 
 #include <string.h>
 
@@ -48,6 +49,18 @@ problem signed_svd_of(matrices a) {
     return p;
 }
 
+problem other_svd_of(matrices a) {
+    if (a.rows == a.cols)
+        return signed_svd_of(a);
+    return full_is_cheap((shape){(int)a.rows, (int)a.cols}) ? full_svd_of(a) : svd_of(a);
+}
+
+problem thin_part(problem full) {
+    full.u = block(full.u, 0, 0, full.u.rows, full.s.rows);
+    full.vh = block(full.vh, 0, 0, full.s.rows, full.vh.cols);
+    return full;
+}
+
 problem product_of(matrices a, matrices b) {
     const matrices c = output(a.count == 1 ? b : a, a.rows, b.cols);
     return (problem){.op = OP_MATMUL, .a = a, .b = b, .c = c};
@@ -88,6 +101,16 @@ problem reconstruction_loss(problem forward, matrices weights) {
                        transposed(scaled_columns(transposed(polar.grad_vh), forward.s)));
 }
 
+problem problem_converted(problem p, bsvd_dtype dtype) {
+    for (argument which = 0; which < ARG_STATUS; which++) {
+        if (p.arg[which].data)
+            p.arg[which] = converted(p.arg[which], dtype);
+        else if (is_present(p.arg[which]))
+            p.arg[which].dtype = dtype;
+    }
+    return p;
+}
+
 problem problem_cycled(problem p, int64_t first, int64_t count) {
     for (argument which = 0; which < ARG_COUNT; which++) {
         if (p.arg[which].data)
@@ -99,6 +122,12 @@ problem problem_cycled(problem p, int64_t first, int64_t count) {
 
 int64_t problem_count(problem p) {
     return p.op == OP_SVD ? p.a.count : p.op == OP_BACKWARD ? p.u.count : p.c.count;
+}
+
+shape problem_shape(problem p) {
+    if (p.op == OP_BACKWARD)
+        return (shape){(int)p.u.rows, (int)p.vh.cols};
+    return (shape){(int)p.a.rows, (int)p.a.cols};
 }
 
 int32_t status_of(problem solved, int64_t index) {

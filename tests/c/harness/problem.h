@@ -55,10 +55,20 @@ problem random_backward_of(problem forward, uint64_t seed); /* Gaussian cotangen
 problem reconstruction_loss(problem forward, matrices weights);
 problem polar_loss(problem forward, matrices weights);
 
+/* Signed mode for a square matrix, and else the full factors, or the thin where those cost much. */
+problem other_svd_of(matrices a);
+
+/* A solved SVD cut down to its thin factors. */
+problem thin_part(problem full);
+
+/* converted() for every argument but the statuses. */
+problem problem_converted(problem p, bsvd_dtype dtype);
+
 /* cycled() for every argument. */
 problem problem_cycled(problem p, int64_t first, int64_t count);
 
 int64_t problem_count(problem p);
+shape problem_shape(problem p); /* of A */
 int32_t status_of(problem solved, int64_t index);
 factors factors_of(problem solved); /* a view: do not free it */
 

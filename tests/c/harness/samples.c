@@ -1,44 +1,91 @@
 #include "samples.h"
 
 #include "inputs.h"
+#include "shapes.h"
+
+/* A `storage` type takes the place of float32. */
+static const struct {
+    int rows, inner, cols;
+    bsvd_dtype storage;
+} products[PRODUCT_SAMPLES] = {{1, 1, 1, 0},
+                               {3, 3, 3, 0},
+                               {3, 3, 1, 0},
+                               {8, 8, 8, 0},
+                               {16, 16, 16, 0},
+                               {5, 70, 7, 0},
+                               {33, 40, 65, 0},
+                               {300, 3, 3, 0},
+                               {3, 3, 300, 0},
+                               {3, 4500, 2, 0},
+                               {5, 3, 3, BSVD_FLOAT16},
+                               {17, 9, 19, BSVD_BFLOAT16}};
 
 static const struct {
     shape size;
     problem (*make)(matrices);
+    bsvd_dtype storage;
 } decompositions[] = {
-    {{1, 1}, svd_of},   {{2, 2}, signed_svd_of},   {{3, 3}, svd_of},        {{4, 4}, svd_of},
-    {{9, 3}, svd_of},   {{3, 5}, full_svd_of},     {{7, 7}, svd_of},        {{8, 9}, full_svd_of},
-    {{2, 31}, svd_of},  {{16, 16}, signed_svd_of}, {{21, 11}, full_svd_of}, {{13, 24}, svd_of},
-    {{32, 32}, svd_of},
+    {{1, 1}, svd_of, 0},
+    {{2, 2}, signed_svd_of, 0},
+    {{3, 3}, svd_of, 0},
+    {{4, 4}, svd_of, 0},
+    {{9, 3}, svd_of, 0},
+    {{3, 5}, full_svd_of, 0},
+    {{7, 7}, svd_of, 0},
+    {{8, 9}, full_svd_of, 0},
+    {{2, 31}, svd_of, 0},
+    {{16, 16}, signed_svd_of, 0},
+    {{21, 11}, full_svd_of, 0},
+    {{13, 24}, svd_of, 0},
+    {{50, 3}, svd_of, 0},
+    {{4, 35}, full_svd_of, 0},
+    {{100, 9}, svd_of, 0},
+    {{3, 600}, svd_of, 0},
+    {{4100, 2}, svd_of, 0},
+    {{5, 3}, svd_of, BSVD_FLOAT16},
+    {{3, 41}, svd_of, BSVD_BFLOAT16},
+    {{32, 32}, svd_of, 0},
+    {{35, 35}, signed_svd_of, 0},
+    {{33, 47}, full_svd_of, 0},
+    {{70, 34}, svd_of, 0},
+    {{66, 65}, svd_of, 0},
+    {{65, 131}, svd_of, 0},
 };
 
-static const struct {
-    int rows, inner, cols;
-} products[] = {{1, 1, 1},  {3, 3, 3},    {3, 3, 1},   {8, 8, 8},   {16, 16, 16},
-                {5, 70, 7}, {33, 40, 65}, {300, 3, 3}, {3, 3, 300}, {3, 4500, 2}};
+int sample_count(void) {
+    shape sizes[LENGTH(decompositions)];
+    for (int i = 0; i < LENGTH(sizes); i++)
+        sizes[i] = decompositions[i].size;
+    return PRODUCT_SAMPLES + 2 * AFFORDABLE(sizes);
+}
 
-_Static_assert(SAMPLE_COUNT == 2 * LENGTH(decompositions) + LENGTH(products), "");
+static problem solve_stored(problem p, bsvd_dtype storage) {
+    return solve(storage && in_float32() ? problem_converted(p, storage) : p);
+}
 
 static problem product_sample(int number) {
     const int m = products[number].rows, k = products[number].inner, n = products[number].cols;
     describe("matmul %dx%d by %dx%d", m, k, k, n);
-    return product_of(assorted(SAMPLE_MATRICES, (shape){m, k}, 0),
-                      gaussian(SAMPLE_MATRICES, k, n, 1));
+    return solve_stored(
+        product_of(assorted(SAMPLE_MATRICES, (shape){m, k}, 0), gaussian(SAMPLE_MATRICES, k, n, 1)),
+        products[number].storage);
 }
 
 problem sample(int number) {
-    if (number >= 2 * LENGTH(decompositions))
-        return solve(product_sample(number - 2 * LENGTH(decompositions)));
-    const shape size = decompositions[number / 2].size;
-    describe("%s %dx%d", number % 2 ? "backward" : "svd", size.rows, size.cols);
-    const problem forward =
-        solve(decompositions[number / 2].make(assorted(SAMPLE_MATRICES, size, (uint64_t)number)));
-    return number % 2 ? solve(random_backward_of(forward, 1)) : forward;
+    if (number < PRODUCT_SAMPLES)
+        return product_sample(number);
+    const int seed = number - PRODUCT_SAMPLES, row = seed / 2;
+    const shape size = decompositions[row].size;
+    const bsvd_dtype storage = decompositions[row].storage;
+    describe("%s %dx%d", seed % 2 ? "backward" : "svd", size.rows, size.cols);
+    const matrices a = assorted(SAMPLE_MATRICES, size, (uint64_t)seed);
+    const problem forward = solve_stored(decompositions[row].make(a), storage);
+    return seed % 2 ? solve_stored(random_backward_of(forward, 1), storage) : forward;
 }
 
 problem large_sample(int number) {
     const problem p = sample(number);
-    const matrices m = p.op == OP_BACKWARD ? p.grad_a : p.a;
+    const shape m = problem_shape(p);
     const int64_t depth = p.op == OP_MATMUL ? (p.b.cols + 3) / 4 : smaller(m.rows, m.cols);
     const int64_t work = m.rows * m.cols * depth;
     return problem_cycled(p, 0, 1000000 / (work + 16) + 20);

@@ -5,7 +5,11 @@
 
 #include "call.h"
 
-enum { SAMPLE_COUNT = 36, SAMPLE_MATRICES = 7 };
+/* The products come first, and then each decomposition, followed by its backward. */
+enum { PRODUCT_SAMPLES = 12, SAMPLE_MATRICES = 7 };
+
+/* How many samples the back end under test can afford. */
+int sample_count(void);
 
 /* Sample `number`, solved on the back end under test. It becomes the case that failures name. */
 problem sample(int number);

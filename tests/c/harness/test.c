@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 bsvd_context tested = {.size = sizeof tested, .threads = 1};
-const bsvd_context portable = {.size = sizeof portable, .threads = 1, .isa = BSVD_ISA_PORTABLE};
+bsvd_context baseline = {.size = sizeof baseline, .threads = 1, .isa = BSVD_ISA_PORTABLE};
 bsvd_dtype precision = BSVD_FLOAT64;
 
 typedef struct kept {

@@ -12,17 +12,19 @@
 #define require(condition, ...)                                                                    \
     ((condition) ? (void)0 : fail_at(__FILE_NAME__, __LINE__, __VA_ARGS__))
 
-enum { MAX_SIDE = 32 };
+/* Up to SMALL_SIDE, a matrix needs no workspace. */
+enum { SMALL_SIDE = 32, MAX_SHORT_SIDE = 512 };
 
 typedef struct shape {
     int rows, cols;
 } shape;
 
-extern bsvd_context tested;         /* the back end under test */
-extern const bsvd_context portable; /* the one that it is compared with */
-extern bsvd_dtype precision;        /* every test runs once in each */
+extern bsvd_context tested;   /* the back end under test */
+extern bsvd_context baseline; /* what it is compared with: portable, or for a GPU the fastest CPU */
+extern bsvd_dtype precision;  /* every test runs once in each */
 
 static inline bool on_gpu(void) { return tested.backend == BSVD_CUDA; }
+static inline bool on_portable(void) { return tested.isa == BSVD_ISA_PORTABLE; }
 static inline bool in_float32(void) { return precision == BSVD_FLOAT32; }
 static inline int64_t smaller(int64_t x, int64_t y) { return x < y ? x : y; }
 static inline int64_t larger(int64_t x, int64_t y) { return x > y ? x : y; }

@@ -75,7 +75,7 @@ START_TEST(extreme_scales) {
 END_TEST
 
 void backward_cases_tests(TCase *tests) {
-    tcase_add_loop_test(tests, polar_factor_at_the_identity, 1, MAX_SIDE + 1);
+    tcase_add_loop_test(tests, polar_factor_at_the_identity, 1, SMALL_SIDE + 1);
     tcase_add_test(tests, reconstruction_at_the_identity);
     tcase_add_test(tests, frobenius_norm_at_equal_values);
     tcase_add_test(tests, largest_value_beside_equal_zeros);

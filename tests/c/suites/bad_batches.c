@@ -71,8 +71,7 @@ static void check_query(const arguments *args, bsvd_code of_call, const char *na
 
 static void check_bad(const call *c, const arguments *args, bsvd_code code, argument which) {
     expect_refused(c, args, code, argument_name(which));
-    if (args->op != OP_MATMUL)
-        check_query(args, code, argument_name(which));
+    check_query(args, code, argument_name(which));
 }
 
 START_TEST(each_fault_in_each_argument) {
@@ -132,17 +131,16 @@ static void check_problem(problem p, bsvd_code code, argument which) {
     call_free(&c);
 }
 
-START_TEST(a_side_above_32) {
-    static const shape shapes[] = {{33, 33}, {33, 1}, {2, 33}, {304, 3}};
+START_TEST(a_short_side_above_the_limit) {
+    static const shape shapes[] = {{513, 513}, {700, 513}, {513, 600}};
     for (int i = 0; i < LENGTH(shapes); i++) {
         describe("%dx%d", shapes[i].rows, shapes[i].cols);
-        problem p = plain_problem(OP_SVD, 2, shapes[i]);
+        problem p = svd_of(filled(1, shapes[i].rows, shapes[i].cols, 1));
         check_problem(p, BSVD_ERROR_UNSUPPORTED, ARG_A);
-        require(strstr(bsvd_last_error(), "32"), "\"%s\" omits the limit", bsvd_last_error());
+        require(strstr(bsvd_last_error(), "512"), "\"%s\" omits the limit", bsvd_last_error());
         for (argument factor = ARG_U; factor <= ARG_VH; factor++)
             p.arg[factor] = zeros_like(p.arg[factor]);
-        check_problem(random_backward_of(p, 1), BSVD_ERROR_UNSUPPORTED,
-                      shapes[i].rows > MAX_SIDE ? ARG_U : ARG_VH);
+        check_problem(backward_of(p, p.u, p.s, p.vh), BSVD_ERROR_UNSUPPORTED, ARG_U);
     }
 }
 END_TEST
@@ -171,6 +169,6 @@ void bad_batches_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_missing_argument, 0, OP_COUNT);
     tcase_add_loop_test(tests, a_misaligned_status, OP_SVD, OP_MATMUL);
     tcase_add_loop_test(tests, more_matrices_than_64_bits_count, 0, OP_COUNT);
-    tcase_add_test(tests, a_side_above_32);
+    tcase_add_test(tests, a_short_side_above_the_limit);
     tcase_add_test(tests, shapes_that_do_not_fit_together);
 }

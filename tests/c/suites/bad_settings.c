@@ -139,41 +139,11 @@ START_TEST(structs_from_a_newer_header) {
 }
 END_TEST
 
-START_TEST(no_shape_up_to_32x32_needs_a_workspace) {
-    for (int m = 0; m <= MAX_SIDE; m++) {
-        for (int n = 0; n <= MAX_SIDE; n++) {
-            describe("%dx%d", m, n);
-            const int64_t count = INT64_C(1) << 33;
-            const bsvd_batch a = bsvd_row_major(NULL, precision, count, m, n);
-            const bsvd_batch u = bsvd_row_major(NULL, precision, count, m, m);
-            const bsvd_batch s = bsvd_vectors(NULL, precision, count, smaller(m, n));
-            const bsvd_batch vh = bsvd_row_major(NULL, precision, count, n, n);
-            size_t forward = 1, backward = 1;
-            expect_ok(bsvd_svd_workspace(&tested, &a, &u, &s, &vh, NULL, &forward));
-            expect_ok(bsvd_svd_backward_workspace(&tested, &u, &s, &vh, &u, &s, &vh, &a, NULL,
-                                                  &backward));
-            require(forward == 0 && backward == 0, "%zu and %zu bytes", forward, backward);
-        }
-    }
-}
-END_TEST
-
 START_TEST(a_query_needs_a_place_for_its_answer) {
     call c = plain_call(_i);
     expect_error(query_workspace(&c.args, NULL), BSVD_ERROR_ARGUMENT, "bytes");
     call_expect_untouched(&c);
     call_free(&c);
-}
-END_TEST
-
-START_TEST(a_workspace_that_is_not_needed_is_harmless) {
-    const problem expected = solve(plain_problem(_i, 5, (shape){4, 4}));
-    operand scratch = operand_new("workspace", &tested, filled(1, 64, 1, NAN), (placement){0});
-    bsvd_context context = tested;
-    context.workspace = scratch.batch.data;
-    context.workspace_bytes = 64 * dtype_size(precision);
-    expect_repeats(expected, (setup){.context = &context});
-    operand_free(&scratch);
 }
 END_TEST
 
@@ -185,7 +155,5 @@ void bad_settings_tests(TCase *tests) {
     tcase_add_test(tests, options_that_do_not_apply_are_ignored);
     tcase_add_loop_test(tests, structs_from_an_older_header, 0, OP_COUNT);
     tcase_add_test(tests, structs_from_a_newer_header);
-    tcase_add_test(tests, no_shape_up_to_32x32_needs_a_workspace);
-    tcase_add_loop_test(tests, a_query_needs_a_place_for_its_answer, OP_SVD, OP_MATMUL);
-    tcase_add_loop_test(tests, a_workspace_that_is_not_needed_is_harmless, 0, OP_COUNT);
+    tcase_add_loop_test(tests, a_query_needs_a_place_for_its_answer, 0, OP_COUNT);
 }

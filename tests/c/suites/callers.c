@@ -35,8 +35,8 @@ static const struct mode {
              {"toward zero", FE_TOWARDZERO, 0},
              {"flush-to-zero", FE_TONEAREST, FLUSH_BITS}};
 
-/* The 3x3 and 8x9 decompositions, forward and backward, and two products. */
-static const int chosen_samples[] = {4, 5, 14, 15, 27, 31};
+/* Two products, and the 3x3, 8x9 and 100x9 decompositions, forward and backward. */
+static const int chosen_samples[] = {1, 5, 16, 17, 26, 27, 40, 41};
 
 static bsvd_context threaded(void) {
     bsvd_context context = tested;
@@ -161,7 +161,7 @@ START_TEST(in_a_child_forked_after_threads) {
 END_TEST
 
 void callers_tests(TCase *tests) {
-    tcase_add_loop_test(tests, in_any_floating_point_mode, 0, SAMPLE_COUNT);
+    tcase_add_loop_test(tests, in_any_floating_point_mode, 0, sample_count());
     tcase_add_test(tests, beside_other_callers);
     if (on_gpu())
         return;

@@ -72,7 +72,7 @@ static void expect_foreign_memory_refused(const call *c, const call *other) {
 
 START_TEST(memory_on_the_wrong_side_is_refused) {
     const problem p = solve(plain_problem(_i, 5, (shape){4, 3}));
-    call device = call_new(p, (setup){0}), host = call_new(p, (setup){.context = &portable});
+    call device = call_new(p, (setup){0}), host = call_new(p, (setup){.context = &baseline});
     describe("%s, host memory in a CUDA call", operation_name(_i));
     expect_foreign_memory_refused(&device, &host);
     describe("%s, device memory in a CPU call", operation_name(_i));
@@ -129,8 +129,8 @@ START_TEST(on_a_device_that_is_not_the_current_one) {
 END_TEST
 
 void cuda_tests(TCase *tests) {
-    tcase_add_loop_test(tests, on_a_side_stream, 0, SAMPLE_COUNT);
-    tcase_add_loop_test(tests, captured_in_a_graph_and_replayed_on_new_data, 0, SAMPLE_COUNT);
+    tcase_add_loop_test(tests, on_a_side_stream, 0, sample_count());
+    tcase_add_loop_test(tests, captured_in_a_graph_and_replayed_on_new_data, 0, sample_count());
     tcase_add_loop_test(tests, memory_on_the_wrong_side_is_refused, 0, OP_COUNT);
     tcase_add_loop_test(tests, no_such_device, 0, OP_COUNT);
     tcase_add_test(tests, on_a_device_that_is_not_the_current_one);

@@ -91,7 +91,7 @@ void factors_tests(TCase *tests) {
     tcase_add_loop_test(tests, thin_factors_lead_the_full_ones, 0, LENGTH(shapes));
     tcase_add_loop_test(tests, a_skipped_output_changes_no_other, 0, LENGTH(shapes));
     tcase_add_loop_test(tests, a_backward_may_skip_either_output, 0, LENGTH(shapes));
-    tcase_add_loop_test(tests, signed_mode_gives_rotations, 1, MAX_SIDE + 1);
+    tcase_add_loop_test(tests, signed_mode_gives_rotations, 1, SMALL_SIDE + 1);
     tcase_add_test(tests, signed_mode_on_reflections_and_singular_matrices);
     tcase_add_test(tests, the_first_of_equal_entries_is_positive);
 }

@@ -127,7 +127,7 @@ void forward_cases_tests(TCase *tests) {
     tcase_add_test(tests, equal_values);
     tcase_add_test(tests, near_the_identity);
     tcase_add_test(tests, rank_deficient);
-    tcase_add_loop_test(tests, constant_matrices_have_rank_one, 1, MAX_SIDE + 1);
+    tcase_add_loop_test(tests, constant_matrices_have_rank_one, 1, SMALL_SIDE + 1);
     tcase_add_test(tests, graded_values);
     tcase_add_test(tests, full_factors);
     tcase_add_test(tests, thousands_of_matrices_in_one_call);

@@ -7,10 +7,11 @@ static const char *const committed[] = {
 #include "hashes.inc"
 };
 
-static const shape shapes[] = {{1, 1},   {2, 2},   {3, 3}, {4, 4},   {5, 5},   {6, 6},
-                               {7, 7},   {8, 8},   {9, 9}, {12, 12}, {16, 16}, {19, 19},
-                               {24, 24}, {32, 32}, {9, 3}, {32, 2},  {20, 10}, {29, 25},
-                               {1, 6},   {3, 4},   {8, 9}, {11, 32}};
+static const shape shapes[] = {
+    {1, 1},      {2, 2},   {3, 3},   {4, 4},   {5, 5},   {6, 6},   {7, 7},   {8, 8},   {9, 9},
+    {12, 12},    {16, 16}, {19, 19}, {24, 24}, {32, 32}, {9, 3},   {32, 2},  {20, 10}, {29, 25},
+    {1, 6},      {3, 4},   {8, 9},   {11, 32}, {33, 3},  {100, 9}, {4, 129}, {513, 2}, {4097, 3},
+    {2, 262145}, {33, 32}, {40, 40}, {41, 64}, {65, 33}, {65, 65}, {65, 131}};
 
 /* Inner lengths on both sides of each level of the summation tree. */
 static const int inner_lengths[] = {1,    3,    63,   64,     65,     200,
@@ -29,10 +30,11 @@ static uint64_t hash_outputs(uint64_t hash, problem solved) {
 }
 
 static uint64_t hash_decompositions(shape size, bool backward) {
-    const matrices a = assorted(SAMPLE_MATRICES + FAMILY_COUNT, size, 141);
-    const problem forwards[] = {svd_of(a), a.rows == a.cols ? signed_svd_of(a) : full_svd_of(a)};
+    const int64_t count = is_costly(size) ? 3 : SAMPLE_MATRICES + FAMILY_COUNT;
+    const matrices a = assorted(count, size, 141);
+    const problem forwards[] = {other_svd_of(a), svd_of(a)};
     uint64_t hash = HASH_START;
-    for (int i = 0; i < LENGTH(forwards); i++) {
+    for (int i = 0; i < (full_is_cheap(size) ? LENGTH(forwards) : 1); i++) {
         const problem p = solve(forwards[i]);
         hash = hash_outputs(hash, backward ? solve(random_backward_of(p, 142)) : p);
     }

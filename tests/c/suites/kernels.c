@@ -2,9 +2,19 @@
  * size, so that compute-sanitizer or AddressSanitizer sees any access past an end. */
 #include "suites.h"
 
-/* The longest side of each size class, after a 0. */
-static const int class_ends[] = {0, 1, 2, 3, 4, 5, 6, 8, 9, 10, 12, 16, 20, 24, 32};
-enum { CLASSES = LENGTH(class_ends) - 1 };
+/* The longest sides of each class of the kernels that give a matrix a thread, and then a group. */
+static const shape classes[] = {{4, 1},   {8, 1},   {16, 1},  {2, 2},   {4, 2},   {8, 2},   {16, 2},
+                                {3, 3},   {6, 3},   {9, 3},   {16, 3},  {4, 4},   {8, 4},   {5, 5},
+                                {6, 6},   {8, 8},   {10, 10}, {12, 4},  {12, 12}, {16, 4},  {16, 8},
+                                {16, 16}, {20, 20}, {24, 4},  {24, 12}, {24, 24}, {28, 28}, {32, 4},
+                                {32, 8},  {32, 16}, {32, 32}};
+
+/* QR in a warp, in a block and over many blocks; the classes of up to 64 columns; the general
+ * kernel, with its tiles in shared memory and in the workspace. */
+static const shape large[] = {{33, 1},     {50, 3},   {128, 4}, {100, 9},  {40, 17},
+                              {512, 2},    {400, 32}, {513, 3}, {4096, 2}, {4097, 3},
+                              {262145, 1}, {33, 33},  {40, 40}, {52, 41},  {64, 64},
+                              {65, 33},    {65, 65},  {70, 66}, {131, 65}, {200, 129}};
 
 /* Runs a problem dense and strided, and gives the result. */
 static problem run_both_ways(const char *what, problem p) {
@@ -14,57 +24,86 @@ static problem run_both_ways(const char *what, problem p) {
     return dense;
 }
 
-static void run_without(problem all, argument first, argument second, layout order) {
-    detail("without %s and %s", argument_name(first), argument_name(second));
-    all.arg[first] = all.arg[second] = ABSENT;
-    expect_repeats(all, (setup){.inputs = order, .outputs = order, .exact = true});
+static problem run_once(const char *what, problem p, layout order) {
+    detail("%s", what);
+    const problem solved = solve_with(p, (setup){.inputs = order, .outputs = order, .exact = true});
+    expect_repeats(solved, (setup){.context = &baseline});
+    return solved;
+}
+
+static problem without(problem p, argument first, argument second) {
+    p.arg[first] = p.arg[second] = ABSENT;
+    return p;
 }
 
 /* Small matrices get a thread each, so it takes more of them to start a second warp. */
 static matrices small_batch(shape size) {
     describe("%dx%d", size.rows, size.cols);
-    return cycled(assorted(5, size, 151), 0, size.rows * size.cols <= 64 ? 37 : 5);
+    const int entries = size.rows * size.cols, count = entries <= 64 ? 37 : entries <= 2048 ? 5 : 2;
+    return cycled(assorted(5, size, 151), count < 5 ? 1 : 0, count);
 }
 
-/* A class's longest sides fill its kernel, and its shortest leave the most padding. */
-static void run_class(shape shortest, shape longest, layout order) {
-    const problem thin = run_both_ways("thin", svd_of(small_batch(longest)));
-    run_both_ways("backward of thin", random_backward_of(thin, 152));
-    run_without(thin, ARG_U, ARG_VH, order);
-
-    const matrices a = small_batch(shortest);
-    const problem other = a.rows == a.cols ? run_both_ways("signed", signed_svd_of(a))
-                                           : run_both_ways("full", full_svd_of(a));
-    run_both_ways("backward of signed or full", random_backward_of(other, 153));
-    run_without(other, ARG_U, ARG_STATUS, order);
-    run_without(other, ARG_VH, ARG_S, order);
-    run_both_ways("backward of s alone", backward_of(other, ABSENT, other.s, ABSENT));
+/* Further sweeps repeat the same accesses, which is slow under a checker. */
+static problem limited(problem p) {
+    p.options.max_sweeps = p.s.rows > SMALL_SIDE ? 1 : p.s.rows > 8 ? 2 : 0;
+    return p;
 }
 
-START_TEST(decompositions) {
-    const int row = _i / CLASSES, col = _i % CLASSES;
-    const layout order = (row + col) % 2 ? ROW_MAJOR : COL_MAJOR;
-    const shape longest = {class_ends[row + 1], class_ends[col + 1]};
-    run_class((shape){class_ends[row] + 1, class_ends[col] + 1}, longest, order);
-    if (row == col && class_ends[row] + 1 < longest.rows) {
-        run_both_ways("tall", full_svd_of(small_batch((shape){longest.rows, longest.cols - 1})));
-        run_both_ways("wide", full_svd_of(small_batch((shape){longest.rows - 1, longest.cols})));
+static void run_thin(shape size, bsvd_dtype half) {
+    const problem thin = run_both_ways("thin", limited(svd_of(small_batch(size))));
+    const problem backward = run_both_ways("backward of thin", random_backward_of(thin, 152));
+    run_once("s alone", without(thin, ARG_U, ARG_VH), COL_MAJOR);
+    if (in_float32()) {
+        run_once(dtype_name(half), problem_converted(thin, half), UNALIGNED);
+        run_once("backward in 16 bits", problem_converted(backward, half), UNALIGNED);
     }
+}
+
+static void run_other(shape size, layout order) {
+    const problem other =
+        run_once("signed or full", limited(other_svd_of(small_batch(size))), order);
+    run_once("its backward", random_backward_of(other, 153), order);
+    run_once("without u", without(other, ARG_U, ARG_STATUS), ROW_MAJOR);
+    run_once("backward of s alone", backward_of(other, ABSENT, other.s, ABSENT), order);
+}
+
+static bsvd_dtype either_half(int number) { return number % 2 ? BSVD_FLOAT16 : BSVD_BFLOAT16; }
+
+/* A class's longest sides fill its kernel, and shorter ones leave padding. */
+START_TEST(small_decompositions) {
+    const shape size = classes[_i];
+    const shape padded = {size.cols - (size.cols > 6), size.rows - 1};
+    run_thin(size, either_half(_i));
+    run_once("wide and padded", limited(svd_of(small_batch(padded))), COL_MAJOR);
+    run_other(size.rows == size.cols || _i % 2 ? size : padded, _i % 3 ? ROW_MAJOR : COL_MAJOR);
 }
 END_TEST
 
-static const int outer[] = {1, 3, 4, 8, 13, 16, 20, 33, 70}, inner[] = {0, 1, 3, 8, 17, 65, 4100};
+START_TEST(large_decompositions) {
+    run_thin(large[_i], either_half(_i));
+    run_other(turned(large[_i]), _i % 2 ? ROW_MAJOR : COL_MAJOR);
+}
+END_TEST
+
+START_TEST(long_full_factors) {
+    run_once("tall", full_svd_of(small_batch((shape){513, 2})), ROW_MAJOR);
+}
+END_TEST
+
+static const struct {
+    int rows, inner, cols;
+} sizes[] = {{1, 1, 1},    {3, 0, 3},    {3, 3, 3},    {13, 17, 3},  {16, 8, 16},
+             {70, 3, 70},  {8, 65, 8},   {20, 8, 20},  {33, 17, 33}, {20, 65, 20},
+             {70, 65, 70}, {1, 4100, 1}, {13, 4100, 3}};
 
 START_TEST(products) {
-    for (int i = 0; i < LENGTH(outer); i++) {
-        const int m = outer[i], k = inner[_i];
-        const int cols[] = {m, 3}, count = m * k > 1000 ? 1 : 37;
-        for (int j = 0; j < LENGTH(cols); j++) {
-            describe("%dx%d by %dx%d", m, k, k, cols[j]);
-            run_both_ways("",
-                          product_of(gaussian(count, m, k, 154), gaussian(count, k, cols[j], 155)));
-        }
-    }
+    const int m = sizes[_i].rows, k = sizes[_i].inner, n = sizes[_i].cols,
+              count = m * k > 500 ? 2 : 37;
+    describe("%dx%d by %dx%d", m, k, k, n);
+    const problem p =
+        run_both_ways("", product_of(gaussian(count, m, k, 154), gaussian(count, k, n, 155)));
+    if (in_float32())
+        run_once("16 bits", problem_converted(p, either_half(_i)), UNALIGNED);
 }
 END_TEST
 
@@ -77,14 +116,18 @@ START_TEST(long_products) {
 END_TEST
 
 START_TEST(empty_sides) {
-    run_both_ways("no rows", full_svd_of(filled(3, 0, 5, 0)));
-    run_both_ways("no columns", full_svd_of(filled(3, 5, 0, 0)));
+    for (int side = 5; side <= 100; side += 95) {
+        run_both_ways("no rows", full_svd_of(filled(3, 0, side, 0)));
+        run_both_ways("no columns", full_svd_of(filled(3, side, 0, 0)));
+    }
 }
 END_TEST
 
 void kernels_tests(TCase *tests) {
-    tcase_add_loop_test(tests, decompositions, 0, CLASSES * CLASSES);
-    tcase_add_loop_test(tests, products, 0, LENGTH(inner));
+    tcase_add_loop_test(tests, small_decompositions, 0, LENGTH(classes));
+    tcase_add_loop_test(tests, large_decompositions, 0, LENGTH(large));
+    tcase_add_test(tests, long_full_factors);
+    tcase_add_loop_test(tests, products, 0, LENGTH(sizes));
     tcase_add_test(tests, long_products);
     tcase_add_test(tests, empty_sides);
 }

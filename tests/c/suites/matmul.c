@@ -24,7 +24,7 @@ static matrices magnitudes(matrices m) {
     return out;
 }
 
-START_TEST(accurate_and_the_same_as_portable) {
+START_TEST(accurate_and_the_same_as_the_baseline) {
     const problem p = sized_product(_i);
     const matrices exact = product(p.a, p.b), size = product(magnitudes(p.a), magnitudes(p.b));
     FOR_ENTRIES(p.c, index, i, j) {
@@ -32,7 +32,7 @@ START_TEST(accurate_and_the_same_as_portable) {
         require(error <= 4 * eps() * get(size, index, i, j), "c[%ld](%ld, %ld) is off by %.3g",
                 index, i, j, error);
     }
-    expect_repeats(p, (setup){.context = &portable});
+    expect_repeats(p, (setup){.context = &baseline});
 }
 END_TEST
 
@@ -145,7 +145,7 @@ END_TEST
 
 static double dot(matrices row, matrices column) {
     const problem p = solve(product_of(transposed(row), column));
-    expect_repeats(p, (setup){.context = &portable});
+    expect_repeats(p, (setup){.context = &baseline});
     return get(p.c, 0, 0, 0);
 }
 
@@ -179,7 +179,7 @@ START_TEST(special_values_stay_in_their_row) {
         set(expected, 0, 0, j, INFINITY);
     expect_same_bits("c", solve(product_of(a, b)).c, expected);
     expect_repeats(solve(product_of(scaled(magnitudes(clean.a), -dtype_min(precision)), b)),
-                   (setup){.context = &portable});
+                   (setup){.context = &baseline});
 }
 END_TEST
 
@@ -192,7 +192,7 @@ START_TEST(a_long_sum_is_accurate) {
 END_TEST
 
 void matmul_tests(TCase *tests) {
-    tcase_add_loop_test(tests, accurate_and_the_same_as_portable, 0, LENGTH(sizes));
+    tcase_add_loop_test(tests, accurate_and_the_same_as_the_baseline, 0, LENGTH(sizes));
     tcase_add_loop_test(tests, an_entry_depends_on_its_row_and_column_alone, 0, LENGTH(sizes));
     tcase_add_loop_test(tests, a_single_operand_is_broadcast, 0, LENGTH(sizes));
     tcase_add_loop_test(tests, batch_dimensions_broadcast_as_in_numpy, 0, LENGTH(broadcasts));

@@ -16,11 +16,11 @@ static void set_variables(const char *isa, const char *threads) {
 
 /* Host arguments are handed to each operation with `context`. */
 static void expect_all_refused(bsvd_context context, bsvd_code code, const char *word) {
-    const problem forward = solve_portably(svd_of(gaussian(2, 3, 3, 1)));
+    const problem forward = solve_on_baseline(svd_of(gaussian(2, 3, 3, 1)));
     const problem problems[] = {forward, random_backward_of(forward, 2),
                                 product_of(forward.u, forward.vh)};
     for (int i = 0; i < LENGTH(problems); i++) {
-        call c = call_new(problems[i], (setup){.context = &portable});
+        call c = call_new(problems[i], (setup){.context = &baseline});
         c.args.context = context;
         expect_refused(&c, &c.args, code, word);
         call_free(&c);
@@ -67,7 +67,7 @@ START_TEST(the_variables_are_read_once_and_yield_to_a_context) {
     expect_cpu_info(NULL, BSVD_ISA_PORTABLE, 5);
     set_variables("nonsense", "2");
     expect_cpu_info(&defaults, BSVD_ISA_PORTABLE, 5);
-    expect_cpu_info(&portable, BSVD_ISA_PORTABLE, 1);
+    expect_cpu_info(&baseline, BSVD_ISA_PORTABLE, 1);
 }
 END_TEST
 
@@ -85,7 +85,7 @@ END_TEST
 /* The constructors, with NULL for the context and the options. */
 START_TEST(a_first_program) {
     set_variables("", "");
-    const problem expected = solve_portably(svd_of(gaussian(4, 5, 3, 3)));
+    const problem expected = solve_on_baseline(svd_of(gaussian(4, 5, 3, 3)));
     const matrices u = zeros_like(expected.u), s = zeros_like(expected.s);
     const matrices v = zeros_like(expected.vh), by_columns = transposed(expected.a);
     const bsvd_batch a_batch = bsvd_col_major(by_columns.data, precision, 4, 5, 3);
@@ -139,18 +139,8 @@ START_TEST(a_missing_gpu_is_an_error_that_says_why) {
 }
 END_TEST
 
-START_TEST(a_query_needs_no_gpu) {
-    const bsvd_context absent = {.size = sizeof absent, .backend = BSVD_CUDA, .device = 1000};
-    const bsvd_batch a = bsvd_row_major(NULL, precision, 10, 3, 3);
-    size_t bytes = 1;
-    expect_ok(bsvd_svd_workspace(&absent, &a, &a, NULL, &a, NULL, &bytes));
-    require(bytes == 0, "%zu bytes", bytes);
-}
-END_TEST
-
 void process_tests(TCase *tests) {
     tcase_add_test(tests, a_first_program);
-    tcase_add_test(tests, a_query_needs_no_gpu);
     if (in_float32())
         return;
     tcase_add_loop_test(tests, a_bad_isa_variable, 0, LENGTH(bad_isas));

@@ -10,12 +10,15 @@ enum { SEEDS = 40, COUNT = 6 };
 /* Small sides come up most often: they have the most code of their own. */
 static int random_side(rng *r) { return 1 + (int)rng_below(r, 2 << rng_below(r, 5)); }
 
-static matrices random_input(rng *r) {
+/* Of a family that comes before `end`. */
+static matrices input_below(rng *r, family end) {
     const int rows = random_side(r), cols = random_side(r);
-    const family kind = (family)rng_below(r, FAMILY_COUNT);
+    const family kind = (family)rng_below(r, end);
     describe("%s %dx%d", family_name(kind), rows, cols);
     return generated(kind, SCALE_UNIT, COUNT, (shape){rows, cols}, rng_bits(r));
 }
+
+static matrices random_input(rng *r) { return input_below(r, FAMILY_COUNT); }
 
 static matrices random_signed_permutation(rng *r, int64_t side) {
     const matrices p = filled(1, side, side, 0);
@@ -46,7 +49,7 @@ END_TEST
 
 START_TEST(a_power_of_two_scales_exactly) {
     rng r = rng_new(92, (uint64_t)_i);
-    const matrices a = random_input(&r);
+    const matrices a = input_below(&r, FAMILY_SUBNORMAL);
     const double power = ldexp(1, 1 + (int)rng_below(&r, in_float32() ? 60 : 500));
     detail("times %a", power);
     const problem plain = solve(full_svd_of(a)), large = solve(full_svd_of(scaled(a, power)));
@@ -67,7 +70,7 @@ START_TEST(entries_of_any_exponent) {
     }
     const problem p = solve(full_svd_of(a));
     expect_valid_svd(p);
-    expect_repeats(p, (setup){.context = &portable});
+    expect_repeats(p, (setup){.context = &baseline});
 }
 END_TEST
 

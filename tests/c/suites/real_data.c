@@ -54,14 +54,14 @@ static void expect_finite_gradients(problem forward) {
         require(matrix_is_finite(&p.grad_a, index) == (status == 0),
                 "grad_a[%ld] does not fit its status, %d", index, status);
     }
-    expect_repeats(p, (setup){.context = &portable});
+    expect_repeats(p, (setup){.context = &baseline});
 }
 
 START_TEST(forward_and_backward) {
     const problem p = solve(svd_of(load(&files[_i])));
     expect_as_accurate_as_gesvd(p, BOUND_REAL_DATA_FACTOR);
     expect_totals(p, &files[_i]);
-    expect_repeats(p, (setup){.context = &portable});
+    expect_repeats(p, (setup){.context = &baseline});
     expect_finite_gradients(p);
 
     detail("signed or full");

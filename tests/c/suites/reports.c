@@ -38,7 +38,8 @@ END_TEST
 START_TEST(gradients_agree_across_devices_and_calls) {
     const matrices a = gaussian(100, 9, 3, 116);
     const problem here = solve(random_backward_of(solve(svd_of(a)), 117));
-    expect_same_outputs(here, solve_portably(random_backward_of(solve_portably(svd_of(a)), 117)));
+    expect_same_outputs(here,
+                        solve_on_baseline(random_backward_of(solve_on_baseline(svd_of(a)), 117)));
     for (int turn = 0; turn < 3; turn++)
         expect_repeats(here, (setup){0});
 

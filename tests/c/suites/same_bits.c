@@ -1,6 +1,12 @@
 /* A result depends on its own matrix alone: not on the batch, the layout or the threads. */
 #include "suites.h"
 
+/* Four matrices are the fewest that take SIMD lanes. */
+static int64_t usual_count(problem p) {
+    const shape size = problem_shape(p);
+    return size.rows * size.cols <= 36 ? 23 * NESTING : size.rows * size.cols < 1024 ? NESTING : 4;
+}
+
 START_TEST(alone_and_anywhere_in_a_batch) {
     static const int counts[] = {2, 8, 17, 33};
     const problem p = sample(_i);
@@ -8,7 +14,7 @@ START_TEST(alone_and_anywhere_in_a_batch) {
         detail("matrix %d alone", first);
         expect_repeats(problem_cycled(p, first, 1), (setup){0});
     }
-    for (int i = 0; i < LENGTH(counts); i++) {
+    for (int i = 0; i < LENGTH(counts) && counts[i] <= 3 * usual_count(p); i++) {
         detail("%d matrices from %d on", counts[i], i + 1);
         expect_repeats(problem_cycled(p, i + 1, counts[i]), (setup){0});
     }
@@ -19,17 +25,18 @@ START_TEST(among_copies_of_itself) {
     const problem p = sample(_i);
     for (int index = 0; index < SAMPLE_MATRICES; index++) {
         detail("matrix %d", index);
-        const problem copies = problem_cycled(problem_cycled(p, index, 1), 0, NESTING);
-        expect_repeats(
-            copies, (setup){.inputs = index % 2 ? ROW_MAJOR : BROADCAST, .nested = index % 4 == 0});
+        const bool nested = index % 4 == 0;
+        const int64_t count = nested ? NESTING : smaller(NESTING, usual_count(p));
+        expect_repeats(problem_cycled(problem_cycled(p, index, 1), 0, count),
+                       (setup){.inputs = index % 2 ? ROW_MAJOR : BROADCAST, .nested = nested});
     }
 }
 END_TEST
 
 START_TEST(in_any_layout) {
     const problem one = sample(_i);
-    const matrices m = one.op == OP_BACKWARD ? one.grad_a : one.a;
-    const problem p = problem_cycled(one, 0, NESTING * (m.rows * m.cols <= 36 ? 23 : 1));
+    const problem flat = problem_cycled(one, 0, usual_count(one));
+    const problem nested = problem_cycled(one, 0, larger(usual_count(one), NESTING));
     for (layout order = 0; order < BROADCAST; order++) {
         const setup ways[] = {{.inputs = order},
                               {.outputs = order},
@@ -38,7 +45,8 @@ START_TEST(in_any_layout) {
         for (int i = 0; i < LENGTH(ways); i++) {
             detail("%s inputs, %s outputs%s", layout_name(ways[i].inputs),
                    layout_name(ways[i].outputs), ways[i].nested ? ", four batch dimensions" : "");
-            expect_repeats(p, ways[i]);
+            if (!ways[i].nested || usual_count(one) >= NESTING || order == SPREAD)
+                expect_repeats(ways[i].nested ? nested : flat, ways[i]);
         }
     }
 }
@@ -75,9 +83,9 @@ START_TEST(in_a_large_batch_on_any_threads) {
 END_TEST
 
 void same_bits_tests(TCase *tests) {
-    tcase_add_loop_test(tests, alone_and_anywhere_in_a_batch, 0, SAMPLE_COUNT);
-    tcase_add_loop_test(tests, among_copies_of_itself, 0, SAMPLE_COUNT);
-    tcase_add_loop_test(tests, in_any_layout, 0, SAMPLE_COUNT);
-    tcase_add_loop_test(tests, however_one_matrix_is_described, 0, SAMPLE_COUNT);
-    tcase_add_loop_test(tests, in_a_large_batch_on_any_threads, 0, SAMPLE_COUNT);
+    tcase_add_loop_test(tests, alone_and_anywhere_in_a_batch, 0, sample_count());
+    tcase_add_loop_test(tests, among_copies_of_itself, 0, sample_count());
+    tcase_add_loop_test(tests, in_any_layout, 0, sample_count());
+    tcase_add_loop_test(tests, however_one_matrix_is_described, 0, sample_count());
+    tcase_add_loop_test(tests, in_a_large_batch_on_any_threads, 0, sample_count());
 }

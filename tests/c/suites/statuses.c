@@ -98,7 +98,7 @@ START_TEST(the_sweep_limit_is_reported) {
     expect_finite("u", p.u);
     expect_finite("s", p.s);
     expect_finite("vh", p.vh);
-    expect_repeats(p, (setup){.context = &portable});
+    expect_repeats(p, (setup){.context = &baseline});
 }
 END_TEST
 

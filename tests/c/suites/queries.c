@@ -1,0 +1,105 @@
+/* The answers of the workspace queries. They need no GPU, and are 0 in a build without CUDA. */
+#include "suites.h"
+
+static const bsvd_context gpu = {.size = sizeof gpu, .backend = BSVD_CUDA, .device = 1000};
+
+static const int sides[] = {0,    1,    2,    3,    4,    9,    12,   16,    17,     31,     32,
+                            33,   34,   40,   41,   52,   53,   63,   64,    65,     66,     100,
+                            128,  129,  130,  131,  200,  256,  257,  400,   511,    512,    513,
+                            1000, 1024, 1025, 2000, 4096, 4097, 8193, 16384, 262145, 1000000};
+static const int64_t counts[] = {1, 8, 1000, 1000000};
+
+static size_t asked(problem p, bsvd_context context) {
+    const arguments args = arguments_for_query(p, context);
+    size_t bytes = 1;
+    expect_ok(query_workspace(&args, &bytes));
+#ifndef BSVD_SUPPORT_CUDA
+    require(bytes == 0, "%zu bytes in a build without CUDA", bytes);
+#endif
+    return bytes;
+}
+
+static matrices unset(int64_t count, int64_t rows, int64_t cols) {
+    describe("%ld of %ldx%ld", count, rows, cols);
+    return (matrices){NULL, precision, count, rows, cols};
+}
+
+static problem with_every_cotangent(problem f) { return backward_of(f, f.u, f.s, f.vh); }
+
+static void check_forward(problem p, size_t most) {
+    for (int skipped = 0; skipped < 4; skipped++) {
+        problem some = p;
+        some.u = skipped & 1 ? ABSENT : p.u;
+        some.vh = skipped & 2 ? ABSENT : p.vh;
+        detail("%s, flags %u, u %ldx%ld, vh %ldx%ld", dtype_name(p.a.dtype), p.options.flags,
+               some.u.rows, some.u.cols, some.vh.rows, some.vh.cols);
+        const size_t bytes = asked(some, gpu);
+        require(bytes <= most, "%zu bytes, and not at most %zu", bytes, most);
+    }
+    require(asked(p, baseline) == 0 && asked(with_every_cotangent(p), baseline) == 0,
+            "the CPU asks for a workspace");
+}
+
+static void check_shape(int64_t count, int rows, int cols) {
+    const matrices a = unset(count, rows, cols);
+    const bool small = rows <= SMALL_SIDE && cols <= SMALL_SIDE;
+    const size_t most = small ? 0 : 2 * matrices_bytes(&a);
+    const problem forwards[] = {svd_of(a), rows == cols ? signed_svd_of(a) : full_svd_of(a)};
+    for (int i = 0; i < LENGTH(forwards); i++) {
+        check_forward(forwards[i], most);
+        if (in_float32())
+            check_forward(problem_converted(forwards[i], BSVD_FLOAT16), most);
+        require(!small || asked(with_every_cotangent(forwards[i]), gpu) == 0,
+                "the backward asks for a workspace");
+    }
+}
+
+START_TEST(none_up_to_32x32_and_then_at_most_twice_the_input) {
+    for (int rows = 0; rows <= 140; rows++)
+        for (int cols = 0; cols <= 140; cols++)
+            check_shape(counts[_i], rows, cols);
+    for (int i = 0; i < LENGTH(sides); i++)
+        for (int j = 0; j < LENGTH(sides); j++)
+            if (smaller(sides[i], sides[j]) <= MAX_SHORT_SIDE)
+                check_shape(counts[_i], sides[i], sides[j]);
+}
+END_TEST
+
+static size_t asked_by(operation op, int64_t count, int64_t length, int64_t side) {
+    const matrices a = unset(count, length, side);
+    detail("%s", operation_name(op));
+    if (op == OP_MATMUL)
+        return asked(product_of((matrices){NULL, precision, count, side, length}, a), gpu);
+    return asked(op == OP_SVD ? svd_of(a) : with_every_cotangent(svd_of(a)), gpu);
+}
+
+/* A short matrix may fit on the chip and ask for nothing, so the long side grows from 100,000. */
+START_TEST(ten_times_the_work_asks_for_at_most_about_ten_times_as_much) {
+    for (int i = 1; sides[i] <= MAX_SHORT_SIDE; i++) {
+        for (int64_t length = 1000; length <= 10000000; length *= 10) {
+            for (int64_t count = 1; count <= 1000; count *= 10) {
+                const size_t more = asked_by(_i, 10 * count, length, sides[i]);
+                const size_t longer = asked_by(_i, count, 10 * length, sides[i]);
+                const size_t bytes = asked_by(_i, count, length, sides[i]);
+                require(more <= 10 * bytes, "%zu bytes, and %zu for ten times the batch", bytes,
+                        more);
+                require(length < 100000 || longer <= 11 * bytes,
+                        "%zu bytes, and %zu for ten times the long side", bytes, longer);
+            }
+        }
+    }
+}
+END_TEST
+
+START_TEST(an_empty_batch_asks_for_none) {
+    require(asked_by(_i, 0, 100000, 70) == 0, "it asks for a workspace");
+}
+END_TEST
+
+void queries_tests(TCase *tests) {
+    tcase_add_loop_test(tests, none_up_to_32x32_and_then_at_most_twice_the_input, 0,
+                        LENGTH(counts));
+    tcase_add_loop_test(tests, ten_times_the_work_asks_for_at_most_about_ten_times_as_much, 0,
+                        OP_COUNT);
+    tcase_add_loop_test(tests, an_empty_batch_asks_for_none, 0, OP_COUNT);
+}
