@@ -27,19 +27,26 @@ endfunction()
 
 set(bsvd_isas portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  list(APPEND bsvd_isas avx2 avx512)
+  list(APPEND bsvd_isas fma avx2 avx512)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   list(APPEND bsvd_isas neon)
 endif()
-set(bsvd_avx2_flags -mavx2 -mfma)
-set(bsvd_avx512_flags -mavx512f -mavx512dq -mfma)
+# Code written over SIMD lanes gains nothing from the vectoriser but a longer build. `fma` is the
+# scalar code again, for the vectoriser to work on.
+set(bsvd_fma_flags -mavx2 -mfma)
+set(bsvd_avx2_flags -mavx2 -mfma -fno-tree-vectorize)
+set(bsvd_avx512_flags -mavx512f -mavx512dq -mfma -fno-tree-vectorize)
+set(bsvd_neon_flags -fno-tree-vectorize)
 
 set(bsvd_host_defines _GNU_SOURCE)
 foreach(bits 32 64)
   if(BSVD_HAVE_CUDA)
     bsvd_add_objects(bsvd_cuda_f${bits} DEFINES BSVD_REAL_BITS=${bits}
-      SOURCES cuda/svd_group.cu cuda/svd_thread.cu cuda/backward_group.cu cuda/backward_thread.cu
-              cuda/matmul_direct.cu cuda/matmul_long.cu cuda/matmul_tiled.cu cuda/choose.cu)
+      SOURCES cuda/svd_group.cu cuda/svd_thread.cu cuda/svd_block.cu cuda/svd_general.cu
+              cuda/svd_tall.cu cuda/qr.cu cuda/backward_group.cu cuda/backward_thread.cu
+              cuda/backward_large.cu cuda/matmul_direct.cu cuda/matmul_long.cu
+              cuda/matmul_tiled.cu cuda/choose.cu
+      OPTIONS --extended-lambda)
   endif()
   foreach(isa ${bsvd_isas})
     string(TOUPPER ${isa} upper)
@@ -47,7 +54,7 @@ foreach(bits 32 64)
     bsvd_add_objects(bsvd_${isa}_f${bits} OPTIONS ${bsvd_${isa}_flags}
       DEFINES BSVD_REAL_BITS=${bits} BSVD_LANE_${upper} BSVD_VARIANT=${isa}_f${bits}
       SOURCES src/cpu/kernels/svd.c src/cpu/kernels/backward.c src/cpu/kernels/matmul.c
-              src/cpu/kernels/table.c)
+              src/cpu/kernels/large.c src/cpu/kernels/tall.c src/cpu/kernels/table.c)
   endforeach()
 endforeach()
 

@@ -38,9 +38,9 @@ static bsvd_code cuda_failure(cudaError_t error, const char *doing) {
                          "(%s)",
                          CUDART_VERSION / 1000, reason);
     case cudaErrorNoDevice:
-        return bsvd_fail(
-            BSVD_ERROR_NO_DEVICE,
-            "no such device: the CUDA driver shows no GPU; check CUDA_VISIBLE_DEVICES");
+        return bsvd_fail(BSVD_ERROR_NO_DEVICE,
+                         "no such device: the CUDA driver shows no GPU; expected one that "
+                         "CUDA_VISIBLE_DEVICES lets through");
     case cudaErrorNoKernelImageForDevice:
     case cudaErrorUnsupportedPtxVersion:
         return bsvd_fail(BSVD_ERROR_UNSUPPORTED,
@@ -171,22 +171,37 @@ static bsvd_code launched(visit stay, cudaError_t error) {
 static bsvd_code cuda_svd(const bsvd_context *context, const svd_job *job) {
     visit stay;
     TRY(enter_device(context->device, &stay));
-    return launched(stay, kernels_for(job->dtype)->svd(job, context->stream));
+    return launched(stay, kernels_for(job->dtype)->svd(job, context->workspace, context->stream));
 }
 
 static bsvd_code cuda_backward(const bsvd_context *context, const backward_job *job) {
     visit stay;
     TRY(enter_device(context->device, &stay));
-    return launched(stay, kernels_for(job->dtype)->backward(job, context->stream));
+    return launched(stay,
+                    kernels_for(job->dtype)->backward(job, context->workspace, context->stream));
 }
 
 static bsvd_code cuda_matmul(const bsvd_context *context, const matmul_job *job) {
     visit stay;
     TRY(enter_device(context->device, &stay));
-    return launched(stay, kernels_for(job->dtype)->matmul(job, context->stream));
+    return launched(stay,
+                    kernels_for(job->dtype)->matmul(job, context->workspace, context->stream));
+}
+
+static int64_t svd_workspace(int64_t m, int64_t n, int64_t w_cols, bsvd_dtype dtype) {
+    return kernels_for(dtype)->svd_workspace(m, n, w_cols);
+}
+
+static int64_t backward_workspace(int64_t m, int64_t n, int64_t u_cols, int64_t count) {
+    return kernels_for(BSVD_FLOAT32)->backward_workspace(m, n, u_cols, count);
+}
+
+static int64_t matmul_workspace(int64_t rows, int64_t inner, int64_t cols, int64_t count) {
+    return kernels_for(BSVD_FLOAT32)->matmul_workspace(rows, inner, cols, count);
 }
 
 const backend *bsvd_cuda_backend(void) {
-    static const backend cuda = {cuda_open, cuda_svd, cuda_backward, cuda_matmul};
+    static const backend cuda = {cuda_open,     cuda_svd,           cuda_backward,   cuda_matmul,
+                                 svd_workspace, backward_workspace, matmul_workspace};
     return &cuda;
 }

@@ -1,5 +1,6 @@
-// The backward of any shape, fused: a team holds a matrix's factors and cotangents in shared memory
-// and does all the products there, so each input is read once and only the gradient is written.
+// The backward of up to 32 x 32, fused: a team holds a matrix's factors and cotangents in shared
+// memory and does all the products there, so each input is read once and only the gradient is
+// written.
 #include "core/backward.h"
 #include "per_group.cuh"
 
@@ -36,6 +37,7 @@ __global__ void __launch_bounds__(WARP)
                                tile_in(me, p.inputs[GRAD_S]).data,
                                tile_in(me, p.noise).data,
                                p.inputs[U].rows > p.inputs[V].rows};
+    __builtin_assume(st.u.rows <= WARP_SIDE);
     write_team_status(p.io.status, share, me, backward(me.crew, &st, &p.task));
     stage<STORE>(p.io.outputs, p.io.batch, share);
 }

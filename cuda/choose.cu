@@ -1,37 +1,75 @@
-// Chooses the kernel for a job. All give the same bits, so this is about speed alone.
+// Chooses the kernels for a job. Where there is a choice, all give the same bits.
 #include "kernels.h"
 #include "launch.cuh"
 
 namespace PRECISION {
 namespace {
 
-cudaError_t svd(const svd_job *job, cudaStream_t stream) {
-    return svd_thread_fits(*job) ? svd_thread(*job, stream) : svd_group(*job, stream);
+int64_t svd_workspace(int64_t m, int64_t n, int64_t w_cols) {
+    if (takes_qr(m, n))
+        return svd_tall_workspace(m, n);
+    if (n <= BLOCK_SIDE)
+        return n <= WARP_SIDE ? 0 : svd_block_workspace(n);
+    return m * w_cols > (m + n) * n ? m * w_cols : (m + n) * n;
 }
 
-cudaError_t backward(const backward_job *job, cudaStream_t stream) {
+cudaError_t svd(const svd_job *job, void *memory, cudaStream_t stream) {
+    const int64_t m = job->a.rows, n = job->a.cols;
+    if (takes_qr(m, n))
+        return svd_tall(*job, memory, stream);
+    real *left = (real *)memory, *right = n > BLOCK_SIDE ? left + m * n : left;
+    return svd_direct(*job, {left, right, svd_workspace(m, n, job->w.cols)}, stream);
+}
+
+int64_t backward_workspace(int64_t m, int64_t k, int64_t u_cols, int64_t count) {
+    return m > WARP_SIDE ? backward_large_workspace(m, k, u_cols, count) : 0;
+}
+
+cudaError_t backward(const backward_job *job, void *memory, cudaStream_t stream) {
+    if (job->u.rows > WARP_SIDE)
+        return backward_large(*job, memory, stream);
     return backward_thread_fits(*job) ? backward_thread(*job, stream)
                                       : backward_group(*job, stream);
 }
 
-cudaError_t matmul(const matmul_job *given, cudaStream_t stream) {
+bool is_long(int64_t rows, int64_t inner, int64_t cols, int64_t count) {
+    const bool few_outputs =
+        rows <= 1 << 16 && cols <= 1 << 16 && count <= 1 << 16 && count * rows * cols <= 1 << 16;
+    return inner >= 512 && (few_outputs || (rows <= 4 && cols <= 4));
+}
+
+} // namespace
+
+cudaError_t svd_direct(const svd_job &job, const large_tiles &tiles, cudaStream_t stream) {
+    if (job.a.cols > BLOCK_SIDE)
+        return svd_general(job, tiles, stream);
+    if (job.a.cols > WARP_SIDE)
+        return svd_block(job, tiles, stream);
+    return svd_thread_fits(job) ? svd_thread(job, stream) : svd_group(job, stream);
+}
+
+int64_t matmul_workspace(int64_t rows, int64_t inner, int64_t cols, int64_t count) {
+    return is_long(rows, inner, cols, count) ? matmul_long_workspace(rows, inner, cols) : 0;
+}
+
+cudaError_t matmul(const matmul_job *given, void *memory, cudaStream_t stream) {
     // Neighbouring threads take neighbouring columns of c, which had better be adjacent in memory.
     const operand &c = given->c;
-    const bool by_columns = c.rows > 1 && c.cols > 1 && llabs(c.row_stride) < llabs(c.col_stride);
+    const bool by_columns = c.rows > 1 && c.cols > 1 && rows_are_inner(c);
     const matmul_job job = by_columns ? matmul_transposed(given) : *given;
     const int64_t rows = job.c.rows, cols = job.c.cols, inner = job.a.cols;
-    const bool few_outputs = job.batch.count * rows * cols <= 1 << 16;
-    if (inner >= 512 && (few_outputs || (rows <= 4 && cols <= 4)))
-        return matmul_long(job, stream);
+    if (is_long(rows, inner, cols, job.batch.count))
+        return matmul_long(job, (real *)memory, stream);
     if (rows > 16 && cols > 16 && inner >= 8)
         return matmul_tiled(job, stream);
     return matmul_direct(job, stream);
 }
 
-} // namespace
 } // namespace PRECISION
 
 const cuda_kernels *BY_PRECISION(bsvd_cuda_kernels_f32, bsvd_cuda_kernels_f64)(void) {
-    static const cuda_kernels kernels = {PRECISION::svd, PRECISION::backward, PRECISION::matmul};
+    using namespace PRECISION;
+    static const cuda_kernels kernels = {svd,           backward,           matmul,
+                                         svd_workspace, backward_workspace, matmul_workspace};
     return &kernels;
 }

@@ -2,8 +2,8 @@
 #ifndef BSVD_CUDA_LAUNCH_CUH
 #define BSVD_CUDA_LAUNCH_CUH
 
+#include "core/half.h"
 #include "job.h"
-#include "lane/lane.h"
 
 #define PRECISION BY_PRECISION(bsvd_f32, bsvd_f64)
 
@@ -31,18 +31,50 @@ cudaError_t launch(void (*kernel)(Params), Params &params, int64_t blocks, int t
     return cudaSuccess;
 }
 
-// The thread kernels have only some shapes, and say whether they have this one.
+SHARED_RULE bool rows_are_inner(const operand &x) {
+    return x.cols == 1 || (x.rows > 1 && llabs(x.row_stride) < llabs(x.col_stride));
+}
+
+// A function whose name ends in _workspace gives the reals that each matrix needs. The thread
+// kernels have only some shapes, and say whether they have this one.
+
+// The tiles of a matrix of more than WARP_SIDE columns, where they are not in shared memory.
+struct large_tiles {
+    real *left, *right;
+    int64_t stride; // from one matrix to the next
+};
+
 bool svd_thread_fits(const svd_job &job);
 cudaError_t svd_thread(const svd_job &job, cudaStream_t stream);
 cudaError_t svd_group(const svd_job &job, cudaStream_t stream);
+int64_t svd_block_workspace(int64_t n);
+cudaError_t svd_block(const svd_job &job, const large_tiles &tiles, cudaStream_t stream);
+cudaError_t svd_general(const svd_job &job, const large_tiles &tiles, cudaStream_t stream);
+cudaError_t svd_direct(const svd_job &job, const large_tiles &tiles, cudaStream_t stream);
+int64_t svd_tall_workspace(int64_t m, int64_t n);
+cudaError_t svd_tall(const svd_job &job, void *memory, cudaStream_t stream);
+
+// For each matrix: the m x n array of core/qr.h, R, the largest entry, and qr_sums_size reals.
+struct qr_arrays {
+    real *y, *r, *largest, *sums;
+};
+
+int64_t qr_sums_size(int64_t m, int64_t n);
+cudaError_t qr(const operand &a, const batch_shape &batch, const qr_arrays &out, bool keeps_q,
+               cudaStream_t stream);
 
 bool backward_thread_fits(const backward_job &job);
 cudaError_t backward_thread(const backward_job &job, cudaStream_t stream);
 cudaError_t backward_group(const backward_job &job, cudaStream_t stream);
+int64_t backward_large_workspace(int64_t m, int64_t k, int64_t cols, int64_t count);
+cudaError_t backward_large(const backward_job &job, void *memory, cudaStream_t stream);
 
 cudaError_t matmul_direct(const matmul_job &job, cudaStream_t stream);
 cudaError_t matmul_tiled(const matmul_job &job, cudaStream_t stream);
-cudaError_t matmul_long(const matmul_job &job, cudaStream_t stream);
+int64_t matmul_long_workspace(int64_t rows, int64_t inner, int64_t cols);
+cudaError_t matmul_long(const matmul_job &job, real *spans, cudaStream_t stream);
+int64_t matmul_workspace(int64_t rows, int64_t inner, int64_t cols, int64_t count);
+cudaError_t matmul(const matmul_job *job, void *memory, cudaStream_t stream);
 
 // A kernel compiled for up to `rows` x `cols`.
 template <typename Kernel>

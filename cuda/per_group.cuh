@@ -58,9 +58,9 @@ struct membership {
 INLINE membership join_team(const team_layout &teams, warp_share share) {
     const int thread = (int)threadIdx.x, size = teams.size.value, matrix = thread / teams.size;
     if (matrix >= share.count)
-        return {{TEAM_BYSTANDER, size, true, 0}, 0, share.shared};
+        return {{TEAM_BYSTANDER, size, TEAM_IN_WARP, 0}, 0, share.shared};
     const unsigned members = WHOLE_WARP >> (WARP - size) << (matrix * size);
-    return {{thread - matrix * size, size, true, members},
+    return {{thread - matrix * size, size, TEAM_IN_WARP, members},
             matrix,
             share.shared + matrix * teams.slot_reals};
 }

@@ -44,10 +44,12 @@ INLINE tile shared_tile(const staged &x, warp_share share, int matrix) {
     return {share.shared + x.at.offset + matrix * x.at.pitch, 0, 0, x.at.row_step, x.at.col_step};
 }
 
-// A thread past the end of the batch repeats the last matrix, to keep step with its warp. An absent
-// operand reads as zeros.
+// A thread past the end of the batch repeats the last matrix, to keep step with its warp.
+INLINE int own_matrix(warp_share share) { return min((int)threadIdx.x % WARP, share.count - 1); }
+
+// An absent operand reads as zeros.
 INLINE void read_tile(tile into, const staged &x, warp_share share, int rows) {
-    const tile from = shared_tile(x, share, min((int)threadIdx.x % WARP, share.count - 1));
+    const tile from = shared_tile(x, share, own_matrix(share));
     const bool present = x.data != nullptr;
     UNROLL
     for (int i = 0; i < into.rows; i++) {

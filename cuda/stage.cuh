@@ -6,6 +6,7 @@
 
 #include <cuda_pipeline_primitives.h>
 
+#include "element.h"
 #include "index.cuh"
 
 namespace PRECISION {
@@ -19,6 +20,7 @@ struct placement {
 // An operand, ready to be copied. `inner` is the side along which global addresses lie closer.
 struct staged {
     real *data;
+    bsvd_dtype dtype;
     placement at;
     bool dense;   // the batch is one run of memory, with the same steps as in shared memory
     bool vectors; // and a copy in pieces of 16 bytes will do
@@ -29,16 +31,13 @@ struct staged {
     int64_t batch_stride[BSVD_MAX_BATCH_DIMS];
 };
 
-inline bool rows_are_inner(const operand &x) {
-    return x.cols == 1 || (x.rows > 1 && llabs(x.row_stride) < llabs(x.col_stride));
-}
-
 // Plans the copy for warps of `matrices` matrices each.
 inline staged stage_plan(const operand &x, const batch_shape &batch, placement at, int matrices) {
     const bool by_rows = rows_are_inner(x);
     const int size = (int)(x.rows * x.cols), inner = (int)(by_rows ? x.rows : x.cols);
     staged plan = {};
     plan.data = (real *)x.data;
+    plan.dtype = x.dtype;
     plan.at = at;
     plan.size = small_divisor_of(size);
     plan.inner = small_divisor_of(inner);
@@ -114,6 +113,24 @@ INLINE void copy_strided(const staged &x, const batch_index &batch, int64_t firs
     }
 }
 
+// 16-bit elements pass through registers, to be converted.
+template <direction WAY>
+INLINE void copy_halves(const staged &x, const batch_index &batch, int64_t first, int count,
+                        real *shared, int thread) {
+#pragma unroll 1
+    for (int index = thread; index < count * x.size.value; index += WARP) {
+        const int matrix = index / x.size, e = index - matrix * x.size.value;
+        const int outer = e / x.inner, inner = e - outer * x.inner.value;
+        real &near = shared[matrix * x.at.pitch + inner * x.inner_step + outer * x.outer_step];
+        const int64_t far = batch_offset(batch, x.batch_stride, first + matrix) +
+                            inner * x.inner_stride + outer * x.outer_stride;
+        if (WAY == LOAD)
+            near = load_element(x.data, x.dtype, far);
+        else
+            store_element(x.data, x.dtype, far, near);
+    }
+}
+
 // The part of a batch that one warp works on.
 struct warp_share {
     int64_t first;
@@ -131,7 +148,9 @@ INLINE void stage(const staged (&operands)[COUNT], const batch_index &batch, war
         if (!x.data)
             continue;
         real *shared = share.shared + x.at.offset;
-        if (x.dense)
+        if (is_half(x.dtype))
+            copy_halves<WAY>(x, batch, share.first, share.count, shared, thread);
+        else if (x.dense)
             copy_dense<WAY>(x, share.first, share.count, shared, thread);
         else
             copy_strided<WAY>(x, batch, share.first, share.count, shared, thread);

@@ -11,13 +11,14 @@ struct svd_params {
     int64_t first_block;
     int rows;
     svd_task task;
+    const real *outer_largest;
     staged_batch<1, 3> io;
 };
 
 template <int ROWS, int COLS>
 __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP)
     svd_thread_kernel(const __grid_constant__ svd_params p) {
-    static_assert(ROWS <= ONE_CHAIN_ROWS, "padding would change the order of sums");
+    static_assert(ROWS <= CHAIN_ROWS, "padding would change the order of sums");
     const warp_share share = share_of(p.io, p.first_block);
     if (share.count <= 0)
         return;
@@ -32,6 +33,8 @@ __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP)
     st.v = tile_of(v, COLS, COLS, COLS);
     st.values = values;
     st.scratch = scratch;
+    st.outer_largest =
+        p.outer_largest ? p.outer_largest + share.first + own_matrix(share) : nullptr;
     st.true_rows = ROWS == COLS ? ROWS : p.rows;
     read_tile(st.w, p.io.inputs[0], share, p.rows);
     jacobi(&st, 1, &task);
@@ -63,6 +66,7 @@ cudaError_t svd_thread(const svd_job &job, cudaStream_t stream) {
     svd_params params;
     params.rows = (int)job.a.rows;
     params.task = job.task;
+    params.outer_largest = (const real *)job.outer_largest;
     plan_per_thread(params.io, {&job.a}, {&job.w, &job.s, &job.v}, job.batch, job.status);
     return launch_warps(find_class(CLASSES, job.a.rows, job.a.cols, true)->kernel, params,
                         THREAD_KERNEL_WARPS, stream);

@@ -25,15 +25,14 @@
 extern "C" {
 #endif
 
-/* ---- Errors: what became of a call ------------------------------------------------------------
- */
+/* ---- Errors: what became of a call ---- */
 
 /* Later releases may add codes. */
 typedef enum bsvd_code {
     BSVD_OK = 0,
     BSVD_ERROR_ARGUMENT = 1,    /* a missing argument, or a bad field, option or BSVD_* variable */
     BSVD_ERROR_SHAPE = 2,       /* a negative size, or sizes that do not fit together */
-    BSVD_ERROR_TYPE = 3,        /* an unknown element type, or two types in one call */
+    BSVD_ERROR_TYPE = 3,        /* an unknown element type, or types that do not mix   */
     BSVD_ERROR_STRIDE = 4,      /* strides that leave the address space */
     BSVD_ERROR_POINTER = 5,     /* data that is NULL, misaligned, or out of the device's reach */
     BSVD_ERROR_OVERLAP = 6,     /* an output that shares memory with itself or another argument */
@@ -50,8 +49,7 @@ typedef enum bsvd_code {
  * Never NULL. The text is overwritten by this thread's next failure. */
 BSVD_API const char *bsvd_last_error(void);
 
-/* ---- Status: what became of one matrix --------------------------------------------------------
- */
+/* ---- Status: what became of one matrix ---- */
 
 /* A `status` argument is NULL, or one int32_t for each matrix, in the memory of the device that
  * runs the call, dense, with the last batch dimension varying fastest. Each is 0 or a sum of these
@@ -67,11 +65,16 @@ enum {
     BSVD_STATUS_DROPPED_TERM = 32  /* the tie rule dropped a gradient term that was not zero */
 };
 
-/* ---- Batches of matrices ----------------------------------------------------------------------
- */
+/* ---- Batches of matrices ---- */
 
-/* Later releases may add types. Zero is never one. */
-typedef enum bsvd_dtype { BSVD_FLOAT32 = 1, BSVD_FLOAT64 = 2 } bsvd_dtype;
+/* The arguments of a call have one type, but for the 16-bit ones: those are computed in float32, so
+ * one of them may mix with float32. Later releases may add types. Zero is never one. */
+typedef enum bsvd_dtype {
+    BSVD_FLOAT32 = 1,
+    BSVD_FLOAT64 = 2,
+    BSVD_FLOAT16 = 3,
+    BSVD_BFLOAT16 = 4
+} bsvd_dtype;
 
 #define BSVD_MAX_BATCH_DIMS 4
 
@@ -106,8 +109,7 @@ BSVD_API bsvd_batch bsvd_vectors(const void *data, bsvd_dtype dtype, int64_t cou
 /* The same memory with rows and columns exchanged. */
 BSVD_API bsvd_batch bsvd_transposed(bsvd_batch batch);
 
-/* ---- Where a call runs ------------------------------------------------------------------------
- */
+/* ---- Where a call runs ---- */
 
 typedef enum bsvd_backend { BSVD_CPU = 0, BSVD_CUDA = 1 } bsvd_backend;
 
@@ -136,8 +138,7 @@ typedef struct bsvd_context {
     size_t workspace_bytes; /* at least what the operation's workspace query gives */
 } bsvd_context;
 
-/* ---- Options ----------------------------------------------------------------------------------
- */
+/* ---- Options ---- */
 
 enum {
     /* SVD of square matrices: det U = det Vh = +1, and the last value has the sign of det A. */
@@ -159,18 +160,18 @@ typedef struct bsvd_options {
                            0 or more, read only with BSVD_TIE_RTOL_SET; the default is 16 eps */
 } bsvd_options;
 
-/* ---- Operations -------------------------------------------------------------------------------
- */
+/* ---- Operations ---- */
 
-/* A = U diag(S) Vh for each m x n matrix, m and n up to 32. With k = min(m, n):
+/* A = U diag(S) Vh for each m x n matrix, where k = min(m, n) is at most 512:
  *
  *     u    m x k (thin) or m x m (full), orthonormal columns
  *     s    k values, descending
  *     vh   k x n (thin) or n x n (full), orthonormal rows; in each row the entry of largest
  *          magnitude (the first, on a tie) is positive, but for the last row under BSVD_SIGNED
  *
- * All have the batch sizes and element type of `a`. A NULL output is skipped, which changes no bit
- * of the others, and a thin factor is the leading part of the full one. */
+ * All have the batch sizes and element type of `a`, or are float32 where `a` has 16 bits; the sign
+ * rule compares magnitudes as rounded to the type of `a`. A NULL output is skipped, which changes
+ * no bit of the others, and a thin factor is the leading part of the full one. */
 BSVD_API bsvd_code bsvd_svd(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *u,
                             const bsvd_batch *s, const bsvd_batch *vh, int32_t *status,
                             const bsvd_options *options);
@@ -178,7 +179,8 @@ BSVD_API bsvd_code bsvd_svd(const bsvd_context *context, const bsvd_batch *a, co
 /* The gradient `grad_a` (m x n) of a loss, from the factors that bsvd_svd gave (thin or full,
  * signed or not) and the loss's gradients with respect to them. Each of `grad_u`, `grad_s` and
  * `grad_vh` has the shape of its factor, or is NULL, which stands for zeros. The result is finite
- * at repeated and zero values. A NULL `grad_a` is skipped. */
+ * at repeated and zero values. A NULL `grad_a` is skipped. The default tie threshold is float32's
+ * for 16-bit types too, so give the factors of a 16-bit matrix as float32. */
 BSVD_API bsvd_code bsvd_svd_backward(const bsvd_context *context, const bsvd_batch *u,
                                      const bsvd_batch *s, const bsvd_batch *vh,
                                      const bsvd_batch *grad_u, const bsvd_batch *grad_s,
@@ -187,13 +189,14 @@ BSVD_API bsvd_code bsvd_svd_backward(const bsvd_context *context, const bsvd_bat
 
 /* C = A B for matrices of any size, by IEEE fused multiply-adds in an order that depends on the
  * inner length alone. The batch dimensions of `a` and `b` broadcast to those of `c` by NumPy's
- * rule. NaN and infinity spread as IEEE 754 says. It never requires a workspace. */
+ * rule. NaN and infinity spread as IEEE 754 says. */
 BSVD_API bsvd_code bsvd_matmul(const bsvd_context *context, const bsvd_batch *a,
                                const bsvd_batch *b, const bsvd_batch *c);
 
-/* The workspace that the call with these arguments requires: 0 bytes for matrices up to 32 x 32.
- * A query checks shapes, types and options as the call does. It ignores pointers and strides, and
- * does not touch the GPU. */
+/* The workspace that the call with these arguments requires. That is 0 bytes on the CPU, and on the
+ * GPU for matrices up to 32 x 32; for bsvd_svd it is at most twice the size of `a` in the type that
+ * it is computed in. A query checks shapes, types and options as the call does. It ignores pointers
+ * and strides, and does not touch the GPU. Calls that may run at the same time need one each. */
 BSVD_API bsvd_code bsvd_svd_workspace(const bsvd_context *context, const bsvd_batch *a,
                                       const bsvd_batch *u, const bsvd_batch *s,
                                       const bsvd_batch *vh, const bsvd_options *options,
@@ -204,8 +207,12 @@ BSVD_API bsvd_code bsvd_svd_backward_workspace(const bsvd_context *context, cons
                                                const bsvd_batch *grad_vh, const bsvd_batch *grad_a,
                                                const bsvd_options *options, size_t *bytes);
 
-/* ---- This build and this machine --------------------------------------------------------------
- */
+/* The workspace that bsvd_matmul can use. It runs with less, to the same bits, but then a few
+ * products with a very long inner side keep only a part of the GPU busy. */
+BSVD_API bsvd_code bsvd_matmul_workspace(const bsvd_context *context, const bsvd_batch *a,
+                                         const bsvd_batch *b, const bsvd_batch *c, size_t *bytes);
+
+/* ---- This build and this machine ---- */
 
 /* The library's version, such as "0.1.0". */
 BSVD_API const char *bsvd_version(void);

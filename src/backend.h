@@ -15,12 +15,18 @@ typedef struct memory_span {
 } memory_span;
 
 /* `open` checks that a call can run as the context says, on these spans, and fills in the context's
- * defaults. An operation is given the context as `open` left it. */
+ * defaults. An operation is given the context as `open` left it, and with no workspace unless
+ * that is large enough. */
 typedef struct backend {
     bsvd_code (*open)(bsvd_context *context, const memory_span *spans, int count);
     bsvd_code (*svd)(const bsvd_context *context, const svd_job *job);
     bsvd_code (*backward)(const bsvd_context *context, const backward_job *job);
     bsvd_code (*matmul)(const bsvd_context *context, const matmul_job *job);
+
+    /* The reals of workspace for each matrix, from a job's shapes alone. NULL if there is none. */
+    int64_t (*svd_workspace)(int64_t m, int64_t n, int64_t w_cols, bsvd_dtype dtype);
+    int64_t (*backward_workspace)(int64_t m, int64_t n, int64_t u_cols, int64_t count);
+    int64_t (*matmul_workspace)(int64_t rows, int64_t inner, int64_t cols, int64_t count);
 } backend;
 
 const backend *bsvd_cpu_backend(void);

@@ -1,5 +1,6 @@
 /* A checked call, as the API hands it to a back end. Batch dimensions are merged and shared by all
- * operands, the batch is not empty, and a wide problem is transposed into a tall one. */
+ * operands, the batch is not empty, and a wide problem is transposed into a tall one. A job's
+ * `dtype` is the one that it is computed in. */
 #ifndef BSVD_JOB_H
 #define BSVD_JOB_H
 
@@ -7,9 +8,7 @@
 #include <stdint.h>
 
 #include "bsvd.h"
-
-/* The longest side that the SVD and its backward take. */
-enum { MAX_SIDE = 32 };
+#include "shapes.h"
 
 typedef struct batch_shape {
     int64_t count;
@@ -19,6 +18,7 @@ typedef struct batch_shape {
 
 typedef struct operand {
     void *data; /* NULL if absent or empty; `rows` and `cols` hold all the same */
+    bsvd_dtype dtype;
     int64_t rows, cols;
     int64_t row_stride, col_stride;
     int64_t batch_stride[BSVD_MAX_BATCH_DIMS];
@@ -30,6 +30,8 @@ typedef struct svd_task {
     bool needs_w;   /* a factor can be needed though not asked for: signs come from Vh */
     bool needs_v;
     int max_sweeps;
+    bsvd_dtype input_type;  /* in which the sign rule compares */
+    bsvd_dtype values_type; /* which S may overflow */
 } svd_task;
 
 /* a = w diag(s) v', where a is m x n with m >= n, w is m x n or m x m, and s is one column. */
@@ -37,6 +39,7 @@ typedef struct svd_job {
     bsvd_dtype dtype;
     batch_shape batch;
     operand a, w, s, v;
+    const void *outer_largest; /* see svd_state; NULL, or one real for each matrix */
     int32_t *status;
     svd_task task;
 } svd_job;
@@ -44,6 +47,7 @@ typedef struct svd_job {
 typedef struct backward_task {
     bool has_vectors; /* whether u or v has a cotangent */
     bool noise_rule;
+    bsvd_dtype result_type;
     double tie_rtol; /* negative for the default */
 } backward_task;
 
@@ -63,7 +67,19 @@ typedef struct matmul_job {
     operand a, b, c;
 } matmul_job;
 
-static inline int64_t divide_up(int64_t a, int64_t b) { return a / b + (a % b != 0); }
+static inline int element_size(bsvd_dtype type) {
+    return type == BSVD_FLOAT64 ? 8 : type == BSVD_FLOAT32 ? 4 : 2;
+}
+
+static inline operand operand_part(operand x, int64_t first_row, int64_t first_col, int64_t rows,
+                                   int64_t cols) {
+    const int64_t offset = first_row * x.row_stride + first_col * x.col_stride;
+    x.data =
+        x.data && rows > 0 && cols > 0 ? (char *)x.data + offset * element_size(x.dtype) : NULL;
+    x.rows = rows;
+    x.cols = cols;
+    return x;
+}
 
 static inline operand operand_transposed(operand x) {
     operand flipped = x;
@@ -83,9 +99,20 @@ static inline matmul_job matmul_transposed(const matmul_job *job) {
     return flipped;
 }
 
-/* The lanes of scratch that core/factors.h needs for a matrix of this many rows. */
-static inline int svd_scratch_size(int rows, bool is_signed) {
-    return rows * (is_signed && rows > 2 ? rows : 2);
+/* The same task for the transposed matrix. */
+SHARED_RULE svd_task task_mirrored(svd_task task) {
+    svd_task mirrored = task;
+    mirrored.wide = !task.wide;
+    mirrored.needs_w = task.needs_v;
+    mirrored.needs_v = task.needs_w;
+    return mirrored;
+}
+
+/* The task for the R of a tall matrix. A wide one takes its signs from the long vectors later. */
+static inline svd_task task_for_r(svd_task task) {
+    task.needs_v = task.needs_v || task.needs_w;
+    task.wide = false;
+    return task;
 }
 
 #endif

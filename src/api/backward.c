@@ -13,7 +13,12 @@ static bsvd_code check(call *c, const bsvd_context *context, const bsvd_options 
     TRY(bsvd_expect_shape(&given[GRAD_U], m, u->cols, "as u is"));
     TRY(bsvd_expect_vector(&given[GRAD_S], m < n ? m : n));
     TRY(bsvd_expect_shape(&given[GRAD_VH], vh->rows, n, "as vh is"));
-    return bsvd_expect_shape(&given[GRAD_A], m, n, "from the rows of u and the columns of vh");
+    TRY(bsvd_expect_shape(&given[GRAD_A], m, n, "from the rows of u and the columns of vh"));
+    const tall_shape tall = bsvd_tall_shape(m, n, given[GRAD_U].batch, given[GRAD_VH].batch);
+    const bool takes_some = c->runner->backward_workspace && c->matrices > 0;
+    return bsvd_call_size_workspace(
+        c, takes_some ? c->runner->backward_workspace(tall.m, tall.n, tall.left_cols, c->matrices)
+                      : 0);
 }
 
 static bsvd_code run(call *c) {
@@ -37,6 +42,7 @@ static bsvd_code run(call *c) {
                         .status = c->status,
                         .task = {.has_vectors = grads.left.data || grads.right.data,
                                  .noise_rule = !(flags & BSVD_NO_NOISE_RULE),
+                                 .result_type = x[GRAD_A].dtype,
                                  .tie_rtol = flags & BSVD_TIE_RTOL_SET ? c->options.tie_rtol : -1}};
     job.u.cols = job.grad_u.cols;
     job.grad_a.rows = job.u.rows;
@@ -56,7 +62,7 @@ static bsvd_code serve(const bsvd_context *context, const bsvd_batch *const x[AR
     c.count = ARGUMENT_COUNT;
     c.status = status;
     TRY(check(&c, context, options));
-    return is_query ? bsvd_answer_query(0, bytes) : run(&c);
+    return is_query ? bsvd_call_answer(&c, bytes) : run(&c);
 }
 
 bsvd_code bsvd_svd_backward(const bsvd_context *context, const bsvd_batch *u, const bsvd_batch *s,

@@ -20,14 +20,15 @@ static shape_text describe_batch(const bsvd_batch *x) {
 }
 
 static const char *dtype_name(int32_t dtype) {
-    return dtype == BSVD_FLOAT32 ? "float32" : dtype == BSVD_FLOAT64 ? "float64" : NULL;
+    static const char *const names[] = {NULL, "float32", "float64", "float16", "bfloat16"};
+    return dtype >= 0 && dtype <= BSVD_BFLOAT16 ? names[dtype] : NULL;
 }
 
 static bsvd_code check_fields(const char *name, const bsvd_batch *x) {
     if (!dtype_name(x->dtype))
         return bsvd_fail(BSVD_ERROR_TYPE,
-                         "%s.dtype is %" PRId32 "; expected BSVD_FLOAT32 or BSVD_FLOAT64", name,
-                         x->dtype);
+                         "%s.dtype is %" PRId32 "; expected a bsvd_dtype, such as BSVD_FLOAT32",
+                         name, x->dtype);
     if (x->batch_dims < 0 || x->batch_dims > BSVD_MAX_BATCH_DIMS)
         return bsvd_fail(BSVD_ERROR_SHAPE, "%s.batch_dims is %" PRId32 "; expected 0 to %d", name,
                          x->batch_dims, BSVD_MAX_BATCH_DIMS);
@@ -56,10 +57,20 @@ static bool batch_fits(const argument *x, const bsvd_batch *lead) {
     return true;
 }
 
-static bsvd_code check_against(const argument *x, const argument *lead) {
-    if (x->batch->dtype != lead->batch->dtype)
+static bsvd_code check_type(call *c, const argument *x) {
+    const argument *lead = &c->arguments[0];
+    const bool is_half = element_size((bsvd_dtype)x->batch->dtype) == 2;
+    if (is_half && !c->half)
+        c->half = x;
+    const bool in_float64 = x->batch->dtype == BSVD_FLOAT64 || lead->batch->dtype == BSVD_FLOAT64;
+    const argument *model = in_float64 ? lead : is_half ? c->half : x;
+    if (x->batch->dtype != model->batch->dtype)
         return bsvd_fail(BSVD_ERROR_TYPE, "%s is %s; expected %s, as %s is", x->name,
-                         dtype_name(x->batch->dtype), dtype_name(lead->batch->dtype), lead->name);
+                         dtype_name(x->batch->dtype), dtype_name(model->batch->dtype), model->name);
+    return BSVD_OK;
+}
+
+static bsvd_code check_batch(const argument *x, const argument *lead) {
     if (!batch_fits(x, lead->batch)) {
         const shape_text found = describe_batch(x->batch), wanted = describe_batch(lead->batch);
         return bsvd_fail(BSVD_ERROR_SHAPE, "%s has batch sizes (%s); expected %s(%s), as %s has",
@@ -87,20 +98,47 @@ static bsvd_code count_matrices(const argument *lead, int64_t *count) {
     return BSVD_OK;
 }
 
+static bsvd_code refuse_absence(const argument *x) {
+    return bsvd_fail(BSVD_ERROR_ARGUMENT, "%s is NULL; expected a bsvd_batch", x->name);
+}
+
 bsvd_code bsvd_call_begin(call *c, const bsvd_context *context, const bsvd_options *options) {
     TRY(bsvd_read_context(context, &c->context));
     TRY(bsvd_read_options(options, &c->options));
+    c->runner = c->context.backend == BSVD_CUDA ? bsvd_cuda_backend() : bsvd_cpu_backend();
+    c->half = NULL;
+    const argument *lead = &c->arguments[0];
+    if (!lead->batch)
+        return refuse_absence(lead);
     for (int i = 0; i < c->count; i++) {
         const argument *x = &c->arguments[i];
         if (!x->batch && (x->role & ARG_REQUIRED))
-            return bsvd_fail(BSVD_ERROR_ARGUMENT, "%s is NULL; expected a bsvd_batch", x->name);
+            return refuse_absence(x);
         if (x->batch) {
             TRY(check_fields(x->name, x->batch));
-            TRY(check_against(x, &c->arguments[0]));
+            TRY(check_type(c, x));
+            TRY(check_batch(x, lead));
         }
     }
-    c->dtype = (bsvd_dtype)c->arguments[0].batch->dtype;
-    return count_matrices(&c->arguments[0], &c->matrices);
+    c->dtype = lead->batch->dtype == BSVD_FLOAT64 ? BSVD_FLOAT64 : BSVD_FLOAT32;
+    return count_matrices(lead, &c->matrices);
+}
+
+bsvd_code bsvd_call_size_workspace(call *c, int64_t reals_per_matrix) {
+    int64_t bytes;
+    if (__builtin_mul_overflow(reals_per_matrix, c->matrices * element_size(c->dtype), &bytes))
+        return bsvd_fail(BSVD_ERROR_UNSUPPORTED,
+                         "%s needs more workspace than can be addressed; expected a smaller batch",
+                         c->arguments[0].name);
+    c->workspace_bytes = (size_t)bytes;
+    return BSVD_OK;
+}
+
+bsvd_code bsvd_call_answer(const call *c, size_t *bytes) {
+    if (!bytes)
+        return bsvd_fail(BSVD_ERROR_ARGUMENT, "bytes is NULL; expected a place for the answer");
+    *bytes = c->workspace_bytes;
+    return BSVD_OK;
 }
 
 bsvd_code bsvd_expect_shape(const argument *x, int64_t rows, int64_t cols, const char *reason) {
@@ -122,6 +160,7 @@ static operand make_operand(const bsvd_batch *x, int batch_dims) {
     operand out = {0};
     if (!x)
         return out;
+    out.dtype = (bsvd_dtype)x->dtype;
     out.rows = x->rows;
     out.cols = x->cols;
     if (x->rows == 0 || x->cols == 0)
@@ -159,14 +198,19 @@ static void merge_batch(call *c) {
 }
 
 bsvd_code bsvd_call_open(call *c) {
-    memory_span spans[MAX_ARGUMENTS + 1];
+    memory_span spans[MAX_SPANS];
     int span_count = 0;
+    if (c->context.workspace_bytes < c->workspace_bytes)
+        return bsvd_fail(BSVD_ERROR_WORKSPACE,
+                         "context.workspace_bytes is %zu; expected at least %zu, as the call's "
+                         "workspace query gives",
+                         c->context.workspace_bytes, c->workspace_bytes);
+    if (c->workspace_bytes == 0)
+        c->context.workspace = NULL;
     if (c->matrices > 0)
         TRY(bsvd_check_memory(c, spans, &span_count));
-    const bool on_gpu = c->context.backend == BSVD_CUDA;
-    c->runner = on_gpu ? bsvd_cuda_backend() : bsvd_cpu_backend();
     TRY(c->runner->open(&c->context, spans, span_count));
-    if (!on_gpu)
+    if (c->context.backend == BSVD_CPU)
         TRY(bsvd_cuda_refuse_device_memory(spans, span_count));
     if (c->matrices == 0)
         return BSVD_OK;

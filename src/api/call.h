@@ -1,11 +1,12 @@
 /* The checks that every operation makes, in the order that it makes them: bsvd_call_begin for what
- * needs no memory, then its own checks of the matrix shapes, then bsvd_call_open. */
+ * needs no memory, then its own checks of the matrix shapes, then bsvd_call_size_workspace and
+ * bsvd_call_open. */
 #ifndef BSVD_API_CALL_H
 #define BSVD_API_CALL_H
 
 #include "backend.h"
 
-enum { MAX_ARGUMENTS = 8 };
+enum { MAX_ARGUMENTS = 8, MAX_SPANS = MAX_ARGUMENTS + 2 };
 
 enum {
     ARG_REQUIRED = 1,
@@ -28,20 +29,28 @@ typedef struct call {
     /* Set by bsvd_call_begin. */
     bsvd_context context;
     bsvd_options options;
-    bsvd_dtype dtype;
+    const backend *runner;
+    bsvd_dtype dtype;     /* that it is computed in */
+    const argument *half; /* the first 16-bit argument, if there is one */
     int64_t matrices;
 
+    /* Set by bsvd_call_size_workspace. */
+    size_t workspace_bytes;
+
     /* Set by bsvd_call_open. An absent argument's operand is all zero. */
-    const backend *runner;
     batch_shape batch;
     operand operands[MAX_ARGUMENTS];
 } call;
 
 bsvd_code bsvd_call_begin(call *c, const bsvd_context *context, const bsvd_options *options);
+bsvd_code bsvd_call_size_workspace(call *c, int64_t reals_per_matrix);
 bsvd_code bsvd_call_open(call *c);
 
+/* Ends a workspace query, in place of bsvd_call_open. */
+bsvd_code bsvd_call_answer(const call *c, size_t *bytes);
+
 /* Checks the pointers, strides and overlaps, and lists the memory that the call touches. `spans`
- * has room for MAX_ARGUMENTS + 1. */
+ * has room for MAX_SPANS. */
 bsvd_code bsvd_check_memory(const call *c, memory_span *spans, int *span_count);
 
 /* Shape checks. An absent argument passes. `reason` ends the sentence "expected 3 x 3 ...". */

@@ -24,18 +24,21 @@ bsvd_code bsvd_expect_factors(const call *c, const char *source, int64_t m, int6
     TRY(expect_factor(u, m, k, m));
     TRY(bsvd_expect_vector(s, k));
     TRY(expect_factor(vh, k, n, n));
-    if ((m > MAX_SIDE || n > MAX_SIDE) && c->matrices > 0)
+    if (k > MAX_SHORT_SIDE && c->matrices > 0)
         return bsvd_fail(BSVD_ERROR_UNSUPPORTED,
-                         "%s %" PRId64 " x %" PRId64 "; expected at most %d rows and %d columns",
-                         source, m, n, MAX_SIDE, MAX_SIDE);
+                         "%s %" PRId64 " x %" PRId64 "; expected a shorter side of at most %d",
+                         source, m, n, MAX_SHORT_SIDE);
+    if (m > MAX_LONG_SIDE || n > MAX_LONG_SIDE)
+        return bsvd_fail(BSVD_ERROR_UNSUPPORTED,
+                         "%s %" PRId64 " x %" PRId64 "; expected a longer side of at most 2^44",
+                         source, m, n);
     return BSVD_OK;
 }
 
-bsvd_code bsvd_answer_query(size_t needed, size_t *bytes) {
-    if (!bytes)
-        return bsvd_fail(BSVD_ERROR_ARGUMENT, "bytes is NULL; expected a place for the answer");
-    *bytes = needed;
-    return BSVD_OK;
+tall_shape bsvd_tall_shape(int64_t m, int64_t n, const bsvd_batch *u, const bsvd_batch *vh) {
+    if (m < n)
+        return (tall_shape){n, m, vh ? vh->rows : m};
+    return (tall_shape){m, n, u ? u->cols : n};
 }
 
 tall_factors bsvd_tall_factors(int64_t m, int64_t n, operand u, operand s, operand vh) {

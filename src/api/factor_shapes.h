@@ -9,8 +9,13 @@
 bsvd_code bsvd_expect_factors(const call *c, const char *source, int64_t m, int64_t n,
                               const argument *u, const argument *s, const argument *vh);
 
-/* Ends a workspace query. */
-bsvd_code bsvd_answer_query(size_t needed, size_t *bytes);
+/* The shape of the tall one of A and A', and the columns of its left factor: u or vh, thin if that
+ * is absent. */
+typedef struct tall_shape {
+    int64_t m, n, left_cols;
+} tall_shape;
+
+tall_shape bsvd_tall_shape(int64_t m, int64_t n, const bsvd_batch *u, const bsvd_batch *vh);
 
 /* The operands as a back end takes them, for the tall one of A and A'. */
 typedef struct tall_factors {

@@ -4,7 +4,7 @@
 enum { C, A, B, ARGUMENT_COUNT };
 
 static bsvd_code serve(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *b,
-                       const bsvd_batch *product) {
+                       const bsvd_batch *product, bool is_query, size_t *bytes) {
     const argument given[ARGUMENT_COUNT] = {{"c", product, ARG_REQUIRED | ARG_OUTPUT},
                                             {"a", a, ARG_REQUIRED | ARG_BROADCASTS},
                                             {"b", b, ARG_REQUIRED | ARG_BROADCASTS}};
@@ -15,6 +15,14 @@ static bsvd_code serve(const bsvd_context *context, const bsvd_batch *a, const b
     TRY(bsvd_call_begin(&c, context, NULL));
     TRY(bsvd_expect_shape(&given[B], a->cols, b->cols, "to match the columns of a"));
     TRY(bsvd_expect_shape(&given[C], a->rows, b->cols, "from the rows of a and the columns of b"));
+    const int64_t reals = c.runner->matmul_workspace
+                              ? c.runner->matmul_workspace(a->rows, a->cols, b->cols, c.matrices)
+                              : 0;
+    TRY(bsvd_call_size_workspace(&c, reals));
+    if (is_query)
+        return bsvd_call_answer(&c, bytes);
+    if (c.context.workspace_bytes < c.workspace_bytes)
+        c.workspace_bytes = 0;
     TRY(bsvd_call_open(&c));
     if (c.matrices == 0 || !c.operands[C].data)
         return BSVD_OK;
@@ -24,5 +32,10 @@ static bsvd_code serve(const bsvd_context *context, const bsvd_batch *a, const b
 
 bsvd_code bsvd_matmul(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *b,
                       const bsvd_batch *c) {
-    return bsvd_report(__func__, serve(context, a, b, c));
+    return bsvd_report(__func__, serve(context, a, b, c, false, NULL));
+}
+
+bsvd_code bsvd_matmul_workspace(const bsvd_context *context, const bsvd_batch *a,
+                                const bsvd_batch *b, const bsvd_batch *c, size_t *bytes) {
+    return bsvd_report(__func__, serve(context, a, b, c, true, bytes));
 }

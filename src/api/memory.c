@@ -80,24 +80,31 @@ static bsvd_code check_overlaps(const region *regions, int count) {
     return BSVD_OK;
 }
 
+static bsvd_code add_region(region *regions, int *count, const char *name, bool written,
+                            const bsvd_batch *x, int width) {
+    region *added = &regions[(*count)++];
+    *added = (region){.name = name, .written = written};
+    return measure(name, x, width, &added->shape);
+}
+
+static bsvd_code add_dense_output(region *regions, int *count, const char *name, void *data,
+                                  int64_t length, int width) {
+    const bsvd_batch x = {.data = data, .rows = length, .cols = 1, .row_stride = 1};
+    return data ? add_region(regions, count, name, true, &x, width) : BSVD_OK;
+}
+
 bsvd_code bsvd_check_memory(const call *c, memory_span *spans, int *span_count) {
-    region regions[MAX_ARGUMENTS + 1];
+    region regions[MAX_SPANS];
     int count = 0;
     for (int i = 0; i < c->count; i++) {
         const argument *x = &c->arguments[i];
-        if (!x->batch || x->batch->rows == 0 || x->batch->cols == 0)
-            continue;
-        regions[count].name = x->name;
-        regions[count].written = x->role & ARG_OUTPUT;
-        TRY(measure(x->name, x->batch, c->dtype == BSVD_FLOAT32 ? 4 : 8, &regions[count++].shape));
+        if (x->batch && x->batch->rows > 0 && x->batch->cols > 0)
+            TRY(add_region(regions, &count, x->name, x->role & ARG_OUTPUT, x->batch,
+                           element_size((bsvd_dtype)x->batch->dtype)));
     }
-    if (c->status) {
-        const bsvd_batch flags = {
-            .data = c->status, .rows = c->matrices, .cols = 1, .row_stride = 1};
-        regions[count].name = "status";
-        regions[count].written = true;
-        TRY(measure("status", &flags, sizeof *c->status, &regions[count++].shape));
-    }
+    TRY(add_dense_output(regions, &count, "status", c->status, c->matrices, sizeof *c->status));
+    TRY(add_dense_output(regions, &count, "context.workspace", c->context.workspace,
+                         (int64_t)c->workspace_bytes, 1));
     for (int i = 0; i < count; i++) {
         const footprint *shape = &regions[i].shape;
         spans[i] = (memory_span){regions[i].name, shape->low, shape->low + shape->extent};

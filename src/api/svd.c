@@ -3,8 +3,8 @@
 #include "api/factor_shapes.h"
 #include "error.h"
 
-/* Far more than any finite input takes; docs/numerics.md has the counts. */
-enum { DEFAULT_MAX_SWEEPS = 100 };
+/* Several times what any finite input takes; docs/numerics.md has the counts. */
+static int default_max_sweeps(int64_t short_side) { return 100 + 2 * (int)short_side; }
 
 enum { A, U, S, VH, ARGUMENT_COUNT };
 
@@ -16,7 +16,14 @@ static bsvd_code check(call *c, const bsvd_context *context, const bsvd_options 
         return bsvd_fail(BSVD_ERROR_SHAPE,
                          "a is %" PRId64 " x %" PRId64 "; expected a square matrix for BSVD_SIGNED",
                          m, n);
-    return bsvd_expect_factors(c, "a is", m, n, &given[U], &given[S], &given[VH]);
+    if (c->half && c->half != &given[A])
+        return bsvd_fail(BSVD_ERROR_TYPE, "%s has 16 bits; expected float32, as a is",
+                         c->half->name);
+    TRY(bsvd_expect_factors(c, "a is", m, n, &given[U], &given[S], &given[VH]));
+    const tall_shape tall = bsvd_tall_shape(m, n, given[U].batch, given[VH].batch);
+    const bool takes_some = c->runner->svd_workspace && c->matrices > 0;
+    return bsvd_call_size_workspace(
+        c, takes_some ? c->runner->svd_workspace(tall.m, tall.n, tall.left_cols, c->dtype) : 0);
 }
 
 static bsvd_code run(call *c) {
@@ -28,19 +35,22 @@ static bsvd_code run(call *c) {
     const tall_factors tall = bsvd_tall_factors(m, n, x[U], x[S], x[VH]);
     const bool wide = m < n, is_signed = (c->options.flags & BSVD_SIGNED) && n > 0;
     const bool needs_u = x[U].data || is_signed, needs_vh = x[VH].data || needs_u;
-    const svd_job job = {
-        .dtype = c->dtype,
-        .batch = c->batch,
-        .a = wide ? operand_transposed(x[A]) : x[A],
-        .w = tall.left,
-        .s = tall.values,
-        .v = tall.right,
-        .status = c->status,
-        .task = {.wide = wide,
-                 .is_signed = is_signed,
-                 .needs_w = wide ? needs_vh : needs_u,
-                 .needs_v = wide ? needs_u : needs_vh,
-                 .max_sweeps = c->options.max_sweeps ? c->options.max_sweeps : DEFAULT_MAX_SWEEPS}};
+    const svd_job job = {.dtype = c->dtype,
+                         .batch = c->batch,
+                         .a = wide ? operand_transposed(x[A]) : x[A],
+                         .w = tall.left,
+                         .s = tall.values,
+                         .v = tall.right,
+                         .status = c->status,
+                         .task = {.wide = wide,
+                                  .is_signed = is_signed,
+                                  .needs_w = wide ? needs_vh : needs_u,
+                                  .needs_v = wide ? needs_u : needs_vh,
+                                  .max_sweeps = c->options.max_sweeps
+                                                    ? c->options.max_sweeps
+                                                    : default_max_sweeps(tall.values.rows),
+                                  .input_type = x[A].dtype,
+                                  .values_type = x[S].data ? x[S].dtype : x[A].dtype}};
     return c->runner->svd(&c->context, &job);
 }
 
@@ -55,7 +65,7 @@ static bsvd_code serve(const bsvd_context *context, const bsvd_batch *a, const b
     c.count = ARGUMENT_COUNT;
     c.status = status;
     TRY(check(&c, context, options));
-    return is_query ? bsvd_answer_query(0, bytes) : run(&c);
+    return is_query ? bsvd_call_answer(&c, bytes) : run(&c);
 }
 
 bsvd_code bsvd_svd(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *u,

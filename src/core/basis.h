@@ -2,6 +2,7 @@
 #ifndef BSVD_CORE_BASIS_H
 #define BSVD_CORE_BASIS_H
 
+#include "core/sign.h"
 #include "core/sum.h"
 #include "core/tile.h"
 
@@ -13,7 +14,7 @@ INLINE lane quotient(lane x, lane length, lane inverse) {
 }
 
 /* The row, of the first `true_rows`, in which the first `cols` columns are shortest. */
-INLINE lane emptiest_row(team crew, tile q, int cols, int true_rows, lane *weights) {
+INLINE lane emptiest_row(team crew, tile q, idx cols, idx true_rows, lane *weights) {
     UNROLL
     FOR_SHARE(i, crew, q.rows) {
         weights[i] = chain_dot(&AT(q, i, 0), &AT(q, i, 0), 0, cols * q.col_step, q.col_step);
@@ -21,7 +22,7 @@ INLINE lane emptiest_row(team crew, tile q, int cols, int true_rows, lane *weigh
     team_sync(crew);
     lane least = weights[0], row = lane_zero();
     UNROLL
-    for (int i = 1; i < q.rows; i++) {
+    for (idx i = 1; i < q.rows; i++) {
         const mask emptier = lane_less(i < true_rows ? weights[i] : least, least);
         least = lane_select(emptier, weights[i], least);
         row = lane_select(emptier, lane_set((real)i), row);
@@ -33,7 +34,7 @@ INLINE lane emptiest_row(team crew, tile q, int cols, int true_rows, lane *weigh
 /* Where `missing` holds, makes column j a unit vector orthogonal to the columns before it. It
  * starts from the coordinate axis that is farthest from their span, of which at least 1 / rows in
  * squared length remains, so projecting twice is enough. `scratch` holds 2 q.rows lanes. */
-INLINE void complete_column(team crew, tile q, int j, int true_rows, mask missing, lane *scratch) {
+INLINE void complete_column(team crew, tile q, idx j, idx true_rows, mask missing, lane *scratch) {
     lane *x = scratch, *along = scratch + q.rows;
     const lane axis = emptiest_row(crew, q, j, true_rows, x);
     UNROLL
@@ -41,7 +42,7 @@ INLINE void complete_column(team crew, tile q, int j, int true_rows, mask missin
         x[i] = lane_keep(lane_equal(axis, lane_set((real)i)), lane_one());
     }
     team_sync(crew);
-    for (int pass = 0; pass < 2; pass++) {
+    for (idx pass = 0; pass < 2; pass++) {
         UNROLL
         FOR_SHARE(l, crew, j) { along[l] = column_dot(column_of(q, l), x, q.rows); }
         team_sync(crew);
@@ -49,7 +50,7 @@ INLINE void complete_column(team crew, tile q, int j, int true_rows, mask missin
         FOR_SHARE(i, crew, q.rows) {
             lane inside = lane_zero();
             UNROLL
-            for (int l = 0; l < j; l++)
+            for (idx l = 0; l < j; l++)
                 inside = lane_fma(AT(q, i, l), along[l], inside);
             x[i] = x[i] - inside;
         }
@@ -63,32 +64,24 @@ INLINE void complete_column(team crew, tile q, int j, int true_rows, mask missin
     team_sync(crew);
 }
 
-/* The determinant, +1 or -1, of the orthogonal matrix in the first q.cols rows of `q`. Adding its
- * own sign to a pivot makes it at least 1, and leaves an orthogonal matrix after elimination, whose
- * determinant times that sign is the answer. `scratch` holds q.cols squared lanes. */
-INLINE lane orientation(team crew, tile q, lane *scratch) {
-    const int n = q.cols;
-    const tile rest = tile_of(scratch, n, n, n);
-    UNROLL
-    FOR_SHARE(j, crew, n) {
-        UNROLL
-        for (int i = 0; i < n; i++)
-            AT(rest, i, j) = AT(q, i, j);
-    }
-    team_sync(crew);
+/* The determinant, +1 or -1, of the orthogonal matrix `rest`, which it destroys. Adding its own
+ * sign to a pivot makes it at least 1, and leaves an orthogonal matrix after elimination, whose
+ * determinant times that sign is the answer. */
+INLINE lane orientation(team crew, tile rest) {
+    const idx n = rest.cols;
     lane determinant = lane_one();
     UNROLL
-    for (int k = 0; k < n; k++) {
+    for (idx k = 0; k < n; k++) {
         const lane corner = AT(rest, k, k);
-        const lane sign = lane_select(lane_less(corner, lane_zero()), -lane_one(), lane_one());
+        const lane sign = sign_of(corner);
         const lane inverse = lane_one() / (corner + sign);
         determinant = determinant * sign;
         UNROLL
         FOR_SHARE(later, crew, n - k - 1) {
-            const int j = k + 1 + later;
+            const idx j = k + 1 + later;
             const lane factor = AT(rest, k, j) * inverse;
             UNROLL
-            for (int i = k + 1; i < n; i++)
+            for (idx i = k + 1; i < n; i++)
                 AT(rest, i, j) = lane_fma(-factor, AT(rest, i, k), AT(rest, i, j));
         }
         team_sync(crew);

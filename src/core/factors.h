@@ -17,7 +17,7 @@ INLINE void normalise_columns(team crew, const svd_state *st, bool needs_w) {
             continue;
         const lane inverse = lane_one() / length;
         UNROLL
-        for (int i = 0; i < st->w.rows; i++)
+        for (idx i = 0; i < st->w.rows; i++)
             AT(st->w, i, j) = quotient(AT(st->w, i, j), length, inverse);
     }
     team_sync(crew);
@@ -26,29 +26,13 @@ INLINE void normalise_columns(team crew, const svd_state *st, bool needs_w) {
 /* Supplies the left vectors of zero values, and the extra ones of a full factor. */
 INLINE void complete_columns(team crew, const svd_state *st) {
     UNROLL
-    for (int j = 0; j < st->w.cols; j++) {
+    for (idx j = 0; j < st->w.cols; j++) {
         const lane length = j < st->v.cols ? st->values[j] : lane_zero();
         const mask missing = lane_equal(length, lane_zero()) & mask_not(st->input.not_finite);
         if (mask_any(missing))
             complete_column(crew, st->w, j, st->true_rows, missing, st->scratch);
     }
     team_sync(crew);
-}
-
-/* The sign of the first entry of largest magnitude. */
-INLINE lane leading_sign(const lane *x, int rows) {
-    lane leader = x[0];
-    UNROLL
-    for (int i = 1; i < rows; i++)
-        leader = lane_select(lane_less(lane_abs(leader), lane_abs(x[i])), x[i], leader);
-    return lane_select(lane_less(leader, lane_zero()), -lane_one(), lane_one());
-}
-
-/* This also turns -0 into +0: the sign of a zero depends on how long the neighbours took. */
-INLINE void apply_sign(lane sign, lane *x, int rows) {
-    UNROLL
-    for (int i = 0; i < rows; i++)
-        x[i] = lane_fma(x[i], sign, lane_zero());
 }
 
 /* The sign rule is on the rows of Vh, which are the columns of `w` if the input was wide. */
@@ -58,9 +42,9 @@ INLINE void fix_signs(team crew, const svd_state *st, const svd_task *task) {
         const bool paired = j < st->v.cols;
         lane sign = lane_one();
         if (task->wide)
-            sign = leading_sign(column_of(st->w, j), st->w.rows);
+            sign = leading_sign(column_of(st->w, j), st->w.rows, task->input_type);
         else if (paired)
-            sign = leading_sign(column_of(st->v, j), st->v.rows);
+            sign = leading_sign(column_of(st->v, j), st->v.rows, task->input_type);
         if (task->needs_w)
             apply_sign(sign, column_of(st->w, j), st->w.rows);
         if (task->needs_v && paired)
@@ -69,11 +53,9 @@ INLINE void fix_signs(team crew, const svd_state *st, const svd_task *task) {
     team_sync(crew);
 }
 
-/* Makes both factors rotations, at the cost of the last value's sign. */
-INLINE void make_rotations(team crew, const svd_state *st) {
-    const int last = st->v.cols - 1;
-    const lane left = orientation(crew, st->w, st->scratch);
-    const lane right = orientation(crew, st->v, st->scratch);
+/* Makes both factors rotations, given their determinants, at the cost of the last value's sign. */
+INLINE void make_rotations(team crew, const svd_state *st, lane left, lane right) {
+    const idx last = st->v.cols - 1;
     if (crew.rank == 0) {
         apply_sign(left, column_of(st->w, last), st->w.rows);
         apply_sign(right, column_of(st->v, last), st->v.rows);
@@ -82,36 +64,47 @@ INLINE void make_rotations(team crew, const svd_state *st) {
     team_sync(crew);
 }
 
+INLINE lane orientation_of_copy(team crew, tile q, lane *scratch) {
+    const tile copy = tile_of(scratch, q.cols, q.cols, q.cols);
+    tile_copy(crew, copy, q);
+    return orientation(crew, copy);
+}
+
+/* Returns whether a value overflows. */
+INLINE mask unscale_values(team crew, const svd_state *st, const svd_task *task) {
+    mask overflow = mask_none();
+    UNROLL
+    FOR_SHARE(j, crew, st->v.cols) {
+        lane value = unscaled(st->input.scale, st->values[j]);
+        if (st->outer_largest)
+            value = unscaled(scaling_for(*st->outer_largest), value);
+        st->values[j] = value + lane_zero();
+        overflow = overflow | overflows(value, task->values_type);
+    }
+    team_sync(crew);
+    return team_any(crew, overflow);
+}
+
 /* Finishes the values and the factors that the task needs, and returns the status. */
 INLINE lane finish_factors(team crew, const svd_state *st, const svd_task *task) {
-    const int count = st->v.cols;
     normalise_columns(crew, st, task->needs_w);
     if (task->needs_w)
         complete_columns(crew, st);
     if (task->needs_w || task->needs_v)
         fix_signs(crew, st, task);
-    if (task->is_signed)
-        make_rotations(crew, st);
-
-    mask overflow = mask_none();
-    UNROLL
-    FOR_SHARE(j, crew, count) {
-        st->values[j] = unscaled(st->input.scale, st->values[j]) + lane_zero();
-        overflow = overflow | lane_less(lane_set(REAL_MAX), lane_abs(st->values[j]));
+    if (task->is_signed) {
+        const lane left = orientation_of_copy(crew, st->w, st->scratch);
+        make_rotations(crew, st, left, orientation_of_copy(crew, st->v, st->scratch));
     }
-    overflow = team_any(crew, overflow);
-    team_sync(crew);
-
-    const mask bad = st->input.not_finite;
+    const mask overflow = unscale_values(crew, st, task), bad = st->input.not_finite;
     if (mask_any(bad)) {
         tile_spoil(crew, st->w, bad);
         tile_spoil(crew, st->v, bad);
-        tile_spoil(crew, tile_of(st->values, 1, count, 1), bad);
+        tile_spoil(crew, tile_of(st->values, 1, st->v.cols, 1), bad);
         team_sync(crew);
     }
-    return lane_select(bad, lane_set(BSVD_STATUS_NOT_FINITE),
-                       status_flag(st->unsettled, BSVD_STATUS_NOT_CONVERGED) +
-                           status_flag(overflow, BSVD_STATUS_OVERFLOW));
+    return status_of(bad, status_flag(st->unsettled, BSVD_STATUS_NOT_CONVERGED) +
+                              status_flag(overflow, BSVD_STATUS_OVERFLOW));
 }
 
 #endif

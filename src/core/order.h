@@ -10,16 +10,38 @@
 
 #include "lane/real.h"
 
-INLINE int seats_for(int cols) { return cols + cols % 2; }
+INLINE int seats_for(idx cols) { return cols + cols % 2; }
 
 /* A column walks to one end, waits a step and walks back: a circle of 2 seats places. */
-INLINE int column_at(int seat, int step, int seats) {
-    const int circle = 2 * seats;
+INLINE int column_at(idx seat, idx step, idx seats) {
+    const idx circle = 2 * seats;
     const bool walks_right = (seat + step) % 2 == 0;
-    int start = (walks_right ? seat : circle - 1 - seat) - step;
+    idx start = (walks_right ? seat : circle - 1 - seat) - step;
     if (start < 0)
         start += circle;
     return start < seats ? start : circle - 1 - start;
+}
+
+/* Where the longer column of a rotated pair ends up. */
+typedef enum precedence { LONGER_ANYWHERE, LONGER_LEFT, LONGER_RIGHT } precedence;
+
+/* From this many columns on, sorting saves more sweeps than it costs. */
+enum { SORTING_COLS = 7 };
+
+/* Taken in the order 1, 3, 5, ..., 4, 2, 0, each column meets all later ones in turn. Giving it the
+ * longer of each pair sorts the columns as a pivoted factorisation would. At 32 columns that saves
+ * a sixth of the sweeps on random matrices, and up to half on ill-conditioned ones. The left column
+ * of a pair is an odd one if seat < step. */
+INLINE precedence precedence_at(idx seat, idx step, idx cols) {
+    return cols < SORTING_COLS ? LONGER_ANYWHERE : seat < step ? LONGER_LEFT : LONGER_RIGHT;
+}
+
+/* The place of column j when the longest come first, and equal ones in their order. */
+INLINE idx place_among(const real *squares, idx cols, idx j) {
+    idx place = 0;
+    for (idx other = 0; other < cols; other++)
+        place += other < j ? squares[other] >= squares[j] : squares[other] > squares[j];
+    return place;
 }
 
 #endif

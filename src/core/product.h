@@ -1,7 +1,8 @@
-/* The product of two tiles. Each entry is one chain of FMAs: one chunk, in the terms of sum.h. */
+/* The product of two tiles. Each entry is summed in the order of sum.h. */
 #ifndef BSVD_CORE_PRODUCT_H
 #define BSVD_CORE_PRODUCT_H
 
+#include "core/sum.h"
 #include "core/tile.h"
 
 /* A member computes a block of entries at a time, so that each load serves several FMAs. */
@@ -9,45 +10,66 @@ enum { BLOCK_ROWS = 4, BLOCK_COLS = 2 };
 
 typedef enum product_mode { PRODUCT_SET, PRODUCT_ADD, PRODUCT_SUBTRACT } product_mode;
 
-INLINE int at_most(int i, int last) { return i < last ? i : last; }
+INLINE idx at_most(idx i, idx last) { return i < last ? i : last; }
 
-/* A block that hangs over the edge repeats the last row or column, and does not store it. */
-INLINE void product_block(tile out, product_mode mode, tile a, tile b, int row, int col) {
-    lane sum[BLOCK_COLS][BLOCK_ROWS];
+typedef struct block_sums {
+    lane at[BLOCK_COLS * BLOCK_ROWS];
+} block_sums;
+
+/* One chunk. A block that hangs over the edge repeats the last row or column. */
+INLINE block_sums block_chunk(tile a, tile b, idx row, idx col, idx first, idx end) {
+    block_sums sums;
     UNROLL
     for (int e = 0; e < BLOCK_ROWS * BLOCK_COLS; e++)
-        sum[e / BLOCK_ROWS][e % BLOCK_ROWS] = lane_zero();
+        sums.at[e] = lane_zero();
     UNROLL
-    for (int l = 0; l < a.cols; l++) {
+    for (idx l = first; l < end; l++) {
         UNROLL
-        for (int j = 0; j < BLOCK_COLS; j++) {
-            const lane factor = AT(b, l, at_most(col + j, out.cols - 1));
-            UNROLL
-            for (int i = 0; i < BLOCK_ROWS; i++)
-                sum[j][i] = lane_fma(AT(a, at_most(row + i, out.rows - 1), l), factor, sum[j][i]);
-        }
+        for (int e = 0; e < BLOCK_ROWS * BLOCK_COLS; e++)
+            sums.at[e] = lane_fma(AT(a, at_most(row + e % BLOCK_ROWS, a.rows - 1), l),
+                                  AT(b, l, at_most(col + e / BLOCK_ROWS, b.cols - 1)), sums.at[e]);
     }
+    return sums;
+}
+
+OUTLINE block_sums long_block(tile a, tile b, idx row, idx col) {
+    block_sums sums;
+    sum_tree trees[BLOCK_ROWS * BLOCK_COLS];
+    for (int e = 0; e < BLOCK_ROWS * BLOCK_COLS; e++)
+        tree_clear(&trees[e]);
+    for (idx first = 0; first < a.cols; first += CHUNK) {
+        sums = block_chunk(a, b, row, col, first, at_most(first + CHUNK, a.cols));
+        for (int e = 0; e < BLOCK_ROWS * BLOCK_COLS; e++)
+            tree_add(&trees[e], sums.at[e], first / CHUNK);
+    }
+    for (int e = 0; e < BLOCK_ROWS * BLOCK_COLS; e++)
+        sums.at[e] = tree_total(&trees[e]);
+    return sums;
+}
+
+INLINE void product_block(tile out, product_mode mode, tile a, tile b, idx row, idx col) {
+    const block_sums sums = BY_PLATFORM(a.cols > CHUNK, false)
+                                ? long_block(a, b, row, col)
+                                : block_chunk(a, b, row, col, 0, a.cols);
     UNROLL
-    for (int j = 0; j < BLOCK_COLS; j++) {
-        UNROLL
-        for (int i = 0; i < BLOCK_ROWS; i++) {
-            if (row + i >= out.rows || col + j >= out.cols)
-                continue;
-            lane *entry = &AT(out, row + i, col + j);
-            if (mode == PRODUCT_SET)
-                *entry = sum[j][i];
-            else if (mode == PRODUCT_ADD)
-                *entry = *entry + sum[j][i];
-            else
-                *entry = *entry - sum[j][i];
-        }
+    for (int e = 0; e < BLOCK_ROWS * BLOCK_COLS; e++) {
+        const idx i = row + e % BLOCK_ROWS, j = col + e / BLOCK_ROWS;
+        if (i >= out.rows || j >= out.cols)
+            continue;
+        if (mode == PRODUCT_SET)
+            AT(out, i, j) = sums.at[e];
+        else if (mode == PRODUCT_ADD)
+            AT(out, i, j) = AT(out, i, j) + sums.at[e];
+        else
+            AT(out, i, j) = AT(out, i, j) - sums.at[e];
     }
 }
 
-/* out = a b, out += a b or out -= a b. `out` is neither `a` nor `b`. */
+/* out = a b, out += a b or out -= a b. `out` is neither `a` nor `b`. On the GPU the inner side is
+ * one chunk at most: longer ones go to the matmul kernels. */
 INLINE void product(team crew, tile out, product_mode mode, tile a, tile b) {
-    const int down = (out.rows + BLOCK_ROWS - 1) / BLOCK_ROWS;
-    const int across = (out.cols + BLOCK_COLS - 1) / BLOCK_COLS;
+    const idx down = (out.rows + BLOCK_ROWS - 1) / BLOCK_ROWS;
+    const idx across = (out.cols + BLOCK_COLS - 1) / BLOCK_COLS;
     UNROLL
     FOR_SHARE(block, crew, down * across) {
         product_block(out, mode, a, b, block % down * BLOCK_ROWS, block / down * BLOCK_COLS);

@@ -6,10 +6,12 @@
 #ifndef BSVD_CORE_ROTATION_H
 #define BSVD_CORE_ROTATION_H
 
+#include "core/order.h"
 #include "lane/lane.h"
 
 typedef struct rotation {
     lane sine, half_tan;
+    mask exchange; /* whether x and y then trade places */
 } rotation;
 
 /* The largest cosine between two columns, and the largest sine of a rotation, in a sweep. */
@@ -72,11 +74,21 @@ INLINE lane sine_of(lane t) {
     return lane_fma(-(t * square), fit, t + t);
 }
 
+INLINE void exchange_if(mask swap, lane *x, lane *y, idx rows) {
+    UNROLL
+    for (idx i = 0; i < rows; i++) {
+        const lane first = lane_select(swap, y[i], x[i]);
+        y[i] = lane_select(swap, x[i], y[i]);
+        x[i] = first;
+    }
+}
+
 /* The rotation that makes x and y orthogonal, given their dot product and their squared lengths,
  * which it updates. It is the identity if they are orthogonal already or one is not above `floor`.
  * The identity changes at most the sign of a zero, which no later step looks at, so an infinite
  * floor freezes a matrix while its neighbours go on. */
-INLINE rotation plan_rotation(lane dot, lane *xx, lane *yy, lane floor, progress *sweep) {
+INLINE rotation plan_rotation(lane dot, lane *xx, lane *yy, lane floor, precedence longer,
+                              progress *sweep) {
     const lane cosine = lane_abs(dot) * rough_reciprocal((bits_of(*xx) + bits_of(*yy)) >> 1);
     const mask needed =
         lane_less(lane_set(REAL_EPS / 2), cosine) & lane_less(floor, *xx) & lane_less(floor, *yy);
@@ -92,6 +104,13 @@ INLINE rotation plan_rotation(lane dot, lane *xx, lane *yy, lane floor, progress
     const lane shift = lane_fma(turn.sine, gap, -(cos_angle * (dot + dot)));
     *xx = lane_fma(turn.sine, shift, *xx);
     *yy = lane_fma(-turn.sine, shift, *yy);
+    turn.exchange = mask_none();
+    if (longer != LONGER_ANYWHERE) {
+        /* An exchange keeps some pairs from meeting, so it must not happen in the last sweep. */
+        turn.exchange = needed & lane_less(lane_set(REAL_EPS), cosine * cosine) &
+                        lane_less(lane_zero(), longer == LONGER_LEFT ? gap : -gap);
+        exchange_if(turn.exchange, xx, yy, 1);
+    }
     return turn;
 }
 
@@ -104,9 +123,21 @@ INLINE void rotate_entries(rotation turn, lane *x, lane *y) {
     *y = lane_fma(turn.sine, toward_x, *y);
 }
 
-INLINE void rotate_columns(rotation turn, lane *x, lane *y, int rows) {
+/* Only the first sweeps exchange columns, so it pays to ask first. */
+INLINE void rotate_columns(rotation turn, bool may_exchange, lane *__restrict x, lane *__restrict y,
+                           idx rows) {
+    if (may_exchange && mask_any(turn.exchange)) {
+        for (idx i = 0; i < rows; i++) {
+            lane left = x[i], right = y[i];
+            rotate_entries(turn, &left, &right);
+            exchange_if(turn.exchange, &left, &right, 1);
+            x[i] = left;
+            y[i] = right;
+        }
+        return;
+    }
     UNROLL
-    for (int i = 0; i < rows; i++)
+    for (idx i = 0; i < rows; i++)
         rotate_entries(turn, &x[i], &y[i]);
 }
 

@@ -6,8 +6,8 @@
 #include "lane/lane.h"
 
 /* The largest entry is brought to between SCALE_TOP and twice that. This is high in the range, to
- * leave room below for small columns, and 2^29 such squares can still be added. */
-#define SCALE_TOP BY_PRECISION(0x1p48F, 0x1p480)
+ * leave room below for small columns, and 2^45 such squares can still be added. */
+#define SCALE_TOP BY_PRECISION(0x1p40F, 0x1p480)
 
 /* The factor for a tiny matrix does not fit in a real, so it is first lifted by a fixed one. */
 #define LIFT_BELOW BY_PRECISION(0x1p-40F, 0x1p-400)

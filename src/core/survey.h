@@ -5,7 +5,7 @@
 
 #include "core/scale.h"
 
-/* Below this squared length, after scaling, a rotation's terms would underflow. It is 2^-98
+/* Below this squared length, after scaling, a rotation's terms would underflow. It is 2^-90
  * (float32) or 2^-960 (float64) of the largest entry, in length. */
 #define RANGE_FLOOR BY_PRECISION(0x1p-100F, 0x1p-960)
 
@@ -26,9 +26,9 @@ INLINE survey survey_start(void) {
     return seen;
 }
 
-INLINE void survey_column(survey *seen, const lane *x, int rows) {
+INLINE void survey_column(survey *seen, const lane *x, idx rows) {
     UNROLL
-    for (int i = 0; i < rows; i++) {
+    for (idx i = 0; i < rows; i++) {
         const lane size = lane_abs(x[i]);
         const lane smaller = lane_min(seen->smallest, size);
         seen->largest = lane_max(seen->largest, size);
@@ -51,9 +51,9 @@ INLINE input_traits survey_result(survey seen) {
     return input;
 }
 
-INLINE void scale_column(scaling by, lane *x, int rows) {
+INLINE void scale_column(scaling by, lane *x, idx rows) {
     UNROLL
-    for (int i = 0; i < rows; i++)
+    for (idx i = 0; i < rows; i++)
         x[i] = scaled(by, x[i]);
 }
 

@@ -11,13 +11,14 @@
 #include "job.h"
 
 typedef struct svd_state {
-    tile w;        /* A, then W, then the left vectors; a full factor has more columns than `v` */
-    tile v;        /* square */
-    lane *values;  /* the columns' squared lengths, then the singular values */
-    lane *scratch; /* svd_scratch_size lanes */
-    int true_rows; /* the rows of `w` from here on are zero padding */
     input_traits input;
     mask unsettled;
+    tile w;        /* A, then W, then the left vectors; a full factor has more columns than `v` */
+    tile v;        /* the rotations so far */
+    lane *values;  /* the columns' squared lengths, then the singular values */
+    lane *scratch; /* svd_scratch_size lanes */
+    const lane *outer_largest; /* if A is the R of a scaled matrix, that one's largest entry */
+    idx true_rows;             /* the rows of `w` from here on are zero padding */
 } svd_state;
 
 #endif

@@ -2,18 +2,19 @@
 #ifndef BSVD_CORE_TILE_H
 #define BSVD_CORE_TILE_H
 
+#include "bsvd.h"
 #include "lane/team.h"
 
 typedef struct tile {
     lane *data;
-    int rows, cols;
-    int row_step, col_step;
+    idx rows, cols;
+    idx row_step, col_step;
 } tile;
 
 #define AT(t, i, j) ((t).data[(i) * (t).row_step + (j) * (t).col_step])
 
 /* A tile whose columns are contiguous and start `pitch` apart. */
-INLINE tile tile_of(lane *data, int rows, int cols, int pitch) {
+INLINE tile tile_of(lane *data, idx rows, idx cols, idx pitch) {
     tile t;
     t.data = data;
     t.rows = rows;
@@ -23,9 +24,9 @@ INLINE tile tile_of(lane *data, int rows, int cols, int pitch) {
     return t;
 }
 
-INLINE lane *column_of(tile t, int j) { return &AT(t, 0, j); }
+INLINE lane *column_of(tile t, idx j) { return &AT(t, 0, j); }
 
-INLINE tile tile_part(tile t, int first_row, int first_col, int rows, int cols) {
+INLINE tile tile_part(tile t, idx first_row, idx first_col, idx rows, idx cols) {
     t.data = &AT(t, first_row, first_col);
     t.rows = rows;
     t.cols = cols;
@@ -37,17 +38,32 @@ INLINE tile tile_transposed(tile t) {
     return flipped;
 }
 
+INLINE void tile_copy(team crew, tile into, tile from) {
+    UNROLL
+    FOR_SHARE(j, crew, into.cols) {
+        UNROLL
+        for (idx i = 0; i < into.rows; i++)
+            AT(into, i, j) = AT(from, i, j);
+    }
+    team_sync(crew);
+}
+
 /* Fills the matrices where `where` holds with NaN. */
 INLINE void tile_spoil(team crew, tile t, mask where) {
     UNROLL
     FOR_SHARE(j, crew, t.cols) {
         UNROLL
-        for (int i = 0; i < t.rows; i++)
+        for (idx i = 0; i < t.rows; i++)
             AT(t, i, j) = lane_select(where, lane_nan(), AT(t, i, j));
     }
 }
 
 /* A status is carried as a real, so that it needs no integer lanes. */
 INLINE lane status_flag(mask raised, int flag) { return lane_keep(raised, lane_set((real)flag)); }
+
+/* A matrix that is not finite has that flag alone. */
+INLINE lane status_of(mask not_finite, lane flags) {
+    return lane_select(not_finite, lane_set(BSVD_STATUS_NOT_FINITE), flags);
+}
 
 #endif

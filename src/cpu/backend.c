@@ -23,6 +23,15 @@ static const cpu_kernels *const built[ISA_COUNT][2] = {
 #endif
 };
 
+/* Scalar lanes, with the FMA and the vectors that every SIMD instruction set of the family has. */
+static const cpu_kernels *const one_at_a_time[2] = {
+#if defined(BSVD_HAVE_AVX2)
+    &bsvd_kernels_fma_f32, &bsvd_kernels_fma_f64
+#else
+    &bsvd_kernels_portable_f32, &bsvd_kernels_portable_f64
+#endif
+};
+
 /* Found once, at the first call. */
 static struct {
     bool runs[ISA_COUNT];
@@ -117,12 +126,27 @@ static const cpu_kernels *kernels_for(const bsvd_context *context, bsvd_dtype dt
     return built[context->isa][dtype == BSVD_FLOAT64];
 }
 
+/* Lanes are no use to a few matrices, and push large ones out of the cache. Those go one at a time,
+ * and the compiler vectorises the loops down their columns. So do all with more than WARP_SIDE
+ * columns, for which the SVD has no code over lanes. */
+static const cpu_kernels *decomposers_for(const bsvd_context *context, bsvd_dtype dtype,
+                                          int64_t count, const operand *largest) {
+    const int64_t entries = largest->rows > 4096 ? largest->rows : largest->rows * largest->cols;
+    const bool lanes_pay =
+        entries <= 16 || (count >= 4 && entries <= 4096 && largest->cols <= WARP_SIDE);
+    if (lanes_pay || context->isa == BSVD_ISA_PORTABLE)
+        return kernels_for(context, dtype);
+    return one_at_a_time[dtype == BSVD_FLOAT64];
+}
+
 static bsvd_code cpu_svd(const bsvd_context *context, const svd_job *job) {
-    return kernels_for(context, job->dtype)->svd(job, context->threads);
+    return decomposers_for(context, job->dtype, job->batch.count, &job->a)
+        ->svd(job, context->threads);
 }
 
 static bsvd_code cpu_backward(const bsvd_context *context, const backward_job *job) {
-    return kernels_for(context, job->dtype)->backward(job, context->threads);
+    return decomposers_for(context, job->dtype, job->batch.count, &job->u)
+        ->backward(job, context->threads);
 }
 
 static bsvd_code cpu_matmul(const bsvd_context *context, const matmul_job *job) {
@@ -130,6 +154,7 @@ static bsvd_code cpu_matmul(const bsvd_context *context, const matmul_job *job) 
 }
 
 const backend *bsvd_cpu_backend(void) {
-    static const backend cpu = {cpu_open, cpu_svd, cpu_backward, cpu_matmul};
+    static const backend cpu = {
+        .open = cpu_open, .svd = cpu_svd, .backward = cpu_backward, .matmul = cpu_matmul};
     return &cpu;
 }

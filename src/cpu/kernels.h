@@ -17,12 +17,14 @@ typedef struct cpu_kernels {
 #define KERNEL(name) KERNEL_EXPAND(name, BSVD_VARIANT)
 
 bsvd_code KERNEL(svd)(const svd_job *job, int threads);
+bsvd_code KERNEL(tall_svd)(const svd_job *job, int threads);
 bsvd_code KERNEL(backward)(const backward_job *job, int threads);
 bsvd_code KERNEL(matmul)(const matmul_job *job, int threads);
 #endif
 
 /* Only those of the build's processor family are defined. */
 extern const cpu_kernels bsvd_kernels_portable_f32, bsvd_kernels_portable_f64;
+extern const cpu_kernels bsvd_kernels_fma_f32, bsvd_kernels_fma_f64;
 extern const cpu_kernels bsvd_kernels_avx2_f32, bsvd_kernels_avx2_f64;
 extern const cpu_kernels bsvd_kernels_avx512_f32, bsvd_kernels_avx512_f64;
 extern const cpu_kernels bsvd_kernels_neon_f32, bsvd_kernels_neon_f64;

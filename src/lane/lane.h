@@ -11,7 +11,7 @@
  *     lane_select(m, a, b)    a where m holds, else b
  *     mask_not(m)
  *     mask_any(m)             for skipping work only: the neighbours' answers are in it
- *     bits_of, lane_of        to and from `lane_bits`, unsigned integers that take + - & >>
+ *     bits_of, lane_of        to and from `lane_bits`, unsigned integers that take + - & | << >>
  */
 #ifndef BSVD_LANE_LANE_H
 #define BSVD_LANE_LANE_H
@@ -33,6 +33,8 @@
 INLINE lane lane_zero(void) { return lane_set(0); }
 INLINE lane lane_one(void) { return lane_set(1); }
 INLINE mask mask_none(void) { return lane_less(lane_zero(), lane_zero()); }
+
+INLINE mask lane_at_most(lane a, lane b) { return lane_less(a, b) | lane_equal(a, b); }
 
 /* `x` where `keep` holds, else +0. */
 INLINE lane lane_keep(mask keep, lane x) { return lane_select(keep, x, lane_zero()); }

@@ -24,17 +24,29 @@
 typedef BY_PRECISION(float, double) real;
 typedef BY_PRECISION(uint32_t, uint64_t) real_bits;
 
+/* BY_PLATFORM picks its first argument for the CPU and its second for the GPU. */
+#ifdef __CUDACC__
+#define BY_PLATFORM(cpu, gpu) gpu
+#else
+#define BY_PLATFORM(cpu, gpu) cpu
+#endif
+
+/* A size or position within a tile. The GPU's tiles are small, and its integers have 32 bits. */
+typedef BY_PLATFORM(int64_t, int) idx;
+
 #define REAL_EPS BY_PRECISION(FLT_EPSILON, DBL_EPSILON)
 #define REAL_MAX BY_PRECISION(FLT_MAX, DBL_MAX)
 #define REAL_INF ((real)INFINITY)
 
 /* On the GPU an array stays in registers only if every index is a constant, which takes inlining
- * and full unrolling. */
+ * and full unrolling. OUTLINE is for the loops over long sides, which need one copy only. */
 #ifdef __CUDACC__
 #define INLINE static __device__ __forceinline__
+#define OUTLINE [[maybe_unused]] static __device__ __noinline__
 #define UNROLL _Pragma("unroll")
 #else
 #define INLINE static inline __attribute__((always_inline))
+#define OUTLINE static __attribute__((noinline, unused))
 #define UNROLL
 #endif
 

@@ -6,6 +6,8 @@
 
 #include "lane/real.h"
 
+#define BSVD_LANE_IS_SCALAR
+
 typedef real lane;
 typedef real_bits lane_bits;
 typedef bool mask;

@@ -6,33 +6,42 @@
 
 #include "lane/lane.h"
 
+/* Which GPU threads must keep step. Several teams can share a warp or a block. */
+typedef enum team_scope { TEAM_ALONE, TEAM_IN_WARP, TEAM_IN_BLOCK } team_scope;
+
 typedef struct team {
-    int rank; /* TEAM_BYSTANDER for a thread that is dealt nothing but must keep in step */
+    int rank; /* TEAM_BYSTANDER for a thread that is dealt nothing but must keep step */
     int size;
-    bool shares_warp; /* whether its tiles are in memory that other threads of the warp see */
-    unsigned members; /* the team's threads within that warp */
+    team_scope scope;
+    unsigned members; /* TEAM_IN_WARP: the team's threads */
 } team;
 
 enum { TEAM_BYSTANDER = 1 << 20 };
 
 /* Loops over this member's share of 0 .. count - 1. */
-#define FOR_SHARE(i, crew, count) for (int i = (crew).rank; (i) < (count); (i) += (crew).size)
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares i */
+#define FOR_SHARE(i, crew, count) for (idx i = (crew).rank; (i) < (count); (i) += (crew).size)
 
 INLINE team team_of_one(void) {
-    const team crew = {0, 1, false, 0};
+    const team crew = {0, 1, TEAM_ALONE, 0};
     return crew;
 }
 
 /* team_sync makes the members' writes visible to each other. team_any tells every member whether
- * the mask holds for one of them. Every thread of a warp must reach both. */
+ * the mask holds for one of them; in a block, it takes the team to be the whole block. Every thread
+ * of the scope must reach both. */
 #ifdef __CUDACC__
 INLINE void team_sync(team crew) {
-    if (crew.shares_warp)
+    if (crew.scope == TEAM_IN_WARP)
         __syncwarp();
+    else if (crew.scope == TEAM_IN_BLOCK)
+        __syncthreads();
 }
 
 INLINE mask team_any(team crew, mask m) {
-    return crew.shares_warp ? (__ballot_sync(~0U, m) & crew.members) != 0 : m;
+    if (crew.scope == TEAM_IN_WARP)
+        return (__ballot_sync(~0U, m) & crew.members) != 0;
+    return crew.scope == TEAM_IN_BLOCK ? __syncthreads_or(m) != 0 : m;
 }
 #else
 INLINE void team_sync(team crew) { (void)crew; }

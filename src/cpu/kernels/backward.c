@@ -4,8 +4,8 @@
 #include "cpu/kernels/pack.h"
 #include "cpu/parallel.h"
 
-INLINE void run_shape(const backward_job *job, int64_t first, int64_t end, lane *scratch, int m,
-                      int k, int cols) {
+INLINE void run_shape(const backward_job *job, int64_t first, int64_t end, lane *scratch, idx m,
+                      idx k, idx cols) {
     const batch_shape *batch = &job->batch;
     const backward_task task = job->task;
     backward_state st;
@@ -34,20 +34,21 @@ INLINE void run_shape(const backward_job *job, int64_t first, int64_t end, lane 
 
 static void run(const void *argument, int64_t first, int64_t end, void *scratch) {
     const backward_job *job = argument;
-    const int m = (int)job->u.rows, k = (int)job->v.cols;
-    if (m == 3 && k == 3)
+    const idx m = job->u.rows, k = job->v.cols;
+    if (LANE_WIDTH > 1 && m == 3 && k == 3)
         run_shape(job, first, end, scratch, 3, 3, 3);
     else
-        run_shape(job, first, end, scratch, m, k, (int)job->u.cols);
+        run_shape(job, first, end, scratch, m, k, job->u.cols);
 }
 
 bsvd_code KERNEL(backward)(const backward_job *job, int threads) {
     const int64_t m = job->u.rows, k = job->v.cols, cols = job->u.cols;
-    const int64_t lanes = 2 * m * cols + (2 * k + cols) * k + 2 * k + cols;
+    const int64_t lanes =
+        2 * m * at_most(cols, INT64_MAX / 8 / (m + 1)) + (2 * k + cols) * k + 2 * k + cols;
     const parallel_work work = {.run = run,
                                 .job = job,
                                 .units = divide_up(job->batch.count, LANE_WIDTH),
-                                .unit_cost = lanes * (2 * cols + 3 * LANE_WIDTH),
-                                .scratch_bytes = (size_t)lanes * sizeof(lane)};
+                                .unit_cost = at_most(lanes, 1 << 30) * (2 * k + 3 * LANE_WIDTH),
+                                .scratch_bytes = bytes_of_lanes(lanes)};
     return bsvd_run_parallel(&work, threads);
 }

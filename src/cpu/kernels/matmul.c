@@ -17,12 +17,6 @@ INLINE int chunk_length(const matmul_job *job, int64_t chunk) {
 
 /* ---- Small products ---- */
 
-/* The operand that starts `offset` elements further on. */
-INLINE operand shifted(operand x, int64_t offset) {
-    x.data = (real *)x.data + offset;
-    return x;
-}
-
 static void multiply_group(const matmul_job *job, group g, lane *scratch) {
     const int rows = (int)job->c.rows, cols = (int)job->c.cols;
     const int inner = clipped(job->a.cols, CHUNK);
@@ -32,9 +26,9 @@ static void multiply_group(const matmul_job *job, group g, lane *scratch) {
     for (int e = 0; e < rows * cols; e++)
         tree_clear(&trees[e]);
     for (int64_t chunk = 0; chunk < divide_up(job->a.cols, CHUNK); chunk++) {
-        const operand a_part = shifted(job->a, chunk * CHUNK * job->a.col_stride);
-        const operand b_part = shifted(job->b, chunk * CHUNK * job->b.row_stride);
         a.cols = b.rows = chunk_length(job, chunk);
+        const operand a_part = operand_part(job->a, 0, chunk * CHUNK, rows, a.cols);
+        const operand b_part = operand_part(job->b, chunk * CHUNK, 0, b.rows, cols);
         pack(a, &job->batch, &a_part, g);
         pack(b, &job->batch, &b_part, g);
         product(team_of_one(), sums, PRODUCT_SET, a, b);
@@ -57,63 +51,75 @@ static void run_small(const void *argument, int64_t first, int64_t end, void *sc
 typedef struct panel_scratch {
     lane b[CHUNK][PANEL_LANES];
     sum_tree trees[PANEL_ROWS][PANEL_LANES];
+    real a[PANEL_ROWS][CHUNK]; /* used only to widen 16-bit elements */
 } panel_scratch;
 
-INLINE void pack_panel(panel_scratch *scratch, const real *b, const operand *layout, int length,
-                       int cols) {
-    for (int l = 0; l < length; l++) {
-        const real *row = b + l * layout->row_stride;
-        if (cols == PANEL_COLS && layout->col_stride == 1) {
-            memcpy(scratch->b[l], row, sizeof scratch->b[l]);
-            continue;
-        }
-        memset(scratch->b[l], 0, sizeof scratch->b[l]);
-        for (int j = 0; j < cols; j++)
-            *position(scratch->b[l], j) = row[j * layout->col_stride];
-    }
+/* A part of one matrix, as an operand of its own. */
+INLINE operand part_of(const matmul_job *job, const operand *x, int64_t matrix, int64_t first_row,
+                       int64_t first_col, int rows, int cols) {
+    operand part = operand_part(*x, first_row, first_col, rows, cols);
+    part.data = (char *)part.data + matrix_offset(&job->batch, x, matrix) * element_size(x->dtype);
+    return part;
+}
+
+INLINE void read_row(real *into, const operand *x, int64_t i) {
+    if (!is_half(x->dtype) && x->col_stride == 1 && x->cols == PANEL_COLS)
+        memcpy(into, (const real *)x->data + i * x->row_stride, PANEL_COLS * sizeof(real));
+    else
+        for (int64_t j = 0; j < x->cols; j++)
+            into[j] = load_element(x->data, x->dtype, i * x->row_stride + j * x->col_stride);
+}
+
+static operand widened(panel_scratch *scratch, operand a) {
+    for (int64_t i = 0; i < a.rows; i++)
+        read_row(scratch->a[i], &a, i);
+    return (operand){scratch->a, REAL_DTYPE, a.rows, a.cols, CHUNK, 1, {0}};
 }
 
 /* Adds one chunk to BLOCK_ROWS rows of the panel, from `row` on. */
-INLINE void multiply_rows(panel_scratch *scratch, const real *a, const operand *layout, int row,
-                          int rows, int64_t chunk, int length) {
+INLINE void multiply_rows(panel_scratch *scratch, const operand *a, idx row, int64_t chunk) {
     lane sums[BLOCK_ROWS][PANEL_LANES] = {0};
-    for (int l = 0; l < length; l++) {
+    for (idx l = 0; l < a->cols; l++) {
+        const real *column = (const real *)a->data + l * a->col_stride;
         for (int i = 0; i < BLOCK_ROWS; i++) {
-            const lane factor = lane_set(
-                a[at_most(row + i, rows - 1) * layout->row_stride + l * layout->col_stride]);
+            const lane factor = lane_set(column[at_most(row + i, a->rows - 1) * a->row_stride]);
             for (int j = 0; j < PANEL_LANES; j++)
                 sums[i][j] = lane_fma(factor, scratch->b[l][j], sums[i][j]);
         }
     }
     for (int i = 0; i < BLOCK_ROWS; i++)
-        for (int j = 0; j < PANEL_LANES && row + i < rows; j++)
+        for (int j = 0; j < PANEL_LANES && row + i < a->rows; j++)
             tree_add(&scratch->trees[row + i][j], sums[i][j], chunk);
 }
 
 static void multiply_panel(const matmul_job *job, int64_t matrix, int64_t top, int64_t left,
                            panel_scratch *scratch) {
-    const operand *a = &job->a, *b = &job->b, *c = &job->c;
-    const int rows = clipped(c->rows - top, PANEL_ROWS), cols = clipped(c->cols - left, PANEL_COLS);
+    const int rows = clipped(job->c.rows - top, PANEL_ROWS);
+    const int cols = clipped(job->c.cols - left, PANEL_COLS);
     for (int i = 0; i < rows; i++)
         for (int j = 0; j < PANEL_LANES; j++)
             tree_clear(&scratch->trees[i][j]);
-    for (int64_t chunk = 0; chunk < divide_up(a->cols, CHUNK); chunk++) {
+    if (cols < PANEL_COLS)
+        memset(scratch->b, 0, (size_t)clipped(job->a.cols, CHUNK) * sizeof scratch->b[0]);
+    for (int64_t chunk = 0; chunk < divide_up(job->a.cols, CHUNK); chunk++) {
         const int length = chunk_length(job, chunk);
-        const real *a_part =
-            matrix_at(&job->batch, a, matrix) + top * a->row_stride + chunk * CHUNK * a->col_stride;
-        const real *b_part = matrix_at(&job->batch, b, matrix) + left * b->col_stride +
-                             chunk * CHUNK * b->row_stride;
-        pack_panel(scratch, b_part, b, length, cols);
-        for (int row = 0; row < rows; row += BLOCK_ROWS)
-            multiply_rows(scratch, a_part, a, row, rows, chunk, length);
+        operand a = part_of(job, &job->a, matrix, top, chunk * CHUNK, rows, length);
+        const operand b = part_of(job, &job->b, matrix, chunk * CHUNK, left, length, cols);
+        if (is_half(a.dtype))
+            a = widened(scratch, a);
+        for (int l = 0; l < length; l++)
+            read_row(position(scratch->b[l], 0), &b, l);
+        for (idx row = 0; row < rows; row += BLOCK_ROWS)
+            multiply_rows(scratch, &a, row, chunk);
     }
-    real *out = matrix_at(&job->batch, c, matrix) + top * c->row_stride + left * c->col_stride;
+    const operand c = part_of(job, &job->c, matrix, top, left, rows, cols);
     for (int i = 0; i < rows; i++) {
         lane totals[PANEL_LANES];
         for (int j = 0; j < PANEL_LANES; j++)
             totals[j] = tree_total(&scratch->trees[i][j]);
         for (int j = 0; j < cols; j++)
-            out[i * c->row_stride + j * c->col_stride] = *position(totals, j);
+            store_element(c.data, c.dtype, i * c.row_stride + j * c.col_stride,
+                          *position(totals, j));
     }
 }
 

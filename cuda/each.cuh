@@ -1,0 +1,97 @@
+// For the steps on large matrices that treat every entry alike: a thread for each.
+#ifndef BSVD_CUDA_EACH_CUH
+#define BSVD_CUDA_EACH_CUH
+
+#include "element.h"
+#include "index.cuh"
+
+namespace PRECISION {
+
+// An operand that a kernel addresses by matrix, row and column. An absent one reads as zeros and
+// ignores writes.
+struct view {
+    operand x;
+    batch_index batch;
+
+    __device__ int64_t start(int64_t matrix) const {
+        return batch_offset(batch, x.batch_stride, matrix);
+    }
+    __device__ real get_from(int64_t start, int64_t i, int64_t j) const {
+        return x.data ? load_element(x.data, x.dtype, start + i * x.row_stride + j * x.col_stride)
+                      : 0;
+    }
+    __device__ void set_from(int64_t start, int64_t i, int64_t j, real value) const {
+        if (x.data)
+            store_element(x.data, x.dtype, start + i * x.row_stride + j * x.col_stride, value);
+    }
+    __device__ real get(int64_t matrix, int64_t i, int64_t j) const {
+        return get_from(start(matrix), i, j);
+    }
+    __device__ void set(int64_t matrix, int64_t i, int64_t j, real value) const {
+        set_from(start(matrix), i, j, value);
+    }
+};
+
+inline view view_of(const operand &x, const batch_shape &batch) {
+    return {x, batch_index_of(batch)};
+}
+
+template <typename Step>
+struct each_params {
+    int64_t first_block, total;
+    divisor inner, outer;
+    bool by_columns;
+    Step step;
+};
+
+constexpr int EACH_THREADS = 256;
+
+template <typename Step>
+__global__ void __launch_bounds__(EACH_THREADS)
+    each_kernel(const __grid_constant__ each_params<Step> p) {
+    int64_t index = (p.first_block + blockIdx.x) * EACH_THREADS + threadIdx.x;
+    if (index >= p.total)
+        return;
+    const int64_t inner = split_off(index, p.inner), outer = split_off(index, p.outer);
+    p.step(index, p.by_columns ? inner : outer, p.by_columns ? outer : inner);
+}
+
+// Queues kernels for one batch on one stream. After a failure it skips the rest.
+struct launch_queue {
+    batch_shape batch;
+    cudaStream_t stream;
+    cudaError_t error = cudaSuccess;
+
+    // step(matrix, i, j) for every entry. Neighbouring threads go down a column, or along a row.
+    template <typename Step>
+    void each(int64_t rows, int64_t cols, bool by_columns, Step step) {
+        if (error != cudaSuccess || rows == 0 || cols == 0)
+            return;
+        each_params<Step> p = {0,
+                               batch.count * rows * cols,
+                               divisor_of(by_columns ? rows : cols),
+                               divisor_of(by_columns ? cols : rows),
+                               by_columns,
+                               step};
+        error =
+            launch(each_kernel<Step>, p, divide_up(p.total, EACH_THREADS), EACH_THREADS, 0, stream);
+    }
+
+    template <typename Params>
+    void run(void (*kernel)(Params), Params &params, int64_t blocks, int threads,
+             size_t shared_bytes = 0) {
+        if (error == cudaSuccess)
+            error = launch(kernel, params, blocks, threads, shared_bytes, stream);
+    }
+
+    // c = a b, unless c is absent or empty.
+    void multiply(const operand &a, const operand &b, const operand &c, real *spans = nullptr) {
+        const matmul_job job = {REAL_DTYPE, batch, a, b, c};
+        if (error == cudaSuccess && c.data)
+            error = matmul(&job, spans, stream);
+    }
+};
+
+} // namespace PRECISION
+
+#endif

@@ -1,0 +1,125 @@
+// The SVD of more than 64 columns. The tiles lie in the workspace, and in the caches. A block takes
+// a matrix, and each gang of it a pair of columns at a time, with a thread for each chain.
+#include "core/rotation.h"
+#include "svd_block.cuh"
+
+namespace PRECISION {
+namespace {
+
+constexpr int MOST_THREADS = 1024;
+
+__host__ __device__ int gang_size(int64_t rows) {
+    return chains_for(rows) < WARP ? (int)chains_for(rows) : WARP;
+}
+
+// A member's entries are all loaded before any is stored, a few at a time.
+INLINE void rotate_share(team gang, rotation turn, real *x, real *y, int rows) {
+    constexpr int AT_ONCE = 4;
+    for (int first = gang.rank; first < rows; first += AT_ONCE * gang.size) {
+        real left[AT_ONCE], right[AT_ONCE];
+        UNROLL
+        for (int r = 0, i = first; r < AT_ONCE; r++, i += gang.size) {
+            left[r] = i < rows ? x[i] : 0;
+            right[r] = i < rows ? y[i] : 0;
+        }
+        UNROLL
+        for (int r = 0, i = first; r < AT_ONCE; r++, i += gang.size) {
+            rotate_entries(turn, &left[r], &right[r]);
+            if (i < rows) {
+                (turn.exchange ? y : x)[i] = left[r];
+                (turn.exchange ? x : y)[i] = right[r];
+            }
+        }
+    }
+}
+
+INLINE void rotate_pair(team gang, const svd_state &st, int seat, int step, bool needs_v,
+                        progress &sweep) {
+    const int cols = st.v.cols, seats = seats_for(cols);
+    const int x = column_at(seat, step, seats), y = column_at(seat + 1, step, seats);
+    if (y >= cols)
+        return;
+    real xx = st.values[x], yy = st.values[y];
+    const real dot = gang_dot(gang, column_of(st.w, x), column_of(st.w, y), st.w.rows);
+    const rotation turn =
+        plan_rotation(dot, &xx, &yy, st.input.floor, precedence_at(seat, step, cols), &sweep);
+    if (turn.half_tan == 0 && !turn.exchange)
+        return;
+    if (gang.rank == 0) {
+        st.values[x] = xx;
+        st.values[y] = yy;
+    }
+    rotate_share(gang, turn, column_of(st.w, x), column_of(st.w, y), st.w.rows);
+    if (needs_v)
+        rotate_share(gang, turn, column_of(st.v, x), column_of(st.v, y), st.v.rows);
+}
+
+// One thread turns the places into a list of exchanges, which each thread makes in its own rows.
+INLINE void sort_in_place(team crew, const svd_state &st, int *places) {
+    const int n = st.v.cols;
+    FOR_SHARE(j, crew, n) { st.scratch[j] = above_floor(st.values[j], st.input.floor); }
+    team_sync(crew);
+    FOR_SHARE(j, crew, n) {
+        const int place = place_among(st.scratch, n, j);
+        st.values[place] = st.scratch[j];
+        places[place] = j;
+    }
+    team_sync(crew);
+    // The column that belongs at j has moved on with each exchange at the place where it was.
+    for (int j = 0; crew.rank == 0 && j < n; j++)
+        while (places[j] < j)
+            places[j] = places[places[j]];
+    team_sync(crew);
+    FOR_SHARE(row, crew, st.w.rows + st.v.rows) {
+        const tile t = row < st.w.rows ? st.w : st.v;
+        const int i = row < st.w.rows ? row : row - st.w.rows;
+        for (int j = 0; j < n; j++)
+            exchange_if(true, &AT(t, i, j), &AT(t, i, places[j]), 1);
+    }
+    team_sync(crew);
+}
+
+__global__ void __launch_bounds__(MOST_THREADS)
+    svd_general_kernel(const __grid_constant__ block_params p) {
+    __shared__ block_vectors<2 * MAX_SHORT_SIDE, MAX_SHORT_SIDE> vectors;
+    const int64_t matrix = p.first_block + blockIdx.x;
+    const int m = (int)p.a.x.rows, n = (int)p.a.x.cols, size = gang_size(m);
+    const team crew = whole_block();
+    const unsigned members = WHOLE_WARP >> (WARP - size) << (crew.rank % WARP / size * size);
+    const workforce all = {crew,
+                           {crew.rank / size, crew.size / size, TEAM_IN_BLOCK, 0},
+                           {crew.rank % size, size, TEAM_IN_WARP, members}};
+
+    const auto sweeps = [&](const svd_state &st, const svd_task &task) {
+        bool open = !st.input.not_finite;
+        for (int done = 0;; done++) {
+            measure_tile(all, st.w, st.values);
+            if (done == task.max_sweeps || !open)
+                break;
+            progress sweep = progress_start();
+            for (int step = 0; step < seats_for(n); step++) {
+                FOR_SHARE(pair, all.gangs, seats_for(n) / 2 - step % 2) {
+                    rotate_pair(all.gang, st, 2 * pair + step % 2, step, task.needs_v, sweep);
+                }
+                team_sync(crew);
+            }
+            open = unsettled({team_max(crew, sweep.cosine), team_max(crew, sweep.sine)});
+        }
+        sort_in_place(crew, st, vectors.order);
+        return open;
+    };
+    decompose_in_block(all, p, matrix, tile_of(p.tiles.left + matrix * p.tiles.stride, m, n, m),
+                       tile_of(p.tiles.right + matrix * p.tiles.stride, n, n, n), vectors, sweeps);
+}
+
+} // namespace
+
+cudaError_t svd_general(const svd_job &job, const large_tiles &tiles, cudaStream_t stream) {
+    block_params p = block_params_of(job, tiles);
+    const int64_t wanted = divide_up(job.a.cols, 2) * gang_size(job.a.rows);
+    const int64_t rounds = divide_up(wanted, MOST_THREADS);
+    const int threads = (int)divide_up(wanted, rounds * WARP) * WARP;
+    return launch(svd_general_kernel, p, job.batch.count, threads, 0, stream);
+}
+
+} // namespace PRECISION

@@ -1,0 +1,159 @@
+// The SVD of a tall matrix: QR, the SVD of R by the kernel for its size, and the left vectors by
+// core/qr.h. All rows of those but the first n are a plain matrix product.
+#include "core/qr.h"
+#include "core/sign.h"
+#include "each.cuh"
+#include "workspace.cuh"
+
+namespace PRECISION {
+namespace {
+
+struct tall_arrays {
+    qr_arrays qr; // `r` goes on to hold the left vectors of R, and then the weights h
+    real *right;  // the general kernel's second tile
+};
+
+tall_arrays lay_out(workspace &space, int64_t m, int64_t n) {
+    tall_arrays arrays;
+    arrays.qr.y = space.take(m * n);
+    arrays.qr.r = space.take(n * n);
+    arrays.qr.largest = space.take(n > 0 ? 1 : 0);
+    arrays.qr.sums = space.take(qr_sums_size(m, n));
+    arrays.right = n > BLOCK_SIDE ? space.take(n * n) : arrays.qr.r;
+    return arrays;
+}
+
+constexpr int MOST_THREADS = 256;
+
+struct expand_params {
+    int64_t first_block;
+    int64_t tasks;
+    divisor cols;
+    int team_shift;
+    int pitch; // of a team's shared memory
+    svd_task task;
+    view w, v;
+    real *y, *r;
+};
+
+// The sign that the rule gives a column, of which each member scans a share.
+INLINE real find_sign(team crew, reflectors q, int64_t j, const real *top, const real *h,
+                      bsvd_dtype type) {
+    __shared__ real leaders[MOST_THREADS];
+    __shared__ int64_t rows[MOST_THREADS];
+    const int thread = (int)threadIdx.x;
+    real leader = 0;
+    int64_t row = 0;
+    for (int64_t i = crew.rank; crew.rank != TEAM_BYSTANDER && i < q.pitch; i += crew.size) {
+        const real entry = i < q.count ? top[i] : expanded_entry(q, i, j, h);
+        if (overtakes(entry, leader, type))
+            leader = entry, row = i;
+    }
+    for (int gap = 1; gap <= crew.size; gap *= 2) {
+        leaders[thread] = leader;
+        rows[thread] = row;
+        __syncthreads();
+        const int other = gap < crew.size ? thread ^ gap : thread;
+        if (rows[other] < row ? !overtakes(leader, leaders[other], type)
+                              : overtakes(leaders[other], leader, type))
+            leader = leaders[other], row = rows[other];
+        __syncthreads();
+    }
+    return sign_of(leader);
+}
+
+// A team takes a column. It has one member, so that a warp writes along a row, unless it must scan
+// the column for its sign. A column of the thin factor leaves its signed weights for the product.
+__global__ void __launch_bounds__(MOST_THREADS)
+    expand_kernel(const __grid_constant__ expand_params p) {
+    extern __shared__ int4 dynamic_shared[];
+    const int size = 1 << p.team_shift, place = (int)threadIdx.x >> p.team_shift;
+    const int n = (int)p.v.x.cols;
+    const int64_t m = p.w.x.rows;
+    int64_t matrix = (p.first_block + blockIdx.x) * (blockDim.x >> p.team_shift) + place;
+    const bool busy = matrix < p.tasks;
+    const team crew = {busy ? (int)threadIdx.x & (size - 1) : TEAM_BYSTANDER, size, TEAM_IN_BLOCK,
+                       0};
+    const int64_t j = split_off(matrix, p.cols);
+    const reflectors q = {p.y + matrix * m * n, m, n};
+    real *top = (real *)dynamic_shared + place * p.pitch, *h = top + n;
+    real *in_r = p.r + (matrix * n + j) * n;
+
+    FOR_SHARE(i, crew, j < n ? n : 0) { top[i] = in_r[i]; }
+    team_sync(crew);
+    if (crew.rank == 0)
+        expand_column(q, j, top, h);
+    team_sync(crew);
+    const real sign = p.task.wide ? find_sign(crew, q, j, top, h, p.task.input_type) : 1;
+    if (!busy)
+        return;
+
+    const int64_t start = p.w.start(matrix);
+    FOR_SHARE(i, crew, n) { p.w.set_from(start, i, j, lane_canonical(top[i] * sign)); }
+    if (j >= n) {
+        for (int64_t i = n + crew.rank; i < m; i += size)
+            p.w.set_from(start, i, j, lane_canonical(expanded_entry(q, i, j, h) * sign));
+        return;
+    }
+    FOR_SHARE(i, crew, n) {
+        in_r[i] = h[i] * sign;
+        if (sign < 0)
+            p.v.set(matrix, i, j, lane_canonical(-p.v.get(matrix, i, j)));
+    }
+}
+
+void expand(launch_queue &queue, const svd_job &job, const qr_arrays &arrays) {
+    const int64_t m = job.a.rows, n = job.a.cols;
+    expand_params p = {0,
+                       job.batch.count * job.w.cols,
+                       divisor_of(job.w.cols),
+                       0,
+                       (int)(2 * n + 1),
+                       job.task,
+                       view_of(job.w, job.batch),
+                       view_of(job.v, job.batch),
+                       arrays.y,
+                       arrays.r};
+    while (job.task.wide && 1 << p.team_shift < chains_for(m) && 1 << p.team_shift < MOST_THREADS)
+        p.team_shift++;
+    int teams = MOST_THREADS >> p.team_shift;
+    while (teams * p.pitch * sizeof(real) > SHARED_LIMIT * 3 / 4)
+        teams /= 2;
+    queue.run(expand_kernel, p, divide_up(p.tasks, teams), teams << p.team_shift,
+              teams * p.pitch * sizeof(real));
+}
+
+} // namespace
+
+int64_t svd_tall_workspace(int64_t m, int64_t n) {
+    workspace space;
+    lay_out(space, m, n);
+    return space.reals_per_matrix();
+}
+
+cudaError_t svd_tall(const svd_job &job, void *memory, cudaStream_t stream) {
+    const int64_t m = job.a.rows, n = job.a.cols;
+    workspace space(memory, job.batch.count);
+    const tall_arrays arrays = lay_out(space, m, n);
+    const operand r = dense_operand(arrays.qr.r, job.batch, n, n);
+    launch_queue queue = {job.batch, stream};
+    if (n > 0)
+        queue.error = qr(job.a, job.batch, arrays.qr, job.task.needs_w, stream);
+
+    svd_job of_r = job;
+    of_r.a = of_r.w = r;
+    of_r.w.data = job.task.needs_w ? r.data : nullptr;
+    of_r.outer_largest = arrays.qr.largest;
+    of_r.task = task_for_r(job.task);
+    if (queue.error == cudaSuccess)
+        queue.error = svd_direct(of_r, {arrays.qr.r, arrays.right, n * n}, stream);
+    if (!job.task.needs_w || job.w.cols == 0)
+        return queue.error;
+
+    expand(queue, job, arrays.qr);
+    const operand y = dense_operand(arrays.qr.y, job.batch, m, n);
+    queue.multiply(operand_part(y, n, 0, m - n, n), r, operand_part(job.w, n, 0, m - n, n));
+    return queue.error;
+}
+
+} // namespace PRECISION

@@ -1,0 +1,46 @@
+// Arrays in the caller's workspace. The same code measures a workspace and lays it out.
+#ifndef BSVD_CUDA_WORKSPACE_CUH
+#define BSVD_CUDA_WORKSPACE_CUH
+
+#include "launch.cuh"
+
+namespace PRECISION {
+
+class workspace {
+  public:
+    // With no memory, it only measures.
+    workspace() = default;
+    workspace(void *memory, int64_t matrices) : base((real *)memory), count(matrices) {}
+
+    // An array with so many reals for each matrix.
+    real *take(int64_t reals) {
+        real *taken = base ? base + used * count : nullptr;
+        used += reals;
+        return taken;
+    }
+
+    int64_t reals_per_matrix() const { return used; }
+
+  private:
+    real *base = nullptr;
+    int64_t count = 0, used = 0;
+};
+
+// Such an array as an operand, column by column or row by row.
+inline operand dense_operand(real *data, const batch_shape &batch, int64_t rows, int64_t cols,
+                             bool by_columns = true) {
+    operand x = {rows > 0 && cols > 0 ? data : nullptr,
+                 REAL_DTYPE,
+                 rows,
+                 cols,
+                 by_columns ? 1 : cols,
+                 by_columns ? rows : 1,
+                 {}};
+    for (int64_t d = batch.dims - 1, stride = rows * cols; d >= 0; stride *= batch.size[d--])
+        x.batch_stride[d] = stride;
+    return x;
+}
+
+} // namespace PRECISION
+
+#endif

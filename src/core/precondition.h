@@ -1,0 +1,157 @@
+/* The start and the end of the SVD of a matrix with more than WARP_SIDE columns. For scalar lanes.
+ *
+ * Plain Jacobi adds a rounding error for each of a column's many rotations. On ill-conditioned
+ * matrices of this size that leaves it behind LAPACK, and takes up to four times the sweeps. So
+ * first A P = Q R, with P putting the longest columns first, and Jacobi works on W = P R' (after
+ * Drmac and Veselic). Its rotations are applied to Q, which becomes the left factor, and the
+ * columns of W become the right one. In an svd_state, `w` is then n x n, `v` is m x n, and the task
+ * is mirrored.
+ *
+ * A team is split into gangs here. A gang takes a column, and shares out its rows. */
+#ifndef BSVD_CORE_PRECONDITION_H
+#define BSVD_CORE_PRECONDITION_H
+
+#include "core/basis.h"
+#include "core/order.h"
+#include "core/reflector.h"
+#include "core/svd_state.h"
+
+typedef struct workforce {
+    team crew;  /* everyone */
+    team gangs; /* this member's gang, among all gangs */
+    team gang;  /* this member, within its gang: a power of two, up to a warp */
+} workforce;
+
+/* column_dot, known to the whole gang. It has one member, or at least half as many as chains. What
+ * the members read before this, any of them may overwrite after it. */
+INLINE lane gang_dot(team gang, const lane *x, const lane *y, idx rows) {
+#ifdef __CUDACC__
+    if (gang.size > 1) {
+        const idx chains = (idx)chains_for(rows);
+        lane sum = lane_zero();
+        if (chains > gang.size)
+            sum = chain_dot(x, y, 2 * gang.rank, rows, chains) +
+                  chain_dot(x, y, 2 * gang.rank + 1, rows, chains);
+        else if (gang.rank < chains)
+            sum = chain_dot(x, y, gang.rank, rows, chains);
+        __syncwarp(gang.members);
+        return add_neighbours(sum, gang.size, gang.members);
+    }
+#endif
+    (void)gang;
+    return column_dot(x, y, rows);
+}
+
+INLINE void measure_tile(workforce all, tile t, lane *squares) {
+    FOR_SHARE(j, all.gangs, t.cols) {
+        const lane square = gang_dot(all.gang, column_of(t, j), column_of(t, j), t.rows);
+        if (all.gang.rank == 0)
+            squares[j] = square;
+    }
+    team_sync(all.crew);
+}
+
+/* Applies reflector k, which lies in column order[k], to the columns that come after that one. */
+INLINE void reflect_later_columns(workforce all, tile a, const idx *order, idx k, lane tau,
+                                  lane inverse) {
+    const idx rows = a.rows - k - 1;
+    const lane *__restrict below = &AT(a, k + 1, order[k]);
+    FOR_SHARE(later, all.gangs, a.cols - k - 1) {
+        lane *__restrict column = &AT(a, k, order[k + 1 + later]);
+        const lane head = column[0];
+        const lane weight =
+            tau * along_reflector(head, gang_dot(all.gang, below, column + 1, rows), inverse);
+        const lane multiple = weight * inverse;
+        FOR_SHARE(i, all.gang, rows) {
+            column[1 + i] = reflect_entry(column[1 + i], below[i], multiple);
+        }
+        if (all.gang.rank == 0)
+            column[0] = head - weight;
+    }
+    team_sync(all.crew);
+}
+
+/* Replaces the reflectors by Q. The entries above them must be zero. */
+INLINE void form_q(workforce all, tile a, const idx *order, const lane *taus,
+                   const lane *inverses) {
+    for (idx k = a.cols - 1; k >= 0; k--) {
+        reflect_later_columns(all, a, order, k, taus[k], inverses[k]);
+        lane *column = &AT(a, k, order[k]);
+        FOR_SHARE(i, all.crew, a.rows - k) {
+            column[i] = i == 0 ? 1 - taus[k] : -(column[i] * inverses[k]) * taus[k];
+        }
+        team_sync(all.crew);
+    }
+}
+
+/* From the scaled, finite A in `v` to W in `w` and, if wanted, Q in `v`. Row k of R and column k of
+ * Q both go to column order[k], so nothing has to move. `order` has room for n. */
+INLINE void precondition(workforce all, const svd_state *st, idx *order, bool needs_q) {
+    const tile a = st->v, w = st->w;
+    const idx n = a.cols;
+    lane *diagonal = st->values, *taus = st->scratch, *inverses = st->scratch + n;
+    measure_tile(all, a, st->values);
+    FOR_SHARE(j, all.crew, n) { order[place_among(st->values, n, j)] = j; }
+    team_sync(all.crew);
+
+    for (idx k = 0; k < n; k++) {
+        const lane *column = &AT(a, k, order[k]);
+        reflector h = {0, 0, 0};
+        if (all.gangs.rank < n - k)
+            h = reflector_of(column[0], gang_dot(all.gang, column + 1, column + 1, a.rows - k - 1));
+        if (all.crew.rank == 0) {
+            diagonal[k] = h.diagonal;
+            taus[k] = h.tau;
+            inverses[k] = h.inverse;
+        }
+        reflect_later_columns(all, a, order, k, h.tau, h.inverse);
+    }
+    FOR_SHARE(j, all.gangs, n) {
+        FOR_SHARE(k, all.gang, n) {
+            AT(w, order[j], order[k]) = k < j ? AT(a, k, order[j]) : k == j ? diagonal[k] : 0;
+            if (k < j)
+                AT(a, k, order[j]) = 0;
+        }
+    }
+    team_sync(all.crew);
+    if (needs_q)
+        form_q(all, a, order, taus, inverses);
+}
+
+/* The left factor carries the rounding errors of Q and of all the rotations. One Gram-Schmidt pass
+ * takes out most of them. To first order the columns may go in any order, and a correction must be
+ * added up before it is applied, as each part of it is below rounding. `along` holds q.cols. */
+INLINE void polish(workforce all, tile q, lane *along) {
+    for (idx j = q.cols - 1; j >= 0; j--) {
+        FOR_SHARE(l, all.gangs, j + 1) {
+            const lane dot = gang_dot(all.gang, column_of(q, l), column_of(q, j), q.rows);
+            if (all.gang.rank == 0)
+                along[l] = l < j ? dot : (dot - 1) / 2;
+        }
+        team_sync(all.crew);
+        FOR_SHARE(i, all.crew, q.rows) {
+            AT(q, i, j) = AT(q, i, j) - chunk_sum(&AT(q, i, 0), q.col_step, along, 1, j + 1);
+        }
+        team_sync(all.crew);
+    }
+}
+
+/* Adds the extra columns of a full left factor to its first n. `task` is not mirrored. `scratch`
+ * holds 2 full.rows lanes. */
+INLINE void add_extra_columns(team crew, tile full, idx n, const svd_task *task, mask not_finite,
+                              lane *scratch) {
+    const tile extra = tile_part(full, 0, n, full.rows, full.cols - n);
+    for (idx j = n; j < full.cols && !not_finite; j++)
+        complete_column(crew, full, j, full.rows, true, scratch);
+    FOR_SHARE(j, crew, extra.cols) {
+        lane *column = column_of(extra, j);
+        if (!not_finite)
+            apply_sign(task->wide ? leading_sign(column, full.rows, task->input_type) : 1, column,
+                       full.rows);
+    }
+    if (not_finite)
+        tile_spoil(crew, extra, true);
+    team_sync(crew);
+}
+
+#endif

@@ -1,0 +1,48 @@
+/* What follows from a matrix's shape alone. The bits depend on these choices, so all back ends take
+ * them from here. A shape is m x n with m >= n. */
+#ifndef BSVD_SHAPES_H
+#define BSVD_SHAPES_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A function for the host and the GPU alike. */
+#ifdef __CUDACC__
+#define SHARED_RULE static inline __host__ __device__
+#else
+#define SHARED_RULE static inline
+#endif
+
+enum {
+    WARP_SIDE = 32,  /* up to here, a matrix fits in the registers of one GPU warp */
+    BLOCK_SIDE = 64, /* and of one block */
+    MAX_SHORT_SIDE = 512,
+    CHAIN_ROWS = 16 /* see core/sum.h */
+};
+
+/* The squares of a longer column could overflow. */
+#define MAX_LONG_SIDE (INT64_C(1) << 44)
+
+SHARED_RULE int64_t divide_up(int64_t a, int64_t b) { return a / b + (a % b != 0); }
+
+SHARED_RULE int64_t chains_for(int64_t rows) {
+    int64_t chains = 1;
+    while (chains * CHAIN_ROWS < rows)
+        chains *= 2;
+    return chains;
+}
+
+/* Whether QR comes before Jacobi: wherever that brings the matrix down to a faster kernel, or
+ * halves it. */
+SHARED_RULE bool takes_qr(int64_t m, int64_t n) {
+    if (n <= BLOCK_SIDE)
+        return m > (n <= WARP_SIDE ? WARP_SIDE : BLOCK_SIDE);
+    return m > 2 * n;
+}
+
+/* The lanes of scratch that core/factors.h needs for a matrix of this many rows. */
+SHARED_RULE int64_t svd_scratch_size(int64_t rows, bool is_signed) {
+    return rows * (is_signed && rows > 2 ? rows : 2);
+}
+
+#endif
