@@ -52,11 +52,13 @@ static void run_file(program *p, const char *path) {
     matrices_free(&stored);
 }
 
-/* Enough matrices for a steady worst case, and few enough for under a second of work; a summary
- * has many shapes to get through. */
+/* Enough matrices for a steady worst case, and few enough for about a second of work; a summary
+ * has many shapes to get through. The floor of 16 gives way above 100x100 or 110,000x3. */
 static int64_t default_count(const options *o, int64_t rows, int64_t cols) {
     const int64_t count = (o->summary ? 1 << 15 : 1 << 17) / (rows * cols);
-    return count > 10000 ? 10000 : count < 16 ? 16 : count;
+    const double work = (double)rows * (double)cols * fmin((double)rows, (double)cols);
+    const int64_t least = (int64_t)fmax(2, fmin(16, 16e6 / work));
+    return count > 10000 ? 10000 : count < least ? least : count;
 }
 
 static void run_generated(program *p, const scaled_family *f, bsvd_dtype dtype, int64_t rows,
@@ -64,7 +66,7 @@ static void run_generated(program *p, const scaled_family *f, bsvd_dtype dtype, 
     const int64_t count = p->o.count ? p->o.count : default_count(&p->o, rows, cols);
     trial t = {.input = f->name,
                .a = {NULL, dtype, count, rows, cols},
-               .factor = bound_family_factor(f->kind, rows, cols),
+               .factor = bound_family_factor(f->kind, dtype, rows, cols),
                .graded = f->kind == FAMILY_GRADED && rows >= cols};
     announce(&t);
     if (trial_admit(&t, &p->m)) {

@@ -30,7 +30,8 @@ void options_print_help(void) {
           "                   (default: the CPU, and GPU 0 if there is one)\n"
           "  --threads N      bsvd's CPU threads; 0 is the library's default (default: 1)\n"
           "  --repeat-to N    time bsvd on the batch repeated to N matrices\n"
-          "                   (default: 256 MiB of input on a GPU, no repeats on the CPU)\n"
+          "                   (default: 256 MiB of input on a GPU, no repeats on the CPU;\n"
+          "                   1 times the batch as it is)\n"
           "  --max-sweeps N   bsvd's Jacobi sweep limit (default: the library's)\n"
           "  --summary        judge only, with no times or GPU peers, and print one line for\n"
           "                   each family or file\n"
@@ -42,7 +43,7 @@ void options_print_help(void) {
           "overflow, as NAME-tiny and NAME-huge:",
           stdout);
     for (int kind = 0; kind < FAMILY_COUNT; kind++)
-        printf("%s%s%s", kind % 7 == 0 ? "\n  " : " ", family_name((family)kind),
+        printf("%s%s%s", kind % 6 == 0 ? "\n  " : " ", family_name((family)kind),
                family_is_spectrum((family)kind) ? "*" : "");
     puts("\n\n"
          "Exit code: 0 all bounds met; 1 a bound missed; 2 bad usage or input; 3 could not run.");

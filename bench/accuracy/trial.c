@@ -18,6 +18,9 @@
 
 enum { CHUNK_ENTRIES = 1 << 18, GPU_FILL_BYTES = 256 << 20 };
 
+/* Above this short side the reference values take seconds, so only a bound is worth them. */
+enum { REFERENCE_SIDE = 128 };
+
 typedef struct peer_table {
     bool (*svd)(const bsvd_context *, const matrices *, const factors *);
     bool (*time_svd)(const bsvd_context *, const matrices *, int64_t, double *);
@@ -171,7 +174,8 @@ static void measure_all(run *state) {
     for (int64_t first = 0; first < count; first += chunk) {
         progress_stage("measuring", (double)first / (double)count);
         const matrices a = matrices_view(&state->a, first, smaller(chunk, count - first));
-        long double *exact = t->graded || !state->o->summary ? reference_values(&a) : NULL;
+        const bool shown = !state->o->summary && smaller(a.rows, a.cols) <= REFERENCE_SIDE;
+        long double *exact = t->graded || shown ? reference_values(&a) : NULL;
         for (int d = 0; d < t->devices; d++)
             if (!t->results[d].failure[0])
                 measure_ours(state, d, first, &a, exact);

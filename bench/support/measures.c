@@ -71,8 +71,8 @@ svd_errors measure_svd(const matrices *a, const factors *f) {
         }
         const norms residual = norms_of(work, m, n);
         keep_worst(&worst.reconstruction, residual.frobenius, of_a.frobenius, a->dtype);
-        keep_worst(&worst.residual_ratio, residual.one / (long double)larger(n, 1), of_a.one,
-                   a->dtype);
+        keep_worst(&worst.residual_ratio, residual.one / (long double)larger(n, 1),
+                   fmaxl(of_a.one, sqrtl((long double)m) * dtype_min(a->dtype)), a->dtype);
     }
     free(u);
     free(vh);

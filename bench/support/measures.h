@@ -5,7 +5,8 @@
 #include "matrices.h"
 
 /* All are in units of the element type's eps, and infinite where a factor holds NaN. A norm of A
- * counts as at least the smallest normal number, below which S cannot be stored to eps. */
+ * counts as at least the smallest normal number, below which S cannot be stored to eps, and its
+ * 1-norm as sqrt(m) times that, which is what a column of U can add up to. */
 typedef struct svd_errors {
     double reconstruction; /* |A - U S Vh| / |A|, in Frobenius norms */
     double orthogonality;  /* the larger of |U'U - I| and |Vh Vh' - I|, in Frobenius norms */

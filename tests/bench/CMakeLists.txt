@@ -4,7 +4,7 @@ find_package(Threads REQUIRED)
 add_executable(bsvd-accuracy-faulty faults.c)
 target_link_libraries(bsvd-accuracy-faulty PRIVATE bsvd_accuracy_objects)
 target_link_options(bsvd-accuracy-faulty PRIVATE
-  LINKER:--wrap=bsvd_svd,--wrap=bsvd_svd_workspace,--wrap=bsvd_matmul)
+  LINKER:--wrap=bsvd_svd,--wrap=bsvd_svd_workspace,--wrap=bsvd_matmul,--wrap=bsvd_matmul_workspace)
 
 add_executable(bsvd-bench-tests main.c test_families.c test_measures.c test_npy.c test_program.c)
 target_include_directories(bsvd-bench-tests SYSTEM PRIVATE ${CHECK_INCLUDE_DIR})

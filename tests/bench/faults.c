@@ -10,6 +10,7 @@
 __typeof__(bsvd_svd) __real_bsvd_svd, __wrap_bsvd_svd;
 __typeof__(bsvd_svd_workspace) __real_bsvd_svd_workspace, __wrap_bsvd_svd_workspace;
 __typeof__(bsvd_matmul) __real_bsvd_matmul, __wrap_bsvd_matmul;
+__typeof__(bsvd_matmul_workspace) __real_bsvd_matmul_workspace, __wrap_bsvd_matmul_workspace;
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 enum { EXTRA_WORKSPACE = 4096 };
@@ -17,6 +18,17 @@ enum { EXTRA_WORKSPACE = 4096 };
 static bool fault_is(const char *name) {
     const char *fault = getenv("FAULT");
     return fault && strcmp(fault, name) == 0;
+}
+
+static bool lacks_workspace(const bsvd_context *context) {
+    return fault_is("workspace") &&
+           (!context->workspace || context->workspace_bytes < EXTRA_WORKSPACE);
+}
+
+static bsvd_code ask_for_more(bsvd_code code, size_t *bytes) {
+    if (fault_is("workspace"))
+        *bytes += EXTRA_WORKSPACE;
+    return code;
 }
 
 static void scale_entry(const bsvd_batch *batch, int64_t index, int64_t row, int64_t col,
@@ -55,8 +67,7 @@ static void damage(const bsvd_batch *u, const bsvd_batch *s, const bsvd_batch *v
 bsvd_code __wrap_bsvd_svd(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *u,
                           const bsvd_batch *s, const bsvd_batch *vh, int32_t *status,
                           const bsvd_options *options) {
-    if (fault_is("workspace") &&
-        (!context->workspace || context->workspace_bytes < EXTRA_WORKSPACE))
+    if (lacks_workspace(context))
         return BSVD_ERROR_WORKSPACE;
     const bsvd_code code =
         __real_bsvd_svd(context, fault_is("error") ? NULL : a, u, s, vh, status, options);
@@ -70,14 +81,18 @@ bsvd_code __wrap_bsvd_svd(const bsvd_context *context, const bsvd_batch *a, cons
 bsvd_code __wrap_bsvd_svd_workspace(const bsvd_context *context, const bsvd_batch *a,
                                     const bsvd_batch *u, const bsvd_batch *s, const bsvd_batch *vh,
                                     const bsvd_options *options, size_t *bytes) {
-    const bsvd_code code = __real_bsvd_svd_workspace(context, a, u, s, vh, options, bytes);
-    if (fault_is("workspace"))
-        *bytes += EXTRA_WORKSPACE;
-    return code;
+    return ask_for_more(__real_bsvd_svd_workspace(context, a, u, s, vh, options, bytes), bytes);
+}
+
+bsvd_code __wrap_bsvd_matmul_workspace(const bsvd_context *context, const bsvd_batch *a,
+                                       const bsvd_batch *b, const bsvd_batch *c, size_t *bytes) {
+    return ask_for_more(__real_bsvd_matmul_workspace(context, a, b, c, bytes), bytes);
 }
 
 bsvd_code __wrap_bsvd_matmul(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *b,
                              const bsvd_batch *c) {
+    if (lacks_workspace(context))
+        return BSVD_ERROR_WORKSPACE;
     const bsvd_code code = __real_bsvd_matmul(context, a, b, c);
     if (fault_is("portable-matmul") && context->isa == BSVD_ISA_PORTABLE)
         scale_entry(c, 0, 0, 0, 1 + dtype_eps((bsvd_dtype)c->dtype));

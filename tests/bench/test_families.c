@@ -74,12 +74,42 @@ START_TEST(spectra_have_their_values) {
 }
 END_TEST
 
-START_TEST(graded_values_follow_the_columns) {
+START_TEST(graded_values_follow_the_scales) {
     const long double step = _i == BSVD_FLOAT32 ? 1e-3L : 1e-25L;
-    long double *values = values_of(FAMILY_GRADED, SCALE_UNIT, (bsvd_dtype)_i, 1, 7, 5);
-    for (int i = 0; i < 5; i++)
-        ck_assert_ldouble_eq_tol(values[i] / powl(step, i), 0.75L, 0.25L);
-    free(values);
+    for (int by_row = 0; by_row < 2; by_row++) {
+        long double *values = values_of(by_row ? FAMILY_ROW_GRADED : FAMILY_GRADED, SCALE_UNIT,
+                                        (bsvd_dtype)_i, 1, by_row ? 5 : 7, by_row ? 7 : 5);
+        for (int i = 0; i < 5; i++)
+            ck_assert_ldouble_eq_tol(values[i] / powl(step, i), 0.75L, 0.25L);
+        free(values);
+    }
+}
+END_TEST
+
+typedef struct extremes {
+    double least, most; /* of the magnitudes that are not zero */
+} extremes;
+
+static extremes extremes_of(family kind, bsvd_dtype dtype) {
+    matrices a = family_generate(kind, SCALE_UNIT, dtype, 100, 100, 1, 1);
+    extremes found = {INFINITY, 0};
+    for (int at = 0; at < 100 * 100; at++) {
+        const double size = fabs(matrices_get(&a, at / 100, at % 100, 0));
+        found.least = size > 0 ? fmin(found.least, size) : found.least;
+        found.most = fmax(found.most, size);
+    }
+    matrices_free(&a);
+    return found;
+}
+
+START_TEST(extreme_families_reach_the_ends_of_the_type) {
+    const bsvd_dtype dtype = (bsvd_dtype)_i;
+    const extremes subnormal = extremes_of(FAMILY_SUBNORMAL, dtype);
+    ck_assert(subnormal.least == dtype_min(dtype) * dtype_eps(dtype));
+    ck_assert(subnormal.most < dtype_min(dtype) && subnormal.most > dtype_min(dtype) / 64);
+    const extremes mixed = extremes_of(FAMILY_MIXED_EXPONENTS, dtype);
+    ck_assert(mixed.least < dtype_min(dtype));
+    ck_assert(mixed.most < dtype_max(dtype) * 0x1p-13 && mixed.most > dtype_max(dtype) * 0x1p-24);
 }
 END_TEST
 
@@ -99,16 +129,21 @@ START_TEST(deficient_families_lose_rank_exactly) {
 END_TEST
 
 START_TEST(families_keep_their_bits) {
+    static const struct {
+        family first, last;
+        uint64_t hash;
+    } sets[] = {{FAMILY_GAUSSIAN, FAMILY_SMALL_INTEGERS, UINT64_C(0x4586562202fa819c)},
+                {FAMILY_ROW_GRADED, FAMILY_MIXED_EXPONENTS, UINT64_C(0x058fbfb84045eb42)}};
     uint64_t hash = HASH_START;
-    for (int kind = 0; kind <= FAMILY_SMALL_INTEGERS; kind++)
+    for (family kind = sets[_i].first; kind <= sets[_i].last; kind++)
         for (int variant = 0; variant < 2 * SCALE_COUNT; variant++) {
             matrices a =
-                family_generate((family)kind, (family_scale)(variant / 2),
+                family_generate(kind, (family_scale)(variant / 2),
                                 variant % 2 ? BSVD_FLOAT64 : BSVD_FLOAT32, 4, 1 + variant, 4, 7);
             hash = hash_matrices(hash, &a);
             matrices_free(&a);
         }
-    ck_assert_uint_eq(hash, UINT64_C(0x4586562202fa819c));
+    ck_assert_uint_eq(hash, sets[_i].hash);
 }
 END_TEST
 
@@ -116,8 +151,10 @@ void add_family_tests(TCase *tests) {
     tcase_add_test(tests, portable_math_agrees_with_libm);
     tcase_add_test(tests, gaussian_has_its_moments);
     tcase_add_loop_test(tests, spectra_have_their_values, 0, LENGTH(SPECTRA));
-    tcase_add_loop_test(tests, graded_values_follow_the_columns, BSVD_FLOAT32, BSVD_FLOAT64 + 1);
+    tcase_add_loop_test(tests, graded_values_follow_the_scales, BSVD_FLOAT32, BSVD_FLOAT64 + 1);
     tcase_add_loop_test(tests, deficient_families_lose_rank_exactly, FAMILY_ZERO_ROWS,
                         FAMILY_SMALL_INTEGERS + 1);
-    tcase_add_test(tests, families_keep_their_bits);
+    tcase_add_loop_test(tests, extreme_families_reach_the_ends_of_the_type, BSVD_FLOAT32,
+                        BSVD_FLOAT64 + 1);
+    tcase_add_loop_test(tests, families_keep_their_bits, 0, 2);
 }

@@ -126,9 +126,11 @@ void expect_as_accurate_as_gesvd(problem solved, double factor) {
     expect_within_bound("reconstruction", ours.reconstruction, theirs.reconstruction, factor);
     expect_within_bound("orthogonality", ours.orthogonality, theirs.orthogonality, factor);
 
-    /* gesvd's values are those of the matrix that it reconstructs, which is not quite A. */
+    /* gesvd's values are those of the matrix that it reconstructs, which is not quite A, from
+     * vectors that are not quite of unit length. */
     const double difference = measure_difference(&values, &solved.s);
-    require(difference < theirs.reconstruction + BOUND_LAPACK_RATIO * (double)values.rows,
+    require(difference < theirs.reconstruction + theirs.orthogonality +
+                             BOUND_LAPACK_RATIO * (double)values.rows,
             "s differs from gesvd's by %.3g eps", difference);
 }
 

@@ -43,6 +43,15 @@ void upload(const bsvd_context *context, void *to, const void *host, size_t byte
     require(device_upload(context, to, host, bytes), "uploading: %s", device_error());
 }
 
+void upload_repeated(const bsvd_context *context, void *to, const void *host, size_t bytes,
+                     size_t times) {
+    const size_t all = bytes * times;
+    upload(context, to, host, bytes);
+    for (size_t done = bytes; done < all; done *= 2)
+        require(device_copy(context, (char *)to + done, to, done < all - done ? done : all - done),
+                "copying: %s", device_error());
+}
+
 void download(const bsvd_context *context, void *host, const void *from, size_t bytes) {
     require(device_download(context, host, from, bytes), "downloading: %s", device_error());
 }

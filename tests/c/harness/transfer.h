@@ -11,6 +11,8 @@ void memory_give(const bsvd_context *context, void *memory);
 
 /* Each is queued on the context's stream and waited for. */
 void upload(const bsvd_context *context, void *to, const void *host, size_t bytes);
+void upload_repeated(const bsvd_context *context, void *to, const void *host, size_t bytes,
+                     size_t times);
 void download(const bsvd_context *context, void *host, const void *from, size_t bytes);
 
 #endif

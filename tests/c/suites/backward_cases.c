@@ -10,9 +10,10 @@ static void expect_gradient(problem backward, matrices expected, double toleranc
 static matrices skew(matrices m) { return combined(0.5, m, -0.5, transposed(m)); }
 
 START_TEST(polar_factor_at_the_identity) {
-    describe("%dx%d", _i, _i);
-    const matrices weights = gaussian(3, _i, _i, 51);
-    expect_gradient(polar_loss(solve(svd_of(identity(3, _i, _i))), weights), skew(weights),
+    const int side = _i <= SMALL_SIDE + 1 ? _i : 65;
+    describe("%dx%d", side, side);
+    const matrices weights = gaussian(3, side, side, 51);
+    expect_gradient(polar_loss(solve(svd_of(identity(3, side, side))), weights), skew(weights),
                     4 * eps());
 }
 END_TEST
@@ -44,12 +45,16 @@ static void expect_gradient_of_largest_value(matrices a, matrices expected, doub
 START_TEST(largest_value_beside_equal_zeros) {
     expect_gradient_of_largest_value(filled(1, 5, 5, 1), filled(1, 5, 5, 0.2), eps());
     expect_gradient_of_largest_value(filled(1, 25, 4, 1), filled(1, 25, 4, 0.1), eps());
+    expect_gradient_of_largest_value(filled(1, 100, 4, 1), filled(1, 100, 4, 0.05), eps());
+    expect_gradient_of_largest_value(filled(1, 2, 5000, 1), filled(1, 2, 5000, 0.01), eps());
+    expect_gradient_of_largest_value(filled(1, 40, 40, 1), filled(1, 40, 40, 0.025), eps());
     expect_gradient_of_largest_value(DIAGONAL(3, 1, 0, 0), DIAGONAL(3, 1, 0, 0), 0);
 }
 END_TEST
 
 START_TEST(zero_cotangents_give_exactly_zero) {
-    const problem f = solve(full_svd_of(assorted(4, (shape){_i, 10 - _i}, 53)));
+    const problem f =
+        solve(full_svd_of(assorted(4, _i < 10 ? (shape){_i, 10 - _i} : (shape){70, 35}, 53)));
     const matrices zero = zeros_like(f.a);
     expect_gradient(backward_of(f, ABSENT, ABSENT, ABSENT), zero, 0);
     expect_gradient(backward_of(f, zeros_like(f.u), zeros_like(f.s), zeros_like(f.vh)), zero, 0);
@@ -58,11 +63,13 @@ END_TEST
 
 /* Under A -> cA, the gradient from U and Vh goes as 1 / c, and that from S stays. */
 START_TEST(extreme_scales) {
-    const double factor = extreme_factor(_i);
-    describe("times %g", factor);
-    const problem plain = solve(svd_of(tridiagonal()));
-    const problem extreme = solve(svd_of(scaled(tridiagonal(), factor)));
-    const matrices weights = gaussian(1, 3, 3, 54), slopes = VECTOR(3, 1, -2, 0.5);
+    static const int heights[] = {3, 70, 4100};
+    const double factor = extreme_factor(_i % EXTREME_FACTORS);
+    const int rows = heights[_i / EXTREME_FACTORS];
+    describe("%dx3 times %g", rows, factor);
+    const matrices a = product(identity(1, rows, 3), tridiagonal());
+    const problem plain = solve(svd_of(a)), extreme = solve(svd_of(scaled(a, factor)));
+    const matrices weights = gaussian(1, rows, 3, 54), slopes = VECTOR(3, 1, -2, 0.5);
     const double tolerance = 16 * eps();
 
     expect_gradient(backward_of(extreme, ABSENT, slopes, ABSENT),
@@ -75,10 +82,10 @@ START_TEST(extreme_scales) {
 END_TEST
 
 void backward_cases_tests(TCase *tests) {
-    tcase_add_loop_test(tests, polar_factor_at_the_identity, 1, SMALL_SIDE + 1);
+    tcase_add_loop_test(tests, polar_factor_at_the_identity, 1, SMALL_SIDE + 3);
     tcase_add_test(tests, reconstruction_at_the_identity);
     tcase_add_test(tests, frobenius_norm_at_equal_values);
     tcase_add_test(tests, largest_value_beside_equal_zeros);
-    tcase_add_loop_test(tests, zero_cotangents_give_exactly_zero, 1, 10);
-    tcase_add_loop_test(tests, extreme_scales, 0, EXTREME_FACTORS);
+    tcase_add_loop_test(tests, zero_cotangents_give_exactly_zero, 1, 11);
+    tcase_add_loop_test(tests, extreme_scales, 0, 3 * EXTREME_FACTORS);
 }

@@ -1,7 +1,8 @@
 /* Batches without matrices, and matrices without entries. */
 #include "suites.h"
 
-static const shape shapes[] = {{0, 7}, {4, 0}, {0, 0}, {0, 1}, {32, 0}, {0, 32}};
+static const shape shapes[] = {{0, 7},  {4, 0},  {0, 0},   {0, 1},   {32, 0},
+                               {0, 32}, {33, 0}, {0, 100}, {100, 0}, {0, 600}};
 
 /* The header allows NULL for data that has no element. */
 static problem solve_with_null_data(problem p) {
@@ -24,6 +25,7 @@ START_TEST(an_empty_batch_writes_nothing) {
     }
     call_free(&c);
     solve_with_null_data(plain_problem(_i, 0, (shape){3, 3}));
+    solve_with_null_data(plain_problem(_i, 0, (shape){5000, 70}));
 }
 END_TEST
 
@@ -39,6 +41,8 @@ START_TEST(a_full_factor_of_nothing_is_the_identity) {
     expect_same_bits("vh", full.vh, identity(3, size.cols, size.cols));
     expect_repeats(full, (setup){.outputs = PADDED});
     expect_status(solve_with_null_data(backward_of(full, ABSENT, full.s, ABSENT)), 0);
+    if (full_is_cheap(size))
+        expect_status(solve_with_null_data(backward_of(full, full.u, full.s, full.vh)), 0);
 }
 END_TEST
 

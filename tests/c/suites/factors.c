@@ -1,13 +1,17 @@
 /* Thin and full factors, subsets of the outputs, and signed mode. */
 #include "suites.h"
 
-static const shape shapes[] = {{1, 1},   {2, 2}, {3, 3}, {6, 6},  {9, 9},  {17, 17},
-                               {32, 32}, {4, 1}, {3, 2}, {9, 3},  {32, 5}, {20, 12},
-                               {1, 4},   {2, 3}, {8, 9}, {3, 32}, {15, 26}};
+static const shape shapes[] = {{1, 1},   {2, 2},   {3, 3},   {6, 6},   {9, 9},   {17, 17},
+                               {32, 32}, {4, 1},   {3, 2},   {9, 3},   {32, 5},  {20, 12},
+                               {1, 4},   {2, 3},   {8, 9},   {3, 32},  {15, 26}, {33, 1},
+                               {50, 3},  {4, 65},  {100, 9}, {32, 40}, {600, 3}, {2, 4100},
+                               {34, 34}, {40, 60}, {70, 34}, {65, 65}, {66, 70}, {131, 65}};
+
+static const shape signed_shapes[] = {{33, 33}, {41, 41}, {53, 53}, {64, 64}, {65, 65}, {100, 100}};
 
 static matrices assorted_of_shape(int number) {
     describe("%dx%d", shapes[number].rows, shapes[number].cols);
-    return assorted(9, shapes[number], (uint64_t)number);
+    return assorted(is_costly(shapes[number]) ? 5 : 9, shapes[number], (uint64_t)number);
 }
 
 static void expect_leading_part(problem part, problem full) {
@@ -18,7 +22,7 @@ static void expect_leading_part(problem part, problem full) {
 
 START_TEST(thin_factors_lead_the_full_ones) {
     const matrices a = assorted_of_shape(_i);
-    const problem full = solve(full_svd_of(a));
+    const problem full = solve(full_is_cheap(shapes[_i]) ? full_svd_of(a) : svd_of(a));
     expect_valid_svd(full);
     expect_leading_part(solve(svd_of(a)), full);
 }
@@ -40,7 +44,8 @@ static void check_subsets(problem all) {
 START_TEST(a_skipped_output_changes_no_other) {
     const matrices a = assorted_of_shape(_i);
     check_subsets(solve(svd_of(a)));
-    check_subsets(solve(a.rows == a.cols ? signed_svd_of(a) : full_svd_of(a)));
+    if (full_is_cheap(shapes[_i]))
+        check_subsets(solve(other_svd_of(a)));
 }
 END_TEST
 
@@ -55,11 +60,12 @@ START_TEST(a_backward_may_skip_either_output) {
 END_TEST
 
 START_TEST(signed_mode_gives_rotations) {
-    describe("%dx%d", _i, _i);
-    const problem p = solve(signed_svd_of(gaussian(12, _i, _i, 21)));
+    const int side = _i <= SMALL_SIDE ? _i : signed_shapes[_i - SMALL_SIDE - 1].rows;
+    describe("%dx%d", side, side);
+    const problem p = solve(signed_svd_of(gaussian(side < 64 ? 12 : 5, side, side, 21)));
     expect_valid_svd(p);
     for (int64_t index = 0; index < p.a.count; index++)
-        require((get(p.s, index, _i - 1, 0) < 0) == (determinant(p.a, index) < 0),
+        require((get(p.s, index, side - 1, 0) < 0) == (determinant(p.a, index) < 0),
                 "the last of s[%ld] lacks the sign of det A", index);
 }
 END_TEST
@@ -87,11 +93,32 @@ START_TEST(the_first_of_equal_entries_is_positive) {
 }
 END_TEST
 
+/* Two equal entries of opposite sign lead a long row, where threads or blocks share the search. */
+START_TEST(the_first_of_equal_entries_is_positive_in_a_long_row) {
+    static const int lengths[] = {40, 500, 4000, 70000};
+    const int length = lengths[_i];
+    const matrices a = filled(6, 1, length, 0.125);
+    describe("1x%d", length);
+    for (int64_t index = 0; index < a.count; index++) {
+        set(a, index, 0, 1 + index * length / 7, index % 2 ? 1 : -1);
+        set(a, index, 0, length - 1 - index, index % 2 ? -1 : 1);
+    }
+    const problem p = solve(svd_of(a));
+    expect_valid_svd(p);
+    for (int64_t index = 0; index < a.count; index++)
+        require(get(p.vh, index, 0, 1 + index * length / 7) ==
+                    -get(p.vh, index, 0, length - 1 - index),
+                "vh[%ld] has no tie", index);
+}
+END_TEST
+
 void factors_tests(TCase *tests) {
-    tcase_add_loop_test(tests, thin_factors_lead_the_full_ones, 0, LENGTH(shapes));
-    tcase_add_loop_test(tests, a_skipped_output_changes_no_other, 0, LENGTH(shapes));
-    tcase_add_loop_test(tests, a_backward_may_skip_either_output, 0, LENGTH(shapes));
-    tcase_add_loop_test(tests, signed_mode_gives_rotations, 1, SMALL_SIDE + 1);
+    tcase_add_loop_test(tests, thin_factors_lead_the_full_ones, 0, AFFORDABLE(shapes));
+    tcase_add_loop_test(tests, a_skipped_output_changes_no_other, 0, AFFORDABLE(shapes));
+    tcase_add_loop_test(tests, a_backward_may_skip_either_output, 0, AFFORDABLE(shapes));
+    tcase_add_loop_test(tests, signed_mode_gives_rotations, 1,
+                        SMALL_SIDE + 1 + AFFORDABLE(signed_shapes));
     tcase_add_test(tests, signed_mode_on_reflections_and_singular_matrices);
     tcase_add_test(tests, the_first_of_equal_entries_is_positive);
+    tcase_add_loop_test(tests, the_first_of_equal_entries_is_positive_in_a_long_row, 0, 4);
 }

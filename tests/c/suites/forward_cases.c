@@ -4,9 +4,12 @@
 #include "support/bounds.h"
 #include "support/measures.h"
 
-/* Thin and full factors are both valid. Gives the full ones. */
+/* Thin and full factors are both valid. Gives the full ones, unless those cost much. */
 static problem decompose(matrices a) {
-    expect_valid_svd(solve(svd_of(a)));
+    const problem thin = solve(svd_of(a));
+    expect_valid_svd(thin);
+    if (a.rows == a.cols || !full_is_cheap(problem_shape(thin)))
+        return thin;
     const problem full = solve(full_svd_of(a));
     expect_valid_svd(full);
     return full;
@@ -24,8 +27,13 @@ static void expect_reconstruction(problem p) {
 
 START_TEST(not_finite) {
     const matrices inputs[] = {MATRIX(3, 3, 1, 1, 1, 1, INFINITY, 1, 1, 1, 1),
-                               MATRIX(2, 2, 0, 0, NAN, NAN), MATRIX(2, 2, NAN, 0, 0, 1),
-                               MATRIX(1, 2, NAN, 1)};
+                               MATRIX(2, 2, 0, 0, NAN, NAN),
+                               MATRIX(2, 2, NAN, 0, 0, 1),
+                               MATRIX(1, 2, NAN, 1),
+                               filled(1, 50, 3, NAN),
+                               filled(1, 3, 5000, INFINITY),
+                               filled(1, 40, 40, NAN),
+                               filled(1, 131, 65, -INFINITY)};
     for (int i = 0; i < LENGTH(inputs); i++) {
         describe("input %d", i);
         problem values_only = decompose(inputs[i]);
@@ -117,7 +125,66 @@ START_TEST(full_factors) {
 }
 END_TEST
 
-START_TEST(thousands_of_matrices_in_one_call) { decompose(gaussian(8716, 3, 2, 46)); }
+static const struct {
+    int count, rows, cols;
+} sizes[] = {{8716, 3, 2},   {1000, 60, 3},   {8, 2000, 9},
+             {1, 10, 16384}, {1, 1000000, 3}, {1, 3, 1000000}};
+
+START_TEST(many_or_long_matrices_in_one_call) {
+    describe("%d of %dx%d", sizes[_i].count, sizes[_i].rows, sizes[_i].cols);
+    problem p = solve(svd_of(gaussian(sizes[_i].count, sizes[_i].rows, sizes[_i].cols, 46)));
+    expect_as_accurate_as_gesvd(
+        p, bound_family_factor(FAMILY_GAUSSIAN, precision, p.a.rows, p.a.cols));
+    if (on_gpu())
+        expect_repeats(p, (setup){.context = &baseline});
+    p.u = ABSENT;
+    expect_repeats(p, (setup){0});
+}
+END_TEST
+
+static const shape large[] = {{50, 3},  {4, 70},  {600, 9}, {3, 4100},
+                              {36, 36}, {70, 34}, {65, 65}, {65, 131}};
+
+/* `corner` in the last rows and columns of a matrix that is zero elsewhere. */
+static matrices embedded(matrices corner, shape size) {
+    const matrices a = filled(corner.count, size.rows, size.cols, 0);
+    FOR_ENTRIES(corner, index, i, j) {
+        set(a, index, size.rows - corner.rows + i, size.cols - corner.cols + j,
+            get(corner, index, i, j));
+    }
+    return a;
+}
+
+static matrices padded_values(matrices values, shape size) {
+    return product(identity(1, short_side(size), values.rows), values);
+}
+
+START_TEST(the_same_kinds_in_large_shapes) {
+    const shape size = large[_i];
+    describe("%dx%d", size.rows, size.cols);
+    for (int i = 0; i < EXTREME_FACTORS; i++) {
+        const double factor = extreme_factor(i);
+        detail("times %g", factor);
+        expect_values(embedded(scaled(tridiagonal(), factor), size),
+                      padded_values(scaled(VECTOR(3, 3 + sqrt(3), 3, 3 - sqrt(3)), factor), size));
+    }
+    detail("rank-deficient");
+    expect_values(filled(1, size.rows, size.cols, 0), filled(1, short_side(size), 1, 0));
+    expect_values(filled(1, size.rows, size.cols, 1),
+                  padded_values(VECTOR(1, sqrt(size.rows * size.cols)), size));
+
+    const matrices unit = identity(1, size.rows, size.cols),
+                   noise = gaussian(1, size.rows, size.cols, 47);
+    detail("equal values");
+    expect_reconstruction(decompose(scaled(unit, -1)));
+    detail("squares that underflow");
+    expect_values(combined(1, unit, in_float32() ? 1e-23 : 1e-163, noise),
+                  filled(1, short_side(size), 1, 1));
+    detail("near the identity");
+    expect_as_accurate_as_gesvd(
+        solve(svd_of(combined(1, unit, 1e-4, noise))),
+        bound_family_factor(FAMILY_NEAR_IDENTITY, precision, size.rows, size.cols));
+}
 END_TEST
 
 void forward_cases_tests(TCase *tests) {
@@ -130,5 +197,6 @@ void forward_cases_tests(TCase *tests) {
     tcase_add_loop_test(tests, constant_matrices_have_rank_one, 1, SMALL_SIDE + 1);
     tcase_add_test(tests, graded_values);
     tcase_add_test(tests, full_factors);
-    tcase_add_test(tests, thousands_of_matrices_in_one_call);
+    tcase_add_loop_test(tests, many_or_long_matrices_in_one_call, 0, LENGTH(sizes));
+    tcase_add_loop_test(tests, the_same_kinds_in_large_shapes, 0, AFFORDABLE(large));
 }

@@ -7,10 +7,12 @@
 
 enum { MOST_DIRECTIONS = 30, RANDOM_DIRECTIONS = 4 };
 
-static const shape shapes[] = {{1, 1},   {2, 2},   {3, 3},   {4, 4},   {5, 5},   {8, 8},
-                               {11, 11}, {16, 16}, {32, 32}, {2, 1},   {6, 1},   {3, 2},
-                               {9, 3},   {9, 8},   {32, 8},  {21, 17}, {1, 2},   {1, 6},
-                               {2, 3},   {3, 9},   {8, 9},   {6, 32},  {31, 32}, {12, 20}};
+static const shape shapes[] = {
+    {1, 1},    {2, 2},   {3, 3},   {4, 4},   {5, 5},    {8, 8},     {11, 11}, {16, 16},
+    {32, 32},  {2, 1},   {6, 1},   {3, 2},   {9, 3},    {9, 8},     {32, 8},  {21, 17},
+    {1, 2},    {1, 6},   {2, 3},   {3, 9},   {8, 9},    {6, 32},    {31, 32}, {12, 20},
+    {33, 1},   {50, 3},  {3, 64},  {65, 4},  {100, 9},  {34, 33},   {3, 600}, {4096, 2},
+    {2, 4097}, {64, 64}, {40, 70}, {65, 65}, {131, 65}, {262145, 2}};
 
 static matrices input_of_shape(int number, int64_t count) {
     describe("%dx%d", shapes[number].rows, shapes[number].cols);
@@ -30,9 +32,12 @@ static matrices extra_columns(matrices x, int64_t first) {
 }
 
 static factor_loss factor_loss_new(matrices base, int64_t k, uint64_t seed) {
+    factor_loss loss = {base, gaussian(1, base.rows, base.cols, seed), ABSENT,
+                        base.cols - k > 1 ? k : base.cols};
+    if (loss.aligned == base.cols)
+        return loss;
     const matrices c = gaussian(1, base.rows, base.rows, seed + 1);
-    const factor_loss loss = {base, gaussian(1, base.rows, base.cols, seed),
-                              combined(1, c, 1, transposed(c)), base.cols - k > 1 ? k : base.cols};
+    loss.symmetric = combined(1, c, 1, transposed(c));
     const matrices of_span = product(loss.symmetric, extra_columns(base, loss.aligned));
     FOR_ENTRIES(of_span, index, i, j) {
         set(loss.cotangent, index, i, loss.aligned + j, get(of_span, index, i, j));
@@ -42,7 +47,7 @@ static factor_loss factor_loss_new(matrices base, int64_t k, uint64_t seed) {
 
 static double factor_loss_at(const factor_loss *loss, matrices x) {
     const matrices z = extra_columns(x, loss->aligned);
-    double sum = inner_product(z, product(loss->symmetric, z), 0) / 2;
+    double sum = z.cols > 0 ? inner_product(z, product(loss->symmetric, z), 0) / 2 : 0;
     for (int64_t j = 0; j < loss->aligned; j++) {
         const matrices vector = block(x, 0, j, x.rows, 1);
         sum += copysign(1, inner_product(vector, block(loss->base, 0, j, x.rows, 1), 0)) *
@@ -72,7 +77,7 @@ static double svd_loss_at(const svd_loss *loss, problem batch, int64_t index) {
 static matrices directions_for(matrices a) {
     const int64_t entries = a.rows * a.cols;
     if (entries > MOST_DIRECTIONS)
-        return gaussian(RANDOM_DIRECTIONS, a.rows, a.cols, 67);
+        return gaussian(entries > 100000 ? 1 : RANDOM_DIRECTIONS, a.rows, a.cols, 67);
     return (matrices){identity(1, entries, entries).data, a.dtype, entries, a.rows, a.cols};
 }
 
@@ -111,7 +116,8 @@ START_TEST(central_differences) {
     const matrices a = input_of_shape(_i, 1);
     check_differences("thin", svd_of(a));
     if (a.rows != a.cols) {
-        check_differences("full", full_svd_of(a));
+        if (full_is_cheap(shapes[_i]))
+            check_differences("full", full_svd_of(a));
         return;
     }
     const matrices mirror = filled(1, a.cols, 1, 1);
@@ -138,15 +144,12 @@ START_TEST(null_vector_of_8x9) {
 END_TEST
 
 START_TEST(float32_agrees_with_float64) {
-    const matrices a = input_of_shape(_i, 4);
-    const problem forwards[] = {solve(svd_of(a)), solve(full_svd_of(a))};
-    for (int full = 0; full < LENGTH(forwards); full++) {
+    const matrices a = input_of_shape(_i, is_costly(shapes[_i]) ? 1 : 4);
+    for (int full = 0; full <= full_is_cheap(shapes[_i]); full++) {
         detail(full ? "full" : "thin");
-        const problem narrow = solve(random_backward_of(forwards[full], 70));
-        problem wide = narrow;
-        for (argument which = ARG_U; which <= ARG_GRAD_A; which++)
-            wide.arg[which] = converted(narrow.arg[which], BSVD_FLOAT64);
-        wide = solve(wide);
+        const problem narrow =
+            solve(random_backward_of(solve(full ? full_svd_of(a) : svd_of(a)), 70));
+        const problem wide = solve(problem_converted(narrow, BSVD_FLOAT64));
         for (int64_t index = 0; index < a.count; index++) {
             const problem one = problem_cycled(narrow, index, 1);
             const matrices exact = cycled(wide.grad_a, index, 1);
@@ -177,20 +180,20 @@ static void check_absent_cotangents(problem forward) {
 
 START_TEST(an_absent_cotangent_is_zeros) {
     describe("%dx%d", shapes[_i].rows, shapes[_i].cols);
-    const matrices a = assorted(SAMPLE_MATRICES, shapes[_i], 72);
+    const matrices a = assorted(is_costly(shapes[_i]) ? 1 : SAMPLE_MATRICES, shapes[_i], 72);
     check_absent_cotangents(solve(svd_of(a)));
-    if (a.rows != a.cols)
+    if (a.rows != a.cols && full_is_cheap(shapes[_i]))
         check_absent_cotangents(solve(full_svd_of(a)));
 }
 END_TEST
 
 void gradients_tests(TCase *tests) {
-    tcase_add_loop_test(tests, an_absent_cotangent_is_zeros, 0, LENGTH(shapes));
+    tcase_add_loop_test(tests, an_absent_cotangent_is_zeros, 0, AFFORDABLE(shapes));
     if (in_float32()) {
-        tcase_add_loop_test(tests, float32_agrees_with_float64, 0, LENGTH(shapes));
+        tcase_add_loop_test(tests, float32_agrees_with_float64, 0, AFFORDABLE(shapes));
         return;
     }
-    tcase_add_loop_test(tests, central_differences, 0, LENGTH(shapes));
+    tcase_add_loop_test(tests, central_differences, 0, AFFORDABLE(shapes));
     tcase_add_test(tests, signed_mode_is_smooth_through_a_zero_determinant);
     tcase_add_test(tests, null_vector_of_8x9);
 }

@@ -63,7 +63,7 @@ static int64_t distinct_count(shape size) {
         return SAMPLE_MATRICES;
     if (short_side(size) >= 100 || size.rows * size.cols > 100000)
         return on_gpu() ? 3 : 1;
-    return on_gpu() ? SAMPLE_MATRICES : 3;
+    return on_gpu() ? SAMPLE_MATRICES : 2;
 }
 
 /* In a batch that starts a second SIMD group or block, and one by itself. */

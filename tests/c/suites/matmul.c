@@ -1,6 +1,8 @@
 /* Products: accuracy, IEEE behaviour, broadcasting, and an order set by the inner length alone. */
 #include "suites.h"
 
+#include "harness/transfer.h"
+
 static const struct {
     int count, rows, inner, cols;
 } sizes[] = {
@@ -143,6 +145,38 @@ START_TEST(batch_dimensions_broadcast_as_in_numpy) {
 }
 END_TEST
 
+/* (12,1,1,1,1,3,3) times (12,7,120,64,120,3,1), as four batch dimensions. The vectors repeat along
+ * all but the last, and the result is read at a hundred places. */
+START_TEST(a_few_matrices_times_77_million_vectors) {
+    static const int64_t of_a[4] = {12, 1, 1, 1}, of_b[4] = {12, 7, 120 * 64, 120};
+    const matrices a = gaussian(of_a[0], 3, 3, 107), period = gaussian(of_b[3], 3, 1, 108);
+    const size_t period_bytes = matrices_bytes(&period),
+                 periods = (size_t)(count_of(of_b) / of_b[3]);
+    call c = call_new(product_of(a, cycled(period, 0, a.count)), (setup){0});
+    bsvd_batch *b = &c.args.batch[ARG_B], *out = &c.args.batch[ARG_C];
+    b->data = memory_take(&tested, periods * period_bytes, true);
+    out->data = memory_take(&tested, periods * period_bytes, true);
+    upload_repeated(&tested, b->data, period.data, period_bytes, periods);
+    upload_repeated(&tested, out->data, filled(period.count, 3, 1, NAN).data, period_bytes,
+                    periods);
+    reshape(&c.args.batch[ARG_A], of_a);
+    reshape(b, of_b);
+    reshape(out, of_b);
+    expect_ok(invoke(&c.args));
+    for (size_t step = 0; step <= 100; step++) {
+        const size_t number = step * (periods - 1) / 100;
+        const matrices found = zeros_like(period),
+                       left = cycled(a, (int64_t)number * a.count / (int64_t)periods, 1);
+        detail("period %zu", number);
+        download(&tested, found.data, (char *)out->data + number * period_bytes, period_bytes);
+        expect_same_bits("c", found, solve_on_baseline(product_of(left, period)).c);
+    }
+    memory_give(&tested, b->data);
+    memory_give(&tested, out->data);
+    call_free(&c);
+}
+END_TEST
+
 static double dot(matrices row, matrices column) {
     const problem p = solve(product_of(transposed(row), column));
     expect_repeats(p, (setup){.context = &baseline});
@@ -200,6 +234,8 @@ void matmul_tests(TCase *tests) {
     tcase_add_test(tests, special_values_follow_ieee);
     tcase_add_loop_test(tests, special_values_stay_in_their_row, 0, LENGTH(sizes));
     tcase_add_test(tests, a_long_sum_is_accurate);
-    if (on_gpu())
-        tcase_add_loop_test(tests, a_long_sum_among_many_outputs, 0, 3);
+    if (!on_gpu())
+        return;
+    tcase_add_loop_test(tests, a_long_sum_among_many_outputs, 0, 3);
+    tcase_add_test(tests, a_few_matrices_times_77_million_vectors);
 }

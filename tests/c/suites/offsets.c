@@ -119,11 +119,7 @@ START_TEST(forty_million_8x8) {
     char *memory = reserve(bytes);
     if (!memory)
         return;
-    upload(&tested, memory, forward.a.data, period);
-    for (size_t done = period; done < square; done *= 2)
-        require(device_copy(&tested, memory + done, memory,
-                            done < square - done ? done : square - done),
-                "%s", device_error());
+    upload_repeated(&tested, memory, forward.a.data, period, MANY / PERIOD);
 
     const bsvd_batch a = bsvd_row_major(memory, precision, MANY, 8, 8);
     const bsvd_batch u = bsvd_row_major(memory + square, precision, MANY, 8, 8);

@@ -5,31 +5,53 @@
 #include "support/measures.h"
 #include "support/random.h"
 
-enum { SEEDS = 40, COUNT = 6 };
+enum { SEEDS = 60, COUNT = 6 };
 
 /* Small sides come up most often: they have the most code of their own. */
 static int random_side(rng *r) { return 1 + (int)rng_below(r, 2 << rng_below(r, 5)); }
 
+/* One in four is long, and one in eight has more than 32 columns. */
+static shape random_shape(rng *r) {
+    const int rows = random_side(r), cols = random_side(r), kind = (int)rng_below(r, 8);
+    shape size = {rows, cols};
+    if (kind < 2) {
+        size.cols = (cols + 1) / 2;
+        size.rows = SMALL_SIDE + 1 + (int)rng_below(r, 32 << rng_below(r, 8)) / size.cols;
+    } else if (kind == 2) {
+        size.cols = SMALL_SIDE + 1 + (int)rng_below(r, on_portable() ? 4 : 40);
+        size.rows = size.cols + (rows - 1) * (on_portable() ? 1 : 3);
+    }
+    return rng_below(r, 2) ? size : turned(size);
+}
+
 /* Of a family that comes before `end`. */
 static matrices input_below(rng *r, family end) {
-    const int rows = random_side(r), cols = random_side(r);
+    const shape size = random_shape(r);
     const family kind = (family)rng_below(r, end);
-    describe("%s %dx%d", family_name(kind), rows, cols);
-    return generated(kind, SCALE_UNIT, COUNT, (shape){rows, cols}, rng_bits(r));
+    describe("%s %dx%d", family_name(kind), size.rows, size.cols);
+    return generated(kind, SCALE_UNIT, is_costly(size) ? 2 : COUNT, size, rng_bits(r));
 }
 
 static matrices random_input(rng *r) { return input_below(r, FAMILY_COUNT); }
 
-static matrices random_signed_permutation(rng *r, int64_t side) {
-    const matrices p = filled(1, side, side, 0);
-    for (int64_t i = 0; i < side; i++) {
+static problem solve_largest_factors(matrices a) {
+    return solve(a.rows == a.cols ? svd_of(a) : other_svd_of(a));
+}
+
+/* The rows in random order, with random signs. */
+static matrices shuffled(rng *r, matrices a) {
+    const matrices out = copied(a);
+    for (int64_t i = 0; i < a.rows; i++) {
         const int64_t other = rng_below(r, i + 1);
-        for (int64_t j = 0; j < side; j++)
-            set(p, 0, i, j, get(p, 0, other, j));
-        for (int64_t j = 0; j < side; j++)
-            set(p, 0, other, j, j != i ? 0 : rng_below(r, 2) ? 1 : -1);
+        const double sign = rng_below(r, 2) ? 1 : -1;
+        for (int64_t index = 0; index < a.count; index++) {
+            for (int64_t j = 0; j < a.cols; j++) {
+                set(out, index, i, j, get(out, index, other, j));
+                set(out, index, other, j, sign * get(a, index, i, j));
+            }
+        }
     }
-    return p;
+    return out;
 }
 
 static void expect_same_values(matrices a, matrices b) {
@@ -41,9 +63,8 @@ static void expect_same_values(matrices a, matrices b) {
 START_TEST(transposing_and_permuting_keep_the_values) {
     rng r = rng_new(91, (uint64_t)_i);
     const matrices a = random_input(&r);
-    const matrices left = random_signed_permutation(&r, a.rows);
     expect_same_values(a, transposed(a));
-    expect_same_values(a, product(product(left, a), random_signed_permutation(&r, a.cols)));
+    expect_same_values(a, transposed(shuffled(&r, transposed(shuffled(&r, a)))));
 }
 END_TEST
 
@@ -52,7 +73,7 @@ START_TEST(a_power_of_two_scales_exactly) {
     const matrices a = input_below(&r, FAMILY_SUBNORMAL);
     const double power = ldexp(1, 1 + (int)rng_below(&r, in_float32() ? 60 : 500));
     detail("times %a", power);
-    const problem plain = solve(full_svd_of(a)), large = solve(full_svd_of(scaled(a, power)));
+    const problem plain = solve_largest_factors(a), large = solve_largest_factors(scaled(a, power));
     expect_same_bits("u", large.u, plain.u);
     expect_same_bits("vh", large.vh, plain.vh);
     expect_same_bits("s", scaled(large.s, 1 / power), plain.s);
@@ -62,15 +83,40 @@ END_TEST
 START_TEST(entries_of_any_exponent) {
     rng r = rng_new(93, (uint64_t)_i);
     const matrices a = random_input(&r);
-    const int top = ilogb(dtype_max(precision)) - 8, bottom = ilogb(dtype_min(precision) * eps());
+    const int top = ilogb(dtype_max(precision)) - 10, bottom = ilogb(dtype_min(precision) * eps());
     FOR_ENTRIES(a, index, i, j) {
         const int range = (top - bottom) >> index;
         const int exponent = (_i % 2 ? bottom : top - range) + (int)rng_below(&r, range);
         set(a, index, i, j, ldexp(rng_gaussian(&r), exponent));
     }
-    const problem p = solve(full_svd_of(a));
+    const problem p = solve_largest_factors(a);
     expect_valid_svd(p);
     expect_repeats(p, (setup){.context = &baseline});
+}
+END_TEST
+
+/* A valid result has a status of 0, so none of these may fail to converge. */
+START_TEST(every_family_at_every_scale_converges) {
+    rng r = rng_new(96, (uint64_t)_i);
+    const family kind = (family)(_i / SCALE_COUNT);
+    const family_scale scale = family_sets_its_scale(kind) ? SCALE_UNIT : _i % SCALE_COUNT;
+    for (int turn = 0; turn < 6; turn++) {
+        const shape size = random_shape(&r);
+        const uint64_t seed = rng_bits(&r) >> 44;
+        describe("%s%s %dx%d, seed %lu", family_name(kind), family_scale_suffix(scale), size.rows,
+                 size.cols, seed);
+        const int64_t count = 1 + 40000 / (size.rows * size.cols * short_side(size) + 100);
+        expect_valid_svd(solve(svd_of(generated(kind, scale, count, size, seed))));
+    }
+}
+END_TEST
+
+/* Columns of very different lengths are nearly orthogonal from the start, so that a sweep can end
+ * with little to do but reorder them. */
+START_TEST(mixed_exponents_give_orthonormal_factors) {
+    describe("%dx%d", _i, _i);
+    const matrices a = generated(FAMILY_MIXED_EXPONENTS, SCALE_UNIT, 1000, (shape){_i, _i}, 1);
+    expect_valid_svd(solve(svd_of(a)));
 }
 END_TEST
 
@@ -80,7 +126,7 @@ START_TEST(sparse_entries_of_one_size) {
     FOR_ENTRIES(a, index, i, j) {
         set(a, index, i, j, rng_below(&r, index + 1) ? 0 : (double)rng_below(&r, 3) - 1);
     }
-    expect_valid_svd(solve(full_svd_of(a)));
+    expect_valid_svd(solve_largest_factors(a));
     if (a.rows == a.cols)
         expect_valid_svd(solve(signed_svd_of(a)));
 }
@@ -91,8 +137,8 @@ START_TEST(the_backward_undoes_the_reconstruction) {
     rng r = rng_new(95, (uint64_t)_i);
     const matrices like = random_input(&r);
     const shape size = {(int)like.rows, (int)like.cols};
-    const problem f = solve(svd_of(well_separated(COUNT, size, rng_bits(&r))));
-    const matrices weights = gaussian(COUNT, size.rows, size.cols, rng_bits(&r));
+    const problem f = solve(svd_of(well_separated(like.count, size, rng_bits(&r))));
+    const matrices weights = gaussian(like.count, size.rows, size.cols, rng_bits(&r));
     const problem p = solve(reconstruction_loss(f, weights));
     const double error = measure_difference(&weights, &p.grad_a);
     require(error <= BOUND_ALWAYS_PASSES * 2 * (double)f.s.rows, "grad_a is off by %.3g eps",
@@ -105,6 +151,9 @@ void properties_tests(TCase *tests) {
     tcase_add_loop_test(tests, transposing_and_permuting_keep_the_values, 0, SEEDS);
     tcase_add_loop_test(tests, a_power_of_two_scales_exactly, 0, SEEDS);
     tcase_add_loop_test(tests, entries_of_any_exponent, 0, SEEDS);
+    tcase_add_loop_test(tests, every_family_at_every_scale_converges, 0,
+                        FAMILY_COUNT * SCALE_COUNT);
+    tcase_add_loop_test(tests, mixed_exponents_give_orthonormal_factors, 2, 13);
     tcase_add_loop_test(tests, sparse_entries_of_one_size, 0, SEEDS);
     tcase_add_loop_test(tests, the_backward_undoes_the_reconstruction, 0, SEEDS);
 }

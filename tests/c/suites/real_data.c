@@ -16,6 +16,7 @@ static const struct file {
     {"triangulation_4x4", 14558, 0, 175847350.7},
     {"eight_point_8x9", 3280, 0, 9.522223792e10},
     {"deformation_3x3", 2930, 0, 8842.855367},
+    {"protein_304x3", 38, 0, 8350.572088},
 };
 
 static const char *data_folder(void) {
@@ -65,7 +66,8 @@ START_TEST(forward_and_backward) {
     expect_finite_gradients(p);
 
     detail("signed or full");
-    const problem other = solve(p.a.rows == p.a.cols ? signed_svd_of(p.a) : full_svd_of(p.a));
+    const matrices a = full_is_cheap(problem_shape(p)) ? p.a : cycled(p.a, 0, 1);
+    const problem other = solve(a.rows == a.cols ? signed_svd_of(a) : full_svd_of(a));
     expect_valid_svd(other);
     expect_finite_gradients(other);
 }

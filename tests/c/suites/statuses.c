@@ -1,17 +1,21 @@
 /* A bad matrix gets a status, and hurts only itself. */
 #include "suites.h"
 
-enum { COUNT = 19, VICTIM = 9 };
+static const shape shapes[] = {{1, 1},    {2, 2},   {3, 3},   {9, 3},   {4, 7},   {8, 8},
+                               {19, 14},  {32, 32}, {50, 3},  {4, 70},  {100, 9}, {600, 3},
+                               {3, 4100}, {33, 34}, {70, 34}, {65, 65}, {65, 131}};
 
-static const shape shapes[] = {{1, 1}, {2, 2}, {3, 3}, {9, 3}, {4, 7}, {8, 8}, {19, 14}, {32, 32}};
-
-static problem victim_of(problem p) { return problem_cycled(p, VICTIM, 1); }
-static problem neighbours_of(problem p) { return problem_cycled(p, VICTIM + 1, COUNT - 1); }
+static int64_t victim_index(problem p) { return problem_count(p) / 2; }
+static problem victim_of(problem p) { return problem_cycled(p, victim_index(p), 1); }
+static problem neighbours_of(problem p) {
+    return problem_cycled(p, victim_index(p) + 1, problem_count(p) - 1);
+}
 
 static problem clean_svd(int number, problem (*make)(matrices)) {
     const shape size = shapes[number];
     describe("%dx%d", size.rows, size.cols);
-    return solve(make(cycled(gaussian(3, size.rows, size.cols, 31), 0, COUNT)));
+    return solve(make(
+        cycled(gaussian(3, size.rows, size.cols, 31), 0, size.rows * size.cols > 1024 ? 4 : 19)));
 }
 
 /* Puts each kind of bad value in one input of one matrix: first, in the middle and last. */
@@ -21,7 +25,7 @@ static void check_not_finite(problem clean, argument input) {
         detail("%g in %s", bad[kind], argument_name(input));
         problem p = clean;
         const matrices m = p.arg[input] = copied(clean.arg[input]);
-        set(m, VICTIM, (m.rows - 1) * kind / 2, (m.cols - 1) * kind / 2, bad[kind]);
+        set(m, victim_index(p), (m.rows - 1) * kind / 2, (m.cols - 1) * kind / 2, bad[kind]);
         p = solve(p);
         expect_same_outputs(neighbours_of(p), neighbours_of(clean));
 
@@ -33,15 +37,15 @@ static void check_not_finite(problem clean, argument input) {
     }
 }
 
-START_TEST(not_finite_in_a_forward) { check_not_finite(clean_svd(_i, full_svd_of), ARG_A); }
+START_TEST(not_finite_in_a_forward) { check_not_finite(clean_svd(_i, other_svd_of), ARG_A); }
 END_TEST
 
 START_TEST(not_finite_in_a_backward) {
     const problem thin = solve(random_backward_of(clean_svd(_i, svd_of), 32));
-    const problem full = solve(random_backward_of(clean_svd(_i, full_svd_of), 32));
+    const problem other = solve(random_backward_of(clean_svd(_i, other_svd_of), 32));
     for (argument input = ARG_U; input <= ARG_GRAD_VH; input++) {
         check_not_finite(thin, input);
-        check_not_finite(full, input);
+        check_not_finite(other, input);
     }
 }
 END_TEST
@@ -50,16 +54,16 @@ START_TEST(a_value_too_large_for_the_type_is_infinite) {
     problem p = clean_svd(_i, svd_of);
     const problem clean = p;
     p.a = copied(p.a);
-    const matrices victim = matrices_view(&p.a, VICTIM, 1);
+    const matrices victim = matrices_view(&p.a, victim_index(p), 1);
     FOR_ENTRIES(victim, index, i, j) {
         set(victim, index, i, j, copysign(dtype_max(precision), get(victim, index, i, j)));
     }
     p = solve(p);
     expect_same_outputs(neighbours_of(p), neighbours_of(clean));
 
-    problem in_range = solve(svd_of(scaled(victim, 1.0 / 64)));
+    problem in_range = solve(svd_of(scaled(victim, 0x1p-10)));
     expect_valid_svd(in_range);
-    in_range.s = scaled(in_range.s, 64);
+    in_range.s = scaled(in_range.s, 0x1p10);
     in_range.status = victim_of(p).status;
     expect_same_outputs(victim_of(p), in_range);
     expect_status(victim_of(p), BSVD_STATUS_OVERFLOW);
@@ -76,9 +80,11 @@ END_TEST
 
 START_TEST(a_gradient_too_large_for_the_type_says_so) {
     const double tiny = dtype_min(precision);
-    const problem forward = solve(svd_of(DIAGONAL(2, 2 * tiny, tiny)));
-    const problem p = solve(backward_of(forward, MATRIX(2, 2, 0, 1e6, 0, 0), ABSENT, ABSENT));
-    expect_status(p, BSVD_STATUS_OVERFLOW);
+    const shape size = shapes[_i];
+    describe("%dx%d", size.rows, size.cols);
+    const problem forward = solve(svd_of(scaled(well_separated(2, size, 33), tiny)));
+    const matrices grad_u = scaled(gaussian(2, forward.u.rows, forward.u.cols, 34), 1e6);
+    expect_status(solve(backward_of(forward, grad_u, ABSENT, ABSENT)), BSVD_STATUS_OVERFLOW);
 }
 END_TEST
 
@@ -90,7 +96,7 @@ START_TEST(the_sweep_limit_is_reported) {
 
     p.options.max_sweeps = 1;
     p.a = copied(p.a);
-    const matrices diagonal = matrices_view(&p.a, VICTIM, 1);
+    const matrices diagonal = matrices_view(&p.a, victim_index(p), 1);
     FOR_ENTRIES(diagonal, index, i, j) { set(diagonal, index, i, j, i == j ? (double)i + 1 : 0); }
     p = solve(p);
     expect_valid_svd(victim_of(p));
@@ -103,11 +109,11 @@ START_TEST(the_sweep_limit_is_reported) {
 END_TEST
 
 void statuses_tests(TCase *tests) {
-    tcase_add_loop_test(tests, not_finite_in_a_forward, 0, LENGTH(shapes));
-    tcase_add_loop_test(tests, not_finite_in_a_backward, 0, LENGTH(shapes));
-    tcase_add_loop_test(tests, a_value_too_large_for_the_type_is_infinite, 1, LENGTH(shapes));
+    tcase_add_loop_test(tests, not_finite_in_a_forward, 0, AFFORDABLE(shapes));
+    tcase_add_loop_test(tests, not_finite_in_a_backward, 0, AFFORDABLE(shapes));
+    tcase_add_loop_test(tests, a_value_too_large_for_the_type_is_infinite, 1, AFFORDABLE(shapes));
     tcase_add_test(tests, the_largest_number_does_not_overflow);
-    tcase_add_test(tests, a_gradient_too_large_for_the_type_says_so);
+    tcase_add_loop_test(tests, a_gradient_too_large_for_the_type_says_so, 1, AFFORDABLE(shapes));
     /* One sweep is enough for one or two columns. */
-    tcase_add_loop_test(tests, the_sweep_limit_is_reported, 2, LENGTH(shapes));
+    tcase_add_loop_test(tests, the_sweep_limit_is_reported, 2, AFFORDABLE(shapes));
 }

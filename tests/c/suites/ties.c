@@ -2,7 +2,7 @@
  * BSVD_STATUS_DROPPED_TERM is set. */
 #include "suites.h"
 
-static const int sides[] = {2, 3, 5, 8, 13, 32};
+static const int sides[] = {2, 3, 5, 8, 13, 32, 33, 65};
 
 /* The factors of a diagonal matrix, as a forward would give them. */
 static problem diagonal_factors(shape size, matrices values, bool full) {
@@ -77,25 +77,30 @@ START_TEST(one_zero_value_of_a_square_matrix_loses_nothing) {
 END_TEST
 
 /* A cotangent that turns column `column` of the long factor out of the span of that factor. */
-static void check_outside_span(bool tall, double second, int column, uint32_t flags,
+static void check_outside_span(shape size, double second, int column, uint32_t flags,
                                double expected, int32_t status) {
-    describe("%s, s = (1, %g), column %d, flags %u", tall ? "tall" : "wide", second, column, flags);
-    problem f = diagonal_factors(tall ? (shape){3, 2} : (shape){2, 3}, VECTOR(2, 1, second), false);
+    const bool tall = size.rows > size.cols;
+    describe("%dx%d, s = (1, %g), column %d, flags %u", size.rows, size.cols, second, column,
+             flags);
+    problem f = diagonal_factors(size, VECTOR(2, 1, second), false);
     f.options.flags = flags;
-    const matrices turn = with_entry(filled(1, 3, 2, 0), 2, column, 1);
+    const matrices turn =
+        with_entry(filled(1, long_side(size), 2, 0), long_side(size) - 1, column, 1);
     const problem p = solve(tall ? backward_of(f, turn, ABSENT, ABSENT)
                                  : backward_of(f, ABSENT, ABSENT, transposed(turn)));
     expect_near("grad_a", tall ? p.grad_a : transposed(p.grad_a), scaled(turn, expected), 0);
     expect_status(p, status);
 }
 
+static const shape two_values[] = {{3, 2}, {2, 3}, {40, 2}, {2, 65}, {4097, 2}};
+
 START_TEST(a_zero_value_has_no_reciprocal) {
-    check_outside_span(_i, 0, 0, 0, 1, 0);
-    check_outside_span(_i, 0, 1, 0, 0, BSVD_STATUS_DROPPED_TERM);
-    check_outside_span(_i, 0, 1, BSVD_TIE_RTOL_SET, 0, BSVD_STATUS_DROPPED_TERM);
-    check_outside_span(_i, 16 * eps(), 1, 0, 0, BSVD_STATUS_DROPPED_TERM);
-    check_outside_span(_i, 32 * eps(), 1, 0, 1 / (32 * eps()), 0);
-    check_outside_span(_i, eps() * eps(), 1, BSVD_TIE_RTOL_SET, 1 / (eps() * eps()), 0);
+    check_outside_span(two_values[_i], 0, 0, 0, 1, 0);
+    check_outside_span(two_values[_i], 0, 1, 0, 0, BSVD_STATUS_DROPPED_TERM);
+    check_outside_span(two_values[_i], 0, 1, BSVD_TIE_RTOL_SET, 0, BSVD_STATUS_DROPPED_TERM);
+    check_outside_span(two_values[_i], 16 * eps(), 1, 0, 0, BSVD_STATUS_DROPPED_TERM);
+    check_outside_span(two_values[_i], 32 * eps(), 1, 0, 1 / (32 * eps()), 0);
+    check_outside_span(two_values[_i], eps() * eps(), 1, BSVD_TIE_RTOL_SET, 1 / (eps() * eps()), 0);
 }
 END_TEST
 
@@ -143,9 +148,10 @@ START_TEST(a_loss_of_the_polar_factor_is_accurate_at_every_gap) {
 END_TEST
 
 START_TEST(only_a_loss_that_sees_inside_a_cluster_drops_a_term) {
-    const int side = sides[_i];
+    const int side = sides[_i], count = side > 40 ? 2 : 8;
     describe("side %d", side);
-    const problem f = solve(svd_of(with_values(filled(8, side, 1, 1), (shape){side, side}, 83)));
+    const problem f =
+        solve(svd_of(with_values(filled(count, side, 1, 1), (shape){side, side}, 83)));
 
     detail("half the sum of squares");
     const problem energy = solve(backward_of(f, ABSENT, f.s, ABSENT));
@@ -153,7 +159,7 @@ START_TEST(only_a_loss_that_sees_inside_a_cluster_drops_a_term) {
     expect_status(energy, 0);
 
     detail("the polar factor");
-    expect_status(solve(polar_loss(f, gaussian(8, side, side, 84))), 0);
+    expect_status(solve(polar_loss(f, gaussian(count, side, side, 84))), 0);
 
     detail("single vectors");
     const problem vectors = solve(random_backward_of(f, 85));
@@ -178,7 +184,8 @@ static void check_extra_columns(bool tall, int k, matrices mixing, int32_t statu
 }
 
 START_TEST(a_loss_of_the_basis_of_extra_columns_drops_a_term) {
-    static const shape splits[] = {{1, 1}, {8, 1}, {1, 2}, {3, 2}, {3, 6}, {12, 9}, {4, 28}};
+    static const shape splits[] = {{1, 1},  {8, 1},  {1, 2},  {3, 2},  {3, 6},  {12, 9},
+                                   {4, 28}, {32, 1}, {3, 40}, {40, 2}, {34, 36}};
     for (int i = 0; i < LENGTH(splits); i++) {
         const int k = splits[i].rows, extra = splits[i].cols;
         const matrices any = gaussian(1, extra, extra, 87);
@@ -192,8 +199,17 @@ START_TEST(gradients_are_finite_for_every_family) {
     const shape size = {sides[_i], sides[(_i + 1) % LENGTH(sides)]};
     for (family kind = 0; kind < FAMILY_COUNT; kind++) {
         describe("%s %dx%d", family_name(kind), size.rows, size.cols);
-        const problem f = solve(full_svd_of(generated(kind, SCALE_UNIT, 4, size, 88)));
-        expect_finite("grad_a", solve(random_backward_of(f, 89)).grad_a);
+        const matrices a = generated(kind, SCALE_UNIT, is_costly(size) ? 1 : 4, size, 88);
+        const problem f = solve(full_svd_of(a)), p = solve(random_backward_of(f, 89));
+        /* The true gradient goes as 1 / s, and is beyond the type for the tiniest matrices. */
+        for (int64_t index = 0; index < a.count; index++) {
+            const bool overflowed = status_of(p, index) & BSVD_STATUS_OVERFLOW;
+            const double largest = get(f.s, index, 0, 0);
+            require(matrix_is_finite(&p.grad_a, index) != overflowed &&
+                        (!overflowed || largest < dtype_min(precision) / eps()),
+                    "grad_a[%ld] has status %d, at a largest value of %g", index,
+                    status_of(p, index), largest);
+        }
     }
 }
 END_TEST
@@ -202,7 +218,7 @@ void ties_tests(TCase *tests) {
     tcase_add_loop_test(tests, values_within_the_threshold_are_tied, 0, LENGTH(sides));
     tcase_add_test(tests, signed_values_of_equal_size_tie_in_their_sum);
     tcase_add_test(tests, one_zero_value_of_a_square_matrix_loses_nothing);
-    tcase_add_loop_test(tests, a_zero_value_has_no_reciprocal, 0, 2);
+    tcase_add_loop_test(tests, a_zero_value_has_no_reciprocal, 0, LENGTH(two_values));
     tcase_add_loop_test(tests, the_noise_rule_drops_rounding_error_alone, 0, LENGTH(sides));
     tcase_add_test(tests, a_loss_of_the_polar_factor_is_accurate_at_every_gap);
     tcase_add_loop_test(tests, only_a_loss_that_sees_inside_a_cluster_drops_a_term, 0,
