@@ -1,9 +1,9 @@
 // The Householder QR of core/qr.h. A step has three phases: the dot products of one column with
-// all, a thread to each chain; the reflector; and the update, a thread to each row. How many
-// threads take part depends on the size, and changes no bit:
+// all, the reflector, and the update. A thread takes the rows of one chain. How many threads take
+// part depends on the size, and changes no bit:
 //
 //   - part of a warp, with the matrix in shared memory, if that leaves room for many warps;
-//   - a block, with the matrix in the caches, up to BLOCK_CHAINS chains;
+//   - a block, with the matrix in the caches, while a cache can hold one for each multiprocessor;
 //   - the whole card above that, with a launch for each phase.
 #include "core/qr.h"
 #include "each.cuh"
@@ -14,40 +14,73 @@
 namespace PRECISION {
 namespace {
 
-constexpr int BLOCK_CHAINS = 256, BLOCK_THREADS = 256, WARP_TILE_BYTES = 16 << 10;
+constexpr int BLOCK_THREADS = 256, MOST_THREADS = 512;
 
-// `Index` is int where the matrix is small enough, which halves the arithmetic on addresses.
-template <typename Index>
-struct qr_shape {
-    Index rows, chains;
-    int chain_shift;
+// The sums that the warps leave for each column.
+SHARED_RULE int64_t partials_for(int64_t chains) { return divide_up(chains, WARP); }
 
-    // The sums that the warps leave for each column.
-    __host__ __device__ Index partials() const { return (chains + WARP - 1) / WARP; }
-};
-
-template <typename Index>
-qr_shape<Index> qr_shape_of(int64_t rows) {
-    return {(Index)rows, (Index)chains_for(rows), __builtin_ctzll(chains_for(rows))};
+bool takes_warp(int64_t m, int64_t n) {
+    return chains_for(m) <= WARP && m * n * (int64_t)sizeof(real) <= 16 << 10;
 }
 
-// Chain `task` of all the columns' chains, over the rows below k, added up within the warp. The
-// whole warp calls this.
+// A nearly square matrix leaves no workspace for the sums of the whole card.
+bool takes_card(int64_t m, int64_t n) { return m > 4096 || (m * n > 1 << 16 && m >= 3 * n); }
+
+// The rows of one chain, with a copy of those of column k that lie below row k. `Index` is int
+// where the matrix is small enough, which halves the arithmetic on addresses.
 template <typename Index>
-INLINE void add_chains(reflectors q, qr_shape<Index> shape, int k, Index task, real *partials) {
-    const Index j = task >> shape.chain_shift, chain = task & (shape.chains - 1);
-    real sum = 0;
-    if (j < q.count) {
-        const real *x = q.y + k * (Index)q.pitch, *y = q.y + j * (Index)q.pitch;
-#pragma unroll 4
-        for (Index i = k + 1 + ((chain - k - 1) & (shape.chains - 1)); i < shape.rows;
-             i += shape.chains)
-            sum = lane_fma(x[i], y[i], sum);
+struct chain_rows {
+    real *first; // in column 0
+    Index pitch, chains, chain;
+    int depth;
+    real below[CHAIN_ROWS] = {};
+
+    __device__ chain_rows(reflectors q, Index rows, Index all, Index own)
+        : first(q.y + own), pitch((Index)q.pitch), chains(all), chain(own),
+          depth((int)((rows - own + all - 1) >> (__ffsll(all) - 1))) {}
+
+    // visit(entry, r) for each row. Half of a chain's rows are always there.
+    template <typename Visit>
+    __device__ void each(int j, Visit visit) const {
+        real *column = first + j * pitch;
+        UNROLL
+        for (int r = 0; r < CHAIN_ROWS; r++)
+            if (r < CHAIN_ROWS / 2 || r < depth)
+                visit(column[r * chains], r);
     }
-    sum = add_neighbours(sum, shape.chains < WARP ? (int)shape.chains : WARP, WHOLE_WARP);
-    if (j < q.count && chain % WARP == 0)
-        partials[j * shape.partials() + chain / WARP] = sum;
-}
+
+    __device__ void read(int j, real (&into)[CHAIN_ROWS]) const {
+        UNROLL
+        for (real &entry : into)
+            entry = 0;
+        each(j, [&](real entry, int r) { into[r] = entry; });
+    }
+
+    __device__ bool is_below(int k, int r) const { return chain + r * chains > k; }
+
+    __device__ void start_step(int k) {
+        read(k, below);
+        UNROLL
+        for (int r = 0; r < CHAIN_ROWS; r++)
+            below[r] = is_below(k, r) ? below[r] : 0;
+    }
+
+    // Column j's dot product, added up within the warp. The whole warp calls this.
+    __device__ void add_dot(int j, bool wanted, real *partials) const {
+        real sum = 0;
+        if (wanted)
+            each(j, [&](real entry, int r) { sum = lane_fma(below[r], entry, sum); });
+        sum = add_neighbours(sum, chains < WARP ? (int)chains : WARP, WHOLE_WARP);
+        if (wanted && chain % WARP == 0)
+            partials[j * (Index)partials_for(chains) + chain / WARP] = sum;
+    }
+
+    __device__ void reflect(int j, real weight) const {
+        real entries[CHAIN_ROWS];
+        read(j, entries);
+        each(j, [&](real &entry, int r) { entry = reflect_entry(entries[r], below[r], weight); });
+    }
+};
 
 // Goes on adding neighbours, among the warps' sums.
 template <typename Index>
@@ -61,45 +94,50 @@ INLINE void add_partials(team crew, real *partials, Index each, int cols, real *
     team_sync(crew);
 }
 
-template <typename Index>
-INLINE void update_row(reflectors q, int k, Index i, const real *__restrict__ weights) {
-    real *__restrict__ entry = q.y + k * (Index)q.pitch + i;
-    const real y = *entry = *entry * weights[k];
-#pragma unroll 2
-    for (int j = k + 1; j < q.count; j++) {
-        entry += (Index)q.pitch;
-        *entry = reflect_entry(*entry, y, weights[j]);
-    }
-}
-
-// All of it, by one team. With one partial sum for each column, `partials` may be `dots`.
-INLINE void factorise(team crew, reflectors q, qr_shape<int> shape, real *partials, real *dots,
+// All of it, by one team. Each `chains` members take every so-many-th column. With one partial sum
+// for each column, `partials` may be `dots`.
+INLINE void factorise(team crew, reflectors q, int rows, int chains, real *partials, real *dots,
                       real *r, real *largest) {
+    const bool present = crew.rank != TEAM_BYSTANDER;
+    const team columns = {crew.rank / chains, crew.size / chains, crew.scope, 0};
+    chain_rows<int> own(q, rows, chains, crew.rank % chains);
     survey seen = survey_start();
-    for (int j = 0; j < q.count; j++) {
-        const real *column = q.y + j * (int)q.pitch;
-#pragma unroll 4
-        FOR_SHARE(i, crew, shape.rows) { survey_column(&seen, column + i, 1); }
+    FOR_SHARE(j, columns, q.count) {
+        own.each(j, [&](real entry, int) { survey_column(&seen, &entry, 1); });
     }
     const real found = team_max(crew, largest_or_infinity(seen));
     if (crew.rank == 0)
         *largest = found;
     const scaling by = qr_scaling(found);
-    for (int j = 0; j < q.count; j++) {
-        real *column = q.y + j * (int)q.pitch;
-#pragma unroll 4
-        FOR_SHARE(i, crew, shape.rows) { scale_column(by, column + i, 1); }
+    FOR_SHARE(j, columns, q.count) {
+        own.read(j, own.below);
+        own.each(j, [&](real &entry, int i) { entry = scaled(by, own.below[i]); });
     }
     team_sync(crew);
 
     for (int k = 0; k < q.count; k++) {
-        for (int first = 0; first < q.count * shape.chains; first += crew.size)
-            add_chains(q, shape, k, first + crew.rank, partials);
+        if (present)
+            own.start_step(k);
+#pragma unroll 1
+        for (int j = columns.rank; j - columns.rank < q.count; j += columns.size)
+            own.add_dot(j, j < q.count, partials);
         team_sync(crew);
         if (partials != dots)
-            add_partials(crew, partials, shape.partials(), q.count, dots);
+            add_partials(crew, partials, (int)partials_for(chains), q.count, dots);
         make_reflector(crew, q, k, dots, r);
-        FOR_SHARE(below, crew, shape.rows - k - 1) { update_row(q, k, k + 1 + below, dots); }
+        const real inverse = dots[k];
+        UNROLL
+        for (real &entry : own.below)
+            entry = entry * inverse;
+        if (columns.rank == 0)
+            own.each(k, [&](real &entry, int i) {
+                if (own.is_below(k, i))
+                    entry = own.below[i];
+            });
+#pragma unroll 1
+        FOR_SHARE(later, columns, q.count - k - 1) {
+            own.reflect(k + 1 + later, dots[k + 1 + later]);
+        }
         team_sync(crew);
     }
 }
@@ -108,20 +146,20 @@ INLINE void factorise(team crew, reflectors q, qr_shape<int> shape, real *partia
 
 struct warp_params {
     int64_t first_block;
-    qr_shape<int> shape;
     team_layout teams;
     slot_tile y, dots;
     real *r, *largest;
     staged_batch<1, 1> io;
 };
 
+template <int CHAINS>
 __global__ void __launch_bounds__(WARP) qr_warp_kernel(const __grid_constant__ warp_params p) {
     const warp_share share = share_of(p.io, p.first_block);
     stage<LOAD>(p.io.inputs, p.io.batch, share);
     const membership me = join_team(p.teams, share);
     const int64_t matrix = share.first + me.matrix;
     real *dots = tile_in(me, p.dots).data;
-    factorise(me.crew, {tile_in(me, p.y).data, p.y.pitch, p.y.cols}, p.shape, dots, dots,
+    factorise(me.crew, {tile_in(me, p.y).data, p.y.pitch, p.y.cols}, p.y.rows, CHAINS, dots, dots,
               p.r + matrix * p.y.cols * p.y.cols, p.largest + matrix);
     stage<STORE>(p.io.outputs, p.io.batch, share);
 }
@@ -129,16 +167,20 @@ __global__ void __launch_bounds__(WARP) qr_warp_kernel(const __grid_constant__ w
 cudaError_t qr_in_warps(const operand &a, const batch_shape &batch, const qr_arrays &out,
                         bool keeps_q, cudaStream_t stream) {
     warp_params p = {};
-    p.shape = qr_shape_of<int>(a.rows);
+    const int chains = (int)chains_for(a.rows);
     p.y = add_tile(p.teams, a.rows, a.cols);
     p.dots = add_tile(p.teams, a.cols, 1);
     p.r = out.r;
     p.largest = out.largest;
-    form_teams(p.io, p.teams, batch, nullptr, p.shape.chains, p.shape.chains, 1);
+    form_teams(p.io, p.teams, batch, nullptr, chains, chains, 1);
     const operand y = dense_operand(keeps_q ? out.y : nullptr, batch, a.rows, a.cols);
     p.io.inputs[0] = plan_in_slot(a, batch, p.y, p.teams, p.io.matrices);
     p.io.outputs[0] = plan_in_slot(y, batch, p.y, p.teams, p.io.matrices);
-    return launch_warps(qr_warp_kernel, p, 1, stream);
+    const auto kernel = chains == 4    ? qr_warp_kernel<4>
+                        : chains == 8  ? qr_warp_kernel<8>
+                        : chains == 16 ? qr_warp_kernel<16>
+                                       : qr_warp_kernel<32>;
+    return launch_warps(kernel, p, 1, stream);
 }
 
 // ---- A block, or the whole card ----
@@ -146,36 +188,48 @@ cudaError_t qr_in_warps(const operand &a, const batch_shape &batch, const qr_arr
 struct qr_params {
     int64_t first_block;
     view a;
-    qr_shape<int64_t> shape;
+    int64_t rows, chains;
     qr_arrays out;
     int k;
     divisor blocks_each; // of a matrix
 
     __device__ int cols() const { return (int)a.x.cols; }
     __device__ reflectors q(int64_t matrix) const {
-        return {out.y + matrix * shape.rows * cols(), shape.rows, cols()};
+        return {out.y + matrix * rows * cols(), rows, cols()};
     }
     __device__ real *r(int64_t matrix) const { return out.r + matrix * cols() * cols(); }
     __device__ real *dots(int64_t matrix) const {
-        return out.sums + matrix * cols() * (shape.partials() + 1);
+        return out.sums + matrix * cols() * (partials_for(chains) + 1);
     }
     __device__ real *partials(int64_t matrix) const { return dots(matrix) + cols(); }
 };
 
-__global__ void __launch_bounds__(BLOCK_THREADS)
+__global__ void __launch_bounds__(MOST_THREADS)
     qr_block_kernel(const __grid_constant__ qr_params p) {
     extern __shared__ int4 dynamic_shared[];
     const int64_t matrix = p.first_block + blockIdx.x, start = p.a.start(matrix);
     const team crew = whole_block();
     const reflectors q = p.q(matrix);
-    const qr_shape<int> shape = {(int)p.shape.rows, (int)p.shape.chains, p.shape.chain_shift};
-    FOR_SHARE(i, crew, shape.rows) {
-        for (int j = 0; j < q.count; j++)
-            Y_AT(q, i, j) = p.a.get_from(start, i, j);
+    const int rows = (int)p.rows, chains = (int)p.chains;
+    const chain_rows<int> own(q, rows, chains, crew.rank % chains);
+#pragma unroll 1
+    for (int j = crew.rank / chains; j < q.count; j += crew.size / chains) {
+        real entries[CHAIN_ROWS];
+        own.each(
+            j, [&](real &, int r) { entries[r] = p.a.get_from(start, own.chain + r * chains, j); });
+        own.each(j, [&](real &entry, int r) { entry = entries[r]; });
     }
-    team_sync(crew);
     real *dots = (real *)dynamic_shared;
-    factorise(crew, q, shape, dots + q.count, dots, p.r(matrix), p.out.largest + matrix);
+    factorise(crew, q, rows, chains, dots + q.count, dots, p.r(matrix), p.out.largest + matrix);
+}
+
+// More threads than chains pay where there are columns enough for them, or few matrices.
+int block_threads(const qr_params &p, int64_t count) {
+    const int64_t wanted = p.chains * (count < 256 ? p.a.x.cols : divide_up(p.a.x.cols, 4));
+    int threads = 2 * WARP;
+    while (threads < wanted && threads < MOST_THREADS)
+        threads *= 2;
+    return threads;
 }
 
 // The bits of a magnitude order as the magnitude does, and a maximum does not depend on the order.
@@ -186,7 +240,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS)
     const int64_t i = split_off(matrix, p.blocks_each) * BLOCK_THREADS + threadIdx.x;
     const int64_t start = p.a.start(matrix);
     survey seen = survey_start();
-    for (int j = 0; i < p.shape.rows && j < p.cols(); j++) {
+    for (int j = 0; i < p.rows && j < p.cols(); j++) {
         const real entry = p.a.get_from(start, i, j);
         survey_column(&seen, &entry, 1);
     }
@@ -199,13 +253,32 @@ __global__ void __launch_bounds__(BLOCK_THREADS)
     qr_chains_kernel(const __grid_constant__ qr_params p) {
     int64_t matrix = p.first_block + blockIdx.x;
     const int64_t task = split_off(matrix, p.blocks_each) * BLOCK_THREADS + threadIdx.x;
-    add_chains(p.q(matrix), p.shape, p.k, task, p.partials(matrix));
+    const int j = (int)(task >> (__ffsll(p.chains) - 1));
+    chain_rows<int64_t> own(p.q(matrix), p.rows, p.chains, task & (p.chains - 1));
+    own.start_step(p.k);
+    own.add_dot(j, j < p.cols(), p.partials(matrix));
 }
 
 __global__ void __launch_bounds__(1024) qr_reflector_kernel(const __grid_constant__ qr_params p) {
     const int64_t matrix = p.first_block + blockIdx.x;
-    add_partials(whole_block(), p.partials(matrix), p.shape.partials(), p.cols(), p.dots(matrix));
+    add_partials(whole_block(), p.partials(matrix), partials_for(p.chains), p.cols(),
+                 p.dots(matrix));
     make_reflector(whole_block(), p.q(matrix), p.k, p.dots(matrix), p.r(matrix));
+}
+
+INLINE void update_row(reflectors q, int k, int64_t i, const real *__restrict__ weights) {
+    constexpr int AT_ONCE = 8;
+    const real y = Y_AT(q, i, k) = Y_AT(q, i, k) * weights[k];
+    for (int first = k + 1; first < q.count; first += AT_ONCE) {
+        real entries[AT_ONCE];
+        UNROLL
+        for (int j = 0; j < AT_ONCE; j++)
+            entries[j] = first + j < q.count ? Y_AT(q, i, first + j) : 0;
+        UNROLL
+        for (int j = 0; j < AT_ONCE; j++)
+            if (first + j < q.count)
+                Y_AT(q, i, first + j) = reflect_entry(entries[j], y, weights[first + j]);
+    }
 }
 
 void qr_across_card(launch_queue &queue, qr_params p) {
@@ -224,8 +297,8 @@ void qr_across_card(launch_queue &queue, qr_params p) {
             Y_AT(p.q(matrix), i, j) = scaled(by, p.a.get_from(start, i, j));
     });
     for (p.k = 0; p.k < n; p.k++) {
-        over_blocks(qr_chains_kernel, n * p.shape.chains);
-        queue.run(qr_reflector_kernel, p, count, n * p.shape.partials() > 512 ? 1024 : 128);
+        over_blocks(qr_chains_kernel, n * p.chains);
+        queue.run(qr_reflector_kernel, p, count, n * partials_for(p.chains) > 512 ? 1024 : 128);
         queue.each(m - p.k - 1, 1, true, [p] __device__(int64_t matrix, int64_t below, int64_t) {
             update_row(p.q(matrix), p.k, p.k + 1 + below, p.dots(matrix));
         });
@@ -235,21 +308,20 @@ void qr_across_card(launch_queue &queue, qr_params p) {
 } // namespace
 
 int64_t qr_sums_size(int64_t m, int64_t n) {
-    return chains_for(m) > BLOCK_CHAINS ? n * (qr_shape_of<int64_t>(m).partials() + 1) : 0;
+    return takes_card(m, n) ? n * (partials_for(chains_for(m)) + 1) : 0;
 }
 
 cudaError_t qr(const operand &a, const batch_shape &batch, const qr_arrays &out, bool keeps_q,
                cudaStream_t stream) {
-    const int64_t chains = chains_for(a.rows);
-    if (chains <= WARP && a.rows * a.cols * (int64_t)sizeof(real) <= WARP_TILE_BYTES)
+    if (takes_warp(a.rows, a.cols))
         return qr_in_warps(a, batch, out, keeps_q, stream);
-    qr_params p = {0, view_of(a, batch), qr_shape_of<int64_t>(a.rows), out, 0, {}};
+    qr_params p = {0, view_of(a, batch), a.rows, chains_for(a.rows), out, 0, {}};
     launch_queue queue = {batch, stream};
-    if (chains <= BLOCK_CHAINS)
-        queue.run(qr_block_kernel, p, batch.count, BLOCK_THREADS,
-                  a.cols * (p.shape.partials() + 1) * sizeof(real));
-    else
+    if (takes_card(a.rows, a.cols))
         qr_across_card(queue, p);
+    else
+        queue.run(qr_block_kernel, p, batch.count, block_threads(p, batch.count),
+                  a.cols * (partials_for(p.chains) + 1) * sizeof(real));
     return queue.error;
 }
 

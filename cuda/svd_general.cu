@@ -1,5 +1,6 @@
-// The SVD of more than 64 columns. The tiles lie in the workspace, and in the caches. A block takes
-// a matrix, and each gang of it a pair of columns at a time, with a thread for each chain.
+// The SVD of more than 64 columns. The tiles lie in shared memory as far as they fit, and else in
+// the workspace. A block takes a matrix, and each gang of it a pair of columns at a time, with a
+// thread for each chain.
 #include "core/rotation.h"
 #include "svd_block.cuh"
 
@@ -14,7 +15,7 @@ __host__ __device__ int gang_size(int64_t rows) {
 
 // A member's entries are all loaded before any is stored, a few at a time.
 INLINE void rotate_share(team gang, rotation turn, real *x, real *y, int rows) {
-    constexpr int AT_ONCE = 4;
+    constexpr int AT_ONCE = 8;
     for (int first = gang.rank; first < rows; first += AT_ONCE * gang.size) {
         real left[AT_ONCE], right[AT_ONCE];
         UNROLL
@@ -79,10 +80,18 @@ INLINE void sort_in_place(team crew, const svd_state &st, int *places) {
     team_sync(crew);
 }
 
+struct general_params {
+    int64_t first_block;
+    block_params block;
+    int left_pitch, right_pitch; // in shared memory, or 0
+};
+
 __global__ void __launch_bounds__(MOST_THREADS)
-    svd_general_kernel(const __grid_constant__ block_params p) {
+    svd_general_kernel(const __grid_constant__ general_params params) {
+    extern __shared__ int4 dynamic_shared[];
+    const block_params &p = params.block;
     __shared__ block_vectors<2 * MAX_SHORT_SIDE, MAX_SHORT_SIDE> vectors;
-    const int64_t matrix = p.first_block + blockIdx.x;
+    const int64_t matrix = params.first_block + blockIdx.x;
     const int m = (int)p.a.x.rows, n = (int)p.a.x.cols, size = gang_size(m);
     const team crew = whole_block();
     const unsigned members = WHOLE_WARP >> (WARP - size) << (crew.rank % WARP / size * size);
@@ -108,18 +117,57 @@ __global__ void __launch_bounds__(MOST_THREADS)
         sort_in_place(crew, st, vectors.order);
         return open;
     };
-    decompose_in_block(all, p, matrix, tile_of(p.tiles.left + matrix * p.tiles.stride, m, n, m),
-                       tile_of(p.tiles.right + matrix * p.tiles.stride, n, n, n), vectors, sweeps);
+    const auto place = [&](real *in_shared, int pitch, real *in_workspace, int rows) {
+        return pitch > 0 ? tile_of(in_shared, rows, n, pitch)
+                         : tile_of(in_workspace + matrix * p.tiles.stride, rows, n, rows);
+    };
+    real *shared = (real *)dynamic_shared;
+    decompose_in_block(all, p, matrix,
+                       place(shared + params.right_pitch * n, params.left_pitch, p.tiles.left, m),
+                       place(shared, params.right_pitch, p.tiles.right, n), vectors, sweeps);
+}
+
+// Lets the kernel have all the shared memory that this GPU gives a block, and says how much is
+// free.
+cudaError_t claim_shared_memory(int *bytes) {
+    int device = 0;
+    cudaFuncAttributes kernel = {};
+    cudaError_t error = cudaGetDevice(&device);
+    if (error == cudaSuccess)
+        error = cudaDeviceGetAttribute(bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
+    if (error == cudaSuccess)
+        error = cudaFuncGetAttributes(&kernel, svd_general_kernel);
+    *bytes -= (int)kernel.sharedSizeBytes;
+    if (error != cudaSuccess)
+        return error;
+    return cudaFuncSetAttribute(svd_general_kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                *bytes);
 }
 
 } // namespace
 
 cudaError_t svd_general(const svd_job &job, const large_tiles &tiles, cudaStream_t stream) {
-    block_params p = block_params_of(job, tiles);
-    const int64_t wanted = divide_up(job.a.cols, 2) * gang_size(job.a.rows);
-    const int64_t rounds = divide_up(wanted, MOST_THREADS);
+    const int m = (int)job.a.rows, n = (int)job.a.cols, gang = gang_size(m);
+    int room = 0;
+    const cudaError_t error = claim_shared_memory(&room);
+    if (error != cudaSuccess)
+        return error;
+
+    // The gangs of a warp take every second column. This pitch puts those in different banks.
+    general_params p = {0, block_params_of(job, tiles), 0, 0};
+    size_t bytes = 0;
+    const auto fit = [&](int rows, int64_t cols) {
+        const int pitch = (int)divide_up(rows, gang) * gang + gang / 2;
+        const size_t total = bytes + pitch * cols * sizeof(real);
+        bytes = total <= (size_t)room ? total : bytes;
+        return bytes == total ? pitch : 0;
+    };
+    p.right_pitch = fit(n, n);
+    p.left_pitch = fit(m, job.w.cols);
+
+    const int64_t wanted = divide_up(n, 2) * gang, rounds = divide_up(wanted, MOST_THREADS);
     const int threads = (int)divide_up(wanted, rounds * WARP) * WARP;
-    return launch(svd_general_kernel, p, job.batch.count, threads, 0, stream);
+    return launch(svd_general_kernel, p, job.batch.count, threads, bytes, stream);
 }
 
 } // namespace PRECISION

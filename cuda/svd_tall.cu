@@ -23,12 +23,15 @@ tall_arrays lay_out(workspace &space, int64_t m, int64_t n) {
     return arrays;
 }
 
-constexpr int MOST_THREADS = 256;
+constexpr int MOST_THREADS = 256, TEAMS_TO_FILL_CARD = 1024;
 
 struct expand_params {
-    int64_t first_block;
-    int64_t tasks;
+    int64_t first_block, tasks;
     divisor cols;
+    divisor segments; // above 1, this launch only finds the leaders of so many parts of each column
+    int64_t known;    // above 0, so many such leaders have been found
+    int64_t segment_rows;
+    real *leaders;
     int team_shift;
     int pitch; // of a team's shared memory
     svd_task task;
@@ -36,30 +39,30 @@ struct expand_params {
     real *y, *r;
 };
 
-// The sign that the rule gives a column, of which each member scans a share.
-INLINE real find_sign(team crew, reflectors q, int64_t j, const real *top, const real *h,
-                      bsvd_dtype type) {
+// The first entry of largest magnitude. The teams of a block all call this together.
+template <typename Entry>
+INLINE real find_leader(team crew, int64_t first, int64_t end, bsvd_dtype type, Entry entry_at) {
     __shared__ real leaders[MOST_THREADS];
     __shared__ int64_t rows[MOST_THREADS];
     const int thread = (int)threadIdx.x;
     real leader = 0;
     int64_t row = 0;
-    for (int64_t i = crew.rank; crew.rank != TEAM_BYSTANDER && i < q.pitch; i += crew.size) {
-        const real entry = i < q.count ? top[i] : expanded_entry(q, i, j, h);
+    for (int64_t i = first + crew.rank; crew.rank != TEAM_BYSTANDER && i < end; i += crew.size) {
+        const real entry = entry_at(i);
         if (overtakes(entry, leader, type))
             leader = entry, row = i;
     }
-    for (int gap = 1; gap <= crew.size; gap *= 2) {
+    for (int gap = 1; gap < crew.size; gap *= 2) {
         leaders[thread] = leader;
         rows[thread] = row;
         __syncthreads();
-        const int other = gap < crew.size ? thread ^ gap : thread;
+        const int other = thread ^ gap;
         if (rows[other] < row ? !overtakes(leader, leaders[other], type)
                               : overtakes(leaders[other], leader, type))
             leader = leaders[other], row = rows[other];
         __syncthreads();
     }
-    return sign_of(leader);
+    return leader;
 }
 
 // A team takes a column. It has one member, so that a warp writes along a row, unless it must scan
@@ -70,11 +73,12 @@ __global__ void __launch_bounds__(MOST_THREADS)
     const int size = 1 << p.team_shift, place = (int)threadIdx.x >> p.team_shift;
     const int n = (int)p.v.x.cols;
     const int64_t m = p.w.x.rows;
-    int64_t matrix = (p.first_block + blockIdx.x) * (blockDim.x >> p.team_shift) + place;
-    const bool busy = matrix < p.tasks;
+    const int64_t task = (p.first_block + blockIdx.x) * (blockDim.x >> p.team_shift) + place;
+    const bool busy = task < p.tasks;
     const team crew = {busy ? (int)threadIdx.x & (size - 1) : TEAM_BYSTANDER, size, TEAM_IN_BLOCK,
                        0};
-    const int64_t j = split_off(matrix, p.cols);
+    int64_t matrix = task;
+    const int64_t segment = split_off(matrix, p.segments), j = split_off(matrix, p.cols);
     const reflectors q = {p.y + matrix * m * n, m, n};
     real *top = (real *)dynamic_shared + place * p.pitch, *h = top + n;
     real *in_r = p.r + (matrix * n + j) * n;
@@ -84,10 +88,22 @@ __global__ void __launch_bounds__(MOST_THREADS)
     if (crew.rank == 0)
         expand_column(q, j, top, h);
     team_sync(crew);
-    const real sign = p.task.wide ? find_sign(crew, q, j, top, h, p.task.input_type) : 1;
-    if (!busy)
+    real leader = 1;
+    if (p.known > 0) {
+        leader = find_leader(crew, task * p.known, (task + 1) * p.known, p.task.input_type,
+                             [&](int64_t i) { return p.leaders[i]; });
+    } else if (p.task.wide) {
+        const int64_t first = segment * p.segment_rows;
+        leader =
+            find_leader(crew, first, min(first + p.segment_rows, m), p.task.input_type,
+                        [&](int64_t i) { return i < n ? top[i] : expanded_entry(q, i, j, h); });
+    }
+    if (p.segments.value > 1 && crew.rank == 0)
+        p.leaders[task] = leader;
+    if (p.segments.value > 1 || !busy)
         return;
 
+    const real sign = sign_of(leader);
     const int64_t start = p.w.start(matrix);
     FOR_SHARE(i, crew, n) { p.w.set_from(start, i, j, lane_canonical(top[i] * sign)); }
     if (j >= n) {
@@ -103,24 +119,37 @@ __global__ void __launch_bounds__(MOST_THREADS)
 }
 
 void expand(launch_queue &queue, const svd_job &job, const qr_arrays &arrays) {
-    const int64_t m = job.a.rows, n = job.a.cols;
-    expand_params p = {0,
-                       job.batch.count * job.w.cols,
-                       divisor_of(job.w.cols),
-                       0,
-                       (int)(2 * n + 1),
-                       job.task,
-                       view_of(job.w, job.batch),
-                       view_of(job.v, job.batch),
-                       arrays.y,
-                       arrays.r};
+    const int64_t m = job.a.rows, n = job.a.cols, columns = job.batch.count * job.w.cols;
+    expand_params p = {};
+    p.cols = divisor_of(job.w.cols);
+    p.leaders = arrays.sums;
+    p.pitch = (int)(2 * n + 1);
+    p.task = job.task;
+    p.w = view_of(job.w, job.batch);
+    p.v = view_of(job.v, job.batch);
+    p.y = arrays.y;
+    p.r = arrays.r;
     while (job.task.wide && 1 << p.team_shift < chains_for(m) && 1 << p.team_shift < MOST_THREADS)
         p.team_shift++;
     int teams = MOST_THREADS >> p.team_shift;
     while (teams * p.pitch * sizeof(real) > SHARED_LIMIT * 3 / 4)
         teams /= 2;
-    queue.run(expand_kernel, p, divide_up(p.tasks, teams), teams << p.team_shift,
-              teams * p.pitch * sizeof(real));
+    const auto run = [&](int64_t segments) {
+        p.segments = divisor_of(segments);
+        p.segment_rows = divide_up(m, segments);
+        p.tasks = columns * segments;
+        queue.run(expand_kernel, p, divide_up(p.tasks, teams), teams << p.team_shift,
+                  teams * p.pitch * sizeof(real));
+    };
+
+    // A few long columns are scanned in parts, as far as the room that the QR's sums had allows.
+    const int64_t room = qr_sums_size(m, n) / job.w.cols, enough = TEAMS_TO_FILL_CARD / columns;
+    const int64_t segments = room < enough ? room : enough;
+    if (job.task.wide && segments > 1) {
+        run(segments);
+        p.known = segments;
+    }
+    run(1);
 }
 
 } // namespace

@@ -133,7 +133,8 @@ INLINE void orthogonalise(svd_state *states, int count, const svd_task *task) {
 INLINE void jacobi(svd_state *states, int count, const svd_task *task) {
     UNROLL
     for (idx k = 0; k < count; k++) {
-        survey_and_scale(&states[k], states[k].w);
+        survey_and_scale(&states[k],
+                         tile_part(states[k].w, 0, 0, states[k].w.rows, states[k].v.cols));
         set_identity(states[k].v);
     }
     orthogonalise(states, count, task);
