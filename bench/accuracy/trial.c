@@ -220,7 +220,7 @@ static void time_all(run *state) {
         best_seconds(sample_gesvd, &state->a, &state->gesvd_seconds);
     set_time(r, state->gesvd_seconds, state->a.count);
     result *cusolver = r + 1;
-    if (state->peer_gpu && !cusolver->failure[0]) {
+    if (PEERS.time_svd && state->peer_gpu && !cusolver->failure[0]) {
         const int64_t count = smaller(timed_count(state, state->peer_gpu), PEER_MAX_BATCH);
         if (worked(PEERS.time_svd(state->peer_gpu, &state->a, count, &seconds), cusolver->failure))
             set_time(cusolver, seconds, count);

@@ -23,6 +23,13 @@ static matrices representable(matrices m, bsvd_dtype type) {
     return converted(converted(m, type), BSVD_FLOAT32);
 }
 
+/* As the library writes 16 bits: zero has no sign. */
+static matrices stored(matrices m, bsvd_dtype type) {
+    const matrices out = converted(m, type);
+    FOR_ENTRIES(out, index, i, j) { set(out, index, i, j, get(out, index, i, j) + 0); }
+    return out;
+}
+
 static void add_overflows(problem p, matrices before, matrices after) {
     int32_t *statuses = p.status.data;
     for (int64_t index = 0; index < p.status.count; index++)
@@ -38,7 +45,7 @@ static problem narrowed(problem wide, bsvd_dtype type, unsigned narrow) {
     for (argument which = 0; which < ARG_STATUS; which++) {
         if (!is_present(p.arg[which]) || !(narrow >> which & 1))
             continue;
-        p.arg[which] = converted(wide.arg[which], type);
+        p.arg[which] = (is_output(p.op, which) ? stored : converted)(wide.arg[which], type);
         if (is_output(p.op, which) && is_present(p.status))
             add_overflows(p, wide.arg[which], p.arg[which]);
     }
@@ -249,11 +256,11 @@ START_TEST(every_boundary_rounds_to_nearest_even) {
         for (int i = 0; i < 6; i++) {
             set(given, 0, 6 * bits + i, 0, i < 3 ? near[i] : -near[i - 3]);
             ((uint16_t *)expected.data)[6 * bits + i] =
-                (uint16_t)(rounded[i % 3] | (i < 3 ? 0 : SIGN));
+                (uint16_t)(rounded[i % 3] | (i < 3 || rounded[i % 3] == 0 ? 0 : SIGN));
         }
     }
     expect_same_bits("c", times_one(given, type), expected);
-    expect_same_bits("the tests' own rounding", converted(given, type), expected);
+    expect_same_bits("the tests' own rounding", stored(given, type), expected);
 }
 END_TEST
 
