@@ -11,17 +11,25 @@ namespace PRECISION {
 struct divisor {
     int64_t value;
     uint64_t magic;
+    uint32_t short_magic; // for dividend and divisor below 2^31
     int shift;
 };
 
 inline divisor divisor_of(int64_t value) {
     const int shift = value > 1 ? 64 - __builtin_clzll((uint64_t)value - 1) : 0;
     const unsigned __int128 excess = (uint64_t{1} << shift) - (uint64_t)value;
-    return {value, (uint64_t)((excess << 64) / (uint64_t)value) + 1, shift};
+    const uint64_t fraction = (uint64_t)((excess << 64) / (uint64_t)value);
+    return {value, fraction + 1, (uint32_t)(fraction >> 32) + 1, shift};
 }
 
 // Divides `index`, and returns the remainder.
 INLINE int64_t split_off(int64_t &index, const divisor &by) {
+    if ((index | by.value) <= INT32_MAX) {
+        const uint32_t low = (uint32_t)index,
+                       quotient = (__umulhi(low, by.short_magic) + low) >> by.shift;
+        index = quotient;
+        return low - quotient * (uint32_t)by.value;
+    }
     const int64_t quotient = (int64_t)((__umul64hi(index, by.magic) + index) >> by.shift);
     const int64_t remainder = index - quotient * by.value;
     index = quotient;

@@ -9,7 +9,6 @@
 
 namespace PRECISION {
 
-// The strides are in bytes here.
 struct matmul_params {
     int64_t first_block;
     int64_t pieces;
@@ -18,15 +17,6 @@ struct matmul_params {
     operand a, b, c;
 };
 
-inline operand in_bytes(operand x) {
-    const int size = element_size(x.dtype);
-    x.row_stride *= size;
-    x.col_stride *= size;
-    for (int64_t &stride : x.batch_stride)
-        stride *= size;
-    return x;
-}
-
 // Each kernel has a second form for 16-bit inputs, which spares the first a branch at each load.
 constexpr bool MAY_HAVE_HALVES = BY_PRECISION(true, false);
 
@@ -34,9 +24,9 @@ inline bool has_halves(const matmul_job &job) {
     return element_size(job.a.dtype) == 2 || element_size(job.b.dtype) == 2;
 }
 
-template <bool HALVES>
-INLINE real fetch(const char *address, bsvd_dtype type) {
-    return HALVES ? load_element(address, type, 0) : __ldg((const real *)address);
+template <bool HALVES, typename Offset>
+INLINE real fetch(const void *matrix, bsvd_dtype type, Offset offset) {
+    return HALVES ? load_element(matrix, type, offset) : __ldg((const real *)matrix + offset);
 }
 
 inline matmul_params matmul_params_of(const matmul_job &job, int piece_rows, int piece_cols) {
@@ -47,26 +37,26 @@ inline matmul_params matmul_params_of(const matmul_job &job, int piece_rows, int
             divisor_of(down),
             divisor_of(across),
             batch_index_of(job.batch),
-            in_bytes(job.a),
-            in_bytes(job.b),
-            in_bytes(job.c)};
+            job.a,
+            job.b,
+            job.c};
 }
 
 // A piece's place among the pieces of its matrix, and the starts of the three matrices.
 struct piece {
     int64_t matrix, down, across;
-    const char *a, *b;
-    char *c;
+    const void *a, *b;
+    void *c;
 };
 
+template <bool HALVES>
 INLINE piece piece_at(const matmul_params &p, int64_t index) {
     const int64_t across = split_off(index, p.across), down = split_off(index, p.down);
-    return {index,
-            down,
-            across,
-            (const char *)p.a.data + batch_offset(p.batch, p.a.batch_stride, index),
-            (const char *)p.b.data + batch_offset(p.batch, p.b.batch_stride, index),
-            (char *)p.c.data + batch_offset(p.batch, p.c.batch_stride, index)};
+    const auto start = [&](const operand &x, bool may_be_half) {
+        const int64_t offset = batch_offset(p.batch, x.batch_stride, index);
+        return (char *)x.data + offset * (may_be_half && is_half(x.dtype) ? 2 : (int)sizeof(real));
+    };
+    return {index, down, across, start(p.a, HALVES), start(p.b, HALVES), start(p.c, true)};
 }
 
 // The sum of one entry. With a single chunk the tree would only add zeros, and waste registers.

@@ -6,52 +6,83 @@
 namespace PRECISION {
 namespace {
 
-constexpr int THREADS = 256, ENTRIES = 4;
+constexpr int THREADS = 256, DEPTH = 4;
 
-template <bool MANY_CHUNKS, bool HALVES>
-__global__ void __launch_bounds__(THREADS)
+// Arithmetic on addresses outweighs the rest, so `Offset` is int where a matrix is small enough.
+template <typename Offset, int ENTRIES, bool MANY_CHUNKS, bool HALVES>
+__global__ void __launch_bounds__(THREADS, MANY_CHUNKS ? 2 : BY_PRECISION(ENTRIES > 4 ? 3 : 4, 2))
     matmul_direct_kernel(const __grid_constant__ matmul_params p) {
     const int64_t index = (p.first_block + blockIdx.x) * THREADS + threadIdx.x;
     if (index >= p.pieces)
         return;
-    const piece at = piece_at(p, index);
-    const char *a = at.a + at.down * p.a.row_stride, *b = at.b + at.across * p.b.col_stride;
-    const int64_t a_step = p.down.value * p.a.row_stride;
-    bool inside[ENTRIES];
+    const piece at = piece_at<HALVES>(p, index);
+    const Offset rows = (Offset)p.c.rows, inner = (Offset)p.a.cols, apart = (Offset)p.down.value;
+    const Offset col = (Offset)at.across;
+    Offset starts[ENTRIES]; // An entry past the last row repeats that row.
     UNROLL
     for (int i = 0; i < ENTRIES; i++)
-        inside[i] = at.down + i * p.down.value < p.c.rows;
+        starts[i] = min((Offset)at.down + i * apart, rows - 1) * (Offset)p.a.row_stride;
 
     entry_sum<MANY_CHUNKS> sums[ENTRIES];
-    for (int64_t chunk = 0; chunk < (MANY_CHUNKS ? divide_up(p.a.cols, CHUNK) : 1); chunk++) {
-        const int length = chunk_length(p.a.cols, chunk);
-#pragma unroll 4
-        for (int l = 0; l < length; l++, a += p.a.col_stride, b += p.b.row_stride) {
-            const real factor = fetch<HALVES>(b, p.b.dtype);
+#pragma unroll 1
+    for (Offset first = 0; first < inner; first += DEPTH) {
+        // All loads come before the first use, so that they wait for memory together.
+        real left[DEPTH][ENTRIES] = {}, right[DEPTH] = {};
+        UNROLL
+        for (int l = 0; l < DEPTH; l++) {
+            if (first + l >= inner)
+                break;
+            right[l] =
+                fetch<HALVES>(at.b, p.b.dtype,
+                              (first + l) * (Offset)p.b.row_stride + col * (Offset)p.b.col_stride);
             UNROLL
             for (int i = 0; i < ENTRIES; i++)
-                if (inside[i])
-                    sums[i].add(fetch<HALVES>(a + i * a_step, p.a.dtype), factor);
+                left[l][i] = fetch<HALVES>(at.a, p.a.dtype,
+                                           starts[i] + (first + l) * (Offset)p.a.col_stride);
         }
         UNROLL
-        for (auto &sum : sums)
-            sum.end_chunk(chunk);
+        for (int e = 0; e < DEPTH * ENTRIES; e++)
+            sums[e % ENTRIES].add(left[e / ENTRIES][e % ENTRIES], right[e / ENTRIES]);
+        if (MANY_CHUNKS && ((first + DEPTH) % CHUNK == 0 || first + DEPTH >= inner)) {
+            UNROLL
+            for (auto &sum : sums)
+                sum.end_chunk(first / CHUNK);
+        }
     }
-    char *c = at.c + at.down * p.c.row_stride + at.across * p.c.col_stride;
     UNROLL
-    for (int i = 0; i < ENTRIES; i++)
-        if (inside[i])
-            store_element(c + i * p.down.value * p.c.row_stride, p.c.dtype, 0, sums[i].total());
+    for (int i = 0; i < ENTRIES; i++) {
+        const Offset row = (Offset)at.down + i * apart;
+        if (row < rows)
+            store_element(at.c, HALVES ? p.c.dtype : REAL_DTYPE,
+                          row * (Offset)p.c.row_stride + col * (Offset)p.c.col_stride,
+                          sums[i].total());
+    }
+}
+
+bool is_small(const operand &x) {
+    constexpr int64_t LIMIT = INT32_MAX / 4;
+    const int64_t reach = (x.rows - 1) * llabs(x.row_stride) + (x.cols - 1) * llabs(x.col_stride);
+    return x.rows < LIMIT && x.cols < LIMIT && reach < LIMIT;
+}
+
+template <typename Offset, int ENTRIES, bool MANY_CHUNKS, bool HALVES>
+cudaError_t launch_direct(const matmul_job &job, cudaStream_t stream) {
+    matmul_params p = matmul_params_of(job, ENTRIES, 1);
+    return launch(matmul_direct_kernel<Offset, ENTRIES, MANY_CHUNKS, HALVES>, p,
+                  divide_up(p.pieces, THREADS), THREADS, 0, stream);
 }
 
 } // namespace
 
 cudaError_t matmul_direct(const matmul_job &job, cudaStream_t stream) {
-    matmul_params p = matmul_params_of(job, ENTRIES, 1);
-    const auto kernel = has_halves(job)      ? matmul_direct_kernel<true, MAY_HAVE_HALVES>
-                        : job.a.cols > CHUNK ? matmul_direct_kernel<true, false>
-                                             : matmul_direct_kernel<false, false>;
-    return launch(kernel, p, divide_up(p.pieces, THREADS), THREADS, 0, stream);
+    if (!is_small(job.a) || !is_small(job.b) || !is_small(job.c))
+        return launch_direct<int64_t, 4, true, MAY_HAVE_HALVES>(job, stream);
+    if (has_halves(job) || element_size(job.c.dtype) == 2)
+        return launch_direct<int, 4, true, MAY_HAVE_HALVES>(job, stream);
+    if (job.a.cols > CHUNK)
+        return launch_direct<int, 4, true, false>(job, stream);
+    return job.c.rows >= 16 ? launch_direct<int, 8, false, false>(job, stream)
+                            : launch_direct<int, 4, false, false>(job, stream);
 }
 
 } // namespace PRECISION

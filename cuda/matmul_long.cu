@@ -24,7 +24,7 @@ __global__ void __launch_bounds__(ENTRIES *CHUNK)
     const matmul_params &p = params.product;
     int64_t index = params.first_block + blockIdx.x;
     const int64_t own_span = split_off(index, params.blocks_each);
-    const piece at = piece_at(p, index);
+    const piece at = piece_at<HALVES>(p, index);
     const int entry = (int)threadIdx.x % ENTRIES, slot = (int)threadIdx.x / ENTRIES;
     const int64_t row = at.down * SIDE + entry / SIDE, col = at.across * SIDE + entry % SIDE;
     const int64_t chunks = divide_up(p.a.cols, CHUNK);
@@ -35,13 +35,13 @@ __global__ void __launch_bounds__(ENTRIES *CHUNK)
     for (int64_t span = own_span; span * CHUNK < chunks; span += params.blocks_each.value) {
         const int64_t chunk = span * CHUNK + slot;
         if (inside && chunk < chunks) {
-            const char *a = at.a + row * p.a.row_stride + chunk * CHUNK * p.a.col_stride;
-            const char *b = at.b + col * p.b.col_stride + chunk * CHUNK * p.b.row_stride;
+            int64_t a = row * p.a.row_stride + chunk * CHUNK * p.a.col_stride;
+            int64_t b = col * p.b.col_stride + chunk * CHUNK * p.b.row_stride;
             const int length = chunk_length(p.a.cols, chunk);
             entry_sum<false> sum;
 #pragma unroll 8
             for (int l = 0; l < length; l++, a += p.a.col_stride, b += p.b.row_stride)
-                sum.add(fetch<HALVES>(a, p.a.dtype), fetch<HALVES>(b, p.b.dtype));
+                sum.add(fetch<HALVES>(at.a, p.a.dtype, a), fetch<HALVES>(at.b, p.b.dtype, b));
             chunk_sums[slot][entry] = sum.chain;
         }
         __syncthreads();
@@ -59,7 +59,7 @@ __global__ void __launch_bounds__(ENTRIES *CHUNK)
         __syncthreads();
     }
     if (inside && slot == 0 && !params.spans)
-        store_element(at.c + row * p.c.row_stride + col * p.c.col_stride, p.c.dtype, 0,
+        store_element(at.c, p.c.dtype, row * p.c.row_stride + col * p.c.col_stride,
                       tree_total(&tree));
 }
 

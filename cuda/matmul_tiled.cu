@@ -24,25 +24,25 @@ struct slab {
 
     // Entries past `sides` or `depth` are zeros. Threads go along the smaller stride, eight at a
     // time if that is the inner one: a whole sector of memory, and no conflict of banks.
-    __device__ void load(const char *from, bsvd_dtype type, int64_t side_stride,
+    __device__ void load(const void *from, bsvd_dtype type, int64_t start, int64_t side_stride,
                          int64_t inner_stride, int64_t sides, int depth) {
         const int thread = (int)threadIdx.x;
         if (llabs(side_stride) <= llabs(inner_stride))
-            copy<SIDE, THREADS / SIDE>(from, type, side_stride, inner_stride, sides, depth,
+            copy<SIDE, THREADS / SIDE>(from, type, start, side_stride, inner_stride, sides, depth,
                                        thread % SIDE, thread / SIDE);
         else
-            copy<THREADS / 8, 8>(from, type, side_stride, inner_stride, sides, depth, thread / 8,
-                                 thread % 8);
+            copy<THREADS / 8, 8>(from, type, start, side_stride, inner_stride, sides, depth,
+                                 thread / 8, thread % 8);
     }
 
     template <int SIDE_STEP, int INNER_STEP>
-    __device__ void copy(const char *from, bsvd_dtype type, int64_t side_stride,
+    __device__ void copy(const void *from, bsvd_dtype type, int64_t start, int64_t side_stride,
                          int64_t inner_stride, int64_t sides, int depth, int first_side,
                          int first_inner) {
         UNROLL
         for (int s = 0; s < SIDE / SIDE_STEP; s++) {
             const int side = first_side + s * SIDE_STEP;
-            const char *source = from + side * side_stride + first_inner * inner_stride;
+            int64_t source = start + side * side_stride + first_inner * inner_stride;
             UNROLL
             for (int l = 0; l < DEPTH / INNER_STEP; l++, source += INNER_STEP * inner_stride) {
                 const int inner = first_inner + l * INNER_STEP;
@@ -50,9 +50,9 @@ struct slab {
                 if (side >= sides || inner >= depth)
                     *into = 0;
                 else if (HALVES)
-                    *into = fetch<HALVES>(source, type);
+                    *into = fetch<HALVES>(from, type, source);
                 else
-                    __pipeline_memcpy_async(into, source, sizeof(real));
+                    __pipeline_memcpy_async(into, (const real *)from + source, sizeof(real));
             }
         }
     }
@@ -62,16 +62,16 @@ template <int SIDE, bool MANY_CHUNKS, bool HALVES>
 __global__ void __launch_bounds__(SIDE / EACH * SIDE / EACH)
     matmul_tiled_kernel(const __grid_constant__ matmul_params p) {
     __shared__ slab<SIDE, HALVES> a, b;
-    const piece at = piece_at(p, p.first_block + blockIdx.x);
+    const piece at = piece_at<HALVES>(p, p.first_block + blockIdx.x);
     const int64_t top = at.down * SIDE, left = at.across * SIDE, inner = p.a.cols;
     const int my_row = (int)threadIdx.x / a.STRIPS, my_col = (int)threadIdx.x % a.STRIPS;
 
     entry_sum<MANY_CHUNKS> sums[EACH * EACH];
     for (int64_t start = 0; start < inner; start += DEPTH) {
         const int depth = (int)min(inner - start, (int64_t)DEPTH);
-        a.load(at.a + top * p.a.row_stride + start * p.a.col_stride, p.a.dtype, p.a.row_stride,
+        a.load(at.a, p.a.dtype, top * p.a.row_stride + start * p.a.col_stride, p.a.row_stride,
                p.a.col_stride, p.c.rows - top, depth);
-        b.load(at.b + left * p.b.col_stride + start * p.b.row_stride, p.b.dtype, p.b.col_stride,
+        b.load(at.b, p.b.dtype, left * p.b.col_stride + start * p.b.row_stride, p.b.col_stride,
                p.b.row_stride, p.c.cols - left, depth);
         __pipeline_commit();
         __pipeline_wait_prior(0);
@@ -96,20 +96,20 @@ __global__ void __launch_bounds__(SIDE / EACH * SIDE / EACH)
     for (int i = 0; i < EACH; i++) {
         if (first_row + i >= p.c.rows)
             break;
-        char *c = at.c + (first_row + i) * p.c.row_stride + first_col * p.c.col_stride;
+        const int64_t c = (first_row + i) * p.c.row_stride + first_col * p.c.col_stride;
         strip totals;
         UNROLL
         for (int j = 0; j < EACH; j++)
             totals.entry[j] = sums[i * EACH + j].total();
-        if (!is_half(p.c.dtype) && p.c.col_stride == sizeof(real) && first_col + EACH <= p.c.cols &&
-            (uintptr_t)c % 16 == 0) {
-            *(strip *)c = totals;
+        if (!is_half(p.c.dtype) && p.c.col_stride == 1 && first_col + EACH <= p.c.cols &&
+            (uintptr_t)((real *)at.c + c) % 16 == 0) {
+            *(strip *)((real *)at.c + c) = totals;
             continue;
         }
         UNROLL
         for (int j = 0; j < EACH; j++)
             if (first_col + j < p.c.cols)
-                store_element(c + j * p.c.col_stride, p.c.dtype, 0, totals.entry[j]);
+                store_element(at.c, p.c.dtype, c + j * p.c.col_stride, totals.entry[j]);
     }
 }
 

@@ -57,12 +57,13 @@ struct membership {
 // A thread without a matrix stands by at the first one: it may read there, and writes nothing.
 INLINE membership join_team(const team_layout &teams, warp_share share) {
     const int thread = (int)threadIdx.x, size = teams.size.value, matrix = thread / teams.size;
-    if (matrix >= share.count)
-        return {{TEAM_BYSTANDER, size, TEAM_IN_WARP, 0}, 0, share.shared};
-    const unsigned members = WHOLE_WARP >> (WARP - size) << (matrix * size);
-    return {{thread - matrix * size, size, TEAM_IN_WARP, members},
-            matrix,
-            share.shared + matrix * teams.slot_reals};
+    const bool member = matrix < share.count;
+    membership me;
+    me.matrix = member ? matrix : 0;
+    me.slot = share.shared + me.matrix * teams.slot_reals;
+    me.crew = {member ? thread - matrix * size : TEAM_BYSTANDER, size, TEAM_IN_WARP,
+               member ? WHOLE_WARP >> (WARP - size) << (me.matrix * size) : 0};
+    return me;
 }
 
 INLINE tile tile_in(const membership &me, slot_tile where) {

@@ -56,7 +56,7 @@ struct chain_rows {
         each(j, [&](real entry, int r) { into[r] = entry; });
     }
 
-    __device__ bool is_below(int k, int r) const { return chain + r * chains > k; }
+    __device__ bool is_below(int k, int r) const { return r * chains > k - chain; }
 
     __device__ void start_step(int k) {
         read(k, below);

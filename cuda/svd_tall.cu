@@ -67,7 +67,7 @@ INLINE real find_leader(team crew, int64_t first, int64_t end, bsvd_dtype type, 
 
 // A team takes a column. It has one member, so that a warp writes along a row, unless it must scan
 // the column for its sign. A column of the thin factor leaves its signed weights for the product.
-__global__ void __launch_bounds__(MOST_THREADS)
+__global__ void __launch_bounds__(MOST_THREADS, 4)
     expand_kernel(const __grid_constant__ expand_params p) {
     extern __shared__ int4 dynamic_shared[];
     const int size = 1 << p.team_shift, place = (int)threadIdx.x >> p.team_shift;

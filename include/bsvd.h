@@ -2,7 +2,8 @@
  *
  * A result depends on the matrix's values, shape, element type and options, and on nothing else:
  * every CPU and GPU gives the same bits. There is no handle and no set-up call, and any thread may
- * call. Inputs are never written, and a call that refuses its arguments writes nothing.
+ * call. Inputs are never written, and a call that refuses its arguments writes nothing. No
+ * output holds -0, and every NaN in one is the positive quiet NaN without a payload.
  *
  * SPDX-License-Identifier: MIT */
 #ifndef BSVD_H

@@ -39,19 +39,29 @@ INLINE lane rough_reciprocal(lane_bits x) {
     return lane_of(bits_of(lane_set(BY_PRECISION(0x1.e6238ep126F, 0x1.e6238ep1022))) - x);
 }
 
-/* Cubes the relative error of r as an estimate of 1 / x. */
+/* Squares the relative error of r as an estimate of 1 / x. */
+INLINE lane improve_reciprocal(lane r, lane x) {
+    return lane_fma(r, lane_fma(-x, r, lane_one()), r);
+}
+
+/* Cubes it. */
 INLINE lane refine_reciprocal(lane r, lane x) {
     const lane error = lane_fma(-x, r, lane_one());
     return lane_fma(r, lane_fma(error, error, error), r);
+}
+
+/* 1 / x to about an eps. Where the rows are graded, a sweep gains only as many digits as this has.
+ */
+INLINE lane reciprocal(lane x) {
+    const lane r = improve_reciprocal(refine_reciprocal(rough_reciprocal(bits_of(x)), x), x);
+    return BY_PRECISION(r, improve_reciprocal(r, x));
 }
 
 /* tan(angle / 2) within 0.14%, and ever closer as the angle shrinks, where tan(2 angle) is
  * 2 dot / gap and the angle is at most 45 degrees. The polynomial is a minimax fit. */
 INLINE lane half_tangent(lane dot, lane gap) {
     const lane span = lane_fma(lane_set(2), lane_abs(dot), lane_abs(gap));
-    lane r = refine_reciprocal(rough_reciprocal(bits_of(span)), span);
-    r = refine_reciprocal(r, span);
-    const lane q = lane_select(lane_less(gap, lane_zero()), -dot, dot) * r;
+    const lane q = lane_select(lane_less(gap, lane_zero()), -dot, dot) * reciprocal(span);
     const lane size = lane_abs(q);
     lane fit = lane_fma(size, lane_set((real)37.6700651), lane_set((real)-35.0850679));
     fit = lane_fma(size, fit, lane_set((real)4.1805674));

@@ -23,8 +23,10 @@ INLINE lane chain_dot(const lane *x, const lane *y, idx first, idx end, idx step
 #ifdef __CUDACC__
 /* Adds the chains of `count` neighbouring threads, a power of two. They all get the sum. */
 INLINE lane add_neighbours(lane sum, int count, unsigned threads) {
-    for (int gap = 1; gap < count; gap *= 2)
-        sum = sum + __shfl_xor_sync(threads, sum, gap);
+    UNROLL
+    for (int gap = 1; gap < 32; gap *= 2)
+        if (gap < count)
+            sum = sum + __shfl_xor_sync(threads, sum, gap);
     return sum;
 }
 #endif
@@ -129,8 +131,11 @@ INLINE lane tree_total(const sum_tree *tree) {
 
 INLINE lane chunk_sum(const lane *a, int64_t a_step, const lane *b, int64_t b_step, idx count) {
     lane sum = lane_zero();
-    for (idx l = 0; l < count; l++)
-        sum = lane_fma(a[l * a_step], b[l * b_step], sum);
+#ifdef __CUDACC__
+#pragma unroll 2 /* These are often two or three terms, which more unrolling would only slow. */
+#endif
+    for (idx l = 0; l < count; l++, a += a_step, b += b_step)
+        sum = lane_fma(*a, *b, sum);
     return sum;
 }
 
