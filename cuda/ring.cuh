@@ -131,19 +131,22 @@ INLINE void turn_around(real (&left)[PART], real (&right)[PART], int opposite) {
     }
 }
 
-// Returns whether the matrix is still unsettled, and leaves the columns' lengths measured. `ring`
+// Sets the state's `unsettled` and `sweeps`, and leaves the columns' lengths measured. `ring`
 // is the threads of this warp that work on the matrix, which has at most MOST_COLS columns.
 template <int MOST_COLS, typename Column, typename Split>
-INLINE bool run_sweeps(team ring, Column &x, Column &y, Split &split, const seating &me,
-                       const svd_state &st, const svd_task &task) {
+INLINE void run_sweeps(team ring, Column &x, Column &y, Split &split, const seating &me,
+                       svd_state &st, const svd_task &task) {
     const int cols = st.v.cols;
     __builtin_assume(cols <= MOST_COLS);
-    bool open = !st.input.not_finite;
+    bool &open = st.unsettled;
+    open = !st.input.not_finite;
+    st.sweeps = 0;
     for (int sweeps = 0;; sweeps++) {
         x.square = dot(x, x, split);
         y.square = dot(y, y, split);
         if (sweeps == task.max_sweeps || !mask_any(open))
-            return open;
+            return;
+        st.sweeps += open ? 1 : 0;
         const real floor = open ? st.input.floor : REAL_INF;
         progress sweep = progress_start();
 #pragma unroll 1

@@ -22,7 +22,8 @@ struct staged {
     real *data;
     bsvd_dtype dtype;
     placement at;
-    bool dense;   // the batch is one run of memory, with the same steps as in shared memory
+    bool dense;   // the batch is one run of memory
+    bool plain;   // and a matrix has the same steps in shared memory
     bool vectors; // and a copy in pieces of 16 bytes will do
     int span_shift;
     int inner_step, outer_step;
@@ -48,9 +49,11 @@ inline staged stage_plan(const operand &x, const batch_shape &batch, placement a
     memcpy(plan.batch_stride, x.batch_stride, sizeof plan.batch_stride);
 
     plan.dense = batch.dims == 1 && (batch.count == 1 || x.batch_stride[0] == size) &&
-                 (inner == 1 || (plan.inner_stride == 1 && plan.inner_step == 1)) &&
-                 (inner == size || (plan.outer_stride == inner && plan.outer_step == inner));
-    plan.vectors = plan.dense && at.pitch == size && matrices == WARP && at.offset % 4 == 0 &&
+                 (inner == 1 || plan.inner_stride == 1) &&
+                 (inner == size || plan.outer_stride == inner);
+    plan.plain = plan.dense && (inner == 1 || plan.inner_step == 1) &&
+                 (inner == size || plan.outer_step == inner);
+    plan.vectors = plan.plain && at.pitch == size && matrices == WARP && at.offset % 4 == 0 &&
                    (uintptr_t)x.data % 16 == 0;
 
     // Otherwise 2^span_shift threads share a matrix: few if the batch is innermost, else many.
@@ -83,9 +86,20 @@ INLINE void copy_dense(const staged &x, int64_t first, int count, real *shared, 
             copy_piece<WAY>((int4 *)shared + e, (int4 *)global + e);
         return;
     }
+    if (x.plain) {
 #pragma unroll 2
+        for (int e = thread; e < total; e += WARP)
+            copy_piece<WAY>(shared + e + e / x.size * padding, global + e);
+        return;
+    }
+    // What the end of a line, and the end of a matrix, add to the steps along the line.
+    const int line_jump = x.outer_step - x.inner.value * x.inner_step;
+    const int matrix_jump = x.at.pitch - x.size.value / x.inner * x.outer_step;
+#pragma unroll 4
     for (int e = thread; e < total; e += WARP)
-        copy_piece<WAY>(shared + e + e / x.size * padding, global + e);
+        copy_piece<WAY>(shared +
+                            (e * x.inner_step + e / x.inner * line_jump + e / x.size * matrix_jump),
+                        global + e);
 }
 
 template <direction WAY>

@@ -37,7 +37,7 @@ __global__ void __launch_bounds__(WARPS *WARP, BY_PRECISION(4, 2))
     const int m = (int)p.a.x.rows, n = (int)p.a.x.cols;
     const team crew = whole_block();
 
-    const auto sweeps = [&](const svd_state &st, const svd_task &task) {
+    const auto sweeps = [&](svd_state &st, const svd_task &task) {
         const seating me = take_seats(crew.rank % WARP, crew.rank / WARP, n, 1);
         column<SIDE, SIDE, WARPS> x, y;
         read_part<WARPS>(x.w, st.w, me.seat, n, me.first_row);
@@ -45,11 +45,10 @@ __global__ void __launch_bounds__(WARPS *WARP, BY_PRECISION(4, 2))
         read_part<WARPS>(x.v, st.v, me.seat, n, me.first_row);
         read_part<WARPS>(y.v, st.v, me.seat + 1, n, me.first_row);
         across_warps split = {chains};
-        const bool open = run_sweeps<SIDE>(whole_warp(), x, y, split, me, st, task);
+        run_sweeps<SIDE>(whole_warp(), x, y, split, me, st, task);
         write_sorted(crew, x, y, me, st);
-        return open;
     };
-    decompose_in_block({crew, crew, team_of_one()}, p, matrix, tile_of(left, m, n, PITCH),
+    decompose_in_block(gangs_of_one(crew), p, matrix, tile_of(left, m, n, PITCH),
                        RIGHT_IS_SHARED ? tile_of(right, n, n, PITCH)
                                        : tile_of(p.tiles.right + matrix * p.tiles.stride, n, n, n),
                        vectors, sweeps);

@@ -93,7 +93,7 @@ INLINE void store_as_rotations(team crew, const svd_state &st, const block_param
 
 // `left` is m x n, and has room to grow to a full factor, if need be over `right`, which is n x n.
 // `left` may be the very memory of `a` and `w`, and `right` may lie in it. `sweeps` takes the state
-// and the task, sorts the columns when it is done, and returns whether they are unsettled.
+// and the task, and sorts the columns when it is done.
 template <typename Vectors, typename Sweeps>
 INLINE void decompose_in_block(workforce all, const block_params &p, int64_t matrix, tile left,
                                tile right, Vectors &vectors, Sweeps sweeps) {
@@ -114,10 +114,8 @@ INLINE void decompose_in_block(workforce all, const block_params &p, int64_t mat
     else
         precondition(all, &st, vectors.order, mirrored.needs_v);
     team_sync(crew);
-    st.unsettled = sweeps(st, mirrored);
-    if (mirrored.needs_v)
-        polish(all, left, st.scratch);
-    const real status = finish_factors(crew, &st, &mirrored);
+    sweeps(st, mirrored);
+    const real status = finish_factors(all, &st, &mirrored);
     if (p.status && crew.rank == 0)
         p.status[matrix] = (int32_t)status;
 

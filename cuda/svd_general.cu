@@ -99,11 +99,12 @@ __global__ void __launch_bounds__(MOST_THREADS)
                            {crew.rank / size, crew.size / size, TEAM_IN_BLOCK, 0},
                            {crew.rank % size, size, TEAM_IN_WARP, members}};
 
-    const auto sweeps = [&](const svd_state &st, const svd_task &task) {
-        bool open = !st.input.not_finite;
+    const auto sweeps = [&](svd_state &st, const svd_task &task) {
+        st.unsettled = !st.input.not_finite;
         for (int done = 0;; done++) {
+            st.sweeps = (real)done;
             measure_tile(all, st.w, st.values);
-            if (done == task.max_sweeps || !open)
+            if (done == task.max_sweeps || !st.unsettled)
                 break;
             progress sweep = progress_start();
             for (int step = 0; step < seats_for(n); step++) {
@@ -112,10 +113,9 @@ __global__ void __launch_bounds__(MOST_THREADS)
                 }
                 team_sync(crew);
             }
-            open = unsettled({team_max(crew, sweep.cosine), team_max(crew, sweep.sine)});
+            st.unsettled = unsettled({team_max(crew, sweep.cosine), team_max(crew, sweep.sine)});
         }
         sort_in_place(crew, st, vectors.order);
-        return open;
     };
     const auto place = [&](real *in_shared, int pitch, real *in_workspace, int rows) {
         return pitch > 0 ? tile_of(in_shared, rows, n, pitch)

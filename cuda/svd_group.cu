@@ -56,7 +56,7 @@ __global__ void __launch_bounds__(WARP, least_warps(ROWS, COLS, SPLIT))
     st.scratch = tile_in(me, p.scratch).data;
     st.outer_largest = p.outer_largest ? p.outer_largest + share.first + me.matrix : nullptr;
     st.true_rows = st.w.rows;
-    __builtin_assume(st.w.rows <= ROWS);
+    __builtin_assume(st.w.rows <= ROWS && st.v.rows <= COLS);
 
     const seating seats = take_seats(me.crew.rank / SPLIT, me.crew.rank % SPLIT, st.v.cols, SPLIT);
     column<ROWS, COLS, SPLIT> x, y;
@@ -67,9 +67,9 @@ __global__ void __launch_bounds__(WARP, least_warps(ROWS, COLS, SPLIT))
     scale_column(st.input.scale, x.w, x.W_PART);
     scale_column(st.input.scale, y.w, y.W_PART);
     across_neighbours split;
-    st.unsettled = run_sweeps<COLS>(me.crew, x, y, split, seats, st, p.task);
+    run_sweeps<COLS>(me.crew, x, y, split, seats, st, p.task);
     write_sorted(me.crew, x, y, seats, st);
-    write_team_status(p.io.status, share, me, finish_factors(me.crew, &st, &p.task));
+    write_team_status(p.io.status, share, me, finish_factors(gangs_of_one(me.crew), &st, &p.task));
     stage<STORE>(p.io.outputs, p.io.batch, share);
 }
 

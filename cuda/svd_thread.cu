@@ -38,7 +38,8 @@ __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP)
     st.true_rows = ROWS == COLS ? ROWS : p.rows;
     read_tile(st.w, p.io.inputs[0], share, p.rows);
     jacobi(&st, 1, &task);
-    write_thread_status(p.io.status, share, finish_factors(team_of_one(), &st, &task));
+    write_thread_status(p.io.status, share,
+                        finish_factors(gangs_of_one(team_of_one()), &st, &task));
 
     __syncwarp();
     write_tile(st.w, p.io.outputs[0], share, p.rows);

@@ -1,0 +1,23 @@
+set(examples first_svd)
+if(BSVD_HAVE_CUDA)
+  list(APPEND examples gpu_svd)
+endif()
+
+foreach(example ${examples})
+  add_executable(${example} ${example}.c)
+  target_link_libraries(${example} PRIVATE bsvd::bsvd)
+  if(BSVD_BUILD_TESTS)
+    add_test(NAME example.${example} COMMAND ${example})
+  endif()
+endforeach()
+if(BSVD_HAVE_CUDA)
+  target_link_libraries(gpu_svd PRIVATE CUDA::cudart_static)
+endif()
+
+if(BSVD_BUILD_TESTS)
+  set_tests_properties(example.first_svd PROPERTIES PASS_REGULAR_EXPRESSION "S = 9.52552 0.514301")
+  if(BSVD_HAVE_CUDA)
+    set_tests_properties(example.gpu_svd PROPERTIES
+      PASS_REGULAR_EXPRESSION "S = 10 5 2\n" SKIP_REGULAR_EXPRESSION "^No GPU")
+  endif()
+endif()

@@ -66,7 +66,7 @@ static void run_generated(program *p, const scaled_family *f, bsvd_dtype dtype, 
     const int64_t count = p->o.count ? p->o.count : default_count(&p->o, rows, cols);
     trial t = {.input = f->name,
                .a = {NULL, dtype, count, rows, cols},
-               .factor = bound_family_factor(f->kind, dtype, rows, cols),
+               .factor = bound_family_factor(f->kind, rows, cols),
                .graded = f->kind == FAMILY_GRADED && rows >= cols};
     announce(&t);
     if (trial_admit(&t, &p->m)) {

@@ -4,8 +4,6 @@
 
 #include "families.h"
 
-#include <math.h>
-
 /* A reconstruction or orthogonality error under this always passes. */
 #define BOUND_ALWAYS_PASSES 4.0
 /* LAPACK's three ratios stay under this. */
@@ -16,13 +14,8 @@
 #define BOUND_REAL_DATA_FACTOR 1.0
 
 /* The multiple of gesvd's worst error that a family is allowed: 1 for Gaussian matrices up to
- * 32x32, and 1.5 for the rest. Graded rows in float64 with a short side of 17 to 32 are held to
- * LAPACK's ratios alone: there bsvd's vectors are about twice as far from orthogonal as gesvd's. */
-static inline double bound_family_factor(family kind, bsvd_dtype dtype, int64_t rows,
-                                         int64_t cols) {
-    const int64_t k = rows < cols ? rows : cols;
-    if (kind == FAMILY_ROW_GRADED && dtype == BSVD_FLOAT64 && k > 16 && k <= 32)
-        return INFINITY;
+ * 32x32, and 1.5 for the rest. */
+static inline double bound_family_factor(family kind, int64_t rows, int64_t cols) {
     return kind == FAMILY_GAUSSIAN && rows <= 32 && cols <= 32 ? 1.0 : 1.5;
 }
 

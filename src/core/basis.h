@@ -1,7 +1,9 @@
-/* Orthonormal bases: scaling a column to unit length, adding a column, and the orientation. */
+/* Orthonormal bases: scaling a column to unit length, adding a column, polishing, and the
+ * orientation. */
 #ifndef BSVD_CORE_BASIS_H
 #define BSVD_CORE_BASIS_H
 
+#include "core/gang.h"
 #include "core/sign.h"
 #include "core/sum.h"
 #include "core/tile.h"
@@ -62,6 +64,27 @@ INLINE void complete_column(team crew, tile q, idx j, idx true_rows, mask missin
         AT(q, i, j) = lane_select(missing, quotient(x[i], length, inverse), AT(q, i, j));
     }
     team_sync(crew);
+}
+
+/* Where `wanted` holds, takes most of the rounding errors out of nearly orthonormal columns, by one
+ * Gram-Schmidt pass. To first order the columns may go in any order. A correction is added up
+ * before it is applied, as each part of it is below rounding. `along` holds q.cols lanes. */
+INLINE void polish(workforce all, tile q, mask wanted, lane *along) {
+    for (idx j = q.cols - 1; j >= 0; j--) {
+        FOR_SHARE(l, all.gangs, j + 1) {
+            lane dot = gang_dot(all.gang, column_of(q, l), column_of(q, j), q.rows);
+            if (l == j)
+                dot = (dot - lane_one()) * lane_set((real)0.5);
+            if (all.gang.rank == 0)
+                along[l] = dot;
+        }
+        team_sync(all.crew);
+        FOR_SHARE(i, all.crew, q.rows) {
+            const lane excess = chunk_sum(&AT(q, i, 0), q.col_step, along, 1, j + 1);
+            AT(q, i, j) = AT(q, i, j) - lane_keep(wanted, excess);
+        }
+        team_sync(all.crew);
+    }
 }
 
 /* The determinant, +1 or -1, of the orthogonal matrix `rest`, which it destroys. Adding its own

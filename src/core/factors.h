@@ -4,6 +4,7 @@
 
 #include "bsvd.h"
 #include "core/basis.h"
+#include "core/order.h"
 #include "core/svd_state.h"
 
 /* Turns squared lengths into lengths, and the columns that have one into unit vectors. */
@@ -85,8 +86,18 @@ INLINE mask unscale_values(team crew, const svd_state *st, const svd_task *task)
     return team_any(crew, overflow);
 }
 
+/* Whether the rotations have cost `v` more orthogonality than LAPACK's would have lost. That takes
+ * many sweeps, as when the rows are graded, or a `v` that started as the Q of a QR. */
+INLINE mask is_worn(const svd_state *st) {
+    return lane_less(lane_set(st->v.cols > WARP_SIDE ? -1 : 8), st->sweeps);
+}
+
 /* Finishes the values and the factors that the task needs, and returns the status. */
-INLINE lane finish_factors(team crew, const svd_state *st, const svd_task *task) {
+INLINE lane finish_factors(workforce all, const svd_state *st, const svd_task *task) {
+    const team crew = all.crew;
+    const mask worn = is_worn(st);
+    if (task->needs_v && st->v.cols >= SORTING_COLS && mask_any(worn))
+        polish(all, st->v, worn, st->scratch);
     normalise_columns(crew, st, task->needs_w);
     if (task->needs_w)
         complete_columns(crew, st);

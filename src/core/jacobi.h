@@ -18,6 +18,7 @@ INLINE void survey_and_scale(svd_state *st, tile a) {
     for (idx j = 0; j < a.cols; j++)
         survey_column(&seen, column_of(a, j), a.rows);
     st->input = survey_result(seen);
+    st->sweeps = lane_zero();
     st->unsettled = mask_not(st->input.not_finite);
     UNROLL
     for (idx j = 0; j < a.cols; j++)
@@ -79,6 +80,7 @@ INLINE bool jacobi_sweep(svd_state *states, idx count, bool needs_v) {
     for (idx k = 0; k < count; k++) {
         measure_columns(&states[k]);
         floors[k] = lane_select(states[k].unsettled, states[k].input.floor, lane_set(REAL_INF));
+        states[k].sweeps = states[k].sweeps + lane_keep(states[k].unsettled, lane_one());
         sweeps[k] = progress_start();
     }
     UNROLL

@@ -6,41 +6,15 @@
  * Drmac and Veselic). Its rotations are applied to Q, which becomes the left factor, and the
  * columns of W become the right one. In an svd_state, `w` is then n x n, `v` is m x n, and the task
  * is mirrored.
- *
- * A team is split into gangs here. A gang takes a column, and shares out its rows. */
+ */
 #ifndef BSVD_CORE_PRECONDITION_H
 #define BSVD_CORE_PRECONDITION_H
 
 #include "core/basis.h"
+#include "core/gang.h"
 #include "core/order.h"
 #include "core/reflector.h"
 #include "core/svd_state.h"
-
-typedef struct workforce {
-    team crew;  /* everyone */
-    team gangs; /* this member's gang, among all gangs */
-    team gang;  /* this member, within its gang: a power of two, up to a warp */
-} workforce;
-
-/* column_dot, known to the whole gang. It has one member, or at least half as many as chains. What
- * the members read before this, any of them may overwrite after it. */
-INLINE lane gang_dot(team gang, const lane *x, const lane *y, idx rows) {
-#ifdef __CUDACC__
-    if (gang.size > 1) {
-        const idx chains = (idx)chains_for(rows);
-        lane sum = lane_zero();
-        if (chains > gang.size)
-            sum = chain_dot(x, y, 2 * gang.rank, rows, chains) +
-                  chain_dot(x, y, 2 * gang.rank + 1, rows, chains);
-        else if (gang.rank < chains)
-            sum = chain_dot(x, y, gang.rank, rows, chains);
-        __syncwarp(gang.members);
-        return add_neighbours(sum, gang.size, gang.members);
-    }
-#endif
-    (void)gang;
-    return column_dot(x, y, rows);
-}
 
 INLINE void measure_tile(workforce all, tile t, lane *squares) {
     FOR_SHARE(j, all.gangs, t.cols) {
@@ -116,24 +90,6 @@ INLINE void precondition(workforce all, const svd_state *st, idx *order, bool ne
     team_sync(all.crew);
     if (needs_q)
         form_q(all, a, order, taus, inverses);
-}
-
-/* The left factor carries the rounding errors of Q and of all the rotations. One Gram-Schmidt pass
- * takes out most of them. To first order the columns may go in any order, and a correction must be
- * added up before it is applied, as each part of it is below rounding. `along` holds q.cols. */
-INLINE void polish(workforce all, tile q, lane *along) {
-    for (idx j = q.cols - 1; j >= 0; j--) {
-        FOR_SHARE(l, all.gangs, j + 1) {
-            const lane dot = gang_dot(all.gang, column_of(q, l), column_of(q, j), q.rows);
-            if (all.gang.rank == 0)
-                along[l] = l < j ? dot : (dot - 1) / 2;
-        }
-        team_sync(all.crew);
-        FOR_SHARE(i, all.crew, q.rows) {
-            AT(q, i, j) = AT(q, i, j) - chunk_sum(&AT(q, i, 0), q.col_step, along, 1, j + 1);
-        }
-        team_sync(all.crew);
-    }
 }
 
 /* Adds the extra columns of a full left factor to its first n. `task` is not mirrored. `scratch`

@@ -131,9 +131,6 @@ INLINE lane tree_total(const sum_tree *tree) {
 
 INLINE lane chunk_sum(const lane *a, int64_t a_step, const lane *b, int64_t b_step, idx count) {
     lane sum = lane_zero();
-#ifdef __CUDACC__
-#pragma unroll 2 /* These are often two or three terms, which more unrolling would only slow. */
-#endif
     for (idx l = 0; l < count; l++, a += a_step, b += b_step)
         sum = lane_fma(*a, *b, sum);
     return sum;

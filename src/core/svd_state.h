@@ -12,6 +12,7 @@
 
 typedef struct svd_state {
     input_traits input;
+    lane sweeps; /* that the matrix took, not counting those of its neighbours */
     mask unsettled;
     tile w;        /* A, then W, then the left vectors; a full factor has more columns than `v` */
     tile v;        /* the rotations so far */

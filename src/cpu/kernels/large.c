@@ -15,7 +15,7 @@ lane KERNEL(decompose_large)(const svd_state *given, const svd_task *task) {
 #include "core/precondition.h"
 
 lane KERNEL(decompose_large)(const svd_state *given, const svd_task *task) {
-    const workforce alone = {team_of_one(), team_of_one(), team_of_one()};
+    const workforce alone = gangs_of_one(team_of_one());
     const svd_task mirrored = task_mirrored(*task);
     const idx m = given->w.rows, n = given->v.cols;
     svd_state st = *given;
@@ -29,9 +29,7 @@ lane KERNEL(decompose_large)(const svd_state *given, const svd_task *task) {
     else
         precondition(alone, &st, order, mirrored.needs_v);
     orthogonalise(&st, 1, &mirrored);
-    if (mirrored.needs_v)
-        polish(alone, st.v, st.scratch);
-    const real status = finish_factors(alone.crew, &st, &mirrored);
+    const real status = finish_factors(alone, &st, &mirrored);
     add_extra_columns(alone.crew, given->w, n, task, st.input.not_finite, st.scratch);
     return status;
 }

@@ -37,7 +37,7 @@ INLINE void decompose(const svd_job *job, int64_t first_group, int count, lane *
         if (is_large(n))
             unpack_status(KERNEL(decompose_large)(st, &task), job->status, g);
         else
-            unpack_status(finish_factors(team_of_one(), st, &task), job->status, g);
+            unpack_status(finish_factors(gangs_of_one(team_of_one()), st, &task), job->status, g);
         unpack(st->w, &job->batch, &job->w, g);
         unpack(tile_of(st->values, n, 1, n), &job->batch, &job->s, g);
         unpack(st->v, &job->batch, &job->v, g);

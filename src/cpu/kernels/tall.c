@@ -50,7 +50,7 @@ static lane decompose_r(svd_state *st, const svd_task *task) {
     if (is_large(st->v.cols))
         return KERNEL(decompose_large)(st, task);
     jacobi(st, 1, task);
-    return finish_factors(team_of_one(), st, task);
+    return finish_factors(gangs_of_one(team_of_one()), st, task);
 }
 
 /* Also gives the matching column of V its sign, if the signs come from here. */

@@ -30,8 +30,7 @@ static int64_t batch_count(shape size, int64_t budget) {
 static void compare_family(family kind, family_scale scale, shape size, int64_t budget) {
     describe("%s%s %dx%d", family_name(kind), family_scale_suffix(scale), size.rows, size.cols);
     const matrices a = generated(kind, scale, batch_count(size, budget), size, 11);
-    expect_as_accurate_as_gesvd(solve(svd_of(a)),
-                                bound_family_factor(kind, precision, size.rows, size.cols));
+    expect_as_accurate_as_gesvd(solve(svd_of(a)), bound_family_factor(kind, size.rows, size.cols));
 }
 
 START_TEST(gaussian_is_no_worse_than_gesvd) {

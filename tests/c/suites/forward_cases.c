@@ -133,8 +133,7 @@ static const struct {
 START_TEST(many_or_long_matrices_in_one_call) {
     describe("%d of %dx%d", sizes[_i].count, sizes[_i].rows, sizes[_i].cols);
     problem p = solve(svd_of(gaussian(sizes[_i].count, sizes[_i].rows, sizes[_i].cols, 46)));
-    expect_as_accurate_as_gesvd(
-        p, bound_family_factor(FAMILY_GAUSSIAN, precision, p.a.rows, p.a.cols));
+    expect_as_accurate_as_gesvd(p, bound_family_factor(FAMILY_GAUSSIAN, p.a.rows, p.a.cols));
     if (on_gpu())
         expect_repeats(p, (setup){.context = &baseline});
     p.u = ABSENT;
@@ -181,9 +180,8 @@ START_TEST(the_same_kinds_in_large_shapes) {
     expect_values(combined(1, unit, in_float32() ? 1e-23 : 1e-163, noise),
                   filled(1, short_side(size), 1, 1));
     detail("near the identity");
-    expect_as_accurate_as_gesvd(
-        solve(svd_of(combined(1, unit, 1e-4, noise))),
-        bound_family_factor(FAMILY_NEAR_IDENTITY, precision, size.rows, size.cols));
+    expect_as_accurate_as_gesvd(solve(svd_of(combined(1, unit, 1e-4, noise))),
+                                bound_family_factor(FAMILY_NEAR_IDENTITY, size.rows, size.cols));
 }
 END_TEST
 
