@@ -10,7 +10,9 @@
 #include "error.h"
 #include "kernels.h"
 
-/* The process in which CUDA was found working, or 0. A forked child has another number. */
+#define DRIVER "libcuda.so.1"
+
+/* The process in which the driver was found, or 0. A forked child has another number. */
 static atomic_int cuda_process;
 
 /* The driver's cuCtxGetCurrent and cuCtxSetCurrent. Going back to the caller's device through the
@@ -19,11 +21,28 @@ static int (*get_driver_context)(void **context);
 static int (*set_driver_context)(void *context);
 
 static void find_driver_calls(void) {
-    void *driver = dlopen("libcuda.so.1", RTLD_LAZY);
+    void *driver = dlopen(DRIVER, RTLD_LAZY);
     void *get = driver ? dlsym(driver, "cuCtxGetCurrent") : NULL;
     void *set = driver ? dlsym(driver, "cuCtxSetCurrent") : NULL;
     memcpy(&get_driver_context, &get, sizeof get);
     memcpy(&set_driver_context, &set, sizeof set);
+    if (get && set)
+        atomic_store(&cuda_process, getpid());
+}
+
+/* Returns whether it has the calls. */
+static bool load_driver(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    (void)pthread_once(&once, find_driver_calls);
+    return atomic_load(&cuda_process) != 0;
+}
+
+static void notice_loaded_driver(void) {
+    void *driver = dlopen(DRIVER, RTLD_LAZY | RTLD_NOLOAD);
+    if (driver) {
+        (void)load_driver();
+        (void)dlclose(driver);
+    }
 }
 
 static bsvd_code cuda_failure(cudaError_t error, const char *doing) {
@@ -60,16 +79,12 @@ static bsvd_code cuda_failure(cudaError_t error, const char *doing) {
 }
 
 bsvd_code bsvd_cuda_count_devices(int32_t *count) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     int found = 0;
     const cudaError_t error = cudaGetDeviceCount(&found);
     if (error != cudaSuccess || found == 0)
         return cuda_failure(error != cudaSuccess ? error : cudaErrorNoDevice, "starting");
-    (void)pthread_once(&once, find_driver_calls);
-    if (!get_driver_context || !set_driver_context)
+    if (!load_driver())
         return cuda_failure(cudaErrorInsufficientDriver, "starting");
-    if (atomic_load(&cuda_process) == 0)
-        atomic_store(&cuda_process, getpid());
     *count = found;
     return BSVD_OK;
 }
@@ -100,7 +115,9 @@ static bsvd_code leave_device(visit stay, bsvd_code result) {
 
 /* ---- Where the arguments lie ---- */
 
-static bsvd_code check_reach(const char *name, const char *address, bool is_end, int device) {
+static bsvd_code check_reach(const char *name, const char *address, bool is_end,
+                             const bsvd_context *context) {
+    const int device = context->device;
     struct cudaPointerAttributes found;
     const cudaError_t error = cudaPointerGetAttributes(&found, address);
     if (error != cudaSuccess)
@@ -110,9 +127,14 @@ static bsvd_code check_reach(const char *name, const char *address, bool is_end,
                          name, found.device, device);
     if (found.type != cudaMemoryTypeUnregistered && found.devicePointer == address)
         return BSVD_OK;
+    /* Memory that a graph allocates exists only once the graph runs. */
+    enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    if (context->stream && cudaStreamIsCapturing(context->stream, &capture) == cudaSuccess &&
+        capture == cudaStreamCaptureStatusActive)
+        return BSVD_OK;
     if (is_end)
         return bsvd_fail(BSVD_ERROR_POINTER,
-                         "%s runs out of GPU memory by %p; expected sizes and strides (in "
+                         "%s extends past GPU memory, to %p; expected sizes and strides (in "
                          "elements) that stay within its allocation",
                          name, (const void *)address);
     return bsvd_fail(BSVD_ERROR_POINTER,
@@ -120,15 +142,17 @@ static bsvd_code check_reach(const char *name, const char *address, bool is_end,
                      (const void *)address);
 }
 
-static bsvd_code check_spans(const memory_span *spans, int count, int device) {
+static bsvd_code check_spans(const memory_span *spans, int count, const bsvd_context *context) {
     for (int i = 0; i < count; i++) {
-        TRY(check_reach(spans[i].name, spans[i].low, false, device));
-        TRY(check_reach(spans[i].name, spans[i].high - 1, true, device));
+        TRY(check_reach(spans[i].name, spans[i].low, false, context));
+        TRY(check_reach(spans[i].name, spans[i].high - 1, true, context));
     }
     return BSVD_OK;
 }
 
 bsvd_code bsvd_cuda_refuse_device_memory(const memory_span *spans, int count) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    (void)pthread_once(&once, notice_loaded_driver);
     const int process = atomic_load(&cuda_process);
     void *context = NULL;
     /* Without a context on this thread, the question could create one. */
@@ -157,7 +181,7 @@ static bsvd_code cuda_open(bsvd_context *context, const memory_span *spans, int 
                          (int)context->device, (int)devices - 1);
     visit stay;
     TRY(enter_device(context->device, &stay));
-    return leave_device(stay, check_spans(spans, count, context->device));
+    return leave_device(stay, check_spans(spans, count, context));
 }
 
 static const cuda_kernels *kernels_for(bsvd_dtype dtype) {

@@ -13,7 +13,7 @@ struct backward_params {
     int64_t first_block;
     backward_task task;
     team_layout teams;
-    slot_tile inputs[INPUTS], spare, noise;
+    slot_tile inputs[INPUTS], spare, noise, trial;
     staged_batch<INPUTS, 1> io;
 };
 
@@ -36,6 +36,7 @@ __global__ void __launch_bounds__(WARP)
                                tile_in(me, p.inputs[S]).data,
                                tile_in(me, p.inputs[GRAD_S]).data,
                                tile_in(me, p.noise).data,
+                               tile_in(me, p.trial).data,
                                p.inputs[U].rows > p.inputs[V].rows};
     __builtin_assume(st.u.rows <= WARP_SIDE);
     write_team_status(p.io.status, share, me, backward(me.crew, &st, &p.task));
@@ -55,6 +56,7 @@ cudaError_t backward_group(const backward_job &job, cudaStream_t stream) {
             add_tile(p.teams, inputs[i]->rows, inputs[i]->cols, i == GRAD_V ? job.u.cols : 0);
     p.spare = add_tile(p.teams, k, k);
     p.noise = add_tile(p.teams, job.u.cols, 1);
+    p.trial = add_tile(p.teams, m, job.u.cols > k ? 3 : 0);
 
     // A thread for each column, or for each block of a product if those are more.
     const int64_t blocks = divide_up(m, BLOCK_ROWS) * divide_up(k, BLOCK_COLS);

@@ -18,21 +18,21 @@ int64_t lengths_size(int64_t rows, int64_t cols) {
 struct backward_arrays {
     real *first, *second;     // m x k each
     real *inside, *right, *c; // U' gU above gZ' U; V' gV; C
-    real *twist;              // Z' gZ
+    real *trial[5];           // x, Z x, gZ x, Z' gZ x and gZ' Z x
     real *lengths_u, *lengths_v, *noise, *tau;
     real *spans; // for the products over the long side
     int32_t *flags;
 };
 
 backward_arrays lay_out(workspace &space, int64_t m, int64_t k, int64_t cols, int64_t count) {
-    const int64_t extra = cols - k;
     backward_arrays arrays;
     arrays.first = space.take(m * k);
     arrays.second = space.take(m * k);
     arrays.inside = space.take(cols * k);
     arrays.right = space.take(k * k);
     arrays.c = space.take(k * k);
-    arrays.twist = space.take(extra * extra);
+    for (real *&vector : arrays.trial)
+        vector = space.take(cols > k ? m : 0);
     arrays.lengths_u = space.take(lengths_size(m, cols));
     arrays.lengths_v = space.take(lengths_size(k, k));
     arrays.noise = space.take(cols);
@@ -119,18 +119,30 @@ struct backward_steps {
     }
 
     void check_extra_basis(const operand &grad_z) {
-        const int64_t thin = k, all = cols;
-        const view twist = seen(dense(arrays.twist, cols - k, cols - k));
+        const int64_t thin = k, all = cols, extra = cols - k;
+        const operand z = operand_part(job.u, 0, k, m, extra);
+        const operand z_x = dense(arrays.trial[1], m, 1), grad_z_x = dense(arrays.trial[2], m, 1);
+        const view x = seen(dense(arrays.trial[0], extra, 1));
+        const view one_way = seen(dense(arrays.trial[3], extra, 1));
+        const view other_way = seen(dense(arrays.trial[4], extra, 1));
         const real *noise = arrays.noise;
         int32_t *flags = arrays.flags;
-        queue.multiply(operand_transposed(operand_part(job.u, 0, k, m, cols - k)), grad_z, twist.x);
-        queue.each(cols - k, cols - k, by_columns,
-                   [=] __device__(int64_t matrix, int64_t i, int64_t j) {
-                       const real *own = noise + matrix * all + thin;
-                       raise_if(i < j && depends_on_basis(twist.get(matrix, i, j),
-                                                          twist.get(matrix, j, i), own[i] + own[j]),
-                                flags + matrix, BSVD_STATUS_DROPPED_TERM);
-                   });
+        queue.each(extra, 1, true, [=] __device__(int64_t matrix, int64_t j, int64_t) {
+            x.set(matrix, j, 0, trial_entry(j));
+        });
+        queue.multiply(z, x.x, z_x);
+        queue.multiply(grad_z, x.x, grad_z_x);
+        queue.multiply(operand_transposed(z), grad_z_x, one_way.x);
+        queue.multiply(operand_transposed(grad_z), z_x, other_way.x);
+        queue.each(extra, 1, true, [=] __device__(int64_t matrix, int64_t j, int64_t) {
+            const real *own = noise + matrix * all + thin;
+            real all_noise = 0;
+            for (int64_t i = 0; i < extra; i++)
+                all_noise = all_noise + own[i];
+            const bool depends = depends_on_basis(
+                one_way.get(matrix, j, 0), other_way.get(matrix, j, 0), own[j], all_noise, extra);
+            raise_if(depends, flags + matrix, BSVD_STATUS_DROPPED_TERM);
+        });
     }
 
     void find_coefficients(const operand &inside, const operand &right, const operand &result) {
@@ -220,8 +232,6 @@ struct backward_steps {
 } // namespace
 
 int64_t backward_large_workspace(int64_t m, int64_t k, int64_t cols, int64_t count) {
-    if (cols > INT32_MAX / 2) // Such a factor has more entries than can be addressed.
-        return INT64_MAX;
     workspace space;
     lay_out(space, m, k, cols, count);
     return space.reals_per_matrix();

@@ -31,6 +31,7 @@ __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP)
                                s,
                                grad_s,
                                noise,
+                               nullptr,
                                ROWS > COLS && p.rows > COLS};
     read_tile(st.u, p.io.inputs[0], share, p.rows);
     read_tile(tile_of(s, COLS, 1, COLS), p.io.inputs[1], share, COLS);

@@ -31,15 +31,23 @@ INLINE void start_column(Column &x, survey &seen, const svd_state &st, int j, in
         x.v[i] = first_row + i * Column::STEP == j ? 1 : 0;
 }
 
+// On a multiprocessor, where each block is one warp.
+#if defined(__CUDA_ARCH__) && (__CUDA_ARCH__ < 800 || (__CUDA_ARCH__ > 800 && __CUDA_ARCH__ < 890))
+constexpr int MOST_BLOCKS = 16;
+#else
+constexpr int MOST_BLOCKS = 24;
+#endif
+
 // The warps that a multiprocessor must have room for. Left alone, the compiler spends registers
 // freely on the largest classes, and too few warps remain to cover the latency of the angle.
 constexpr int least_warps(int rows, int cols, int split) {
     const int registers = 2 * (rows + cols) / split * (int)sizeof(real) / 4 + BY_PRECISION(40, 56);
-    return registers > 168   ? 8
-           : registers > 128 ? 12
-           : registers > 96  ? 16
-           : registers > 80  ? 20
-                             : 24;
+    const int warps = registers > 168   ? 8
+                      : registers > 128 ? 12
+                      : registers > 96  ? 16
+                      : registers > 80  ? 20
+                                        : 24;
+    return warps < MOST_BLOCKS ? warps : MOST_BLOCKS;
 }
 
 template <int ROWS, int COLS, int SPLIT>

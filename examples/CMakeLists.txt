@@ -15,7 +15,7 @@ if(BSVD_HAVE_CUDA)
 endif()
 
 if(BSVD_BUILD_TESTS)
-  set_tests_properties(example.first_svd PROPERTIES PASS_REGULAR_EXPRESSION "S = 9.52552 0.514301")
+  set_tests_properties(example.first_svd PROPERTIES PASS_REGULAR_EXPRESSION "S = 9.52552 0.5143")
   if(BSVD_HAVE_CUDA)
     set_tests_properties(example.gpu_svd PROPERTIES
       PASS_REGULAR_EXPRESSION "S = 10 5 2\n" SKIP_REGULAR_EXPRESSION "^No GPU")

@@ -60,9 +60,10 @@ enum {
     BSVD_STATUS_NOT_FINITE = 1, /* an input holds NaN or an infinity */
     BSVD_STATUS_INVALID = 2,    /* an input is outside the operation's domain */
     /* The outputs are the best that there is: */
-    BSVD_STATUS_NOT_CONVERGED = 4, /* the sweep limit was reached */
+    BSVD_STATUS_NOT_CONVERGED = 4, /* the sweep limit was reached: see max_sweeps */
     BSVD_STATUS_NOT_UNIQUE = 8,    /* other results are as good (the SVD does not report this) */
-    BSVD_STATUS_OVERFLOW = 16,     /* an output is too large for the element type */
+    BSVD_STATUS_OVERFLOW = 16,     /* an output is too large for its type: it holds infinity, and a
+                                      gradient may hold NaN too */
     BSVD_STATUS_DROPPED_TERM = 32  /* the tie rule dropped a gradient term that was not zero */
 };
 
@@ -84,8 +85,9 @@ typedef enum bsvd_dtype {
  *     data[b0 * batch_stride[0] + b1 * batch_stride[1] + ... + i * row_stride + j * col_stride]
  *
  * Strides count elements and may be negative. An input may repeat an element, with a stride of 0
- * for example; an output may not. Outputs may interleave with other arguments but not overlap them.
- * A batch of vectors has one column or one row. This struct never grows. */
+ * for example; an output may not. Outputs may interleave with other arguments but not overlap them
+ * (strides so tangled that a long search cannot tell are refused too). A batch of vectors has one
+ * column or one row. This struct never grows. */
 typedef struct bsvd_batch {
     void *data;         /* aligned to one element; may be NULL if there is no element */
     int32_t dtype;      /* a bsvd_dtype */
@@ -127,7 +129,8 @@ typedef enum bsvd_isa {
  *     bsvd_context gpu = {.size = sizeof gpu, .backend = BSVD_CUDA, .stream = stream};
  *
  * A CUDA call queues its work on `stream` and returns. It neither allocates nor synchronises, can
- * be captured in a graph, and leaves the current device as it was. No field changes a result. */
+ * be captured in a graph, and leaves the current device as it was. No field changes a result. The
+ * variables BSVD_ISA and BSVD_NUM_THREADS, and the number of cores, are read once in a process. */
 typedef struct bsvd_context {
     size_t size;            /* sizeof(bsvd_context): later releases may add fields */
     int32_t backend;        /* a bsvd_backend */
@@ -156,7 +159,8 @@ enum {
 typedef struct bsvd_options {
     size_t size;        /* sizeof(bsvd_options): later releases may add fields */
     uint32_t flags;     /* a sum of the flags above */
-    int32_t max_sweeps; /* SVD: the Jacobi sweep limit; 0 is one that finite input does not reach */
+    int32_t max_sweeps; /* SVD: the Jacobi sweep limit; 0 is one that finite input does not reach;
+                           a matrix that it stops has one factor that is not yet orthogonal */
     double tie_rtol;    /* backward: values closer than this times the largest count as equal;
                            0 or more, read only with BSVD_TIE_RTOL_SET; the default is 16 eps */
 } bsvd_options;
@@ -166,7 +170,7 @@ typedef struct bsvd_options {
 /* A = U diag(S) Vh for each m x n matrix, where k = min(m, n) is at most 512:
  *
  *     u    m x k (thin) or m x m (full), orthonormal columns
- *     s    k values, descending
+ *     s    k values, descending; one below 2^-90 (float64: 2^-960) of the largest entry is 0
  *     vh   k x n (thin) or n x n (full), orthonormal rows; in each row the entry of largest
  *          magnitude (the first, on a tie) is positive, but for the last row under BSVD_SIGNED
  *

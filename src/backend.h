@@ -35,8 +35,8 @@ const backend *bsvd_cuda_backend(void);
 /* The two below exist with and without CUDA. */
 bsvd_code bsvd_cuda_count_devices(int32_t *count);
 
-/* Refuses GPU memory. It can tell only once this process has used the CUDA back end: a CPU call
- * must not start CUDA. */
+/* Refuses GPU memory. A CPU call must not start CUDA, nor search for the driver each time, so this
+ * can tell only if the driver was loaded before the first CPU call, or bsvd has used it since. */
 bsvd_code bsvd_cuda_refuse_device_memory(const memory_span *spans, int count);
 
 #ifdef __cplusplus

@@ -21,9 +21,15 @@ static bsvd_code check(call *c, const bsvd_context *context, const bsvd_options 
                       : 0);
 }
 
+/* The type that the gradient may overflow, also where only the status is asked for. */
+static bsvd_dtype result_type(const call *c) {
+    const argument *model = c->arguments[GRAD_A].batch ? &c->arguments[GRAD_A] : c->half;
+    return model ? (bsvd_dtype)model->batch->dtype : c->dtype;
+}
+
 static bsvd_code run(call *c) {
     TRY(bsvd_call_open(c));
-    if (c->matrices == 0)
+    if (!bsvd_call_writes(c))
         return BSVD_OK;
     const operand *x = c->operands;
     const int64_t m = x[U].rows, n = x[VH].cols;
@@ -42,7 +48,7 @@ static bsvd_code run(call *c) {
                         .status = c->status,
                         .task = {.has_vectors = grads.left.data || grads.right.data,
                                  .noise_rule = !(flags & BSVD_NO_NOISE_RULE),
-                                 .result_type = x[GRAD_A].dtype,
+                                 .result_type = result_type(c),
                                  .tie_rtol = flags & BSVD_TIE_RTOL_SET ? c->options.tie_rtol : -1}};
     job.u.cols = job.grad_u.cols;
     job.grad_a.rows = job.u.rows;

@@ -200,6 +200,12 @@ static void merge_batch(call *c) {
 bsvd_code bsvd_call_open(call *c) {
     memory_span spans[MAX_SPANS];
     int span_count = 0;
+    const bsvd_context *context = &c->context;
+    if ((!context->workspace && context->workspace_bytes > 0) ||
+        (uintptr_t)context->workspace % 16 != 0)
+        return bsvd_fail(BSVD_ERROR_POINTER,
+                         "context.workspace is %p; expected %zu bytes aligned to 16",
+                         context->workspace, context->workspace_bytes);
     if (c->context.workspace_bytes < c->workspace_bytes)
         return bsvd_fail(BSVD_ERROR_WORKSPACE,
                          "context.workspace_bytes is %zu; expected at least %zu, as the call's "
@@ -218,4 +224,11 @@ bsvd_code bsvd_call_open(call *c) {
         c->operands[i] = make_operand(c->arguments[i].batch, c->arguments[0].batch->batch_dims);
     merge_batch(c);
     return BSVD_OK;
+}
+
+bool bsvd_call_writes(const call *c) {
+    bool writes = c->status != NULL;
+    for (int i = 0; c->matrices > 0 && i < c->count; i++)
+        writes |= (c->arguments[i].role & ARG_OUTPUT) && c->operands[i].data;
+    return c->matrices > 0 && writes;
 }

@@ -46,6 +46,9 @@ bsvd_code bsvd_call_begin(call *c, const bsvd_context *context, const bsvd_optio
 bsvd_code bsvd_call_size_workspace(call *c, int64_t reals_per_matrix);
 bsvd_code bsvd_call_open(call *c);
 
+/* Whether an opened call has any element or status to write. */
+bool bsvd_call_writes(const call *c);
+
 /* Ends a workspace query, in place of bsvd_call_open. */
 bsvd_code bsvd_call_answer(const call *c, size_t *bytes);
 

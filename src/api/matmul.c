@@ -24,7 +24,7 @@ static bsvd_code serve(const bsvd_context *context, const bsvd_batch *a, const b
     if (c.context.workspace_bytes < c.workspace_bytes)
         c.workspace_bytes = 0;
     TRY(bsvd_call_open(&c));
-    if (c.matrices == 0 || !c.operands[C].data)
+    if (!bsvd_call_writes(&c))
         return BSVD_OK;
     const matmul_job job = {c.dtype, c.batch, c.operands[A], c.operands[B], c.operands[C]};
     return c.runner->matmul(&c.context, &job);

@@ -4,12 +4,11 @@
 
 enum { SEARCH_BUDGET = 1 << 20 };
 
-/* Axes by falling step. `reach` and `divisor` are the largest sum and the greatest common divisor
- * of the axes from each one on. */
+/* Axes by falling step. `reach` is the largest sum of the axes from each one on. */
 typedef struct search {
     int count;
     axis axes[2 * MAX_AXES];
-    int64_t reach[2 * MAX_AXES + 1], divisor[2 * MAX_AXES + 1];
+    int64_t reach[2 * MAX_AXES + 1];
     int budget;
 } search;
 
@@ -48,8 +47,14 @@ static overlap lands_from(search *s, int first, int64_t low, int64_t high) {
         return OVERLAP_NONE;
     if (low <= 0)
         return OVERLAP_FOUND;
-    if (high - high % s->divisor[first] < low)
-        return OVERLAP_NONE;
+    /* The leading axes give only multiples of their common divisor, and the rest may not bridge the
+     * gap from the nearest one. */
+    int64_t divisor = 0;
+    for (int i = first; i < s->count; i++) {
+        divisor = common_divisor(s->axes[i].step, divisor);
+        if (high - high % divisor + s->reach[i + 1] < low)
+            return OVERLAP_NONE;
+    }
     const axis top = s->axes[first];
     const int64_t short_by = low - s->reach[first + 1];
     for (int64_t index = short_by > 0 ? (short_by + top.step - 1) / top.step : 0;
@@ -66,11 +71,9 @@ static overlap lands_from(search *s, int first, int64_t low, int64_t high) {
 
 static overlap lands_between(search *s, int64_t low, int64_t high) {
     s->budget = SEARCH_BUDGET;
-    s->reach[s->count] = s->divisor[s->count] = 0;
-    for (int i = s->count - 1; i >= 0; i--) {
+    s->reach[s->count] = 0;
+    for (int i = s->count - 1; i >= 0; i--)
         s->reach[i] = s->reach[i + 1] + s->axes[i].step * s->axes[i].last;
-        s->divisor[i] = common_divisor(s->axes[i].step, s->divisor[i + 1]);
-    }
     return lands_from(s, 0, low, high);
 }
 

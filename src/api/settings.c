@@ -6,8 +6,8 @@
 
 #include "error.h"
 
-/* No release's struct will be this large; such a size is an uninitialised field. */
-enum { LARGEST_STRUCT = 1024 };
+/* A size outside these is a mistake: that of a pointer, or an uninitialised field. */
+enum { SMALLEST_STRUCT = 16, LARGEST_STRUCT = 1024 };
 
 /* A smaller struct comes from an older header: its missing fields are zero. A larger one comes from
  * a newer header, and is fine as long as it sets nothing that this release would ignore. */
@@ -17,7 +17,7 @@ static bsvd_code read_sized(const char *name, const void *given, void *copy, siz
         return BSVD_OK;
     size_t size;
     memcpy(&size, given, sizeof size);
-    if (size < sizeof size || size > LARGEST_STRUCT || size % sizeof(int32_t) != 0)
+    if (size < SMALLEST_STRUCT || size > LARGEST_STRUCT || size % sizeof size != 0)
         return bsvd_fail(BSVD_ERROR_ARGUMENT, "%s.size is %zu; expected sizeof(bsvd_%s)", name,
                          size, name);
     for (size_t i = known; i < size; i++)
@@ -50,11 +50,6 @@ bsvd_code bsvd_read_context(const bsvd_context *given, bsvd_context *context) {
     if (!bsvd_isa_name((bsvd_isa)context->isa))
         return bsvd_fail(BSVD_ERROR_ARGUMENT, "context.isa is %" PRId32 "; expected a bsvd_isa",
                          context->isa);
-    if ((!context->workspace && context->workspace_bytes > 0) ||
-        (uintptr_t)context->workspace % 16 != 0)
-        return bsvd_fail(BSVD_ERROR_POINTER,
-                         "context.workspace is %p; expected %zu bytes aligned to 16",
-                         context->workspace, context->workspace_bytes);
     return BSVD_OK;
 }
 

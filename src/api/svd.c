@@ -26,9 +26,16 @@ static bsvd_code check(call *c, const bsvd_context *context, const bsvd_options 
         c, takes_some ? c->runner->svd_workspace(tall.m, tall.n, tall.left_cols, c->dtype) : 0);
 }
 
+/* Leaving S out must not change the status, so then it counts as having a factor's type. */
+static bsvd_dtype values_type(const call *c) {
+    const argument *x = c->arguments;
+    const int model = x[S].batch ? S : x[U].batch ? U : x[VH].batch ? VH : A;
+    return (bsvd_dtype)x[model].batch->dtype;
+}
+
 static bsvd_code run(call *c) {
     TRY(bsvd_call_open(c));
-    if (c->matrices == 0)
+    if (!bsvd_call_writes(c))
         return BSVD_OK;
     const operand *x = c->operands;
     const int64_t m = x[A].rows, n = x[A].cols;
@@ -50,7 +57,7 @@ static bsvd_code run(call *c) {
                                                     ? c->options.max_sweeps
                                                     : default_max_sweeps(tall.values.rows),
                                   .input_type = x[A].dtype,
-                                  .values_type = x[S].data ? x[S].dtype : x[A].dtype}};
+                                  .values_type = values_type(c)}};
     return c->runner->svd(&c->context, &job);
 }
 

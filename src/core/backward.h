@@ -13,6 +13,7 @@ typedef struct backward_state {
     tile spare;     /* k x k */
     lane *s, *grad_s;
     lane *noise; /* u.cols lanes */
+    lane *trial; /* 3 m lanes, if `u` has extra columns */
     bool tall;   /* whether m > k, padding aside */
 } backward_state;
 
@@ -64,20 +65,24 @@ INLINE void measure_noise(team crew, const backward_state *st) {
 }
 
 INLINE mask depends_on_extra_basis(team crew, const backward_state *st) {
-    const idx k = st->v.cols, rows = st->u.rows;
+    const idx k = st->v.cols, m = st->u.rows, extra = st->u.cols - k;
+    const tile z = tile_part(st->u, 0, k, m, extra), grad_z = tile_part(st->grad_u, 0, k, m, extra);
+    lane *x = st->trial, *z_x = x + m, *grad_z_x = z_x + m;
+    FOR_SHARE(j, crew, extra) { x[j] = trial_entry(j); }
+    team_sync(crew);
+    FOR_SHARE(i, crew, m) {
+        z_x[i] = inner_sum(&AT(z, i, 0), z.col_step, x, 1, extra);
+        grad_z_x[i] = inner_sum(&AT(grad_z, i, 0), grad_z.col_step, x, 1, extra);
+    }
+    team_sync(crew);
+    lane all_noise = lane_zero();
+    for (idx j = 0; j < extra; j++)
+        all_noise = all_noise + st->noise[k + j];
     mask depends = mask_none();
-    FOR_SHARE(extra, crew, st->u.cols - k) {
-        const idx j = k + extra;
-        for (idx i = k; i < j; i++) {
-            const lane noise = st->noise[i] + st->noise[j];
-            /* Most losses leave the extra columns alone, and are spared the cube of their number.
-             */
-            if (BY_PLATFORM(!mask_any(lane_less(lane_zero(), noise)), false))
-                continue;
-            const lane upper = inner_sum(column_of(st->u, i), 1, column_of(st->grad_u, j), 1, rows);
-            const lane lower = inner_sum(column_of(st->u, j), 1, column_of(st->grad_u, i), 1, rows);
-            depends = depends | depends_on_basis(upper, lower, noise);
-        }
+    FOR_SHARE(j, crew, extra) {
+        depends = depends | depends_on_basis(inner_sum(column_of(z, j), 1, grad_z_x, 1, m),
+                                             inner_sum(column_of(grad_z, j), 1, z_x, 1, m),
+                                             st->noise[k + j], all_noise, extra);
     }
     return depends;
 }

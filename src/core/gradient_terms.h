@@ -56,11 +56,22 @@ INLINE lane outside_term(lane outside, lane s, lane tau, lane noise, mask *lost)
     return lane_keep(kept, outside / lane_select(kept, s, lane_one()));
 }
 
-/* Whether Z' gZ, given at (i, j) and (j, i), shows that the loss depends on the basis chosen for
- * the extra columns. That has no gradient: they belong to equal, zero, singular values. */
-INLINE mask depends_on_basis(lane upper, lane lower, lane pair_noise) {
-    return lane_less(lane_zero(), pair_noise) &
-           lane_less(lane_set(OUTSIDE_NOISE) * pair_noise, lane_abs(upper - lower));
+/* A loss that depends on the basis chosen for the extra columns has no gradient: they belong to
+ * equal, zero, singular values. It does so if Z' gZ is not symmetric. Forming that takes the cube
+ * of the long side, so Z' (gZ x) is compared with gZ' (Z x), for one x without a pattern. */
+INLINE lane trial_entry(int64_t j) {
+    uint32_t hash = (uint32_t)(j + 1) * 0x9e3779b9U;
+    hash = (hash ^ hash >> 15) * 0x9e3779b9U;
+    return lane_set((real)((hash >> 9) + 0x800000U) * (real)0x1p-24);
+}
+
+/* From entry j of both products, the noise of extra column j, and the sum of that of all `count`.
+ */
+INLINE mask depends_on_basis(lane one_way, lane other_way, lane noise, lane all_noise,
+                             int64_t count) {
+    const lane allowed =
+        lane_set(OUTSIDE_NOISE) * lane_fma(lane_set((real)count), noise, all_noise);
+    return lane_less(lane_zero(), allowed) & lane_less(allowed, lane_abs(one_way - other_way));
 }
 
 /* It takes half the divisor, because a sum of two values could overflow. */

@@ -1,5 +1,5 @@
-/* The order of every sum. It depends on the number of terms alone, and appending zero terms leaves
- * each sum as it was, so a kernel may pad its operands. */
+/* The order of every sum. It depends on the number of terms alone. A kernel may pad its operands
+ * with zeros, which leaves a sum as it was if the number of chains stays the same. */
 #ifndef BSVD_CORE_SUM_H
 #define BSVD_CORE_SUM_H
 
@@ -10,7 +10,7 @@
  *
  * The rows are dealt round to chains of FMAs, as few as keep each to CHAIN_ROWS, in a power of two.
  * Then neighbouring chains are added, neighbouring sums of two, and so on. A GPU thread can take a
- * chain, and a vector register several. Padding must not change the number of chains. */
+ * chain, and a vector register several. */
 
 INLINE lane chain_dot(const lane *x, const lane *y, idx first, idx end, idx step) {
     lane sum = lane_zero();

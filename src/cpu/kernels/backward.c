@@ -17,7 +17,8 @@ INLINE void run_shape(const backward_job *job, int64_t first, int64_t end, lane 
     const tile s = take_tile(&scratch, k, 1), grad_s = take_tile(&scratch, k, 1);
     st.s = s.data;
     st.grad_s = grad_s.data;
-    st.noise = scratch;
+    st.noise = take_tile(&scratch, cols, 1).data;
+    st.trial = scratch;
     st.tall = m > k;
     for (int64_t index = first; index < end; index++) {
         const group g = group_at(batch, index);
@@ -43,8 +44,8 @@ static void run(const void *argument, int64_t first, int64_t end, void *scratch)
 
 bsvd_code KERNEL(backward)(const backward_job *job, int threads) {
     const int64_t m = job->u.rows, k = job->v.cols, cols = job->u.cols;
-    const int64_t lanes =
-        2 * m * at_most(cols, INT64_MAX / 8 / (m + 1)) + (2 * k + cols) * k + 2 * k + cols;
+    const int64_t lanes = 2 * m * at_most(cols, INT64_MAX / 8 / (m + 1)) + (2 * k + cols) * k +
+                          2 * k + cols + (cols > k ? 3 * m : 0);
     const parallel_work work = {.run = run,
                                 .job = job,
                                 .units = divide_up(job->batch.count, LANE_WIDTH),

@@ -29,7 +29,9 @@ static int64_t batch_count(shape size, int64_t budget) {
 
 static void compare_family(family kind, family_scale scale, shape size, int64_t budget) {
     describe("%s%s %dx%d", family_name(kind), family_scale_suffix(scale), size.rows, size.cols);
-    const matrices a = generated(kind, scale, batch_count(size, budget), size, 11);
+    /* With graded rows most of gesvd's errors are small, and its large ones rare. */
+    const int64_t count = batch_count(size, budget) * (kind == FAMILY_ROW_GRADED ? 4 : 1);
+    const matrices a = generated(kind, scale, count, size, 11);
     expect_as_accurate_as_gesvd(solve(svd_of(a)), bound_family_factor(kind, size.rows, size.cols));
 }
 

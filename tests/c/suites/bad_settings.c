@@ -24,6 +24,7 @@ START_TEST(a_bad_context) {
         {{.size = size, .isa = 99}, BSVD_ERROR_ARGUMENT, "context.isa"},
         {{.size = size, .device = 1}, BSVD_ERROR_ARGUMENT, "context.device"},
         {{.size = size, .stream = scratch}, BSVD_ERROR_ARGUMENT, "context.stream"},
+        {{.size = sizeof(void *), .backend = BSVD_CUDA}, BSVD_ERROR_ARGUMENT, "context.size"},
         {{.size = size, .workspace_bytes = 16}, BSVD_ERROR_POINTER, "context.workspace"},
         {{.size = size, .workspace = scratch + 8, .workspace_bytes = 16},
          BSVD_ERROR_POINTER,
@@ -35,7 +36,12 @@ START_TEST(a_bad_context) {
         arguments args = c.args;
         args.context = cases[i].context;
         expect_refused(&c, &args, cases[i].code, cases[i].field);
-        expect_error(bsvd_cpu_info(&args.context, NULL, NULL), cases[i].code, cases[i].field);
+        /* A query comes before the workspace is allocated, so it does not look at it. */
+        size_t bytes = 0;
+        if (cases[i].code == BSVD_ERROR_POINTER)
+            expect_ok(query_workspace(&args, &bytes));
+        else
+            expect_error(bsvd_cpu_info(&args.context, NULL, NULL), cases[i].code, cases[i].field);
     }
     call_free(&c);
 }
@@ -103,8 +109,9 @@ START_TEST(structs_from_an_older_header) {
     call c = call_new(expected, (setup){0});
     c.args.context.size = offsetof(bsvd_context, workspace);
     c.args.context.workspace_bytes = 1;
-    c.args.options.size = offsetof(bsvd_options, max_sweeps);
-    c.args.options.max_sweeps = -1;
+    c.args.options.size = offsetof(bsvd_options, tie_rtol);
+    c.args.options.flags |= BSVD_TIE_RTOL_SET;
+    c.args.options.tie_rtol = -1;
     expect_same_outputs(call_run(&c), expected);
 }
 END_TEST

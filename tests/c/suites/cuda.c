@@ -58,6 +58,28 @@ START_TEST(captured_in_a_graph_and_replayed_on_new_data) {
 }
 END_TEST
 
+START_TEST(with_a_workspace_that_the_graph_allocates) {
+    const problem p = solve(plain_problem(OP_SVD, 5, (shape){100, 3}));
+    const bsvd_context side = on_side_stream();
+    call c = call_new(p, (setup){.context = &side});
+    arguments args = c.args;
+    cudaGraph_t graph = NULL;
+    cudaGraphExec_t executable = NULL;
+    CUDA(cudaStreamBeginCapture(side.stream, cudaStreamCaptureModeGlobal));
+    CUDA(cudaMallocAsync(&args.context.workspace, args.context.workspace_bytes, side.stream));
+    const bsvd_code code = invoke(&args);
+    CUDA(cudaFreeAsync(args.context.workspace, side.stream));
+    CUDA(cudaStreamEndCapture(side.stream, &graph));
+    expect_ok(code);
+    CUDA(cudaGraphInstantiateWithFlags(&executable, graph, 0));
+    CUDA(cudaGraphLaunch(executable, side.stream));
+    expect_same_outputs(call_finish(&c), p);
+    CUDA(cudaGraphExecDestroy(executable));
+    CUDA(cudaGraphDestroy(graph));
+    CUDA(cudaStreamDestroy(side.stream));
+}
+END_TEST
+
 /* Each argument of `c` in turn is taken from `other`. */
 static void expect_foreign_memory_refused(const call *c, const call *other) {
     for (argument which = 0; which < ARG_COUNT; which++) {
@@ -131,6 +153,7 @@ END_TEST
 void cuda_tests(TCase *tests) {
     tcase_add_loop_test(tests, on_a_side_stream, 0, sample_count());
     tcase_add_loop_test(tests, captured_in_a_graph_and_replayed_on_new_data, 0, sample_count());
+    tcase_add_test(tests, with_a_workspace_that_the_graph_allocates);
     tcase_add_loop_test(tests, memory_on_the_wrong_side_is_refused, 0, OP_COUNT);
     tcase_add_loop_test(tests, no_such_device, 0, OP_COUNT);
     tcase_add_test(tests, on_a_device_that_is_not_the_current_one);

@@ -280,6 +280,12 @@ START_TEST(a_value_too_large_for_16_bits_says_so) {
     expect_finite("vh", p.vh);
     p.s.dtype = BSVD_FLOAT32;
     expect_status(solve(p), 0);
+
+    /* Leaving S out does not change the status. */
+    p.s = ABSENT;
+    expect_status(solve(p), BSVD_STATUS_OVERFLOW);
+    p.u.dtype = p.vh.dtype = BSVD_FLOAT32;
+    expect_status(solve(p), 0);
 }
 END_TEST
 

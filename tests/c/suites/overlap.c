@@ -114,6 +114,23 @@ START_TEST(an_array_of_structs_is_accepted) {
 }
 END_TEST
 
+/* Of a long array of pairs, `a` takes every second first member and `c` the leading second ones. */
+START_TEST(long_interleaved_batches_with_unequal_strides_are_accepted) {
+    enum { MANY = 2500000 };
+    operand pairs = operand_new("pairs", &tested, filled(1, 4 * MANY, 1, 3), (placement){0});
+    bsvd_batch a = bsvd_row_major(pairs.batch.data, precision, MANY, 1, 1), c = a;
+    a.batch_stride[0] = 4;
+    c.batch_stride[0] = 2;
+    c.data = moved(c.data, 1);
+    expect_ok(bsvd_matmul(&tested, &a, &a, &c));
+    const matrices expected = filled(1, 4 * MANY, 1, 3);
+    for (int i = 0; i < MANY; i++)
+        set(expected, 0, 2 * i + 1, 0, 9);
+    expect_same_bits("pairs", operand_fetch(&pairs), expected);
+    operand_free(&pairs);
+}
+END_TEST
+
 enum { ARENA = 256, REACH = 12 };
 
 /* Gives random strides to a batch of two 2x2 matrices, and counts its visits to each element. */
@@ -159,5 +176,6 @@ void overlap_tests(TCase *tests) {
     tcase_add_loop_test(tests, an_output_over_another_argument, 0, OP_COUNT);
     tcase_add_test(tests, inputs_may_share_memory);
     tcase_add_loop_test(tests, an_array_of_structs_is_accepted, 0, OP_COUNT);
+    tcase_add_test(tests, long_interleaved_batches_with_unequal_strides_are_accepted);
     tcase_add_test(tests, random_strides_are_refused_exactly_when_they_overlap);
 }

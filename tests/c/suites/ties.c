@@ -191,6 +191,9 @@ START_TEST(a_loss_of_the_basis_of_extra_columns_drops_a_term) {
         const matrices any = gaussian(1, extra, extra, 87);
         check_extra_columns(_i, k, combined(1, any, 1, transposed(any)), 0);
         check_extra_columns(_i, k, any, extra > 1 ? BSVD_STATUS_DROPPED_TERM : 0);
+        const matrices one_pair = filled(1, extra, extra, 0);
+        set(one_pair, 0, 0, extra - 1, 1);
+        check_extra_columns(_i, k, one_pair, extra > 1 ? BSVD_STATUS_DROPPED_TERM : 0);
     }
 }
 END_TEST
