@@ -17,6 +17,10 @@ static inline void wide_load(long double *to, const matrices *m, int64_t index, 
 }
 
 static inline long double wide_dot(const long double *x, const long double *y, int64_t length) {
+    /* One chain of a million terms would lose more than float64's eps, even in long double. */
+    const int64_t half = length / 2;
+    if (length > 512)
+        return wide_dot(x, y, half) + wide_dot(x + half, y + half, length - half);
     long double sum = 0;
     for (int64_t i = 0; i < length; i++)
         sum += x[i] * y[i];
