@@ -5,6 +5,10 @@ find_package(Threads REQUIRED)
 # The same bits everywhere need every operation rounded as written. These flags come after the
 # user's, so they win.
 set(bsvd_c_arithmetic -fno-fast-math -ffp-contract=off -fno-math-errno)
+if(CMAKE_C_COMPILER_ID MATCHES "Clang")
+  # Masks take & and | in every instruction set, also where they are bool.
+  list(APPEND bsvd_c_arithmetic -Wno-unknown-warning-option -Wno-bitwise-instead-of-logical)
+endif()
 set(bsvd_cuda_arithmetic -fmad=false -ftz=false -prec-div=true -prec-sqrt=true)
 # Keeps the launchers from needing the C++ runtime.
 set(bsvd_cuda_host -Xcompiler=-fno-exceptions,-fno-rtti,-fno-threadsafe-statics,-Wall,-Wextra)

@@ -52,17 +52,16 @@ int64_t matmul_workspace(int64_t rows, int64_t inner, int64_t cols, int64_t coun
     return is_long(rows, inner, cols, count) ? matmul_long_workspace(rows, inner, cols) : 0;
 }
 
-cudaError_t matmul(const matmul_job *given, void *memory, cudaStream_t stream) {
+cudaError_t matmul(const matmul_job *job, void *memory, cudaStream_t stream) {
     // Neighbouring threads take neighbouring columns of c, which had better be adjacent in memory.
-    const operand &c = given->c;
-    const bool by_columns = c.rows > 1 && c.cols > 1 && rows_are_inner(c);
-    const matmul_job job = by_columns ? matmul_transposed(given) : *given;
-    const int64_t rows = job.c.rows, cols = job.c.cols, inner = job.a.cols;
-    if (is_long(rows, inner, cols, job.batch.count))
-        return matmul_long(job, (real *)memory, stream);
+    const bool by_columns = job->c.rows > 1 && job->c.cols > 1 && rows_are_inner(job->c);
+    const matmul_job turned = by_columns ? matmul_transposed(job) : *job;
+    const int64_t rows = turned.c.rows, cols = turned.c.cols, inner = turned.a.cols;
+    if (is_long(rows, inner, cols, turned.batch.count))
+        return matmul_long(turned, (real *)memory, stream);
     if (rows > 16 && cols > 16 && inner >= 8)
-        return matmul_tiled(job, stream);
-    return matmul_direct(job, stream);
+        return matmul_tiled(turned, stream);
+    return matmul_direct(turned, stream);
 }
 
 } // namespace PRECISION

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 int main(void) {
-    float a[2][3] = {{1, 3, 5}, {2, 4, 6}}, u[2][2], s[2], vh[2][3];
+    float a[2][3] = {{1, 3, 5}, {2, 4, 6}}, u[2][2], s[2] = {0}, vh[2][3];
     bsvd_batch A = bsvd_row_major(a, BSVD_FLOAT32, 1, 2, 3);
     bsvd_batch U = bsvd_row_major(u, BSVD_FLOAT32, 1, 2, 2);
     bsvd_batch S = bsvd_vectors(s, BSVD_FLOAT32, 1, 2);

@@ -10,7 +10,7 @@
 
 /* A rotation is one long chain of dependent operations. A step has few of them in a small matrix,
  * so the CPU passes several states, whose chains overlap. */
-enum { MAX_STATES = 4, PAIRS_AT_ONCE = 4 };
+enum { MAX_STATES = 2, PAIRS_AT_ONCE = 4 };
 
 INLINE void survey_and_scale(svd_state *st, tile a) {
     survey seen = survey_start();
@@ -73,7 +73,7 @@ INLINE void rotate_pairs(svd_state *states, int count, bool needs_v, idx step, i
 }
 
 /* Returns whether any matrix needs another. */
-INLINE bool jacobi_sweep(svd_state *states, idx count, bool needs_v) {
+INLINE bool jacobi_sweep(svd_state *states, int count, bool needs_v) {
     lane floors[MAX_STATES];
     progress sweeps[MAX_STATES];
     UNROLL

@@ -10,10 +10,10 @@
 
 #include "lane/real.h"
 
-INLINE int seats_for(idx cols) { return cols + cols % 2; }
+INLINE idx seats_for(idx cols) { return cols + cols % 2; }
 
 /* A column walks to one end, waits a step and walks back: a circle of 2 seats places. */
-INLINE int column_at(idx seat, idx step, idx seats) {
+INLINE idx column_at(idx seat, idx step, idx seats) {
     const idx circle = 2 * seats;
     const bool walks_right = (seat + step) % 2 == 0;
     idx start = (walks_right ? seat : circle - 1 - seat) - step;

@@ -26,6 +26,7 @@ static const struct suite {
     {"gradients", gradients_tests, EVERY_BACK_END},
     {"half", half_tests, EVERY_BACK_END},
     {"hashes", hashes_tests, EVERY_BACK_END},
+    {"general_kernel", general_kernel_tests, 0},
     {"kernels", kernels_tests, 0},
     {"large_shapes", large_shapes_tests, EVERY_BACK_END},
     {"matmul", matmul_tests, EVERY_BACK_END},
@@ -49,8 +50,8 @@ static int usage(void) {
         "       bsvd-tests process\n\n"
         "BACK_END is portable, avx2, avx512, neon or cuda. One that cannot run here exits with\n"
         "77, but cuda fails if BSVD_REQUIRE_GPU=1. `process` tests what happens at a process's\n"
-        "first call, and the GPU's workspace queries, which need no GPU. The suite `kernels`, for\n"
-        "compute-sanitizer, runs only when named.\n\n"
+        "first call, and the GPU's workspace queries, which need no GPU. The suites `kernels` and\n"
+        "`general_kernel`, for compute-sanitizer, run only when named.\n\n"
         "BSVD_DATA is a folder that holds matrices/, for the suite `real_data`.\n"
         "CK_RUN_CASE=float32 or float64 picks one precision; CK_VERBOSITY=verbose lists tests.\n\n"
         "Suites:",

@@ -26,6 +26,7 @@ void forward_cases_tests(TCase *tests);
 void gradients_tests(TCase *tests);
 void half_tests(TCase *tests);
 void hashes_tests(TCase *tests);
+void general_kernel_tests(TCase *tests);
 void kernels_tests(TCase *tests);
 void large_shapes_tests(TCase *tests);
 void matmul_tests(TCase *tests);

@@ -57,8 +57,12 @@ typedef struct panel_scratch {
 /* A part of one matrix, as an operand of its own. */
 INLINE operand part_of(const matmul_job *job, const operand *x, int64_t matrix, int64_t first_row,
                        int64_t first_col, int rows, int cols) {
-    operand part = operand_part(*x, first_row, first_col, rows, cols);
-    part.data = (char *)part.data + matrix_offset(&job->batch, x, matrix) * element_size(x->dtype);
+    const int64_t offset = matrix_offset(&job->batch, x, matrix) + first_row * x->row_stride +
+                           first_col * x->col_stride;
+    operand part = *x;
+    part.data = (char *)x->data + offset * element_size(x->dtype);
+    part.rows = rows;
+    part.cols = cols;
     return part;
 }
 

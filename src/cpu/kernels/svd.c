@@ -45,12 +45,14 @@ INLINE void decompose(const svd_job *job, int64_t first_group, int count, lane *
 }
 
 /* Larger matrices have enough rotations in a step, and two of them would crowd the cache. */
-static int states_for(const svd_job *job) { return job->a.cols <= 6 ? 2 : 1; }
+static int states_for(const svd_job *job) { return job->a.cols <= 6 ? MAX_STATES : 1; }
 
 INLINE void run_shape(const svd_job *job, int64_t first, int64_t end, lane *scratch, idx m, idx n) {
     const int states = states_for(job);
-    for (int64_t index = first; index < end; index += states)
-        decompose(job, index, end - index < states ? (int)(end - index) : states, scratch, m, n);
+    for (int64_t index = first, count; index < end; index += count) {
+        count = index + states <= end ? states : 1;
+        decompose(job, index, (int)count, scratch, m, n);
+    }
 }
 
 static void run(const void *argument, int64_t first, int64_t end, void *scratch) {

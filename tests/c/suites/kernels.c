@@ -9,12 +9,10 @@ static const shape classes[] = {{4, 1},   {8, 1},   {16, 1},  {2, 2},   {4, 2}, 
                                 {16, 16}, {20, 20}, {24, 4},  {24, 12}, {24, 24}, {28, 28}, {32, 4},
                                 {32, 8},  {32, 16}, {32, 32}};
 
-/* QR in a warp, in a block and over many blocks; the classes of up to 64 columns; the general
- * kernel, with its tiles in shared memory and in the workspace. */
-static const shape large[] = {{33, 1},     {50, 3},   {128, 4}, {100, 9},  {40, 17},
-                              {512, 2},    {400, 32}, {513, 3}, {4096, 2}, {4097, 3},
-                              {262145, 1}, {33, 33},  {40, 40}, {52, 41},  {64, 64},
-                              {65, 33},    {65, 65},  {70, 66}, {131, 65}, {200, 129}};
+/* QR in a warp, in a block and over many blocks; the classes of up to 64 columns. */
+static const shape large[] = {{33, 1},   {50, 3},  {128, 4},  {100, 9},  {40, 17},    {512, 2},
+                              {400, 32}, {513, 3}, {4096, 2}, {4097, 3}, {262145, 1}, {33, 33},
+                              {40, 40},  {52, 41}, {64, 64},  {65, 33}};
 
 /* Runs a problem dense and strided, and gives the result. */
 static problem run_both_ways(const char *what, problem p) {
@@ -130,4 +128,26 @@ void kernels_tests(TCase *tests) {
     tcase_add_loop_test(tests, products, 0, LENGTH(sizes));
     tcase_add_test(tests, long_products);
     tcase_add_test(tests, empty_sides);
+}
+
+/* The kernel for more than 64 columns is a suite of its own, because a checker takes long over it.
+ */
+START_TEST(tiles_in_shared_memory) {
+    run_once("thin", limited(svd_of(small_batch((shape){70, 66}))), ROW_MAJOR);
+    run_once("full", limited(full_svd_of(small_batch((shape){66, 70}))), COL_MAJOR);
+    run_once("signed", limited(other_svd_of(small_batch((shape){65, 65}))), ROW_MAJOR);
+    run_once("after QR", limited(svd_of(small_batch((shape){131, 65}))), ROW_MAJOR);
+}
+END_TEST
+
+/* An H100 has not the shared memory for one of these tiles. */
+START_TEST(tiles_in_the_workspace) {
+    const int side = in_float32() ? 240 : 170;
+    run_once("thin", limited(svd_of(gaussian(1, side, side, 158))), ROW_MAJOR);
+}
+END_TEST
+
+void general_kernel_tests(TCase *tests) {
+    tcase_add_test(tests, tiles_in_shared_memory);
+    tcase_add_test(tests, tiles_in_the_workspace);
 }
