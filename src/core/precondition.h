@@ -25,27 +25,28 @@ INLINE void measure_tile(workforce all, tile t, lane *squares) {
     team_sync(all.crew);
 }
 
-/* Applies reflector k, which lies in column order[k], to the columns that come after that one. */
+/* Applies reflector k to the columns that come after its own, column order[k]. That one is zero
+ * down to row k, so the sums can run over whole columns, and a row keeps its chain in every step.
+ */
 INLINE void reflect_later_columns(workforce all, tile a, const idx *order, idx k, lane tau,
                                   lane inverse) {
-    const idx rows = a.rows - k - 1;
-    const lane *__restrict below = &AT(a, k + 1, order[k]);
+    const lane *__restrict below = column_of(a, order[k]);
     FOR_SHARE(later, all.gangs, a.cols - k - 1) {
-        lane *__restrict column = &AT(a, k, order[k + 1 + later]);
-        const lane head = column[0];
+        lane *__restrict column = column_of(a, order[k + 1 + later]);
+        const lane head = column[k];
         const lane weight =
-            tau * along_reflector(head, gang_dot(all.gang, below, column + 1, rows), inverse);
+            tau * along_reflector(head, gang_dot(all.gang, below, column, a.rows), inverse);
         const lane multiple = weight * inverse;
-        FOR_SHARE(i, all.gang, rows) {
-            column[1 + i] = reflect_entry(column[1 + i], below[i], multiple);
+        FOR_SHARE(i, all.gang, a.rows - k - 1) {
+            column[k + 1 + i] = reflect_entry(column[k + 1 + i], below[k + 1 + i], multiple);
         }
         if (all.gang.rank == 0)
-            column[0] = head - weight;
+            column[k] = head - weight;
     }
     team_sync(all.crew);
 }
 
-/* Replaces the reflectors by Q. The entries above them must be zero. */
+/* Replaces the reflectors by Q. */
 INLINE void form_q(workforce all, tile a, const idx *order, const lane *taus,
                    const lane *inverses) {
     for (idx k = a.cols - 1; k >= 0; k--) {
@@ -63,28 +64,27 @@ INLINE void form_q(workforce all, tile a, const idx *order, const lane *taus,
 INLINE void precondition(workforce all, const svd_state *st, idx *order, bool needs_q) {
     const tile a = st->v, w = st->w;
     const idx n = a.cols;
-    lane *diagonal = st->values, *taus = st->scratch, *inverses = st->scratch + n;
+    lane *taus = st->scratch, *inverses = st->scratch + n;
     measure_tile(all, a, st->values);
     FOR_SHARE(j, all.crew, n) { order[place_among(st->values, n, j)] = j; }
     team_sync(all.crew);
 
     for (idx k = 0; k < n; k++) {
-        const lane *column = &AT(a, k, order[k]);
+        lane *pivot = column_of(a, order[k]), *corner = &AT(w, order[k], order[k]);
+        FOR_SHARE(i, all.crew, n) {
+            AT(w, order[k], order[i]) = i <= k ? pivot[i] : 0;
+            if (i <= k)
+                pivot[i] = 0;
+        }
+        team_sync(all.crew);
         reflector h = {0, 0, 0};
         if (all.gangs.rank < n - k)
-            h = reflector_of(column[0], gang_dot(all.gang, column + 1, column + 1, a.rows - k - 1));
+            h = reflector_of(*corner, gang_dot(all.gang, pivot, pivot, a.rows));
+        reflect_later_columns(all, a, order, k, h.tau, h.inverse);
         if (all.crew.rank == 0) {
-            diagonal[k] = h.diagonal;
+            *corner = h.diagonal;
             taus[k] = h.tau;
             inverses[k] = h.inverse;
-        }
-        reflect_later_columns(all, a, order, k, h.tau, h.inverse);
-    }
-    FOR_SHARE(j, all.gangs, n) {
-        FOR_SHARE(k, all.gang, n) {
-            AT(w, order[j], order[k]) = k < j ? AT(a, k, order[j]) : k == j ? diagonal[k] : 0;
-            if (k < j)
-                AT(a, k, order[j]) = 0;
         }
     }
     team_sync(all.crew);
