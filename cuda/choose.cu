@@ -37,14 +37,16 @@ bool is_long(int64_t rows, int64_t inner, int64_t cols, int64_t count) {
 
 int64_t svd_workspace(int64_t m, int64_t n, int64_t w_cols) {
     if (takes_qr(m, n))
-        return svd_tall_workspace(m, n);
+        return svd_slim_fits(m, n, w_cols) ? 0 : svd_tall_workspace(m, n);
     if (n <= BLOCK_SIDE)
-        return n <= WARP_SIDE ? 0 : svd_block_workspace(n);
+        return n <= WARP_SIDE ? 0 : svd_block_workspace(m, n);
     return m * w_cols > (m + n) * n ? m * w_cols : (m + n) * n;
 }
 
 cudaError_t svd(const svd_job *job, void *memory, cudaStream_t stream) {
     const int64_t m = job->a.rows, n = job->a.cols;
+    if (svd_slim_fits(m, n, job->w.cols))
+        return svd_slim(*job, stream);
     if (takes_qr(m, n))
         return svd_tall(*job, memory, stream);
     real *left = (real *)memory, *right = n > BLOCK_SIDE ? left + m * n : left;

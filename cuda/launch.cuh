@@ -48,7 +48,9 @@ struct large_tiles {
 bool svd_thread_fits(const svd_job &job);
 cudaError_t svd_thread(const svd_job &job, cudaStream_t stream);
 cudaError_t svd_group(const svd_job &job, cudaStream_t stream);
-int64_t svd_block_workspace(int64_t n);
+bool svd_slim_fits(int64_t m, int64_t n, int64_t w_cols);
+cudaError_t svd_slim(const svd_job &job, cudaStream_t stream);
+int64_t svd_block_workspace(int64_t m, int64_t n);
 cudaError_t svd_block(const svd_job &job, const large_tiles &tiles, cudaStream_t stream);
 cudaError_t svd_general(const svd_job &job, const large_tiles &tiles, cudaStream_t stream);
 cudaError_t svd_direct(const svd_job &job, const large_tiles &tiles, cudaStream_t stream);
@@ -60,8 +62,14 @@ cudaError_t svd(const svd_job *job, void *memory, cudaStream_t stream);
 // For each matrix: the m x n array of core/qr.h, R, the largest entry, and qr_sums_size reals.
 struct qr_arrays {
     real *y, *r, *largest, *sums;
+    int64_t y_pitch, y_stride;
 };
 
+bool qr_takes_warp(int64_t m, int64_t n);
+cudaError_t qr_in_warps(const operand &a, const batch_shape &batch, const qr_arrays &out,
+                        bool keeps_q, cudaStream_t stream);
+bool expand_takes_warp(int64_t m, int64_t n);
+cudaError_t expand_in_warps(const svd_job &job, const qr_arrays &arrays, cudaStream_t stream);
 int64_t qr_sums_size(int64_t m, int64_t n);
 cudaError_t qr(const operand &a, const batch_shape &batch, const qr_arrays &out, bool keeps_q,
                cudaStream_t stream);

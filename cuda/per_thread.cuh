@@ -10,19 +10,24 @@ namespace PRECISION {
 
 constexpr int THREAD_KERNEL_WARPS = 4;
 
-// Plans the operands side by side, each in the order that it has in global memory. The pitch is
-// odd, so that the threads of a warp meet different banks. Returns the reals that they take.
+// Plans the operands side by side, each in the order that it has in global memory. With a matrix to
+// each thread the pitch is odd, so that they meet different banks. Returns the reals that they
+// take.
 template <int COUNT>
 int plan_per_thread(staged (&plans)[COUNT], const operand *const (&operands)[COUNT],
-                    const batch_shape &batch) {
+                    const batch_shape &batch, int matrices = WARP) {
     int offset = 0;
     for (int i = 0; i < COUNT; i++) {
         const operand &x = *operands[i];
-        const int rows = (int)x.rows, cols = (int)x.cols, pitch = rows * cols | 1;
+        const int rows = (int)x.rows, cols = (int)x.cols;
+        const int pitch = matrices == WARP ? rows * cols | 1 : rows * cols;
         const placement at = rows_are_inner(x) ? placement{offset, pitch, 1, rows}
                                                : placement{offset, pitch, cols, 1};
-        plans[i] = stage_plan(x, batch, at, WARP);
-        offset += x.data ? WARP * pitch : 0;
+        plans[i] = stage_plan(x, batch, at, matrices);
+        plans[i].direct =
+            plans[i].across && matrices == WARP && batch.dims == 1 && x.dtype == REAL_DTYPE;
+        offset +=
+            x.data && !plans[i].direct ? (int)divide_up(matrices * pitch, WIDEST) * WIDEST : 0;
     }
     return offset;
 }
@@ -31,11 +36,11 @@ int plan_per_thread(staged (&plans)[COUNT], const operand *const (&operands)[COU
 template <int INPUTS, int OUTPUTS>
 void plan_per_thread(staged_batch<INPUTS, OUTPUTS> &io, const operand *const (&inputs)[INPUTS],
                      const operand *const (&outputs)[OUTPUTS], const batch_shape &batch,
-                     int32_t *status) {
-    const int in = plan_per_thread(io.inputs, inputs, batch);
-    const int out = plan_per_thread(io.outputs, outputs, batch);
+                     int32_t *status, int matrices = WARP) {
+    const int in = plan_per_thread(io.inputs, inputs, batch, matrices);
+    const int out = plan_per_thread(io.outputs, outputs, batch, matrices);
     io.batch = batch_index_of(batch);
-    io.matrices = WARP;
+    io.matrices = matrices;
     io.warp_reals = in > out ? in : out;
     io.status = status;
 }
@@ -47,29 +52,41 @@ INLINE tile shared_tile(const staged &x, warp_share share, int matrix) {
 // A thread past the end of the batch repeats the last matrix, to keep step with its warp.
 INLINE int own_matrix(warp_share share) { return min((int)threadIdx.x % WARP, share.count - 1); }
 
-// An absent operand reads as zeros. So do the rows from `rows` on, which is at least the columns.
-INLINE void read_tile(tile into, const staged &x, warp_share share, int rows) {
-    const tile from = shared_tile(x, share, own_matrix(share));
-    const bool present = x.data != nullptr;
-    UNROLL
-    for (int i = 0; i < into.rows; i++) {
+// Calls visit(own, theirs) for the entries of a tile that starts at a column of the thread's
+// matrix, but for the rows from `rows` on, which is at least the tile's columns.
+template <typename Visit>
+INLINE void for_tile(tile own, const staged &x, warp_share share, int matrix, int rows,
+                     int first_col, Visit visit) {
+    const auto walk = [&](real *start, auto row_step, auto col_step) {
         UNROLL
-        for (int j = 0; j < into.cols; j++)
-            AT(into, i, j) = present && (i < into.cols || i < rows) ? AT(from, i, j) : 0;
-    }
+        for (int i = 0; i < own.rows; i++) {
+            UNROLL
+            for (int j = 0; j < own.cols; j++)
+                if (i < own.cols || i < rows)
+                    visit(AT(own, i, j), start + i * row_step + (first_col + j) * col_step);
+        }
+    };
+    if (!x.direct)
+        walk(shared_tile(x, share, matrix).data, x.at.row_step, x.at.col_step);
+    else if (matrix < share.count)
+        walk(x.data + (share.first + matrix) * x.batch_stride[0], x.row_stride, x.col_stride);
 }
 
-INLINE void write_tile(tile from, const staged &x, warp_share share, int rows, int first_col = 0) {
-    if (!x.data)
-        return;
-    const tile into = shared_tile(x, share, (int)threadIdx.x % WARP);
+// What is absent reads as zeros.
+INLINE void read_tile(tile into, const staged &x, warp_share share, int rows) {
     UNROLL
-    for (int i = 0; i < from.rows; i++) {
-        UNROLL
-        for (int j = 0; j < from.cols; j++)
-            if (i < from.cols || i < rows)
-                AT(into, i, first_col + j) = AT(from, i, j);
-    }
+    for (int e = 0; e < into.rows * into.cols; e++)
+        AT(into, e % into.rows, e / into.rows) = 0;
+    if (x.data)
+        for_tile(into, x, share, own_matrix(share), rows, 0,
+                 [](real &own, const real *theirs) { own = *theirs; });
+}
+
+INLINE void write_tile(tile from, const staged &x, warp_share share, int rows, int first_col = 0,
+                       int matrix = (int)threadIdx.x % WARP) {
+    if (x.data)
+        for_tile(from, x, share, matrix, rows, first_col,
+                 [](real own, real *theirs) { *theirs = own; });
 }
 
 INLINE void write_thread_status(int32_t *status, warp_share share, real flags) {

@@ -1,11 +1,10 @@
 // The kernels of the Householder QR. How many threads take part depends on the size, and changes
 // no bit:
 //
-//   - part of a warp, with the matrix in shared memory, if that leaves room for many warps;
+//   - part of a warp, if its registers hold the matrix (qr_warp.cu);
 //   - a block, with the matrix in the caches, while a cache can hold one for each multiprocessor;
 //   - the whole card above that, with two launches for each step.
 #include "each.cuh"
-#include "per_group.cuh"
 #include "qr_steps.cuh"
 #include "workspace.cuh"
 
@@ -14,55 +13,8 @@ namespace {
 
 constexpr int BLOCK_THREADS = 256, MOST_THREADS = 512;
 
-bool takes_warp(int64_t m, int64_t n) {
-    return chains_for(m) <= WARP && m * n * (int64_t)sizeof(real) <= 16 << 10;
-}
-
 // A nearly square matrix leaves no workspace for the sums of the whole card.
 bool takes_card(int64_t m, int64_t n) { return m > 4096 || (m * n > 1 << 16 && m >= 3 * n); }
-
-// ---- Part of a warp ----
-
-struct warp_params {
-    int64_t first_block;
-    team_layout teams;
-    slot_tile y, dots;
-    real *r, *largest;
-    staged_batch<1, 1> io;
-};
-
-template <int CHAINS>
-__global__ void __launch_bounds__(WARP) qr_warp_kernel(const __grid_constant__ warp_params p) {
-    const warp_share share = share_of(p.io, p.first_block);
-    stage<LOAD>(p.io.inputs, p.io.batch, share);
-    const membership me = join_team(p.teams, share);
-    const int64_t matrix = share.first + me.matrix;
-    real *dots = tile_in(me, p.dots).data;
-    factorise(me.crew, {tile_in(me, p.y).data, p.y.pitch, p.y.cols}, p.y.rows, CHAINS, dots, dots,
-              p.r + matrix * p.y.cols * p.y.cols, p.largest + matrix);
-    stage<STORE>(p.io.outputs, p.io.batch, share);
-}
-
-cudaError_t qr_in_warps(const operand &a, const batch_shape &batch, const qr_arrays &out,
-                        bool keeps_q, cudaStream_t stream) {
-    warp_params p = {};
-    const int chains = (int)chains_for(a.rows);
-    p.y = add_tile(p.teams, a.rows, a.cols);
-    p.dots = add_tile(p.teams, a.cols, 1);
-    p.r = out.r;
-    p.largest = out.largest;
-    form_teams(p.io, p.teams, batch, nullptr, chains, chains, 1);
-    const operand y = dense_operand(keeps_q ? out.y : nullptr, batch, a.rows, a.cols);
-    p.io.inputs[0] = plan_in_slot(a, batch, p.y, p.teams, p.io.matrices);
-    p.io.outputs[0] = plan_in_slot(y, batch, p.y, p.teams, p.io.matrices);
-    const auto kernel = chains == 4    ? qr_warp_kernel<4>
-                        : chains == 8  ? qr_warp_kernel<8>
-                        : chains == 16 ? qr_warp_kernel<16>
-                                       : qr_warp_kernel<32>;
-    return launch_warps(kernel, p, 1, stream);
-}
-
-// ---- A block, or the whole card ----
 
 struct qr_params {
     int64_t first_block;
@@ -75,7 +27,7 @@ struct qr_params {
 
     __device__ int cols() const { return (int)a.x.cols; }
     __device__ reflectors q(int64_t matrix) const {
-        return {out.y + matrix * rows * cols(), rows, cols()};
+        return {out.y + matrix * out.y_stride, out.y_pitch, cols()};
     }
     __device__ real *r(int64_t matrix) const { return out.r + matrix * cols() * cols(); }
     __device__ real *dots(int64_t matrix) const {
@@ -203,7 +155,7 @@ int64_t qr_sums_size(int64_t m, int64_t n) {
 
 cudaError_t qr(const operand &a, const batch_shape &batch, const qr_arrays &out, bool keeps_q,
                cudaStream_t stream) {
-    if (takes_warp(a.rows, a.cols))
+    if (qr_takes_warp(a.rows, a.cols))
         return qr_in_warps(a, batch, out, keeps_q, stream);
     qr_params p = {0, view_of(a, batch), a.rows, chains_for(a.rows), out, 0, 0, {}};
     launch_queue queue = {batch, stream};

@@ -1,8 +1,8 @@
 // Jacobi sweeps on columns that live in registers. Each thread holds two columns of W and of V, so
 // a rotation needs little or no sum across threads, and in the odd-even order of core/order.h only
 // one column changes threads in a step, by shuffle. Where whole columns would take too many
-// registers, the rows are split, a chain to a thread. A `Split` says among how many, and adds their
-// chains.
+// registers, the rows are split, a chain to a thread. A `Split` takes dot products across those
+// threads.
 #ifndef BSVD_CUDA_RING_CUH
 #define BSVD_CUDA_RING_CUH
 
@@ -60,13 +60,6 @@ INLINE void write_part(const real (&part)[PART], tile into, int j, int first_row
             AT(into, first_row + i * STEP, j) = part[i];
 }
 
-template <typename Column, typename Split>
-INLINE real dot(const Column &x, const Column &y, Split &split) {
-    if (Column::STEP == 1)
-        return column_dot(x.w, y.w, Column::W_PART);
-    return split.add(chain_dot(x.w, y.w, 0, Column::W_PART, 1));
-}
-
 // After a rotation the two columns change seats, which costs nothing: left and right merely change
 // their meaning. In an even step the one that is then on the left goes to the previous thread.
 template <int PART>
@@ -106,11 +99,11 @@ template <typename Column, typename Split>
 INLINE void two_steps(Column &x, Column &y, Split &split, const seating &me, real floor,
                       precedence longer, bool needs_v, progress &sweep) {
     const rotation even =
-        plan_rotation(dot(x, y, split), &x.square, &y.square, floor, longer, &sweep);
+        plan_rotation(split.dot(x.w, y.w), &x.square, &y.square, floor, longer, &sweep);
     const bool exchanges = mask_any(even.exchange);
     y.square = __shfl_sync(WHOLE_WARP, y.square, me.next);
     even_step(even, exchanges, x.w, y.w, me);
-    const rotation odd = plan_rotation(dot(x, y, split), &x.square, &y.square,
+    const rotation odd = plan_rotation(split.dot(x.w, y.w), &x.square, &y.square,
                                        me.last ? REAL_INF : floor, longer, &sweep);
     pass_on(x.square, y.square, me.last, me);
     odd_step(odd, x.w, y.w, me);
@@ -142,8 +135,8 @@ INLINE void run_sweeps(team ring, Column &x, Column &y, Split &split, const seat
     open = !st.input.not_finite;
     st.sweeps = 0;
     for (int sweeps = 0;; sweeps++) {
-        x.square = dot(x, x, split);
-        y.square = dot(y, y, split);
+        x.square = split.dot(x.w, x.w);
+        y.square = split.dot(y.w, y.w);
         if (sweeps == task.max_sweeps || !mask_any(open))
             return;
         st.sweeps += open ? 1 : 0;
@@ -156,7 +149,7 @@ INLINE void run_sweeps(team ring, Column &x, Column &y, Split &split, const seat
         turn_around(x.w, y.w, me.opposite);
         if (task.needs_v)
             turn_around(x.v, y.v, me.opposite);
-        open = unsettled({team_max(ring, sweep.cosine), team_max(ring, sweep.sine)});
+        open = team_any(ring, unsettled({team_max(ring, sweep.cosine), sweep.sine}));
     }
 }
 

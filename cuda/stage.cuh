@@ -11,6 +11,9 @@
 
 namespace PRECISION {
 
+// The reals in the widest access.
+constexpr int WIDEST = sizeof(int4) / sizeof(real);
+
 // Where an operand lies in a warp's shared memory, in reals.
 struct placement {
     int offset, pitch; // of the first matrix, and from one to the next
@@ -25,10 +28,12 @@ struct staged {
     bool dense;   // the batch is one run of memory
     bool plain;   // and a matrix has the same steps in shared memory
     bool vectors; // and a copy in pieces of 16 bytes will do
+    bool across;  // the batch is innermost
+    bool direct;  // and so each thread may as well fetch its own matrix: see per_thread.cuh
     int span_shift;
     int inner_step, outer_step;
     small_divisor size, inner;
-    int64_t inner_stride, outer_stride;
+    int64_t inner_stride, outer_stride, row_stride, col_stride;
     int64_t batch_stride[BSVD_MAX_BATCH_DIMS];
 };
 
@@ -46,6 +51,8 @@ inline staged stage_plan(const operand &x, const batch_shape &batch, placement a
     plan.outer_step = by_rows ? at.col_step : at.row_step;
     plan.inner_stride = by_rows ? x.row_stride : x.col_stride;
     plan.outer_stride = by_rows ? x.col_stride : x.row_stride;
+    plan.row_stride = x.row_stride;
+    plan.col_stride = x.col_stride;
     memcpy(plan.batch_stride, x.batch_stride, sizeof plan.batch_stride);
 
     plan.dense = batch.dims == 1 && (batch.count == 1 || x.batch_stride[0] == size) &&
@@ -53,13 +60,14 @@ inline staged stage_plan(const operand &x, const batch_shape &batch, placement a
                  (inner == size || plan.outer_stride == inner);
     plan.plain = plan.dense && (inner == 1 || plan.inner_step == 1) &&
                  (inner == size || plan.outer_step == inner);
-    plan.vectors = plan.plain && at.pitch == size && matrices == WARP && at.offset % 4 == 0 &&
-                   (uintptr_t)x.data % 16 == 0;
+    plan.vectors = plan.plain &&
+                   (at.pitch == size ? matrices * size : size | at.pitch) % WIDEST == 0 &&
+                   at.offset % WIDEST == 0 && (uintptr_t)x.data % 16 == 0;
 
     // Otherwise 2^span_shift threads share a matrix: few if the batch is innermost, else many.
     const int64_t between = llabs(x.batch_stride[batch.dims - 1]);
-    const bool batch_innermost = between > 0 && between < llabs(plan.inner_stride);
-    const int span = batch_innermost ? WARP / matrices : size;
+    plan.across = !plan.dense && between > 0 && between < llabs(plan.inner_stride);
+    const int span = plan.across ? WARP / (2 * matrices - 1) + 1 : size;
     while (1 << plan.span_shift < span && 1 << plan.span_shift < WARP)
         plan.span_shift++;
     return plan;
@@ -76,14 +84,20 @@ INLINE void copy_piece(Piece *shared, Piece *global) {
         *global = *shared;
 }
 
+INLINE void wait_for_loads() {
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
+    __syncwarp();
+}
+
 template <direction WAY>
 INLINE void copy_dense(const staged &x, int64_t first, int count, real *shared, int thread) {
     real *global = x.data + first * x.size.value;
     const int total = count * x.size.value, padding = x.at.pitch - x.size.value;
-    if (x.vectors && count == WARP) {
-#pragma unroll 1
-        for (int e = thread; e < total / (int)(sizeof(int4) / sizeof(real)); e += WARP)
-            copy_piece<WAY>((int4 *)shared + e, (int4 *)global + e);
+    if (x.vectors && total % WIDEST == 0) {
+#pragma unroll 2
+        for (int e = thread * WIDEST; e < total; e += WARP * WIDEST)
+            copy_piece<WAY>((int4 *)(shared + e + e / x.size * padding), (int4 *)(global + e));
         return;
     }
     if (x.plain) {
@@ -127,6 +141,24 @@ INLINE void copy_strided(const staged &x, const batch_index &batch, int64_t firs
     }
 }
 
+// The same where the batch is innermost, so that a thread stays with one matrix.
+template <direction WAY>
+INLINE void copy_across(const staged &x, const batch_index &batch, int64_t first, int count,
+                        real *shared, int thread) {
+    const int span = 1 << x.span_shift, together = WARP >> x.span_shift;
+#pragma unroll 1
+    for (int matrix = thread & (together - 1); matrix < count; matrix += together) {
+        real *near = shared + matrix * x.at.pitch;
+        real *far = x.data + batch_offset(batch, x.batch_stride, first + matrix);
+#pragma unroll 4
+        for (int e = thread << x.span_shift >> 5; e < x.size.value; e += span) {
+            const unsigned outer = e / x.inner, inner = e - outer * x.inner.value;
+            copy_piece<WAY>(near + (inner * x.inner_step + outer * x.outer_step),
+                            far + inner * x.inner_stride + outer * x.outer_stride);
+        }
+    }
+}
+
 // 16-bit elements pass through registers, to be converted.
 template <direction WAY>
 INLINE void copy_halves(const staged &x, const batch_index &batch, int64_t first, int count,
@@ -162,21 +194,20 @@ INLINE void stage(const staged (&operands)[COUNT], const batch_index &batch, war
 #pragma unroll 1
     for (int k = 0; k < count; k++) {
         const staged &x = operands[k];
-        if (!x.data)
+        if (!x.data || x.direct)
             continue;
         real *shared = share.shared + x.at.offset;
         if (is_half(x.dtype))
             copy_halves<WAY>(x, batch, share.first, share.count, shared, thread);
         else if (x.dense)
             copy_dense<WAY>(x, share.first, share.count, shared, thread);
+        else if (x.across)
+            copy_across<WAY>(x, batch, share.first, share.count, shared, thread);
         else
             copy_strided<WAY>(x, batch, share.first, share.count, shared, thread);
     }
-    if (WAY == LOAD) {
-        __pipeline_commit();
-        __pipeline_wait_prior(0);
-        __syncwarp();
-    }
+    if (WAY == LOAD)
+        wait_for_loads();
 }
 
 // What a fused kernel is told: each warp takes `matrices` of the batch.

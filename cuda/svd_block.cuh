@@ -1,5 +1,6 @@
-// The SVD of a matrix with more than WARP_SIDE columns, by one block: everything but the sweeps,
-// which svd_block.cu does in registers and svd_general.cu in memory. See core/precondition.h.
+// The SVD of a matrix with more than WARP_SIDE columns, by one block: everything but the QR and
+// the sweeps, which svd_block.cu does in registers and svd_general.cu in memory. See
+// core/precondition.h.
 #ifndef BSVD_CUDA_SVD_BLOCK_CUH
 #define BSVD_CUDA_SVD_BLOCK_CUH
 
@@ -31,6 +32,23 @@ inline block_params block_params_of(const svd_job &job, const large_tiles &tiles
             tiles};
 }
 
+// Lets a kernel have all the shared memory that this GPU gives a block, and says how much is
+// free.
+template <typename Kernel>
+cudaError_t claim_shared_memory(Kernel kernel, int *bytes) {
+    int device = 0;
+    cudaFuncAttributes has = {};
+    cudaError_t error = cudaGetDevice(&device);
+    if (error == cudaSuccess)
+        error = cudaDeviceGetAttribute(bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
+    if (error == cudaSuccess)
+        error = cudaFuncGetAttributes(&has, kernel);
+    *bytes -= (int)has.sharedSizeBytes;
+    if (error != cudaSuccess)
+        return error;
+    return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, *bytes);
+}
+
 // The shared memory that does not depend on where the tiles are.
 template <int MOST_ROWS, int MOST_COLS>
 struct block_vectors {
@@ -42,10 +60,15 @@ struct block_vectors {
 template <typename Visit>
 INLINE void for_entries(team crew, tile t, const operand &x, Visit visit) {
     const bool by_columns = rows_are_inner(x);
-    const int inner = by_columns ? t.rows : t.cols;
-#pragma unroll 1
+    const int inner = max(by_columns ? t.rows : t.cols, 1);
+    const int more_lines = crew.size / inner, more_along = crew.size % inner;
+    int line = crew.rank / inner, along = crew.rank % inner;
+#pragma unroll 4
     FOR_SHARE(e, crew, t.rows * t.cols) {
-        visit(by_columns ? e % inner : e / inner, by_columns ? e / inner : e % inner);
+        visit(by_columns ? along : line, by_columns ? line : along);
+        along += more_along;
+        line += more_lines + (along >= inner);
+        along -= along >= inner ? inner : 0;
     }
 }
 
@@ -63,8 +86,9 @@ INLINE input_traits load_and_scale(team crew, tile into, const view &from, int64
     const int64_t start = from.start(matrix);
     survey seen = survey_start();
     for_entries(crew, into, from.x, [&](int i, int j) {
-        AT(into, i, j) = from.get_from(start, i, j);
-        survey_column(&seen, &AT(into, i, j), 1);
+        const real entry = from.get_from(start, i, j);
+        survey_column(&seen, &entry, 1);
+        AT(into, i, j) = entry;
     });
     const input_traits input = survey_result(team_survey(crew, seen));
     for_entries(crew, into, from.x,
@@ -92,12 +116,11 @@ INLINE void store_as_rotations(team crew, const svd_state &st, const block_param
 }
 
 // `left` is m x n, and has room to grow to a full factor, if need be over `right`, which is n x n.
-// `left` may be the very memory of `a` and `w`, and `right` may lie in it. `sweeps` takes the state
-// and the task, and sorts the columns when it is done.
-template <typename Vectors, typename Sweeps>
-INLINE void decompose_in_block(workforce all, const block_params &p, int64_t matrix, tile left,
-                               tile right, Vectors &vectors, Sweeps sweeps) {
-    const team crew = all.crew;
+// `left` may be the very memory of `a` and `w`, and `right` may lie in it. `orthogonalise` takes
+// the state and the task from the scaled A to sorted columns and a polished `v`.
+template <typename Vectors, typename Steps>
+INLINE void decompose_in_block(team crew, const block_params &p, int64_t matrix, tile left,
+                               tile right, Vectors &vectors, Steps orthogonalise) {
     const int n = right.cols;
     svd_task mirrored = task_mirrored(p.task);
     mirrored.is_signed = false;
@@ -111,11 +134,9 @@ INLINE void decompose_in_block(workforce all, const block_params &p, int64_t mat
     st.input = load_and_scale(crew, left, p.a, matrix);
     if (st.input.not_finite)
         tile_spoil(crew, right, true);
-    else
-        precondition(all, &st, vectors.order, mirrored.needs_v);
     team_sync(crew);
-    sweeps(st, mirrored);
-    const real status = finish_factors(all, &st, &mirrored);
+    orthogonalise(st, mirrored);
+    const real status = finish_polished(crew, &st, &mirrored);
     if (p.status && crew.rank == 0)
         p.status[matrix] = (int32_t)status;
 

@@ -99,7 +99,9 @@ __global__ void __launch_bounds__(MOST_THREADS)
                            {crew.rank / size, crew.size / size, TEAM_IN_BLOCK, 0},
                            {crew.rank % size, size, TEAM_IN_WARP, members}};
 
-    const auto sweeps = [&](svd_state &st, const svd_task &task) {
+    const auto orthogonalise = [&](svd_state &st, const svd_task &task) {
+        if (!st.input.not_finite)
+            precondition(all, &st, vectors.order, task.needs_v);
         st.unsettled = !st.input.not_finite;
         for (int done = 0;; done++) {
             st.sweeps = (real)done;
@@ -116,32 +118,16 @@ __global__ void __launch_bounds__(MOST_THREADS)
             st.unsettled = unsettled({team_max(crew, sweep.cosine), team_max(crew, sweep.sine)});
         }
         sort_in_place(crew, st, vectors.order);
+        polish_if_worn(all, &st, &task);
     };
     const auto place = [&](real *in_shared, int pitch, real *in_workspace, int rows) {
         return pitch > 0 ? tile_of(in_shared, rows, n, pitch)
                          : tile_of(in_workspace + matrix * p.tiles.stride, rows, n, rows);
     };
     real *shared = (real *)dynamic_shared;
-    decompose_in_block(all, p, matrix,
+    decompose_in_block(crew, p, matrix,
                        place(shared + params.right_pitch * n, params.left_pitch, p.tiles.left, m),
-                       place(shared, params.right_pitch, p.tiles.right, n), vectors, sweeps);
-}
-
-// Lets the kernel have all the shared memory that this GPU gives a block, and says how much is
-// free.
-cudaError_t claim_shared_memory(int *bytes) {
-    int device = 0;
-    cudaFuncAttributes kernel = {};
-    cudaError_t error = cudaGetDevice(&device);
-    if (error == cudaSuccess)
-        error = cudaDeviceGetAttribute(bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
-    if (error == cudaSuccess)
-        error = cudaFuncGetAttributes(&kernel, svd_general_kernel);
-    *bytes -= (int)kernel.sharedSizeBytes;
-    if (error != cudaSuccess)
-        return error;
-    return cudaFuncSetAttribute(svd_general_kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                *bytes);
+                       place(shared, params.right_pitch, p.tiles.right, n), vectors, orthogonalise);
 }
 
 } // namespace
@@ -149,7 +135,7 @@ cudaError_t claim_shared_memory(int *bytes) {
 cudaError_t svd_general(const svd_job &job, const large_tiles &tiles, cudaStream_t stream) {
     const int m = (int)job.a.rows, n = (int)job.a.cols, gang = gang_size(m);
     int room = 0;
-    const cudaError_t error = claim_shared_memory(&room);
+    const cudaError_t error = claim_shared_memory(svd_general_kernel, &room);
     if (error != cudaSuccess)
         return error;
 

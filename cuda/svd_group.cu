@@ -35,10 +35,11 @@ using kernel_class = size_class<void (*)(svd_params)>;
 template <int ROWS, int COLS>
 constexpr kernel_class sized = {ROWS, COLS, svd_group_kernel<ROWS, COLS>};
 
-constexpr kernel_class CLASSES[] = {sized<8, 8>,  sized<10, 10>, sized<12, 4>,  sized<12, 12>,
-                                    sized<16, 4>, sized<16, 8>,  sized<16, 16>, sized<20, 20>,
-                                    sized<24, 4>, sized<24, 12>, sized<24, 24>, sized<28, 28>,
-                                    sized<32, 4>, sized<32, 8>,  sized<32, 16>, sized<32, 32>};
+constexpr kernel_class CLASSES[] = {sized<7, 7>,   sized<8, 8>,   sized<9, 9>,   sized<10, 10>,
+                                    sized<12, 4>,  sized<12, 12>, sized<16, 4>,  sized<16, 8>,
+                                    sized<16, 16>, sized<20, 20>, sized<22, 22>, sized<24, 4>,
+                                    sized<24, 12>, sized<24, 24>, sized<28, 28>, sized<32, 4>,
+                                    sized<32, 8>,  sized<32, 16>, sized<32, 32>};
 
 } // namespace
 
@@ -54,7 +55,7 @@ cudaError_t svd_group(const svd_job &job, cudaStream_t stream) {
     p.values = add_tile(p.teams, cols, 1);
     p.scratch = add_tile(p.teams, svd_scratch_size(rows, job.task.is_signed), 1);
     form_teams(p.io, p.teams, job.batch, job.status, sweeping_threads(cols, split), split,
-               p.w.pitch);
+               p.w.pitch, shared_for(chosen.rows, chosen.cols));
     p.io.inputs[0] = plan_in_slot(job.a, job.batch, p.w, p.teams, p.io.matrices);
     p.io.outputs[0] = plan_in_slot(job.w, job.batch, p.w, p.teams, p.io.matrices);
     p.io.outputs[1] = plan_in_slot(job.s, job.batch, p.values, p.teams, p.io.matrices);

@@ -10,14 +10,21 @@
 
 namespace PRECISION {
 
-// Two columns of up to 80 words fit in a thread.
+// Two columns of up to 80 words fit in a thread with ease. Up to 96 are still better than giving a
+// matrix a whole warp.
 CONSTANT_RULE int split_for(int rows, int cols) {
-    return (rows + cols) * sizeof(real) > 80 * sizeof(float) ? 2 : 1;
+    return (rows + cols) * sizeof(real) > (cols > WARP / 2 ? 96 : 80) * sizeof(float) ? 2 : 1;
 }
 
 // Where the rows are split, it is between two neighbouring threads.
+template <int SPLIT>
 struct across_neighbours {
-    __device__ real add(real chain) const { return add_neighbours(chain, 2, WHOLE_WARP); }
+    template <int PART>
+    __device__ real dot(const real (&x)[PART], const real (&y)[PART]) const {
+        if (SPLIT == 1)
+            return column_dot(x, y, PART);
+        return add_neighbours(chain_dot(x, y, 0, PART, 1), SPLIT, WHOLE_WARP);
+    }
 };
 
 template <typename Column>
@@ -39,14 +46,18 @@ constexpr int MOST_BLOCKS = 24;
 // The warps that a multiprocessor must have room for. Left alone, the compiler spends registers
 // freely on the largest classes, and too few warps remain to cover the latency of the angle.
 constexpr int least_warps(int rows, int cols) {
-    const int registers =
-        2 * (rows + cols) / split_for(rows, cols) * (int)sizeof(real) / 4 + BY_PRECISION(40, 56);
+    const int registers = 2 * (rows + cols) / split_for(rows, cols) * (int)sizeof(real) / 4 + 40;
     const int warps = registers > 168   ? 8
                       : registers > 128 ? 12
                       : registers > 96  ? 16
                       : registers > 80  ? 20
                                         : 24;
     return warps < MOST_BLOCKS ? warps : MOST_BLOCKS;
+}
+
+// A warp's share of shared memory, where registers leave room for few warps anyway.
+constexpr int shared_for(int rows, int cols) {
+    return least_warps(rows, cols) > 8 ? WARP_BUDGET : 26 << 10;
 }
 
 // The least threads for a matrix of so many columns, in a class that splits its rows so.
@@ -70,7 +81,7 @@ INLINE real decompose_in_team(team crew, svd_state &st, const svd_task &task) {
     st.input = survey_result(team_survey(crew, seen));
     scale_column(st.input.scale, x.w, x.W_PART);
     scale_column(st.input.scale, y.w, y.W_PART);
-    across_neighbours split;
+    across_neighbours<SPLIT> split;
     run_sweeps<COLS>(crew, x, y, split, seats, st, task);
     write_sorted(crew, x, y, seats, st);
     return finish_factors(gangs_of_one(crew), &st, &task);

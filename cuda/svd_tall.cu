@@ -15,7 +15,11 @@ struct tall_arrays {
 
 tall_arrays lay_out(workspace &space, int64_t m, int64_t n) {
     tall_arrays arrays;
-    arrays.qr.y = space.take(m * n);
+    // Where Y will be copied to shared memory, it has the layout that it needs there.
+    const bool in_warps = expand_takes_warp(m, n);
+    arrays.qr.y_pitch = in_warps ? m | 1 : m;
+    arrays.qr.y_stride = in_warps ? divide_up((m | 1) * n, 4) * 4 : m * n;
+    arrays.qr.y = space.take(arrays.qr.y_stride);
     arrays.qr.r = space.take(n * n);
     arrays.qr.largest = space.take(n > 0 ? 1 : 0);
     arrays.qr.sums = space.take(qr_sums_size(m, n));
@@ -36,7 +40,7 @@ struct expand_params {
     int pitch; // of a team's shared memory
     svd_task task;
     view w, v;
-    real *y, *r;
+    qr_arrays qr;
 };
 
 // The first entry of largest magnitude. The teams of a block all call this together.
@@ -79,10 +83,10 @@ __global__ void __launch_bounds__(MOST_THREADS, 4)
                        0};
     int64_t matrix = task;
     const int64_t segment = split_off(matrix, p.segments), j = split_off(matrix, p.cols);
-    const reflectors q = {p.y + matrix * m * n, m, n};
+    const reflectors q = {p.qr.y + matrix * p.qr.y_stride, p.qr.y_pitch, n};
     real *top = (real *)dynamic_shared + place * p.pitch, *h = top + n;
     const int64_t full = full_column(&p.task, j, m, n);
-    real *in_r = p.r + (matrix * n + j) * n;
+    real *in_r = p.qr.r + (matrix * n + j) * n;
 
     FOR_SHARE(i, crew, j < n ? n : 0) { top[i] = in_r[i]; }
     team_sync(crew);
@@ -128,8 +132,7 @@ void expand(launch_queue &queue, const svd_job &job, const qr_arrays &arrays) {
     p.task = job.task;
     p.w = view_of(job.w, job.batch);
     p.v = view_of(job.v, job.batch);
-    p.y = arrays.y;
-    p.r = arrays.r;
+    p.qr = arrays;
     while (job.task.wide && 1 << p.team_shift < chains_for(m) && 1 << p.team_shift < MOST_THREADS)
         p.team_shift++;
     int teams = MOST_THREADS >> p.team_shift;
@@ -180,8 +183,11 @@ cudaError_t svd_tall(const svd_job &job, void *memory, cudaStream_t stream) {
     if (!job.task.needs_w || job.w.cols == 0)
         return queue.error;
 
+    if (queue.error == cudaSuccess && job.w.cols == n && expand_takes_warp(m, n))
+        return expand_in_warps(job, arrays.qr, stream);
     expand(queue, job, arrays.qr);
-    const operand y = dense_operand(arrays.qr.y, job.batch, m, n);
+    const operand y = operand_over(arrays.qr.y, REAL_DTYPE, &job.batch, m, n, 1, arrays.qr.y_pitch,
+                                   arrays.qr.y_stride);
     queue.multiply(operand_part(y, n, 0, m - n, n), r, operand_part(job.w, n, 0, m - n, n));
     return queue.error;
 }

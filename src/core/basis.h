@@ -66,17 +66,22 @@ INLINE void complete_column(team crew, tile q, idx j, idx true_rows, mask missin
     team_sync(crew);
 }
 
+/* How much too much a column has of another, or of itself, from their dot product. */
+INLINE lane excess_along(lane dot, bool itself) {
+    if (itself)
+        return (dot - lane_one()) * lane_set((real)0.5);
+    return dot;
+}
+
 /* Where `wanted` holds, takes most of the rounding errors out of nearly orthonormal columns, by one
  * Gram-Schmidt pass. To first order the columns may go in any order. A correction is added up
  * before it is applied, as each part of it is below rounding. `along` holds q.cols lanes. */
 INLINE void polish(workforce all, tile q, mask wanted, lane *along) {
     for (idx j = q.cols - 1; j >= 0; j--) {
         FOR_SHARE(l, all.gangs, j + 1) {
-            lane dot = gang_dot(all.gang, column_of(q, l), column_of(q, j), q.rows);
-            if (l == j)
-                dot = (dot - lane_one()) * lane_set((real)0.5);
+            const lane dot = gang_dot(all.gang, column_of(q, l), column_of(q, j), q.rows);
             if (all.gang.rank == 0)
-                along[l] = dot;
+                along[l] = excess_along(dot, l == j);
         }
         team_sync(all.crew);
         FOR_SHARE(i, all.crew, q.rows) {

@@ -94,12 +94,13 @@ INLINE mask is_worn(const svd_state *st) {
     return lane_less(lane_set(st->v.cols > WARP_SIDE ? -1 : 8), st->sweeps);
 }
 
-/* Finishes the values and the factors that the task needs, and returns the status. */
-INLINE lane finish_factors(workforce all, const svd_state *st, const svd_task *task) {
-    const team crew = all.crew;
+INLINE void polish_if_worn(workforce all, const svd_state *st, const svd_task *task) {
     const mask worn = is_worn(st);
     if (task->needs_v && st->v.cols >= SORTING_COLS && mask_any(worn))
         polish(all, st->v, worn, st->scratch);
+}
+
+INLINE lane finish_polished(team crew, const svd_state *st, const svd_task *task) {
     normalise_columns(crew, st, task->needs_w);
     if (task->needs_w)
         complete_columns(crew, st);
@@ -118,6 +119,12 @@ INLINE lane finish_factors(workforce all, const svd_state *st, const svd_task *t
     }
     return status_of(bad, status_flag(st->unsettled, BSVD_STATUS_NOT_CONVERGED) +
                               status_flag(overflow, BSVD_STATUS_OVERFLOW));
+}
+
+/* Finishes the values and the factors that the task needs, and returns the status. */
+INLINE lane finish_factors(workforce all, const svd_state *st, const svd_task *task) {
+    polish_if_worn(all, st, task);
+    return finish_polished(all.crew, st, task);
 }
 
 #endif

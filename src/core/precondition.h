@@ -53,7 +53,7 @@ INLINE void form_q(workforce all, tile a, const idx *order, const lane *taus,
         reflect_later_columns(all, a, order, k, taus[k], inverses[k]);
         lane *column = &AT(a, k, order[k]);
         FOR_SHARE(i, all.crew, a.rows - k) {
-            column[i] = i == 0 ? 1 - taus[k] : -(column[i] * inverses[k]) * taus[k];
+            column[i] = reflected_axis(i == 0, column[i], taus[k], inverses[k]);
         }
         team_sync(all.crew);
     }

@@ -40,6 +40,7 @@ INLINE scaling qr_scaling(lane largest) {
 INLINE void make_reflector(team crew, reflectors q, int k, lane *dots, lane *r) {
     const reflector h = reflector_of(Y_AT(q, k, k), dots[k]);
     team_sync(crew);
+    UNROLL
     FOR_SHARE(j, crew, q.count) {
         const lane entry = Y_AT(q, k, j), along = along_reflector(entry, dots[j], h.inverse);
         lane *in_r = &r[k + j * q.count];
@@ -62,6 +63,7 @@ INLINE void make_reflector(team crew, reflectors q, int k, lane *dots, lane *r) 
  * comes in as column j of X, if j < n. */
 INLINE void expand_column(reflectors q, int64_t j, lane *top, lane *h) {
     const int n = q.count;
+    UNROLL
     for (int k = n - 1; k >= 0; k--) {
         const int later = n - 1 - k;
         lane along;
@@ -72,6 +74,7 @@ INLINE void expand_column(reflectors q, int64_t j, lane *top, lane *h) {
         const lane coupled = inner_sum(&Y_AT(q, k, k + 1), q.pitch, h + k + 1, 1, later);
         h[k] = -(Y_AT(q, k, k) * (along + coupled));
     }
+    UNROLL
     for (int i = 0; i < n; i++) {
         if (j >= n)
             top[i] = lane_zero();

@@ -34,4 +34,11 @@ INLINE lane along_reflector(lane first, lane dot_below, lane inverse) {
 
 INLINE lane reflect_entry(lane entry, lane y, lane weight) { return lane_fma(-y, weight, entry); }
 
+/* An entry of the reflector's own first column, from that of the column that it was made from. */
+INLINE lane reflected_axis(bool is_first, lane entry, lane tau, lane inverse) {
+    if (is_first)
+        return lane_one() - tau;
+    return -(entry * inverse) * tau;
+}
+
 #endif

@@ -7,7 +7,7 @@
 #define BSVD_CORE_ROTATION_H
 
 #include "core/order.h"
-#include "lane/lane.h"
+#include "lane/leading.h"
 
 typedef struct rotation {
     lane sine, half_tan;
@@ -29,8 +29,9 @@ INLINE progress progress_start(void) {
  * that is below rounding, no sweep is needed to confirm it. Among equal values the sines stay
  * large, and there the sweeps end when the cosines are down to rounding themselves. */
 INLINE mask unsettled(progress sweep) {
-    const lane disturbed = sweep.cosine * lane_max(sweep.cosine, sweep.sine);
-    return lane_less(lane_set(2 * REAL_EPS), sweep.cosine) &
+    const lane cosine = leading(sweep.cosine);
+    const lane disturbed = cosine * leading(leading_max(cosine, sweep.sine));
+    return leading_less(lane_set(2 * REAL_EPS), cosine) &
            lane_less(lane_set(REAL_EPS / 2), disturbed);
 }
 
@@ -61,12 +62,13 @@ INLINE lane reciprocal(lane x) {
  * 2 dot / gap and the angle is at most 45 degrees. The polynomial is a minimax fit. */
 INLINE lane half_tangent(lane dot, lane gap) {
     const lane span = lane_fma(lane_set(2), lane_abs(dot), lane_abs(gap));
-    const lane q = lane_select(lane_less(gap, lane_zero()), -dot, dot) * reciprocal(span);
+    const lane q = lane_select(leading_negative(gap), -dot, dot) * reciprocal(span);
     const lane size = lane_abs(q);
-    lane fit = lane_fma(size, lane_set((real)37.6700651), lane_set((real)-35.0850679));
-    fit = lane_fma(size, fit, lane_set((real)4.1805674));
-    fit = lane_fma(size, fit, lane_set((real)1.3030847));
-    fit = lane_fma(size, fit, lane_set((real)0.9936188));
+    lane fit =
+        lane_fma(size, leading_constant((real)37.6700651), leading_constant((real)-35.0850679));
+    fit = lane_fma(size, fit, leading_constant((real)4.1805674));
+    fit = lane_fma(size, fit, leading_constant((real)1.3030847));
+    fit = lane_fma(size, fit, leading_constant((real)0.9936188));
     return q * lane_fma(size, fit, lane_set((real)0.5));
 }
 
@@ -74,10 +76,11 @@ INLINE lane half_tangent(lane dot, lane gap) {
  * column's squared length by under 0.02 eps in float32; float64 refines it once. */
 INLINE lane sine_of(lane t) {
     const lane square = t * t;
-    lane fit = lane_fma(square, lane_set((real)1.17520622), lane_set((real)-1.84083518));
-    fit = lane_fma(square, fit, lane_set((real)1.9846551));
-    fit = lane_fma(square, fit, lane_set((real)-1.99929774));
-    fit = lane_fma(square, fit, lane_set((real)1.99998825));
+    lane fit =
+        lane_fma(square, leading_constant((real)1.17520622), leading_constant((real)-1.84083518));
+    fit = lane_fma(square, fit, leading_constant((real)1.9846551));
+    fit = lane_fma(square, fit, leading_constant((real)-1.99929774));
+    fit = lane_fma(square, fit, leading_constant((real)1.99998825));
 #if BSVD_REAL_BITS == 64
     fit = refine_reciprocal(fit, lane_fma(square, lane_set(0.5), lane_set(0.5)));
 #endif
@@ -100,14 +103,14 @@ INLINE void exchange_if(mask swap, lane *x, lane *y, idx rows) {
 INLINE rotation plan_rotation(lane dot, lane *xx, lane *yy, lane floor, precedence longer,
                               progress *sweep) {
     const lane cosine = lane_abs(dot) * rough_reciprocal((bits_of(*xx) + bits_of(*yy)) >> 1);
-    const mask needed =
-        lane_less(lane_set(REAL_EPS / 2), cosine) & lane_less(floor, *xx) & lane_less(floor, *yy);
+    const mask needed = leading_less(lane_set(REAL_EPS / 2), cosine) & leading_less(floor, *xx) &
+                        leading_less(floor, *yy);
     const lane gap = *yy - *xx;
     rotation turn;
     turn.half_tan = lane_keep(needed, half_tangent(dot, gap));
     turn.sine = sine_of(turn.half_tan);
-    sweep->cosine = lane_select(needed, lane_max(sweep->cosine, cosine), sweep->cosine);
-    sweep->sine = lane_max(sweep->sine, lane_abs(turn.sine));
+    sweep->cosine = lane_select(needed, leading_max(sweep->cosine, cosine), sweep->cosine);
+    sweep->sine = leading_max(sweep->sine, turn.sine);
 
     /* These lengths can cancel to noise, so every sweep starts from fresh ones. */
     const lane cos_angle = lane_fma(-turn.sine, turn.half_tan, lane_one());
@@ -115,10 +118,11 @@ INLINE rotation plan_rotation(lane dot, lane *xx, lane *yy, lane floor, preceden
     *xx = lane_fma(turn.sine, shift, *xx);
     *yy = lane_fma(-turn.sine, shift, *yy);
     turn.exchange = mask_none();
-    if (longer != LONGER_ANYWHERE) {
+    if (BY_PLATFORM(longer != LONGER_ANYWHERE, true)) {
         /* An exchange keeps some pairs from meeting, so it must not happen in the last sweep. */
-        turn.exchange = needed & lane_less(lane_set(REAL_EPS), cosine * cosine) &
-                        lane_less(lane_zero(), longer == LONGER_LEFT ? gap : -gap);
+        const real least = longer == LONGER_ANYWHERE ? REAL_INF : REAL_EPS;
+        turn.exchange = needed & lane_less(lane_set(least), cosine * cosine) &
+                        leading_negative(longer == LONGER_LEFT ? -gap : gap);
         exchange_if(turn.exchange, xx, yy, 1);
     }
     return turn;

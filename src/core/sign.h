@@ -14,7 +14,7 @@ INLINE lane sign_of(lane x) {
     return lane_select(lane_less(x, lane_zero()), -lane_one(), lane_one());
 }
 
-INLINE lane leading_sign(const lane *x, idx rows, bsvd_dtype type) {
+INLINE lane leading_entry(const lane *x, idx rows, bsvd_dtype type) {
     lane leader = x[0];
     if (is_half(type)) {
         UNROLL
@@ -25,7 +25,11 @@ INLINE lane leading_sign(const lane *x, idx rows, bsvd_dtype type) {
         for (idx i = 1; i < rows; i++)
             leader = lane_select(overtakes(x[i], leader, REAL_DTYPE), x[i], leader);
     }
-    return sign_of(leader);
+    return leader;
+}
+
+INLINE lane leading_sign(const lane *x, idx rows, bsvd_dtype type) {
+    return sign_of(leading_entry(x, rows, type));
 }
 
 /* This also turns -0 into +0: the sign of a zero depends on how long the neighbours took. */

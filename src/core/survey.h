@@ -4,6 +4,7 @@
 #define BSVD_CORE_SURVEY_H
 
 #include "core/scale.h"
+#include "lane/leading.h"
 
 /* Below this squared length, after scaling, a rotation's terms would underflow. It is 2^-90
  * (float32) or 2^-960 (float64) of the largest entry, in length. */
@@ -59,7 +60,7 @@ INLINE void scale_column(scaling by, lane *x, idx rows) {
 
 /* A squared length, or zero if the column was given up. */
 INLINE lane above_floor(lane square, lane floor) {
-    return lane_keep(lane_less(floor, square), square);
+    return lane_keep(leading_less(floor, square), square);
 }
 
 #endif

@@ -1,0 +1,183 @@
+// The Householder QR of core/qr.h by part of a warp, with the matrix in registers. A thread holds
+// one chain's rows of a few columns, and column j belongs to group j % groups. Only the first n
+// rows, in which the reflectors are made, pass through shared memory.
+#include "core/qr.h"
+#include "each.cuh"
+#include "reduce.cuh"
+
+namespace PRECISION {
+namespace {
+
+// Columns to a thread: few leave room for more warps, and many hold larger matrices.
+constexpr int FEW = 5, MANY = BY_PRECISION(10, FEW), WARPS = 2;
+
+struct qr_params {
+    int64_t first_block;
+    view a;
+    qr_arrays out;
+    bool keeps_q;
+    int group_shift;
+    int team_reals; // of shared memory
+};
+
+int group_shift_for(int64_t cols, int slots) {
+    int shift = 0;
+    while (slots << shift < cols)
+        shift++;
+    return shift;
+}
+
+template <int CHAINS, int SLOTS>
+struct held_columns {
+    int chain, group, groups, cols;
+    real at[SLOTS][CHAIN_ROWS] = {};
+
+    __device__ int row(int r) const { return chain + r * CHAINS; }
+    __device__ int column(int slot) const { return group + slot * groups; }
+
+    // visit(entry, i, j) for the entries that there are. Half of a chain's rows always are.
+    template <typename Visit>
+    __device__ void each(int rows, Visit visit) {
+        UNROLL
+        for (int slot = 0; slot < SLOTS; slot++) {
+            if (column(slot) >= cols)
+                break;
+            UNROLL
+            for (int r = 0; r < CHAIN_ROWS; r++)
+                if (r < CHAIN_ROWS / 2 || row(r) < rows)
+                    visit(at[slot][r], row(r), column(slot));
+        }
+    }
+
+    // How far down its chain the row of a column in this slot can be.
+    static constexpr __device__ int reach(int slot) {
+        return ((slot + 1) * (WARP / CHAINS) - 1) / CHAINS;
+    }
+
+    // `q` and `dots` have room for the columns of all slots.
+    __device__ void step(team crew, reflectors q, int slot_k, int k, real *dots, real *r_factor) {
+        const int owner = k & (groups - 1);
+        real below[CHAIN_ROWS], *own_dots = dots + group,
+                                *own_heads = q.y + k + group * (int)q.pitch;
+        UNROLL
+        for (int r = 0; r < CHAIN_ROWS; r++) {
+            below[r] = __shfl_sync(WHOLE_WARP, at[slot_k][r], owner * CHAINS + chain, crew.size);
+            below[r] = r > reach(slot_k) || row(r) > k ? below[r] : 0;
+        }
+        UNROLL
+        for (int slot = 0; slot < SLOTS; slot++) {
+            const real dot =
+                add_neighbours(chain_dot(below, at[slot], 0, CHAIN_ROWS, 1), CHAINS, WHOLE_WARP);
+            real head = at[slot][0];
+            UNROLL
+            for (int r = 1; r < CHAIN_ROWS; r++)
+                head = r <= reach(slot_k) && row(r) == k ? at[slot][r] : head;
+            if (chain == (k & (CHAINS - 1))) {
+                own_dots[slot * groups] = dot;
+                own_heads[slot * groups * (int)q.pitch] = head;
+            }
+        }
+        team_sync(crew);
+        make_reflector(crew, q, k, dots, r_factor);
+        const real inverse = dots[k];
+        UNROLL
+        for (int r = 0; r < CHAIN_ROWS; r++)
+            below[r] = below[r] * inverse;
+        UNROLL
+        for (int slot = slot_k; slot < SLOTS; slot++) {
+            const real weight = slot > slot_k || group > owner ? own_dots[slot * groups] : 0;
+            UNROLL
+            for (int r = 0; r < CHAIN_ROWS; r++)
+                at[slot][r] = slot == slot_k && group == owner
+                                  ? below[r]
+                                  : reflect_entry(at[slot][r], below[r], weight);
+        }
+        team_sync(crew);
+    }
+};
+
+template <int CHAINS, int SLOTS>
+__global__ void __launch_bounds__(WARPS *WARP, BY_PRECISION(SLOTS == FEW ? 6 : 4, 4))
+    qr_warp_kernel(const __grid_constant__ qr_params p) {
+    extern __shared__ int4 dynamic_shared[];
+    const int m = (int)p.a.x.rows, n = (int)p.a.x.cols, size = CHAINS << p.group_shift;
+    const int thread = (int)threadIdx.x, place = thread / CHAINS >> p.group_shift;
+    const int64_t wanted =
+        (p.first_block + blockIdx.x) * (WARPS * WARP / CHAINS >> p.group_shift) + place;
+    // A team past the end of the batch repeats the last matrix, to keep step with its warp.
+    const bool busy = wanted < p.a.batch.count;
+    const int64_t matrix = busy ? wanted : p.a.batch.count - 1, start = p.a.start(matrix);
+    const team crew = {thread & (size - 1), size, TEAM_IN_WARP, 0};
+    real *r_factor = (real *)dynamic_shared + place * p.team_reals, *dots = r_factor + n * n;
+    const reflectors q = {dots + (SLOTS << p.group_shift), n, n};
+
+    held_columns<CHAINS, SLOTS> own = {thread % CHAINS, crew.rank / CHAINS, 1 << p.group_shift, n};
+    const operand &a = p.a.x;
+    if (is_half(a.dtype)) {
+        own.each(m, [&](real &entry, int i, int j) { entry = p.a.get_from(start, i, j); });
+    } else {
+        const int64_t down = CHAINS * a.row_stride * (int64_t)sizeof(real);
+        const char *at = nullptr;
+        own.each(m, [&](real &entry, int i, int j) {
+            if (i == own.chain)
+                at = (char *)((real *)a.data + start + i * a.row_stride + j * a.col_stride);
+            entry = __ldg((const real *)at);
+            at += down;
+            asm("" : "+l"(at));
+        });
+    }
+    survey seen = survey_start();
+    survey_column(&seen, own.at[0], SLOTS * CHAIN_ROWS);
+    const real largest = team_max(crew, largest_or_infinity(seen));
+    scale_column(qr_scaling(largest), own.at[0], SLOTS * CHAIN_ROWS);
+
+    UNROLL
+    for (int slot = 0; slot < SLOTS; slot++) {
+#pragma unroll 1
+        for (int k = slot * own.groups; k < min((slot + 1) * own.groups, n); k++)
+            own.step(crew, q, slot, k, dots, r_factor);
+    }
+    if (!busy)
+        return;
+    if (crew.rank == 0)
+        p.out.largest[matrix] = largest;
+    FOR_SHARE(e, crew, n * n) { p.out.r[matrix * n * n + e] = r_factor[e]; }
+    real *y = p.out.y + matrix * p.out.y_stride;
+    const int pitch = (int)p.out.y_pitch;
+    if (p.keeps_q)
+        own.each(m, [&](real entry, int i, int j) {
+            const bool on_top = i - own.chain <= own.reach(SLOTS - 1) * CHAINS && i < n;
+            (y + j * pitch + own.chain)[i - own.chain] = on_top ? Y_AT(q, i, j) : entry;
+        });
+}
+
+bool fits(int64_t m, int64_t n, int slots) {
+    return n <= WARP_SIDE && chains_for(m) << group_shift_for(n, slots) <= WARP;
+}
+
+template <int CHAINS>
+auto kernel_for(int slots) {
+    return slots == FEW ? qr_warp_kernel<CHAINS, FEW> : qr_warp_kernel < CHAINS,
+           CHAINS == 4 ? FEW : MANY > ;
+}
+
+} // namespace
+
+bool qr_takes_warp(int64_t m, int64_t n) { return fits(m, n, MANY); }
+
+cudaError_t qr_in_warps(const operand &a, const batch_shape &batch, const qr_arrays &out,
+                        bool keeps_q, cudaStream_t stream) {
+    const int n = (int)a.cols, chains = (int)chains_for(a.rows);
+    const int slots = fits(a.rows, n, FEW) ? FEW : MANY, shift = group_shift_for(n, slots);
+    const int teams = WARPS * WARP / (chains << shift);
+    const int team_reals = (n * n + (n + 1) * (slots << shift)) | 1;
+    qr_params p = {0, view_of(a, batch), out, keeps_q, shift, team_reals};
+    const auto kernel = chains == 4    ? kernel_for<4>(slots)
+                        : chains == 8  ? kernel_for<8>(slots)
+                        : chains == 16 ? kernel_for<16>(slots)
+                                       : kernel_for<32>(slots);
+    return launch(kernel, p, divide_up(batch.count, teams), WARPS * WARP,
+                  teams * team_reals * sizeof(real), stream);
+}
+
+} // namespace PRECISION

@@ -1,0 +1,175 @@
+// The thin SVD of a tall matrix of a few columns, fused, so that each byte moves once. A thread
+// holds the rows of one chain in registers, from the QR to the left vectors. R is so small that all
+// threads of a team simply repeat its SVD.
+#include "core/factors.h"
+#include "core/jacobi.h"
+#include "core/qr.h"
+#include "leader.cuh"
+#include "per_thread.cuh"
+
+namespace PRECISION {
+namespace {
+
+constexpr int MOST_COLS = 4, WARPS = 2;
+
+struct slim_params {
+    int64_t first_block;
+    int rows, chain_shift;
+    bool wide;
+    svd_task task; // for R
+    staged_batch<1, 3> io;
+};
+
+// Row r of `own` is row rank + r size of the matrix. `q` gets the first rows of core/qr.h's array.
+INLINE void factorise_in_registers(team crew, tile own, reflectors q, real *r) {
+    UNROLL
+    for (int k = 0; k < q.count; k++) {
+        real below[CHAIN_ROWS], dots[MOST_COLS];
+        UNROLL
+        for (int i = 0; i < CHAIN_ROWS; i++)
+            below[i] = i > 0 || crew.rank > k ? AT(own, i, k) : 0;
+        UNROLL
+        for (int j = 0; j < q.count; j++) {
+            dots[j] = add_neighbours(chain_dot(below, column_of(own, j), 0, CHAIN_ROWS, 1),
+                                     crew.size, WHOLE_WARP);
+            Y_AT(q, k, j) = __shfl_sync(WHOLE_WARP, AT(own, 0, j), k, crew.size);
+        }
+        make_reflector(team_of_one(), q, k, dots, r);
+        UNROLL
+        for (int i = 0; i < CHAIN_ROWS; i++) {
+            AT(own, i, k) = below[i] * dots[k];
+            UNROLL
+            for (int j = k + 1; j < q.count; j++)
+                AT(own, i, j) = reflect_entry(AT(own, i, j), AT(own, i, k), dots[j]);
+        }
+    }
+}
+
+// Turns the reflectors in `own` into the left vectors, given those of R, which it destroys.
+INLINE void expand_in_registers(team crew, tile own, reflectors q, tile of_r) {
+    real h[MOST_COLS][MOST_COLS];
+    UNROLL
+    for (int j = 0; j < q.count; j++)
+        expand_column(q, j, column_of(of_r, j), h[j]);
+    UNROLL
+    for (int i = 0; i < CHAIN_ROWS; i++) {
+        real row[MOST_COLS];
+        UNROLL
+        for (int j = 0; j < q.count; j++)
+            row[j] = inner_sum(&AT(own, i, 0), own.col_step, h[j], 1, q.count);
+        UNROLL
+        for (int j = 0; j < q.count; j++) {
+            UNROLL
+            for (int top = 0; i == 0 && top < q.count; top++)
+                row[j] = crew.rank == top ? AT(of_r, top, j) : row[j];
+            AT(own, i, j) = row[j];
+        }
+    }
+}
+
+INLINE real sign_of_column(team crew, const real *part, bsvd_dtype type) {
+    leader best = {leading_entry(part, CHAIN_ROWS, type), 0};
+    int place = 0;
+    UNROLL
+    for (int i = CHAIN_ROWS - 1; i >= 0; i--)
+        place = part[i] == best.entry ? i : place;
+    best.row = crew.rank + place * crew.size;
+    return sign_of(leader_in_warp(best, crew.size, type).entry);
+}
+
+// visit(own entry, shared entry) for the rows that there are. Half of a chain's always are.
+template <typename Visit>
+INLINE void for_own_rows(team crew, tile own, tile shared, int rows, Visit visit) {
+    UNROLL
+    for (int i = 0; i < CHAIN_ROWS; i++) {
+        const int row = crew.rank + i * crew.size;
+        UNROLL
+        for (int j = 0; j < own.cols; j++)
+            if (i < CHAIN_ROWS / 2 || row < rows)
+                visit(AT(own, i, j), AT(shared, row, j));
+    }
+}
+
+template <int COLS>
+__global__ void __launch_bounds__(WARPS *WARP)
+    svd_slim_kernel(const __grid_constant__ slim_params p) {
+    const warp_share share = share_of(p.io, p.first_block);
+    if (share.count <= 0)
+        return;
+    stage<LOAD>(p.io.inputs, p.io.batch, share);
+    // A team past the end of the batch repeats the last matrix, to keep step with its warp.
+    const int thread = (int)threadIdx.x % WARP, matrix = thread >> p.chain_shift;
+    const int chains = 1 << p.chain_shift;
+    __builtin_assume(chains >= MOST_COLS);
+    const team crew = {thread & (chains - 1), chains, TEAM_IN_WARP, 0};
+
+    real entries[CHAIN_ROWS * COLS] = {}, y[COLS * COLS];
+    const tile own = tile_of(entries, CHAIN_ROWS, COLS, CHAIN_ROWS);
+    for_own_rows(crew, own, shared_tile(p.io.inputs[0], share, min(matrix, share.count - 1)),
+                 p.rows, [](real &entry, real shared) { entry = shared; });
+    survey seen = survey_start();
+    survey_column(&seen, entries, CHAIN_ROWS * COLS);
+    const real largest = team_max(crew, largest_or_infinity(seen));
+    scale_column(qr_scaling(largest), entries, CHAIN_ROWS * COLS);
+
+    real w[COLS * COLS], v[COLS * COLS], values[COLS], scratch[2 * COLS];
+    const reflectors q = {y, COLS, COLS};
+    factorise_in_registers(crew, own, q, w);
+    svd_task task = p.task;
+    task.wide = task.is_signed = false;
+    svd_state st;
+    st.w = tile_of(w, COLS, COLS, COLS);
+    st.v = tile_of(v, COLS, COLS, COLS);
+    st.values = values;
+    st.scratch = scratch;
+    st.outer_largest = &largest;
+    st.true_rows = COLS;
+    jacobi(&st, 1, &task);
+    const real status = finish_factors(gangs_of_one(team_of_one()), &st, &task);
+    if (p.io.status && crew.rank == 0 && matrix < share.count)
+        p.io.status[share.first + matrix] = (int32_t)status;
+
+    __syncwarp();
+    if (task.needs_w) {
+        expand_in_registers(crew, own, q, st.w);
+        UNROLL
+        for (int j = 0; j < COLS; j++) {
+            const real sign = p.wide ? sign_of_column(crew, column_of(own, j), task.input_type) : 1;
+            apply_sign(sign, column_of(own, j), CHAIN_ROWS);
+            apply_sign(sign, column_of(st.v, j), COLS);
+        }
+        if (mask_any(st.input.not_finite)) {
+            tile_spoil(team_of_one(), own, st.input.not_finite);
+            tile_spoil(team_of_one(), st.v, st.input.not_finite);
+        }
+        if (p.io.outputs[0].data)
+            for_own_rows(crew, own, shared_tile(p.io.outputs[0], share, matrix), p.rows,
+                         [](real entry, real &shared) { shared = entry; });
+    }
+    if (crew.rank == 0) {
+        write_tile(tile_of(values, COLS, 1, COLS), p.io.outputs[1], share, COLS, 0, matrix);
+        write_tile(st.v, p.io.outputs[2], share, COLS, 0, matrix);
+    }
+    stage<STORE>(p.io.outputs, p.io.batch, share);
+}
+
+} // namespace
+
+bool svd_slim_fits(int64_t m, int64_t n, int64_t w_cols) {
+    return n > 0 && n <= MOST_COLS && w_cols <= n && m > WARP_SIDE && chains_for(m) <= WARP;
+}
+
+cudaError_t svd_slim(const svd_job &job, cudaStream_t stream) {
+    constexpr void (*KERNELS[MOST_COLS])(slim_params) = {svd_slim_kernel<1>, svd_slim_kernel<2>,
+                                                         svd_slim_kernel<3>, svd_slim_kernel<4>};
+    slim_params params;
+    params.rows = (int)job.a.rows;
+    params.chain_shift = __builtin_ctzll(chains_for(job.a.rows));
+    params.wide = job.task.wide;
+    params.task = task_for_r(job.task);
+    plan_per_thread(params.io, {&job.a}, {&job.w, &job.s, &job.v}, job.batch, job.status,
+                    WARP >> params.chain_shift);
+    return launch_warps(KERNELS[job.a.cols - 1], params, WARPS, stream);
+}
+
+} // namespace PRECISION
