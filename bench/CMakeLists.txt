@@ -2,7 +2,7 @@ find_path(LAPACKE_INCLUDE_DIR lapacke.h PATH_SUFFIXES openblas)
 find_library(LAPACKE_LIBRARY lapacke)
 find_library(OPENBLAS_LIBRARY openblas)
 if(NOT LAPACKE_INCLUDE_DIR OR NOT LAPACKE_LIBRARY OR NOT OPENBLAS_LIBRARY)
-  message(FATAL_ERROR "The tests and bsvd-accuracy need LAPACKE and OpenBLAS "
+  message(FATAL_ERROR "The tests and the benchmarks need LAPACKE and OpenBLAS "
                       "(on Debian: liblapacke-dev and libopenblas-dev).")
 endif()
 
@@ -14,6 +14,7 @@ add_library(bsvd_support STATIC
   support/gesvd.c
   support/half.c
   support/hash.c
+  support/lapack_svd.c
   support/matrices.c
   support/measures.c
   support/npy.c
@@ -34,31 +35,81 @@ if(BSVD_HAVE_CUDA)
   target_link_libraries(bsvd_support PUBLIC CUDA::cudart_static)
 endif()
 
-if(BSVD_BUILD_BENCH)
-  # An object library, so that the tests can link the same program against a faulty bsvd.
-  add_library(bsvd_accuracy_objects OBJECT
-    accuracy/machine.c
-    accuracy/main.c
-    accuracy/options.c
-    accuracy/progress.c
-    accuracy/rebuild.c
-    accuracy/report_json.c
-    accuracy/report_text.c
-    accuracy/rules.c
-    accuracy/run_bsvd.c
-    accuracy/timing.c
-    accuracy/trial.c
-    accuracy/verdict.c)
-  target_compile_definitions(bsvd_accuracy_objects PRIVATE _POSIX_C_SOURCE=200809L)
-  target_link_libraries(bsvd_accuracy_objects PUBLIC bsvd_support)
-  if(BSVD_HAVE_CUDA AND TARGET CUDA::cusolver AND TARGET CUDA::cublas)
-    target_sources(bsvd_accuracy_objects PRIVATE accuracy/run_cublas.c accuracy/run_cusolver.c)
-    target_compile_definitions(bsvd_accuracy_objects PRIVATE BSVD_GPU_PEERS)
-    target_link_libraries(bsvd_accuracy_objects PUBLIC CUDA::cusolver CUDA::cublas)
-  elseif(BSVD_HAVE_CUDA)
-    message(STATUS "cuSOLVER or cuBLAS is missing: bsvd-accuracy will have no GPU peers")
-  endif()
+if(NOT BSVD_BUILD_BENCH)
+  return()
+endif()
 
-  add_executable(bsvd-accuracy)
-  target_link_libraries(bsvd-accuracy PRIVATE bsvd_accuracy_objects)
+# What the two programs share. Its headers are included as "common/NAME.h".
+add_library(bsvd_common STATIC
+  common/arguments.c
+  common/choices.c
+  common/json.c
+  common/machine.c
+  common/outcome.c
+  common/text.c)
+target_compile_definitions(bsvd_common PUBLIC _POSIX_C_SOURCE=200809L)
+target_link_libraries(bsvd_common PUBLIC bsvd_support)
+
+# Object libraries, so that the tests can link the same programs against a faulty bsvd.
+add_library(bsvd_accuracy_objects OBJECT
+  accuracy/main.c
+  accuracy/options.c
+  accuracy/progress.c
+  accuracy/rebuild.c
+  accuracy/report_json.c
+  accuracy/report_text.c
+  accuracy/rules.c
+  accuracy/run_bsvd.c
+  accuracy/timing.c
+  accuracy/trial.c
+  accuracy/verdict.c)
+add_library(bsvd_speed_objects OBJECT
+  speed/check.c
+  speed/compare.c
+  speed/contenders.c
+  speed/expected.c
+  speed/job.c
+  speed/main.c
+  speed/measure.c
+  speed/operand.c
+  speed/operations.c
+  speed/options.c
+  speed/pool.c
+  speed/report_json.c
+  speed/report_text.c
+  speed/sections.c
+  speed/spread.c
+  speed/station.c
+  speed/task.c)
+foreach(program accuracy speed)
+  target_link_libraries(bsvd_${program}_objects PUBLIC bsvd_common)
+  add_executable(bsvd-${program})
+  target_link_libraries(bsvd-${program} PRIVATE bsvd_${program}_objects)
+endforeach()
+
+if(BSVD_HAVE_CUDA AND TARGET CUDA::cusolver AND TARGET CUDA::cublas)
+  target_sources(bsvd_common PRIVATE common/cublas.c common/cusolver.c)
+  target_sources(bsvd_accuracy_objects PRIVATE accuracy/run_cusolver.c)
+  target_compile_definitions(bsvd_common PUBLIC BSVD_GPU_PEERS)
+  target_link_libraries(bsvd_common PUBLIC CUDA::cusolver CUDA::cublas)
+elseif(BSVD_HAVE_CUDA)
+  message(STATUS "cuSOLVER or cuBLAS is missing: the benchmarks will have no GPU peers")
+endif()
+
+find_package(Eigen3 QUIET NO_MODULE)
+if(TARGET Eigen3::Eigen)
+  include(CheckLanguage)
+  check_language(CXX)
+endif()
+if(TARGET Eigen3::Eigen AND CMAKE_CXX_COMPILER)
+  enable_language(CXX)
+  # A shared library, so that the programs that use it still link as C.
+  add_library(bsvd_eigen SHARED speed/eigen_svd.cpp)
+  target_include_directories(bsvd_eigen PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  target_compile_options(bsvd_eigen PRIVATE -Wall -Wextra -Wpedantic -Wshadow)
+  target_link_libraries(bsvd_eigen PRIVATE Eigen3::Eigen)
+  target_compile_definitions(bsvd_speed_objects PUBLIC BSVD_EIGEN)
+  target_link_libraries(bsvd_speed_objects PUBLIC bsvd_eigen)
+else()
+  message(STATUS "Eigen or a C++ compiler is missing: bsvd-speed will not time Eigen")
 endif()

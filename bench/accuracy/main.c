@@ -36,9 +36,9 @@ static void run_file(program *p, const char *path) {
         conclude(p, &t);
         return;
     }
-    for (int i = 0; i == 0 || i < p->o.dtype_count; i++) {
+    for (int i = 0; i == 0 || i < p->o.chosen.dtype_count; i++) {
         t = (trial){.input = path, .a = stored, .factor = BOUND_REAL_DATA_FACTOR};
-        t.a.dtype = p->o.dtype_count > 0 ? p->o.dtypes[i] : stored.dtype;
+        t.a.dtype = p->o.chosen.dtype_count > 0 ? p->o.chosen.dtypes[i] : stored.dtype;
         announce(&t);
         matrices converted = {0};
         if (trial_admit(&t, &p->m)) {
@@ -71,7 +71,8 @@ static void run_generated(program *p, const scaled_family *f, bsvd_dtype dtype, 
     announce(&t);
     if (trial_admit(&t, &p->m)) {
         progress_stage("generating", 0);
-        t.a = family_generate(f->kind, f->scale, dtype, count, rows, cols, (uint64_t)p->o.seed);
+        t.a = family_generate(f->kind, f->scale, dtype, count, rows, cols,
+                              (uint64_t)p->o.chosen.seed);
         trial_run(&t, &p->m, &p->o);
     }
     conclude(p, &t);
@@ -79,18 +80,19 @@ static void run_generated(program *p, const scaled_family *f, bsvd_dtype dtype, 
 }
 
 static void run_family(program *p, const scaled_family *f, bsvd_dtype dtype) {
-    for (const shape_range *s = p->o.shapes; s < p->o.shapes + p->o.shape_count; s++)
+    for (const shape_range *s = p->o.chosen.shapes;
+         s < p->o.chosen.shapes + p->o.chosen.shape_count; s++)
         for (int64_t rows = s->rows.first; rows <= s->rows.last; rows++)
-            for (int64_t cols = s->cols.first; cols <= s->cols.last; cols++)
-                run_generated(p, f, dtype, rows, cols);
+            for (range cols = shape_columns(s, rows); cols.first <= cols.last; cols.first++)
+                run_generated(p, f, dtype, rows, cols.first);
 }
 
 static double range_length(range r) { return (double)(r.last - r.first + 1); }
 
-static int64_t planned_batches(const options *o) {
+static int64_t planned_batches(const choices *o) {
     double shapes = 0;
     for (int i = 0; i < o->shape_count; i++)
-        shapes += range_length(o->shapes[i].rows) * range_length(o->shapes[i].cols);
+        shapes += range_length(o->shapes[i].rows) * range_length(shape_columns(&o->shapes[i], 1));
     const double files = o->file_count * (o->dtype_count ? o->dtype_count : 1);
     return (int64_t)fmin(files + shapes * o->family_count * (o->dtype_count ? o->dtype_count : 2),
                          0x1p62);
@@ -98,28 +100,21 @@ static int64_t planned_batches(const options *o) {
 
 static int run_all(program *p) {
     const options *o = &p->o;
-    const int code = machine_open(o, &p->m);
+    const int code = machine_open(&o->chosen, &p->m);
     if (code != 0)
         return code;
-    p->output = o->json ? &REPORT_JSON : o->summary ? &REPORT_SUMMARY : &REPORT_TABLE;
+    p->output = o->chosen.json ? &REPORT_JSON : o->summary ? &REPORT_SUMMARY : &REPORT_TABLE;
     p->output->begin(&p->m, o);
-    progress_start(planned_batches(o));
-    for (int i = 0; i < o->file_count; i++)
-        run_file(p, o->files[i]);
+    progress_start(planned_batches(&o->chosen));
+    for (int i = 0; i < o->chosen.file_count; i++)
+        run_file(p, o->chosen.files[i]);
     static const bsvd_dtype BOTH[] = {BSVD_FLOAT32, BSVD_FLOAT64};
-    for (int i = 0; i < (o->dtype_count ? o->dtype_count : 2); i++)
-        for (int f = 0; f < o->family_count; f++)
-            run_family(p, &o->families[f], o->dtype_count ? o->dtypes[i] : BOTH[i]);
+    for (int i = 0; i < (o->chosen.dtype_count ? o->chosen.dtype_count : 2); i++)
+        for (int f = 0; f < o->chosen.family_count; f++)
+            run_family(p, &o->chosen.families[f],
+                       o->chosen.dtype_count ? o->chosen.dtypes[i] : BOTH[i]);
     p->output->end(p->tally);
-
-    const bool written = fflush(stdout) == 0 && !ferror(stdout);
-    if (!written)
-        fputs("bsvd-accuracy: could not write the report\n", stderr);
-    if (p->tally[MISSED] > 0)
-        return EXIT_MISSED;
-    if (p->tally[FAILED] > 0 || !written)
-        return EXIT_RUN_FAILED;
-    return p->tally[REFUSED] > 0 ? EXIT_BAD_INPUT : EXIT_SUCCESS;
+    return exit_code(p->tally);
 }
 
 int main(int argc, char **argv) {
@@ -127,10 +122,10 @@ int main(int argc, char **argv) {
     int code = EXIT_SUCCESS;
     if (!options_parse(argc, argv, &p.o))
         code = EXIT_BAD_INPUT;
-    else if (p.o.help)
+    else if (p.o.chosen.help)
         options_print_help();
     else
         code = run_all(&p);
-    free(p.o.files);
+    free(p.o.chosen.files);
     return code;
 }

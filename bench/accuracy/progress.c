@@ -1,11 +1,11 @@
 #include "progress.h"
 
+#include "common/text.h"
 #include "support/clock.h"
 
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 static struct {
@@ -14,11 +14,6 @@ static struct {
     double due;
     bool terminal, on_screen;
 } state;
-
-const char *short_name(const char *input) {
-    const char *slash = strrchr(input, '/');
-    return slash && slash[1] ? slash + 1 : input;
-}
 
 void progress_start(int64_t batches) {
     state.batches = batches;

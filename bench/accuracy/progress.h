@@ -5,9 +5,6 @@
 
 #include <stdint.h>
 
-/* A path without its folders, for lines that must stay short. */
-const char *short_name(const char *input);
-
 void progress_start(int64_t batches);
 void progress_next_batch(const char *input, int64_t rows, int64_t cols, const char *dtype);
 

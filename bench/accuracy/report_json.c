@@ -1,99 +1,19 @@
 /* One JSON object, with a line for each batch. */
 #include "report.h"
 
-#include <float.h>
+#include "common/json.h"
+
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
-#include <string.h>
-
-/* Whether the next value is the first of its object or array. */
-static bool at_start = true;
-
-/* `key` is NULL inside an array. */
-static void put_key(const char *key) {
-    if (!at_start)
-        fputs(", ", stdout);
-    at_start = false;
-    if (key)
-        printf("\"%s\": ", key);
-}
-
-static void open_nested(const char *key, const char *bracket) {
-    put_key(key);
-    fputs(bracket, stdout);
-    at_start = true;
-}
-
-static void close_nested(const char *bracket) {
-    fputs(bracket, stdout);
-    at_start = false;
-}
-
-/* The length of the well-formed UTF-8 character at `c`, or 0. */
-static int character_length(const unsigned char *c) {
-    if (*c < 0x80)
-        return 1;
-    const int length = *c < 0xc2 || *c > 0xf4 ? 0 : *c < 0xe0 ? 2 : *c < 0xf0 ? 3 : 4;
-    const int lowest = *c == 0xe0 ? 0xa0 : *c == 0xf0 ? 0x90 : 0x80;
-    const int highest = *c == 0xed ? 0x9f : *c == 0xf4 ? 0x8f : 0xbf;
-    for (int i = 1; i < length; i++)
-        if (c[i] < (i == 1 ? lowest : 0x80) || c[i] > (i == 1 ? highest : 0xbf))
-            return 0;
-    return length;
-}
-
-/* No text is null. A file's name may hold any bytes. */
-static void put_text(const char *key, const char *text) {
-    put_key(key);
-    if (!text || !*text) {
-        fputs("null", stdout);
-        return;
-    }
-    putchar('"');
-    for (const unsigned char *c = (const unsigned char *)text; *c;) {
-        const int length = character_length(c);
-        if (length == 0 || *c < ' ')
-            printf("\\u%04x", length == 0 ? 0xfffd : *c);
-        else
-            printf("%s%.*s", strchr("\"\\", *c) ? "\\" : "", length, (const char *)c);
-        c += length > 0 ? length : 1;
-    }
-    putchar('"');
-}
-
-static void put_integer(const char *key, int64_t value) {
-    put_key(key);
-    printf("%" PRId64, value);
-}
-
-/* JSON has no NaN or infinity: not measured is null, and an infinite error the largest double. */
-static void put_number(const char *key, double value) {
-    put_key(key);
-    if (isnan(value))
-        fputs("null", stdout);
-    else
-        printf("%.6g", fmin(value, DBL_MAX));
-}
 
 static void put_hash(const char *key, uint64_t hash) {
-    put_key(key);
-    printf("\"%016" PRIx64 "\"", hash);
+    char digits[17];
+    snprintf(digits, sizeof digits, "%016" PRIx64, hash);
+    put_text(key, digits);
 }
 
 static void json_begin(const machine *m, const options *o) {
-    open_nested(NULL, "{");
-    put_text("version", bsvd_version());
-    put_integer("seed", o->seed);
-    open_nested("devices", "[");
-    for (int d = 0; d < m->count; d++) {
-        open_nested(NULL, "{");
-        put_text("name", m->devices[d].name);
-        put_text("description", m->devices[d].description);
-        close_nested("}");
-    }
-    close_nested("]");
-    put_text("no_gpu", m->no_gpu);
+    json_start(stdout, m, o->chosen.seed);
     open_nested("batches", "[");
 }
 
@@ -152,9 +72,7 @@ static void put_results(const trial *t) {
 }
 
 static void json_add(const trial *t, const verdict *v) {
-    fputs(at_start ? "\n" : ",\n", stdout);
-    at_start = true;
-    open_nested(NULL, "{");
+    open_line();
     put_text("input", t->input);
     if (t->a.dtype) {
         put_text("dtype", dtype_name(t->a.dtype));
@@ -172,13 +90,6 @@ static void json_add(const trial *t, const verdict *v) {
     if (t->result_count > 0)
         put_results(t);
     close_nested("}");
-}
-
-static void json_end(const int64_t tally[OUTCOME_COUNT]) {
-    close_nested("\n]");
-    for (int o = 0; o < OUTCOME_COUNT; o++)
-        put_integer(outcome_name((outcome)o), tally[o]);
-    close_nested("}\n");
 }
 
 const report REPORT_JSON = {json_begin, json_add, json_end};

@@ -2,7 +2,7 @@
  * the shapes of a family. */
 #include "report.h"
 
-#include "progress.h"
+#include "common/text.h"
 #include "support/hash.h"
 
 #include <inttypes.h>
@@ -10,27 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static void print_machine(const machine *m, const options *o) {
-    printf("bsvd %s on", bsvd_version());
-    for (int d = 0; d < m->count; d++)
-        printf("%s %s (%s)", d ? "," : "", m->devices[d].name, m->devices[d].description);
-    if (o->family_count > 0)
-        printf("; seed %" PRId64, o->seed);
-    putchar('\n');
-    if (m->no_gpu[0])
-        printf("No GPU: %s\n", m->no_gpu);
-}
-
-static void print_tally(const int64_t tally[OUTCOME_COUNT]) {
-    int64_t total = 0;
-    for (int o = 0; o < OUTCOME_COUNT; o++)
-        total += tally[o];
-    printf("\n%" PRId64 " of %" PRId64 " batches passed", tally[PASSED], total);
-    for (int o = OUTCOME_COUNT - 1; o > PASSED; o--)
-        if (tally[o] > 0)
-            printf(", %" PRId64 " %s", tally[o], outcome_name((outcome)o));
-    puts(".");
-}
+static void table_end(const int64_t tally[OUTCOME_COUNT]) { print_tally(tally, "batches"); }
 
 static void print_title(const trial *t) {
     printf("%s", t->input);
@@ -39,18 +19,8 @@ static void print_title(const trial *t) {
                dtype_name(t->a.dtype));
 }
 
-/* Three or more significant digits, and an exponent only for very large numbers. */
-static void print_number(int width, double x) {
-    if (isnan(x))
-        printf("%*s", width, "-");
-    else if (x >= 1e6)
-        printf("%*.1e", width, x);
-    else
-        printf("%*.*f", width, x >= 99.95 ? 0 : x >= 9.995 ? 1 : x >= 0.9995 ? 2 : 3, x);
-}
-
 static void table_begin(const machine *m, const options *o) {
-    print_machine(m, o);
+    print_machine(m, &o->chosen);
     puts("Errors are the worst of a batch, in eps (1.2e-7 for float32, 2.2e-16 for float64):\n"
          "  recon   |A - U S Vh| / |A|        values  error of S, over its largest value\n"
          "  orth    |U'U - I|, |Vh Vh' - I|   each    error of S, over each value itself\n"
@@ -128,7 +98,7 @@ static void table_add(const trial *t, const verdict *v) {
         printf("  ! %s\n", v->problems[i]);
 }
 
-const report REPORT_TABLE = {table_begin, table_add, print_tally};
+const report REPORT_TABLE = {table_begin, table_add, table_end};
 
 enum { PROBLEMS_SHOWN = 3 };
 
@@ -143,7 +113,7 @@ static struct {
 } group;
 
 static void summary_begin(const machine *m, const options *o) {
-    print_machine(m, o);
+    print_machine(m, &o->chosen);
     printf("\n%-26s %-8s %11s  %-16s  %s\n", "input", "type", "passed", "hash",
            "worst error over its bound");
 }
@@ -197,7 +167,7 @@ static void summary_add(const trial *t, const verdict *v) {
 
 static void summary_end(const int64_t tally[OUTCOME_COUNT]) {
     summary_flush();
-    print_tally(tally);
+    table_end(tally);
 }
 
 const report REPORT_SUMMARY = {summary_begin, summary_add, summary_end};

@@ -23,13 +23,8 @@ bool best_seconds(bool (*sample)(void *job, double *seconds), void *job, double 
 void *device_tiled(const bsvd_context *context, const matrices *a, int64_t count) {
     const matrices all = matrices_view(a, 0, count);
     const size_t bytes = matrices_bytes(&all);
-    size_t filled = count < a->count ? bytes : matrices_bytes(a);
-    char *memory = device_alloc(context, bytes);
-    bool ok = memory && device_upload(context, memory, a->data, filled);
-    for (; ok && filled < bytes; filled *= 2)
-        ok = device_copy(context, memory + filled, memory,
-                         filled < bytes - filled ? filled : bytes - filled);
-    if (ok)
+    void *memory = device_alloc(context, bytes);
+    if (memory && device_repeat(context, memory, bytes, a->data, matrices_bytes(a), 1))
         return memory;
     device_free(context, memory);
     return NULL;

@@ -2,10 +2,11 @@
  * errors) goes chunk by chunk, which bounds its memory and lets progress show. */
 #include "trial.h"
 
-#include "gpu_peers.h"
 #include "progress.h"
+#include "rebuild.h"
 #include "rules.h"
 #include "run_bsvd.h"
+#include "run_cusolver.h"
 #include "support/device.h"
 #include "support/gesvd.h"
 #include "support/hash.h"

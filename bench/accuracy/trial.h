@@ -2,7 +2,8 @@
 #ifndef BSVD_ACCURACY_TRIAL_H
 #define BSVD_ACCURACY_TRIAL_H
 
-#include "machine.h"
+#include "common/machine.h"
+#include "options.h"
 #include "support/measures.h"
 
 /* The promises that each matrix's outputs keep or break. */

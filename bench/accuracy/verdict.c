@@ -7,11 +7,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-const char *outcome_name(outcome o) {
-    static const char *const NAMES[OUTCOME_COUNT] = {"passed", "refused", "failed", "missed"};
-    return NAMES[o];
-}
-
 __attribute__((format(printf, 3, 4))) static void add_problem(verdict *v, outcome o,
                                                               const char *format, ...) {
     if (o > v->outcome)

@@ -2,10 +2,8 @@
 #ifndef BSVD_ACCURACY_VERDICT_H
 #define BSVD_ACCURACY_VERDICT_H
 
+#include "common/outcome.h"
 #include "trial.h"
-
-/* From best to worst: a run's exit code is that of its worst trial. */
-typedef enum outcome { PASSED, REFUSED, FAILED, MISSED, OUTCOME_COUNT } outcome;
 
 enum { MAX_PROBLEMS = 12 };
 
@@ -20,7 +18,5 @@ typedef struct verdict {
 } verdict;
 
 void judge(const trial *t, verdict *v);
-
-const char *outcome_name(outcome o);
 
 #endif

@@ -72,7 +72,7 @@ static bool describe_gpu(device *gpu) {
     return device_name(&gpu->context, gpu->description, sizeof gpu->description);
 }
 
-int machine_open(const options *o, machine *out) {
+int machine_open(const choices *o, machine *out) {
     memset(out, 0, sizeof *out);
     if (!(o->device ? parse_list(o->device, add_named, out) : add_cpu_and_gpus(out, 1)))
         return EXIT_BAD_INPUT;
@@ -80,7 +80,7 @@ int machine_open(const options *o, machine *out) {
         const bool is_gpu = d->context.backend == BSVD_CUDA;
         d->context.threads = is_gpu ? 0 : (int32_t)o->threads;
         if (!(is_gpu ? describe_gpu(d) : describe_cpu(d))) {
-            fprintf(stderr, "bsvd-accuracy: cannot run on %s: %s\n", d->name, device_error());
+            fprintf(stderr, "%s: cannot run on %s: %s\n", PROGRAM_NAME, d->name, device_error());
             return EXIT_RUN_FAILED;
         }
         if (is_gpu && !out->peer_gpu)

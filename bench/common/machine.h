@@ -1,8 +1,10 @@
 /* The devices that a run uses. */
-#ifndef BSVD_ACCURACY_MACHINE_H
-#define BSVD_ACCURACY_MACHINE_H
+#ifndef BSVD_COMMON_MACHINE_H
+#define BSVD_COMMON_MACHINE_H
 
-#include "options.h"
+#include "choices.h"
+
+enum { MAX_DEVICES = 20 };
 
 typedef struct device {
     bsvd_context context;
@@ -18,6 +20,6 @@ typedef struct machine {
 } machine;
 
 /* Returns 0, or says what is wrong on stderr and returns the exit code. */
-int machine_open(const options *o, machine *out);
+int machine_open(const choices *o, machine *out);
 
 #endif

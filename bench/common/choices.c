@@ -1,0 +1,106 @@
+#include "choices.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static bool parse_range(const char **text, range *sizes) {
+    if (!parse_number(text, (range){1, INT32_MAX}, &sizes->first))
+        return false;
+    sizes->last = sizes->first;
+    if (**text != '-')
+        return true;
+    (*text)++;
+    return parse_number(text, (range){sizes->first, INT32_MAX}, &sizes->last);
+}
+
+bool add_shape(const char *item, void *to) {
+    choices *o = to;
+    if (o->shape_count == MAX_SHAPES)
+        return usage_error("--shape: at most %d items; use ranges, as in 1-8x3", MAX_SHAPES);
+    shape_range *shape = &o->shapes[o->shape_count++];
+    const char *at = item;
+    if (parse_range(&at, &shape->rows) && *at++ == 'x') {
+        shape->square = strcmp(at, "same") == 0;
+        if (shape->square || (parse_range(&at, &shape->cols) && !*at))
+            return true;
+    }
+    return usage_error("--shape: expected sizes of 1 or more, as in 9x3 or 1-8x3, not '%s'", item);
+}
+
+static void choose_family(choices *o, const scaled_family *choice) {
+    for (int i = 0; i < o->family_count; i++)
+        if (strcmp(o->families[i].name, choice->name) == 0)
+            return;
+    o->families[o->family_count++] = *choice;
+}
+
+bool add_family(const char *item, void *to) {
+    bool found = false;
+    for (int kind = 0; kind < FAMILY_COUNT; kind++)
+        for (int scale = 0; scale < (family_is_spectrum((family)kind) ? SCALE_COUNT : 1); scale++) {
+            scaled_family choice = {(family)kind, (family_scale)scale, ""};
+            snprintf(choice.name, sizeof choice.name, "%s%s", family_name(choice.kind),
+                     family_scale_suffix(choice.scale));
+            if (strcmp(item, choice.name) == 0 || strcmp(item, "all") == 0) {
+                choose_family(to, &choice);
+                found = true;
+            }
+        }
+    return found || usage_error("--family: there is no family '%s'", item);
+}
+
+bool add_dtype(const char *item, void *to) {
+    choices *o = to;
+    const bsvd_dtype dtype = strcmp(item, "float32") == 0 ? BSVD_FLOAT32 : BSVD_FLOAT64;
+    if (strcmp(item, dtype_name(dtype)) != 0)
+        return usage_error("--dtype: expected float32 or float64, not '%s'", item);
+    if (o->dtype_count == 0 || (o->dtype_count == 1 && o->dtypes[0] != dtype))
+        o->dtypes[o->dtype_count++] = dtype;
+    return true;
+}
+
+void print_families(void) {
+    fputs("\nA LIST is separated by commas. Families marked * also come scaled near underflow and\n"
+          "overflow, as NAME-tiny and NAME-huge:",
+          stdout);
+    for (int kind = 0; kind < FAMILY_COUNT; kind++)
+        printf("%s%s%s", kind % 6 == 0 ? "\n  " : " ", family_name((family)kind),
+               family_is_spectrum((family)kind) ? "*" : "");
+    putchar('\n');
+}
+
+bool choices_parse(int argc, char **argv, const option *own, choices *out) {
+    *out = (choices){.files = checked_alloc(argc, sizeof(char *)), .seed = 1, .threads = 1};
+    bool only_files = false;
+    const option shared[] = {
+        {"--shape", .add = add_shape, .to = out},
+        {"--family", .add = add_family, .to = out},
+        {"--dtype", .add = add_dtype, .to = out},
+        {"--device", .text = &out->device},
+        {"--seed", .number = &out->seed, .allowed = {0, INT64_MAX}},
+        {"--threads", .number = &out->threads, .allowed = {0, INT32_MAX}},
+        {"--json", .flag = &out->json},
+        {"--help", .flag = &out->help},
+        {"-h", .flag = &out->help},
+        {"--", .flag = &only_files},
+        {.name = NULL},
+    };
+    for (int i = 1; i < argc && !out->help; i++) {
+        const char *word = argv[i];
+        if (only_files || word[0] != '-') {
+            out->files[out->file_count++] = word;
+            continue;
+        }
+        const option *spec = option_find(shared, word);
+        if (!spec)
+            spec = option_find(own, word);
+        if (!spec)
+            return usage_error("there is no option '%s'", word);
+        const char *equals = strchr(word, '='), *value = equals ? equals + 1 : NULL;
+        if (!value && !spec->flag && i + 1 < argc)
+            value = argv[++i];
+        if (!option_apply(spec, value))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,92 @@
+#include "check.h"
+
+#include "compare.h"
+#include "support/device.h"
+#include "support/measures.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* The ratio at which LAPACK's own tests fail. */
+static const double WRONG_RATIO = 50;
+
+enum {
+    /* A result with one of these is one of many, or has no value to compare. */
+    EXCUSED = BSVD_STATUS_NOT_UNIQUE | BSVD_STATUS_OVERFLOW | BSVD_STATUS_DROPPED_TERM
+};
+
+static void record(finding *found, double error, const char *fault) {
+    found->error = fmax(found->error, error);
+    if (!found->fault)
+        found->fault = fault;
+}
+
+static void judge_factors(const matrices *slots, finding *found) {
+    const factors f = {.u = slots[OUT_U], .s = slots[OUT_S], .vh = slots[OUT_VH]};
+    const svd_errors e = measure_svd(&slots[IN_A], &f);
+    record(found, fmax(e.reconstruction, e.orthogonality) * dtype_eps(f.s.dtype),
+           e.residual_ratio > WRONG_RATIO              ? "the factors do not give A"
+           : fmax(e.u_ratio, e.vh_ratio) > WRONG_RATIO ? "the factors are not orthogonal"
+           : !values_descend(&f.s, 0)                  ? "S does not descend"
+                                                       : NULL);
+}
+
+static void judge(const task *t, const matrices *slots, finding *found) {
+    if (t->passes & FORWARD && t->op->kind == KIND_SVD)
+        judge_factors(slots, found);
+    for (pass p = t->op->kind == KIND_SVD ? BACKWARD : FORWARD; p <= BACKWARD; p++) {
+        if (!(t->passes & p))
+            continue;
+        const comparison c = compare(t->op, p, slots);
+        record(found, c.error,
+               !c.wrong       ? NULL
+               : p == FORWARD ? "the result differs from the reference"
+                              : "the gradient differs from central differences");
+    }
+}
+
+static bool check_part(const job *j, int64_t first, int64_t count, finding *found) {
+    matrices part[SLOT_COUNT] = {{0}}, one[SLOT_COUNT] = {{0}};
+    int32_t *status = checked_alloc(count, sizeof *status);
+    bool ok =
+        device_download(&j->context, status, j->status + first, (size_t)count * sizeof *status);
+    for (slot which = IN_B; ok && which < GIVEN_U; which++) {
+        const operand *x = &j->operands[which];
+        if (x->all.dtype) {
+            part[which] = matrices_new(x->all.dtype, count, x->all.rows, x->all.cols);
+            ok = operand_read(&j->context, x, first, &part[which]);
+        }
+    }
+    for (int64_t b = 0; ok && b < count; b++) {
+        for (slot which = 0; which < GIVEN_U; which++)
+            if (part[which].dtype)
+                one[which] = matrices_view(&part[which], b, 1);
+        /* A may have been overwritten, so it comes from the pool. */
+        const matrices pool = job_pool(j, IN_A);
+        one[IN_A] = matrices_view(&pool, (first + b) % pool.count, 1);
+        if (j->who->ours ? status[b] & ~EXCUSED : status[b])
+            record(found, NAN, "a status reports a failure");
+        if (!j->who->ours || !(status[b] & EXCUSED))
+            judge(&j->t, one, found);
+    }
+    for (slot which = 0; which < SLOT_COUNT; which++)
+        matrices_free(&part[which]);
+    free(status);
+    return ok;
+}
+
+/* About a millisecond's worth, where a comparison costs several reference SVDs. */
+static int64_t sample_size(const task *t) {
+    const double m = (double)t->a.rows, n = (double)t->a.cols, work = m * n * fmin(m, n);
+    const bool cheap = t->op->kind == KIND_SVD && t->passes == FORWARD;
+    return (int64_t)fmax(work > 1e6 ? 1 : 2, (cheap ? 1 << 17 : 1 << 12) / (work + 256));
+}
+
+/* The sample is both ends of the batch, since a kernel's mistakes gather at the last. */
+bool check(const job *j, finding *found) {
+    *found = (finding){NAN, NULL};
+    const int64_t wanted = sample_size(&j->t), size = wanted < j->count ? wanted : j->count;
+    const int64_t head = size / 2, tail = size - head;
+    return (head == 0 || check_part(j, 0, head, found)) &&
+           check_part(j, j->count - tail, tail, found);
+}

@@ -1,0 +1,139 @@
+/* A result is wrong if it is much further from the formula's than that moves when the inputs are
+ * disturbed by their own rounding. */
+#include "compare.h"
+
+#include "support/random.h"
+
+#include <float.h>
+#include <math.h>
+
+enum { DISTURBANCES = 2 };
+static const double DISTURBANCE_EPS = 4, TOLERANCE = 512, STEP = 0x1p-20;
+/* A reference that moves by more than this part of itself says nothing. */
+static const double MEANINGLESS = 1e-3;
+
+typedef struct problem {
+    const operation *op;
+    const matrices *given;         /* the slots, in their own type */
+    long double sizes[MAX_INPUTS]; /* the root mean square of each input's entries */
+    double eps, smallest;          /* a size below the smallest normal number counts as that */
+} problem;
+
+/* An entry by its place in memory. */
+static double entry(const matrices *m, int64_t at) { return matrices_get(m, 0, 0, at); }
+static int64_t length(const matrices *m) { return m->dtype ? m->rows * m->cols : 0; }
+
+/* The Frobenius norm of several matrices together, or of their differences from `others`. */
+static long double norm(const matrices *several, const matrices *others, int count) {
+    long double sum = 0;
+    for (int i = 0; i < count; i++)
+        for (int64_t at = 0; at < length(&several[i]); at++) {
+            const long double x =
+                (long double)entry(&several[i], at) - (others ? entry(&others[i], at) : 0);
+            sum += x * x;
+        }
+    return sqrtl(sum);
+}
+
+static void free_all(matrices *several, int count) {
+    for (int i = 0; i < count; i++)
+        matrices_free(&several[i]);
+}
+
+/* Has variance 1. Stream 0 of an input is its direction, and the others are disturbances. */
+static double noise(rng *random) { return sqrt(12) * (rng_uniform(random) - 0.5); }
+static rng noise_for(int input, int stream) { return rng_new((uint64_t)input, (uint64_t)stream); }
+
+/* The formula's outputs, `step` along the direction, and with a disturbance unless that is 0. */
+static void evaluate(const problem *p, int disturbance, double step, matrices *outputs) {
+    matrices slots[SLOT_COUNT];
+    for (slot which = 0; which < SLOT_COUNT; which++)
+        slots[which] = p->given[which];
+    for (int i = 0; i < MAX_INPUTS && p->op->inputs[i]; i++) {
+        slots[i] = matrices_converted(&p->given[i], BSVD_FLOAT64);
+        rng direction = noise_for(i, 0), rounding = noise_for(i, disturbance);
+        const double along = step * (double)p->sizes[i];
+        const double astray = disturbance ? DISTURBANCE_EPS * p->eps * (double)p->sizes[i] : 0;
+        for (int64_t at = 0; at < length(&slots[i]); at++)
+            ((double *)slots[i].data)[at] += (step != 0 ? along * noise(&direction) : 0) +
+                                             (disturbance ? astray * noise(&rounding) : 0);
+    }
+    p->op->expected(slots, outputs);
+    free_all(slots, p->op->inputs[1] ? 2 : 1);
+}
+
+static bool tolerated(const problem *p, long double error, long double size, long double moved) {
+    return error <= TOLERANCE * (moved + p->eps * size);
+}
+
+static comparison verdict(const problem *p, long double error, long double size, long double moved,
+                          long double reference) {
+    if (!(moved <= MEANINGLESS * reference))
+        return (comparison){NAN, false};
+    size = fmaxl(size, p->smallest);
+    return (comparison){(double)(error / size), !tolerated(p, error, size, moved)};
+}
+
+static comparison compare_outputs(const problem *p) {
+    matrices expected[MAX_OUTPUTS] = {{0}}, other[MAX_OUTPUTS] = {{0}};
+    evaluate(p, 0, 0, expected);
+    const long double size = norm(expected, NULL, MAX_OUTPUTS);
+    const long double error = norm(expected, p->given + OUT_0, MAX_OUTPUTS);
+    long double moved = 0;
+    /* Most results are right without allowing for their condition, which is slow to find. */
+    for (int d = 1; d <= DISTURBANCES && !tolerated(p, error, size, moved); d++) {
+        evaluate(p, d, 0, other);
+        moved = fmaxl(moved, norm(expected, other, MAX_OUTPUTS));
+        free_all(other, MAX_OUTPUTS);
+    }
+    free_all(expected, MAX_OUTPUTS);
+    return verdict(p, error, size, moved, size);
+}
+
+/* The slope, along the direction, of the loss whose gradients are the cotangents. */
+static long double central_difference(const problem *p, int disturbance) {
+    /* A disturbance lengthens the step and moves it off centre, so that the method's own error
+     * shows as movement too, and so does a kink, as at a singular value of zero. */
+    const double step = STEP * (1 + disturbance), centre = STEP * disturbance / 32;
+    matrices ahead[MAX_OUTPUTS] = {{0}}, behind[MAX_OUTPUTS] = {{0}};
+    evaluate(p, disturbance, centre + step, ahead);
+    evaluate(p, disturbance, centre - step, behind);
+    long double change = 0;
+    for (int i = 0; i < MAX_OUTPUTS; i++)
+        for (int64_t at = 0; at < length(&ahead[i]); at++)
+            change += ((long double)entry(&ahead[i], at) - entry(&behind[i], at)) *
+                      entry(&p->given[GRAD_OUT_0 + i], at);
+    free_all(ahead, MAX_OUTPUTS);
+    free_all(behind, MAX_OUTPUTS);
+    return change / (2 * step);
+}
+
+static comparison compare_gradients(const problem *p) {
+    long double slope = 0, size = 0;
+    for (int i = 0; i < MAX_INPUTS; i++) {
+        const matrices *gradient = &p->given[GRAD_A + i];
+        rng direction = noise_for(i, 0);
+        for (int64_t at = 0; at < length(gradient); at++)
+            slope += p->sizes[i] * noise(&direction) * entry(gradient, at);
+        size = hypotl(size, p->sizes[i] * fmaxl(norm(gradient, NULL, 1), p->smallest));
+    }
+    const long double expected = central_difference(p, 0), error = fabsl(slope - expected);
+    size = fmaxl(size, fabsl(expected));
+    long double moved = DBL_EPSILON / STEP * size; /* the differences' own rounding */
+    for (int d = 1; d <= DISTURBANCES && !tolerated(p, error, size, moved); d++)
+        moved = fmaxl(moved, fabsl(central_difference(p, d) - expected));
+    return verdict(p, error, size, moved, fabsl(expected));
+}
+
+comparison compare(const operation *op, pass p, const matrices *slots) {
+    const bool finite = isfinite(p == FORWARD ? norm(slots + OUT_0, NULL, MAX_OUTPUTS)
+                                              : norm(slots + GRAD_A, NULL, MAX_INPUTS));
+    if (!finite)
+        return (comparison){INFINITY, true};
+    const bsvd_dtype dtype = slots[IN_A].dtype;
+    problem posed = {op, slots, .eps = dtype_eps(dtype), .smallest = dtype_min(dtype)};
+    for (int i = 0; i < MAX_INPUTS && op->inputs[i]; i++)
+        posed.sizes[i] =
+            fmaxl(norm(&slots[i], NULL, 1) / sqrtl((long double)length(&slots[i])), posed.smallest);
+    return p == FORWARD ? compare_outputs(&posed) : compare_gradients(&posed);
+}

@@ -1,0 +1,185 @@
+#include "expected.h"
+
+#include "support/gesvd.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define ENTRY(m, i, j) ((double *)(m).data)[(i) * (m).cols + (j)]
+
+double spectral_function(double s) { return log1p(s); }
+double spectral_slope(double s) { return 1 / (1 + s); }
+
+static matrices zeros(int64_t rows, int64_t cols) {
+    return (matrices){checked_alloc(rows * cols, sizeof(double)), BSVD_FLOAT64, 1, rows, cols};
+}
+
+/* A B, or A' B. */
+static matrices product(matrices a, bool transpose, matrices b) {
+    const matrices c = zeros(transpose ? a.cols : a.rows, b.cols);
+    for (int64_t i = 0; i < c.rows; i++)
+        for (int64_t j = 0; j < c.cols; j++) {
+            long double sum = 0;
+            for (int64_t p = 0; p < b.rows; p++)
+                sum += (long double)(transpose ? ENTRY(a, p, i) : ENTRY(a, i, p)) * ENTRY(b, p, j);
+            ENTRY(c, i, j) = (double)sum;
+        }
+    return c;
+}
+
+static void scale_row(matrices m, int64_t row, double factor) {
+    for (int64_t j = 0; j < m.cols; j++)
+        ENTRY(m, row, j) *= factor;
+}
+
+/* U diag(S) Vh, after the caller has changed S. It frees the factors. */
+static matrices recomposed(factors *f) {
+    for (int64_t p = 0; p < f->s.rows; p++)
+        scale_row(f->vh, p, ENTRY(f->s, p, 0));
+    const matrices whole = product(f->u, false, f->vh);
+    factors_free(f);
+    return whole;
+}
+
+/* +1 or -1, whichever turns a row of Vh towards vector `index` of those that `hints` holds. */
+static double sign_towards(matrices vh, int64_t row, matrices hints, int64_t index) {
+    hints.rows = hints.rows * hints.cols / vh.cols;
+    hints.cols = vh.cols;
+    double dot = 0;
+    for (int64_t j = 0; j < vh.cols; j++)
+        dot += ENTRY(vh, row, j) * matrices_get(&hints, 0, index, j);
+    return copysign(1, dot);
+}
+
+void expected_svd(const matrices *slots, matrices *outputs) {
+    const factors f = gesvd_factors(&slots[IN_A], NULL);
+    for (int64_t p = 0; p < f.s.rows; p++) {
+        const double sign = sign_towards(f.vh, p, slots[OUT_VH], p);
+        scale_row(f.vh, p, sign);
+        for (int64_t i = 0; i < f.u.rows; i++)
+            ENTRY(f.u, i, p) *= sign;
+    }
+    outputs[0] = f.u;
+    outputs[1] = f.s;
+    outputs[2] = f.vh;
+    free(f.status);
+}
+
+void expected_svdvals(const matrices *slots, matrices *outputs) {
+    factors f = gesvd_factors(&slots[IN_A], NULL);
+    outputs[0] = matrices_converted(&f.s, BSVD_FLOAT64);
+    factors_free(&f);
+}
+
+void expected_matmul(const matrices *slots, matrices *outputs) {
+    outputs[0] = product(slots[IN_A], false, slots[IN_B]);
+}
+
+void expected_covariance(const matrices *slots, matrices *outputs) {
+    outputs[0] = product(slots[IN_A], true, slots[IN_B]);
+}
+
+/* By elimination with pivoting, on a copy. */
+static double determinant_sign(matrices square) {
+    matrices a = matrices_converted(&square, BSVD_FLOAT64);
+    double sign = 1;
+    for (int64_t p = 0; p < a.rows; p++) {
+        int64_t pivot = p;
+        for (int64_t i = p + 1; i < a.rows; i++)
+            pivot = fabs(ENTRY(a, i, p)) > fabs(ENTRY(a, pivot, p)) ? i : pivot;
+        for (int64_t j = p; j < a.cols; j++) {
+            const double displaced = ENTRY(a, p, j);
+            ENTRY(a, p, j) = ENTRY(a, pivot, j);
+            ENTRY(a, pivot, j) = displaced;
+        }
+        sign *= copysign(1, pivot == p ? ENTRY(a, p, p) : -ENTRY(a, p, p));
+        for (int64_t i = p + 1; i < a.rows; i++)
+            for (int64_t j = p + 1; j < a.cols; j++)
+                ENTRY(a, i, j) -= ENTRY(a, i, p) / ENTRY(a, p, p) * ENTRY(a, p, j);
+    }
+    matrices_free(&a);
+    return sign;
+}
+
+static matrices rotation_of(matrices a) {
+    factors f = gesvd_factors(&a, NULL);
+    for (int64_t p = 0; p < a.rows; p++)
+        ENTRY(f.s, p, 0) = p + 1 < a.rows ? 1 : determinant_sign(f.u) * determinant_sign(f.vh);
+    return recomposed(&f);
+}
+
+void expected_rotation(const matrices *slots, matrices *outputs) {
+    outputs[0] = rotation_of(slots[IN_A]);
+}
+
+void expected_polar(const matrices *slots, matrices *outputs) {
+    factors f = gesvd_factors(&slots[IN_A], NULL);
+    outputs[0] = product(f.u, false, f.vh);
+    outputs[1] = product(outputs[0], true, slots[IN_A]);
+    factors_free(&f);
+}
+
+void expected_null_vector(const matrices *slots, matrices *outputs) {
+    const matrices a = slots[IN_A];
+    /* Rows of zeros make the thin Vh of a wide matrix the full one. */
+    matrices padded = zeros(a.rows > a.cols ? a.rows : a.cols, a.cols);
+    memcpy(padded.data, a.data, matrices_bytes(&a));
+    factors f = gesvd_factors(&padded, NULL);
+    const double sign = sign_towards(f.vh, a.cols - 1, slots[OUT_0], 0);
+    outputs[0] = zeros(a.cols, 1);
+    for (int64_t j = 0; j < a.cols; j++)
+        ENTRY(outputs[0], j, 0) = sign * ENTRY(f.vh, a.cols - 1, j);
+    factors_free(&f);
+    matrices_free(&padded);
+}
+
+void expected_pinv(const matrices *slots, matrices *outputs) {
+    const matrices a = slots[IN_A];
+    factors f = gesvd_factors(&a, NULL);
+    const double cutoff =
+        fmax((double)a.rows, (double)a.cols) * dtype_eps(slots[OUT_0].dtype) * ENTRY(f.s, 0, 0);
+    for (int64_t p = 0; p < f.s.rows; p++)
+        ENTRY(f.s, p, 0) = ENTRY(f.s, p, 0) > cutoff ? 1 / ENTRY(f.s, p, 0) : 0;
+    matrices transposed = recomposed(&f);
+    outputs[0] = matrices_transposed(&transposed);
+    matrices_free(&transposed);
+}
+
+void expected_spectral(const matrices *slots, matrices *outputs) {
+    factors f = gesvd_factors(&slots[IN_A], NULL);
+    for (int64_t p = 0; p < f.s.rows; p++)
+        ENTRY(f.s, p, 0) = spectral_function(ENTRY(f.s, p, 0));
+    outputs[0] = recomposed(&f);
+}
+
+static matrices mean_of(matrices points) {
+    const matrices mean = zeros(points.cols, 1);
+    for (int64_t j = 0; j < points.cols; j++) {
+        long double sum = 0;
+        for (int64_t i = 0; i < points.rows; i++)
+            sum += ENTRY(points, i, j);
+        ENTRY(mean, j, 0) = (double)(sum / (long double)points.rows);
+    }
+    return mean;
+}
+
+void expected_procrustes(const matrices *slots, matrices *outputs) {
+    const matrices x = slots[IN_A], y = slots[IN_B];
+    matrices of_x = mean_of(x), of_y = mean_of(y), covariance = zeros(x.cols, x.cols);
+    for (int64_t i = 0; i < x.cols; i++)
+        for (int64_t j = 0; j < x.cols; j++) {
+            long double sum = 0;
+            for (int64_t p = 0; p < x.rows; p++)
+                sum += (long double)(ENTRY(y, p, i) - ENTRY(of_y, i, 0)) *
+                       (ENTRY(x, p, j) - ENTRY(of_x, j, 0));
+            ENTRY(covariance, i, j) = (double)sum;
+        }
+    outputs[0] = rotation_of(covariance);
+    outputs[1] = product(outputs[0], false, of_x);
+    for (int64_t i = 0; i < x.cols; i++)
+        ENTRY(outputs[1], i, 0) = ENTRY(of_y, i, 0) - ENTRY(outputs[1], i, 0);
+    matrices_free(&of_x);
+    matrices_free(&of_y);
+    matrices_free(&covariance);
+}

@@ -1,0 +1,17 @@
+/* What each operation should give, in float64 from LAPACK's SVD. None of it calls bsvd. */
+#ifndef BSVD_SPEED_EXPECTED_H
+#define BSVD_SPEED_EXPECTED_H
+
+#include "operations.h"
+
+/* The function that `spectral` is timed with, and its slope. It is 0 at 0, and cannot overflow. */
+double spectral_function(double s);
+double spectral_slope(double s);
+
+formula expected_svd, expected_svdvals, expected_matmul, expected_covariance, expected_rotation,
+    expected_polar, expected_null_vector, expected_spectral, expected_procrustes;
+
+/* The cutoff is that of the type in slots[OUT_0]. */
+formula expected_pinv;
+
+#endif

@@ -1,0 +1,157 @@
+#include "job.h"
+
+#include "expected.h"
+#include "pool.h"
+#include "support/device.h"
+
+job job_new(const contender *who, const task *t) {
+    job j = {who, *t, .context = t->at->on->context, .count = 1};
+    j.context.threads = t->threads;
+    for (slot which = 0; which < SLOT_COUNT; which++) {
+        const bool is_input = which == IN_A || which == IN_B || which == GRAD_A || which == GRAD_B;
+        j.operands[which] =
+            (operand){task_shape(t, which), is_input ? t->arranged->inputs : t->arranged->outputs};
+    }
+    if (who->adapt)
+        who->adapt(&j);
+    for (slot which = 0; which < SLOT_COUNT; which++)
+        j.slots[which] = matrices_batch(&j.operands[which].all);
+    return j;
+}
+
+double job_bytes(const job *j) {
+    double entries = 0;
+    for (const operand *x = j->operands; x < j->operands + SLOT_COUNT; x++)
+        entries += (double)x->all.rows * (double)x->all.cols;
+    return entries * (double)dtype_size(j->t.a.dtype);
+}
+
+bool job_enter(const job *j, entry_point *entry, size_t *bytes) {
+    size_t needed = 0;
+    if (entry(&(call){&j->context, j->slots, j->status, bytes ? &needed : NULL}) != BSVD_OK)
+        return device_fail("%s", bsvd_last_error());
+    if (bytes && needed > *bytes)
+        *bytes = needed;
+    return true;
+}
+
+static size_t round_up(size_t x, size_t unit) { return (x + unit - 1) / unit * unit; }
+
+/* From one batch to the next. On a GPU each is aligned as an allocation of its own would be. */
+static int64_t batch_step(const job *j) {
+    const bool padded = is_gpu(j->t.at) && j->batches > 1 && job_bytes(j) < 1 << 20;
+    return padded ? (int64_t)round_up((size_t)j->count, ALIGNMENT / sizeof(float)) : j->count;
+}
+
+static void select_batch(job *j, int64_t index) {
+    const int64_t first = index * batch_step(j);
+    for (slot which = 0; which < SLOT_COUNT; which++) {
+        const operand *x = &j->operands[which];
+        if (x->all.dtype)
+            j->slots[which].data =
+                (char *)x->all.data +
+                (size_t)(first * j->slots[which].batch_stride[0]) * dtype_size(x->all.dtype);
+    }
+}
+
+static bool lay_out(job *j) {
+    station *at = j->t.at;
+    const int64_t total = j->batches * batch_step(j);
+    const double bytes = (double)total * job_bytes(j) + (double)j->count * sizeof *j->status;
+    if (bytes > 0x1p48)
+        return device_fail("the batch takes %.3g bytes", bytes);
+    if (!station_reserve(at, &at->data, (size_t)bytes + (size_t)SLOT_COUNT * ALIGNMENT))
+        return false;
+    char *next = at->data.start;
+    for (slot which = 0; which < SLOT_COUNT; which++) {
+        operand *x = &j->operands[which];
+        if (!x->all.dtype)
+            continue;
+        x->all.data = next;
+        x->all.count = total;
+        j->slots[which] = operand_batch(x, 0, j->count);
+        next += round_up(matrices_bytes(&x->all), ALIGNMENT);
+    }
+    j->status = (int32_t *)next;
+    return true;
+}
+
+/* job_enter on every batch at once, and on the padding between them. */
+static bool enter_everywhere(const job *j, entry_point *entry, size_t *bytes) {
+    job whole = *j;
+    whole.status = NULL;
+    for (slot which = 0; which < SLOT_COUNT; which++)
+        whole.slots[which].batch_size[0] = j->operands[which].all.count;
+    return job_enter(&whole, entry, bytes);
+}
+
+/* The calls that prepare the inputs may need more workspace than the timed ones. */
+static bool reserve_workspace(job *j) {
+    station *at = j->t.at;
+    j->workspace_bytes = 0;
+    if (!j->who->plan(j, &j->workspace_bytes))
+        return false;
+    size_t *bytes = &j->context.workspace_bytes;
+    *bytes = j->workspace_bytes;
+    const bool ok = (j->t.passes != BACKWARD || enter_everywhere(j, j->t.op->forward, bytes)) &&
+                    (!takes_factors(j->t.op) || enter_everywhere(j, decompose_given, bytes)) &&
+                    station_reserve(at, &at->workspace, *bytes);
+    j->context.workspace = at->workspace.start;
+    return ok;
+}
+
+matrices job_pool(const job *j, slot which) {
+    const matrices *shape = &j->operands[which].all;
+    if (which == IN_A && j->t.a.data)
+        return j->t.a;
+    return pool_gaussian(shape->dtype, shape->rows, shape->cols, (int)which, j->t.seed);
+}
+
+static bool fill_slot(const job *j, slot which) {
+    const operand *x = &j->operands[which];
+    if (!x->all.dtype)
+        return true;
+    if (which > IN_B && (which < GRAD_OUT_0 || which > GRAD_OUT_2))
+        return device_fill(&j->context, x->all.data, 0xff, matrices_bytes(&x->all));
+    const matrices pool = job_pool(j, which);
+    return operand_fill(&j->context, x, &pool);
+}
+
+/* Fills a slot with a function of the singular values, which repeat as the pool of A does. */
+static bool fill_from_values(const job *j, slot which, double (*function)(double)) {
+    const matrices *s = &j->operands[GIVEN_S].all;
+    const int64_t period = job_pool(j, IN_A).count;
+    matrices values = matrices_new(s->dtype, period < s->count ? period : s->count, s->rows, 1);
+    bool ok = operand_read(&j->context, &j->operands[GIVEN_S], 0, &values);
+    for (int64_t b = 0; b < values.count; b++)
+        for (int64_t i = 0; i < values.rows; i++)
+            matrices_set(&values, b, i, 0, function(matrices_get(&values, b, i, 0)));
+    ok = ok && operand_fill(&j->context, &j->operands[which], &values);
+    matrices_free(&values);
+    return ok;
+}
+
+bool job_load(job *j, int64_t count, int64_t batches) {
+    j->count = count;
+    j->batches = batches;
+    j->next = 0;
+    bool ok = lay_out(j) && reserve_workspace(j);
+    for (slot which = 0; ok && which < SLOT_COUNT; which++)
+        ok = fill_slot(j, which);
+    if (takes_factors(j->t.op))
+        ok = ok && enter_everywhere(j, decompose_given, NULL) &&
+             fill_from_values(j, GIVEN_VALUES, spectral_function) &&
+             fill_from_values(j, GIVEN_SLOPES, spectral_slope);
+    if (j->t.passes == BACKWARD)
+        ok = ok && enter_everywhere(j, j->t.op->forward, NULL);
+    /* Ours must write each status; a peer need not have any. */
+    const bool reports = j->who->ours && j->t.op->kind != KIND_PRODUCT;
+    return ok && device_fill(&j->context, j->status, reports ? 0xff : 0,
+                             (size_t)count * sizeof *j->status);
+}
+
+bool job_call(job *j) {
+    select_batch(j, j->next);
+    j->next = j->next + 1 < j->batches ? j->next + 1 : 0;
+    return j->who->call(j);
+}
