@@ -94,7 +94,8 @@ static comparison compare_outputs(const problem *p) {
 static long double central_difference(const problem *p, int disturbance) {
     /* A disturbance lengthens the step and moves it off centre, so that the method's own error
      * shows as movement too, and so does a kink, as at a singular value of zero. */
-    const double step = STEP * (1 + disturbance), centre = STEP * disturbance / 32;
+    const double step = STEP * (1 + disturbance);
+    const double centre = STEP / 16 * (disturbance % 2 ? disturbance : -disturbance);
     matrices ahead[MAX_OUTPUTS] = {{0}}, behind[MAX_OUTPUTS] = {{0}};
     evaluate(p, disturbance, centre + step, ahead);
     evaluate(p, disturbance, centre - step, behind);
