@@ -38,5 +38,11 @@ void print_number(int width, double x) {
     else if (x >= 1e6)
         printf("%*.1e", width, x);
     else
-        printf("%*.*f", width, x >= 99.95 ? 0 : x >= 9.995 ? 1 : x >= 0.9995 ? 2 : 3, x);
+        printf("%*.*f", width,
+               x >= 99.95     ? 0
+               : x >= 9.995   ? 1
+               : x >= 0.9995  ? 2
+               : x >= 0.09995 ? 3
+                              : 4,
+               x);
 }

@@ -27,6 +27,8 @@ static void put_task(const task *t) {
     put_integer("rows", t->a.rows);
     put_integer("cols", t->a.cols);
     put_text("layout", t->arranged->name);
+    put_integer("count", t->count);
+    put_number("bytes_per_matrix", task_bytes(t));
     put_number("floor_ns", 1e9 * task_floor(t));
 }
 

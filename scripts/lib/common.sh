@@ -30,6 +30,7 @@ provided() {
     build-essential) have "${CC:-cc}" && have make && { ! have nvcc || have g++; } ;;
     check) pkg-config --exists check ;;
     libassimp-dev) pkg-config --exists assimp ;;
+    libeigen3-dev) pkg-config --exists eigen3 ;;
     liblapacke-dev) pkg-config --exists lapacke ;;
     libopenblas-dev) pkg-config --exists openblas ;;
     python3-venv) python3 -c 'import ensurepip, venv' ;;

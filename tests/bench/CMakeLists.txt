@@ -6,19 +6,29 @@ target_link_libraries(bsvd-accuracy-faulty PRIVATE bsvd_accuracy_objects)
 target_link_options(bsvd-accuracy-faulty PRIVATE
   LINKER:--wrap=bsvd_svd,--wrap=bsvd_svd_workspace,--wrap=bsvd_matmul,--wrap=bsvd_matmul_workspace)
 
-add_executable(bsvd-bench-tests main.c test_families.c test_measures.c test_npy.c test_program.c)
+add_executable(bsvd-speed-faulty speed_faults.c)
+target_link_libraries(bsvd-speed-faulty PRIVATE bsvd_speed_objects)
+foreach(function bsvd_svd bsvd_svd_backward bsvd_matmul bsvd_nearest_rotation bsvd_pinv_backward
+                 bsvd_procrustes_backward LAPACKE_sgesvd_work)
+  target_link_options(bsvd-speed-faulty PRIVATE LINKER:--wrap=${function})
+endforeach()
+
+add_executable(bsvd-bench-tests
+  main.c run.c test_accuracy.c test_families.c test_measures.c test_npy.c test_speed.c)
 target_include_directories(bsvd-bench-tests SYSTEM PRIVATE ${CHECK_INCLUDE_DIR})
 target_link_libraries(bsvd-bench-tests PRIVATE bsvd_support ${CHECK_LIBRARY} Threads::Threads
   $<$<BOOL:${SUBUNIT_LIBRARY}>:${SUBUNIT_LIBRARY}>)
 target_compile_definitions(bsvd-bench-tests PRIVATE
   _POSIX_C_SOURCE=200809L
-  PROGRAM="$<TARGET_FILE:bsvd-accuracy>"
-  FAULTY_PROGRAM="$<TARGET_FILE:bsvd-accuracy-faulty>"
+  ACCURACY_PROGRAM="$<TARGET_FILE:bsvd-accuracy>"
+  FAULTY_ACCURACY_PROGRAM="$<TARGET_FILE:bsvd-accuracy-faulty>"
+  FAULTY_SPEED_PROGRAM="$<TARGET_FILE:bsvd-speed-faulty>"
+  SPEED_PROGRAM="$<TARGET_FILE:bsvd-speed>"
   SCRATCH_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
-add_dependencies(bsvd-bench-tests bsvd-accuracy bsvd-accuracy-faulty)
+add_dependencies(bsvd-bench-tests bsvd-accuracy bsvd-accuracy-faulty bsvd-speed bsvd-speed-faulty)
 
 set(files ${CMAKE_CURRENT_SOURCE_DIR}/npy)
-foreach(group npy families measures program)
+foreach(group npy families measures accuracy speed)
   add_test(NAME bench.${group} COMMAND bsvd-bench-tests WORKING_DIRECTORY ${files})
   set_tests_properties(bench.${group} PROPERTIES ENVIRONMENT CK_RUN_CASE=${group})
 endforeach()
@@ -27,4 +37,8 @@ foreach(script json real_data)
     COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:bsvd-accuracy>
             -P ${CMAKE_CURRENT_SOURCE_DIR}/check_${script}.cmake)
 endforeach()
+add_test(NAME bench.speed_json WORKING_DIRECTORY ${files}
+  COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:bsvd-speed>
+          -DSAVED=${CMAKE_CURRENT_BINARY_DIR}/speed.json
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/check_speed_json.cmake)
 set_tests_properties(bench.real_data PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED")

@@ -8,12 +8,7 @@ if(NOT code EQUAL 2)
   message(FATAL_ERROR "the exit code is ${code}, not 2:\n${json}")
 endif()
 
-function(expect query expected)
-  string(JSON actual ${query} "${json}" ${ARGN})
-  if(NOT actual STREQUAL expected)
-    message(FATAL_ERROR "${query} ${ARGN} is '${actual}', not '${expected}':\n${json}")
-  endif()
-endfunction()
+include(${CMAKE_CURRENT_LIST_DIR}/expect_json.cmake)
 
 expect(GET cpu devices 0 name)
 expect(LENGTH 3 batches)

@@ -1,9 +1,8 @@
 /* Linked in front of the library with --wrap, to show that bsvd-accuracy catches each fault. The
  * variable FAULT names one. All are for dense batches on the CPU. */
-#include "support/matrices.h"
+#include "fault.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names */
@@ -15,11 +14,6 @@ __typeof__(bsvd_matmul_workspace) __real_bsvd_matmul_workspace, __wrap_bsvd_matm
 
 enum { EXTRA_WORKSPACE = 4096 };
 
-static bool fault_is(const char *name) {
-    const char *fault = getenv("FAULT");
-    return fault && strcmp(fault, name) == 0;
-}
-
 static bool lacks_workspace(const bsvd_context *context) {
     return fault_is("workspace") &&
            (!context->workspace || context->workspace_bytes < EXTRA_WORKSPACE);
@@ -29,13 +23,6 @@ static bsvd_code ask_for_more(bsvd_code code, size_t *bytes) {
     if (fault_is("workspace"))
         *bytes += EXTRA_WORKSPACE;
     return code;
-}
-
-static void scale_entry(const bsvd_batch *batch, int64_t index, int64_t row, int64_t col,
-                        double factor) {
-    const matrices m = {batch->data, (bsvd_dtype)batch->dtype, batch->batch_size[0], batch->rows,
-                        batch->cols};
-    matrices_set(&m, index, row, col, factor * matrices_get(&m, index, row, col));
 }
 
 static void damage(const bsvd_batch *u, const bsvd_batch *s, const bsvd_batch *vh,

@@ -10,7 +10,8 @@ int main(void) {
     } GROUPS[] = {{"npy", add_npy_tests},
                   {"families", add_family_tests},
                   {"measures", add_measure_tests},
-                  {"program", add_program_tests}};
+                  {"accuracy", add_accuracy_tests},
+                  {"speed", add_speed_tests}};
     Suite *suite = suite_create("bench");
     for (int i = 0; i < LENGTH(GROUPS); i++) {
         TCase *tests = tcase_create(GROUPS[i].name);

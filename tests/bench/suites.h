@@ -11,6 +11,7 @@
 void add_npy_tests(TCase *tests);
 void add_family_tests(TCase *tests);
 void add_measure_tests(TCase *tests);
-void add_program_tests(TCase *tests);
+void add_accuracy_tests(TCase *tests);
+void add_speed_tests(TCase *tests);
 
 #endif

@@ -1,38 +1,15 @@
 /* bsvd-accuracy as a user runs it: its arguments, its output and its exit codes. */
+#include "run.h"
 #include "suites.h"
 #include "support/families.h"
 #include "support/hash.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 
 #define SMALL "--device cpu --family gaussian --shape 4x3 --dtype float32 --count 50 "
 #define GRADED "--device cpu --family graded --shape 4x3 --dtype float64 --count 50 "
-
-typedef struct example {
-    const char *arguments;
-    int exit_code;
-    const char *shown[3];
-    const char *fault; /* for faults.c; or NULL, for the real program */
-} example;
-
-static char output[1 << 16];
-
-/* Leaves stdout and stderr together in `output`, and returns the exit code. */
-static int run(const char *arguments, const char *fault) {
-    char command[2048];
-    snprintf(command, sizeof command, "FAULT=%s '%s' 2>&1 %s", fault ? fault : "",
-             fault ? FAULTY_PROGRAM : PROGRAM, arguments);
-    FILE *pipe = popen(command, "r");
-    ck_assert_ptr_nonnull(pipe);
-    output[fread(output, 1, sizeof output - 1, pipe)] = '\0';
-    const int status = pclose(pipe);
-    ck_assert_msg(WIFEXITED(status), "%s was killed", command);
-    return WEXITSTATUS(status);
-}
 
 static const example EXAMPLES[] = {
     {"--help", 0, {"Usage:", "small-integers", "Exit code"}, NULL},
@@ -46,6 +23,7 @@ static const example EXAMPLES[] = {
      0,
      {"float32: passed", "float64: passed"},
      NULL},
+    {"--family gaussian --shape 2-4xsame --count 5 --summary", 0, {"6 of 6 batches passed"}, NULL},
     {"--family all --shape 1-2x2-3 --count 5 --summary",
      0,
      {"4/4", "224 of 224 batches passed"},
@@ -115,13 +93,7 @@ static const example EXAMPLES[] = {
     {SMALL "--device cpu,cpu:portable", 1, {"bsvd_matmul's bits differ"}, "portable-matmul"},
 };
 
-START_TEST(gives_the_expected_output_and_exit_code) {
-    const example *e = &EXAMPLES[_i];
-    const int code = run(e->arguments, e->fault);
-    ck_assert_msg(code == e->exit_code, "'%s' exits with %d:\n%.3000s", e->arguments, code, output);
-    for (int i = 0; i < LENGTH(e->shown) && e->shown[i]; i++)
-        assert_contains(output, e->shown[i]);
-}
+START_TEST(gives_the_expected_output_and_exit_code) { expect_example(ACCURACY, &EXAMPLES[_i]); }
 END_TEST
 
 START_TEST(prints_the_hash_of_the_librarys_bits) {
@@ -136,16 +108,16 @@ START_TEST(prints_the_hash_of_the_librarys_bits) {
     factors_free(&f);
     matrices_free(&a);
 
-    ck_assert_int_eq(run(SMALL "--seed 42", NULL), 0);
+    ck_assert_int_eq(run(ACCURACY, SMALL "--seed 42", NULL), 0);
     assert_contains(output, hash);
-    ck_assert_int_eq(run(SMALL "--seed 42 --summary", NULL), 0);
+    ck_assert_int_eq(run(ACCURACY, SMALL "--seed 42 --summary", NULL), 0);
     assert_contains(output, hash);
-    ck_assert_int_eq(run(SMALL "--seed 43", NULL), 0);
+    ck_assert_int_eq(run(ACCURACY, SMALL "--seed 43", NULL), 0);
     ck_assert_ptr_null(strstr(output, hash));
 }
 END_TEST
 
-void add_program_tests(TCase *tests) {
+void add_accuracy_tests(TCase *tests) {
     tcase_add_loop_test(tests, gives_the_expected_output_and_exit_code, 0, LENGTH(EXAMPLES));
     tcase_add_test(tests, prints_the_hash_of_the_librarys_bits);
 }

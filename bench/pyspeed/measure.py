@@ -1,0 +1,178 @@
+"""One case in each framework: a batch is sized, its result checked, and then it is timed."""
+
+import time
+import timeit
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .cases import Case
+from .checks import check
+from .frameworks import Call, Framework
+from .operations import FORWARD, NAMES, OPERATIONS, Arrays
+
+# As in the JSON.
+Record: TypeAlias = dict[str, Any]
+
+ROUNDS = 5
+# On a GPU the frameworks' SVDs are batched up to this side, and loop over the batch above it.
+BATCHED_SIDE = 32
+
+
+@dataclass(frozen=True)
+class Limits:
+    """How long each contender is timed for, and on how much data."""
+
+    seconds: float
+    data_bytes: int
+
+
+@dataclass
+class Contender:
+    """bsvd, or a framework's own functions, on that framework's arrays."""
+
+    framework: Framework
+    ours: bool
+    record: Record
+    call: Call | None = None
+    # Calls in a sample, and the seconds for each call in every sample so far.
+    calls: int = 1
+    times: list[float] = field(default_factory=list)
+
+
+def _seconds(framework: Framework, call: Call, calls: int) -> float:
+    """For each of several calls. They are all queued before the wait, which hides Python's time."""
+    start = time.perf_counter()
+    for _ in range(calls - 1):
+        call()
+    framework.wait(call())
+    return (time.perf_counter() - start) / calls
+
+
+def copy_rate(framework: Framework, data_bytes: int) -> float:
+    """Bytes read and written in a second: on a GPU by negating an array, and here by one thread."""
+    pool, rows = np.ones((1, 256), np.float32), data_bytes // 2048
+    if framework.gpu:
+        call = framework.bind(lambda xp, a: (-a,), FORWARD, [framework.repeated(pool, rows)], ())
+        times = [_seconds(framework, call, 20) for _ in range(ROUNDS)]
+    else:
+        # Into memory that is there already: new pages take longer to map than to fill.
+        source, target = np.tile(pool, (2, rows, 1))
+        times = timeit.repeat(lambda: np.copyto(target, source), repeat=ROUNDS, number=1)
+    return data_bytes / float(np.median(times))
+
+
+def _count(case: Case, contender: Contender, limits: Limits, matrix_bytes: int) -> int:
+    """By rule and not by trial, since JAX compiles again for each size."""
+    m, n = case.shape
+    gpu, fitting = contender.framework.gpu, limits.data_bytes // matrix_bytes
+    work = m * n * min(m, n)
+    if contender.ours and case.count:
+        return case.count
+    if not OPERATIONS[NAMES[case.operation][0]].decomposes:
+        most = fitting if gpu else (1 << 24) // work
+    elif contender.ours:
+        most = max(4096, (1 << 30) // work) if gpu else (1 << 22) // work
+    elif gpu and max(m, n) > BATCHED_SIDE:
+        most = 8
+    else:
+        most = min(1 << 16, (1 << 22) // (m * n)) if gpu else (1 << 20) // (work + 256)
+    return max(1, min(most, case.count or fitting))
+
+
+def _prepare(
+    case: Case, contender: Contender, pools: tuple[Arrays, Arrays], limits: Limits
+) -> None:
+    """Calls once, checks the result, and leaves a call to time unless ours is wrong."""
+    name, passes = NAMES[case.operation]
+    framework, record, operation = contender.framework, contender.record, OPERATIONS[name]
+    count = record["count"] = _count(case, contender, limits, case.bytes_moved(*pools))
+    used = (pools[0], () if passes == FORWARD else pools[1])
+    # One matrix comes without a batch dimension, as it would from a user.
+    inputs, cotangents = (
+        [framework.repeated(x, count) if count > 1 else framework.put(x[0]) for x in xs]
+        for xs in used
+    )
+    function = operation.ours if contender.ours else operation.composed
+    call = framework.bind(function, passes, inputs, cotangents)
+    outputs, gradients = call()
+
+    side = np.arange(min(count, max(1, 2048 // (case.shape[0] * case.shape[1]))))
+    sample = np.unique(np.concatenate([side, count - 1 - side]))
+    results = [*outputs, *gradients]
+    found = (
+        framework.picked(results, sample)
+        if count > 1
+        else [framework.get(x)[None] for x in results]
+    )
+    given, pulled = ([x[sample % len(x)] for x in xs] for xs in used)
+    finding = check(name, passes, given, found[: len(outputs)], pulled, found[len(outputs) :])
+    record["error"] = finding.error
+    if finding.fault:
+        record.update(outcome="missed", problem=finding.fault)
+    if not (finding.fault and contender.ours):
+        contender.call = call
+
+
+def _sample(case: Case, contender: Contender, seconds: float) -> None:
+    """Times calls for about this long."""
+    framework, call = contender.framework, contender.call
+    if call is None:
+        return
+    if case.waited:
+        end = time.perf_counter() + seconds
+        contender.times.append(_seconds(framework, call, 1))
+        while time.perf_counter() < end:
+            contender.times.append(_seconds(framework, call, 1))
+        return
+    contender.times.append(_seconds(framework, call, contender.calls))
+    contender.calls = max(1, int(seconds / contender.times[-1]))
+
+
+def _race(
+    case: Case, framework: Framework, pools: tuple[Arrays, Arrays], limits: Limits
+) -> list[Record]:
+    """The results of bsvd and of the framework. They take turns, to share any noise."""
+    blank = dict.fromkeys(("problem", "ns_per_matrix", "ns_low", "ns_high", "error"))
+    contenders = [
+        Contender(
+            framework,
+            ours,
+            {"solver": solver, "outcome": "passed", "count": 0, "samples": 0, **blank},
+        )
+        for ours, solver in ((True, f"bsvd, {framework.name}"), (False, framework.name))
+    ]
+    share = limits.seconds / ROUNDS * (10 if case.waited else 1)
+    for turn in range(-1, ROUNDS + 1):
+        for contender in contenders:
+            try:
+                if turn < 0:
+                    _prepare(case, contender, pools, limits)
+                else:
+                    _sample(case, contender, share)
+            except Exception as error:  # each framework has errors of its own, and none ends a run
+                refused = contender.ours and isinstance(error, ValueError)
+                contender.call, contender.times = None, []
+                problem = f"{type(error).__name__}: {error}".splitlines()[0]
+                contender.record.update(outcome="refused" if refused else "failed", problem=problem)
+            if turn == 0:  # that round warmed up, and found how many calls make a sample
+                contender.times.clear()
+    for contender in contenders:
+        if contender.times:
+            nanoseconds = np.array(contender.times) * 1e9 / contender.record["count"]
+            low, median, high = np.quantile(nanoseconds, [0.25, 0.5, 0.75]).tolist()
+            contender.record.update(
+                samples=len(nanoseconds), ns_per_matrix=median, ns_low=low, ns_high=high
+            )
+    return [x.record for x in contenders]
+
+
+def measure(
+    case: Case, frameworks: Sequence[Framework], limits: Limits
+) -> tuple[int, list[Record]]:
+    """The bytes that one matrix moves, and two results for each framework that can run the case."""
+    pools = case.pools()
+    able = (x for x in frameworks if x.differentiates or NAMES[case.operation][1] == FORWARD)
+    return case.bytes_moved(*pools), [r for x in able for r in _race(case, x, pools, limits)]

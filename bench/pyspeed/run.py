@@ -1,0 +1,154 @@
+"""A whole run: the frameworks are opened, each case is measured, and the report grows."""
+
+import argparse
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import bsvd
+
+from . import table
+from .cases import DTYPES, SECTIONS, Case, Selection, read_matrices, squares
+from .frameworks import FRAMEWORKS, Framework, NumPy, UnavailableError
+from .measure import Limits, Record, copy_rate, measure
+
+# From best to worst, each with its exit code.
+OUTCOMES = {"passed": 0, "refused": 2, "failed": 3, "missed": 1}
+
+
+def _open(names: list[str], gpu: bool) -> tuple[list[Framework], dict[str, str]]:
+    """The frameworks that can use the device, and why each of the others cannot."""
+    opened, skipped = [], {}
+    for name in names:
+        try:
+            opened.append(FRAMEWORKS[name](gpu))
+        except UnavailableError as error:
+            skipped[name] = str(error)
+    return opened, skipped
+
+
+def _choose_device(options: argparse.Namespace) -> tuple[list[Framework], dict[str, str]]:
+    if options.device != "cpu":
+        opened, skipped = _open(options.framework, gpu=True)
+        if any(x.gpu for x in opened):
+            return opened, skipped
+        if options.device == "cuda":
+            return [], skipped
+    return _open(options.framework, gpu=False)
+
+
+def _cases(options: argparse.Namespace, refuse: Callable[[str, str], None]) -> Iterator[Case]:
+    varied = options.operation or options.count
+    shapes = options.shape or (squares(3, 8, 16, 32) if varied and not options.files else [])
+    for name in options.section or ([] if shapes or options.files else SECTIONS):
+        for selection in SECTIONS[name]:
+            yield from selection.cases(name, options.dtype, options.seed)
+    own = Selection(options.operation or ["svd"], shapes, DTYPES, options.count or [0])
+    for path in options.files:
+        for dtype in options.dtype or [None]:
+            try:
+                a = read_matrices(path, dtype)
+            except ValueError as error:
+                refuse(path, str(error))
+                break
+            for case in replace(own, shapes=[a.shape[1:]]).cases(
+                "chosen", [a.dtype.name], options.seed
+            ):
+                yield replace(case, input=path, matrices=a)
+    yield from own.cases("chosen", options.dtype, options.seed)
+
+
+def _measured(case: Case, frameworks: list[Framework], limits: Limits, copy: Record) -> Record:
+    # Beside a GPU, NumPy only shows the cost of one small call.
+    used = [x for x in frameworks if x.gpu == frameworks[0].gpu or case.waited]
+    try:
+        matrix_bytes, results = measure(case, used, limits)
+    except ValueError as error:  # NumPy's, for a shape that does not suit the operation
+        matrix_bytes, results = (
+            0,
+            [
+                {
+                    "solver": "bsvd",
+                    "outcome": "refused",
+                    "problem": str(error),
+                    "ns_per_matrix": None,
+                    "error": None,
+                }
+            ],
+        )
+    ours = [x["outcome"] for x in results if x["solver"].startswith("bsvd")]
+    return {
+        "section": case.section,
+        "input": case.input,
+        "operation": case.operation,
+        "device": copy["device"],
+        "dtype": case.dtype,
+        "rows": case.shape[0],
+        "cols": case.shape[1],
+        "layout": "row-major",
+        "count": case.count,
+        "bytes_per_matrix": matrix_bytes,
+        "floor_ns": 1e9 * matrix_bytes / copy["bytes_per_second"],
+        "outcome": max(ours, key=list(OUTCOMES).index, default="passed"),
+        "results": results,
+    }
+
+
+def run(options: argparse.Namespace) -> Record:
+    """Measures, prints the table unless JSON is wanted, and gives the report.
+
+    Raises UnavailableError if no framework can use the device.
+    """
+    say = partial(print, flush=True, file=sys.stderr if options.json else sys.stdout)
+    frameworks, skipped = _choose_device(options)
+    for name, reason in skipped.items():
+        say(f"Skipping {name}: {reason}")
+    if not frameworks:
+        raise UnavailableError(f"no framework can run on {options.device or 'this machine'}")
+    frameworks.sort(key=lambda x: type(x) is NumPy)
+    first = frameworks[0]
+    limits = Limits(options.time / 1e3, (options.memory or (1024 if first.gpu else 512)) << 20)
+    rate = copy_rate(first, limits.data_bytes)
+    copy = {
+        "device": "cuda:0" if first.gpu else "cpu",
+        "model": first.model,
+        "bytes_per_second": rate,
+    }
+    say(f"bsvd {bsvd.__version__} beside", ", ".join(f"{x.name} {x.version}" for x in frameworks))
+    say(f"{copy['device']} copies {rate / 1e9:.4g} GB/s, read plus written: {first.model}")
+
+    records: list[Record] = []
+
+    def refuse(path: str, problem: str) -> None:
+        say(f"\n{path}: refused: {problem}")
+        results = [{"solver": "bsvd", "outcome": "refused", "problem": problem}]
+        records.append(
+            {"section": "chosen", "input": path, "outcome": "refused", "results": results}
+        )
+
+    show = (lambda text: None) if options.json else say
+    show(table.LEGEND)
+    section = None
+    for case in _cases(options, refuse):
+        if case.section != section:
+            show(table.heading(section := case.section))
+        records.append(_measured(case, frameworks, limits, copy))
+        show(table.lines(records[-1]))
+    tally = Counter(x["outcome"] for x in records)
+    show(f"\n{tally['passed']} of {len(records)} cases passed.")
+    return {
+        "version": bsvd.__version__,
+        "seed": options.seed,
+        "frameworks": {x.name: x.version for x in frameworks},
+        "skipped": skipped,
+        "copies": [copy],
+        "cases": records,
+        **{x: tally[x] for x in OUTCOMES},
+    }
+
+
+def exit_code(report: Record) -> int:
+    """That of the worst case."""
+    return next((OUTCOMES[x] for x in reversed(OUTCOMES) if report[x]), 0)

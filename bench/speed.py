@@ -1,0 +1,139 @@
+"""Checks and times bsvd beside PyTorch, JAX, CuPy and NumPy, forward and backward.
+
+By default it runs every section. A file, --operation, --shape or --count chooses cases of your own
+instead. A LIST is separated by commas. Exit code: 0 all right; 1 a wrong result of bsvd; 2 bad
+usage or input; 3 could not run.
+"""
+
+import argparse
+import json
+import re
+import sys
+from collections.abc import Callable, Collection, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from pyspeed.cases import DTYPES, SECTIONS, Shape
+from pyspeed.frameworks import FRAMEWORKS, UnavailableError
+from pyspeed.operations import NAMES
+from pyspeed.run import exit_code, run
+
+
+def names_from(known: Collection[str]) -> Callable[[str], list[str]]:
+    """The reader of a list of names, where `all` stands for every one."""
+
+    def read(text: str) -> list[str]:
+        names = list(known) if text == "all" else text.split(",")
+        if unknown := [x for x in names if x not in known]:
+            raise argparse.ArgumentTypeError(f"expected {', '.join(known)}, not '{unknown[0]}'")
+        return names
+
+    return read
+
+
+def positive(text: str) -> int:
+    """A whole number from 1 up."""
+    if not re.fullmatch(r"[1-9][0-9]*", text):
+        raise argparse.ArgumentTypeError(f"expected a whole number from 1 up, not '{text}'")
+    return int(text)
+
+
+def natural(text: str) -> int:
+    """A whole number from 0 up."""
+    return 0 if text == "0" else positive(text)
+
+
+def shapes(text: str) -> list[Shape]:
+    """The shapes in a list such as 9x3,1-8x3,2-64xsame."""
+    sides, found = r"([1-9][0-9]*)(?:-([0-9]+))?", []
+    for item in text.split(","):
+        match = re.fullmatch(f"{sides}x(?:{sides}|same)", item)
+        top, bottom, left, right = match.groups() if match else ("1", "0", None, None)
+        some = [
+            (m, n)
+            for m in range(int(top), int(bottom or top) + 1)
+            for n in (range(int(left), int(right or left) + 1) if left else [m])
+        ]
+        if not some:
+            raise argparse.ArgumentTypeError(f"expected sizes as in 9x3 or 1-8x3, not '{item}'")
+        found += some
+    return found
+
+
+def earlier_run(path: str) -> Any:
+    """The report in a file."""
+    try:
+        report = json.loads(Path(path).read_text())
+    except (OSError, ValueError) as error:
+        raise argparse.ArgumentTypeError(f"cannot read {path}: {error}") from error
+    if not (isinstance(report, dict) and {"cases", "copies"} <= report.keys()):
+        raise argparse.ArgumentTypeError(f"{path} is not from bsvd-speed or this script")
+    return report
+
+
+def make_parser() -> argparse.ArgumentParser:
+    """The options, which mean what they do for bsvd-speed."""
+    parser = argparse.ArgumentParser(prog="speed.py", description=__doc__, allow_abbrev=False)
+    add = parser.add_argument
+    add("files", nargs="*", metavar="FILE.npy", help="matrices, repeated to fill the batch")
+    lists: dict[str, tuple[Callable[[str], object], str]] = {
+        "--section": (names_from(SECTIONS), ", ".join(SECTIONS)),
+        "--operation": (names_from(NAMES), f"{', '.join(NAMES)} (default: svd)"),
+        "--shape": (shapes, "as in 9x3, 1-8x3 or 2-64xsame (default: 3x3,8x8,16x16,32x32)"),
+        "--count": (lambda x: [*map(positive, x.split(","))], "matrices in a batch"),
+        "--dtype": (names_from(DTYPES), "float32, float64"),
+        "--framework": (names_from(FRAMEWORKS), f"{', '.join(FRAMEWORKS)} (default: all)"),
+    }
+    for name, (read, text) in lists.items():
+        add(name, type=read, action="extend", metavar="LIST", help=text)
+    add("--device", choices=["cpu", "cuda"], help="default: GPU 0 if there is one")
+    add("--time", type=positive, default=30, metavar="N", help="milliseconds for each contender")
+    add("--memory", type=positive, metavar="N", help="MiB of data to work on")
+    add("--seed", type=natural, default=1, metavar="N", help="for the generated matrices")
+    add("--json", action="store_true", help="print JSON in place of the table")
+    add("--save", type=Path, metavar="FILE", help="print the table, and write the JSON to a file")
+    add("--plots", type=Path, metavar="FOLDER", help="draw the plots there")
+    add(
+        "--from",
+        dest="earlier",
+        type=earlier_run,
+        nargs="+",
+        metavar="FILE.json",
+        help="measure nothing, and draw the plots of these runs together",
+    )
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Gives the exit code."""
+    parser = make_parser()
+    options = parser.parse_args(arguments)
+    options.framework = list(dict.fromkeys(options.framework or FRAMEWORKS))
+    if options.earlier and not options.plots:
+        parser.error("--from needs --plots")
+    if options.plots and not find_spec("matplotlib"):
+        parser.error("--plots needs matplotlib")
+    try:
+        if options.save and not options.earlier:
+            options.save.touch()  # a bad path must not cost a whole run
+        runs = options.earlier or [run(options)]
+        if options.json:
+            print(json.dumps(runs[0]))
+        if options.save and not options.earlier:
+            options.save.write_text(json.dumps(runs[0]) + "\n")
+        if options.plots:
+            from pyspeed.plots import draw
+
+            written = draw(runs, options.plots)
+            if not written:
+                parser.error("nothing to plot: it takes svd at two square shapes, or at two counts")
+            print(*(f"Wrote {x}" for x in written), sep="\n", file=sys.stderr)
+    except (UnavailableError, OSError) as error:
+        print(f"speed.py: {error}", file=sys.stderr)
+        return 3
+    return 0 if options.earlier else exit_code(runs[0])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,200 @@
+"""bench/speed.py checks what it times, explains bad input, and draws its plots."""
+
+import importlib
+import json
+import os
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import bsvd
+from support import ROOT, gaussian
+
+BRIEF = ["--time", "1", "--memory", "1"]
+TORCH = ["--device", "cpu", "--framework", "torch"]
+needs_matplotlib = pytest.mark.skipif(not find_spec("matplotlib"), reason="needs matplotlib")
+
+
+@pytest.fixture
+def speed(monkeypatch, capsys):
+    """Runs the script, and gives its exit code, stdout and stderr."""
+    monkeypatch.syspath_prepend(ROOT / "bench")
+    main = importlib.import_module("speed").main
+
+    def run(*arguments):
+        try:
+            code = main([*BRIEF, *map(str, arguments)])
+        except SystemExit as stop:
+            code = stop.code
+        return code, *capsys.readouterr()
+
+    return run
+
+
+def results_of(printed):
+    return [x for case in json.loads(printed)["cases"] for x in case["results"]]
+
+
+@pytest.mark.parametrize(
+    ("framework", "operations"),
+    [("torch", "all"), ("numpy", "all"), ("jax", "svd,svd-backward,nearest-rotation-both")],
+)
+def test_every_contender_is_right_and_timed(device, framework, operations):
+    pytest.importorskip(framework)
+    if (framework, device) == ("numpy", "cuda"):
+        pytest.skip("NumPy has no GPU")
+    # In a process of its own, since the script changes JAX's settings.
+    options = f"--device {device} --framework {framework} --operation {operations} --shape 3x3"
+    command = [sys.executable, ROOT / "bench/speed.py", *BRIEF, *options.split(), "--count", "9"]
+    done = subprocess.run(
+        [*command, "--dtype", "float64", "--json"], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    results = results_of(done.stdout)
+    assert {x["solver"] for x in results} == {f"bsvd, {framework}", framework}
+    for result in results:
+        assert (result["outcome"], result["count"]) == ("passed", 9), result
+        assert result["error"] < 1e-6
+        assert 0 < result["ns_low"] <= result["ns_per_matrix"] <= result["ns_high"]
+
+
+def test_every_section_runs(speed):
+    code, printed, _ = speed(*TORCH, "--dtype", "float32")
+    assert code == 0, printed
+    for section in ("calls", "svd", "batches", "backward", "geometry", "matmul"):
+        assert f"== {section} " in printed
+    assert "did not run" not in printed
+
+
+def spoiled(function):
+    """The function with its last matrix 1% too large."""
+
+    def call(*arguments):
+        result = function(*arguments)
+        first = result[0] if isinstance(result, tuple) else result
+        first[-1] *= 1.01
+        return result
+
+    return call
+
+
+def with_a_wrong_gradient(function):
+    return lambda a: function(2 * a - a.detach())
+
+
+@pytest.mark.parametrize(
+    ("name", "fault", "operation", "problem"),
+    [
+        ("svd", spoiled, "svd", "do not give A"),
+        ("matmul", spoiled, "matmul", "result differs"),
+        ("pinv", lambda f: lambda a: f(a) * np.nan, "pinv", "not finite"),
+        ("nearest_rotation", lambda _: lambda a: bsvd.polar(a).Q, "nearest-rotation", "differs"),
+        ("polar", with_a_wrong_gradient, "polar-backward", "gradient differs"),
+        ("null_vector", with_a_wrong_gradient, "null-vector-both", "gradient differs"),
+    ],
+)
+def test_a_wrong_result_is_not_timed(speed, monkeypatch, name, fault, operation, problem):
+    monkeypatch.setattr(bsvd, name, fault(getattr(bsvd, name)))
+    options = [
+        *TORCH,
+        "--operation",
+        operation,
+        "--shape",
+        "4x4",
+        "--count",
+        1000,
+        "--dtype",
+        "float32",
+    ]
+    code, printed, _ = speed(*options, "--json")
+    ours, theirs = results_of(printed)
+    assert (code, ours["outcome"], ours["ns_per_matrix"]) == (1, "missed", None)
+    assert problem in ours["problem"]
+    assert theirs["outcome"] == "passed"
+    assert "WRONG" in speed(*options)[1]
+
+
+def test_a_failing_peer_is_only_reported(speed, monkeypatch):
+    def fail(*_, **__):
+        raise RuntimeError("no luck")
+
+    monkeypatch.setattr("torch.linalg.svd", fail)
+    code, printed, _ = speed(*TORCH, "--shape", "2-3xsame")
+    assert code == 0
+    assert printed.count("did not run: RuntimeError: no luck") == 4
+
+
+def test_a_missing_framework_is_skipped_aloud(speed, monkeypatch):
+    monkeypatch.setitem(sys.modules, "jax", None)
+    code, printed, _ = speed("--device", "cpu", "--framework", "jax,numpy", "--shape", "2x2")
+    assert code == 0
+    assert "Skipping jax: it cannot be imported" in printed
+    code, _, errors = speed("--device", "cpu", "--framework", "jax,cupy")
+    assert code == 3
+    assert "no framework can run on cpu" in errors
+
+
+def test_files(speed, tmp_path):
+    a = gaussian(2, 5, 4, 3, dtype=np.float32)
+    a[0, 0, 0, 0] = np.nan
+    np.save(tmp_path / "good.npy", a)
+    names = ["complex.npy", "archive.npz", "vector.npy", "empty_batch.npy", "absent.npy"]
+    bad = [ROOT / "tests/bench/npy" / x for x in names]
+    code, printed, _ = speed(*TORCH, *bad, tmp_path / "good.npy")
+    assert code == 2
+    reasons = ["not complex", "not a .npy file", "(..., rows, cols)", "no finite", "No such file"]
+    for text in [*reasons, "svd 4x3 float32 good.npy", "1 of 6 cases passed"]:
+        assert text in printed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--section fast", "not 'fast'"),
+        ("--shape 3x3,5-2x3", "not '5-2x3'"),
+        ("--count 1e6", "whole number"),
+        ("--dtype float16", "float32, float64"),
+        ("--from absent.json --plots here", "cannot read absent.json"),
+        ("--operation nearest-rotation --shape 9x3 --device cpu --framework numpy", "square"),
+    ],
+)
+def test_bad_usage(speed, arguments, message):
+    code, printed, errors = speed(*arguments.split())
+    assert code == 2
+    assert message in printed + errors
+
+
+def assert_plots(folder):
+    from matplotlib.image import imread
+
+    assert sorted(x.name for x in folder.iterdir()) == ["speed-batch-cpu.png", "speed-size-cpu.png"]
+    for path in folder.iterdir():
+        pixels = imread(path)[..., :3]
+        assert (abs(pixels - np.array([0x00, 0x72, 0xB2]) / 255).max(-1) < 0.02).sum() > 200
+
+
+@needs_matplotlib
+def test_plots_of_saved_runs(speed, tmp_path):
+    sizes, batches = tmp_path / "sizes.json", tmp_path / "batches.json"
+    assert speed(*TORCH, "--shape", "2-4xsame", "--save", sizes)[0] == 0
+    assert speed(*TORCH, "--shape", "3x3", "--count", "1,10", "--save", batches)[0] == 0
+    assert speed("--from", sizes, batches, "--plots", tmp_path / "plots")[0] == 0
+    assert_plots(tmp_path / "plots")
+    code, _, errors = speed(*TORCH, "--shape", "3x3", "--plots", tmp_path / "plots")
+    assert code == 2
+    assert "nothing to plot" in errors
+
+
+@needs_matplotlib
+def test_plots_of_the_c_program(speed, tmp_path):
+    program = Path(os.environ.get("BSVD_BUILD_DIR", ROOT / "build"), "bin/bsvd-speed")
+    if not program.exists():
+        pytest.skip("bsvd-speed is not built")
+    options = ["--device", "cpu", "--section", "batches", "--shape", "2-4xsame", "absent.npy"]
+    subprocess.run([program, *BRIEF, *options, "--save", tmp_path / "c.json"], capture_output=True)
+    assert speed("--from", tmp_path / "c.json", "--plots", tmp_path / "plots")[0] == 0
+    assert_plots(tmp_path / "plots")
