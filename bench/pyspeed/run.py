@@ -128,7 +128,10 @@ def run(options: argparse.Namespace) -> Record:
             {"section": "chosen", "input": path, "outcome": "refused", "results": results}
         )
 
-    show = (lambda text: None) if options.json else say
+    def show(text: str) -> None:
+        if not options.json:
+            say(text)
+
     show(table.LEGEND)
     section = None
     for case in _cases(options, refuse):

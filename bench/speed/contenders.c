@@ -14,7 +14,6 @@ static bool plan_ours(job *j, size_t *bytes) {
 
 static bool call_ours(job *j) { return plan_ours(j, NULL); }
 
-static bool always(const task *t) { return t != NULL; }
 static bool is_threaded(const task *t) { return t->threads > 1; }
 static bool is_rearranged(const task *t) { return t->arranged != ARRANGEMENTS; }
 static bool is_not_gaussian(const task *t) { return t->a.data != NULL; }
@@ -159,7 +158,7 @@ static bool call_cublas(job *j) {
 #endif
 
 const contender CONTENDERS[] = {
-    {"bsvd", always, NULL, plan_ours, call_ours, .ours = true},
+    {"bsvd", NULL, NULL, plan_ours, call_ours, .ours = true},
     {"bsvd, one thread", is_threaded, on_one_thread, plan_ours, call_ours, .ours = true},
     {"bsvd, row-major", is_rearranged, in_row_major, plan_ours, call_ours, .ours = true},
     {"bsvd, gaussian", is_not_gaussian, on_gaussian, plan_ours, call_ours, .ours = true},

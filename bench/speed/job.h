@@ -9,7 +9,7 @@ typedef struct job job;
 
 typedef struct contender {
     const char *name;
-    bool (*enters)(const task *t);
+    bool (*enters)(const task *t); /* NULL for every task */
     /* Changes the job's task, layouts or shapes to those that it runs on. It may be NULL. */
     void (*adapt)(job *j);
     /* Gives the size of the workspace, and keeps what `call` needs. */

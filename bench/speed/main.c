@@ -44,7 +44,7 @@ static void run_case(const part *in, const task *t) {
     race r = {.t = *t};
     for (int i = 0; CONTENDERS[i].name && r.outcome != REFUSED; i++) {
         const contender *who = &CONTENDERS[i];
-        if (!(who->ours || in->peers >> i & 1) || !who->enters(t))
+        if (!(who->ours || in->peers >> i & 1) || (who->enters && !who->enters(t)))
             continue;
         const result *latest = &r.results[r.count];
         r.results[r.count++] = measure(who, t);

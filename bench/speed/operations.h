@@ -49,15 +49,15 @@ typedef bsvd_code entry_point(const call *c);
  */
 typedef void formula(const matrices *slots, matrices *outputs);
 
-typedef enum operation_kind { KIND_SVD, KIND_PRODUCT, KIND_OTHER } operation_kind;
+typedef enum operation_kind { KIND_OTHER, KIND_SVD, KIND_PRODUCT } operation_kind;
 
 typedef struct operation {
     const char *name;
-    operation_kind kind;
     /* The rows and columns of each: m and n of A, k for the smaller of those, or 1. */
     const char *inputs[MAX_INPUTS], *outputs[MAX_OUTPUTS];
     entry_point *forward, *backward; /* the second may be NULL */
     formula *expected;
+    operation_kind kind; /* which peers it has, and how it is checked */
     /* What each pass reads, cotangents aside; 0 stands for the inputs. */
     slot_set forward_reads, backward_reads;
     bool transposes_a;
