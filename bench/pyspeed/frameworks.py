@@ -105,6 +105,8 @@ class Jax(NumPy):
 
     name = "jax"
     differentiates = True
+    # Less than this goes through the host faster than a program for it is compiled.
+    HOST_BYTES = 128 << 20
 
     def __init__(self, gpu: bool) -> None:
         # JAX would take most of the card for itself.
@@ -122,12 +124,13 @@ class Jax(NumPy):
         return self.jax.device_put(host, self.device)
 
     def repeated(self, pool: Array, count: int) -> Array:
-        """As one program, since each step would be compiled apart."""
-        gather = self.jax.jit(lambda x: x[self.xp.arange(count) % len(x)])
-        return self.put(pool[:count]) if count <= len(pool) else gather(self.put(pool))
+        if count * pool[0].nbytes < self.HOST_BYTES:
+            return self.put(np.resize(pool, (count, *pool.shape[1:])))
+        return self.jax.jit(lambda x: x[self.xp.arange(count) % len(x)])(self.put(pool))
 
     def picked(self, batches: Arrays, indices: Array) -> Arrays:
-        """As one program too."""
+        if sum(x.nbytes for x in batches) < self.HOST_BYTES:
+            return [self.get(x)[indices] for x in batches]
         return [self.get(x) for x in self.jax.jit(lambda xs: [x[indices] for x in xs])(batches)]
 
     def wait(self, result: object) -> None:

@@ -144,7 +144,7 @@ def _race(
         )
         for ours, solver in ((True, f"bsvd, {framework.name}"), (False, framework.name))
     ]
-    share = limits.seconds / ROUNDS * (10 if case.waited else 1)
+    share = limits.seconds / ROUNDS * (2 if case.waited else 1)
     for turn in range(-1, ROUNDS + 1):
         for contender in contenders:
             try:

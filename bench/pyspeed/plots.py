@@ -39,10 +39,17 @@ def _collect(
 ) -> Panels:
     """Where a point was measured twice, the first counts. A lone point of bsvd makes no panel."""
     panels: Panels = defaultdict(lambda: defaultdict(dict))
+    # A peer that was given less than it was asked for has reached its last point.
+    finished = set()
     for case in cases:
         lines = panels[title(case)]
         for index, result in enumerate(case["results"]):
             name = "bsvd" if index == 0 else result["solver"]
+            cut_short = result.get("count", 0) < case["count"]
+            if cut_short and (title(case), name) in finished:
+                continue
+            if cut_short:
+                finished.add((title(case), name))
             if name in STYLES and result["ns_per_matrix"]:
                 lines[name].setdefault(x(case, result), result["ns_per_matrix"])
                 lines["floor"].setdefault(x(case, result), case["floor_ns"])
