@@ -121,6 +121,21 @@ def _gradients(
     return _verdict(errors, sizes, moved, eps, "the gradient differs from central differences")
 
 
+def _unique(name: str, a: Array, eps: float) -> Array:
+    """Which matrices have one right answer. For the others LAPACK may keep to one of many."""
+    values = np.linalg.svd(a, compute_uv=False)
+    if name == "polar":
+        gap = values[:, -1]
+    elif name == "null-vector" and a.shape[-1] > 1:
+        padded = np.pad(values, [(0, 0), (0, a.shape[-1] - values.shape[-1])])
+        gap = padded[:, -2] - padded[:, -1]
+    elif name == "nearest-rotation" and a.shape[-1] > 1:
+        gap = values[:, -2] + np.linalg.slogdet(a)[0] * values[:, -1]
+    else:
+        return np.full(len(a), True)
+    return gap > TOLERANCE * eps * values[:, 0]
+
+
 def check(
     name: str, passes: str, inputs: Arrays, outputs: Arrays, cotangents: Arrays, gradients: Arrays
 ) -> Finding:
@@ -128,8 +143,11 @@ def check(
     if not all(np.isfinite(x).all() for x in (*outputs, *gradients)):
         return Finding(None, "the result is not finite")
     eps = float(np.finfo(inputs[0].dtype).eps)
+    judged = _unique(name, inputs[0].astype(float), eps)
+    if not judged.any():
+        return Finding(None, None)
     inputs, outputs, cotangents, gradients = (
-        [x.astype(float) for x in xs] for xs in (inputs, outputs, cotangents, gradients)
+        [x[judged].astype(float) for x in xs] for xs in (inputs, outputs, cotangents, gradients)
     )
     found = [] if passes == BACKWARD else [_outputs(name, inputs, outputs, eps)]
     if passes != FORWARD:

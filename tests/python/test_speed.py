@@ -118,6 +118,12 @@ def test_a_wrong_result_is_not_timed(speed, monkeypatch, name, fault, operation,
     assert "WRONG" in speed(*options)[1]
 
 
+def test_one_of_many_right_answers_is_not_judged(speed):
+    code, printed, _ = speed(*TORCH, "--operation", "null-vector", "--shape", "3x5", "--json")
+    assert code == 0
+    assert {x["error"] for x in results_of(printed)} == {None}
+
+
 def test_a_failing_peer_is_only_reported(speed, monkeypatch):
     def fail(*_, **__):
         raise RuntimeError("no luck")
