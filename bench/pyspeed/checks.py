@@ -140,15 +140,18 @@ def check(
     name: str, passes: str, inputs: Arrays, outputs: Arrays, cotangents: Arrays, gradients: Arrays
 ) -> Finding:
     """Judges what the passes gave. Every array is NumPy's, with one batch dimension."""
-    if not all(np.isfinite(x).all() for x in (*outputs, *gradients)):
-        return Finding(None, "the result is not finite")
     eps = float(np.finfo(inputs[0].dtype).eps)
-    judged = _unique(name, inputs[0].astype(float), eps)
+    a = inputs[0]
+    # Above this, infinity may be the right answer, or the norms here may overflow.
+    judged = abs(a).max((-2, -1)) < np.sqrt(np.finfo(a.dtype).max) / (16 * a[0].size)
+    judged &= _unique(name, a.astype(float), eps)
     if not judged.any():
         return Finding(None, None)
     inputs, outputs, cotangents, gradients = (
         [x[judged].astype(float) for x in xs] for xs in (inputs, outputs, cotangents, gradients)
     )
+    if not all(np.isfinite(x).all() for x in (*outputs, *gradients)):
+        return Finding(None, "the result is not finite")
     found = [] if passes == BACKWARD else [_outputs(name, inputs, outputs, eps)]
     if passes != FORWARD:
         found.append(_gradients(_formula(name, outputs, eps), inputs, cotangents, gradients, eps))

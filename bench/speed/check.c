@@ -45,6 +45,16 @@ static void judge(const task *t, const matrices *slots, finding *found) {
     }
 }
 
+/* Whether S, or a product with Gaussian numbers, may be too large for the type. Then infinity is
+ * the right answer, and a later pass rightly reports it. */
+static bool may_overflow(const matrices *a) {
+    const double limit = dtype_max(a->dtype) / 16 / (double)(a->rows * a->cols);
+    for (int64_t at = 0; at < a->rows * a->cols; at++)
+        if (fabs(matrices_get(a, 0, 0, at)) > limit)
+            return true;
+    return false;
+}
+
 static bool check_part(const job *j, int64_t first, int64_t count, finding *found) {
     matrices part[SLOT_COUNT] = {{0}}, one[SLOT_COUNT] = {{0}};
     int32_t *status = checked_alloc(count, sizeof *status);
@@ -64,6 +74,8 @@ static bool check_part(const job *j, int64_t first, int64_t count, finding *foun
         /* A may have been overwritten, so it comes from the pool. */
         const matrices pool = job_pool(j, IN_A);
         one[IN_A] = matrices_view(&pool, (first + b) % pool.count, 1);
+        if (may_overflow(&one[IN_A]))
+            continue;
         if (j->who->ours ? status[b] & ~EXCUSED : status[b])
             record(found, NAN, "a status reports a failure");
         if (!j->who->ours || !(status[b] & EXCUSED))

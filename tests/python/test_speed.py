@@ -147,6 +147,7 @@ def test_a_missing_framework_is_skipped_aloud(speed, monkeypatch):
 def test_files(speed, tmp_path):
     a = gaussian(2, 5, 4, 3, dtype=np.float32)
     a[0, 0, 0, 0] = np.nan
+    a[0, 2] = np.finfo(a.dtype).max
     np.save(tmp_path / "good.npy", a)
     names = ["complex.npy", "archive.npz", "vector.npy", "empty_batch.npy", "absent.npy"]
     bad = [ROOT / "tests/bench/npy" / x for x in names]
