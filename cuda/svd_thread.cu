@@ -18,15 +18,7 @@ struct svd_params {
     staged_batch<1, 3> io;
 };
 
-// The task as nearly every caller has it, in constants.
-SHARED_RULE svd_task usual_task(svd_task task) {
-    task.needs_w = task.needs_v = true;
-    task.is_signed = task.any_signs = task.keeps_scale = false;
-    task.input_type = task.values_type = REAL_DTYPE;
-    return task;
-}
-
-// A PACKED kernel is for that task, on operands that cuda/packed.cuh can move. With FULL, the left
+// A PACKED kernel is for the usual task, on operands that cuda/packed.cuh can move. With FULL, the left
 // factor is square. Those of its columns that only the padding has are not written.
 template <int ROWS, int COLS, bool FULL, bool PACKED>
 __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP,
@@ -38,7 +30,7 @@ __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP,
         return;
     const bool packed = PACKED && share.count == WARP;
 
-    svd_task task = PACKED ? usual_task(p.task) : p.task;
+    svd_task task = PACKED ? as_usual(p.task, REAL_DTYPE) : p.task;
     task.wide = task.wide && ROWS != COLS;
     constexpr int LEFT = FULL ? ROWS : COLS;
     real w[ROWS * LEFT], v[COLS * COLS], values[COLS], scratch[ROWS * (COLS + 1)];
@@ -99,14 +91,10 @@ const kernel_class *class_for(const svd_job &job) {
 
 const kernel_class *packed_class_for(const svd_job &job, const staged_batch<1, 3> &io) {
     const kernel_class *found = find_class(PACKED_CLASSES, job.a.rows, job.a.cols, true);
-    const svd_task &task = job.task;
-    const bool usual = task.needs_w && task.needs_v && !task.is_signed && !task.any_signs &&
-                       !task.keeps_scale && task.input_type == REAL_DTYPE &&
-                       task.values_type == REAL_DTYPE && !job.outer_largest;
     const bool fits = found && found->rows == job.a.rows && job.w.cols == job.a.cols &&
                       can_pack(io.inputs[0]) && can_pack(io.outputs[0]) &&
                       can_pack(io.outputs[1]) && can_pack(io.outputs[2]);
-    return usual && fits ? found : nullptr;
+    return fits && is_usual(job.task, job.dtype) && !job.outer_largest ? found : nullptr;
 }
 
 } // namespace

@@ -121,6 +121,19 @@ static inline matmul_job matmul_transposed(const matmul_job *job) {
     return flipped;
 }
 
+/* The task as nearly every caller has it. A kernel for that alone sets it again, in constants. */
+static inline bool is_usual(svd_task task, bsvd_dtype type) {
+    return task.needs_w && task.needs_v && !task.is_signed && !task.any_signs && !task.keeps_scale &&
+           task.input_type == type && task.values_type == type;
+}
+
+SHARED_RULE svd_task as_usual(svd_task task, bsvd_dtype type) {
+    task.needs_w = task.needs_v = true;
+    task.is_signed = task.any_signs = task.keeps_scale = false;
+    task.input_type = task.values_type = type;
+    return task;
+}
+
 /* The same task for the transposed matrix. */
 SHARED_RULE svd_task task_mirrored(svd_task task) {
     svd_task mirrored = task;

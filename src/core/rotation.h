@@ -62,7 +62,7 @@ INLINE lane reciprocal(lane x) {
  * 2 dot / gap and the angle is at most 45 degrees. The polynomial is a minimax fit. */
 INLINE lane half_tangent(lane dot, lane gap) {
     const lane span = lane_fma(lane_set(2), lane_abs(dot), lane_abs(gap));
-    const lane q = lane_select(leading_negative(gap), -dot, dot) * reciprocal(span);
+    const lane q = lane_of(bits_of(dot) ^ (bits_of(gap) & bits_of(lane_set(-(real)0)))) * reciprocal(span);
     const lane size = lane_abs(q);
     lane fit =
         lane_fma(size, leading_constant((real)37.6700651), leading_constant((real)-35.0850679));
