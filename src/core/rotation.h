@@ -113,8 +113,8 @@ INLINE rotation plan_rotation(lane dot, lane *xx, lane *yy, lane floor, preceden
     sweep->sine = leading_max(sweep->sine, turn.sine);
 
     /* These lengths can cancel to noise, so every sweep starts from fresh ones. */
-    const lane cos_angle = lane_fma(-turn.sine, turn.half_tan, lane_one());
-    const lane shift = lane_fma(turn.sine, gap, -(cos_angle * (dot + dot)));
+    const lane twice_cos = lane_fma(-turn.sine, turn.half_tan + turn.half_tan, lane_set(2));
+    const lane shift = lane_fma(turn.sine, gap, -(twice_cos * dot));
     *xx = lane_fma(turn.sine, shift, *xx);
     *yy = lane_fma(-turn.sine, shift, *yy);
     turn.exchange = mask_none();

@@ -36,6 +36,27 @@ START_TEST(shapes_with_this_many_rows) {
 }
 END_TEST
 
+/* These have code of their own where every argument is dense. */
+static const shape favoured[] = {{2, 2}, {3, 3}, {4, 4}, {9, 3}, {3, 9}, {8, 8}, {16, 16}};
+
+START_TEST(favoured_shapes_in_every_order) {
+    static const layout orders[] = {ROW_MAJOR, COL_MAJOR, BATCH_INNERMOST, UNALIGNED};
+    const shape size = favoured[_i];
+    describe("%dx%d", size.rows, size.cols);
+    problem p = problem_cycled(solve_on_baseline(svd_of(assorted(11, size, 36))), 0, 163);
+    for (int k = 0; k < LENGTH(orders) * LENGTH(orders); k++) {
+        const setup how = {.inputs = orders[k / LENGTH(orders)],
+                           .outputs = orders[k % LENGTH(orders)]};
+        detail("%s input, %s outputs", layout_name(how.inputs), layout_name(how.outputs));
+        expect_repeats(p, how);
+    }
+    detail("u alone");
+    p.s = p.vh = ABSENT;
+    expect_repeats(p, (setup){0});
+}
+END_TEST
+
 void every_shape_tests(TCase *tests) {
+    tcase_add_loop_test(tests, favoured_shapes_in_every_order, 0, LENGTH(favoured));
     tcase_add_loop_test(tests, shapes_with_this_many_rows, 1, SMALL_SIDE + 1);
 }

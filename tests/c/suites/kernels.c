@@ -7,12 +7,13 @@ static const shape classes[] = {{4, 1},   {8, 1},   {16, 1},  {2, 2},   {4, 2}, 
                                 {3, 3},   {6, 3},   {9, 3},   {16, 3},  {4, 4},   {8, 4},   {5, 5},
                                 {6, 6},   {8, 8},   {10, 10}, {12, 4},  {12, 12}, {16, 4},  {16, 8},
                                 {16, 16}, {20, 20}, {24, 4},  {24, 12}, {24, 24}, {28, 28}, {32, 4},
-                                {32, 8},  {32, 16}, {32, 32}};
+                                {32, 8},  {32, 16}, {32, 32}, {7, 7},   {9, 9},   {22, 22}};
 
-/* QR in a warp, in a block and over many blocks; the classes of up to 64 columns. */
-static const shape large[] = {{33, 1},   {50, 3},  {128, 4},  {100, 9},  {40, 17},    {512, 2},
-                              {400, 32}, {513, 3}, {4096, 2}, {4097, 3}, {262145, 1}, {33, 33},
-                              {40, 40},  {52, 41}, {64, 64},  {65, 33}};
+/* Fused; QR in a warp, in a block and over many blocks; the classes of up to 64 columns. */
+static const shape large[] = {{33, 1},     {50, 3},   {128, 4},  {100, 9},  {40, 17},
+                              {512, 2},    {400, 32}, {513, 3},  {4096, 2}, {4097, 3},
+                              {262145, 1}, {33, 33},  {40, 40},  {48, 41},  {56, 49},
+                              {64, 64},    {65, 33},  {200, 12}, {300, 6},  {70, 16}};
 
 /* Runs a problem dense and strided, and gives the result. */
 static problem run_both_ways(const char *what, problem p) {

@@ -37,9 +37,10 @@ static const shape shapes[] = {
     {40, 40},
     {41, 33},
     {41, 41},
-    {52, 52},
-    {53, 40},
-    {53, 53},
+    {48, 48},
+    {49, 40},
+    {56, 56},
+    {57, 57},
     {64, 33},
     {64, 64},
     {65, 33},
@@ -106,6 +107,42 @@ START_TEST(tall_and_wide) {
 }
 END_TEST
 
+/* On both sides of each change in how a GPU's warp holds a tall matrix. */
+static const int warp_rows[] = {33, 64, 65, 128, 129, 256, 257, 512};
+static const int warp_cols[] = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 16, 17, 20, 21, 32};
+
+/* Each row comes again negated, so the entries that decide a long vector's sign tie. */
+static matrices with_mirrored_rows(matrices a) {
+    FOR_ENTRIES(a, index, i, j) {
+        if (index < 2 && 2 * i >= a.rows)
+            set(a, index, i, j, -get(a, index, a.rows - 1 - i, j));
+    }
+    return a;
+}
+
+START_TEST(tall_within_a_warp) {
+    for (int k = 0; k < LENGTH(warp_cols); k++) {
+        const shape size = {warp_rows[_i], warp_cols[k]};
+        const matrices a = with_mirrored_rows(assorted(7, size, (uint64_t)k));
+        for (int wide = 0; wide < 2; wide++) {
+            const int turn = _i + k + wide;
+            const layout order = (layout)(turn % BROADCAST);
+            problem p = svd_of(wide ? transposed(a) : a);
+            if (in_float32() && turn % 5 == 0)
+                p = problem_converted(p, turn % 2 ? BSVD_FLOAT16 : BSVD_BFLOAT16);
+            describe("%dx%d, %s", size.rows, size.cols, wide ? "transposed" : "tall");
+            p = problem_cycled(solve_on_baseline(p), 0, 19);
+            expect_repeats(p, (setup){0});
+            detail("%s", layout_name(order));
+            expect_repeats(p, (setup){.inputs = order, .outputs = order});
+            detail("without %s", k % 2 ? "u" : "vh");
+            p.arg[k % 2 ? ARG_U : ARG_VH] = ABSENT;
+            expect_repeats(p, (setup){0});
+        }
+    }
+}
+END_TEST
+
 static const shape long_shapes[] = {{200, 9}, {3, 304}, {513, 2}, {34, 260}, {4097, 2}};
 
 /* The backward of full factors takes the cube of the long side. */
@@ -143,6 +180,8 @@ void large_shapes_tests(TCase *tests) {
     tcase_add_loop_test(tests, tall_and_wide, 0, LENGTH(shapes));
     tcase_add_loop_test(tests, long_full_factors, 0,
                         LENGTH(long_shapes) - !(on_gpu() && in_float32()));
+    if (on_gpu())
+        tcase_add_loop_test(tests, tall_within_a_warp, 0, LENGTH(warp_rows));
     if (!on_portable())
         tcase_add_loop_test(tests, the_most_columns, 0, LENGTH(largest));
 }
