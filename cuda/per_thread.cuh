@@ -10,22 +10,23 @@ namespace PRECISION {
 
 constexpr int THREAD_KERNEL_WARPS = 4;
 
-// Plans the operands side by side, each in the order that it has in global memory. With a matrix to
-// each thread the pitch is odd, so that they meet different banks. Returns the reals that they
-// take.
+// Plans the operands side by side, each in the order that it has in global memory. Where
+// neighbouring threads take different matrices the pitch is odd, so that they meet different banks.
+// Returns the reals that they take.
 template <int COUNT>
 int plan_per_thread(staged (&plans)[COUNT], const operand *const (&operands)[COUNT],
-                    const batch_shape &batch, int matrices = WARP) {
+                    const batch_shape &batch, int matrices = WARP, int threads = WARP) {
     int offset = 0;
     for (int i = 0; i < COUNT; i++) {
         const operand &x = *operands[i];
         const int rows = (int)x.rows, cols = (int)x.cols;
-        const int pitch = matrices == WARP ? rows * cols | 1 : rows * cols;
+        const bool odd = matrices == threads || batch_is_inner(x, batch);
+        const int pitch = odd ? rows * cols | 1 : rows * cols;
         const placement at = rows_are_inner(x) ? placement{offset, pitch, 1, rows}
                                                : placement{offset, pitch, cols, 1};
-        plans[i] = stage_plan(x, batch, at, matrices);
+        plans[i] = stage_plan(x, batch, at, matrices, threads);
         plans[i].direct =
-            plans[i].across && matrices == WARP && batch.dims == 1 && x.dtype == REAL_DTYPE;
+            plans[i].across && matrices == threads && batch.dims == 1 && x.dtype == REAL_DTYPE;
         offset +=
             x.data && !plans[i].direct ? (int)divide_up(matrices * pitch, WIDEST) * WIDEST : 0;
     }
@@ -36,9 +37,9 @@ int plan_per_thread(staged (&plans)[COUNT], const operand *const (&operands)[COU
 template <int INPUTS, int OUTPUTS>
 void plan_per_thread(staged_batch<INPUTS, OUTPUTS> &io, const operand *const (&inputs)[INPUTS],
                      const operand *const (&outputs)[OUTPUTS], const batch_shape &batch,
-                     int32_t *status, int matrices = WARP) {
-    const int in = plan_per_thread(io.inputs, inputs, batch, matrices);
-    const int out = plan_per_thread(io.outputs, outputs, batch, matrices);
+                     int32_t *status, int matrices = WARP, int threads = WARP) {
+    const int in = plan_per_thread(io.inputs, inputs, batch, matrices, threads);
+    const int out = plan_per_thread(io.outputs, outputs, batch, matrices, threads);
     io.batch = batch_index_of(batch);
     io.matrices = matrices;
     io.warp_reals = in > out ? in : out;

@@ -35,18 +35,56 @@ struct held_columns {
     __device__ int row(int r) const { return chain + r * CHAINS; }
     __device__ int column(int slot) const { return group + slot * groups; }
 
-    // visit(entry, i, j) for the entries that there are. Half of a chain's rows always are.
-    template <typename Visit>
-    __device__ void each(int rows, Visit visit) {
+    // Half of a chain's rows are always there.
+    __device__ bool has(int r, int rows) const { return r < CHAIN_ROWS / 2 || row(r) < rows; }
+
+    // The first rows come from `top`.
+    __device__ void store(real *y, int pitch, int rows, reflectors top) const {
         UNROLL
         for (int slot = 0; slot < SLOTS; slot++) {
             if (column(slot) >= cols)
                 break;
+            real *into = y + column(slot) * pitch + chain;
             UNROLL
             for (int r = 0; r < CHAIN_ROWS; r++)
-                if (r < CHAIN_ROWS / 2 || row(r) < rows)
-                    visit(at[slot][r], row(r), column(slot));
+                if (has(r, rows))
+                    into[r * CHAINS] = r <= reach(SLOTS - 1) && row(r) < cols
+                                           ? Y_AT(top, row(r), column(slot))
+                                           : at[slot][r];
         }
+    }
+
+    // The pointer walks down a column. Left alone, the compiler would multiply for each entry.
+    template <typename Element, typename Convert>
+    __device__ void load_as(const operand &a, int64_t start, Convert convert) {
+        const int64_t down = CHAINS * a.row_stride * (int64_t)sizeof(Element);
+        UNROLL
+        for (int slot = 0; slot < SLOTS; slot++) {
+            if (column(slot) >= cols)
+                break;
+            const char *from = (const char *)((const Element *)a.data + start +
+                                              chain * a.row_stride + column(slot) * a.col_stride);
+            UNROLL
+            for (int r = 0; r < CHAIN_ROWS; r++, from += down) {
+                asm("" : "+l"(from));
+                if (has(r, (int)a.rows))
+                    at[slot][r] = convert(__ldg((const Element *)from));
+            }
+        }
+    }
+
+    __device__ void load(const operand &a, int64_t start) {
+        if (!is_half(a.dtype))
+            return load_as<real>(a, start, [](real entry) { return entry; });
+#if BSVD_REAL_BITS == 32
+        load_as<uint16_t>(a, start, [](uint16_t bits) { return lane_of(bits); });
+        UNROLL
+        for (int e = 0; e < SLOTS * CHAIN_ROWS; e++) {
+            real &entry = at[e / CHAIN_ROWS][e % CHAIN_ROWS];
+            entry = lane_select(a.dtype == BSVD_FLOAT16, half_value(bits_of(entry), BSVD_FLOAT16),
+                                half_value(bits_of(entry), BSVD_BFLOAT16));
+        }
+#endif
     }
 
     // How far down its chain the row of a column in this slot can be.
@@ -112,20 +150,7 @@ __global__ void __launch_bounds__(WARPS *WARP, BY_PRECISION(SLOTS == FEW ? 6 : 4
     const reflectors q = {dots + (SLOTS << p.group_shift), n, n};
 
     held_columns<CHAINS, SLOTS> own = {thread % CHAINS, crew.rank / CHAINS, 1 << p.group_shift, n};
-    const operand &a = p.a.x;
-    if (is_half(a.dtype)) {
-        own.each(m, [&](real &entry, int i, int j) { entry = p.a.get_from(start, i, j); });
-    } else {
-        const int64_t down = CHAINS * a.row_stride * (int64_t)sizeof(real);
-        const char *at = nullptr;
-        own.each(m, [&](real &entry, int i, int j) {
-            if (i == own.chain)
-                at = (char *)((real *)a.data + start + i * a.row_stride + j * a.col_stride);
-            entry = __ldg((const real *)at);
-            at += down;
-            asm("" : "+l"(at));
-        });
-    }
+    own.load(p.a.x, start);
     survey seen = survey_start();
     survey_column(&seen, own.at[0], SLOTS * CHAIN_ROWS);
     const real largest = team_max(crew, largest_or_infinity(seen));
@@ -142,13 +167,8 @@ __global__ void __launch_bounds__(WARPS *WARP, BY_PRECISION(SLOTS == FEW ? 6 : 4
     if (crew.rank == 0)
         p.out.largest[matrix] = largest;
     FOR_SHARE(e, crew, n * n) { p.out.r[matrix * n * n + e] = r_factor[e]; }
-    real *y = p.out.y + matrix * p.out.y_stride;
-    const int pitch = (int)p.out.y_pitch;
     if (p.keeps_q)
-        own.each(m, [&](real entry, int i, int j) {
-            const bool on_top = i - own.chain <= own.reach(SLOTS - 1) * CHAINS && i < n;
-            (y + j * pitch + own.chain)[i - own.chain] = on_top ? Y_AT(q, i, j) : entry;
-        });
+        own.store(p.out.y + matrix * p.out.y_stride, (int)p.out.y_pitch, m, q);
 }
 
 bool fits(int64_t m, int64_t n, int slots) {

@@ -1,6 +1,7 @@
 // Copies a warp's matrices between global and shared memory. The threads of a warp take addresses
 // that are neighbours in global memory, whatever the layout, and the kernel then reads its matrix
-// from shared memory in the order that it likes.
+// from shared memory in the order that it likes. A whole block of THREADS can stand in for the
+// warp.
 #ifndef BSVD_CUDA_STAGE_CUH
 #define BSVD_CUDA_STAGE_CUH
 
@@ -37,8 +38,14 @@ struct staged {
     int64_t batch_stride[BSVD_MAX_BATCH_DIMS];
 };
 
-// Plans the copy for warps of `matrices` matrices each.
-inline staged stage_plan(const operand &x, const batch_shape &batch, placement at, int matrices) {
+inline bool batch_is_inner(const operand &x, const batch_shape &batch) {
+    const int64_t between = llabs(x.batch_stride[batch.dims - 1]);
+    return between > 0 && between < llabs(rows_are_inner(x) ? x.row_stride : x.col_stride);
+}
+
+// Plans the copy of `matrices` matrices by so many threads.
+inline staged stage_plan(const operand &x, const batch_shape &batch, placement at, int matrices,
+                         int threads = WARP) {
     const bool by_rows = rows_are_inner(x);
     const int size = (int)(x.rows * x.cols), inner = (int)(by_rows ? x.rows : x.cols);
     staged plan = {};
@@ -65,10 +72,9 @@ inline staged stage_plan(const operand &x, const batch_shape &batch, placement a
                    at.offset % WIDEST == 0 && (uintptr_t)x.data % 16 == 0;
 
     // Otherwise 2^span_shift threads share a matrix: few if the batch is innermost, else many.
-    const int64_t between = llabs(x.batch_stride[batch.dims - 1]);
-    plan.across = !plan.dense && between > 0 && between < llabs(plan.inner_stride);
-    const int span = plan.across ? WARP / (2 * matrices - 1) + 1 : size;
-    while (1 << plan.span_shift < span && 1 << plan.span_shift < WARP)
+    plan.across = !plan.dense && batch_is_inner(x, batch);
+    const int span = plan.across ? threads / (2 * matrices - 1) + 1 : size;
+    while (1 << plan.span_shift < span && 1 << plan.span_shift < threads)
         plan.span_shift++;
     return plan;
 }
@@ -84,25 +90,34 @@ INLINE void copy_piece(Piece *shared, Piece *global) {
         *global = *shared;
 }
 
+template <int THREADS>
+INLINE void meet() {
+    if (THREADS == WARP)
+        __syncwarp();
+    else
+        __syncthreads();
+}
+
+template <int THREADS = WARP>
 INLINE void wait_for_loads() {
     __pipeline_commit();
     __pipeline_wait_prior(0);
-    __syncwarp();
+    meet<THREADS>();
 }
 
-template <direction WAY>
+template <direction WAY, int THREADS>
 INLINE void copy_dense(const staged &x, int64_t first, int count, real *shared, int thread) {
     real *global = x.data + first * x.size.value;
     const int total = count * x.size.value, padding = x.at.pitch - x.size.value;
     if (x.vectors && total % WIDEST == 0) {
 #pragma unroll 2
-        for (int e = thread * WIDEST; e < total; e += WARP * WIDEST)
+        for (int e = thread * WIDEST; e < total; e += THREADS * WIDEST)
             copy_piece<WAY>((int4 *)(shared + e + e / x.size * padding), (int4 *)(global + e));
         return;
     }
     if (x.plain) {
 #pragma unroll 2
-        for (int e = thread; e < total; e += WARP)
+        for (int e = thread; e < total; e += THREADS)
             copy_piece<WAY>(shared + e + e / x.size * padding, global + e);
         return;
     }
@@ -110,16 +125,16 @@ INLINE void copy_dense(const staged &x, int64_t first, int count, real *shared, 
     const int line_jump = x.outer_step - x.inner.value * x.inner_step;
     const int matrix_jump = x.at.pitch - x.size.value / x.inner * x.outer_step;
 #pragma unroll 4
-    for (int e = thread; e < total; e += WARP)
+    for (int e = thread; e < total; e += THREADS)
         copy_piece<WAY>(shared +
                             (e * x.inner_step + e / x.inner * line_jump + e / x.size * matrix_jump),
                         global + e);
 }
 
-template <direction WAY>
+template <direction WAY, int THREADS>
 INLINE void copy_strided(const staged &x, const batch_index &batch, int64_t first, int count,
                          real *shared, int thread) {
-    const int span = 1 << x.span_shift, together = WARP >> x.span_shift;
+    const int span = 1 << x.span_shift, together = THREADS >> x.span_shift;
 #pragma unroll 1
     for (int e = thread & (span - 1); e < x.size.value; e += span) {
         const int outer = e / x.inner, inner = e - outer * x.inner.value;
@@ -142,16 +157,16 @@ INLINE void copy_strided(const staged &x, const batch_index &batch, int64_t firs
 }
 
 // The same where the batch is innermost, so that a thread stays with one matrix.
-template <direction WAY>
+template <direction WAY, int THREADS>
 INLINE void copy_across(const staged &x, const batch_index &batch, int64_t first, int count,
                         real *shared, int thread) {
-    const int span = 1 << x.span_shift, together = WARP >> x.span_shift;
+    const int span = 1 << x.span_shift, together = THREADS >> x.span_shift;
 #pragma unroll 1
     for (int matrix = thread & (together - 1); matrix < count; matrix += together) {
         real *near = shared + matrix * x.at.pitch;
         real *far = x.data + batch_offset(batch, x.batch_stride, first + matrix);
 #pragma unroll 4
-        for (int e = thread << x.span_shift >> 5; e < x.size.value; e += span) {
+        for (int e = (thread << x.span_shift) / THREADS; e < x.size.value; e += span) {
             const unsigned outer = e / x.inner, inner = e - outer * x.inner.value;
             copy_piece<WAY>(near + (inner * x.inner_step + outer * x.outer_step),
                             far + inner * x.inner_stride + outer * x.outer_stride);
@@ -160,11 +175,11 @@ INLINE void copy_across(const staged &x, const batch_index &batch, int64_t first
 }
 
 // 16-bit elements pass through registers, to be converted.
-template <direction WAY>
+template <direction WAY, int THREADS>
 INLINE void copy_halves(const staged &x, const batch_index &batch, int64_t first, int count,
                         real *shared, int thread) {
 #pragma unroll 1
-    for (int index = thread; index < count * x.size.value; index += WARP) {
+    for (int index = thread; index < count * x.size.value; index += THREADS) {
         const int matrix = index / x.size, e = index - matrix * x.size.value;
         const int outer = e / x.inner, inner = e - outer * x.inner.value;
         real &near = shared[matrix * x.at.pitch + inner * x.inner_step + outer * x.outer_step];
@@ -186,11 +201,11 @@ struct warp_share {
 
 // Copies those of the first `count` operands that are present. The whole warp calls this, and it
 // acts as a barrier.
-template <direction WAY, int COUNT>
+template <direction WAY, int THREADS = WARP, int COUNT>
 INLINE void stage(const staged (&operands)[COUNT], const batch_index &batch, warp_share share,
                   int count = COUNT) {
-    const int thread = (int)threadIdx.x % WARP;
-    __syncwarp();
+    const int thread = (int)threadIdx.x % THREADS;
+    meet<THREADS>();
 #pragma unroll 1
     for (int k = 0; k < count; k++) {
         const staged &x = operands[k];
@@ -198,16 +213,16 @@ INLINE void stage(const staged (&operands)[COUNT], const batch_index &batch, war
             continue;
         real *shared = share.shared + x.at.offset;
         if (is_half(x.dtype))
-            copy_halves<WAY>(x, batch, share.first, share.count, shared, thread);
+            copy_halves<WAY, THREADS>(x, batch, share.first, share.count, shared, thread);
         else if (x.dense)
-            copy_dense<WAY>(x, share.first, share.count, shared, thread);
+            copy_dense<WAY, THREADS>(x, share.first, share.count, shared, thread);
         else if (x.across)
-            copy_across<WAY>(x, batch, share.first, share.count, shared, thread);
+            copy_across<WAY, THREADS>(x, batch, share.first, share.count, shared, thread);
         else
-            copy_strided<WAY>(x, batch, share.first, share.count, shared, thread);
+            copy_strided<WAY, THREADS>(x, batch, share.first, share.count, shared, thread);
     }
     if (WAY == LOAD)
-        wait_for_loads();
+        wait_for_loads<THREADS>();
 }
 
 // What a fused kernel is told: each warp takes `matrices` of the batch.
@@ -221,11 +236,12 @@ struct staged_batch {
 };
 
 // The count is 0 or less for a warp past the end of the batch.
-template <int INPUTS, int OUTPUTS>
+template <int THREADS = WARP, int INPUTS, int OUTPUTS>
 INLINE warp_share share_of(const staged_batch<INPUTS, OUTPUTS> &io, int64_t first_block) {
     extern __shared__ int4 dynamic_shared[];
-    const int warp = (int)threadIdx.x / WARP;
-    const int64_t first = ((first_block + blockIdx.x) * (blockDim.x / WARP) + warp) * io.matrices;
+    const int warp = (int)threadIdx.x / THREADS;
+    const int64_t first =
+        ((first_block + blockIdx.x) * (blockDim.x / THREADS) + warp) * io.matrices;
     const int64_t left = io.batch.count - first;
     return {first, left < io.matrices ? (int)left : io.matrices,
             (real *)dynamic_shared + warp * io.warp_reals};

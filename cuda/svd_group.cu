@@ -44,11 +44,11 @@ using kernel_class = size_class<void (*)(svd_params)>;
 template <int ROWS, int COLS>
 constexpr kernel_class sized = {ROWS, COLS, svd_group_kernel<ROWS, COLS, false>};
 
-constexpr kernel_class CLASSES[] = {sized<7, 7>,   sized<8, 8>,   sized<9, 9>,   sized<10, 10>,
-                                    sized<12, 4>,  sized<12, 12>, sized<16, 4>,  sized<16, 8>,
-                                    sized<16, 16>, sized<20, 20>, sized<22, 22>, sized<24, 4>,
-                                    sized<24, 12>, sized<24, 24>, sized<28, 28>, sized<32, 4>,
-                                    sized<32, 8>,  sized<32, 16>, sized<32, 32>};
+constexpr kernel_class CLASSES[] = {
+    sized<7, 7>,   sized<8, 8>,   sized<9, 9>,   sized<10, 10>, sized<12, 4>,  sized<12, 12>,
+    sized<14, 14>, sized<16, 4>,  sized<16, 8>,  sized<16, 16>, sized<18, 18>, sized<20, 20>,
+    sized<22, 22>, sized<24, 4>,  sized<24, 12>, sized<24, 24>, sized<28, 28>, sized<32, 4>,
+    sized<32, 8>,  sized<32, 16>, sized<32, 32>};
 
 template <int SIDE>
 constexpr kernel_class exact = {SIDE, SIDE, svd_group_kernel<SIDE, SIDE, true>};
@@ -75,7 +75,8 @@ cudaError_t svd_group(const svd_job &job, cudaStream_t stream) {
     p.io.outputs[1] = plan_in_slot(job.s, job.batch, p.values, p.teams, p.io.matrices);
     p.io.outputs[2] = plan_in_slot(job.v, job.batch, p.v, p.teams, p.io.matrices);
     const kernel_class *fixed = find_class(EXACT_CLASSES, rows, cols, true);
-    const bool is_exact = fixed && is_usual(job.task, job.dtype) && p.teams.size.value == sweeping_threads(cols, split);
+    const bool is_exact = fixed && is_usual(job.task, job.dtype) &&
+                          p.teams.size.value == sweeping_threads(cols, split);
     return launch_warps(is_exact ? fixed->kernel : chosen.kernel, p, 1, stream);
 }
 

@@ -46,7 +46,7 @@ constexpr int MOST_BLOCKS = 24;
 // The warps that a multiprocessor must have room for. Left alone, the compiler spends registers
 // freely on the largest classes, and too few warps remain to cover the latency of the angle.
 constexpr int least_warps(int rows, int cols) {
-    const int registers = 2 * (rows + cols) / split_for(rows, cols) * (int)sizeof(real) / 4 + 60;
+    const int registers = 2 * (rows + cols) / split_for(rows, cols) * (int)sizeof(real) / 4 + 56;
     const int warps = registers > 168   ? 8
                       : registers > 128 ? 12
                       : registers > 96  ? 16

@@ -10,7 +10,8 @@
 namespace PRECISION {
 namespace {
 
-constexpr int MOST_COLS = 4, WARPS = 2;
+// A block copies its matrices together, to move whole sectors also where the batch is innermost.
+constexpr int MOST_COLS = 4, THREADS = BY_PRECISION(4, 2) * WARP;
 
 struct slim_params {
     int64_t first_block;
@@ -91,14 +92,11 @@ INLINE void for_own_rows(team crew, tile own, tile shared, int rows, Visit visit
 }
 
 template <int COLS>
-__global__ void __launch_bounds__(WARPS *WARP)
-    svd_slim_kernel(const __grid_constant__ slim_params p) {
-    const warp_share share = share_of(p.io, p.first_block);
-    if (share.count <= 0)
-        return;
-    stage<LOAD>(p.io.inputs, p.io.batch, share);
+__global__ void __launch_bounds__(THREADS) svd_slim_kernel(const __grid_constant__ slim_params p) {
+    const warp_share share = share_of<THREADS>(p.io, p.first_block);
+    stage<LOAD, THREADS>(p.io.inputs, p.io.batch, share);
     // A team past the end of the batch repeats the last matrix, to keep step with its warp.
-    const int thread = (int)threadIdx.x % WARP, matrix = thread >> p.chain_shift;
+    const int thread = (int)threadIdx.x, matrix = thread >> p.chain_shift;
     const int chains = 1 << p.chain_shift;
     __builtin_assume(chains >= MOST_COLS);
     const team crew = {thread & (chains - 1), chains, TEAM_IN_WARP, 0};
@@ -129,7 +127,7 @@ __global__ void __launch_bounds__(WARPS *WARP)
     if (p.io.status && crew.rank == 0 && matrix < share.count)
         p.io.status[share.first + matrix] = (int32_t)status;
 
-    __syncwarp();
+    __syncthreads();
     if (task.needs_w) {
         expand_in_registers(crew, own, q, st.w);
         UNROLL
@@ -150,7 +148,7 @@ __global__ void __launch_bounds__(WARPS *WARP)
         write_tile(tile_of(values, COLS, 1, COLS), p.io.outputs[1], share, COLS, 0, matrix);
         write_tile(st.v, p.io.outputs[2], share, COLS, 0, matrix);
     }
-    stage<STORE>(p.io.outputs, p.io.batch, share);
+    stage<STORE, THREADS>(p.io.outputs, p.io.batch, share);
 }
 
 } // namespace
@@ -168,8 +166,9 @@ cudaError_t svd_slim(const svd_job &job, cudaStream_t stream) {
     params.wide = job.task.wide;
     params.task = task_for_r(job.task);
     plan_per_thread(params.io, {&job.a}, {&job.w, &job.s, &job.v}, job.batch, job.status,
-                    WARP >> params.chain_shift);
-    return launch_warps(KERNELS[job.a.cols - 1], params, WARPS, stream);
+                    THREADS >> params.chain_shift, THREADS);
+    return launch(KERNELS[job.a.cols - 1], params, divide_up(job.batch.count, params.io.matrices),
+                  THREADS, params.io.warp_reals * sizeof(real), stream);
 }
 
 } // namespace PRECISION

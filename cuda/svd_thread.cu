@@ -18,8 +18,8 @@ struct svd_params {
     staged_batch<1, 3> io;
 };
 
-// A PACKED kernel is for the usual task, on operands that cuda/packed.cuh can move. With FULL, the left
-// factor is square. Those of its columns that only the padding has are not written.
+// A PACKED kernel is for the usual task, on operands that cuda/packed.cuh can move. With FULL, the
+// left factor is square. Those of its columns that only the padding has are not written.
 template <int ROWS, int COLS, bool FULL, bool PACKED>
 __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP,
                                   PACKED &&ROWS == 3 ? BY_PRECISION(9, 6) : 0)
