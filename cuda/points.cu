@@ -1,8 +1,8 @@
 // The passes of Procrustes over its points. Neighbouring threads take neighbouring rows, and up to
 // a warp shares a span. In two and three dimensions a thread keeps its rows in registers, so each
-// point is read once and the pass runs near the speed of a copy. Otherwise they lie in the
-// workspace, and a second launch sums their products, with a team for each column of the
-// covariance.
+// point is read once and the pass runs near the speed of a copy. The first sum does so up to eight.
+// Otherwise the rows lie in the workspace, and a second launch sums their products, with a team for
+// each column of the covariance.
 #define BSVD_LONG_TILES
 #include "core/points/gradient.h"
 #include "core/points/summary.h"
@@ -11,10 +11,13 @@
 namespace PRECISION {
 namespace {
 
-constexpr int THREADS = 128;
+constexpr int THREADS = 128, MANY_SPANS = 2048;
+
+// Up to FEW_DIMS every pass is in registers, and up to SOME_DIMS the sum of the points.
+constexpr int FEW_DIMS = 3, SOME_DIMS = 8;
 
 struct points_params {
-    int64_t first_block, tasks;
+    int64_t first_block, first_span, tasks;
     divisor columns, spans_each; // a task is a span, or one column for a span
     int chain_shift;
     batch_index batch;
@@ -38,7 +41,7 @@ INLINE chain own_chain(const points_params &p, bool by_columns) {
     const int rank = (int)thread & (own.chains - 1);
     own.cloud = min(task, p.tasks - 1);
     own.column = by_columns ? split_off(own.cloud, p.columns) : 0;
-    own.span = split_off(own.cloud, p.spans_each);
+    own.span = p.first_span + split_off(own.cloud, p.spans_each);
     own.first = own.span * SPAN_ROWS + rank;
     const int left = (int)min(p.job.rows - own.first, (int64_t)(SPAN_ROWS - rank));
     own.count = task < p.tasks && left > 0 ? (left + own.chains - 1) >> p.chain_shift : 0;
@@ -73,7 +76,7 @@ INLINE void read_rows(const points_params &p, const chain &own, const span &sp) 
         for (idx i = 0; i < held.rows; i++) {
             UNROLL
             for (idx j = 0; j < held.cols; j++)
-                AT(held, i, j) = part == OF_WEIGHT && !x.data
+                AT(held, i, j) = part == OF_WEIGHT && (sp.even || !x.data)
                                      ? 1
                                      : load_element(row + j * x.col_stride * size, type, 0);
             if (part == OF_WEIGHT && (int)i >= own.count)
@@ -111,11 +114,12 @@ template <int DIMS, bool MERGES, launch_part STAGE>
 INLINE void sum_span(const points_params &p, const chain &own, const span &sp) {
     const tile result = records(p, p.job.summaries, own, own.span, 1);
     real kept[summary_size(DIMS)], spare[SPAN_CHAIN * SPARE_COLUMNS], inverse_units[ROW_PARTS];
+    constexpr bool KEEPS = DIMS > 0 && DIMS <= FEW_DIMS; // the summary in registers too
     const summing st = {sp,
                         MERGES,
                         records(p, p.job.known, own, own.first, own.count),
-                        DIMS ? tile_of(kept, 1, summary_size(DIMS), 1)
-                             : tile_part(result, 0, 0, 1, own.leads ? result.cols : 0),
+                        KEEPS ? tile_of(kept, 1, summary_size(DIMS), 1)
+                              : tile_part(result, 0, 0, 1, own.leads ? result.cols : 0),
                         tile_of(spare, sp.rows.rows, SPARE_COLUMNS, SPAN_CHAIN),
                         inverse_units};
     if constexpr (STAGE == PRODUCTS) {
@@ -129,7 +133,7 @@ INLINE void sum_span(const points_params &p, const chain &own, const span &sp) {
             summarise(&st);
         else
             centre_span(&st);
-        if (DIMS && own.leads)
+        if (KEEPS && own.leads)
             tile_copy(team_of_one(), tile_part(result, 0, 0, 1, st.summary.cols), st.summary);
     }
 }
@@ -150,7 +154,7 @@ template <int DIMS, points_pass PASS, launch_part STAGE = ROWS>
 __global__ void __launch_bounds__(THREADS) points_kernel(const __grid_constant__ points_params p) {
     const chain own = own_chain(p, STAGE == PRODUCTS);
     real held[SPAN_CHAIN * span_columns(DIMS)];
-    span sp = {tile_of(held, SPAN_CHAIN, span_columns(DIMS), SPAN_CHAIN), DIMS, own.chains};
+    span sp = {tile_of(held, SPAN_CHAIN, span_columns(DIMS), SPAN_CHAIN), DIMS, own.chains, false};
     if (!DIMS) {
         sp.dims = p.job.dims;
         sp.rows = {p.memory + own.cloud * p.job.rows + own.first, own.count, span_columns(sp.dims),
@@ -162,15 +166,37 @@ __global__ void __launch_bounds__(THREADS) points_kernel(const __grid_constant__
         sum_span<DIMS, PASS == MERGE_SUMMARIES, STAGE>(p, own, sp);
 }
 
+// For whole spans without weights: the same steps, with constants that remove half the
+// instructions.
 template <int DIMS>
-auto kernel_for(points_pass pass) {
-    return pass == SUM_POINTS        ? points_kernel<DIMS, SUM_POINTS>
-           : pass == MERGE_SUMMARIES ? points_kernel<DIMS, MERGE_SUMMARIES>
-                                     : points_kernel<DIMS, FIND_GRADIENTS>;
+__global__ void __launch_bounds__(THREADS) even_kernel(const __grid_constant__ points_params p) {
+    chain own = own_chain(p, false);
+    own.count = SPAN_CHAIN;
+    own.chains = WARP;
+    real held[SPAN_CHAIN * span_columns(DIMS)];
+    sum_span<DIMS, false, ROWS>(
+        p, own, {tile_of(held, SPAN_CHAIN, span_columns(DIMS), SPAN_CHAIN), DIMS, WARP, true});
 }
 
-bool fits_registers(int64_t dims, bool has_halves) {
-    return (dims == 2 || dims == 3) && !has_halves;
+using kernel = void (*)(points_params);
+
+template <int DIMS>
+kernel kernel_for(points_pass pass) {
+    if constexpr (DIMS > FEW_DIMS)
+        return pass == SUM_POINTS ? points_kernel<DIMS, SUM_POINTS> : nullptr;
+    else
+        return pass == SUM_POINTS        ? points_kernel<DIMS, SUM_POINTS>
+               : pass == MERGE_SUMMARIES ? points_kernel<DIMS, MERGE_SUMMARIES>
+                                         : points_kernel<DIMS, FIND_GRADIENTS>;
+}
+
+// The kernel that keeps the rows in registers, or NULL.
+template <int DIMS = 2>
+kernel in_registers(int64_t dims, points_pass pass) {
+    if constexpr (DIMS > SOME_DIMS)
+        return nullptr;
+    else
+        return dims == DIMS ? kernel_for<DIMS>(pass) : in_registers<DIMS + 1>(dims, pass);
 }
 
 bool has_halves(const points_job &job) {
@@ -181,35 +207,51 @@ bool has_halves(const points_job &job) {
     return found;
 }
 
+// The spans of each cloud that even_kernel takes. A short last one costs another launch, which a
+// small batch would not earn back.
+int64_t even_spans(const points_job &job) {
+    if (job.pass != SUM_POINTS || job.dims > FEW_DIMS || job.points[OF_WEIGHT].data)
+        return 0;
+    const int64_t whole = job.rows / SPAN_ROWS;
+    return job.rows % SPAN_ROWS == 0 || job.batch.count * whole >= MANY_SPANS ? whole : 0;
+}
+
 } // namespace
 
 int64_t points_workspace(int64_t rows, int64_t dims, bool has_halves) {
-    return fits_registers(dims, has_halves) ? 0 : rows * span_columns(dims);
+    return dims >= 2 && dims <= FEW_DIMS && !has_halves ? 0 : rows * span_columns(dims);
 }
 
 cudaError_t points(const points_job *job, void *memory, cudaStream_t stream) {
-    const int64_t each = spans_for(job->rows);
     points_params p = {};
-    p.spans_each = divisor_of(each);
     p.chain_shift = __builtin_ctz(span_chains(job->rows));
     p.batch = batch_index_of(job->batch);
     p.job = *job;
     p.memory = (real *)memory;
     launch_queue queue = {job->batch, stream};
-    const auto run = [&](void (*kernel)(points_params), int64_t columns) {
+    const int64_t spans = spans_for(job->rows);
+    const auto run = [&](kernel step, int64_t columns, int64_t end_span) {
+        const int64_t each = end_span - p.first_span;
+        p.spans_each = divisor_of(each);
         p.columns = divisor_of(columns);
         p.tasks = job->batch.count * each * columns;
-        queue.run(kernel, p, divide_up(p.tasks << p.chain_shift, THREADS), THREADS);
+        queue.run(step, p, divide_up(p.tasks << p.chain_shift, THREADS), THREADS);
     };
-    if (job->rows > 0 && fits_registers(job->dims, has_halves(*job))) {
-        run(job->dims == 2 ? kernel_for<2>(job->pass) : kernel_for<3>(job->pass), 1);
+    const kernel whole_pass = in_registers(job->dims, job->pass);
+    if (whole_pass && job->rows > 0 && !has_halves(*job)) {
+        if (const int64_t even = even_spans(*job)) {
+            run(job->dims == 2 ? even_kernel<2> : even_kernel<3>, 1, even);
+            p.first_span = even;
+        }
+        if (p.first_span < spans)
+            run(whole_pass, 1, spans);
         return queue.error;
     }
-    run(kernel_for<0>(job->pass), 1);
+    run(kernel_for<0>(job->pass), 1, spans);
     if (job->pass != FIND_GRADIENTS && job->dims > 0)
         run(job->pass == SUM_POINTS ? points_kernel<0, SUM_POINTS, PRODUCTS>
                                     : points_kernel<0, MERGE_SUMMARIES, PRODUCTS>,
-            job->dims);
+            job->dims, spans);
     return queue.error;
 }
 

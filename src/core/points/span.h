@@ -13,6 +13,7 @@ typedef struct span {
     tile rows; /* span_columns wide; it is overwritten */
     idx dims;
     int chains;
+    bool even; /* it is known to have SPAN_ROWS rows of weight one, which only saves work */
 } span;
 
 INLINE idx start_of(const span *sp, int part) { return (idx)part_start(part, sp->dims); }

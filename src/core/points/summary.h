@@ -32,6 +32,11 @@ INLINE void put_field(const summing *st, int64_t field, lane value) {
         AT(st->summary, 0, (idx)field) = value;
 }
 
+/* span_max, for a value that follows from the weights alone. */
+INLINE lane weights_max(const summing *st, lane value) {
+    return st->sp.even ? value : span_max(&st->sp, value);
+}
+
 /* What brings a part of row i to the span's unit. */
 INLINE lane to_unit(const summing *st, idx i, int part) {
     if (!st->merges)
@@ -57,7 +62,7 @@ INLINE mask admit_rows(const summing *st) {
         deepest = lane_max(deepest, -AT(rows, i, 0));
         AT(rows, i, 0) = lane_abs(AT(rows, i, 0));
     }
-    return lane_less(lane_zero(), span_max(&st->sp, deepest));
+    return lane_less(lane_zero(), weights_max(st, deepest));
 }
 
 INLINE void choose_unit(const summing *st, int part) {
@@ -73,7 +78,8 @@ INLINE void choose_unit(const summing *st, int part) {
         for (idx j = 0; j < columns.cols; j++)
             largest = lane_max(largest, lane_abs(AT(columns, i, j)));
     }
-    const lane unit = unit_for(span_max(&st->sp, largest));
+    const lane unit =
+        unit_for(part == OF_WEIGHT ? weights_max(st, largest) : span_max(&st->sp, largest));
     put_field(st, unit_field(part, st->sp.dims), unit);
     st->inverse_units[part] = inverse_unit(unit);
     UNROLL
@@ -119,8 +125,9 @@ INLINE void centre_rows(const summing *st, mask negative) {
         heaviest = lane_max(heaviest, AT(rows, i, 0));
         AT(ones, i, 0) = lane_one();
     }
-    heaviest = span_max(&st->sp, heaviest);
-    const lane total = span_dot(&st->sp, column_in(rows, 0), ones);
+    heaviest = weights_max(st, heaviest);
+    const lane total =
+        st->sp.even ? lane_set(SPAN_ROWS) : span_dot(&st->sp, column_in(rows, 0), ones);
     put_field(st, 0, lane_select(negative, -total, total));
     UNROLL
     for (int part = OF_X; part <= OF_Y; part++) {

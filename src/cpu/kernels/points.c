@@ -97,7 +97,7 @@ static void run(const void *argument, int64_t first, int64_t end, void *scratch)
     const points_job *job = argument;
     lane *next = scratch;
     const span sp = {take_tile(&next, span_rows(job->rows), span_columns(job->dims)), job->dims,
-                     span_chains(job->rows)};
+                     span_chains(job->rows), false};
     for (int64_t index = first; index < end; index++) {
         if (job->pass == FIND_GRADIENTS)
             pull_spans(job, sp, index, next);

@@ -26,7 +26,7 @@ static const shape shapes[] = {{1, 1},   {2, 2},   {3, 3},   {4, 4},   {5, 2},  
                                {32, 32}, {33, 3},  {3, 33},  {200, 5}, {5, 200}, {5000, 3},
                                {40, 40}, {33, 34}, {70, 66}, {66, 70}};
 
-/* Points by dimensions. Two or three dimensions stay in registers. A thread sums 8 points, a span
+/* Points by dimensions. Few dimensions stay in registers. A thread sums 8 points, a span
  * has 256, and spans are merged 256 at a time, which only the longest cloud exceeds. */
 static const shape clouds[] = {{3, 3},   {8, 2},   {9, 3},   {20, 1},   {20, 4},  {100, 7},
                                {256, 2}, {257, 3}, {300, 4}, {1000, 3}, {100, 40}};

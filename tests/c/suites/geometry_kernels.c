@@ -33,6 +33,16 @@ START_TEST(forward_and_backward) {
 }
 END_TEST
 
+/* Each number of dimensions that has a kernel, with two whole spans, and with a short one. */
+START_TEST(sums_of_points) {
+    for (int n = 300; n <= 512; n += 212) {
+        describe("%dx%d", n, _i);
+        const matrices x = gaussian(3, n, _i, 161), y = gaussian(3, n, _i, 162);
+        expect_repeats(solve_on_baseline(procrustes_of(x, y, ABSENT, 0)), (setup){.exact = true});
+    }
+}
+END_TEST
+
 START_TEST(empty_sides) {
     for (operation op = OP_POLAR; op < OP_COUNT; op++) {
         run(plain_problem(op, 3, (shape){0, 5}));
@@ -43,5 +53,6 @@ END_TEST
 
 void geometry_kernels_tests(TCase *tests) {
     tcase_add_loop_test(tests, forward_and_backward, 0, all_trials());
+    tcase_add_loop_test(tests, sums_of_points, 2, 9);
     tcase_add_test(tests, empty_sides);
 }

@@ -116,6 +116,26 @@ START_TEST(a_point_of_weight_zero_is_ignored) {
 }
 END_TEST
 
+/* A GPU has a kernel for each number of dimensions up to 8, and a shorter way for whole spans
+ * without weights, which takes a cloud with a short span only if it is long. One cloud is not
+ * finite, and another is subnormal. */
+START_TEST(absent_weights_are_ones) {
+    const int d = _i, counts[] = {5, SPAN / 2, SPAN - 1, 2 * SPAN, 2 * SPAN + 40, 410 * SPAN + 40};
+    for (int i = 0; i < LENGTH(counts) - !(on_gpu() && d == 3); i++) {
+        const int n = counts[i];
+        describe("%dx%d", n, d);
+        const matrices x = moved(gaussian(5, n, d, 274), 3), y = gaussian(5, n, d, 275);
+        set(y, 1, 2, 0, i % 2 ? NAN : -INFINITY);
+        for (int entry = 0; entry < n * d; entry++)
+            set(x, 3, entry / d, entry % d,
+                get(y, 0, entry / d, entry % d) * dtype_min(precision) / 8);
+        const problem p = solve(procrustes_of(x, y, ABSENT, BSVD_FIT_SCALE));
+        expect_repeats(p, (setup){.context = &baseline});
+        expect_same_outputs(solve(procrustes_of(x, y, filled(5, n, 1, 1), BSVD_FIT_SCALE)), p);
+    }
+}
+END_TEST
+
 static void check_bad_points(problem clean) {
     const int64_t n = clean.x.rows, victim = victim_index(clean);
     const struct {
@@ -237,6 +257,7 @@ void procrustes_tests(TCase *tests) {
     tcase_add_loop_test(tests, far_from_the_origin, 0, fits);
     tcase_add_loop_test(tests, huge_and_tiny_coordinates_and_weights, 0, fits);
     tcase_add_loop_test(tests, a_point_of_weight_zero_is_ignored, 0, fits);
+    tcase_add_loop_test(tests, absent_weights_are_ones, 1, 10);
     tcase_add_loop_test(tests, bad_points, 0, AFFORDABLE(clouds));
     tcase_add_loop_test(tests, coplanar_points_fit_by_a_rotation, 0, LENGTH(degenerate));
     tcase_add_loop_test(tests, collinear_points_leave_a_turn_open, 0, LENGTH(degenerate));
