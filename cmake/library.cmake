@@ -49,8 +49,8 @@ foreach(bits 32 64)
       SOURCES cuda/svd_group.cu cuda/svd_thread.cu cuda/svd_block.cu cuda/svd_general.cu
               cuda/svd_tall.cu cuda/qr.cu cuda/backward_group.cu cuda/backward_thread.cu
               cuda/backward_large.cu cuda/matmul_direct.cu cuda/matmul_long.cu
-              cuda/matmul_tiled.cu cuda/geometry_thread.cu cuda/geometry_group.cu
-              cuda/geometry_large.cu cuda/points.cu cuda/choose.cu
+              cuda/matmul_staged.cu cuda/matmul_tiled.cu cuda/geometry_thread.cu
+              cuda/geometry_group.cu cuda/geometry_large.cu cuda/points.cu cuda/choose.cu
       OPTIONS --extended-lambda)
   endif()
   foreach(isa ${bsvd_isas})

@@ -70,9 +70,11 @@ cudaError_t matmul(const matmul_job *job, void *memory, cudaStream_t stream) {
     const int64_t rows = turned.c.rows, cols = turned.c.cols, inner = turned.a.cols;
     if (is_long(rows, inner, cols, turned.batch.count))
         return matmul_long(turned, (real *)memory, stream);
-    if (rows > 16 && cols > 16 && inner >= 8)
-        return matmul_tiled(turned, stream);
-    return matmul_direct(turned, stream);
+    const bool is_wide = rows > 16 && cols > 16 && inner >= 8;
+    const bool tiles_are_best = is_wide && fills_tiles(turned) && !batch_is_innermost(turned);
+    if (!tiles_are_best && matmul_staged_fits(turned))
+        return matmul_staged(turned, stream);
+    return is_wide ? matmul_tiled(turned, stream) : matmul_direct(turned, stream);
 }
 
 } // namespace PRECISION

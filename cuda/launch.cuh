@@ -13,6 +13,9 @@ namespace PRECISION {
 constexpr int WARP = 32;
 constexpr unsigned WHOLE_WARP = ~0U;
 
+// The reals in the widest access, of 16 bytes.
+constexpr int VECTOR = sizeof(int4) / sizeof(real);
+
 // What a block may use of shared memory, on every GPU, without a call that raises the limit.
 constexpr size_t SHARED_LIMIT = 48 << 10;
 
@@ -73,6 +76,10 @@ int64_t backward_large_workspace(int64_t m, int64_t k, int64_t cols, int64_t cou
 cudaError_t backward_large(const backward_job &job, void *memory, cudaStream_t stream);
 
 cudaError_t matmul_direct(const matmul_job &job, cudaStream_t stream);
+bool batch_is_innermost(const matmul_job &job);
+bool matmul_staged_fits(const matmul_job &job);
+cudaError_t matmul_staged(const matmul_job &job, cudaStream_t stream);
+bool fills_tiles(const matmul_job &job);
 cudaError_t matmul_tiled(const matmul_job &job, cudaStream_t stream);
 int64_t matmul_long_workspace(int64_t rows, int64_t inner, int64_t cols);
 cudaError_t matmul_long(const matmul_job &job, real *spans, cudaStream_t stream);

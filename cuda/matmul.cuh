@@ -17,11 +17,23 @@ struct matmul_params {
     operand a, b, c;
 };
 
-// Each kernel has a second form for 16-bit inputs, which spares the first a branch at each load.
+// Each kernel has a second form for 16-bit operands, which spares the first a branch at each load.
 constexpr bool MAY_HAVE_HALVES = BY_PRECISION(true, false);
 
 inline bool has_halves(const matmul_job &job) {
-    return element_size(job.a.dtype) == 2 || element_size(job.b.dtype) == 2;
+    return element_size(job.a.dtype) == 2 || element_size(job.b.dtype) == 2 ||
+           element_size(job.c.dtype) == 2;
+}
+
+// Whether offsets within a matrix fit an int, with room to spare.
+inline bool is_small(const operand &x) {
+    constexpr int64_t LIMIT = INT32_MAX / 4;
+    const int64_t reach = (x.rows - 1) * llabs(x.row_stride) + (x.cols - 1) * llabs(x.col_stride);
+    return x.rows < LIMIT && x.cols < LIMIT && reach < LIMIT;
+}
+
+inline bool is_small(const matmul_job &job) {
+    return is_small(job.a) && is_small(job.b) && is_small(job.c);
 }
 
 template <bool HALVES, typename Offset>
@@ -50,17 +62,28 @@ struct piece {
 };
 
 template <bool HALVES>
-INLINE piece piece_at(const matmul_params &p, int64_t index) {
-    const int64_t across = split_off(index, p.across), down = split_off(index, p.down);
+INLINE piece matrices_at(const matmul_params &p, int64_t index, int64_t down = 0,
+                         int64_t across = 0) {
     const auto start = [&](const operand &x, bool may_be_half) {
         const int64_t offset = batch_offset(p.batch, x.batch_stride, index);
         return (char *)x.data + offset * (may_be_half && is_half(x.dtype) ? 2 : (int)sizeof(real));
     };
-    return {index, down, across, start(p.a, HALVES), start(p.b, HALVES), start(p.c, true)};
+    return {index, down, across, start(p.a, HALVES), start(p.b, HALVES), start(p.c, HALVES)};
 }
 
-// The sum of one entry. With a single chunk the tree would only add zeros, and waste registers.
-template <bool MANY_CHUNKS>
+template <bool HALVES>
+INLINE piece piece_at(const matmul_params &p, int64_t index) {
+    const int64_t across = split_off(index, p.across), down = split_off(index, p.down);
+    return matrices_at<HALVES>(p, index, down, across);
+}
+
+INLINE const real *address_of(const void *matrix, const operand &x, int64_t row, int64_t col) {
+    return (const real *)matrix + (row * x.row_stride + col * x.col_stride);
+}
+
+// The sum of one entry, with as many levels of the tree as it needs: none for one chunk, one for up
+// to CHUNK of them, or else all. The others would only add zeros, and waste registers.
+template <int LEVELS>
 struct entry_sum {
     sum_tree tree;
     real chain = 0;
@@ -68,13 +91,13 @@ struct entry_sum {
     __device__ entry_sum() { tree_clear(&tree); }
     __device__ void add(real a, real b) { chain = lane_fma(a, b, chain); }
     __device__ void end_chunk(int64_t chunk) {
-        if (MANY_CHUNKS) {
-            tree_add(&tree, chain, chunk);
+        if (LEVELS > 0) {
+            tree_add(&tree, chain, LEVELS > 1 ? chunk : 0);
             chain = 0;
         }
     }
     __device__ real total() const {
-        return MANY_CHUNKS ? tree_total(&tree) : lane_canonical(chain);
+        return LEVELS > 1 ? tree_total(&tree) : lane_canonical(LEVELS > 0 ? tree.level[0] : chain);
     }
 };
 

@@ -1,16 +1,17 @@
-// Products with a short side. They move more bytes than they do FMAs, and the cache supplies what
-// little reuse there is, so each thread reads straight from global memory. It takes a few entries
-// of one column, evenly spread, so that neighbouring threads touch neighbouring addresses.
+// Products with a short side that matmul_staged.cu cannot take: 16-bit operands, huge strides, or a
+// batch whose last dimension is short. The cache supplies what little reuse there is, so each
+// thread reads straight from global memory. It takes a few entries of one column, evenly spread, so
+// that neighbouring threads touch neighbouring addresses.
 #include "matmul.cuh"
 
 namespace PRECISION {
 namespace {
 
-constexpr int THREADS = 256, DEPTH = 4;
+constexpr int THREADS = 256, ENTRIES = 4, DEPTH = 4;
 
 // Arithmetic on addresses outweighs the rest, so `Offset` is int where a matrix is small enough.
-template <typename Offset, int ENTRIES, bool MANY_CHUNKS, bool HALVES>
-__global__ void __launch_bounds__(THREADS, MANY_CHUNKS ? 2 : BY_PRECISION(ENTRIES > 4 ? 3 : 4, 2))
+template <typename Offset, int LEVELS, bool HALVES>
+__global__ void __launch_bounds__(THREADS, LEVELS ? 2 : BY_PRECISION(4, 2))
     matmul_direct_kernel(const __grid_constant__ matmul_params p) {
     const int64_t index = (p.first_block + blockIdx.x) * THREADS + threadIdx.x;
     if (index >= p.pieces)
@@ -23,7 +24,7 @@ __global__ void __launch_bounds__(THREADS, MANY_CHUNKS ? 2 : BY_PRECISION(ENTRIE
     for (int i = 0; i < ENTRIES; i++)
         starts[i] = min((Offset)at.down + i * apart, rows - 1) * (Offset)p.a.row_stride;
 
-    entry_sum<MANY_CHUNKS> sums[ENTRIES];
+    entry_sum<LEVELS> sums[ENTRIES];
 #pragma unroll 1
     for (Offset first = 0; first < inner; first += DEPTH) {
         // All loads come before the first use, so that they wait for memory together.
@@ -43,7 +44,7 @@ __global__ void __launch_bounds__(THREADS, MANY_CHUNKS ? 2 : BY_PRECISION(ENTRIE
         UNROLL
         for (int e = 0; e < DEPTH * ENTRIES; e++)
             sums[e % ENTRIES].add(left[e / ENTRIES][e % ENTRIES], right[e / ENTRIES]);
-        if (MANY_CHUNKS && ((first + DEPTH) % CHUNK == 0 || first + DEPTH >= inner)) {
+        if (LEVELS > 0 && ((first + DEPTH) % CHUNK == 0 || first + DEPTH >= inner)) {
             UNROLL
             for (auto &sum : sums)
                 sum.end_chunk(first / CHUNK);
@@ -59,30 +60,21 @@ __global__ void __launch_bounds__(THREADS, MANY_CHUNKS ? 2 : BY_PRECISION(ENTRIE
     }
 }
 
-bool is_small(const operand &x) {
-    constexpr int64_t LIMIT = INT32_MAX / 4;
-    const int64_t reach = (x.rows - 1) * llabs(x.row_stride) + (x.cols - 1) * llabs(x.col_stride);
-    return x.rows < LIMIT && x.cols < LIMIT && reach < LIMIT;
-}
-
-template <typename Offset, int ENTRIES, bool MANY_CHUNKS, bool HALVES>
+template <typename Offset, int LEVELS, bool HALVES>
 cudaError_t launch_direct(const matmul_job &job, cudaStream_t stream) {
     matmul_params p = matmul_params_of(job, ENTRIES, 1);
-    return launch(matmul_direct_kernel<Offset, ENTRIES, MANY_CHUNKS, HALVES>, p,
-                  divide_up(p.pieces, THREADS), THREADS, 0, stream);
+    return launch(matmul_direct_kernel<Offset, LEVELS, HALVES>, p, divide_up(p.pieces, THREADS),
+                  THREADS, 0, stream);
 }
 
 } // namespace
 
 cudaError_t matmul_direct(const matmul_job &job, cudaStream_t stream) {
-    if (!is_small(job.a) || !is_small(job.b) || !is_small(job.c))
-        return launch_direct<int64_t, 4, true, MAY_HAVE_HALVES>(job, stream);
-    if (has_halves(job) || element_size(job.c.dtype) == 2)
-        return launch_direct<int, 4, true, MAY_HAVE_HALVES>(job, stream);
-    if (job.a.cols > CHUNK)
-        return launch_direct<int, 4, true, false>(job, stream);
-    return job.c.rows >= 16 ? launch_direct<int, 8, false, false>(job, stream)
-                            : launch_direct<int, 4, false, false>(job, stream);
+    if (!is_small(job))
+        return launch_direct<int64_t, TREE_LEVELS, MAY_HAVE_HALVES>(job, stream);
+    if (has_halves(job) || job.a.cols > CHUNK)
+        return launch_direct<int, TREE_LEVELS, MAY_HAVE_HALVES>(job, stream);
+    return launch_direct<int, 0, false>(job, stream);
 }
 
 } // namespace PRECISION

@@ -1,14 +1,21 @@
 // Products with few entries and a long inner side, such as the covariance of a point cloud. One
-// thread for each entry would leave the card idle, so a block takes 4 x 4 entries and sums a span
-// of CHUNK chunks of each at once. With a workspace each span gets a block of its own, and a second
-// kernel adds the spans; without one a block goes through all the spans in turn.
+// thread for each entry would leave the card idle, so a block sums a span of CHUNK chunks, many at
+// once. With a workspace each span gets a block of its own, and a second kernel adds the spans;
+// without one a block goes through all the spans in turn.
+//
+// The stacked kernel passes the chunks through shared memory, and keeps up with a copy if it has
+// blocks enough. The other takes any product, and has less latency: a block has 4 x 4 entries, and
+// a thread for each chunk of each, which reads straight from global memory.
+#include <algorithm>
+
 #include "each.cuh"
-#include "matmul.cuh"
+#include "matmul_stack.cuh"
 
 namespace PRECISION {
 namespace {
 
 constexpr int SIDE = 4, ENTRIES = SIDE * SIDE;
+constexpr int STACKED_SIDE = 16;
 
 struct long_params {
     int64_t first_block;
@@ -16,6 +23,12 @@ struct long_params {
     divisor blocks_each; // of a piece
     real *spans;         // by span, matrix, row and column; or NULL
 };
+
+INLINE real &span_sum(const long_params &params, int64_t span, int64_t matrix, int64_t row,
+                      int64_t col) {
+    const matmul_params &p = params.product;
+    return params.spans[((span * p.batch.count + matrix) * p.c.rows + row) * p.c.cols + col];
+}
 
 template <bool HALVES>
 __global__ void __launch_bounds__(ENTRIES *CHUNK)
@@ -38,7 +51,7 @@ __global__ void __launch_bounds__(ENTRIES *CHUNK)
             int64_t a = row * p.a.row_stride + chunk * CHUNK * p.a.col_stride;
             int64_t b = col * p.b.col_stride + chunk * CHUNK * p.b.row_stride;
             const int length = chunk_length(p.a.cols, chunk);
-            entry_sum<false> sum;
+            entry_sum<0> sum;
 #pragma unroll 8
             for (int l = 0; l < length; l++, a += p.a.col_stride, b += p.b.row_stride)
                 sum.add(fetch<HALVES>(at.a, p.a.dtype, a), fetch<HALVES>(at.b, p.b.dtype, b));
@@ -50,9 +63,7 @@ __global__ void __launch_bounds__(ENTRIES *CHUNK)
             for (int i = 0; i < chunk_length(chunks, span); i++)
                 sum = sum + chunk_sums[i][entry];
             if (params.spans)
-                params
-                    .spans[((span * p.batch.count + at.matrix) * p.c.rows + row) * p.c.cols + col] =
-                    sum;
+                span_sum(params, span, at.matrix, row, col) = sum;
             else
                 tree_add_at(&tree, 1, sum, span);
         }
@@ -61,6 +72,97 @@ __global__ void __launch_bounds__(ENTRIES *CHUNK)
     if (inside && slot == 0 && !params.spans)
         store_element(at.c, p.c.dtype, row * p.c.row_stride + col * p.c.col_stride,
                       tree_total(&tree));
+}
+
+struct stacked_params {
+    int64_t first_block;
+    long_params sums;
+    stack held;    // a layer is a chunk
+    bool mirrored; // b is the transpose of a, and is read from a's box
+};
+
+template <int SQUARE>
+__global__ void __launch_bounds__(STACK_THREADS)
+    matmul_stacked_kernel(const __grid_constant__ stacked_params params) {
+    const matmul_params &p = params.sums.product;
+    const stack &s = params.held;
+    int64_t matrix = params.first_block + blockIdx.x;
+    const int64_t span = split_off(matrix, params.sums.blocks_each), first = span * CHUNK * CHUNK;
+    const piece at = matrices_at<false>(p, matrix);
+    const int length = (int)min(p.a.cols - first, (int64_t)CHUNK * CHUNK);
+    const int row = (int)threadIdx.x / s.shape.cols, col = (int)threadIdx.x % s.shape.cols;
+
+    real sum = 0;
+    for (int done = 0; done < length;) {
+        // A short last chunk is a stack by itself.
+        const int depth = min(length - done, (int)CHUNK);
+        const int layers = min((length - done) / depth, s.shape.layers);
+        copy_box<LOAD>(s.a, stack_memory(), address_of(at.a, p.a, 0, first + done), layers,
+                       s.shape.rows, depth);
+        if (!params.mirrored)
+            copy_box<LOAD>(s.b, stack_memory(), address_of(at.b, p.b, first + done, 0), layers,
+                           depth, s.shape.cols);
+        multiply_stack<SQUARE>(s, layers, depth, NO_SUM);
+        for (int layer = 0; layer < layers && row < s.shape.rows; layer++)
+            sum = sum + *entry_of(s.c, layer, row, col);
+        done += layers * depth;
+    }
+    if (row >= s.shape.rows)
+        return;
+    if (params.sums.spans)
+        span_sum(params.sums, span, matrix, row, col) = sum;
+    else
+        *(real *)address_of(at.c, p.c, row, col) = lane_canonical(sum);
+}
+
+bool is_mirrored(const matmul_job &job) {
+    const operand &a = job.a, &b = job.b;
+    return a.data == b.data && a.rows == b.cols && a.row_stride == b.col_stride &&
+           a.col_stride == b.row_stride &&
+           memcmp(a.batch_stride, b.batch_stride, job.batch.dims * sizeof(int64_t)) == 0;
+}
+
+stack stack_of_chunks(const matmul_job &job, bool mirrored) {
+    const int rows = (int)job.c.rows, cols = (int)job.c.cols;
+    const int most = STACK_REALS / CHUNK / (mirrored ? rows : rows + cols);
+    const int chunks = (int)std::min(job.a.cols / CHUNK, (int64_t)CHUNK);
+    const int layers = (int)divide_up(chunks, divide_up(chunks, most));
+    stack s = {};
+    s.shape = {layers, rows, CHUNK, cols};
+    s.a = box_of({{layers, false, CHUNK * job.a.col_stride},
+                  {rows, true, job.a.row_stride},
+                  {CHUNK, false, job.a.col_stride}},
+                 0);
+    s.b = box_of({{layers, false, CHUNK * job.b.row_stride},
+                  {CHUNK, false, job.b.row_stride},
+                  {cols, true, job.b.col_stride}},
+                 s.a.size);
+    if (mirrored) {
+        s.b = s.a;
+        std::swap(s.b.step[ROWS], s.b.step[COLS]);
+    }
+    s.c = box_of({{layers, false, rows * cols}, {rows, true, cols}, {cols, true, 1}},
+                 s.b.offset + s.b.size);
+    choose_squares(s, false);
+    return s;
+}
+
+// It has a thread for each entry of c, and a block for each span.
+bool suits_stacks(const matmul_job &job, const long_params &sums) {
+    const int64_t rows = job.c.rows, cols = job.c.cols;
+    return !has_halves(job) && is_small(job) && rows <= STACKED_SIDE && cols <= STACKED_SIDE &&
+           rows * cols <= STACK_THREADS && (sums.spans || job.a.cols <= CHUNK * CHUNK) &&
+           job.batch.count * sums.blocks_each.value >= ENOUGH_BLOCKS;
+}
+
+void run_stacked(launch_queue &queue, const matmul_job &job, const long_params &sums) {
+    const bool mirrored = is_mirrored(job);
+    stacked_params p = {0, sums, stack_of_chunks(job, mirrored), mirrored};
+    queue.run(p.held.side == 2   ? matmul_stacked_kernel<2>
+              : p.held.side == 3 ? matmul_stacked_kernel<3>
+                                 : matmul_stacked_kernel<4>,
+              p, job.batch.count * sums.blocks_each.value, STACK_THREADS,
+              reals_of(p.held) * sizeof(real));
 }
 
 int64_t spans_of(int64_t inner) { return divide_up(inner, CHUNK * CHUNK); }
@@ -94,9 +196,12 @@ cudaError_t matmul_long(const matmul_job &job, real *spans, cudaStream_t stream)
                      divisor_of(spans ? spans_of(job.a.cols) : 1), spans};
     const int64_t chunks = divide_up(job.a.cols, CHUNK);
     launch_queue queue = {job.batch, stream};
-    queue.run(has_halves(job) ? matmul_long_kernel<MAY_HAVE_HALVES> : matmul_long_kernel<false>, p,
-              p.product.pieces * p.blocks_each.value,
-              (chunks < CHUNK ? (int)chunks : CHUNK) * ENTRIES);
+    if (suits_stacks(job, p))
+        run_stacked(queue, job, p);
+    else
+        queue.run(has_halves(job) ? matmul_long_kernel<MAY_HAVE_HALVES> : matmul_long_kernel<false>,
+                  p, p.product.pieces * p.blocks_each.value,
+                  (chunks < CHUNK ? (int)chunks : CHUNK) * ENTRIES);
     if (spans)
         add_spans(queue, job, spans);
     return queue.error;

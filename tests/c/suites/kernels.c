@@ -89,19 +89,29 @@ START_TEST(long_full_factors) {
 END_TEST
 
 static const struct {
-    int rows, inner, cols;
-} sizes[] = {{1, 1, 1},    {3, 0, 3},    {3, 3, 3},    {13, 17, 3},  {16, 8, 16},
-             {70, 3, 70},  {8, 65, 8},   {20, 8, 20},  {33, 17, 33}, {20, 65, 20},
-             {70, 65, 70}, {1, 4100, 1}, {13, 4100, 3}};
+    int count, rows, inner, cols;
+} sizes[] = {{37, 1, 1, 1},    {37, 3, 0, 3},    {1031, 3, 3, 3},   {37, 13, 17, 3},
+             {515, 16, 8, 16}, {37, 70, 3, 70},  {2, 8, 65, 8},     {37, 20, 8, 20},
+             {2, 33, 17, 33},  {2, 20, 65, 20},  {2, 64, 36, 60},   {2, 30, 9, 27},
+             {2, 28, 68, 32},  {2, 61, 65, 59},  {2, 70, 65, 70},   {2, 1, 4100, 1},
+             {2, 13, 4100, 3}, {256, 2, 513, 2}, {128, 3, 4100, 3}, {256, 4, 600, 4}};
 
 START_TEST(products) {
-    const int m = sizes[_i].rows, k = sizes[_i].inner, n = sizes[_i].cols,
-              count = m * k > 500 ? 2 : 37;
+    const int m = sizes[_i].rows, k = sizes[_i].inner, n = sizes[_i].cols, count = sizes[_i].count;
     describe("%dx%d by %dx%d", m, k, k, n);
     const problem p =
         run_both_ways("", product_of(gaussian(count, m, k, 154), gaussian(count, k, n, 155)));
+    run_once("batch innermost", p, BATCH_INNERMOST);
     if (in_float32())
         run_once("16 bits", problem_converted(p, either_half(_i)), UNALIGNED);
+}
+END_TEST
+
+/* A batch whose last dimension is too short to fill a block. */
+START_TEST(nested_products) {
+    const int k = _i ? 65 : 3;
+    const problem p = product_of(gaussian(NESTING, 3, k, 159), gaussian(NESTING, k, 3, 160));
+    expect_repeats(solve_on_baseline(p), (setup){.inputs = PADDED, .nested = true, .exact = true});
 }
 END_TEST
 
@@ -109,6 +119,7 @@ START_TEST(long_products) {
     const matrices points = gaussian(1, 270001, 2, 156), turn = gaussian(1, 2, 2, 157);
     run_both_ways("many rows", product_of(points, turn));
     run_both_ways("many columns", product_of(turn, transposed(points)));
+    run_both_ways("many vectors", product_of(turn, gaussian(5001, 2, 1, 163)));
     run_both_ways("a long sum", product_of(transposed(points), points));
 }
 END_TEST
@@ -126,6 +137,7 @@ void kernels_tests(TCase *tests) {
     tcase_add_loop_test(tests, large_decompositions, 0, LENGTH(large));
     tcase_add_test(tests, long_full_factors);
     tcase_add_loop_test(tests, products, 0, LENGTH(sizes));
+    tcase_add_loop_test(tests, nested_products, 0, 2);
     tcase_add_test(tests, long_products);
     tcase_add_test(tests, empty_sides);
 }

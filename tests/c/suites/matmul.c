@@ -6,11 +6,11 @@
 static const struct {
     int count, rows, inner, cols;
 } sizes[] = {
-    {300, 1, 1, 1},  {300, 2, 2, 2},    {300, 3, 3, 3},   {300, 3, 3, 1},    {70, 4, 4, 4},
-    {70, 9, 3, 3},   {70, 1, 9, 5},     {40, 8, 8, 8},    {20, 16, 16, 16},  {9, 17, 5, 15},
-    {5, 32, 32, 32}, {3, 33, 31, 35},   {3, 64, 64, 64},  {2, 65, 65, 130},  {2, 20, 63, 20},
-    {2, 20, 129, 9}, {2, 1000, 3, 3},   {2, 3, 3, 1000},  {5, 1, 4095, 1},   {5, 3, 4096, 3},
-    {2, 2, 4097, 5}, {1, 18, 8200, 19}, {2, 3, 70001, 3}, {1, 2, 262209, 2},
+    {300, 1, 1, 1},  {300, 2, 2, 2},  {300, 3, 3, 3},    {300, 3, 3, 1},   {300, 1, 3, 4},
+    {70, 4, 4, 4},   {70, 9, 3, 3},   {70, 1, 9, 5},     {40, 8, 8, 8},    {20, 16, 16, 16},
+    {9, 17, 5, 15},  {5, 32, 32, 32}, {3, 33, 31, 35},   {3, 64, 64, 64},  {2, 65, 65, 130},
+    {2, 20, 63, 20}, {2, 20, 129, 9}, {2, 1000, 3, 3},   {2, 3, 3, 1000},  {5, 1, 4095, 1},
+    {5, 3, 4096, 3}, {2, 2, 4097, 5}, {1, 18, 8200, 19}, {2, 3, 70001, 3}, {1, 2, 262209, 2},
 };
 
 static problem sized_product(int number) {
@@ -72,6 +72,46 @@ START_TEST(a_long_sum_among_many_outputs) {
         many.c = cycled(one.c, 0, 70000 / (side * side));
         expect_repeats(many, (setup){0});
     }
+}
+END_TEST
+
+/* Batches that fill a GPU's blocks and leave the last one ragged, with every side of a thread's
+ * square, lines that are whole vectors and not, and matrices that are cut into pieces. */
+static const struct {
+    int count, rows, inner, cols;
+} crowds[] = {{140004, 2, 2, 2},  {60012, 3, 3, 3},   {9012, 4, 4, 4},   {6012, 5, 6, 7},
+              {2052, 16, 16, 16}, {1044, 17, 17, 17}, {60, 30, 24, 28},  {1044, 128, 3, 3},
+              {1044, 3, 130, 3},  {12, 2501, 3, 3},   {12, 4, 4, 2500},  {12, 44, 40, 48},
+              {12, 64, 64, 64},   {12, 68, 132, 36},  {12, 61, 70, 125}, {12, 29, 31, 30},
+              {264, 3, 1100, 3},  {264, 1, 4096, 2},  {132, 2, 4200, 3}, {264, 4, 513, 2},
+              {264, 11, 520, 9}};
+
+START_TEST(every_layout_of_a_crowd) {
+    const int count = crowds[_i].count, k = crowds[_i].inner;
+    describe("%dx%d by %dx%d", crowds[_i].rows, k, k, crowds[_i].cols);
+    const problem p =
+        solve_on_baseline(product_of(cycled(gaussian(7, crowds[_i].rows, k, 109), 0, count),
+                                     cycled(gaussian(11, k, crowds[_i].cols, 110), 0, count)));
+    for (layout order = 0; order < BROADCAST; order++) {
+        detail("layout %d", order);
+        expect_repeats(p, (setup){.inputs = order, .outputs = order});
+        expect_repeats(problem_cycled(p, 0, count - 1), (setup){.inputs = order});
+        expect_repeats(p, (setup){.inputs = order, .outputs = COL_MAJOR, .nested = true});
+    }
+}
+END_TEST
+
+/* A GPU reads the points once if both operands are the same memory. */
+START_TEST(a_matrix_times_its_own_transpose) {
+    const matrices points = gaussian(130, 4200, 3, 111);
+    const problem p = solve_on_baseline(product_of(transposed(points), points));
+    call c = call_new(p, (setup){.inputs = _i ? COL_MAJOR : ROW_MAJOR});
+    bsvd_batch *a = &c.args.batch[ARG_A];
+    const bsvd_batch *b = &c.args.batch[ARG_B];
+    a->data = b->data;
+    a->row_stride = b->col_stride;
+    a->col_stride = b->row_stride;
+    expect_same_outputs(call_run(&c), p);
 }
 END_TEST
 
@@ -237,5 +277,7 @@ void matmul_tests(TCase *tests) {
     if (!on_gpu())
         return;
     tcase_add_loop_test(tests, a_long_sum_among_many_outputs, 0, 3);
+    tcase_add_loop_test(tests, every_layout_of_a_crowd, 0, LENGTH(crowds));
+    tcase_add_loop_test(tests, a_matrix_times_its_own_transpose, 0, 2);
     tcase_add_test(tests, a_few_matrices_times_77_million_vectors);
 }
