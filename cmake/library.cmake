@@ -50,8 +50,8 @@ foreach(bits 32 64)
               cuda/svd_slim.cu cuda/svd_tall.cu cuda/qr.cu cuda/qr_warp.cu cuda/expand_warp.cu
               cuda/backward_group.cu cuda/backward_thread.cu
               cuda/backward_large.cu cuda/matmul_direct.cu cuda/matmul_long.cu
-              cuda/matmul_tiled.cu cuda/geometry_thread.cu cuda/geometry_group.cu
-              cuda/geometry_large.cu cuda/points.cu cuda/choose.cu
+              cuda/matmul_staged.cu cuda/matmul_tiled.cu cuda/geometry_thread.cu
+              cuda/geometry_group.cu cuda/geometry_large.cu cuda/points.cu cuda/choose.cu
       OPTIONS --extended-lambda)
   endif()
   foreach(isa ${bsvd_isas})
