@@ -108,7 +108,7 @@ INLINE void copy_runs(const box &x, const int (&lengths)[AXES], real *shared, re
     }
 }
 
-// Copies the part of the box that lies within the operand. Loads need `await_boxes`.
+// Copies the part of the box that lies within the operand. Loads need `wait_for_loads`.
 template <direction WAY>
 INLINE void copy_box(const box &x, real *shared, const void *global, int layers, int rows,
                      int cols) {
@@ -123,12 +123,6 @@ INLINE void copy_box(const box &x, real *shared, const void *global, int layers,
         copy_runs<WAY, int4>(x, lengths, shared + x.offset, (real *)global);
     else
         copy_runs<WAY, real>(x, lengths, shared + x.offset, (real *)global);
-}
-
-INLINE void await_boxes() {
-    __pipeline_commit();
-    __pipeline_wait_prior(0);
-    __syncthreads();
 }
 
 } // namespace PRECISION

@@ -121,10 +121,10 @@ cudaError_t expand_in_warps(const svd_job &job, const qr_arrays &arrays, cudaStr
     const kernel_class &chosen = *find_class(CLASSES, 0, n, false);
     p.weights = p.teams.slot_reals;
     p.teams.slot_reals +=
-        (int)divide_up(chosen.cols, WIDEST) * WIDEST * n + chosen.cols * chosen.cols;
+        (int)divide_up(chosen.cols, VECTOR) * VECTOR * n + chosen.cols * chosen.cols;
     p.top = add_tile(p.teams, n, n);
     form_teams(p.io, p.teams, job.batch, nullptr, n, 1, 1);
-    p.teams.slot_reals = (int)divide_up(p.teams.slot_reals, WIDEST) * WIDEST;
+    p.teams.slot_reals = (int)divide_up(p.teams.slot_reals, VECTOR) * VECTOR;
     p.io.warp_reals = p.io.matrices * p.teams.slot_reals;
     const auto plan = [&](const operand &x, slot_tile where) {
         return plan_in_slot(x, job.batch, where, p.teams, p.io.matrices);

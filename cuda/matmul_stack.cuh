@@ -95,7 +95,7 @@ INLINE void multiply_square(const stack &s, int layer, int row, int col, int dep
 // Waits for a and b, and multiplies the first `layers`. It ends with a barrier.
 template <int SIDE>
 INLINE void multiply_stack(const stack &s, int layers, int depth, partial_sum held) {
-    await_boxes();
+    wait_for_loads<STACK_THREADS>();
     const int squares = max(layers, s.lead.value) * s.across.value * s.down.value;
 #pragma unroll 1
     for (int square = (int)threadIdx.x; square < squares; square += (int)blockDim.x) {

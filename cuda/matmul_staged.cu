@@ -140,13 +140,9 @@ cudaError_t launch_staged(const matmul_job &job, cudaStream_t stream) {
 } // namespace
 
 bool batch_is_innermost(const matmul_job &job) {
-    for (const operand *x : {&job.a, &job.b, &job.c}) {
-        const int64_t between = llabs(between_layers(job, *x));
-        const int64_t within = llabs(rows_are_inner(*x) ? x->row_stride : x->col_stride);
-        if (job.batch.count > 1 && between > 0 && between < within)
-            return true;
-    }
-    return false;
+    return job.batch.count > 1 &&
+           (batch_is_inner(job.a, job.batch) || batch_is_inner(job.b, job.batch) ||
+            batch_is_inner(job.c, job.batch));
 }
 
 // A stack lies along the batch's last dimension, which must be long enough to keep a block busy.

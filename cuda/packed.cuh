@@ -10,7 +10,7 @@
 namespace PRECISION {
 
 // A thread moves its matrix in pieces of this many reals.
-CONSTANT_RULE int piece_reals(int size) { return size % WIDEST == 0 ? WIDEST : size % 2 ? 1 : 2; }
+CONSTANT_RULE int piece_reals(int size) { return size % VECTOR == 0 ? VECTOR : size % 2 ? 1 : 2; }
 
 // An odd number of pieces from one matrix to the next avoids conflicts of banks.
 CONSTANT_RULE int packed_pitch(int size) {
@@ -28,12 +28,12 @@ struct alignas(COUNT * sizeof(real)) reals {
 
 template <direction WAY, int SIZE>
 INLINE void copy_packed(real *shared, real *global) {
-    constexpr int TOTAL = WARP * SIZE / WIDEST, PADDING = packed_pitch(SIZE) - SIZE;
+    constexpr int TOTAL = WARP * SIZE / VECTOR, PADDING = packed_pitch(SIZE) - SIZE;
     const unsigned thread = threadIdx.x % WARP;
     __syncwarp();
     UNROLL
     for (int first = 0; first < TOTAL; first += WARP) {
-        const unsigned at = (first + thread) * WIDEST;
+        const unsigned at = (first + thread) * VECTOR;
         if (first + WARP <= TOTAL || first + thread < TOTAL)
             copy_piece<WAY>((int4 *)(shared + at + at / SIZE * PADDING), (int4 *)(global + at));
     }

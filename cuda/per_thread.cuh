@@ -28,7 +28,7 @@ int plan_per_thread(staged (&plans)[COUNT], const operand *const (&operands)[COU
         plans[i].direct =
             plans[i].across && matrices == threads && batch.dims == 1 && x.dtype == REAL_DTYPE;
         offset +=
-            x.data && !plans[i].direct ? (int)divide_up(matrices * pitch, WIDEST) * WIDEST : 0;
+            x.data && !plans[i].direct ? (int)divide_up(matrices * pitch, VECTOR) * VECTOR : 0;
     }
     return offset;
 }

@@ -104,10 +104,9 @@ INLINE void update(chain_rows<Index> &own, team columns, int cols, int k, const 
     FOR_SHARE(later, columns, cols - k - 1) { own.reflect(k + 1 + later, weights[k + 1 + later]); }
 }
 
-// All of it, by one team. With one partial sum for each column, `partials` may be `dots`.
+// All of it, by one block.
 INLINE void factorise(team crew, reflectors q, int rows, int chains, real *partials, real *dots,
                       real *r, real *largest) {
-    const bool present = crew.rank != TEAM_BYSTANDER;
     const team columns = {crew.rank / chains, crew.size / chains, crew.scope, 0};
     chain_rows<int> own(q, rows, chains, crew.rank % chains);
     survey seen = survey_start();
@@ -125,12 +124,10 @@ INLINE void factorise(team crew, reflectors q, int rows, int chains, real *parti
     team_sync(crew);
 
     for (int k = 0; k < q.count; k++) {
-        if (present)
-            own.start_step(k);
+        own.start_step(k);
         take_dots(own, columns, q.count, partials);
         team_sync(crew);
-        if (partials != dots)
-            add_partials(crew, partials, (int)partials_for(chains), q.count, dots);
+        add_partials(crew, partials, (int)partials_for(chains), q.count, dots);
         make_reflector(crew, q, k, dots, r);
         update(own, columns, q.count, k, dots);
         team_sync(crew);

@@ -12,9 +12,6 @@
 
 namespace PRECISION {
 
-// The reals in the widest access.
-constexpr int WIDEST = sizeof(int4) / sizeof(real);
-
 // Where an operand lies in a warp's shared memory, in reals.
 struct placement {
     int offset, pitch; // of the first matrix, and from one to the next
@@ -68,8 +65,8 @@ inline staged stage_plan(const operand &x, const batch_shape &batch, placement a
     plan.plain = plan.dense && (inner == 1 || plan.inner_step == 1) &&
                  (inner == size || plan.outer_step == inner);
     plan.vectors = plan.plain &&
-                   (at.pitch == size ? matrices * size : size | at.pitch) % WIDEST == 0 &&
-                   at.offset % WIDEST == 0 && (uintptr_t)x.data % 16 == 0;
+                   (at.pitch == size ? matrices * size : size | at.pitch) % VECTOR == 0 &&
+                   at.offset % VECTOR == 0 && (uintptr_t)x.data % 16 == 0;
 
     // Otherwise 2^span_shift threads share a matrix: few if the batch is innermost, else many.
     plan.across = !plan.dense && batch_is_inner(x, batch);
@@ -109,9 +106,9 @@ template <direction WAY, int THREADS>
 INLINE void copy_dense(const staged &x, int64_t first, int count, real *shared, int thread) {
     real *global = x.data + first * x.size.value;
     const int total = count * x.size.value, padding = x.at.pitch - x.size.value;
-    if (x.vectors && total % WIDEST == 0) {
+    if (x.vectors && total % VECTOR == 0) {
 #pragma unroll 2
-        for (int e = thread * WIDEST; e < total; e += THREADS * WIDEST)
+        for (int e = thread * VECTOR; e < total; e += THREADS * VECTOR)
             copy_piece<WAY>((int4 *)(shared + e + e / x.size * padding), (int4 *)(global + e));
         return;
     }

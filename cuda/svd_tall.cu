@@ -1,8 +1,8 @@
 // The SVD of a tall matrix: QR, the SVD of R by the kernel for its size, and the left vectors by
 // core/qr.h. All rows of those but the first n are a plain matrix product.
 #include "core/qr.h"
-#include "core/sign.h"
 #include "each.cuh"
+#include "leader.cuh"
 #include "workspace.cuh"
 
 namespace PRECISION {
@@ -46,27 +46,21 @@ struct expand_params {
 // The first entry of largest magnitude. The teams of a block all call this together.
 template <typename Entry>
 INLINE real find_leader(team crew, int64_t first, int64_t end, bsvd_dtype type, Entry entry_at) {
-    __shared__ real leaders[MOST_THREADS];
-    __shared__ int64_t rows[MOST_THREADS];
+    __shared__ leader found[MOST_THREADS];
     const int thread = (int)threadIdx.x;
-    real leader = 0;
-    int64_t row = 0;
+    leader best = {0, 0};
     for (int64_t i = first + crew.rank; crew.rank != TEAM_BYSTANDER && i < end; i += crew.size) {
         const real entry = entry_at(i);
-        if (overtakes(entry, leader, type))
-            leader = entry, row = i;
+        if (overtakes(entry, best.entry, type))
+            best = {entry, i};
     }
     for (int gap = 1; gap < crew.size; gap *= 2) {
-        leaders[thread] = leader;
-        rows[thread] = row;
+        found[thread] = best;
         __syncthreads();
-        const int other = thread ^ gap;
-        if (rows[other] < row ? !overtakes(leader, leaders[other], type)
-                              : overtakes(leaders[other], leader, type))
-            leader = leaders[other], row = rows[other];
+        best = leader_of_both(best, found[thread ^ gap], type);
         __syncthreads();
     }
-    return leader;
+    return best.entry;
 }
 
 // A team takes a column. It has one member, so that a warp writes along a row, unless it must scan
@@ -93,22 +87,22 @@ __global__ void __launch_bounds__(MOST_THREADS, 4)
     if (crew.rank == 0)
         expand_column(q, full, top, h);
     team_sync(crew);
-    real leader = 1;
+    real decisive = 1;
     if (p.known > 0) {
-        leader = find_leader(crew, task * p.known, (task + 1) * p.known, p.task.input_type,
-                             [&](int64_t i) { return p.leaders[i]; });
+        decisive = find_leader(crew, task * p.known, (task + 1) * p.known, p.task.input_type,
+                               [&](int64_t i) { return p.leaders[i]; });
     } else if (p.task.wide) {
         const int64_t first = segment * p.segment_rows;
-        leader =
+        decisive =
             find_leader(crew, first, min(first + p.segment_rows, m), p.task.input_type,
                         [&](int64_t i) { return i < n ? top[i] : expanded_entry(q, i, full, h); });
     }
     if (p.segments.value > 1 && crew.rank == 0)
-        p.leaders[task] = leader;
+        p.leaders[task] = decisive;
     if (p.segments.value > 1 || !busy)
         return;
 
-    const real sign = sign_of(leader);
+    const real sign = sign_of(decisive);
     const int64_t start = p.w.start(matrix);
     FOR_SHARE(i, crew, n) { p.w.set_from(start, i, j, lane_canonical(top[i] * sign)); }
     if (j >= n) {
