@@ -32,16 +32,23 @@ INLINE lane largest_magnitude(const lane *x, idx count) {
     return largest;
 }
 
+INLINE lane add_square(lane sum, scaling by, lane x) {
+    const lane entry = scaled(by, x);
+    return lane_fma(entry, entry, sum);
+}
+
+INLINE lane length_from(lane sum, scaling by, real factor) {
+    return unscaled(by, lane_sqrt(sum) * lane_set(factor));
+}
+
 /* `factor` times the length of one piece, at any scale. */
 INLINE lane piece_length(const lane *x, idx rows, real factor) {
     const scaling by = scaling_for(largest_magnitude(x, rows));
-    lane square = lane_zero();
+    lane sum = lane_zero();
     UNROLL
-    for (idx i = 0; i < rows; i++) {
-        const lane entry = scaled(by, x[i]);
-        square = lane_fma(entry, entry, square);
-    }
-    return unscaled(by, lane_sqrt(square) * lane_set(factor));
+    for (idx i = 0; i < rows; i++)
+        sum = add_square(sum, by, x[i]);
+    return length_from(sum, by, factor);
 }
 
 INLINE lane tie_threshold(double tie_rtol, lane largest_value) {
