@@ -6,14 +6,17 @@ namespace PRECISION {
 namespace {
 
 int64_t backward_workspace(int64_t m, int64_t k, int64_t u_cols, int64_t count) {
-    return m > WARP_SIDE ? backward_large_workspace(m, k, u_cols, count) : 0;
+    const bool fused = m <= WARP_SIDE || backward_patch_always_fits(m, k, u_cols);
+    return fused ? 0 : backward_large_workspace(m, k, u_cols, count);
 }
 
 cudaError_t backward(const backward_job *job, void *memory, cudaStream_t stream) {
-    if (job->u.rows > WARP_SIDE)
-        return backward_large(*job, memory, stream);
-    return backward_thread_fits(*job) ? backward_thread(*job, stream)
-                                      : backward_group(*job, stream);
+    if (backward_lines_fits(*job))
+        return backward_lines(*job, stream);
+    if (backward_patch_fits(*job))
+        return backward_patch(*job, stream);
+    return job->u.rows > WARP_SIDE ? backward_large(*job, memory, stream)
+                                   : backward_group(*job, stream);
 }
 
 int64_t geometry_workspace(geometry_form form, int64_t count) {

@@ -77,8 +77,11 @@ int64_t qr_sums_size(int64_t m, int64_t n);
 cudaError_t qr(const operand &a, const batch_shape &batch, const qr_arrays &out, bool keeps_q,
                cudaStream_t stream);
 
-bool backward_thread_fits(const backward_job &job);
-cudaError_t backward_thread(const backward_job &job, cudaStream_t stream);
+bool backward_lines_fits(const backward_job &job);
+cudaError_t backward_lines(const backward_job &job, cudaStream_t stream);
+bool backward_patch_always_fits(int64_t m, int64_t k, int64_t cols); // on every GPU
+bool backward_patch_fits(const backward_job &job);                   // on the current one
+cudaError_t backward_patch(const backward_job &job, cudaStream_t stream);
 cudaError_t backward_group(const backward_job &job, cudaStream_t stream);
 int64_t backward_large_workspace(int64_t m, int64_t k, int64_t cols, int64_t count);
 cudaError_t backward_large(const backward_job &job, void *memory, cudaStream_t stream);

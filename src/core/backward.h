@@ -1,5 +1,6 @@
-/* The gradient of gradient_terms.h, for a matrix whose factors lie in tiles. cuda/backward_large.cu
- * takes the same steps, one kernel each, for matrices too large for that. */
+/* The gradient of gradient_terms.h, for a matrix whose factors lie in tiles. backward_lines.cu,
+ * backward_patch.cu and backward_large.cu in cuda/ take the same steps, each with the matrix spread
+ * over threads in its own way. */
 #ifndef BSVD_CORE_BACKWARD_H
 #define BSVD_CORE_BACKWARD_H
 
