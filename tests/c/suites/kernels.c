@@ -89,6 +89,47 @@ START_TEST(long_full_factors) {
 }
 END_TEST
 
+/* Copies of assorted matrices, some with a cotangent that is not finite. */
+static void check_backward(shape size, int64_t count) {
+    describe("%dx%d", size.rows, size.cols);
+    const int64_t distinct = smaller(count, 7);
+    const problem forward = solve_on_baseline(svd_of(assorted(distinct, size, 159)));
+    const problem all = random_backward_of(forward, 160);
+    set(size.rows % 2 ? all.grad_u : all.grad_vh, distinct - 1, 0, 0, INFINITY);
+    const problem cases[] = {all, without(all, ARG_GRAD_U, ARG_GRAD_VH),
+                             without(all, ARG_GRAD_S, size.cols % 2 ? ARG_GRAD_U : ARG_GRAD_VH)};
+    const setup ways[] = {{.exact = true},
+                          {.inputs = COL_MAJOR, .outputs = COL_MAJOR, .exact = true},
+                          {.inputs = BATCH_INNERMOST, .outputs = REVERSED, .exact = true}};
+    for (int i = 0; i < LENGTH(cases); i++) {
+        const problem expected = problem_cycled(solve_on_baseline(cases[i]), 0, count);
+        for (int way = 0; way < (i == 0 ? LENGTH(ways) : 1); way++) {
+            detail("case %d, %s inputs", i, layout_name(ways[way].inputs));
+            expect_repeats(expected, ways[way]);
+        }
+    }
+}
+
+/* Each shape up to 9x9 has a kernel, which copies a full block and the last one differently. */
+START_TEST(backward_by_lines) {
+    for (int cols = 1; cols <= _i; cols++)
+        check_backward((shape){_i, cols}, _i * cols <= 12 ? 131 : 67);
+}
+END_TEST
+
+/* Each side of a patch, full and padded; several chunks of rows; more shared memory than every GPU
+ * has. */
+static const shape in_patches[] = {{12, 2},  {11, 1},  {130, 2}, {18, 18}, {17, 17}, {15, 3},
+                                   {128, 3}, {9, 100}, {16, 16}, {31, 31}, {20, 8},  {132, 4},
+                                   {10, 5},  {25, 25}, {130, 5}, {64, 64}, {61, 50}, {2900, 3}};
+
+START_TEST(backward_by_patches) {
+    const shape size = in_patches[_i];
+    const int entries = size.rows * size.cols;
+    check_backward(size, entries <= 64 ? 131 : entries <= 1024 ? 19 : 3);
+}
+END_TEST
+
 static const struct {
     int count, rows, inner, cols;
 } sizes[] = {{37, 1, 1, 1},    {37, 3, 0, 3},    {1031, 3, 3, 3},   {37, 13, 17, 3},
@@ -137,6 +178,8 @@ void kernels_tests(TCase *tests) {
     tcase_add_loop_test(tests, small_decompositions, 0, LENGTH(classes));
     tcase_add_loop_test(tests, large_decompositions, 0, LENGTH(large));
     tcase_add_test(tests, long_full_factors);
+    tcase_add_loop_test(tests, backward_by_lines, 1, 10);
+    tcase_add_loop_test(tests, backward_by_patches, 0, LENGTH(in_patches));
     tcase_add_loop_test(tests, products, 0, LENGTH(sizes));
     tcase_add_loop_test(tests, nested_products, 0, 2);
     tcase_add_test(tests, long_products);
