@@ -36,6 +36,14 @@ INLINE mask mask_none(void) { return lane_less(lane_zero(), lane_zero()); }
 
 INLINE mask lane_at_most(lane a, lane b) { return lane_less(a, b) | lane_equal(a, b); }
 
+/* `x`, in a register. GCC would rather load an x86 vector again for each FMA than copy it. */
+INLINE lane lane_held(lane x) {
+#if defined(BSVD_LANE_AVX512) || defined(BSVD_LANE_AVX2)
+    __asm__("" : "+v"(x));
+#endif
+    return x;
+}
+
 /* `x` where `keep` holds, else +0. */
 INLINE lane lane_keep(mask keep, lane x) { return lane_select(keep, x, lane_zero()); }
 

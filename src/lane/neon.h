@@ -23,4 +23,19 @@ INLINE lane lane_select(mask m, lane a, lane b) { return NEON(vbslq)(m, a, b); }
 INLINE mask mask_not(mask m) { return ~m; }
 INLINE bool mask_any(mask m) { return vmaxvq_u32((uint32x4_t)m) != 0; }
 
+INLINE lane lane_from_next(lane x) { return NEON(vextq)(x, x, 1); }
+INLINE lane lane_from_previous(lane x) { return NEON(vextq)(x, x, BY_PRECISION(3, 1)); }
+INLINE lane zip_low(lane a, lane b) { return NEON(vzip1q)(a, b); }
+INLINE lane zip_high(lane a, lane b) { return NEON(vzip2q)(a, b); }
+
+INLINE lane load_pieces(const real *at, int64_t step) {
+    (void)step;
+    return NEON(vld1q)(at);
+}
+
+INLINE void store_pieces(real *at, int64_t step, lane x) {
+    (void)step;
+    NEON(vst1q)(at, x);
+}
+
 #endif

@@ -45,7 +45,8 @@ typedef BY_PLATFORM(int64_t, int) idx;
 #define REAL_INF ((real)INFINITY)
 
 /* On the GPU an array stays in registers only if every index is a constant, which takes inlining
- * and full unrolling. OUTLINE is for the loops over long sides, which need one copy only. */
+ * and full unrolling. OUTLINE is for the loops over long sides, which need one copy only. The CPU
+ * unrolls in a file that defines BSVD_FIXED_SIZES first, where no count is above 4. */
 #ifdef __CUDACC__
 #define INLINE static __device__ __forceinline__
 #define OUTLINE [[maybe_unused]] static __device__ __noinline__
@@ -53,7 +54,11 @@ typedef BY_PLATFORM(int64_t, int) idx;
 #else
 #define INLINE static inline __attribute__((always_inline))
 #define OUTLINE static __attribute__((noinline, unused))
+#ifdef BSVD_FIXED_SIZES
+#define UNROLL _Pragma("GCC unroll 4")
+#else
 #define UNROLL
+#endif
 #endif
 
 #endif

@@ -1,7 +1,17 @@
 /* What the SIMD instruction sets share through the compiler's vector extension. The including file
- * has defined `lane`. */
+ * has defined `lane`. Each also provides these, which move reals between positions:
+ *
+ *     lane_from_next(x)           every position takes from the next, and the last from the first
+ *     lane_from_previous(x)       the opposite
+ *     zip_low(a, b), zip_high     in each piece, the low or high halves of a and b, in turns
+ *     load_pieces(at, step)       piece k from at + k step, which needs no alignment
+ *     store_pieces(at, step, x)
+ */
 #ifndef BSVD_LANE_VECTOR_H
 #define BSVD_LANE_VECTOR_H
+
+/* The positions in a piece. Shuffles are cheap within these 128 bits. */
+enum { PIECE = BY_PRECISION(4, 2) };
 
 typedef real_bits lane_bits __attribute__((vector_size(sizeof(lane))));
 
