@@ -70,6 +70,13 @@ INLINE void rotate_pairs(svd_state *states, int count, bool needs_v, idx step, i
     }
 }
 
+/* Counts a sweep, and returns its floor, which freezes the matrices that are settled. */
+INLINE lane open_sweep(svd_state *st) {
+    const lane floor = lane_select(st->unsettled, st->input.floor, lane_set(REAL_INF));
+    st->sweeps = st->sweeps + lane_keep(st->unsettled, lane_one());
+    return floor;
+}
+
 /* Returns whether any matrix needs another. */
 INLINE bool jacobi_sweep(svd_state *states, int count, bool needs_v) {
     lane floors[MAX_STATES];
@@ -77,8 +84,7 @@ INLINE bool jacobi_sweep(svd_state *states, int count, bool needs_v) {
     UNROLL
     for (idx k = 0; k < count; k++) {
         measure_columns(&states[k]);
-        floors[k] = lane_select(states[k].unsettled, states[k].input.floor, lane_set(REAL_INF));
-        states[k].sweeps = states[k].sweeps + lane_keep(states[k].unsettled, lane_one());
+        floors[k] = open_sweep(&states[k]);
         sweeps[k] = progress_start();
     }
     UNROLL

@@ -25,23 +25,20 @@ INLINE void measure_tile(workforce all, tile t, lane *squares) {
     team_sync(all.crew);
 }
 
-/* Applies reflector k to the columns that come after its own, column order[k]. That one is zero
- * down to row k, so the sums can run over whole columns, and a row keeps its chain in every step.
- */
+/* Lists the columns, longest first. */
+INLINE void order_columns(workforce all, tile t, lane *squares, idx *order) {
+    measure_tile(all, t, squares);
+    FOR_SHARE(j, all.crew, t.cols) { order[place_among(squares, t.cols, j)] = j; }
+    team_sync(all.crew);
+}
+
+/* Applies reflector k to the columns that come after its own, column order[k]. */
 INLINE void reflect_later_columns(workforce all, tile a, const idx *order, idx k, lane tau,
                                   lane inverse) {
-    const lane *__restrict below = column_of(a, order[k]);
+    const lane *below = column_of(a, order[k]);
     FOR_SHARE(later, all.gangs, a.cols - k - 1) {
-        lane *__restrict column = column_of(a, order[k + 1 + later]);
-        const lane head = column[k];
-        const lane weight =
-            tau * along_reflector(head, gang_dot(all.gang, below, column, a.rows), inverse);
-        const lane multiple = weight * inverse;
-        FOR_SHARE(i, all.gang, a.rows - k - 1) {
-            column[k + 1 + i] = reflect_entry(column[k + 1 + i], below[k + 1 + i], multiple);
-        }
-        if (all.gang.rank == 0)
-            column[k] = head - weight;
+        reflect_column(all.gang, column_of(a, order[k + 1 + later]), below, a.rows, k, tau,
+                       inverse);
     }
     team_sync(all.crew);
 }
@@ -65,10 +62,7 @@ INLINE void precondition(workforce all, const svd_state *st, idx *order, bool ne
     const tile a = st->v, w = st->w;
     const idx n = a.cols;
     lane *taus = st->scratch, *inverses = st->scratch + n;
-    measure_tile(all, a, st->values);
-    FOR_SHARE(j, all.crew, n) { order[place_among(st->values, n, j)] = j; }
-    team_sync(all.crew);
-
+    order_columns(all, a, st->values, order);
     for (idx k = 0; k < n; k++) {
         lane *pivot = column_of(a, order[k]), *corner = &AT(w, order[k], order[k]);
         FOR_SHARE(i, all.crew, n) {

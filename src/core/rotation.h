@@ -62,7 +62,8 @@ INLINE lane reciprocal(lane x) {
  * 2 dot / gap and the angle is at most 45 degrees. The polynomial is a minimax fit. */
 INLINE lane half_tangent(lane dot, lane gap) {
     const lane span = lane_fma(lane_set(2), lane_abs(dot), lane_abs(gap));
-    const lane q = lane_of(bits_of(dot) ^ (bits_of(gap) & bits_of(lane_set(-(real)0)))) * reciprocal(span);
+    const lane q =
+        lane_of(bits_of(dot) ^ (bits_of(gap) & bits_of(lane_set(-(real)0)))) * reciprocal(span);
     const lane size = lane_abs(q);
     lane fit =
         lane_fma(size, leading_constant((real)37.6700651), leading_constant((real)-35.0850679));
@@ -96,18 +97,24 @@ INLINE void exchange_if(mask swap, lane *x, lane *y, idx rows) {
     }
 }
 
+/* From the dot product and the squared lengths. */
+INLINE lane rough_cosine(lane dot, lane xx, lane yy) {
+    return lane_abs(dot) * rough_reciprocal((bits_of(xx) + bits_of(yy)) >> 1);
+}
+
+INLINE mask is_skew(lane cosine) { return leading_less(lane_set(REAL_EPS / 2), cosine); }
+
 /* The rotation that makes x and y orthogonal, given their dot product and their squared lengths,
- * which it updates. It is the identity if they are orthogonal already or one is not above `floor`.
- * The identity changes at most the sign of a zero, which no later step looks at, so an infinite
- * floor freezes a matrix while its neighbours go on. */
-INLINE rotation plan_rotation(lane dot, lane *xx, lane *yy, lane floor, precedence longer,
-                              progress *sweep) {
-    const lane cosine = lane_abs(dot) * rough_reciprocal((bits_of(*xx) + bits_of(*yy)) >> 1);
-    const mask needed = leading_less(lane_set(REAL_EPS / 2), cosine) & leading_less(floor, *xx) &
-                        leading_less(floor, *yy);
+ * which it updates, and half_tangent of those. It is the identity if they are orthogonal already or
+ * one is not above `floor`. The identity changes at most the sign of a zero, which no later step
+ * looks at, so an infinite floor freezes a matrix while its neighbours go on. */
+INLINE rotation plan_from_tangent(lane dot, lane half_tan, lane *xx, lane *yy, lane floor,
+                                  precedence longer, progress *sweep) {
+    const lane cosine = rough_cosine(dot, *xx, *yy);
+    const mask needed = is_skew(cosine) & leading_less(floor, *xx) & leading_less(floor, *yy);
     const lane gap = *yy - *xx;
     rotation turn;
-    turn.half_tan = lane_keep(needed, half_tangent(dot, gap));
+    turn.half_tan = lane_keep(needed, half_tan);
     turn.sine = sine_of(turn.half_tan);
     sweep->cosine = lane_select(needed, leading_max(sweep->cosine, cosine), sweep->cosine);
     sweep->sine = leading_max(sweep->sine, turn.sine);
@@ -128,6 +135,11 @@ INLINE rotation plan_rotation(lane dot, lane *xx, lane *yy, lane floor, preceden
     return turn;
 }
 
+INLINE rotation plan_rotation(lane dot, lane *xx, lane *yy, lane floor, precedence longer,
+                              progress *sweep) {
+    return plan_from_tangent(dot, half_tangent(dot, *yy - *xx), xx, yy, floor, longer, sweep);
+}
+
 /* Each entry gets a small correction, so a small angle adds only a small rounding error. With the
  * usual cosine and sine the errors are three to fifteen times larger. */
 INLINE void rotate_entries(rotation turn, lane *x, lane *y) {
@@ -142,7 +154,7 @@ INLINE void rotate_columns(rotation turn, bool may_exchange, lane *__restrict x,
                            idx rows) {
     if (may_exchange && mask_any(turn.exchange)) {
         for (idx i = 0; i < rows; i++) {
-            lane left = x[i], right = y[i];
+            lane left = lane_held(x[i]), right = lane_held(y[i]);
             rotate_entries(turn, &left, &right);
             exchange_if(turn.exchange, &left, &right, 1);
             x[i] = left;
@@ -151,8 +163,12 @@ INLINE void rotate_columns(rotation turn, bool may_exchange, lane *__restrict x,
         return;
     }
     UNROLL
-    for (idx i = 0; i < rows; i++)
-        rotate_entries(turn, &x[i], &y[i]);
+    for (idx i = 0; i < rows; i++) {
+        lane left = lane_held(x[i]), right = lane_held(y[i]);
+        rotate_entries(turn, &left, &right);
+        x[i] = left;
+        y[i] = right;
+    }
 }
 
 #endif
