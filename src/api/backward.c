@@ -31,23 +31,18 @@ static bsvd_code run(call *c) {
         return BSVD_OK;
     const operand *x = c->operands;
     const int64_t m = x[U].rows, n = x[VH].cols;
-    const tall_factors factors = bsvd_tall_factors(m, n, x[U], x[S], x[VH]);
-    const tall_factors grads = bsvd_tall_factors(m, n, x[GRAD_U], x[GRAD_S], x[GRAD_VH]);
     const uint32_t flags = c->options.flags;
     backward_job job = {.dtype = c->dtype,
                         .batch = c->batch,
-                        .u = factors.left,
-                        .s = factors.values,
-                        .v = factors.right,
-                        .grad_u = grads.left,
-                        .grad_s = grads.values,
-                        .grad_v = grads.right,
                         .grad_a = m < n ? operand_transposed(x[GRAD_A]) : x[GRAD_A],
                         .status = c->status,
-                        .task = {.has_vectors = grads.left.data || grads.right.data,
+                        .task = {.has_vectors = x[GRAD_U].data || x[GRAD_VH].data,
                                  .noise_rule = !(flags & BSVD_NO_NOISE_RULE),
                                  .result_type = result_type(c),
                                  .tie_rtol = optional(c, BSVD_TIE_RTOL_SET, c->options.tie_rtol)}};
+    bsvd_tall_factors(m, n, &x[U], &x[S], &x[VH], &(tall_factors){&job.u, &job.s, &job.v});
+    bsvd_tall_factors(m, n, &x[GRAD_U], &x[GRAD_S], &x[GRAD_VH],
+                      &(tall_factors){&job.grad_u, &job.grad_s, &job.grad_v});
     job.u.cols = job.grad_u.cols;
     job.grad_a.rows = job.u.rows;
     job.grad_a.cols = job.v.cols;

@@ -162,22 +162,21 @@ bsvd_code bsvd_expect_vector(const argument *x, int64_t length, const char *one_
 }
 
 /* A stride that is never multiplied by more than zero may hold anything, so it is cleared. */
-static operand make_operand(const bsvd_batch *x, int batch_dims) {
-    operand out = {0};
+static void make_operand(operand *out, const bsvd_batch *x, int batch_dims) {
+    *out = (operand){0};
     if (!x)
-        return out;
-    out.dtype = (bsvd_dtype)x->dtype;
-    out.rows = x->rows;
-    out.cols = x->cols;
+        return;
+    out->dtype = (bsvd_dtype)x->dtype;
+    out->rows = x->rows;
+    out->cols = x->cols;
     if (x->rows == 0 || x->cols == 0)
-        return out;
-    out.data = x->data;
-    out.row_stride = x->rows > 1 ? x->row_stride : 0;
-    out.col_stride = x->cols > 1 ? x->col_stride : 0;
+        return;
+    out->data = x->data;
+    out->row_stride = x->rows > 1 ? x->row_stride : 0;
+    out->col_stride = x->cols > 1 ? x->col_stride : 0;
     for (int d = 0; d < x->batch_dims; d++)
         if (x->batch_size[d] > 1)
-            out.batch_stride[d + batch_dims - x->batch_dims] = x->batch_stride[d];
-    return out;
+            out->batch_stride[d + batch_dims - x->batch_dims] = x->batch_stride[d];
 }
 
 /* Drops batch dimensions of size 1, and joins neighbours that every operand walks as one. */
@@ -227,7 +226,7 @@ bsvd_code bsvd_call_open(call *c) {
     if (c->matrices == 0)
         return BSVD_OK;
     for (int i = 0; i < c->count; i++)
-        c->operands[i] = make_operand(c->arguments[i].batch, c->arguments[0].batch->batch_dims);
+        make_operand(&c->operands[i], c->arguments[i].batch, c->arguments[0].batch->batch_dims);
     merge_batch(c);
     return BSVD_OK;
 }

@@ -45,13 +45,24 @@ tall_shape bsvd_tall_shape(int64_t m, int64_t n, const bsvd_batch *u, const bsvd
     return (tall_shape){m, n, u ? u->cols : n};
 }
 
-tall_factors bsvd_tall_factors(int64_t m, int64_t n, operand u, operand s, operand vh) {
-    const operand v = operand_transposed(vh);
-    const int64_t k = m < n ? m : n;
-    tall_factors tall = {m < n ? v : u, operand_column(s), m < n ? u : v};
-    tall.left.rows = m < n ? n : m;
-    tall.left.cols = tall.left.data ? tall.left.cols : k;
-    tall.values.rows = tall.right.rows = tall.right.cols = k;
-    tall.values.cols = 1;
-    return tall;
+/* In place: copies of operands that have just been written are slow, and add up in a small call. */
+static void set_factor(operand *into, const operand *from, bool transposes, int64_t rows,
+                       int64_t cols) {
+    *into = *from;
+    into->rows = rows;
+    into->cols = cols;
+    into->row_stride = transposes ? from->col_stride : from->row_stride;
+    into->col_stride = transposes ? from->row_stride : from->col_stride;
+}
+
+void bsvd_tall_factors(int64_t m, int64_t n, const operand *u, const operand *s, const operand *vh,
+                       const tall_factors *into) {
+    const bool wide = m < n;
+    const int64_t k = wide ? m : n;
+    if (wide)
+        set_factor(into->left, vh, true, n, vh->data ? vh->rows : k);
+    else
+        set_factor(into->left, u, false, m, u->data ? u->cols : k);
+    set_factor(into->values, s, s->cols != 1, k, 1);
+    set_factor(into->right, wide ? u : vh, !wide, k, k);
 }

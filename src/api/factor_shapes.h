@@ -20,13 +20,14 @@ typedef struct tall_shape {
 
 tall_shape bsvd_tall_shape(int64_t m, int64_t n, const bsvd_batch *u, const bsvd_batch *vh);
 
-/* The operands as a back end takes them, for the tall one of A and A'. */
+/* Where the operands go, as a back end takes them for the tall one of A and A'. */
 typedef struct tall_factors {
-    operand left;   /* U, or Vh' if A is wide */
-    operand values; /* one column */
-    operand right;  /* Vh', or U if A is wide */
+    operand *left;   /* U, or Vh' if A is wide */
+    operand *values; /* one column */
+    operand *right;  /* Vh', or U if A is wide */
 } tall_factors;
 
-tall_factors bsvd_tall_factors(int64_t m, int64_t n, operand u, operand s, operand vh);
+void bsvd_tall_factors(int64_t m, int64_t n, const operand *u, const operand *s, const operand *vh,
+                       const tall_factors *into);
 
 #endif

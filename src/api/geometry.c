@@ -96,8 +96,9 @@ static operand tall_operand(const geometry_call *g, int i) {
     const shape_rule shape = g->of->parameters[i].shape;
     if (shape == IS_U || shape == IS_VH) {
         const operand u = x[find(g, IS_U) - g->arguments], vh = x[find(g, IS_VH) - g->arguments];
-        const tall_factors tall = bsvd_tall_factors(g->m, g->n, u, u, vh);
-        return shape == IS_U ? operand_part(tall.left, 0, 0, g->form.m, g->form.n) : tall.right;
+        operand left, unused, right;
+        bsvd_tall_factors(g->m, g->n, &u, &u, &vh, &(tall_factors){&left, &unused, &right});
+        return shape == IS_U ? operand_part(left, 0, 0, g->form.m, g->form.n) : right;
     }
     if (shape == LIKE_S || shape == RIGHT_VECTOR)
         return operand_column(x[i]);

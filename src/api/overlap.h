@@ -3,6 +3,8 @@
 #ifndef BSVD_API_OVERLAP_H
 #define BSVD_API_OVERLAP_H
 
+#include <stdbool.h>
+
 #include "bsvd.h"
 
 enum { MAX_AXES = BSVD_MAX_BATCH_DIMS + 2 };
@@ -20,6 +22,7 @@ typedef struct footprint {
     const char *low;
     int64_t extent;
     int width;
+    bool nests; /* each axis steps past all those before it, so no element repeats */
     int axis_count;
     axis axes[MAX_AXES];
 } footprint;

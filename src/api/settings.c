@@ -12,7 +12,7 @@ enum { SMALLEST_STRUCT = 16, LARGEST_STRUCT = 1024 };
 
 /* A smaller struct comes from an older header: its missing fields are zero. A larger one comes from
  * a newer header, and is fine as long as it sets nothing that this release would ignore. */
-static bsvd_code read_sized(const char *name, const void *given, void *copy, size_t known) {
+static inline bsvd_code read_sized(const char *name, const void *given, void *copy, size_t known) {
     memset(copy, 0, known);
     if (!given)
         return BSVD_OK;
@@ -27,7 +27,10 @@ static bsvd_code read_sized(const char *name, const void *given, void *copy, siz
                              "%s sets a field at byte %zu that bsvd %s does not know; expected "
                              "zeros past byte %zu",
                              name, i, bsvd_version(), known);
-    memcpy(copy, given, size < known ? size : known);
+    if (size < known)
+        memcpy(copy, given, size);
+    else
+        memcpy(copy, given, known); /* a constant size spares a call */
     return BSVD_OK;
 }
 

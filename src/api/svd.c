@@ -35,23 +35,24 @@ static bsvd_code run(call *c) {
         return BSVD_OK;
     const operand *x = c->operands;
     const int64_t m = x[A].rows, n = x[A].cols;
-    const tall_factors tall = bsvd_tall_factors(m, n, x[U], x[S], x[VH]);
     const bool wide = m < n, is_signed = (c->options.flags & BSVD_SIGNED) && n > 0;
     const bool needs_u = x[U].data || is_signed, needs_vh = x[VH].data || needs_u;
-    const svd_job job = {.dtype = c->dtype,
-                         .batch = c->batch,
-                         .a = wide ? operand_transposed(x[A]) : x[A],
-                         .w = tall.left,
-                         .s = tall.values,
-                         .v = tall.right,
-                         .status = c->status,
-                         .task = {.wide = wide,
-                                  .is_signed = is_signed,
-                                  .needs_w = wide ? needs_vh : needs_u,
-                                  .needs_v = wide ? needs_u : needs_vh,
-                                  .max_sweeps = sweep_limit(c, tall.values.rows),
-                                  .input_type = x[A].dtype,
-                                  .values_type = values_type(c)}};
+    svd_job job; /* filled in place, as an initialiser would clear and copy the operands */
+    job.dtype = c->dtype;
+    job.batch = c->batch;
+    job.a = x[A];
+    if (wide)
+        job.a = operand_transposed(x[A]);
+    bsvd_tall_factors(m, n, &x[U], &x[S], &x[VH], &(tall_factors){&job.w, &job.s, &job.v});
+    job.outer_largest = NULL;
+    job.status = c->status;
+    job.task = (svd_task){.wide = wide,
+                          .is_signed = is_signed,
+                          .needs_w = wide ? needs_vh : needs_u,
+                          .needs_v = wide ? needs_u : needs_vh,
+                          .max_sweeps = sweep_limit(c, job.s.rows),
+                          .input_type = x[A].dtype,
+                          .values_type = values_type(c)};
     return c->runner->svd(&c->context, &job);
 }
 
