@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdlib.h>
 
 #include "cpu/float_mode.h"
@@ -14,7 +15,12 @@ enum {
     SCRATCH_ALIGNMENT = 64,
     STACK_SCRATCH = 16 << 10,
     THREAD_WORTHY_COST = 500000, /* instructions that make a thread worth starting */
-    CLAIM_COST = 100000          /* instructions that a thread claims at a time */
+    CLAIM_COST = 100000,         /* the fewest instructions that a thread claims at a time */
+    CLAIMS_EACH = 64, /* more would not balance better, and a new claim starts out of the cache */
+
+    /* The C library keeps stacks of this size for the next call. It would map most of its usual
+     * 8 MiB ones afresh. */
+    HELPER_STACK = 1 << 20
 };
 
 typedef struct shared_work {
@@ -50,14 +56,25 @@ static void *help(void *argument) {
     return NULL;
 }
 
+/* A program's thread-local variables count towards the stack, and may not fit in a small one. */
+static bool start_helper(pthread_t *helper, const pthread_attr_t *preferred, shared_work *shared) {
+    return pthread_create(helper, preferred, help, shared) == 0 ||
+           pthread_create(helper, NULL, help, shared) == 0;
+}
+
 /* Starts as many as it can. They block all signals, which are the program's business. */
 static int start_helpers(shared_work *shared, pthread_t *helpers, int wanted) {
+    pthread_attr_t small_stack;
+    if (pthread_attr_init(&small_stack) != 0)
+        return 0;
+    (void)pthread_attr_setstacksize(&small_stack, HELPER_STACK);
     sigset_t all, before;
     sigfillset(&all);
     (void)pthread_sigmask(SIG_SETMASK, &all, &before);
     int started = 0;
-    while (started < wanted && pthread_create(&helpers[started], NULL, help, shared) == 0)
+    while (started < wanted && start_helper(&helpers[started], &small_stack, shared))
         started++;
+    (void)pthread_attr_destroy(&small_stack);
     (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
     return started;
 }
@@ -74,6 +91,13 @@ static void drain_with_helpers(shared_work *shared, void *scratch, int wanted) {
     (void)pthread_setcancelstate(cancel_state, &cancel_state);
 }
 
+static int threads_worth_using(const parallel_work *work, int most) {
+    if (most == 1 || work->units == 1)
+        return 1;
+    const int64_t worthwhile = work->units / (THREAD_WORTHY_COST / (work->unit_cost + 1) + 1);
+    return worthwhile < most ? (int)worthwhile : most;
+}
+
 bsvd_code bsvd_run_parallel(const parallel_work *work, int threads) {
     _Alignas(SCRATCH_ALIGNMENT) unsigned char on_stack[STACK_SCRATCH];
     void *on_heap = NULL;
@@ -84,14 +108,16 @@ bsvd_code bsvd_run_parallel(const parallel_work *work, int threads) {
                              work->scratch_bytes);
     }
     void *scratch = on_heap ? on_heap : on_stack;
-    const int64_t worthwhile = work->units / (THREAD_WORTHY_COST / (work->unit_cost + 1) + 1);
-    shared_work shared = {.work = work, .claim = work->units};
-    if (threads > 1 && worthwhile > 1) {
-        shared.claim = CLAIM_COST / (work->unit_cost + 1) + 1;
-        drain_with_helpers(&shared, scratch,
-                           (worthwhile < threads ? (int)worthwhile : threads) - 1);
+    threads = threads_worth_using(work, threads);
+    if (threads > 1) {
+        const int64_t least = CLAIM_COST / (work->unit_cost + 1) + 1;
+        const int64_t share = work->units / threads / CLAIMS_EACH;
+        shared_work shared = {.work = work, .claim = share > least ? share : least};
+        drain_with_helpers(&shared, scratch, threads - 1);
     } else {
-        drain(&shared, scratch);
+        const float_mode saved = float_mode_enter();
+        work->run(work->job, 0, work->units, scratch);
+        float_mode_leave(saved);
     }
     free(on_heap);
     return BSVD_OK;
