@@ -41,6 +41,9 @@ set(bsvd_fma_flags -mavx2 -mfma)
 set(bsvd_avx2_flags -mavx2 -mfma -fno-tree-vectorize)
 set(bsvd_avx512_flags -mavx512f -mavx512dq -mfma -fno-tree-vectorize)
 set(bsvd_neon_flags -fno-tree-vectorize)
+# Its time goes in a few short loops of any length.
+set_source_files_properties(src/cpu/kernels/across_jacobi.c
+  PROPERTIES COMPILE_OPTIONS -funroll-loops)
 
 set(bsvd_host_defines _GNU_SOURCE)
 foreach(bits 32 64)
@@ -57,11 +60,18 @@ foreach(bits 32 64)
   foreach(isa ${bsvd_isas})
     string(TOUPPER ${isa} upper)
     list(APPEND bsvd_host_defines BSVD_HAVE_${upper})
+    set(simd_sources "")
+    if(NOT isa MATCHES "portable|fma")
+      set(simd_sources src/cpu/kernels/fixed.c src/cpu/kernels/one.c
+          src/cpu/kernels/across_jacobi.c src/cpu/kernels/across_polish.c
+          src/cpu/kernels/across_qr.c)
+    endif()
     bsvd_add_objects(bsvd_${isa}_f${bits} OPTIONS ${bsvd_${isa}_flags}
       DEFINES BSVD_REAL_BITS=${bits} BSVD_LANE_${upper} BSVD_VARIANT=${isa}_f${bits}
       SOURCES src/cpu/kernels/svd.c src/cpu/kernels/backward.c src/cpu/kernels/matmul.c
               src/cpu/kernels/decompose.c src/cpu/kernels/tall.c src/cpu/kernels/geometry.c
-              src/cpu/kernels/points.c src/cpu/kernels/table.c)
+              src/cpu/kernels/points.c src/cpu/kernels/pack.c src/cpu/kernels/table.c
+              ${simd_sources})
   endforeach()
 endforeach()
 

@@ -126,9 +126,9 @@ static const cpu_kernels *kernels_for(const bsvd_context *context, bsvd_dtype dt
     return built[context->isa][dtype == BSVD_FLOAT64];
 }
 
-/* Lanes are no use to a few matrices, and push large ones out of the cache. Those go one at a time,
- * and the compiler vectorises the loops down their columns. So do all with more than WARP_SIDE
- * columns, for which the SVD has no code over lanes. */
+/* Lanes are no use to a few matrices, and push large ones out of the cache. Those go one at a time:
+ * the compiler vectorises the loops down their columns, and kernels/across.h does an SVD's heavy
+ * steps. So do all with more than WARP_SIDE columns, for which the SVD has no code over groups. */
 static const cpu_kernels *decomposers_for(const bsvd_context *context, bsvd_dtype dtype,
                                           int64_t count, int64_t rows, int64_t cols) {
     const int64_t entries = rows > 4096 || cols == 0 ? rows : rows * cols;
@@ -138,9 +138,18 @@ static const cpu_kernels *decomposers_for(const bsvd_context *context, bsvd_dtyp
     return one_at_a_time[dtype == BSVD_FLOAT64];
 }
 
+/* The same for an SVD. One matrix that takes no QR fills the lanes with its own columns, the better
+ * the more it has, so it takes more such matrices to make a group pay. */
+static const cpu_kernels *sweepers_for(const bsvd_context *context, bsvd_dtype dtype, int64_t count,
+                                       int64_t rows, int64_t cols) {
+    const cpu_kernels *simd = kernels_for(context, dtype);
+    const bool is_thin_group = rows <= WARP_SIDE && count < simd->width * cols / 48;
+    return decomposers_for(context, dtype, is_thin_group ? 1 : count, rows, cols);
+}
+
 static bsvd_code cpu_svd(const bsvd_context *context, const svd_job *job) {
-    return decomposers_for(context, job->dtype, job->batch.count, job->a.rows, job->a.cols)
-        ->svd(job, context->threads);
+    return sweepers_for(context, job->dtype, job->batch.count, job->a.rows, job->a.cols)
+        ->svd(job, context->threads, kernels_for(context, job->dtype)->across);
 }
 
 static bsvd_code cpu_backward(const bsvd_context *context, const backward_job *job) {
@@ -156,7 +165,7 @@ static bsvd_code cpu_geometry(const bsvd_context *context, const geometry_job *j
     const geometry_form form = job->form;
     return decomposers_for(context, job->dtype, job->batch.count, form.m,
                            form.with_p && form.wide ? form.m : form.n)
-        ->geometry(job, context->threads);
+        ->geometry(job, context->threads, kernels_for(context, job->dtype)->across);
 }
 
 /* A lane takes a span. */

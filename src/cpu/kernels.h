@@ -6,12 +6,17 @@
 #include "geometry/job.h"
 #include "geometry/points.h"
 
+/* See cpu/kernels/across.h. The kernels that decompose take those of the call's instruction set. */
+typedef struct across_kernels across_kernels;
+
 typedef struct cpu_kernels {
-    bsvd_code (*svd)(const svd_job *job, int threads);
+    bsvd_code (*svd)(const svd_job *job, int threads, const across_kernels *across);
     bsvd_code (*backward)(const backward_job *job, int threads);
     bsvd_code (*matmul)(const matmul_job *job, int threads);
-    bsvd_code (*geometry)(const geometry_job *job, int threads);
+    bsvd_code (*geometry)(const geometry_job *job, int threads, const across_kernels *across);
     bsvd_code (*points)(const points_job *job, int threads);
+    int width;                    /* of a lane */
+    const across_kernels *across; /* NULL for scalar lanes */
 } cpu_kernels;
 
 #ifdef BSVD_VARIANT
@@ -19,10 +24,10 @@ typedef struct cpu_kernels {
 #define KERNEL_EXPAND(name, variant) KERNEL_PASTE(name, variant)
 #define KERNEL(name) KERNEL_EXPAND(name, BSVD_VARIANT)
 
-bsvd_code KERNEL(svd)(const svd_job *job, int threads);
+bsvd_code KERNEL(svd)(const svd_job *job, int threads, const across_kernels *across);
 bsvd_code KERNEL(backward)(const backward_job *job, int threads);
 bsvd_code KERNEL(matmul)(const matmul_job *job, int threads);
-bsvd_code KERNEL(geometry)(const geometry_job *job, int threads);
+bsvd_code KERNEL(geometry)(const geometry_job *job, int threads, const across_kernels *across);
 bsvd_code KERNEL(points)(const points_job *job, int threads);
 #endif
 

@@ -2,18 +2,38 @@
 #ifndef BSVD_CPU_KERNELS_DECOMPOSE_H
 #define BSVD_CPU_KERNELS_DECOMPOSE_H
 
+#include "core/order.h"
 #include "core/qr.h"
 #include "core/svd_state.h"
-#include "cpu/kernels.h"
+#include "cpu/kernels/across.h"
+#include "cpu/kernels/lookahead.h"
 
-/* How many states to decompose side by side. Larger matrices have enough rotations in a step, and
- * two of them would crowd the cache. */
-INLINE int states_for(int64_t cols) { return cols <= 6 ? MAX_STATES : 1; }
+/* Whether W and V of so many groups fit in the first cache of most processors. */
+INLINE bool fit_in_cache(int groups, int64_t m, int64_t n) {
+    return groups * (m + n) * n * (int64_t)sizeof(lane) <= 32 << 10;
+}
+
+/* How many states to decompose side by side. Larger matrices have more rotations in a step. */
+INLINE int states_for(int64_t m, int64_t n) {
+    int count = LANE_WIDTH == 1 ? 1 : n > 4 ? 2 : MAX_STATES;
+    while (count > 1 && !fit_in_cache(count, m, n))
+        count /= 2;
+    return count;
+}
 
 /* Tells the compiler, and the static analyser, what a count of states can be. */
 INLINE void assume_state_count(int count) {
     if (count < 1 || count > MAX_STATES)
         __builtin_unreachable();
+}
+
+/* A copy in which the compiler sees the sizes and steps. `cols` is that of `w`. */
+INLINE svd_state dense_state(const svd_state *given, idx m, idx n, idx cols) {
+    svd_state st = *given;
+    st.w = tile_of(given->w.data, m, cols, m);
+    st.v = tile_of(given->v.data, n, n, n);
+    st.true_rows = m;
+    return st;
 }
 
 /* Roughly, in instructions, with `cols` left vectors. */
@@ -24,9 +44,43 @@ INLINE int64_t decomposition_cost(int64_t m, int64_t n, int64_t cols) {
            (m < 1 << 20 ? m : 1 << 20) * (cols < 1024 ? cols : 1024) * (8 * n + 6 * LANE_WIDTH);
 }
 
+/* What makes a decomposition faster, and changes no result. */
+typedef struct assistance {
+    const across_kernels *across; /* for scalar lanes; NULL if there are none, or they do not pay */
+    void *scratch;                /* theirs */
+    lookahead *ahead;             /* for SIMD lanes */
+} assistance;
+
+INLINE bool is_assisted(const across_kernels *across, int64_t n) {
+    return LANE_WIDTH == 1 && across && n >= SORTING_COLS;
+}
+
+/* In lanes. */
+INLINE int64_t assistance_size(const across_kernels *across, int64_t m, int64_t n) {
+    return is_assisted(across, n) ? across_scratch_size(takes_qr(m, n) ? n : m, n) : 0;
+}
+
+/* Cuts its memory off the front of a thread's scratch, where that is aligned for any lane. */
+INLINE assistance take_assistance(lane **scratch, const across_kernels *across, lookahead *ahead,
+                                  idx m, idx n) {
+    lookahead_clear(ahead);
+    const assistance help = {is_assisted(across, n) ? across : NULL, *scratch, ahead};
+    *scratch += assistance_size(across, m, n);
+    return help;
+}
+
 /* From A in each state's `w` to the factors, `input` and the status, for a shape that takes no QR.
  * Only scalar lanes take more than WARP_SIDE columns. */
-void KERNEL(decompose)(svd_state *states, int count, const svd_task *task, lane *statuses);
+void KERNEL(decompose)(svd_state *states, int count, const svd_task *task, assistance help,
+                       lane *statuses);
+
+/* The same over SIMD lanes, for a square matrix with 2 to FIXED_SIDE columns. */
+enum { FIXED_SIDE = 4 };
+void KERNEL(decompose_fixed)(svd_state *states, int count, const svd_task *task, lookahead *ahead,
+                             lane *statuses);
+
+/* The whole SVD of a batch of one 3x3 matrix of reals, over SIMD lanes. */
+void KERNEL(svd_of_one)(const svd_job *job);
 
 /* A shape that takes a QR. A goes in `a`, and `small` gets the right vectors and the values. */
 typedef struct tall_state {
@@ -45,7 +99,7 @@ INLINE int64_t tall_scratch_size(int64_t m, int64_t n) {
 void KERNEL(start_tall)(tall_state *st, lane *scratch, idx m, tile v, lane *values);
 
 /* Returns the status. */
-lane KERNEL(decompose_tall)(tall_state *st, const svd_task *task);
+lane KERNEL(decompose_tall)(tall_state *st, const svd_task *task, assistance help);
 
 /* Column j of the left factor. This also gives the matching column of V its sign, if the signs come
  * from here. */

@@ -6,6 +6,7 @@
 
 typedef struct planned_job {
     const geometry_job *job;
+    const across_kernels *across;
     geometry_plan plan;
     svd_task svd;
     bool is_tall;
@@ -13,13 +14,13 @@ typedef struct planned_job {
 } planned_job;
 
 /* The scratch holds a slot for each state, and then what a QR needs. */
-static lane decompose_tall(const planned_job *p, geometry_state *st, group g) {
+static lane decompose_tall(const planned_job *p, geometry_state *st, assistance help, group g) {
     const svd_state in_slot = svd_state_in(st);
     tall_state tall;
     KERNEL(start_tall)
     (&tall, st->slot + p->plan.layout.size, in_slot.w.rows, in_slot.v, in_slot.values);
     pack(tall.a, &p->job->batch, &p->job->inputs[0], g);
-    const lane status = KERNEL(decompose_tall)(&tall, &p->svd);
+    const lane status = KERNEL(decompose_tall)(&tall, &p->svd, help);
     for (idx j = 0; p->svd.needs_w && j < in_slot.w.cols; j++)
         KERNEL(left_vector)(&tall, &p->svd, j, column_of(in_slot.w, j));
     st->scale = scaling_for(tall.largest);
@@ -27,23 +28,17 @@ static lane decompose_tall(const planned_job *p, geometry_state *st, group g) {
 }
 
 static void decompose_directly(const planned_job *p, geometry_state *states, int count,
-                               lane *statuses) {
+                               assistance help, lane *statuses) {
     svd_state in_slots[MAX_STATES];
     for (int k = 0; k < count; k++)
         in_slots[k] = svd_state_in(&states[k]);
-    KERNEL(decompose)(in_slots, count, &p->svd, statuses);
+    KERNEL(decompose)(in_slots, count, &p->svd, help, statuses);
     for (int k = 0; k < count; k++)
         states[k].scale = in_slots[k].input.scale;
 }
 
-static void finish_group(const planned_job *p, geometry_state *st, lane svd_status, group g) {
-    const geometry_job *job = p->job;
-    unpack_status(run_recipe(team_of_one(), st, svd_status), job->status, g);
-    for (int k = 0; k < p->plan.steps.output_count; k++)
-        unpack(tile_named(st, p->plan.steps.outputs[k]), &job->batch, &job->outputs[k], g);
-}
-
-static void run_groups(const planned_job *p, int64_t first_group, int count, lane *scratch) {
+static void run_groups(const planned_job *p, int64_t first_group, int count, assistance help,
+                       lane *scratch) {
     assume_state_count(count);
     const geometry_job *job = p->job;
     geometry_state states[MAX_STATES];
@@ -52,33 +47,49 @@ static void run_groups(const planned_job *p, int64_t first_group, int count, lan
         states[k] =
             geometry_state_of(&p->plan, &job->task, scratch + k * p->plan.layout.size, job->form.m);
         statuses[k] = lane_zero();
-        for (int i = p->is_tall ? 1 : 0; i < p->plan.steps.input_count; i++)
-            pack(tile_named(&states[k], p->plan.steps.inputs[i]), &job->batch, &job->inputs[i],
-                 group_at(&job->batch, first_group + k));
+    }
+    const lineup line = {first_group * LANE_WIDTH, count, p->plan.layout.size};
+    for (int i = p->is_tall ? 1 : 0; i < p->plan.steps.input_count; i++) {
+        const tile input = tile_named(states, p->plan.steps.inputs[i]);
+        KERNEL(pack)(&input, &job->batch, &job->inputs[i], &line);
     }
     if (p->is_tall)
-        statuses[0] = decompose_tall(p, states, group_at(&job->batch, first_group));
+        statuses[0] = decompose_tall(p, states, help, group_at(&job->batch, first_group));
     else if (takes_svd(job->form))
-        decompose_directly(p, states, count, statuses);
+        decompose_directly(p, states, count, help, statuses);
     for (int k = 0; k < count; k++)
-        finish_group(p, &states[k], statuses[k], group_at(&job->batch, first_group + k));
+        unpack_status(run_recipe(team_of_one(), &states[k], statuses[k]), job->status,
+                      group_at(&job->batch, first_group + k));
+    for (int i = 0; i < p->plan.steps.output_count; i++) {
+        const tile output = tile_named(states, p->plan.steps.outputs[i]);
+        KERNEL(unpack)(&output, &job->batch, &job->outputs[i], &line);
+    }
 }
 
 static void run(const void *argument, int64_t first, int64_t end, void *scratch) {
     const planned_job *p = argument;
-    for (int64_t index = first, count; index < end; index += count) {
-        count = index + p->states <= end ? p->states : 1;
-        run_groups(p, index, (int)count, scratch);
+    const geometry_job *job = p->job;
+    lane *next = scratch;
+    lookahead ahead;
+    const assistance help = take_assistance(&next, p->across, &ahead, job->form.m, job->form.n);
+    for (int i = 0; i < p->plan.steps.input_count; i++)
+        lookahead_watch(&ahead, &job->batch, &job->inputs[i]);
+    for (int i = 0; i < p->plan.steps.output_count; i++)
+        lookahead_watch(&ahead, &job->batch, &job->outputs[i]);
+    for (int64_t index = first; index < end; index += p->states) {
+        lookahead_aim(&ahead, &job->batch, index + p->states, p->states, end);
+        run_groups(p, index, (int)at_most(end - index, p->states), help, next);
     }
 }
 
-bsvd_code KERNEL(geometry)(const geometry_job *job, int threads) {
+bsvd_code KERNEL(geometry)(const geometry_job *job, int threads, const across_kernels *across) {
     const int64_t m = job->form.m, n = job->form.n;
     const planned_job p = {.job = job,
+                           .across = takes_svd(job->form) ? across : NULL,
                            .plan = plan_for(job->form, false),
                            .svd = svd_task_for(job->form, &job->task, REAL_DTYPE),
                            .is_tall = takes_svd(job->form) && takes_qr(m, n),
-                           .states = takes_qr(m, n) ? 1 : states_for(n)};
+                           .states = takes_qr(m, n) ? 1 : states_for(m, n)};
     const int64_t slot = p.plan.layout.size;
     const parallel_work work = {
         .run = run,
@@ -86,7 +97,7 @@ bsvd_code KERNEL(geometry)(const geometry_job *job, int threads) {
         .units = divide_up(job->batch.count, LANE_WIDTH),
         .unit_cost = (takes_svd(job->form) ? decomposition_cost(m, n, n) : 0) +
                      at_most(slot, 1 << 30) * (2 * n + 2 * LANE_WIDTH),
-        .scratch_bytes =
-            bytes_of_lanes(p.states * slot + (p.is_tall ? tall_scratch_size(m, n) : 0))};
+        .scratch_bytes = bytes_of_lanes(assistance_size(p.across, m, n) + p.states * slot +
+                                        (p.is_tall ? tall_scratch_size(m, n) : 0))};
     return bsvd_run_parallel(&work, threads);
 }

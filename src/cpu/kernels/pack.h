@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "core/tile.h"
+#include "cpu/kernels.h"
 #include "element.h"
 #include "job.h"
 
@@ -58,40 +59,46 @@ INLINE void move_position(direction way, tile t, int p, const operand *x, int64_
         move_entries(way, t, p, x, matrix, REAL_DTYPE);
 }
 
-/* When packing, positions past the group's end repeat its last matrix, which costs no extra
- * sweep. */
-INLINE void move(direction way, tile t, const batch_shape *batch, const operand *x, group g,
-                 bsvd_dtype type) {
-    const operand own = *x;
-    for (int p = 0; p < (way == PACK ? LANE_WIDTH : g.count); p++)
-        move_entries(way, t, p, &own,
-                     matrix_offset(batch, x, g.first + (p < g.count ? p : g.count - 1)), type);
+/* Puts the matrix that starts at element `matrix` of x in every position. */
+INLINE void spread_matrix(tile t, const operand *x, int64_t matrix, bsvd_dtype type) {
+    UNROLL
+    for (idx j = 0; j < t.cols; j++) {
+        UNROLL
+        for (idx i = 0; i < t.rows; i++)
+            AT(t, i, j) = lane_set(
+                load_element(x->data, type, matrix + i * x->row_stride + j * x->col_stride));
+    }
 }
 
-OUTLINE void move_halves(direction way, tile t, const batch_shape *batch, const operand *x,
-                         group g) {
-    move(way, t, batch, x, g, x->dtype);
-}
+/* Consecutive groups from matrix `first` on, whose tiles lie `apart` lanes apart. */
+typedef struct lineup {
+    int64_t first;
+    idx groups, apart;
+} lineup;
 
-/* An absent operand reads as zeros. */
+/* These take the first group's tile. An absent operand reads as zeros. Positions past the batch's
+ * end repeat the first matrix of their group, which costs no extra sweep. */
+void KERNEL(pack)(const tile *into, const batch_shape *batch, const operand *x, const lineup *line);
+void KERNEL(unpack)(const tile *from, const batch_shape *batch, const operand *x,
+                    const lineup *line);
+
 INLINE void pack(tile into, const batch_shape *batch, const operand *x, group g) {
-    if (!x->data)
-        for (idx j = 0; j < into.cols; j++)
-            memset(column_of(into, j), 0, (size_t)into.rows * sizeof(lane));
-    else if (is_half(x->dtype))
-        move_halves(PACK, into, batch, x, g);
-    else
-        move(PACK, into, batch, x, g, REAL_DTYPE);
+    KERNEL(pack)(&into, batch, x, &(lineup){g.first, 1, 0});
 }
 
 INLINE void unpack(tile from, const batch_shape *batch, const operand *x, group g) {
-    if (x->data && is_half(x->dtype))
-        move_halves(UNPACK, from, batch, x, g);
-    else if (x->data)
-        move(UNPACK, from, batch, x, g, REAL_DTYPE);
+    KERNEL(unpack)(&from, batch, x, &(lineup){g.first, 1, 0});
 }
 
 INLINE void unpack_status(lane flags, int32_t *status, group g) {
+#ifndef BSVD_LANE_IS_SCALAR
+    if (status && g.count == LANE_WIDTH) {
+        typedef int32_t codes __attribute__((vector_size(LANE_WIDTH * sizeof(int32_t))));
+        const codes all = __builtin_convertvector(flags, codes);
+        memcpy(status + g.first, &all, sizeof all);
+        return;
+    }
+#endif
     for (int p = 0; status && p < LANE_WIDTH && p < g.count; p++)
         status[g.first + p] = (int32_t)*position(&flags, p);
 }

@@ -1,4 +1,19 @@
-#include "cpu/kernels.h"
+#include "cpu/kernels/across.h"
+#include "lane/lane.h"
 
-const cpu_kernels KERNEL(kernels) = {KERNEL(svd), KERNEL(backward), KERNEL(matmul),
-                                     KERNEL(geometry), KERNEL(points)};
+#ifndef BSVD_LANE_IS_SCALAR
+static const across_kernels across = {KERNEL(precondition_across), KERNEL(orthogonalise_across),
+                                      KERNEL(polish_across)};
+#endif
+
+const cpu_kernels KERNEL(kernels) = {
+    .svd = KERNEL(svd),
+    .backward = KERNEL(backward),
+    .matmul = KERNEL(matmul),
+    .geometry = KERNEL(geometry),
+    .points = KERNEL(points),
+    .width = LANE_WIDTH,
+#ifndef BSVD_LANE_IS_SCALAR
+    .across = &across,
+#endif
+};

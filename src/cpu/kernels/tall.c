@@ -47,12 +47,12 @@ static void factorise(const tall_state *st) {
     }
 }
 
-lane KERNEL(decompose_tall)(tall_state *st, const svd_task *task) {
+lane KERNEL(decompose_tall)(tall_state *st, const svd_task *task, assistance help) {
     const svd_task small_task = task_for_r(*task);
     lane status;
     scale_input(st);
     factorise(st);
-    KERNEL(decompose)(&st->small, 1, &small_task, &status);
+    KERNEL(decompose)(&st->small, 1, &small_task, help, &status);
     return status;
 }
 

@@ -1,0 +1,45 @@
+/* One matrix with its columns spread across the positions of SIMD lanes. The kernels over scalar
+ * lanes hand their heavy steps to these, which another compilation provides. So no `lane` or `tile`
+ * appears here. Each gives the bits of the core's function that it is named after. */
+#ifndef BSVD_CPU_KERNELS_ACROSS_H
+#define BSVD_CPU_KERNELS_ACROSS_H
+
+#include "cpu/kernels.h"
+#include "lane/real.h"
+
+/* Column by column, without gaps. */
+typedef struct dense_matrix {
+    real *data;
+    idx rows, cols;
+} dense_matrix;
+
+/* A finite matrix's part of an svd_state. `v` has no rows if it is not needed. */
+typedef struct across_state {
+    dense_matrix w, v;
+    real *values;
+    real floor;
+    int sweeps;
+    bool unsettled;
+} across_state;
+
+/* As precondition, after order_columns. */
+void KERNEL(precondition_across)(dense_matrix a, real *w, const idx *order, bool needs_q,
+                                 void *scratch);
+void KERNEL(orthogonalise_across)(across_state *st, int max_sweeps, void *scratch);
+void KERNEL(polish_across)(dense_matrix q, void *scratch);
+
+struct across_kernels {
+    void (*precondition)(dense_matrix a, real *w, const idx *order, bool needs_q, void *scratch);
+    void (*orthogonalise)(across_state *st, int max_sweeps, void *scratch);
+    void (*polish)(dense_matrix q, void *scratch);
+};
+
+/* The positions in the widest lane. */
+enum { MOST_POSITIONS = 64 / sizeof(real) };
+
+/* The reals of scratch that they need for an m x n matrix: a whole number of the widest lanes. */
+INLINE int64_t across_scratch_size(int64_t m, int64_t n) {
+    return 2 * (m + MOST_POSITIONS) * (divide_up(n, MOST_POSITIONS) + 4) * MOST_POSITIONS;
+}
+
+#endif
