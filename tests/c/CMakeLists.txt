@@ -43,6 +43,7 @@ add_executable(bsvd-tests
   suites/kernels.c
   suites/process.c
   suites/queries.c
+  suites/simd.c
   ${suite_sources})
 target_include_directories(bsvd-tests PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(bsvd-tests SYSTEM PRIVATE ${CHECK_INCLUDE_DIR})
@@ -70,6 +71,9 @@ foreach(back_end portable avx2 avx512 neon cuda)
   foreach(suite IN LISTS suites ITEMS geometry_same_bits)
     bsvd_add_c_test(${back_end}.${suite} ${back_end} ${suite})
   endforeach()
+endforeach()
+foreach(back_end avx2 avx512 neon)
+  bsvd_add_c_test(${back_end}.simd ${back_end} simd)
 endforeach()
 bsvd_add_c_test(process process)
 bsvd_add_c_test(avx2.kernels avx2 kernels general_kernel geometry_kernels)

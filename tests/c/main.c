@@ -47,6 +47,7 @@ static const struct suite {
     {"real_data", real_data_tests, EVERY_BACK_END},
     {"reports", reports_tests, EVERY_BACK_END},
     {"same_bits", same_bits_tests, EVERY_BACK_END},
+    {"simd", simd_tests, CPU},
     {"statuses", statuses_tests, EVERY_BACK_END},
     {"ties", ties_tests, EVERY_BACK_END},
     {"workspace", workspace_tests, EVERY_BACK_END},

@@ -48,6 +48,7 @@ void queries_tests(TCase *tests);
 void real_data_tests(TCase *tests);
 void reports_tests(TCase *tests);
 void same_bits_tests(TCase *tests);
+void simd_tests(TCase *tests);
 void statuses_tests(TCase *tests);
 void ties_tests(TCase *tests);
 void workspace_tests(TCase *tests);

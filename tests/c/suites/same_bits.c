@@ -1,7 +1,7 @@
 /* A result depends on its own matrix alone: not on the batch, the layout or the threads. */
 #include "suites.h"
 
-/* Four matrices are the fewest that take SIMD lanes. */
+/* Four matrices are the fewest that can take a SIMD lane together. */
 static int64_t usual_count(problem p) {
     const shape size = problem_shape(p);
     return size.rows * size.cols <= 36 ? 23 * NESTING : size.rows * size.cols < 1024 ? NESTING : 4;
