@@ -122,7 +122,7 @@ __global__ void __launch_bounds__(THREADS) svd_slim_kernel(const __grid_constant
     st.scratch = scratch;
     st.outer_largest = &largest;
     st.true_rows = COLS;
-    jacobi(&st, 1, &task);
+    jacobi(&st, &task);
     const real status = finish_factors(gangs_of_one(team_of_one()), &st, &task);
     if (p.io.status && crew.rank == 0 && matrix < share.count)
         p.io.status[share.first + matrix] = (int32_t)status;

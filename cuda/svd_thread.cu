@@ -49,7 +49,7 @@ __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP,
         stage<LOAD>(p.io.inputs, p.io.batch, share);
         read_tile(thin, p.io.inputs[0], share, p.rows);
     }
-    jacobi(&st, 1, &task);
+    jacobi(&st, &task);
     write_thread_status(p.io.status, share,
                         finish_factors(gangs_of_one(team_of_one()), &st, &task));
 

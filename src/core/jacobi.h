@@ -40,10 +40,10 @@ INLINE void measure_columns(svd_state *st) {
 
 /* The pairs from `first` up to `end` of a step. They are disjoint, so all their angles come first,
  * and overlap. */
-INLINE void rotate_pairs(svd_state *states, int count, bool needs_v, idx step, idx first, idx end,
-                         const lane *floors, progress *sweeps) {
-    const idx cols = states->v.cols, seats = seats_for(cols);
-    rotation turns[PAIRS_AT_ONCE][MAX_STATES];
+INLINE void rotate_pairs(const svd_state *st, bool needs_v, idx step, idx first, idx end,
+                         lane floor, progress *sweep) {
+    const idx cols = st->v.cols, seats = seats_for(cols);
+    rotation turns[PAIRS_AT_ONCE];
     UNROLL
     for (int pass = 0; pass < 2; pass++) {
         UNROLL
@@ -51,21 +51,19 @@ INLINE void rotate_pairs(svd_state *states, int count, bool needs_v, idx step, i
             const idx seat = 2 * pair + step % 2;
             const idx x = column_at(seat, step, seats), y = column_at(seat + 1, step, seats);
             const precedence longer = precedence_at(seat, step, cols);
-            UNROLL
-            for (int k = 0; k < count && y < cols; k++) {
-                const svd_state *st = &states[k];
-                lane *wx = column_of(st->w, x), *wy = column_of(st->w, y);
-                rotation *turn = &turns[pair - first][k];
-                if (pass == 0) {
-                    *turn = plan_rotation(column_dot(wx, wy, st->w.rows), &st->values[x],
-                                          &st->values[y], floors[k], longer, &sweeps[k]);
-                    continue;
-                }
-                rotate_columns(*turn, longer != LONGER_ANYWHERE, wx, wy, st->w.rows);
-                if (needs_v)
-                    rotate_columns(*turn, longer != LONGER_ANYWHERE, column_of(st->v, x),
-                                   column_of(st->v, y), st->v.rows);
+            if (y >= cols)
+                continue;
+            lane *wx = column_of(st->w, x), *wy = column_of(st->w, y);
+            rotation *turn = &turns[pair - first];
+            if (pass == 0) {
+                *turn = plan_rotation(column_dot(wx, wy, st->w.rows), &st->values[x],
+                                      &st->values[y], floor, longer, sweep);
+                continue;
             }
+            rotate_columns(*turn, longer != LONGER_ANYWHERE, wx, wy, st->w.rows);
+            if (needs_v)
+                rotate_columns(*turn, longer != LONGER_ANYWHERE, column_of(st->v, x),
+                               column_of(st->v, y), st->v.rows);
         }
     }
 }
@@ -78,31 +76,21 @@ INLINE lane open_sweep(svd_state *st) {
 }
 
 /* Returns whether any matrix needs another. */
-INLINE bool jacobi_sweep(svd_state *states, int count, bool needs_v) {
-    lane floors[MAX_STATES];
-    progress sweeps[MAX_STATES];
+INLINE bool jacobi_sweep(svd_state *st, bool needs_v) {
+    measure_columns(st);
+    const lane floor = open_sweep(st);
+    progress sweep = progress_start();
     UNROLL
-    for (idx k = 0; k < count; k++) {
-        measure_columns(&states[k]);
-        floors[k] = open_sweep(&states[k]);
-        sweeps[k] = progress_start();
-    }
-    UNROLL
-    for (idx step = 0; step < seats_for(states->v.cols); step++) {
-        const idx pairs = seats_for(states->v.cols) / 2 - step % 2;
+    for (idx step = 0; step < seats_for(st->v.cols); step++) {
+        const idx pairs = seats_for(st->v.cols) / 2 - step % 2;
         UNROLL
         for (idx first = 0; first < pairs; first += PAIRS_AT_ONCE)
-            rotate_pairs(states, count, needs_v, step, first,
-                         first + PAIRS_AT_ONCE < pairs ? first + PAIRS_AT_ONCE : pairs, floors,
-                         sweeps);
+            rotate_pairs(st, needs_v, step, first,
+                         first + PAIRS_AT_ONCE < pairs ? first + PAIRS_AT_ONCE : pairs, floor,
+                         &sweep);
     }
-    mask again = mask_none();
-    UNROLL
-    for (idx k = 0; k < count; k++) {
-        states[k].unsettled = unsettled(sweeps[k]);
-        again = again | states[k].unsettled;
-    }
-    return mask_any(again);
+    st->unsettled = unsettled(sweep);
+    return mask_any(st->unsettled);
 }
 
 /* Longest first; equal columns keep their order. */
@@ -127,23 +115,17 @@ INLINE void sort_columns(svd_state *st, const svd_task *task) {
     }
 }
 
-INLINE void orthogonalise(svd_state *states, int count, const svd_task *task) {
+INLINE void orthogonalise(svd_state *st, const svd_task *task) {
     bool again = true;
     for (idx sweep = 0; again && sweep < task->max_sweeps; sweep++)
-        again = jacobi_sweep(states, count, task->needs_v);
-    UNROLL
-    for (idx k = 0; k < count; k++)
-        sort_columns(&states[k], task);
+        again = jacobi_sweep(st, task->needs_v);
+    sort_columns(st, task);
 }
 
-INLINE void jacobi(svd_state *states, int count, const svd_task *task) {
-    UNROLL
-    for (idx k = 0; k < count; k++) {
-        survey_and_scale(&states[k],
-                         tile_part(states[k].w, 0, 0, states[k].w.rows, states[k].v.cols));
-        set_identity(states[k].v);
-    }
-    orthogonalise(states, count, task);
+INLINE void jacobi(svd_state *st, const svd_task *task) {
+    survey_and_scale(st, tile_part(st->w, 0, 0, st->w.rows, st->v.cols));
+    set_identity(st->v);
+    orthogonalise(st, task);
 }
 
 #endif

@@ -22,8 +22,4 @@ typedef struct svd_state {
     idx true_rows;             /* the rows of `w` from here on are zero padding */
 } svd_state;
 
-/* A rotation is one long chain of dependent operations. A step has few of them in a small matrix,
- * so the CPU passes several states, whose chains overlap. */
-enum { MAX_STATES = BY_PLATFORM(8, 2) };
-
 #endif

@@ -27,7 +27,7 @@ static lane solve(const svd_state *given, const svd_task *task, assistance help)
     if (help.across && !st.input.not_finite) {
         orthogonalise_and_polish(&st, task, help);
     } else {
-        orthogonalise(&st, 1, task);
+        orthogonalise(&st, task);
         polish_if_worn(gangs_of_one(team_of_one()), &st, task);
     }
     return finish_polished(team_of_one(), &st, task);

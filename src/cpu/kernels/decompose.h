@@ -8,6 +8,10 @@
 #include "cpu/kernels/across.h"
 #include "cpu/kernels/lookahead.h"
 
+/* A rotation is one long chain of dependent operations. A step has few of them in a small matrix,
+ * so several states go side by side, whose chains overlap. */
+enum { MAX_STATES = 8 };
+
 /* Whether W and V of so many groups fit in the first cache of most processors. */
 INLINE bool fit_in_cache(int groups, int64_t m, int64_t n) {
     return groups * (m + n) * n * (int64_t)sizeof(lane) <= 32 << 10;
