@@ -7,7 +7,7 @@ project(bsvd VERSION ${CMAKE_MATCH_1}.${CMAKE_MATCH_2}.${CMAKE_MATCH_3} LANGUAGE
 set(BSVD_CUDA AUTO CACHE STRING "Build the CUDA back end: AUTO (if nvcc is found), ON or OFF")
 set_property(CACHE BSVD_CUDA PROPERTY STRINGS AUTO ON OFF)
 option(BSVD_BUILD_TESTS "Build the tests (needs check, LAPACKE and OpenBLAS)" OFF)
-option(BSVD_BUILD_BENCH "Build bsvd-accuracy (needs LAPACKE and OpenBLAS)" OFF)
+option(BSVD_BUILD_BENCH "Build bsvd-accuracy and bsvd-speed (needs LAPACKE and OpenBLAS)" OFF)
 option(BSVD_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(BSVD_WERROR "Treat compiler warnings as errors" OFF)
 

@@ -137,7 +137,7 @@ int most_shared_bytes() {
 // can, in a power of two that keeps the runs aligned.
 patch_block block_for(const backward_job &job, const slot_layout &slot, const patch_class &usual) {
     const int square = slot.across.value * slot.across.value;
-    const bool in_runs = is_batch_innermost(job.u, job.batch);
+    const bool in_runs = batch_is_inner(job.u, job.batch);
     const int needed = std::max((int)divide_up(square, WARP), slot.bytes / usual.warp_bytes);
     const int warps = in_runs ? MOST_WARPS : std::clamp(needed, usual.warps, MOST_WARPS);
     const int bytes = in_runs ? RUNS_BYTES : warps * usual.warp_bytes;

@@ -47,11 +47,6 @@ struct block_share {
     int slot_bytes;
 };
 
-inline bool is_batch_innermost(const operand &x, const batch_shape &batch) {
-    const int64_t between = llabs(x.batch_stride[batch.dims - 1]);
-    return between > 0 && between < llabs(rows_are_inner(x) ? x.row_stride : x.col_stride);
-}
-
 // How a block is made up.
 struct patch_block {
     int side, matrices, threads;
@@ -102,7 +97,7 @@ inline patch_copy plan_patch_copy(const operand &x, const batch_shape &batch, gr
     plan.method = method_for(plan, length, batch.dims, block);
     plan.width = plan.method == BY_PIECES ? VECTOR : 1;
     plan.line = small_divisor_of(length / plan.width);
-    plan.batch_innermost = is_batch_innermost(x, batch);
+    plan.batch_innermost = batch_is_inner(x, batch);
     share_out(plan, block);
     return plan;
 }
