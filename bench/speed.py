@@ -9,15 +9,20 @@ import argparse
 import json
 import re
 import sys
+import tempfile
 from collections.abc import Callable, Collection, Sequence
 from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from pyspeed.cases import DTYPES, SECTIONS, Shape
 from pyspeed.frameworks import FRAMEWORKS, UnavailableError
 from pyspeed.operations import NAMES
+from pyspeed.reports import read_report
 from pyspeed.run import exit_code, run
+
+LONGEST_SIDE, MOST_SHAPES = (1 << 31) - 1, 1 << 16
 
 
 def names_from(known: Collection[str]) -> Callable[[str], list[str]]:
@@ -36,6 +41,8 @@ def positive(text: str) -> int:
     """A whole number from 1 up."""
     if not re.fullmatch(r"[1-9][0-9]*", text):
         raise argparse.ArgumentTypeError(f"expected a whole number from 1 up, not '{text}'")
+    if int(text) >= 1 << 64:
+        raise argparse.ArgumentTypeError(f"{text} is too large")
     return int(text)
 
 
@@ -50,11 +57,17 @@ def shapes(text: str) -> list[Shape]:
     for item in text.split(","):
         match = re.fullmatch(f"{sides}x(?:{sides}|same)", item)
         top, bottom, left, right = match.groups() if match else ("1", "0", None, None)
-        some = [
+        if any(int(x) > LONGEST_SIDE for x in (top, bottom, left, right) if x):
+            raise argparse.ArgumentTypeError(f"expected sizes up to {LONGEST_SIDE}, not '{item}'")
+        every = (
             (m, n)
             for m in range(int(top), int(bottom or top) + 1)
             for n in (range(int(left), int(right or left) + 1) if left else [m])
-        ]
+        )
+        descends = left and int(right or left) < int(left)
+        some = [] if descends else list(islice(every, MOST_SHAPES + 1))
+        if len(some) > MOST_SHAPES:
+            raise argparse.ArgumentTypeError(f"'{item}' is more than {MOST_SHAPES} shapes")
         if not some:
             raise argparse.ArgumentTypeError(f"expected sizes as in 9x3 or 1-8x3, not '{item}'")
         found += some
@@ -64,12 +77,18 @@ def shapes(text: str) -> list[Shape]:
 def earlier_run(path: str) -> Any:
     """The report in a file."""
     try:
-        report = json.loads(Path(path).read_text())
-    except (OSError, ValueError) as error:
-        raise argparse.ArgumentTypeError(f"cannot read {path}: {error}") from error
-    if not (isinstance(report, dict) and {"cases", "copies"} <= report.keys()):
-        raise argparse.ArgumentTypeError(f"{path} is not from bsvd-speed or this script")
-    return report
+        return read_report(path)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+
+
+def try_outputs(save: Path | None, plots: Path | None) -> None:
+    """Raises OSError if either cannot be written, so that a bad path does not cost a whole run."""
+    if plots:
+        plots.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=plots).close()
+    if save:
+        save.open("a").close()
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -112,27 +131,35 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options.framework = list(dict.fromkeys(options.framework or FRAMEWORKS))
     if options.earlier and not options.plots:
         parser.error("--from needs --plots")
+    if options.earlier and options.save:
+        parser.error("--from measures nothing to --save")
     if options.plots and not find_spec("matplotlib"):
         parser.error("--plots needs matplotlib")
     try:
-        if options.save and not options.earlier:
-            options.save.touch()  # a bad path must not cost a whole run
+        try_outputs(options.save, options.plots)
+    except OSError as error:
+        parser.error(f"cannot write {error.filename}: {error.strerror}")
+    code = 0
+    try:
         runs = options.earlier or [run(options)]
+        code = 0 if options.earlier else exit_code(runs[0])
         if options.json:
-            print(json.dumps(runs[0]))
-        if options.save and not options.earlier:
-            options.save.write_text(json.dumps(runs[0]) + "\n")
+            print(json.dumps(runs[0], allow_nan=False))
+        if options.save:
+            options.save.write_text(json.dumps(runs[0], allow_nan=False) + "\n")
         if options.plots:
             from pyspeed.plots import draw
 
             written = draw(runs, options.plots)
             if not written:
-                parser.error("nothing to plot: it takes svd at two square shapes, or at two counts")
+                needs = "svd at two square shapes, or at two counts"
+                print(f"speed.py: nothing to plot: it takes {needs}", file=sys.stderr)
+                return code or 2
             print(*(f"Wrote {x}" for x in written), sep="\n", file=sys.stderr)
     except (UnavailableError, OSError) as error:
         print(f"speed.py: {error}", file=sys.stderr)
-        return 3
-    return 0 if options.earlier else exit_code(runs[0])
+        return 1 if code == 1 else 3
+    return code
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The cases of a run: the named sections, and the inputs of each."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -38,21 +39,22 @@ class Case:
     matrices: Array = field(default=None, compare=False)
     seed: int = 1
 
+    def sides(self, form: str) -> list[int]:
+        """The rows and columns that a form such as "nn" stands for."""
+        return [self.shape["mn".index(x)] for x in form]
+
     def _pool(self, stream: int, shape: Sequence[int]) -> Array:
-        entries = int(np.prod(shape))
+        entries = math.prod(shape)
         run = _gaussian(self.seed, stream, self.dtype, max(POOL_ENTRIES, entries))
         return run[: len(run) // entries * entries].reshape(-1, *shape)
 
     def pools(self) -> tuple[Arrays, Arrays]:
         """The matrices that each input repeats, and those for each output's cotangent."""
         operation = OPERATIONS[NAMES[self.operation][0]]
-        sides = dict(zip("mn", self.shape, strict=True))
-        inputs = [
-            self._pool(i, [sides[x] for x in form]) for i, form in enumerate(operation.inputs)
-        ]
+        inputs = [self._pool(i, self.sides(form)) for i, form in enumerate(operation.inputs)]
+        outputs = operation.composed(np, *(x[0] for x in inputs))
         if self.matrices is not None:
             inputs[0] = self.matrices
-        outputs = operation.composed(np, *(x[0] for x in inputs))
         return inputs, [self._pool(len(inputs) + i, x.shape) for i, x in enumerate(outputs)]
 
     def bytes_moved(self, inputs: Arrays, cotangents: Arrays) -> int:

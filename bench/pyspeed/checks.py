@@ -14,7 +14,7 @@ MEANINGLESS = 1e-3
 
 
 class Finding(NamedTuple):
-    """The worst relative error, or None if nothing could be judged, and what is wrong, if any."""
+    """The worst relative error, or None if there is no finite one, and what is wrong, if any."""
 
     error: float | None
     fault: str | None
@@ -26,7 +26,8 @@ def _dots(xs: Arrays, ys: Arrays) -> Array:
 
 
 def _norms(xs: Arrays) -> Array:
-    return np.sqrt(_dots(xs, xs))
+    """For each problem, the norm of all its arrays. No square overflows or underflows."""
+    return np.hypot.reduce(np.concatenate([x.reshape(len(x), -1) for x in xs], -1), -1, initial=0)
 
 
 def _minus(xs: Arrays, ys: Arrays) -> Arrays:
@@ -36,7 +37,7 @@ def _minus(xs: Arrays, ys: Arrays) -> Arrays:
 def _moved(inputs: Arrays, stream: int, size: float) -> Arrays:
     """The inputs plus noise of this size beside their own entries."""
     random = np.random.default_rng(stream)
-    scales = (np.sqrt((x * x).mean((-2, -1), keepdims=True)) for x in inputs)
+    scales = (_norms([x])[:, None, None] / np.sqrt(x[0].size) for x in inputs)
     return [
         x + size * s * random.standard_normal(x.shape) for x, s in zip(inputs, scales, strict=True)
     ]
@@ -61,7 +62,7 @@ def _formula(name: str, outputs: Arrays, eps: float) -> Callable[[Arrays], Array
 
 def _verdict(errors: Array, sizes: Array, moved: Array, eps: float, fault: str) -> Finding:
     judged = (moved <= MEANINGLESS * sizes) & (sizes > 0)
-    wrong = judged & (errors > TOLERANCE * (moved + eps * sizes))
+    wrong = judged & ~(errors <= TOLERANCE * (moved + eps * sizes))
     worst = float((errors[judged] / sizes[judged]).max()) if judged.any() else None
     return Finding(worst, fault if wrong.any() else None)
 
@@ -75,8 +76,8 @@ def _factors(a: Array, outputs: Arrays, eps: float) -> Finding:
     skew = max(_norms([x - np.eye(x.shape[-1])]).max() for x in grams)
     bound = WRONG_RATIO * max(a.shape[1:]) * eps
     faults = {
-        "the factors do not give A": rebuilt > bound,
-        "the factors are not orthogonal": skew > bound,
+        "the factors do not give A": not rebuilt <= bound,
+        "the factors are not orthogonal": not skew <= bound,
         "S does not descend": (np.diff(s, append=0) > 0).any(),
     }
     return Finding(float(max(rebuilt, skew)), next((x for x in faults if faults[x]), None))
@@ -112,7 +113,10 @@ def _gradients(
         for stream, centre in ((1, STEP / 16), (2, -STEP / 8))
     )
     moved = np.max([abs(x - expected) for x in others], 0)
-    usual = _norms(found) * _norms(direction) / np.sqrt(sum(x[0].size for x in inputs))
+    usual = sum(
+        _norms([x]) * _norms([d]) / np.sqrt(x[0].size)
+        for x, d in zip(found, direction, strict=True)
+    )
     sizes = np.maximum(usual, abs(expected))
     # Where the differences miss a steep gradient, its size must not vouch for them.
     moved = np.where(moved <= MEANINGLESS * abs(expected), moved, np.inf)
@@ -136,15 +140,27 @@ def _unique(name: str, a: Array, eps: float) -> Array:
     return gap > TOLERANCE * eps * values[:, 0]
 
 
+def _in_range(name: str, passes: str, a: Array) -> Array:
+    """Which matrices are zero, or far enough from both ends of their type's range.
+
+    Beyond that, a right result may be infinite, or subnormal and so short of digits.
+    """
+    kind = np.finfo(a.dtype)
+    # Results go as A's entries or their inverses, but pinv's gradient as their inverse squares.
+    power = 2 if name == "pinv" and passes != FORWARD else 1
+    least = float(kind.tiny) ** (1 / power) / float(kind.eps) * 16
+    largest = abs(a).max((-2, -1)).astype(float)
+    return (largest == 0) | ((least < largest) & (largest < 1 / (least * a[0].size)))
+
+
 def check(
     name: str, passes: str, inputs: Arrays, outputs: Arrays, cotangents: Arrays, gradients: Arrays
 ) -> Finding:
     """Judges what the passes gave. Every array is NumPy's, with one batch dimension."""
     eps = float(np.finfo(inputs[0].dtype).eps)
     a = inputs[0]
-    # Above this, infinity may be the right answer, or the norms here may overflow.
-    judged = abs(a).max((-2, -1)) < np.sqrt(np.finfo(a.dtype).max) / (16 * a[0].size)
-    judged &= _unique(name, a.astype(float), eps)
+    judged = _in_range(name, passes, a)
+    judged[judged] = _unique(name, a[judged].astype(float), eps)
     if not judged.any():
         return Finding(None, None)
     inputs, outputs, cotangents, gradients = (
@@ -155,7 +171,8 @@ def check(
     found = [] if passes == BACKWARD else [_outputs(name, inputs, outputs, eps)]
     if passes != FORWARD:
         found.append(_gradients(_formula(name, outputs, eps), inputs, cotangents, gradients, eps))
+    errors = [x.error for x in found if x.error is not None]
     return Finding(
-        max((x.error for x in found if x.error is not None), default=None),
+        max(errors) if errors and np.isfinite(errors).all() else None,
         next((x.fault for x in found if x.fault), None),
     )

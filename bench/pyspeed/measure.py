@@ -11,7 +11,7 @@ import numpy as np
 from .cases import Case
 from .checks import check
 from .frameworks import Call, Framework
-from .operations import FORWARD, NAMES, OPERATIONS, Arrays
+from .operations import BACKWARD, FORWARD, NAMES, OPERATIONS, Arrays
 
 # As in the JSON.
 Record: TypeAlias = dict[str, Any]
@@ -42,6 +42,19 @@ class Contender:
     times: list[float] = field(default_factory=list)
 
 
+def untimed(solver: str, outcome: str = "passed", problem: str | None = None) -> Record:
+    """A result with every key, and no measurement."""
+    blank = dict.fromkeys(("ns_per_matrix", "ns_low", "ns_high", "error"))
+    return {
+        "solver": solver,
+        "outcome": outcome,
+        "problem": problem,
+        "count": 0,
+        "samples": 0,
+        **blank,
+    }
+
+
 def _seconds(framework: Framework, call: Call, calls: int) -> float:
     """For each of several calls. They are all queued before the wait, which hides Python's time."""
     start = time.perf_counter()
@@ -64,21 +77,29 @@ def copy_rate(framework: Framework, data_bytes: int) -> float:
     return data_bytes / float(np.median(times))
 
 
-def _count(case: Case, contender: Contender, limits: Limits, matrix_bytes: int) -> int:
+def _affordable(m: int, n: int, timed: bool) -> int:
+    """How many m x n SVDs a framework gets on a GPU. One that is not timed runs only once."""
+    if max(m, n) > BATCHED_SIDE:
+        return 8 if timed else max(8, min(256, (1 << 26) // (m * n * min(m, n))))
+    return min(1 << 16, (1 << 22) // (m * n)) * (1 if timed else 16)
+
+
+def batch_size(case: Case, ours: bool, gpu: bool, fitting: int) -> int:
     """By rule and not by trial, since JAX compiles again for each size."""
     m, n = case.shape
-    gpu, fitting = contender.framework.gpu, limits.data_bytes // matrix_bytes
-    work = m * n * min(m, n)
-    if contender.ours and case.count:
+    name, passes = NAMES[case.operation]
+    work, decomposed = m * n * min(m, n), OPERATIONS[name].decomposed
+    if ours and case.count:
         return case.count
-    if not OPERATIONS[NAMES[case.operation][0]].decomposes:
+    if not decomposed:
         most = fitting if gpu else (1 << 24) // work
-    elif contender.ours:
+    elif ours:
         most = max(4096, (1 << 30) // work) if gpu else (1 << 22) // work
-    elif gpu and max(m, n) > BATCHED_SIDE:
-        most = 8
+    elif gpu:
+        rows, cols = case.sides(decomposed)
+        most = _affordable(rows, cols, timed=passes != BACKWARD)
     else:
-        most = min(1 << 16, (1 << 22) // (m * n)) if gpu else (1 << 20) // (work + 256)
+        most = (1 << 20) // (work + 256)
     return max(1, min(most, case.count or fitting))
 
 
@@ -88,7 +109,8 @@ def _prepare(
     """Calls once, checks the result, and leaves a call to time unless ours is wrong."""
     name, passes = NAMES[case.operation]
     framework, record, operation = contender.framework, contender.record, OPERATIONS[name]
-    count = record["count"] = _count(case, contender, limits, case.bytes_moved(*pools))
+    fitting = limits.data_bytes // case.bytes_moved(*pools)
+    count = record["count"] = batch_size(case, contender.ours, framework.gpu, fitting)
     used = (pools[0], () if passes == FORWARD else pools[1])
     # One matrix comes without a batch dimension, as it would from a user.
     inputs, cotangents = (
@@ -135,14 +157,9 @@ def _race(
     case: Case, framework: Framework, pools: tuple[Arrays, Arrays], limits: Limits
 ) -> list[Record]:
     """The results of bsvd and of the framework. They take turns, to share any noise."""
-    blank = dict.fromkeys(("problem", "ns_per_matrix", "ns_low", "ns_high", "error"))
     contenders = [
-        Contender(
-            framework,
-            ours,
-            {"solver": solver, "outcome": "passed", "count": 0, "samples": 0, **blank},
-        )
-        for ours, solver in ((True, f"bsvd, {framework.name}"), (False, framework.name))
+        Contender(framework, True, untimed(f"bsvd, {framework.name}")),
+        Contender(framework, False, untimed(framework.name)),
     ]
     share = limits.seconds / ROUNDS * (2 if case.waited else 1)
     for turn in range(-1, ROUNDS + 1):
@@ -175,4 +192,6 @@ def measure(
     """The bytes that one matrix moves, and two results for each framework that can run the case."""
     pools = case.pools()
     able = (x for x in frameworks if x.differentiates or NAMES[case.operation][1] == FORWARD)
-    return case.bytes_moved(*pools), [r for x in able for r in _race(case, x, pools, limits)]
+    with np.errstate(all="ignore"):  # a file's results may rightly overflow
+        results = [r for x in able for r in _race(case, x, pools, limits)]
+    return case.bytes_moved(*pools), results

@@ -25,8 +25,8 @@ class Operation:
     # Whether the outputs are U, S and Vh.
     factors: bool = False
     differentiable: bool = True
-    # Whether the framework's version holds an SVD.
-    decomposes: bool = True
+    # The rows and columns of the SVD in the framework's version, if it has one.
+    decomposed: str | None = "mn"
 
 
 def _svd(xp: Any, a: Array, full: bool = False) -> Arrays:
@@ -75,7 +75,7 @@ OPERATIONS = {
         lambda xp, a, b: (bsvd.matmul(a, b),),
         lambda xp, a, b: (a @ b,),
         ("mn", "nn"),
-        decomposes=False,
+        decomposed=None,
     ),
     "nearest-rotation": Operation(lambda xp, a: (bsvd.nearest_rotation(a),), _rotation),
     "polar": Operation(lambda xp, a: tuple(bsvd.polar(a)), _polar),
@@ -83,7 +83,10 @@ OPERATIONS = {
     "pinv": Operation(lambda xp, a: (bsvd.pinv(a),), lambda xp, a: (xp.linalg.pinv(a),)),
     "spectral": Operation(lambda xp, a: (bsvd.spectral(a, xp.log1p),), _spectral),
     "procrustes": Operation(
-        lambda xp, x, y: tuple(bsvd.procrustes(x, y))[:2], _procrustes, ("mn", "mn")
+        lambda xp, x, y: tuple(bsvd.procrustes(x, y))[:2],
+        _procrustes,
+        ("mn", "mn"),
+        decomposed="nn",
     ),
 }
 

@@ -12,10 +12,10 @@ import bsvd
 from . import table
 from .cases import DTYPES, SECTIONS, Case, Selection, read_matrices, squares
 from .frameworks import FRAMEWORKS, Framework, NumPy, UnavailableError
-from .measure import Limits, Record, copy_rate, measure
+from .measure import Limits, Record, copy_rate, measure, untimed
 
 # From best to worst, each with its exit code.
-OUTCOMES = {"passed": 0, "refused": 2, "failed": 3, "missed": 1}
+OUTCOMES = {"skipped": 0, "passed": 0, "refused": 2, "failed": 3, "missed": 1}
 
 
 def _open(names: list[str], gpu: bool) -> tuple[list[Framework], dict[str, str]]:
@@ -39,7 +39,14 @@ def _choose_device(options: argparse.Namespace) -> tuple[list[Framework], dict[s
     return _open(options.framework, gpu=False)
 
 
-def _cases(options: argparse.Namespace, refuse: Callable[[str, str], None]) -> Iterator[Case]:
+def _not_run(error: ValueError | MemoryError) -> Record:
+    """The result of a case whose inputs could not be made."""
+    if isinstance(error, MemoryError):
+        return untimed("bsvd", "failed", f"out of memory: {error}")
+    return untimed("bsvd", "refused", str(error))
+
+
+def _cases(options: argparse.Namespace, give_up: Callable[[str, Record], None]) -> Iterator[Case]:
     varied = options.operation or options.count
     shapes = options.shape or (squares(3, 8, 16, 32) if varied and not options.files else [])
     for name in options.section or ([] if shapes or options.files else SECTIONS):
@@ -50,8 +57,8 @@ def _cases(options: argparse.Namespace, refuse: Callable[[str, str], None]) -> I
         for dtype in options.dtype or [None]:
             try:
                 a = read_matrices(path, dtype)
-            except ValueError as error:
-                refuse(path, str(error))
+            except (ValueError, MemoryError) as error:
+                give_up(path, _not_run(error))
                 break
             for case in replace(own, shapes=[a.shape[1:]]).cases(
                 "chosen", [a.dtype.name], options.seed
@@ -65,19 +72,8 @@ def _measured(case: Case, frameworks: list[Framework], limits: Limits, copy: Rec
     used = [x for x in frameworks if x.gpu == frameworks[0].gpu or case.waited]
     try:
         matrix_bytes, results = measure(case, used, limits)
-    except ValueError as error:  # NumPy's, for a shape that does not suit the operation
-        matrix_bytes, results = (
-            0,
-            [
-                {
-                    "solver": "bsvd",
-                    "outcome": "refused",
-                    "problem": str(error),
-                    "ns_per_matrix": None,
-                    "error": None,
-                }
-            ],
-        )
+    except (ValueError, MemoryError) as error:  # the shape does not suit the operation, or is huge
+        matrix_bytes, results = 0, [_not_run(error)]
     ours = [x["outcome"] for x in results if x["solver"].startswith("bsvd")]
     return {
         "section": case.section,
@@ -91,7 +87,7 @@ def _measured(case: Case, frameworks: list[Framework], limits: Limits, copy: Rec
         "count": case.count,
         "bytes_per_matrix": matrix_bytes,
         "floor_ns": 1e9 * matrix_bytes / copy["bytes_per_second"],
-        "outcome": max(ours, key=list(OUTCOMES).index, default="passed"),
+        "outcome": max(ours, key=list(OUTCOMES).index, default="skipped"),
         "results": results,
     }
 
@@ -99,7 +95,7 @@ def _measured(case: Case, frameworks: list[Framework], limits: Limits, copy: Rec
 def run(options: argparse.Namespace) -> Record:
     """Measures, prints the table unless JSON is wanted, and gives the report.
 
-    Raises UnavailableError if no framework can use the device.
+    Raises UnavailableError if no framework can use the device, or --memory is more than it has.
     """
     say = partial(print, flush=True, file=sys.stderr if options.json else sys.stdout)
     frameworks, skipped = _choose_device(options)
@@ -110,7 +106,11 @@ def run(options: argparse.Namespace) -> Record:
     frameworks.sort(key=lambda x: type(x) is NumPy)
     first = frameworks[0]
     limits = Limits(options.time / 1e3, (options.memory or (1024 if first.gpu else 512)) << 20)
-    rate = copy_rate(first, limits.data_bytes)
+    try:
+        rate = copy_rate(first, limits.data_bytes)
+    except Exception as error:  # each framework has its own for a lack of memory
+        problem = f"cannot copy {limits.data_bytes >> 20} MiB; try less --memory: {error}"
+        raise UnavailableError(problem.splitlines()[0]) from error
     copy = {
         "device": "cuda:0" if first.gpu else "cpu",
         "model": first.model,
@@ -121,11 +121,11 @@ def run(options: argparse.Namespace) -> Record:
 
     records: list[Record] = []
 
-    def refuse(path: str, problem: str) -> None:
-        say(f"\n{path}: refused: {problem}")
-        results = [{"solver": "bsvd", "outcome": "refused", "problem": problem}]
+    def give_up(path: str, result: Record) -> None:
+        outcome = result["outcome"]
+        say(f"\n{path}: {outcome}: {result['problem']}")
         records.append(
-            {"section": "chosen", "input": path, "outcome": "refused", "results": results}
+            {"section": "chosen", "input": path, "outcome": outcome, "results": [result]}
         )
 
     def show(text: str) -> None:
@@ -134,13 +134,16 @@ def run(options: argparse.Namespace) -> Record:
 
     show(table.LEGEND)
     section = None
-    for case in _cases(options, refuse):
+    for case in _cases(options, give_up):
         if case.section != section:
             show(table.heading(section := case.section))
         records.append(_measured(case, frameworks, limits, copy))
         show(table.lines(records[-1]))
     tally = Counter(x["outcome"] for x in records)
-    show(f"\n{tally['passed']} of {len(records)} cases passed.")
+    aside = f", and {tally['skipped']} skipped" if tally["skipped"] else ""
+    show(f"\n{tally['passed']} of {len(records)} cases passed{aside}.")
+    if tally["skipped"] == len(records):
+        say("Nothing was measured: a backward pass needs torch or jax.")
     return {
         "version": bsvd.__version__,
         "seed": options.seed,
@@ -148,10 +151,11 @@ def run(options: argparse.Namespace) -> Record:
         "skipped": skipped,
         "copies": [copy],
         "cases": records,
-        **{x: tally[x] for x in OUTCOMES},
+        **{x: tally[x] for x in OUTCOMES if x != "skipped"},
     }
 
 
 def exit_code(report: Record) -> int:
-    """That of the worst case."""
-    return next((OUTCOMES[x] for x in reversed(OUTCOMES) if report[x]), 0)
+    """That of the worst case. To ask for nothing that can be measured is bad usage."""
+    worst = max((x["outcome"] for x in report["cases"]), key=list(OUTCOMES).index)
+    return OUTCOMES["refused" if worst == "skipped" else worst]

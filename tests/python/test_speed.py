@@ -15,6 +15,7 @@ import bsvd
 from support import ROOT, gaussian
 
 BRIEF = ["--time", "1", "--memory", "1"]
+NUMPY = ["--device", "cpu", "--framework", "numpy"]
 TORCH = ["--device", "cpu", "--framework", "torch"]
 needs_matplotlib = pytest.mark.skipif(not find_spec("matplotlib"), reason="needs matplotlib")
 
@@ -35,8 +36,15 @@ def speed(monkeypatch, capsys):
     return run
 
 
+@pytest.fixture
+def part(speed):
+    """Imports a module of the script."""
+    return lambda name: importlib.import_module(f"pyspeed.{name}")
+
+
 def results_of(printed):
-    return [x for case in json.loads(printed)["cases"] for x in case["results"]]
+    report = json.loads(printed, parse_constant=lambda x: pytest.fail(f"{x} is not JSON"))
+    return [x for case in report["cases"] for x in case["results"]]
 
 
 @pytest.mark.parametrize(
@@ -124,6 +132,112 @@ def test_one_of_many_right_answers_is_not_judged(speed):
     assert {x["error"] for x in results_of(printed)} == {None}
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize(
+    ("dtype", "scale", "judged"),
+    [
+        ("float32", 1e-42, False),
+        ("float32", 1e-25, True),
+        ("float32", 1e25, True),
+        ("float32", 1e37, False),
+        ("float64", 1e-315, False),
+        ("float64", 1e-200, True),
+        ("float64", 1e200, True),
+        ("float64", 1e307, False),
+    ],
+)
+def test_the_ends_of_the_range(speed, tmp_path, dtype, scale, judged):
+    np.save(tmp_path / "a.npy", (gaussian(4, 3, 3, dtype=np.float64) * scale).astype(dtype))
+    options = ["--operation", "svd,pinv,pinv-backward,matmul-both", "--count", 4, "--json"]
+    code, printed, _ = speed(*TORCH, *options, tmp_path / "a.npy")
+    assert code == 0, printed
+    found = [x["error"] is not None for x in results_of(printed)[::2]]
+    assert found == [judged, judged, False, judged]
+
+
+@pytest.mark.parametrize(
+    ("operation", "shape", "count"),
+    [
+        ("svd", (3, 3), 1 << 16),
+        ("svd-both", (3, 3), 1 << 16),
+        ("svd-backward", (3, 3), 1 << 20),
+        ("svd", (1000, 3), 8),
+        ("svd-backward", (64, 64), 256),
+        ("procrustes", (1000, 3), 1 << 16),
+        ("procrustes-backward", (1000, 3), 1 << 20),
+        ("procrustes", (3, 40), 8),
+    ],
+)
+def test_a_peers_batch_on_a_gpu(part, operation, shape, count):
+    case = part("cases").Case("chosen", operation, shape, "float32")
+    for fitting in (1 << 30, 100):
+        assert part("measure").batch_size(case, False, True, fitting) == min(count, fitting)
+
+
+def test_a_case_that_nothing_can_run_has_not_passed(speed):
+    options = [*NUMPY, "--shape", "3x3", "--dtype", "float32", "--operation"]
+    code, printed, _ = speed(*options, "svd-backward")
+    assert code == 2
+    assert "0 of 1 cases passed, and 1 skipped" in printed
+    code, printed, _ = speed(*options, "svd,svd-backward")
+    assert code == 0
+    assert "1 of 2 cases passed, and 1 skipped" in printed
+
+
+def test_a_lack_of_memory_is_explained(speed, tmp_path):
+    with (tmp_path / "huge.npy").open("wb") as file:
+        header = {"descr": "<f8", "fortran_order": False, "shape": (10**16, 3, 3)}
+        np.lib.format.write_array_header_1_0(file, header)
+    code, printed, _ = speed(*NUMPY, tmp_path / "huge.npy", "--shape", "100000000x100000000,2x2")
+    assert (code, printed.count("out of memory")) == (3, 3)
+    assert "2 of 5 cases passed" in printed
+    code, _, errors = speed(*NUMPY, "--memory", 10**12)
+    assert code == 3
+    assert "try less --memory" in errors
+
+
+@pytest.mark.parametrize(
+    ("option", "path"),
+    [
+        ("--save", "absent/x"),
+        ("--save", "."),
+        pytest.param("--plots", "file/x", marks=needs_matplotlib),
+    ],
+)
+def test_a_bad_output_path_stops_before_measuring(speed, tmp_path, option, path):
+    (tmp_path / "file").touch()
+    code, printed, errors = speed(*NUMPY, "--shape", "2x2", option, tmp_path / path)
+    assert (code, printed) == (2, "")
+    assert "cannot write" in errors
+
+
+def report_of(solvers, device="cpu", **changes):
+    """A run at two sizes, in which each solver takes the time that is given for it."""
+    case = {"section": "svd", "input": "gaussian", "operation": "svd", "layout": "row-major"}
+    case |= {"device": device, "dtype": "float32", "count": 0, "floor_ns": 1}
+    case["results"] = [{"solver": x, "count": 9, "ns_per_matrix": t} for x, t in solvers.items()]
+    cases = [{**case, "rows": n, "cols": n, **changes} for n in (2, 3)]
+    return {"copies": [{"device": device, "model": "a model"}], "cases": cases}
+
+
+@pytest.mark.parametrize(
+    ("report", "where"),
+    [
+        ([], "report is"),
+        ({"cases": [{}], "copies": [{}]}, "copies[0].device"),
+        ({"cases": [{}], "copies": []}, "cases[0].section"),
+        (report_of({"bsvd": "fast"}), "results[0].ns_per_matrix"),
+        (report_of({"bsvd": 1}, rows=-2), "rows is out of range"),
+        (report_of({"bsvd": 1}, threads=[]), "threads"),
+    ],
+)
+def test_a_malformed_report(speed, tmp_path, report, where):
+    (tmp_path / "run.json").write_text(json.dumps(report))
+    code, _, errors = speed("--from", tmp_path / "run.json", "--plots", tmp_path)
+    assert code == 2
+    assert where in errors
+
+
 def test_a_failing_peer_is_only_reported(speed, monkeypatch):
     def fail(*_, **__):
         raise RuntimeError("no luck")
@@ -163,6 +277,8 @@ def test_files(speed, tmp_path):
     [
         ("--section fast", "not 'fast'"),
         ("--shape 3x3,5-2x3", "not '5-2x3'"),
+        ("--shape 100000000000x3", "sizes up to 2147483647"),
+        ("--shape 1-1000000000x3", "more than 65536 shapes"),
         ("--count 1e6", "whole number"),
         ("--dtype float16", "float32, float64"),
         ("--from absent.json --plots here", "cannot read absent.json"),
@@ -175,13 +291,41 @@ def test_bad_usage(speed, arguments, message):
     assert message in printed + errors
 
 
-def assert_plots(folder):
+@needs_matplotlib
+def test_unlike_times_do_not_share_a_line(part, monkeypatch, tmp_path):
+    def lines(*runs):
+        figures = []
+        monkeypatch.setattr(
+            "matplotlib.figure.Figure.savefig", lambda x, *_, **__: figures.append(x)
+        )
+        part("plots").draw(runs, tmp_path)
+        return {x.get_label(): list(x.get_ydata()) for x in figures[0].axes[0].get_lines()}
+
+    python = {"bsvd, torch": 5, "torch": 6}
+    assert lines(report_of({"bsvd": 2}, "cuda:0", threads=0), report_of(python, "cuda:0")) == {
+        "bsvd from C": [2, 2],
+        "bsvd from PyTorch": [5, 5],
+        "PyTorch": [6, 6],
+        "memory floor": [1, 1],
+    }
+    threaded = report_of({"bsvd": 2, "bsvd, one thread": 3, "gesvd": 4}, threads=8)
+    assert lines(threaded, report_of(python)) == {
+        "bsvd from C, 8 threads": [2, 2],
+        "bsvd from C, 1 thread": [3, 3],
+        "LAPACK gesvd, 1 thread": [4, 4],
+        "bsvd from PyTorch, default threads": [5, 5],
+        "PyTorch, default threads": [6, 6],
+        "memory floor, 1 thread": [1, 1],
+    }
+
+
+def assert_plots(folder, colour):
     from matplotlib.image import imread
 
     assert sorted(x.name for x in folder.iterdir()) == ["speed-batch-cpu.png", "speed-size-cpu.png"]
     for path in folder.iterdir():
         pixels = imread(path)[..., :3]
-        assert (abs(pixels - np.array([0x00, 0x72, 0xB2]) / 255).max(-1) < 0.02).sum() > 200
+        assert (abs(pixels - np.array(colour) / 255).max(-1) < 0.02).sum() > 200
 
 
 @needs_matplotlib
@@ -190,7 +334,7 @@ def test_plots_of_saved_runs(speed, tmp_path):
     assert speed(*TORCH, "--shape", "2-4xsame", "--save", sizes)[0] == 0
     assert speed(*TORCH, "--shape", "3x3", "--count", "1,10", "--save", batches)[0] == 0
     assert speed("--from", sizes, batches, "--plots", tmp_path / "plots")[0] == 0
-    assert_plots(tmp_path / "plots")
+    assert_plots(tmp_path / "plots", [0xCC, 0x79, 0xA7])
     code, _, errors = speed(*TORCH, "--shape", "3x3", "--plots", tmp_path / "plots")
     assert code == 2
     assert "nothing to plot" in errors
@@ -204,4 +348,4 @@ def test_plots_of_the_c_program(speed, tmp_path):
     options = ["--device", "cpu", "--section", "batches", "--shape", "2-4xsame", "absent.npy"]
     subprocess.run([program, *BRIEF, *options, "--save", tmp_path / "c.json"], capture_output=True)
     assert speed("--from", tmp_path / "c.json", "--plots", tmp_path / "plots")[0] == 0
-    assert_plots(tmp_path / "plots")
+    assert_plots(tmp_path / "plots", [0x00, 0x72, 0xB2])
