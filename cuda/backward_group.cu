@@ -1,6 +1,6 @@
-// The backward of up to 32 x 32 where a full factor's extra columns have a cotangent, fused: a team
-// holds a matrix's factors and cotangents in shared memory and runs the core on them there, so each
-// input is read once and only the gradient is written.
+// The backward of up to 32 x 32 where a full factor's extra columns have a cotangent or a side is
+// empty, fused: a team holds a matrix's factors and cotangents in shared memory and runs the core
+// on them there, so each input is read once and only the gradient is written.
 #include "core/backward.h"
 #include "per_group.cuh"
 

@@ -25,8 +25,8 @@ CONSTANT_RULE int threads_for(int m, int k) {
 
 // The shared memory that backward_steps lays out for a matrix.
 CONSTANT_RULE int matrix_bytes(int m, int k, bool has_vectors) {
-    const int factors = lines_pitch(m * k) + lines_pitch(k) + lines_pitch(k * k);
-    return (factors * (has_vectors ? 2 : 1) + lines_pitch(k)) * (int)sizeof(real);
+    const int factors = dense_pitch(m * k) + dense_pitch(k) + dense_pitch(k * k);
+    return (factors * (has_vectors ? 2 : 1) + dense_pitch(k)) * (int)sizeof(real);
 }
 
 // The smallest matrices need several warps in a block to keep enough loads in flight, and a batch

@@ -125,14 +125,6 @@ bool has_shape(int64_t m, int64_t k, int64_t cols) {
     return k > 0 && k <= CHUNK && cols == k && m <= CHUNK * CHUNK;
 }
 
-// What a block may have on this GPU, if it asks.
-int most_shared_bytes() {
-    int device = 0, bytes = 0;
-    if (cudaGetDevice(&device) == cudaSuccess)
-        (void)cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
-    return std::max(bytes, (int)SHARED_LIMIT);
-}
-
 // A batch that is innermost is read in runs of a block's matrices, so there it takes as many as it
 // can, in a power of two that keeps the runs aligned.
 patch_block block_for(const backward_job &job, const slot_layout &slot, const patch_class &usual) {
@@ -178,6 +170,7 @@ bool backward_patch_always_fits(int64_t m, int64_t k, int64_t cols) {
     return has_shape(m, k, cols) && lay_out((int)m, (int)k, true).bytes <= (int)SHARED_LIMIT;
 }
 
+// Only what does not always fit needs to ask the GPU.
 bool backward_patch_fits(const backward_job &job) {
     const int64_t m = job.u.rows, k = job.v.cols;
     return backward_patch_always_fits(m, k, job.u.cols) ||
@@ -209,8 +202,8 @@ cudaError_t backward_patch(const backward_job &job, cudaStream_t stream) {
     plan_copies(p, job, block);
     const size_t bytes = (size_t)p.matrices * p.slot.bytes;
     if (bytes > SHARED_LIMIT) {
-        const cudaError_t error = cudaFuncSetAttribute(
-            chosen.kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most_shared_bytes());
+        int room = 0;
+        const cudaError_t error = claim_shared_memory(chosen.kernel, &room);
         if (error != cudaSuccess)
             return error;
     }

@@ -5,6 +5,7 @@
 #include "core/sign.h"
 #include "each.cuh"
 #include "per_group.cuh"
+#include "piece.cuh"
 #include "workspace.cuh"
 
 namespace PRECISION {
@@ -20,15 +21,9 @@ struct expand_params {
     staged_batch<2, 1> io;
 };
 
-// One column's weights, padded with zeros and aligned for wide loads.
-template <int COLS>
-struct alignas(16) weights {
-    real at[COLS];
-};
-
 // The top of Y is padded too, with reflectors that do nothing, so that all sizes are constants.
 template <int COLS>
-INLINE void find_weights(team crew, tile y, tile of_r, real *padded, weights<COLS> *found) {
+INLINE void find_weights(team crew, tile y, tile of_r, real *padded, reals<COLS> *found) {
     const int n = y.cols;
     FOR_SHARE(j, crew, COLS) {
         UNROLL
@@ -38,7 +33,7 @@ INLINE void find_weights(team crew, tile y, tile of_r, real *padded, weights<COL
     team_sync(crew);
     FOR_SHARE(j, crew, n) {
         real top[COLS];
-        weights<COLS> h;
+        reals<COLS> h;
         UNROLL
         for (int i = 0; i < COLS; i++)
             top[i] = i < n ? AT(of_r, i, j) : 0;
@@ -53,7 +48,7 @@ INLINE void find_weights(team crew, tile y, tile of_r, real *padded, weights<COL
 }
 
 template <int COLS, int ROWS>
-INLINE void multiply_rows(team crew, tile y, const weights<COLS> *all) {
+INLINE void multiply_rows(team crew, tile y, const reals<COLS> *all) {
     const int n = y.cols;
     for (int first = n + crew.rank; first < y.rows; first += ROWS * crew.size) {
         // A row past the end repeats the first. A column past the end has no weight.
@@ -67,7 +62,7 @@ INLINE void multiply_rows(team crew, tile y, const weights<COLS> *all) {
         }
 #pragma unroll 1
         for (int j = 0; j < n; j++) {
-            const weights<COLS> h = all[j];
+            const reals<COLS> h = all[j];
             UNROLL
             for (int r = 0; r < ROWS; r++)
                 rows[r][j * y.col_step] = lane_canonical(chain_dot(held[r], h.at, 0, COLS, 1));
@@ -84,7 +79,7 @@ __global__ void __launch_bounds__(WARP)
     const membership me = join_team(p.teams, share);
     const tile y = tile_in(me, p.y);
     const int n = y.cols;
-    auto *found = (weights<COLS> *)(me.slot + p.weights);
+    auto *found = (reals<COLS> *)(me.slot + p.weights);
     find_weights(me.crew, y, tile_in(me, p.top), (real *)(found + n), found);
     multiply_rows<COLS, ROWS>(me.crew, y, found);
     FOR_SHARE(j, me.crew, p.task.wide ? n : 0) {

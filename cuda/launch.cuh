@@ -19,6 +19,25 @@ constexpr int VECTOR = sizeof(int4) / sizeof(real);
 // What a block may use of shared memory, on every GPU, without a call that raises the limit.
 constexpr size_t SHARED_LIMIT = 48 << 10;
 
+// What a block may have on this GPU, if it asks. If the GPU cannot say, the launch will fail too.
+inline int most_shared_bytes() {
+    int device = 0, bytes = 0;
+    if (cudaGetDevice(&device) == cudaSuccess)
+        (void)cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
+    return bytes > (int)SHARED_LIMIT ? bytes : (int)SHARED_LIMIT;
+}
+
+// Asks for all of that, and says how much the kernel's static arrays leave.
+template <typename Kernel>
+cudaError_t claim_shared_memory(Kernel kernel, int *bytes) {
+    cudaFuncAttributes has = {};
+    const cudaError_t error = cudaFuncGetAttributes(&has, kernel);
+    *bytes = most_shared_bytes() - (int)has.sharedSizeBytes;
+    if (error != cudaSuccess)
+        return error;
+    return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, *bytes);
+}
+
 // Each kernel takes one struct, whose `first_block` lets a grid be longer than CUDA allows.
 template <typename Params>
 cudaError_t launch(void (*kernel)(Params), Params &params, int64_t blocks, int threads,

@@ -27,15 +27,10 @@ inline lines_copy plan_lines_copy(const operand &x) {
             x.col_stride};
 }
 
-// The reals from one matrix to the next. Only whole pieces can be padded.
-CONSTANT_RULE int lines_pitch(int size) {
-    return size % VECTOR ? size : odd_pieces(size * REAL_BYTES) / REAL_BYTES;
-}
-
 // MATRICES row-major matrices in shared memory, each of which belongs to THREADS neighbours.
 template <int ROWS, int COLS, int MATRICES, int THREADS>
 struct shelf {
-    static constexpr int SIZE = ROWS * COLS, PITCH = lines_pitch(SIZE);
+    static constexpr int SIZE = ROWS * COLS, PITCH = dense_pitch(SIZE);
     using rows = lines<ROWS, COLS, THREADS>;
     using columns = lines<COLS, ROWS, THREADS>;
     real *data;
@@ -48,18 +43,6 @@ struct shelf {
 
     INLINE bool turns(const lines_copy &x, int count) {
         return ROWS > 1 && COLS > 1 && x.turned && count == MATRICES;
-    }
-
-    template <direction WAY>
-    __device__ __forceinline__ void copy_pieces(real *global) const {
-        constexpr unsigned PIECES = MATRICES * SIZE / VECTOR;
-        UNROLL
-        for (unsigned first = 0; first < PIECES; first += MATRICES * THREADS) {
-            const unsigned e = first + threadIdx.x;
-            const unsigned padding = PITCH > SIZE ? e * VECTOR / SIZE : 0;
-            if (e < PIECES)
-                copy_piece<WAY>((int4 *)data + e + padding, (int4 *)global + threadIdx.x + first);
-        }
     }
 
     // Neighbours take neighbouring matrices, which suits a batch that is innermost.
@@ -84,7 +67,8 @@ struct shelf {
         if (!x.data)
             return;
         if (x.dense && count == MATRICES)
-            copy_pieces<WAY>(x.data + first * SIZE);
+            copy_dense_pieces<WAY, SIZE, MATRICES, MATRICES * THREADS>(data, x.data + first * SIZE,
+                                                                       threadIdx.x);
         else
             copy_reals<WAY>(x, first, count);
     }

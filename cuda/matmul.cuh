@@ -17,7 +17,8 @@ struct matmul_params {
     operand a, b, c;
 };
 
-// Each kernel has a second form for 16-bit operands, which spares the first a branch at each load.
+// A kernel that takes 16-bit operands has a second form for them, which spares the first a branch
+// at each load.
 constexpr bool MAY_HAVE_HALVES = BY_PRECISION(true, false);
 
 inline bool has_halves(const matmul_job &job) {

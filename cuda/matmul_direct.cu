@@ -1,7 +1,7 @@
-// Products with a short side that matmul_staged.cu cannot take: 16-bit operands, huge strides, or a
-// batch whose last dimension is short. The cache supplies what little reuse there is, so each
-// thread reads straight from global memory. It takes a few entries of one column, evenly spread, so
-// that neighbouring threads touch neighbouring addresses.
+// Products with a short side that matmul_staged.cu cannot take: 16-bit operands, huge strides, an
+// empty or very long inner side, or a batch whose last dimension is short. The cache supplies what
+// little reuse there is, so each thread reads straight from global memory. It takes a few entries
+// of one column, evenly spread, so that neighbouring threads touch neighbouring addresses.
 #include "matmul.cuh"
 
 namespace PRECISION {

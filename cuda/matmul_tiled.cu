@@ -4,6 +4,7 @@
 #include <cuda_pipeline_primitives.h>
 
 #include "matmul.cuh"
+#include "piece.cuh"
 
 namespace PRECISION {
 namespace {
@@ -11,9 +12,7 @@ namespace {
 constexpr int WIDE = 4, DEPTH = 32;
 static_assert(CHUNK % DEPTH == 0, "a slab must not straddle two chunks");
 
-struct alignas(16) strip {
-    real entry[VECTOR];
-};
+using strip = reals<VECTOR>;
 
 // SIDE rows of a, or columns of b, at DEPTH inner positions. One strip of padding spreads the
 // writes of a transposing copy over the banks.
@@ -110,8 +109,8 @@ __global__ void __launch_bounds__(SIDE / TALL * SIDE / WIDE)
                 of_b[j / VECTOR] = b.at[l][spread<SIDE, WIDE>(my_col, j) / VECTOR];
             UNROLL
             for (int e = 0; e < TALL * WIDE; e++)
-                sums[e].add(of_a[e / WIDE / VECTOR].entry[e / WIDE % VECTOR],
-                            of_b[e % WIDE / VECTOR].entry[e % VECTOR]);
+                sums[e].add(of_a[e / WIDE / VECTOR].at[e / WIDE % VECTOR],
+                            of_b[e % WIDE / VECTOR].at[e % VECTOR]);
         }
         __syncthreads();
         if ((start + DEPTH) % CHUNK == 0 || start + DEPTH >= inner) {
@@ -133,7 +132,7 @@ __global__ void __launch_bounds__(SIDE / TALL * SIDE / WIDE)
         strip totals;
         UNROLL
         for (int j = 0; j < VECTOR; j++)
-            totals.entry[j] = sums[e + j].total();
+            totals.at[j] = sums[e + j].total();
         if (!in_strips)
             slabs[row / DEPTH].at[row % DEPTH][col / VECTOR] = totals;
         else if (row < rows && col < cols)

@@ -1,42 +1,25 @@
 // The short way between global memory and a thread's registers, for a full warp's share of a dense,
-// aligned batch whose sizes the compiler knows. Every address is a constant from one base, which
-// spares a 2 x 2 SVD a third of its instructions over cuda/stage.cuh.
+// aligned batch whose sizes the compiler knows. Every address is a constant from one base, where
+// cuda/stage.cuh would spend a third of a 2 x 2 SVD's time on them.
 #ifndef BSVD_CUDA_PACKED_CUH
 #define BSVD_CUDA_PACKED_CUH
 
 #include "core/tile.h"
-#include "stage.cuh"
+#include "piece.cuh"
 
 namespace PRECISION {
 
 // A thread moves its matrix in pieces of this many reals.
 CONSTANT_RULE int piece_reals(int size) { return size % VECTOR == 0 ? VECTOR : size % 2 ? 1 : 2; }
 
-// An odd number of pieces from one matrix to the next avoids conflicts of banks.
-CONSTANT_RULE int packed_pitch(int size) {
-    return (size / piece_reals(size) | 1) * piece_reals(size);
-}
-
 inline bool can_pack(const staged &x) {
     return !x.data || (x.dense && x.dtype == REAL_DTYPE && (uintptr_t)x.data % sizeof(int4) == 0);
 }
 
-template <int COUNT>
-struct alignas(COUNT * sizeof(real)) reals {
-    real at[COUNT];
-};
-
 template <direction WAY, int SIZE>
 INLINE void copy_packed(real *shared, real *global) {
-    constexpr int TOTAL = WARP * SIZE / VECTOR, PADDING = packed_pitch(SIZE) - SIZE;
-    const unsigned thread = threadIdx.x % WARP;
     __syncwarp();
-    UNROLL
-    for (int first = 0; first < TOTAL; first += WARP) {
-        const unsigned at = (first + thread) * VECTOR;
-        if (first + WARP <= TOTAL || first + thread < TOTAL)
-            copy_piece<WAY>((int4 *)(shared + at + at / SIZE * PADDING), (int4 *)(global + at));
-    }
+    copy_dense_pieces<WAY, SIZE, WARP, WARP>(shared, global, threadIdx.x % WARP);
     if (WAY == LOAD)
         wait_for_loads();
     else
@@ -47,22 +30,25 @@ INLINE void copy_packed(real *shared, real *global) {
 template <direction WAY, int ROWS, int COLS>
 INLINE void move_packed(tile own, const staged &x, warp_share share) {
     constexpr int SIZE = ROWS * COLS, PIECE = piece_reals(SIZE);
+    using part = reals<PIECE, PIECE * REAL_BYTES>;
     if (WAY == STORE && !x.data)
         return;
     real *global = x.data + share.first * SIZE;
-    auto *pieces = (reals<PIECE> *)((SIZE == PIECE ? global : share.shared) +
-                                    threadIdx.x % WARP * packed_pitch(SIZE));
+    auto *pieces =
+        (part *)((SIZE == PIECE ? global : share.shared) + threadIdx.x % WARP * dense_pitch(SIZE));
     const auto move = [&](tile in_order) {
         UNROLL
         for (int first = 0; first < SIZE; first += PIECE) {
-            reals<PIECE> piece;
+            part piece;
             if (WAY == LOAD)
                 piece = pieces[first / PIECE];
             UNROLL
             for (int e = first; e < first + PIECE; e++) {
                 real &entry = AT(in_order, e % in_order.rows, e / in_order.rows);
-                (WAY == LOAD ? entry : piece.at[e - first]) =
-                    WAY == LOAD ? piece.at[e - first] : entry;
+                if (WAY == LOAD)
+                    entry = piece.at[e - first];
+                else
+                    piece.at[e - first] = entry;
             }
             if (WAY == STORE)
                 pieces[first / PIECE] = piece;

@@ -13,6 +13,31 @@ CONSTANT_RULE int odd_pieces(int bytes) {
     return ((bytes + PIECE_BYTES - 1) / PIECE_BYTES | 1) * PIECE_BYTES;
 }
 
+// Reals that move together.
+template <int COUNT, int ALIGNMENT = PIECE_BYTES>
+struct alignas(ALIGNMENT) reals {
+    real at[COUNT];
+};
+
+// The reals from one matrix of a dense batch to the next, in shared memory. Only whole pieces can
+// be padded.
+CONSTANT_RULE int dense_pitch(int size) {
+    return size % VECTOR ? size : odd_pieces(size * REAL_BYTES) / REAL_BYTES;
+}
+
+// Copies such a batch, aligned and of constant size. A load may still be in flight on return.
+template <direction WAY, int SIZE, int MATRICES, int THREADS>
+INLINE void copy_dense_pieces(real *shared, real *global, unsigned thread) {
+    constexpr unsigned PIECES = MATRICES * SIZE / VECTOR;
+    UNROLL
+    for (unsigned first = 0; first < PIECES; first += THREADS) {
+        const unsigned e = first + thread;
+        const unsigned padding = dense_pitch(SIZE) > SIZE ? e * VECTOR / SIZE : 0;
+        if (e < PIECES)
+            copy_piece<WAY>((int4 *)shared + e + padding, (int4 *)global + thread + first);
+    }
+}
+
 } // namespace PRECISION
 
 #endif

@@ -7,6 +7,7 @@
 
 #include "core/order.h"
 #include "core/reflector.h"
+#include "piece.cuh"
 #include "ring.cuh"
 
 namespace PRECISION {
@@ -49,17 +50,11 @@ struct across_warps {
     }
 };
 
-// A warp's rows of a column, aligned for wide loads.
-template <int PART>
-struct alignas(16) shown_part {
-    static_assert(PART * sizeof(real) % 16 == 0, "padding would outgrow the tile");
-    real at[PART];
-};
-
 template <int PART, int WARPS>
 struct preconditioner {
     using sums = across_warps<WARPS>;
     using part = real[PART];
+    static_assert(PART % VECTOR == 0, "padded reflectors would outgrow the tile");
 
     sums &split;
     const svd_state &st;
@@ -70,8 +65,8 @@ struct preconditioner {
     static __device__ int row(int i) { return sums::warp() + i * WARPS; }
 
     // The reflectors take the place of A.
-    __device__ shown_part<PART> &reflector_at(int k) const {
-        return ((shown_part<PART> *)st.v.data)[k * WARPS + sums::warp()];
+    __device__ reals<PART> &reflector_at(int k) const {
+        return ((reals<PART> *)st.v.data)[k * WARPS + sums::warp()];
     }
 
     __device__ typename sums::meeting &give_dots(const part &shown) const {
@@ -105,7 +100,7 @@ struct preconditioner {
 #pragma unroll 1
         for (int k = 0; k < n; k++) {
             const int pivot = order[k];
-            shown_part<PART> below;
+            reals<PART> below;
             UNROLL
             for (int side = 0; side < 2; side++) {
                 if (column(side) != pivot)
@@ -166,7 +161,7 @@ struct preconditioner {
         }
 #pragma unroll 1
         for (int k = n - 2; k >= 0; k--) {
-            const shown_part<PART> below = reflector_at(k);
+            const reals<PART> below = reflector_at(k);
             const auto &at = give_dots(below.at);
             __syncthreads();
             UNROLL

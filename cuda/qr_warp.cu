@@ -177,8 +177,8 @@ bool fits(int64_t m, int64_t n, int slots) {
 
 template <int CHAINS>
 auto kernel_for(int slots) {
-    return slots == FEW ? qr_warp_kernel<CHAINS, FEW> : qr_warp_kernel < CHAINS,
-           CHAINS == 4 ? FEW : MANY > ;
+    constexpr int MOST = CHAINS == 4 ? FEW : MANY; // four chains leave groups enough
+    return slots == FEW ? qr_warp_kernel<CHAINS, FEW> : qr_warp_kernel<CHAINS, MOST>;
 }
 
 } // namespace

@@ -32,23 +32,6 @@ inline block_params block_params_of(const svd_job &job, const large_tiles &tiles
             tiles};
 }
 
-// Lets a kernel have all the shared memory that this GPU gives a block, and says how much is
-// free.
-template <typename Kernel>
-cudaError_t claim_shared_memory(Kernel kernel, int *bytes) {
-    int device = 0;
-    cudaFuncAttributes has = {};
-    cudaError_t error = cudaGetDevice(&device);
-    if (error == cudaSuccess)
-        error = cudaDeviceGetAttribute(bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
-    if (error == cudaSuccess)
-        error = cudaFuncGetAttributes(&has, kernel);
-    *bytes -= (int)has.sharedSizeBytes;
-    if (error != cudaSuccess)
-        return error;
-    return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, *bytes);
-}
-
 // The shared memory that does not depend on where the tiles are.
 template <int MOST_ROWS, int MOST_COLS>
 struct block_vectors {

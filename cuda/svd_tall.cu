@@ -18,7 +18,7 @@ tall_arrays lay_out(workspace &space, int64_t m, int64_t n) {
     // Where Y will be copied to shared memory, it has the layout that it needs there.
     const bool in_warps = expand_takes_warp(m, n);
     arrays.qr.y_pitch = in_warps ? m | 1 : m;
-    arrays.qr.y_stride = in_warps ? divide_up((m | 1) * n, 4) * 4 : m * n;
+    arrays.qr.y_stride = in_warps ? divide_up((m | 1) * n, VECTOR) * VECTOR : m * n;
     arrays.qr.y = space.take(arrays.qr.y_stride);
     arrays.qr.r = space.take(n * n);
     arrays.qr.largest = space.take(n > 0 ? 1 : 0);

@@ -18,11 +18,12 @@ struct svd_params {
     staged_batch<1, 3> io;
 };
 
+// Float64 3 x 3 gains from the warps that fewer registers allow.
 // A PACKED kernel is for the usual task, on operands that cuda/packed.cuh can move. With FULL, the
 // left factor is square. Those of its columns that only the padding has are not written.
 template <int ROWS, int COLS, bool FULL, bool PACKED>
 __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP,
-                                  PACKED &&ROWS == 3 ? BY_PRECISION(9, 6) : 0)
+                                  ROWS == 3 && PACKED ? BY_PRECISION(0, 6) : 0)
     svd_thread_kernel(const __grid_constant__ svd_params p) {
     static_assert(ROWS <= CHAIN_ROWS, "padding would change the order of sums");
     const warp_share share = share_of(p.io, p.first_block);
@@ -110,7 +111,7 @@ cudaError_t svd_thread(const svd_job &job, cudaStream_t stream) {
     const kernel_class *chosen = packed_class_for(job, params.io);
     if (chosen)
         params.io.warp_reals =
-            std::max(params.io.warp_reals, WARP * packed_pitch(chosen->rows * chosen->cols));
+            std::max(params.io.warp_reals, WARP * dense_pitch(chosen->rows * chosen->cols));
     else
         chosen = class_for(job);
     return launch_warps(chosen->kernel, params, THREAD_KERNEL_WARPS, stream);

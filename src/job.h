@@ -123,8 +123,8 @@ static inline matmul_job matmul_transposed(const matmul_job *job) {
 
 /* The task as nearly every caller has it. A kernel for that alone sets it again, in constants. */
 static inline bool is_usual(svd_task task, bsvd_dtype type) {
-    return task.needs_w && task.needs_v && !task.is_signed && !task.any_signs && !task.keeps_scale &&
-           task.input_type == type && task.values_type == type;
+    return task.needs_w && task.needs_v && !task.is_signed && !task.any_signs &&
+           !task.keeps_scale && task.input_type == type && task.values_type == type;
 }
 
 SHARED_RULE svd_task as_usual(svd_task task, bsvd_dtype type) {

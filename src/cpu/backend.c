@@ -139,7 +139,8 @@ static const cpu_kernels *decomposers_for(const bsvd_context *context, bsvd_dtyp
 }
 
 /* The same for an SVD. One matrix that takes no QR fills the lanes with its own columns, the better
- * the more it has, so it takes more such matrices to make a group pay. */
+ * the more it has, so it takes more such matrices to make a group pay: as measured, a third of a
+ * group at 16 columns. */
 static const cpu_kernels *sweepers_for(const bsvd_context *context, bsvd_dtype dtype, int64_t count,
                                        int64_t rows, int64_t cols) {
     const cpu_kernels *simd = kernels_for(context, dtype);

@@ -5,7 +5,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdlib.h>
 
 #include "cpu/float_mode.h"
@@ -16,11 +15,7 @@ enum {
     STACK_SCRATCH = 16 << 10,
     THREAD_WORTHY_COST = 500000, /* instructions that make a thread worth starting */
     CLAIM_COST = 100000,         /* the fewest instructions that a thread claims at a time */
-    CLAIMS_EACH = 64, /* more would not balance better, and a new claim starts out of the cache */
-
-    /* The C library keeps stacks of this size for the next call. It would map most of its usual
-     * 8 MiB ones afresh. */
-    HELPER_STACK = 1 << 20
+    CLAIMS_EACH = 64 /* more would not balance better, and a new claim starts out of the cache */
 };
 
 typedef struct shared_work {
@@ -56,25 +51,15 @@ static void *help(void *argument) {
     return NULL;
 }
 
-/* A program's thread-local variables count towards the stack, and may not fit in a small one. */
-static bool start_helper(pthread_t *helper, const pthread_attr_t *preferred, shared_work *shared) {
-    return pthread_create(helper, preferred, help, shared) == 0 ||
-           pthread_create(helper, NULL, help, shared) == 0;
-}
-
-/* Starts as many as it can. They block all signals, which are the program's business. */
+/* Starts as many as it can. They block all signals, which are the program's business. Their stacks
+ * have the default size, since its thread-local variables come out of them. */
 static int start_helpers(shared_work *shared, pthread_t *helpers, int wanted) {
-    pthread_attr_t small_stack;
-    if (pthread_attr_init(&small_stack) != 0)
-        return 0;
-    (void)pthread_attr_setstacksize(&small_stack, HELPER_STACK);
     sigset_t all, before;
     sigfillset(&all);
     (void)pthread_sigmask(SIG_SETMASK, &all, &before);
     int started = 0;
-    while (started < wanted && start_helper(&helpers[started], &small_stack, shared))
+    while (started < wanted && pthread_create(&helpers[started], NULL, help, shared) == 0)
         started++;
-    (void)pthread_attr_destroy(&small_stack);
     (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
     return started;
 }

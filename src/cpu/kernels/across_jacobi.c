@@ -4,12 +4,10 @@
  * position, and a bundle holds the column in the same seat of every stretch. So most columns change
  * seats by an exchange of pointers, and only the bundle at the stretches' ends moves between
  * positions. Seats past the matrix's own hold zeros. */
-#include "core/rotation.h"
-#include "core/sum.h"
-#include "core/survey.h"
+#include "core/jacobi.h"
 #include "cpu/kernels/bundles.h"
 
-enum { PAIRS_AT_ONCE = 4, MOST_BUNDLES = MAX_SHORT_SIDE / LANE_WIDTH };
+enum { MOST_BUNDLES = MAX_SHORT_SIDE / LANE_WIDTH };
 
 /* V catches up with W after as many whole steps as have this many rotations of bundles, which is at
  * least one. Each then has the first cache to itself for a while. */

@@ -18,11 +18,12 @@ INLINE bool fit_in_cache(int groups, int64_t m, int64_t n) {
 }
 
 /* How many states to decompose side by side. Larger matrices have more rotations in a step. */
-INLINE int states_for(int64_t m, int64_t n) {
+INLINE int states_for(int64_t matrices, int64_t m, int64_t n) {
     int count = LANE_WIDTH == 1 ? 1 : n > 4 ? 2 : MAX_STATES;
     while (count > 1 && !fit_in_cache(count, m, n))
         count /= 2;
-    return count;
+    const int64_t groups = divide_up(matrices, LANE_WIDTH);
+    return groups < count ? (int)groups : count;
 }
 
 /* Tells the compiler, and the static analyser, what a count of states can be. */

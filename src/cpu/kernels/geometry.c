@@ -89,7 +89,7 @@ bsvd_code KERNEL(geometry)(const geometry_job *job, int threads, const across_ke
                            .plan = plan_for(job->form, false),
                            .svd = svd_task_for(job->form, &job->task, REAL_DTYPE),
                            .is_tall = takes_svd(job->form) && takes_qr(m, n),
-                           .states = takes_qr(m, n) ? 1 : states_for(m, n)};
+                           .states = takes_qr(m, n) ? 1 : states_for(job->batch.count, m, n)};
     const int64_t slot = p.plan.layout.size;
     const parallel_work work = {
         .run = run,

@@ -8,13 +8,6 @@ typedef struct assisted_job {
     const across_kernels *across;
 } assisted_job;
 
-/* A small batch needs no room for more states than it has groups. */
-INLINE int state_count(const svd_job *job) {
-    const int64_t groups = divide_up(job->batch.count, LANE_WIDTH);
-    const int most = states_for(job->a.rows, job->a.cols);
-    return groups < most ? (int)groups : most;
-}
-
 INLINE idx state_size(const svd_job *job) {
     const idx m = job->a.rows, n = job->a.cols;
     return m * job->w.cols + n * n + n + svd_scratch_size(m, job->task.is_signed);
@@ -41,7 +34,7 @@ static void run_direct(const void *argument, int64_t first, int64_t end, void *s
     lookahead_watch(&ahead, batch, &job->w);
     lookahead_watch(&ahead, batch, &job->s);
     lookahead_watch(&ahead, batch, &job->v);
-    const int most = state_count(job);
+    const int most = states_for(job->batch.count, job->a.rows, job->a.cols);
     assume_state_count(most);
     svd_state states[MAX_STATES];
     lane statuses[MAX_STATES];
@@ -103,8 +96,9 @@ bsvd_code KERNEL(svd)(const svd_job *job, int threads, const across_kernels *acr
     }
 #endif
     const bool is_tall = takes_qr(m, n);
-    const int64_t lanes = is_tall ? n * n + n + m * vectors_at_once(n) + tall_scratch_size(m, n)
-                                  : state_count(job) * state_size(job);
+    const int64_t lanes =
+        is_tall ? n * n + n + m * vectors_at_once(n) + tall_scratch_size(m, n)
+                : states_for(job->batch.count, job->a.rows, job->a.cols) * state_size(job);
     const assisted_job assisted = {job, across};
     const parallel_work work = {.run = is_tall ? run_tall : run_direct,
                                 .job = &assisted,

@@ -159,6 +159,17 @@ START_TEST(in_a_child_forked_after_threads) {
 }
 END_TEST
 
+/* These come out of every thread's stack. */
+static _Thread_local volatile char program_variables[1008 << 10];
+
+START_TEST(in_a_program_with_large_thread_local_variables) {
+    const bsvd_context context = threaded();
+    program_variables[0] = 1;
+    expect_repeats(large_sample(chosen_samples[_i]), (setup){.context = &context});
+    require(program_variables[0] == 1, "a thread-local variable changed");
+}
+END_TEST
+
 void callers_tests(TCase *tests) {
     tcase_add_loop_test(tests, in_any_floating_point_mode, 0, sample_count());
     tcase_add_loop_test(tests, in_any_floating_point_mode, FIRST_GEOMETRY_SAMPLE,
@@ -167,5 +178,7 @@ void callers_tests(TCase *tests) {
     if (on_gpu())
         return;
     tcase_add_loop_test(tests, in_any_floating_point_mode_on_threads, 0, LENGTH(chosen_samples));
+    tcase_add_loop_test(tests, in_a_program_with_large_thread_local_variables, 0,
+                        LENGTH(chosen_samples));
     tcase_add_loop_test(tests, in_a_child_forked_after_threads, 0, LENGTH(chosen_samples));
 }
