@@ -169,7 +169,7 @@ void KERNEL(orthogonalise_across)(across_state *st, int max_sweeps, void *scratc
     ring r;
     r.floor = lane_set(st->floor);
     r.seats = seats_for(w.cols);
-    r.stretch = 2 * divide_up(r.seats, 2 * LANE_WIDTH);
+    r.stretch = 2 * ((w.cols - 1) / (2 * LANE_WIDTH) + 1);
     r.first_seats = lane_counting(r.stretch);
     r.reversed = false;
     take_bank(&r.w, &next, r.stretch, w.rows, w.rows + 1);
