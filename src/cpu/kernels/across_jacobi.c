@@ -133,6 +133,7 @@ static void measure_bundles(const ring *r) {
 
 /* Returns whether the matrix needs another. */
 static bool take_sweep(ring *r) {
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a stretch has two seats or more */
     const idx steps = TURNS_KEPT / (r->stretch / 2);
     measure_bundles(r);
     r->sweep = progress_start();
