@@ -2,10 +2,14 @@ cmake_minimum_required(VERSION 3.24)
 
 file(READ include/bsvd.h bsvd_header)
 string(REGEX MATCH "MAJOR ([0-9]+)\n[^\n]*MINOR ([0-9]+)\n[^\n]*PATCH ([0-9]+)" _ "${bsvd_header}")
-project(bsvd VERSION ${CMAKE_MATCH_1}.${CMAKE_MATCH_2}.${CMAKE_MATCH_3} LANGUAGES C)
+project(bsvd VERSION ${CMAKE_MATCH_1}.${CMAKE_MATCH_2}.${CMAKE_MATCH_3} LANGUAGES C
+        DESCRIPTION "The SVD of batches of small matrices, with the same bits on CPU and GPU")
 
 set(BSVD_CUDA AUTO CACHE STRING "Build the CUDA back end: AUTO (if nvcc is found), ON or OFF")
 set_property(CACHE BSVD_CUDA PROPERTY STRINGS AUTO ON OFF)
+option(BSVD_ALL_GPUS "Build for Turing to Blackwell, and not for the GPU at hand" OFF)
+option(BSVD_SIMD "Build the CPU's SIMD kernels; without them it is slower, with the same bits" ON)
+option(BSVD_INSTALL "Make install rules" ${PROJECT_IS_TOP_LEVEL})
 option(BSVD_BUILD_TESTS "Build the tests (needs check, LAPACKE and OpenBLAS)" OFF)
 option(BSVD_BUILD_BENCH "Build bsvd-accuracy and bsvd-speed (needs LAPACKE and OpenBLAS)" OFF)
 option(BSVD_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
@@ -20,16 +24,26 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
   set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
   set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+elseif(NOT CMAKE_C_FLAGS MATCHES "(^| )-O")
+  # The enclosing project has not chosen, if it has no build type either.
+  add_compile_options($<$<CONFIG:>:-O3>)
 endif()
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wpedantic;-Wshadow>")
+if(CMAKE_C_COMPILER_ID MATCHES "Clang")
+  # Masks take & and | in every instruction set, also where they are bool.
+  add_compile_options(
+    "$<$<COMPILE_LANGUAGE:C>:-Wno-unknown-warning-option;-Wno-bitwise-instead-of-logical>")
+endif()
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${BSVD_WERROR})
 
+include(cmake/arithmetic.cmake)
 include(cmake/cuda.cmake)
 include(cmake/library.cmake)
+include(cmake/install.cmake)
 
 if(BSVD_BUILD_BENCH OR BSVD_BUILD_TESTS)
   add_subdirectory(bench)

@@ -25,8 +25,6 @@ add_library(bsvd_support STATIC
 target_include_directories(bsvd_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(bsvd_support SYSTEM PRIVATE ${LAPACKE_INCLUDE_DIR})
 target_compile_definitions(bsvd_support PRIVATE _POSIX_C_SOURCE=200809L)
-# A fused multiply-add would change the bits of the generated matrices.
-target_compile_options(bsvd_support PRIVATE -fno-fast-math -ffp-contract=off)
 target_link_libraries(bsvd_support
   PUBLIC bsvd::bsvd m
   PRIVATE ${LAPACKE_LIBRARY} ${OPENBLAS_LIBRARY})

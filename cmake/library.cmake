@@ -1,17 +1,11 @@
 # The shared and the static library, from one set of objects.
 
-find_package(Threads REQUIRED)
-
-# The same bits everywhere need every operation rounded as written. These flags come after the
-# user's, so they win.
-set(bsvd_c_arithmetic -fno-fast-math -ffp-contract=off -fno-math-errno)
-if(CMAKE_C_COMPILER_ID MATCHES "Clang")
-  # Masks take & and | in every instruction set, also where they are bool.
-  list(APPEND bsvd_c_arithmetic -Wno-unknown-warning-option -Wno-bitwise-instead-of-logical)
-endif()
-set(bsvd_cuda_arithmetic -fmad=false -ftz=false -prec-div=true -prec-sqrt=true)
 # Keeps the launchers from needing the C++ runtime.
-set(bsvd_cuda_host -Xcompiler=-fno-exceptions,-fno-rtti,-fno-threadsafe-statics,-Wall,-Wextra)
+set(bsvd_cuda_flags --extended-lambda
+    -Xcompiler=-fno-exceptions,-fno-rtti,-fno-threadsafe-statics,-Wall,-Wextra)
+if(BSVD_ALL_GPUS)
+  list(APPEND bsvd_cuda_flags --compress-mode=size)
+endif()
 
 set(bsvd_objects "")
 
@@ -21,18 +15,18 @@ function(bsvd_add_objects name)
   add_library(${name} OBJECT ${ARG_SOURCES})
   target_include_directories(${name} PRIVATE include src)
   target_compile_definitions(${name} PRIVATE ${ARG_DEFINES})
-  target_compile_options(${name} PRIVATE ${ARG_OPTIONS}
-    "$<$<COMPILE_LANGUAGE:C>:${bsvd_c_arithmetic}>"
-    "$<$<COMPILE_LANGUAGE:CUDA>:${bsvd_cuda_arithmetic};${bsvd_cuda_host}>")
-  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON CUDA_STANDARD 17
-    C_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)
+  target_compile_options(${name} PRIVATE ${ARG_OPTIONS})
+  # An enclosing project may have other defaults for all of these.
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF
+    C_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden CUDA_STANDARD 17
+    CUDA_SEPARABLE_COMPILATION OFF)
   set(bsvd_objects ${bsvd_objects} $<TARGET_OBJECTS:${name}> PARENT_SCOPE)
 endfunction()
 
 set(bsvd_isas portable)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+if(BSVD_SIMD AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   list(APPEND bsvd_isas fma avx2 avx512)
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+elseif(BSVD_SIMD AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   list(APPEND bsvd_isas neon)
 endif()
 # Code written over SIMD lanes gains nothing from the vectoriser but a longer build. `fma` is the
@@ -55,7 +49,7 @@ foreach(bits 32 64)
               cuda/backward_large.cu cuda/matmul_direct.cu cuda/matmul_long.cu
               cuda/matmul_staged.cu cuda/matmul_tiled.cu cuda/geometry_thread.cu
               cuda/geometry_group.cu cuda/geometry_large.cu cuda/points.cu cuda/choose.cu
-      OPTIONS --extended-lambda)
+      OPTIONS ${bsvd_cuda_flags})
   endif()
   foreach(isa ${bsvd_isas})
     string(TOUPPER ${isa} upper)
@@ -80,11 +74,18 @@ bsvd_add_objects(bsvd_host DEFINES ${bsvd_host_defines}
           src/api/info.c src/api/matmul.c src/api/memory.c src/api/overlap.c src/api/settings.c
           src/api/svd.c src/api/geometry.c src/api/geometry_calls.c src/api/procrustes.c
           src/api/fit_passes.c src/cpu/backend.c src/cpu/parallel.c)
-include(cmake/xla.cmake)
-set(bsvd_dependencies Threads::Threads m)
+# The handlers through which JAX calls the library. They need nothing of JAX to build or to load.
+bsvd_add_objects(bsvd_xla SOURCES src/xla/batches.c src/xla/handler.c src/xla/operations.c)
+
+set(bsvd_dependencies -pthread m)
 if(BSVD_HAVE_CUDA)
   target_sources(bsvd_host PRIVATE cuda/backend.c cuda/driver.c cuda/reach.c)
   target_include_directories(bsvd_host SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  string(REGEX REPLACE "-real|-virtual" "" bsvd_architectures "${CMAKE_CUDA_ARCHITECTURES}")
+  list(REMOVE_DUPLICATES bsvd_architectures)
+  list(JOIN bsvd_architectures " " bsvd_architectures)
+  set_source_files_properties(cuda/driver.c
+    PROPERTIES COMPILE_DEFINITIONS "BSVD_CUDA_ARCHITECTURES=\"${bsvd_architectures}\"")
   list(APPEND bsvd_dependencies CUDA::cudart_static)
 else()
   target_sources(bsvd_host PRIVATE src/api/no_cuda.c)
@@ -94,18 +95,10 @@ add_library(bsvd SHARED ${bsvd_objects})
 add_library(bsvd_static STATIC ${bsvd_objects})
 foreach(library bsvd bsvd_static)
   add_library(bsvd::${library} ALIAS ${library})
-  target_include_directories(${library} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(${library} PRIVATE ${bsvd_dependencies})
-  set_target_properties(${library} PROPERTIES OUTPUT_NAME bsvd LINKER_LANGUAGE C)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME bsvd LINKER_LANGUAGE C
+    CUDA_RUNTIME_LIBRARY None)
 endforeach()
 target_link_options(bsvd PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
                     LINKER:--as-needed)
-
-if(SKBUILD)
-  install(TARGETS bsvd LIBRARY DESTINATION bsvd)
-else()
-  include(GNUInstallDirs)
-  set_target_properties(bsvd PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
-  install(TARGETS bsvd bsvd_static)
-  install(FILES include/bsvd.h TYPE INCLUDE)
-endif()

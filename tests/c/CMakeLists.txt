@@ -48,7 +48,6 @@ add_executable(bsvd-tests
 target_include_directories(bsvd-tests PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(bsvd-tests SYSTEM PRIVATE ${CHECK_INCLUDE_DIR})
 target_compile_definitions(bsvd-tests PRIVATE _DEFAULT_SOURCE)
-target_compile_options(bsvd-tests PRIVATE -fno-fast-math -ffp-contract=off)
 target_link_libraries(bsvd-tests PRIVATE bsvd_support ${CHECK_LIBRARY} Threads::Threads)
 if(SUBUNIT_LIBRARY)
   target_link_libraries(bsvd-tests PRIVATE ${SUBUNIT_LIBRARY})
