@@ -9,6 +9,8 @@
 
 #define DRIVER "libcuda.so.1"
 
+enum { OLDEST_ARCHITECTURE = 75 };
+
 driver_calls bsvd_driver;
 
 /* A forked child inherits the driver, but cannot use it. */
@@ -55,6 +57,23 @@ bool bsvd_cuda_is_in_use(void) {
            bsvd_driver.get_context(&context) == CUDA_SUCCESS && context;
 }
 
+const char *bsvd_cuda_architectures(void) { return BSVD_CUDA_ARCHITECTURES; }
+
+static bsvd_code refuse_current_device(const char *reason) {
+    int device = 0, major = 0, minor = 0;
+    (void)cudaGetDevice(&device);
+    (void)cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device);
+    (void)cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, device);
+    return bsvd_fail(BSVD_ERROR_UNSUPPORTED,
+                     "GPU %d has compute capability %d.%d, and this build has code for %s; "
+                     "expected %s (%s)",
+                     device, major, minor, bsvd_cuda_architectures(),
+                     10 * major + minor < OLDEST_ARCHITECTURE
+                         ? "a GPU of capability 7.5 (Turing) or later"
+                         : "a build with this GPU in CMAKE_CUDA_ARCHITECTURES",
+                     reason);
+}
+
 bsvd_code bsvd_cuda_failure(cudaError_t error, const char *doing) {
     (void)cudaGetLastError();
     const char *reason = cudaGetErrorString(error);
@@ -71,11 +90,11 @@ bsvd_code bsvd_cuda_failure(cudaError_t error, const char *doing) {
                          "no such device: the CUDA driver shows no GPU; expected one that "
                          "CUDA_VISIBLE_DEVICES lets through");
     case cudaErrorNoKernelImageForDevice:
+    case cudaErrorInvalidDeviceFunction:
     case cudaErrorUnsupportedPtxVersion:
-        return bsvd_fail(BSVD_ERROR_UNSUPPORTED,
-                         "this build has no code for the GPU of context.device; expected its "
-                         "architecture in CMAKE_CUDA_ARCHITECTURES (%s)",
-                         reason);
+    case cudaErrorJitCompilerNotFound:
+    case cudaErrorJitCompilationDisabled:
+        return refuse_current_device(reason);
     case cudaErrorInvalidResourceHandle:
         return bsvd_fail(BSVD_ERROR_ARGUMENT,
                          "context.stream is not usable; expected a stream of context.device (%s)",

@@ -47,7 +47,7 @@ int main(void) {
     const bsvd_batch S = bsvd_vectors(s, BSVD_FLOAT32, COUNT, COLS);
     const bsvd_batch Vh = bsvd_row_major(vh, BSVD_FLOAT32, COUNT, COLS, COLS);
 
-    bsvd_context gpu = {.size = sizeof gpu, .backend = BSVD_CUDA, .stream = stream};
+    bsvd_context gpu = bsvd_cuda_context(0, stream);
     check(bsvd_svd_workspace(&gpu, &A, NULL, &S, &Vh, NULL, &gpu.workspace_bytes));
     check_cuda(cudaMalloc(&gpu.workspace, gpu.workspace_bytes));
 

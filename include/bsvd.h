@@ -1,10 +1,16 @@
 /* bsvd: the SVD of batches of small matrices, the geometry that is built on it, their gradients,
  * and a matmul that never uses TF32.
  *
- * A result depends on the matrix's values, shape, element type and options, and on nothing else:
- * every CPU and GPU gives the same bits. There is no handle and no set-up call, and any thread may
- * call. Inputs are never written, and a call that refuses its arguments writes nothing. No
- * output holds -0, and every NaN in one is the positive quiet NaN without a payload.
+ * Within one release, a result depends on the matrix's values, shape, element type and options, and
+ * on nothing else: every CPU and GPU gives the same bits. No output holds -0, and every NaN in one
+ * is the positive quiet NaN without a payload.
+ *
+ * There is no handle and no set-up call, and any thread may call. An operation takes its context,
+ * inputs, outputs, status and options, in that order. It never writes an input, and writes nothing
+ * if it refuses its arguments. It keeps no pointer to a struct once it has returned.
+ *
+ * A program built with this header works with every later release. Those may add functions, codes,
+ * flags, types, back ends and fields, and may change the last bits of results.
  *
  * SPDX-License-Identifier: MIT */
 #ifndef BSVD_H
@@ -16,6 +22,7 @@
 #define BSVD_VERSION_MAJOR 0
 #define BSVD_VERSION_MINOR 1
 #define BSVD_VERSION_PATCH 0
+#define BSVD_VERSION (BSVD_VERSION_MAJOR * 10000 + BSVD_VERSION_MINOR * 100 + BSVD_VERSION_PATCH)
 
 #if defined(__GNUC__)
 #define BSVD_API __attribute__((visibility("default")))
@@ -29,8 +36,10 @@ extern "C" {
 
 /* ---- Errors: what became of a call ---- */
 
-/* Later releases may add codes. */
-typedef enum bsvd_code {
+/* BSVD_OK says that the call ran, or on a GPU was queued. A matrix may still have failed: see the
+ * status. After BSVD_ERROR_MEMORY or BSVD_ERROR_CUDA the outputs may be partly written. */
+typedef int32_t bsvd_code;
+enum bsvd_codes {
     BSVD_OK = 0,
     BSVD_ERROR_ARGUMENT = 1,    /* a missing argument, or a bad field, option or BSVD_* variable */
     BSVD_ERROR_SHAPE = 2,       /* a negative size, or sizes that do not fit together */
@@ -45,18 +54,19 @@ typedef enum bsvd_code {
     BSVD_ERROR_NO_DRIVER = 11,  /* the CUDA driver is missing or too old */
     BSVD_ERROR_NO_DEVICE = 12,  /* there is no GPU of that number */
     BSVD_ERROR_CUDA = 13        /* any other CUDA failure */
-} bsvd_code;
+};
 
 /* Why this thread's latest failed call failed: the function, the argument and what was expected.
- * Never NULL. The text is overwritten by this thread's next failure. */
+ * Never NULL. The text lasts until this thread fails again or ends; a success does not clear it. */
 BSVD_API const char *bsvd_last_error(void);
 
 /* ---- Status: what became of one matrix ---- */
 
 /* A `status` argument is NULL, or one int32_t for each matrix, in the memory of the device that
- * runs the call, dense, with the last batch dimension varying fastest. Each is 0 or a sum of these
- * flags. A flag does not fail the call, and says nothing of the other matrices. */
-enum {
+ * runs the call, dense, with the last batch dimension varying fastest. Each is overwritten with 0
+ * or an OR of these flags. A flag does not fail the call, and says nothing of the other matrices.
+ */
+enum bsvd_status_flags {
     /* The matrix's outputs are all NaN: */
     BSVD_STATUS_NOT_FINITE = 1, /* an input holds NaN or an infinity */
     BSVD_STATUS_INVALID = 2,    /* an input is outside the operation's domain */
@@ -68,16 +78,15 @@ enum {
     BSVD_STATUS_DROPPED_TERM = 32  /* the tie rule dropped a gradient term that was not zero */
 };
 
+/* The flags that leave a matrix without a result, with room for later ones. */
+#define BSVD_NO_RESULT_MASK 0x7f000003
+
 /* ---- Batches of matrices ---- */
 
-/* The arguments of a call have one type, but for the 16-bit ones: those are computed in float32, so
- * one of them may mix with float32. Later releases may add types. Zero is never one. */
-typedef enum bsvd_dtype {
-    BSVD_FLOAT32 = 1,
-    BSVD_FLOAT64 = 2,
-    BSVD_FLOAT16 = 3,
-    BSVD_BFLOAT16 = 4
-} bsvd_dtype;
+/* With these types, the arguments of a call have one type, but for the 16-bit ones: those are
+ * computed in float32, so one of them may mix with float32. Zero is never a type. */
+typedef int32_t bsvd_dtype;
+enum bsvd_dtypes { BSVD_FLOAT32 = 1, BSVD_FLOAT64 = 2, BSVD_FLOAT16 = 3, BSVD_BFLOAT16 = 4 };
 
 #define BSVD_MAX_BATCH_DIMS 4
 
@@ -88,10 +97,11 @@ typedef enum bsvd_dtype {
  * Strides count elements and may be negative. An input may repeat an element, with a stride of 0
  * for example; an output may not. Outputs may interleave with other arguments but not overlap them
  * (strides so tangled that a long search cannot tell are refused too). A batch of vectors has one
- * column or one row. This struct never grows. */
+ * column or one row. A call's arguments have the same batch_dims and batch sizes, unless it says
+ * that they broadcast. This struct never grows. */
 typedef struct bsvd_batch {
-    void *data;         /* aligned to one element; may be NULL if there is no element */
-    int32_t dtype;      /* a bsvd_dtype */
+    void *data; /* aligned as its type is; may be NULL if there is no element */
+    bsvd_dtype dtype;
     int32_t batch_dims; /* 0 (one matrix) to BSVD_MAX_BATCH_DIMS; later slots are not read */
     int64_t rows, cols;
     int64_t row_stride, col_stride;
@@ -99,7 +109,8 @@ typedef struct bsvd_batch {
     int64_t batch_stride[BSVD_MAX_BATCH_DIMS];
 } bsvd_batch;
 
-/* `count` matrices one after another, each row by row, as in `float a[count][rows][cols]`. */
+/* `count` matrices one after another, each row by row, as in `float a[count][rows][cols]`. These
+ * constructors serve inputs and outputs alike: a call writes through `data` if it is an output. */
 BSVD_API bsvd_batch bsvd_row_major(const void *data, bsvd_dtype dtype, int64_t count, int64_t rows,
                                    int64_t cols);
 
@@ -115,46 +126,62 @@ BSVD_API bsvd_batch bsvd_transposed(bsvd_batch batch);
 
 /* ---- Where a call runs ---- */
 
-typedef enum bsvd_backend { BSVD_CPU = 0, BSVD_CUDA = 1 } bsvd_backend;
+typedef int32_t bsvd_backend;
+enum bsvd_backends { BSVD_CPU = 0, BSVD_CUDA = 1 };
 
-typedef enum bsvd_isa {
+typedef int32_t bsvd_isa;
+enum bsvd_isas {
     BSVD_ISA_DEFAULT = 0, /* the one named by the variable BSVD_ISA, or else the fastest */
     BSVD_ISA_PORTABLE = 1,
     BSVD_ISA_AVX2 = 2,
     BSVD_ISA_AVX512 = 3,
     BSVD_ISA_NEON = 4
-} bsvd_isa;
+};
 
-/* A NULL context means the CPU with every default. Zero is the default of each field but `size`:
+/* A NULL context means the CPU with every default. Zero is the default of each field but `size`. No
+ * field changes a result. The variables BSVD_ISA and BSVD_NUM_THREADS, and the number of cores, are
+ * read once in a process.
  *
- *     bsvd_context gpu = {.size = sizeof gpu, .backend = BSVD_CUDA, .stream = stream};
+ * A CUDA call queues its work on `stream` and returns: the data, status and workspace must last
+ * until that is done. It neither allocates nor synchronises, and can be captured in a graph. It
+ * uses the thread's current CUDA context if that is on `device`, and else the device's primary one,
+ * and leaves the current one as it was.
  *
- * A CUDA call queues its work on `stream` and returns. It neither allocates nor synchronises, can
- * be captured in a graph, and leaves the current device as it was. No field changes a result. The
- * variables BSVD_ISA and BSVD_NUM_THREADS, and the number of cores, are read once in a process. */
+ * In this struct and in bsvd_options, fields past `size` count as zero. A field or flag from a
+ * later header that this library does not know is refused unless it is zero. */
 typedef struct bsvd_context {
     size_t size;            /* sizeof(bsvd_context): later releases may add fields */
-    int32_t backend;        /* a bsvd_backend */
+    bsvd_backend backend;   /* BSVD_CPU or BSVD_CUDA */
     int32_t device;         /* CUDA: the GPU's number; 0 is GPU 0, not the current one */
     int32_t threads;        /* CPU: the most to use; 0 is BSVD_NUM_THREADS, or else every core */
-    int32_t isa;            /* CPU: a bsvd_isa */
-    void *stream;           /* CUDA: a cudaStream_t; NULL is the legacy default stream */
+    bsvd_isa isa;           /* CPU: the instruction set */
+    void *stream;           /* CUDA: a cudaStream_t of `device`; NULL is the legacy default one */
     void *workspace;        /* scratch on the device that runs the call, aligned to 16 bytes */
     size_t workspace_bytes; /* at least what the operation's workspace query gives */
 } bsvd_context;
 
+/* These fill in `size`, and leave the other fields at their defaults. */
+static inline bsvd_context bsvd_cpu_context(int32_t threads) {
+    const bsvd_context context = {sizeof context, BSVD_CPU, 0, threads, 0, NULL, NULL, 0};
+    return context;
+}
+
+static inline bsvd_context bsvd_cuda_context(int32_t device, void *stream) {
+    const bsvd_context context = {sizeof context, BSVD_CUDA, device, 0, 0, stream, NULL, 0};
+    return context;
+}
+
 /* ---- Options ---- */
 
-enum {
-    /* bsvd_svd of square matrices: det U = det Vh = +1, and the last value has the sign of det A.
-     */
+enum bsvd_option_flags {
+    /* bsvd_svd of square matrices: det U = det Vh = +1, and the last value takes det A's sign. */
     BSVD_SIGNED = 1,
-    /* `tie_rtol` is set. */
+    /* `tie_rtol` counts even if it is 0, which otherwise means the default. */
     BSVD_TIE_RTOL_SET = 2,
     /* bsvd_svd_backward: keep numerators that are only rounding error. The result is then linear in
      * the cotangents, as a second derivative needs, but less accurate at nearly equal values. */
     BSVD_NO_NOISE_RULE = 4,
-    /* `pinv_rtol` is set. */
+    /* `pinv_rtol` counts even if it is 0. */
     BSVD_PINV_RTOL_SET = 8,
     /* bsvd_procrustes: fit a scale too. */
     BSVD_FIT_SCALE = 16
@@ -164,16 +191,19 @@ enum {
  * ignores the options of other operations, so one struct can serve a forward and its backward. */
 typedef struct bsvd_options {
     size_t size;        /* sizeof(bsvd_options): later releases may add fields */
-    uint32_t flags;     /* a sum of the flags above */
+    uint32_t flags;     /* an OR of bsvd_option_flags */
     int32_t max_sweeps; /* the Jacobi sweep limit; 0 is one that finite input does not reach; a
                            matrix that it stops has one factor that is not yet orthogonal */
     double tie_rtol;    /* for gradients and BSVD_STATUS_NOT_UNIQUE: values that are within tau,
-                           this times the largest, count as equal; 0 or more, read only with
-                           BSVD_TIE_RTOL_SET; the default is 16 eps */
-    double pinv_rtol;   /* bsvd_pinv: values up to this times the largest count as zero; 0 or more,
-                           read only with BSVD_PINV_RTOL_SET; the default is max(m, n) eps,
-                           where a 16-bit type has float32's eps */
+                           this times the largest, count as equal; the default is 16 eps */
+    double pinv_rtol;   /* bsvd_pinv: values up to this times the largest count as zero; the
+                           default is max(m, n) eps, where a 16-bit type has float32's eps */
 } bsvd_options;
+
+static inline bsvd_options bsvd_default_options(void) {
+    const bsvd_options options = {sizeof options, 0, 0, 0, 0};
+    return options;
+}
 
 /* ---- The SVD and the matrix product ---- */
 
@@ -229,7 +259,8 @@ BSVD_API bsvd_code bsvd_nearest_rotation_backward(const bsvd_context *context, c
                                                   const bsvd_options *options);
 
 /* A = Q P, where `q` (m x n) is U Vh, with orthonormal columns or rows, and `p` (n x n) is
- * Vh' diag(S) Vh, exactly symmetric. NOT_UNIQUE, which speaks of Q, if a value is tau or less. */
+ * Vh' diag(S) Vh, exactly symmetric. NOT_UNIQUE, which speaks of Q, if a value is tau or less.
+ * Q may be a reflection, and BSVD_SIGNED is refused: for a rotation, see above. */
 BSVD_API bsvd_code bsvd_polar(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *q,
                               const bsvd_batch *p, int32_t *status, const bsvd_options *options);
 BSVD_API bsvd_code bsvd_polar_backward(const bsvd_context *context, const bsvd_batch *a,
@@ -277,7 +308,8 @@ BSVD_API bsvd_code bsvd_spectral_backward(const bsvd_context *context, const bsv
 /* The `rotation` R (d x d, det +1), `translation` t (d) and `scale` c (1 x 1) that make the sum of
  * w_i |y_i - (c R x_i + t)|^2 least. The points are the rows of `x` and `y`, both n x d. c is 1
  * without BSVD_FIT_SCALE. NULL `weights` (n) are all ones. The batch dimensions of `y` and
- * `weights` broadcast to those of `x`; each gradient has those of `x`.
+ * `weights` broadcast to those of `x`; each gradient has those of `x`, and is not summed. To fit
+ * one `x` to many `y`, give it their batch sizes and strides of 0.
  *
  * A point of weight zero is ignored even if it is not finite, and its gradient is zero. That of its
  * weight is the one-sided derivative, or zero if that is not finite. INVALID if a weight is
@@ -296,11 +328,14 @@ BSVD_API bsvd_code bsvd_procrustes_backward(
 
 /* ---- Workspaces ---- */
 
-/* The workspace that the call with these arguments requires. That is 0 bytes on the CPU, and on the
- * GPU for matrices up to 32 x 32, Procrustes aside; for bsvd_svd it is at most twice the size of
- * `a` in the type that it is computed in. A query checks shapes, types and options as the call
- * does. It ignores pointers and strides, and does not touch the GPU. Calls that may run at the same
- * time need one each. */
+/* The workspace that the call with these arguments requires. A query checks shapes, types and
+ * options as the call does. It ignores pointers and strides, and does not touch the GPU. Its answer
+ * holds for these sizes and this release; a smaller batch can need more. Calls that may run at the
+ * same time need one each.
+ *
+ * With the types above, it is always 0 bytes on the CPU, and on CUDA for matrices up to 32 x 32,
+ * Procrustes aside; for bsvd_svd it is at most twice the size of `a` in the type that it is
+ * computed in. */
 BSVD_API bsvd_code bsvd_svd_workspace(const bsvd_context *context, const bsvd_batch *a,
                                       const bsvd_batch *u, const bsvd_batch *s,
                                       const bsvd_batch *vh, const bsvd_options *options,
@@ -365,8 +400,12 @@ BSVD_API bsvd_code bsvd_matmul_workspace(const bsvd_context *context, const bsvd
 
 /* ---- This build and this machine ---- */
 
-/* The library's version, such as "0.1.0". */
+/* The library's version, such as "0.1.0". The strings of these functions last for ever. */
 BSVD_API const char *bsvd_version(void);
+
+/* The compute capabilities that this build has GPU code for, such as "75 80 90"; NULL without CUDA.
+ * This does not start CUDA. */
+BSVD_API const char *bsvd_cuda_architectures(void);
 
 /* The number of GPUs. Where there is none it writes 0, and the code tells why: BSVD_ERROR_NO_CUDA,
  * BSVD_ERROR_NO_DRIVER or BSVD_ERROR_NO_DEVICE. This starts CUDA, which does not survive a fork. */

@@ -45,8 +45,8 @@ static bool add_named(const char *item, void *to) {
             return add_gpu(to, (int32_t)number);
     }
     if (strncmp(item, "cpu:", 4) == 0)
-        for (int32_t isa = 0; bsvd_isa_name((bsvd_isa)isa); isa++)
-            if (strcmp(item + 4, bsvd_isa_name((bsvd_isa)isa)) == 0)
+        for (int32_t isa = 0; bsvd_isa_name(isa); isa++)
+            if (strcmp(item + 4, bsvd_isa_name(isa)) == 0)
                 return add_device(to, item, (bsvd_context){.isa = isa});
     return usage_error("--device: expected cpu, cpu:ISA (such as cpu:portable), cuda, cuda:N or "
                        "all, not '%s'",

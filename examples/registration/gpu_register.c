@@ -42,7 +42,7 @@ int main(int argc, char **argv) {
     const bsvd_batch T = bsvd_vectors(on_gpu->fit.translation, BSVD_FLOAT64, 1, 3);
 
     /* The size depends on the shapes alone, so one workspace serves every fit. */
-    bsvd_context gpu = {.size = sizeof gpu, .backend = BSVD_CUDA, .stream = stream};
+    bsvd_context gpu = bsvd_cuda_context(0, stream);
     check(bsvd_procrustes_workspace(&gpu, &X, &Y, &W, &R, &T, NULL, NULL, &gpu.workspace_bytes));
     check_cuda(cudaMalloc(&gpu.workspace, gpu.workspace_bytes));
 

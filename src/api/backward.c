@@ -22,7 +22,7 @@ static bsvd_code check(call *c, const bsvd_context *context, const bsvd_options 
 /* The type that the gradient may overflow, also where only the status is asked for. */
 static bsvd_dtype result_type(const call *c) {
     const argument *model = c->arguments[GRAD_A].batch ? &c->arguments[GRAD_A] : c->half;
-    return model ? (bsvd_dtype)model->batch->dtype : c->dtype;
+    return model ? model->batch->dtype : c->dtype;
 }
 
 static bsvd_code run(call *c) {

@@ -6,7 +6,7 @@ bsvd_batch bsvd_row_major(const void *data, bsvd_dtype dtype, int64_t count, int
     /* An absurd size wraps here without harm: the call that is given it refuses it. */
     const int64_t size = (int64_t)((uint64_t)rows * (uint64_t)cols);
     return (bsvd_batch){.data = (void *)data,
-                        .dtype = (int32_t)dtype,
+                        .dtype = dtype,
                         .batch_dims = 1,
                         .rows = rows,
                         .cols = cols,

@@ -59,7 +59,7 @@ static bool batch_fits(const argument *x, const bsvd_batch *lead) {
 
 static bsvd_code check_type(call *c, const argument *x) {
     const argument *lead = &c->arguments[0];
-    const bool is_half = element_size((bsvd_dtype)x->batch->dtype) == 2;
+    const bool is_half = element_size(x->batch->dtype) == 2;
     if (is_half && !c->half)
         c->half = x;
     const bool in_float64 = x->batch->dtype == BSVD_FLOAT64 || lead->batch->dtype == BSVD_FLOAT64;
@@ -166,7 +166,7 @@ static void make_operand(operand *out, const bsvd_batch *x, int batch_dims) {
     *out = (operand){0};
     if (!x)
         return;
-    out->dtype = (bsvd_dtype)x->dtype;
+    out->dtype = x->dtype;
     out->rows = x->rows;
     out->cols = x->cols;
     if (x->rows == 0 || x->cols == 0)

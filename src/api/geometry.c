@@ -77,6 +77,9 @@ static bsvd_code check(geometry_call *g, const signature *of, const bsvd_context
         g->arguments[c->count] = (argument){next->name, given[c->count], next->role};
     }
     TRY(bsvd_call_begin(c, context, options));
+    if (of->kind == KIND_POLAR && (c->options.flags & BSVD_SIGNED))
+        return bsvd_fail(BSVD_ERROR_ARGUMENT, "options.flags has BSVD_SIGNED, but Q may be a "
+                                              "reflection; expected bsvd_nearest_rotation");
     TRY(check_size(g));
     for (int i = 0; i < c->count; i++)
         TRY(check_shape(g, i));

@@ -23,7 +23,7 @@ static bsvd_code cpu_info(const bsvd_context *given, bsvd_isa *isa, int32_t *thr
     TRY(bsvd_read_context(given, &context));
     TRY(bsvd_cpu_backend()->open(&context, NULL, 0));
     if (isa)
-        *isa = (bsvd_isa)context.isa;
+        *isa = context.isa;
     if (threads)
         *threads = context.threads;
     return BSVD_OK;

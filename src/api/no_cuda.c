@@ -19,6 +19,8 @@ const backend *bsvd_cuda_backend(void) {
     return &absent;
 }
 
+const char *bsvd_cuda_architectures(void) { return NULL; }
+
 bsvd_code bsvd_cuda_count_devices(int32_t *count) {
     (void)count;
     return refuse("a GPU was asked for");

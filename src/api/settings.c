@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdbool.h>
 #include <string.h>
 
 #include "error.h"
@@ -40,10 +39,17 @@ static bsvd_code refuse_negative(const char *name, int32_t value) {
     return BSVD_OK;
 }
 
-static bsvd_code check_tolerance(const char *name, bool is_set, double value) {
-    if (is_set && (!isfinite(value) || value < 0))
+/* Sets the flag of a tolerance that is not zero. It goes by the bits, because the caller's mode may
+ * take a subnormal number for zero. */
+static bsvd_code read_tolerance(const char *name, double value, uint32_t flag, uint32_t *flags) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    if (bits << 1 == 0)
+        return BSVD_OK;
+    if (!isfinite(value) || signbit(value))
         return bsvd_fail(BSVD_ERROR_ARGUMENT, "%s is %g; expected a finite number, 0 or more", name,
                          value);
+    *flags |= flag;
     return BSVD_OK;
 }
 
@@ -58,7 +64,7 @@ bsvd_code bsvd_read_context(const bsvd_context *given, bsvd_context *context) {
                          "context.%s is set but context.backend is BSVD_CPU; expected BSVD_CUDA",
                          context->stream ? "stream" : "device");
     TRY(refuse_negative("context.threads", context->threads));
-    if (!bsvd_isa_name((bsvd_isa)context->isa))
+    if (!bsvd_isa_name(context->isa))
         return bsvd_fail(BSVD_ERROR_ARGUMENT, "context.isa is %" PRId32 "; expected a bsvd_isa",
                          context->isa);
     return BSVD_OK;
@@ -75,7 +81,7 @@ bsvd_code bsvd_read_options(const bsvd_options *given, bsvd_options *options) {
                          "; expected only flags that bsvd %s knows",
                          unknown, bsvd_version());
     TRY(refuse_negative("options.max_sweeps", options->max_sweeps));
-    TRY(check_tolerance("options.tie_rtol", options->flags & BSVD_TIE_RTOL_SET, options->tie_rtol));
-    return check_tolerance("options.pinv_rtol", options->flags & BSVD_PINV_RTOL_SET,
-                           options->pinv_rtol);
+    TRY(read_tolerance("options.tie_rtol", options->tie_rtol, BSVD_TIE_RTOL_SET, &options->flags));
+    return read_tolerance("options.pinv_rtol", options->pinv_rtol, BSVD_PINV_RTOL_SET,
+                          &options->flags);
 }

@@ -26,7 +26,7 @@ static bsvd_code check(call *c, const bsvd_context *context, const bsvd_options 
 static bsvd_dtype values_type(const call *c) {
     const argument *x = c->arguments;
     const int model = x[S].batch ? S : x[U].batch ? U : x[VH].batch ? VH : A;
-    return (bsvd_dtype)x[model].batch->dtype;
+    return x[model].batch->dtype;
 }
 
 static bsvd_code run(call *c) {

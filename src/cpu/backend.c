@@ -68,7 +68,7 @@ static int usable_cores(void) {
 static int parse_isa(const char *text) {
     int isa = text[0] ? UNREADABLE : BSVD_ISA_DEFAULT, fastest = BSVD_ISA_PORTABLE;
     for (int i = 0; i < ISA_COUNT; i++) {
-        if (strcasecmp(text, bsvd_isa_name((bsvd_isa)i)) == 0)
+        if (strcasecmp(text, bsvd_isa_name(i)) == 0)
             isa = i;
         if (machine.runs[i])
             fastest = i;
@@ -116,9 +116,9 @@ static bsvd_code cpu_open(bsvd_context *context, const memory_span *spans, int c
                          machine.threads_text);
     if (!machine.runs[context->isa])
         return bsvd_fail(BSVD_ERROR_UNSUPPORTED,
-                         "%s is %s; expected an instruction set that this processor has, like %s",
-                         source, bsvd_isa_name((bsvd_isa)context->isa),
-                         bsvd_isa_name((bsvd_isa)parse_isa("")));
+                         "%s is %s; expected an instruction set of this processor and this build, "
+                         "like %s",
+                         source, bsvd_isa_name(context->isa), bsvd_isa_name(parse_isa("")));
     return BSVD_OK;
 }
 

@@ -15,7 +15,7 @@ static inline bool fault_is(const char *name) {
 /* For a batch in host memory, with one batch dimension. */
 static inline void scale_entry(const bsvd_batch *batch, int64_t index, int64_t row, int64_t col,
                                double factor) {
-    const matrices m = {batch->data, (bsvd_dtype)batch->dtype, 1, 1, 1};
+    const matrices m = {batch->data, batch->dtype, 1, 1, 1};
     const int64_t at =
         index * batch->batch_stride[0] + row * batch->row_stride + col * batch->col_stride;
     matrices_set(&m, at, 0, 0, factor * matrices_get(&m, at, 0, 0));

@@ -28,7 +28,7 @@ static bsvd_code ask_for_more(bsvd_code code, size_t *bytes) {
 static void damage(const bsvd_batch *u, const bsvd_batch *s, const bsvd_batch *vh,
                    int32_t *status) {
     const int64_t last = s->rows - 1;
-    const double eps = dtype_eps((bsvd_dtype)s->dtype);
+    const double eps = dtype_eps(s->dtype);
     if (fault_is("largest-value"))
         scale_entry(s, 0, 0, 0, 1 + 100 * eps);
     if (fault_is("smallest-value"))
@@ -43,8 +43,7 @@ static void damage(const bsvd_batch *u, const bsvd_batch *s, const bsvd_batch *v
         scale_entry(vh, 0, last, j, fault_is("vh") ? 1 + 100 * eps : fault_is("sign") ? -1 : 1);
     for (int64_t b = 0; b < s->batch_size[0]; b++) {
         if (status[b] == BSVD_STATUS_NOT_FINITE && fault_is("number-for-nan"))
-            memset((char *)s->data + b * s->rows * dtype_size((bsvd_dtype)s->dtype), 0,
-                   sizeof(float));
+            memset((char *)s->data + b * s->rows * dtype_size(s->dtype), 0, sizeof(float));
         if (fault_is("no-status"))
             status[b] = 0;
     }
@@ -61,7 +60,7 @@ bsvd_code __wrap_bsvd_svd(const bsvd_context *context, const bsvd_batch *a, cons
     if (code == BSVD_OK)
         damage(u, s, vh, status);
     if (fault_is("portable-svd") && context->isa == BSVD_ISA_PORTABLE)
-        scale_entry(s, 0, 0, 0, 1 + dtype_eps((bsvd_dtype)s->dtype));
+        scale_entry(s, 0, 0, 0, 1 + dtype_eps(s->dtype));
     return code;
 }
 
@@ -82,7 +81,7 @@ bsvd_code __wrap_bsvd_matmul(const bsvd_context *context, const bsvd_batch *a, c
         return BSVD_ERROR_WORKSPACE;
     const bsvd_code code = __real_bsvd_matmul(context, a, b, c);
     if (fault_is("portable-matmul") && context->isa == BSVD_ISA_PORTABLE)
-        scale_entry(c, 0, 0, 0, 1 + dtype_eps((bsvd_dtype)c->dtype));
+        scale_entry(c, 0, 0, 0, 1 + dtype_eps(c->dtype));
     return code;
 }
 /* NOLINTEND(bugprone-reserved-identifier) */

@@ -77,8 +77,8 @@ END_TEST
 START_TEST(graded_values_follow_the_scales) {
     const long double step = _i == BSVD_FLOAT32 ? 1e-3L : 1e-25L;
     for (int by_row = 0; by_row < 2; by_row++) {
-        long double *values = values_of(by_row ? FAMILY_ROW_GRADED : FAMILY_GRADED, SCALE_UNIT,
-                                        (bsvd_dtype)_i, 1, by_row ? 5 : 7, by_row ? 7 : 5);
+        long double *values = values_of(by_row ? FAMILY_ROW_GRADED : FAMILY_GRADED, SCALE_UNIT, _i,
+                                        1, by_row ? 5 : 7, by_row ? 7 : 5);
         for (int i = 0; i < 5; i++)
             ck_assert_ldouble_eq_tol(values[i] / powl(step, i), 0.75L, 0.25L);
         free(values);
@@ -103,7 +103,7 @@ static extremes extremes_of(family kind, bsvd_dtype dtype) {
 }
 
 START_TEST(extreme_families_reach_the_ends_of_the_type) {
-    const bsvd_dtype dtype = (bsvd_dtype)_i;
+    const bsvd_dtype dtype = _i;
     const extremes subnormal = extremes_of(FAMILY_SUBNORMAL, dtype);
     ck_assert(subnormal.least == dtype_min(dtype) * dtype_eps(dtype));
     ck_assert(subnormal.most < dtype_min(dtype) && subnormal.most > dtype_min(dtype) / 64);

@@ -77,6 +77,8 @@ START_TEST(bad_options) {
         {{.size = size, .flags = BSVD_TIE_RTOL_SET, .tie_rtol = -1e-300}, "options.tie_rtol"},
         {{.size = size, .flags = BSVD_TIE_RTOL_SET, .tie_rtol = NAN}, "options.tie_rtol"},
         {{.size = size, .flags = BSVD_TIE_RTOL_SET, .tie_rtol = INFINITY}, "options.tie_rtol"},
+        {{.size = size, .tie_rtol = -1}, "options.tie_rtol"},
+        {{.size = size, .pinv_rtol = NAN}, "options.pinv_rtol"},
         {{.size = size, .flags = BSVD_PINV_RTOL_SET, .pinv_rtol = -1e-300}, "options.pinv_rtol"},
         {{.size = size, .flags = BSVD_PINV_RTOL_SET, .pinv_rtol = NAN}, "options.pinv_rtol"},
         {{.size = size, .flags = BSVD_PINV_RTOL_SET, .pinv_rtol = INFINITY}, "options.pinv_rtol"},
@@ -102,7 +104,7 @@ START_TEST(options_that_do_not_apply_are_ignored) {
     forward.options.pinv_rtol = 0.5;
     forward.options.tie_rtol = 0.5;
     backward.options.max_sweeps = 1;
-    backward.options.tie_rtol = backward.options.pinv_rtol = NAN;
+    backward.options.pinv_rtol = 0.5;
     expect_repeats(forward, (setup){0});
     expect_repeats(backward, (setup){0});
 }
@@ -111,9 +113,25 @@ END_TEST
 START_TEST(geometry_ignores_the_options_of_other_operations) {
     describe("%s", operation_name(_i));
     problem p = solve(plain_problem(_i, 5, (shape){4, 4}));
-    p.options.flags |= BSVD_SIGNED | BSVD_NO_NOISE_RULE | BSVD_FIT_SCALE;
-    p.options.tie_rtol = p.options.pinv_rtol = NAN;
+    p.options.flags |=
+        (forward_op(_i) == OP_POLAR ? 0 : BSVD_SIGNED) | BSVD_NO_NOISE_RULE | BSVD_FIT_SCALE;
     expect_repeats(forward_op(_i) == OP_PINV ? p : with_pinv_rtol(p, 0.9), (setup){0});
+}
+END_TEST
+
+START_TEST(polar_does_not_pass_for_a_rotation) {
+    call c = plain_call(_i);
+    c.args.options.flags |= BSVD_SIGNED;
+    expect_refused(&c, &c.args, BSVD_ERROR_ARGUMENT, "options.flags");
+    call_free(&c);
+}
+END_TEST
+
+START_TEST(a_tolerance_that_is_not_zero_needs_no_flag) {
+    describe("%s", operation_name(_i));
+    problem p = solve(with_pinv_rtol(with_tie_rtol(plain_problem(_i, 5, (shape){4, 4}), 0.7), 0.6));
+    p.options.flags &= ~(uint32_t)(BSVD_TIE_RTOL_SET | BSVD_PINV_RTOL_SET);
+    expect_repeats(p, (setup){0});
 }
 END_TEST
 
@@ -179,6 +197,8 @@ void bad_settings_tests(TCase *tests) {
     tcase_add_test(tests, options_that_do_not_apply_are_ignored);
     tcase_add_loop_test(tests, geometry_ignores_the_options_of_other_operations, FIRST_GEOMETRY,
                         OP_COUNT);
+    tcase_add_loop_test(tests, polar_does_not_pass_for_a_rotation, OP_POLAR, OP_POLAR_BACKWARD + 1);
+    tcase_add_loop_test(tests, a_tolerance_that_is_not_zero_needs_no_flag, 0, OP_COUNT);
     tcase_add_loop_test(tests, structs_from_an_older_header, 0, OP_COUNT);
     tcase_add_test(tests, structs_from_a_newer_header);
     tcase_add_loop_test(tests, a_query_needs_a_place_for_its_answer, 0, OP_COUNT);
