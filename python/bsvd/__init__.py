@@ -6,16 +6,26 @@ dimensions. It returns the same kind of array on the same device, with the same 
 >>> import bsvd
 >>> bsvd.svdvals([[0, -2], [2, 0]])
 array([2., 2.])
+
+`python -m bsvd` describes the installation, and checks the bits that this machine gives.
 """
 
-from . import compat
+from . import _library, compat
 from ._functions import matmul, svd, svd_backward, svdvals
 from ._geometry import nearest_rotation, null_vector, pinv, polar, procrustes, spectral
-from ._library import VERSION
-from ._results import DroppedTermWarning, PolarResult, ProcrustesResult, Status, SVDResult, WithInfo
+from ._results import (
+    NO_RESULT_MASK,
+    DroppedTermWarning,
+    PolarResult,
+    ProcrustesResult,
+    Status,
+    SVDResult,
+    WithInfo,
+)
 
-__version__ = VERSION
+__version__ = _library.VERSION
 __all__ = [
+    "NO_RESULT_MASK",
     "DroppedTermWarning",
     "PolarResult",
     "ProcrustesResult",
@@ -34,3 +44,8 @@ __all__ = [
     "svd_backward",
     "svdvals",
 ]
+
+# A pickle names a class or a function by its module, and the private ones may move.
+for _name in __all__:
+    if callable(globals()[_name]):
+        globals()[_name].__module__ = __name__

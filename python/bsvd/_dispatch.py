@@ -32,9 +32,9 @@ def adapter_of(value: object) -> Adapter:
         return _numpy.ADAPTER
     if "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor):
         # torch.compile can follow an import statement, but not import_module.
-        import bsvd._torch
+        import bsvd._torch as tensors
 
-        return bsvd._torch.ADAPTER
+        return tensors.ADAPTER
     for framework, array_class, module in _FRAMEWORKS:
         if isinstance(value, getattr(sys.modules.get(framework), array_class, ())):
             return _import_adapter(module)

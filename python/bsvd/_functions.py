@@ -93,6 +93,7 @@ def svd(
         array([[1., 3., 5.],
                [2., 4., 6.]])
     """
+    # `checked_settings` would choose the same, but the call to it shows in a small SVD's time.
     settings = FULL if full_matrices else THIN
     if return_info or signed or not compute_uv or tie_rtol is not None or max_sweeps is not None:
         settings = checked_settings(

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from ._dispatch import adapter_of, convert_all
 from ._operations import NEAREST_ROTATION, NULL_VECTOR, PINV, POLAR, PROCRUSTES, Operation
 from ._results import Array, PolarResult, ProcrustesResult, WithInfo
@@ -124,6 +126,8 @@ def procrustes(
         >>> fit.translation.round(12), float(fit.scale.round(12))
         (array([5., 7.]), 2.0)
     """
+    if not isinstance(scale, (bool, np.bool_)):  # a number would look like a known scale
+        raise TypeError(f"scale says whether to fit one, so must be a bool, but is {scale!r}")
     settings = checked_settings(return_info, tie_rtol, max_sweeps)._replace(fit_scale=bool(scale))
     adapter, inputs = convert_all({"x": x, "y": y}, {"weights": weights})
     rotation, translation, factor, info = adapter.run(PROCRUSTES, settings, inputs)

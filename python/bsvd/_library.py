@@ -8,8 +8,9 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 from struct import Struct
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
+VERSION = "0.1.0"
 PATH = os.environ.get("BSVD_LIBRARY") or str(Path(__file__).with_name("libbsvd.so"))
 
 FLOAT32, FLOAT64, FLOAT16, BFLOAT16 = 1, 2, 3, 4
@@ -40,38 +41,57 @@ _EXCEPTIONS: dict[int, type[Exception]] = {
 }
 
 
-def _load() -> ctypes.CDLL:
-    try:
-        library = ctypes.CDLL(PATH)
-        library.bsvd_version.restype = library.bsvd_last_error.restype = ctypes.c_char_p
-    except (OSError, AttributeError) as cause:
-        raise ImportError(
-            f"bsvd cannot load its library: {cause}. Install the package with pip, or set "
-            "BSVD_LIBRARY to the path of a built libbsvd.so."
-        ) from cause
-    return library
+def _unusable(reason: object) -> ImportError:
+    return ImportError(
+        f"bsvd cannot use its library: {reason}. Install the package with pip, or set "
+        f"BSVD_LIBRARY to the path of a built libbsvd.so of version {VERSION}."
+    )
 
 
-_library = _load()
-VERSION: str = _library.bsvd_version().decode()
+try:
+    _library = ctypes.CDLL(PATH)
+except OSError as _cause:
+    raise _unusable(_cause) from None
 
 
-def function(name: str) -> Function:
-    """The C function `name`, which returns a bsvd_code and runs without the GIL.
+def function(name: str, result: type = ctypes.c_int) -> Callable[..., Any]:
+    """The C function `name`, which runs without the GIL. By default it returns a bsvd_code.
 
-    Declared argument types would slow each call, so pass only bytes, None and ctypes pointers: a
+    Declared argument types would slow each call, so pass only bytes, None and ctypes objects: a
     bare integer would be cut to 32 bits.
     """
-    return _library[name]
+    try:
+        found = _library[name]
+    except AttributeError:
+        raise _unusable(f"{PATH} has no function {name}") from None
+    found.restype = result
+    return found
+
+
+def text(name: str, *arguments: object) -> str | None:
+    """What the C function `name` returns, which is a string or NULL."""
+    found: bytes | None = function(name, ctypes.c_char_p)(*arguments)
+    return None if found is None else found.decode(errors="replace")
+
+
+# Another release may give other bits, or read the calls that JAX compiles in another way.
+if (_found := text("bsvd_version")) != VERSION:
+    raise _unusable(f"{PATH} has version {_found}")
 
 
 def context(
-    backend: int, device: int = 0, stream: int = 0, workspace: int = 0, workspace_bytes: int = 0
+    backend: int,
+    device: int = 0,
+    stream: int = 0,
+    isa: int = 0,
+    *,
+    workspace: int = 0,
+    workspace_bytes: int = 0,
 ) -> bytes:
-    """A bsvd_context with the default threads and instruction set."""
-    return CONTEXT.pack(CONTEXT.size, backend, device, 0, 0, stream, workspace, workspace_bytes)
+    """A bsvd_context with the default number of threads."""
+    return CONTEXT.pack(CONTEXT.size, backend, device, 0, isa, stream, workspace, workspace_bytes)
 
 
 def error(code: int) -> Exception:
     """The exception for this thread's latest failed call, which returned `code`."""
-    return _EXCEPTIONS.get(code, RuntimeError)(_library.bsvd_last_error().decode(errors="replace"))
+    return _EXCEPTIONS.get(code, RuntimeError)(text("bsvd_last_error"))

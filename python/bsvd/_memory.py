@@ -37,8 +37,8 @@ class MemoryAdapter(Adapter):
         """Where the array's first element is."""
 
     @abstractmethod
-    def place(self, array: Array) -> tuple[int, int, int]:
-        """The bsvd_backend, device and stream on which to work on the array."""
+    def place(self, array: Array) -> tuple[int, ...]:
+        """Where to work on the array: a bsvd_backend, device, stream and perhaps a bsvd_isa."""
 
     @abstractmethod
     def empty(self, like: Array, shape: Shape, dtype: str | None = None) -> Array:
@@ -59,14 +59,14 @@ class MemoryAdapter(Adapter):
     def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
         # For a few matrices this costs more than the arithmetic, hence the plain loops.
         first = self.readable(inputs[0])
-        backend, device, stream = self.place(first)
+        place = self.place(first)
         if len(inputs) == 1:
             arrays = [first]
-            plan = make_plan(operation, settings, backend, self.layout(first))
+            plan = make_plan(operation, settings, place[0], self.layout(first))
         else:
             arrays = [first] + [None if x is None else self.readable(x) for x in inputs[1:]]
             layouts = [None if x is None else self.layout(x) for x in arrays]
-            plan = make_plan(operation, settings, backend, *layouts)
+            plan = make_plan(operation, settings, place[0], *layouts)
         function, batch, shapes, model, structs, options, size = plan
         if not structs:
             copies = [
@@ -79,9 +79,9 @@ class MemoryAdapter(Adapter):
         results = self.outputs(like, shapes, settings.output_type)
         if size:
             workspace = self.empty(like, (size,), "uint8")
-            context = _library.context(backend, device, stream, address(workspace), size)
+            context = _library.context(*place, workspace=address(workspace), workspace_bytes=size)
         else:
-            context = _context_without_workspace(backend, device, stream)
+            context = _context_without_workspace(*place)
         arguments: list[object] = [context]
         arrays += results
         for index, rest in enumerate(structs):

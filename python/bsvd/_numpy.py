@@ -23,7 +23,9 @@ _DTYPES: dict[object, int] = {
 _from_buffer: Callable[[Any], c_char] = c_char.from_buffer
 
 
-class _NumPy(MemoryAdapter):
+class HostArrays(MemoryAdapter):
+    """NumPy arrays, on the default instruction set."""
+
     def convert(self, name: str, value: object) -> _Array:
         array = np.asarray(value)
         if array.dtype in _DTYPES:
@@ -34,6 +36,8 @@ class _NumPy(MemoryAdapter):
             _DTYPES[np.dtype(array.dtype.type)] = _library.BFLOAT16
         if (native := np.dtype(array.dtype.type)) in _DTYPES:
             return array.astype(native, copy=False)
+        if value is None:
+            raise TypeError(f"{name} must be an array, but is missing or None")
         raise wrong_type(name, array.dtype)
 
     def readable(self, array: _Array) -> _Array:
@@ -51,7 +55,7 @@ class _NumPy(MemoryAdapter):
         except (TypeError, ValueError):  # read-only, not C-contiguous, empty or bfloat16
             return array.ctypes.data
 
-    def place(self, array: _Array) -> tuple[int, int, int]:
+    def place(self, array: _Array) -> tuple[int, ...]:
         return _library.CPU, 0, 0
 
     def empty(self, like: _Array, shape: Shape, dtype: str | None = None) -> _Array:
@@ -64,4 +68,4 @@ class _NumPy(MemoryAdapter):
         return [None if shape is None else np.empty(shape, element) for shape in shapes]
 
 
-ADAPTER = _NumPy()
+ADAPTER = HostArrays()

@@ -1,7 +1,7 @@
 """The types that the public functions return."""
 
 from enum import IntFlag
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Final, NamedTuple, TypeAlias
 
 # An array of any supported framework. Naming their types would make them requirements.
 Array: TypeAlias = Any
@@ -10,8 +10,8 @@ Array: TypeAlias = Any
 class Status(IntFlag):
     """What became of one matrix. An entry of `info` is 0 or a sum of these flags.
 
-    With NOT_FINITE or INVALID the matrix's outputs are all NaN. With the others they are the best
-    that there is. No flag says anything of the other matrices.
+    With NOT_FINITE or INVALID, which `NO_RESULT_MASK` holds, the matrix's outputs are all NaN. With
+    the others they are the best that there is. No flag says anything of the other matrices.
 
     >>> import bsvd
     >>> _, info = bsvd.svdvals([[[1.0]], [[float("nan")]]], return_info=True)
@@ -31,6 +31,10 @@ class Status(IntFlag):
     """An output is too large for the element type."""
     DROPPED_TERM = 32
     """A gradient term that was not zero was dropped, at a tie or among a full factor's vectors."""
+
+
+# The flags with which a matrix's outputs are all NaN, with room for those of later releases.
+NO_RESULT_MASK: Final = 0x7F000003
 
 
 class DroppedTermWarning(RuntimeWarning):

@@ -79,9 +79,9 @@ def test_unsupported_element_types(kind, name):
         (torch.eye(2).to(torch.float8_e5m2), "float8_e5m2"),
         (torch.eye(2).to_sparse(), "sparse"),
         ([["one"]], "U3"),
-        (None, "object"),
+        ({}, "object"),
     ],
-    ids=["float8", "sparse", "text", "None"],
+    ids=["float8", "sparse", "text", "dict"],
 )
 def test_other_things_that_are_not_real_dense_arrays(value, word):
     with raises(TypeError, "a has", word):
@@ -94,9 +94,18 @@ def test_a_nested_tensor():
         bsvd.svd(torch.nested.nested_tensor([torch.eye(2), torch.eye(3)]))
 
 
-def test_a_missing_factor():
-    with raises(TypeError, "s has"):
+def test_a_missing_array():
+    with raises(TypeError, "a must be an array", "missing"):
+        bsvd.svd()
+    with raises(TypeError, "s must be an array", "None"):
         bsvd.svd_backward(np.eye(2), None, np.eye(2))
+
+
+@pytest.mark.parametrize("scale", [2.0, 1, None, "yes"])
+def test_the_scale_of_procrustes_is_a_switch(scale):
+    with raises(TypeError, "scale", "bool", repr(scale)):
+        bsvd.procrustes(np.eye(2), np.eye(2), scale=scale)
+    assert bsvd.procrustes(np.eye(2), 2 * np.eye(2), scale=np.True_).scale == pytest.approx(2)
 
 
 @pytest.mark.parametrize("other", ["float16", "float64"])

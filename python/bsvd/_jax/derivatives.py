@@ -167,7 +167,7 @@ def _linearised(call: Call, operands: Arrays, moving: Sequence[bool]) -> _Linear
 
 
 def _differentiate(operands: Arrays, directions: Arrays, *, call: Call) -> Any:
-    if call.operation is SVD and not call.settings.vectors and operands[0].dtype.itemsize > 2:
+    if call.operation is SVD and not call.settings.vectors and operands[0].dtype.itemsize != 2:
         # Both rules need the vectors. Asking for them now saves a second SVD, and changes no bit.
         thin = replace(call, settings=call.settings._replace(vectors=True, full=False))
         pair = _differentiate(operands, directions, call=thin)

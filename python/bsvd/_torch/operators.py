@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from .._derivatives import spectral
-from .._operations import OPERATIONS, SPECTRAL, SPECTRAL_BACKWARD, Operation
+from .._operations import OPERATIONS, SPECTRAL, SPECTRAL_BACKWARD, SVD, Operation
 from .._results import Array
 from .._settings import Settings
 from .._shapes import Shape
@@ -28,11 +28,12 @@ BY_NAME = {
     if operation not in (SPECTRAL, SPECTRAL_BACKWARD)
 }
 
+# Saved programs hold this. A new field of `Settings` goes last, and needs a default here too.
 _SETTINGS_SCHEMA = (
     "bool info, float? tie_rtol, int max_sweeps, bool vectors, bool full, bool signed, "
     "bool noise_rule, float? pinv_rtol, bool fit_scale, str? output_type, int skipped"
 )
-_LIBRARY = torch.library.Library("bsvd", "DEF")
+_LIBRARY = torch.library.Library("bsvd", "FRAGMENT")
 
 
 def in_memory(operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
@@ -85,6 +86,8 @@ def _kernel(implementation: Run, operation: Operation, *arguments: Any) -> tuple
 
 def register(record: Run) -> None:
     """Defines the operators. `record` runs an operation so that it can be differentiated."""
+    if hasattr(torch.ops.bsvd, SVD.name):
+        return  # The package was imported before, and those operators still work.
 
     def with_autograd(operation: Operation, settings: Settings, inputs: Sequence[Array]) -> Any:
         if state.in_graph(inputs) or state.in_transform():
