@@ -1,0 +1,1 @@
+"""The parts of `python -m bsvd`, which compares a machine's results with recorded hashes."""

@@ -1,0 +1,153 @@
+"""The calls that are checked, their inputs, and the hashes of their results.
+
+The inputs are made of integers, so that no release of NumPy or of libm can change them.
+"""
+
+import hashlib
+import math
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from .. import _operations as table
+from .._operations import BACKWARD, MATMUL, PROCRUSTES, SPECTRAL, SVD, Operation
+from .._results import Array
+from .._settings import Settings
+from .._shapes import Shape
+
+HASHES = Path(__file__).with_name("hashes.txt")
+
+# As `Adapter.run`, from NumPy arrays to NumPy arrays.
+Run: TypeAlias = Callable[[Operation, Settings, Sequence[Array]], Sequence[Array]]
+
+# These sizes reach each method, and each kind of kernel.
+_SVD_SIZES = (
+    *((2, 2), (3, 3), (9, 3), (5, 7), (8, 8), (32, 20)),  # Jacobi alone
+    *((48, 40), (70, 66)),  # QR with the longest columns first
+    *((128, 3), (100, 12), (1100, 5)),  # tall
+)
+_FULL_SIZES = ((9, 3), (8, 9), (40, 6))
+_GEOMETRY_SIZES = ((3, 3), (7, 9), (40, 34))
+_SQUARE_SIZES = ((3, 3), (9, 9), (34, 34))
+_CLOUD_SIZES = ((10, 3), (20, 6), (5000, 3))
+_PRODUCT_SIZES = ((3, 3, 3), (9, 20, 5), (64, 40, 64), (3, 5000, 3))
+
+_OF_MATRICES = (table.POLAR, table.NULL_VECTOR, table.PINV, SPECTRAL)
+
+
+class _Case(NamedTuple):
+    """An operation, and then its backward."""
+
+    operation: Operation
+    sizes: Shape
+    """Rows and columns, with a product's inner length between them."""
+    dtype: str
+    variant: str = ""
+    """The option "full", "signed" or "scaled"; or "hard", for the inputs of `_harden`."""
+
+    def __str__(self) -> str:
+        return f"{'x'.join(map(str, self.sizes))} {self.dtype} {self.variant}".rstrip()
+
+    def shapes(self) -> dict[str, Shape]:
+        """Of each input that no operation gives. A small case fills several SIMD groups."""
+        count = 37 if math.prod(self.sizes) <= 400 else 5
+        m, n = self.sizes[:2]
+        if self.operation is MATMUL:
+            return {"a": (count, m, n), "b": (count, *self.sizes[1:])}
+        if self.operation is PROCRUSTES:
+            return {"x": (count, m, n), "y": (count, m, n), "weights": (count, m)}
+        return {"a": (count, m, n), "values": (count, min(m, n)), "slopes": (count, min(m, n))}
+
+
+def _cases() -> Iterator[_Case]:
+    groups = [
+        ([SVD], _SVD_SIZES, ""),
+        ([SVD], _FULL_SIZES, "full"),
+        ([SVD], _SQUARE_SIZES[:2], "signed"),
+        ([SVD], ((3, 3), (9, 3), (16, 16)), "hard"),
+        ([MATMUL], _PRODUCT_SIZES, ""),
+        ([table.NEAREST_ROTATION], _SQUARE_SIZES, ""),
+        (_OF_MATRICES, _GEOMETRY_SIZES, ""),
+        ([PROCRUSTES], _CLOUD_SIZES[:1], ""),
+        ([PROCRUSTES], _CLOUD_SIZES, "scaled"),
+        ([table.NEAREST_ROTATION, *_OF_MATRICES], ((3, 3),), "hard"),
+    ]
+    for operations, sizes, variant in groups:
+        for choice in product(operations, sizes, ("float32", "float64")):
+            yield _Case(*choice, variant)
+    for operation in BACKWARD:
+        yield _Case(operation, (3, 3), "float16")
+    yield _Case(MATMUL, (3, 3, 3), "float16")
+
+
+def _random(seed: str, shape: Shape, dtype: str) -> Array:
+    """Multiples of the type's eps, from -1 to 1. No step rounds."""
+    bits = np.finfo(dtype).nmant
+    stream = hashlib.shake_128(seed.encode()).digest(8 * math.prod(shape))
+    integers = np.frombuffer(stream, "<i8") >> (63 - bits)
+    return (integers / (1 << bits)).astype(dtype).reshape(shape)
+
+
+def _harden(a: Array) -> None:
+    """Gives the first matrices a zero row, rank one, equal values, zeros, subnormals and a NaN."""
+    a[0, 1] = 0
+    a[1] = a[1, 0]
+    a[2] = np.eye(*a.shape[1:])
+    a[3] = 0
+    a.view(f"u{a.itemsize}")[4] &= (1 << np.finfo(a.dtype).nmant) - 1
+    a[5, 0, 0] = np.nan
+
+
+def _inputs(case: _Case) -> dict[str, Array]:
+    arrays = {name: _random(f"{name} {case}", x, case.dtype) for name, x in case.shapes().items()}
+    if case.operation is PROCRUSTES:
+        arrays["weights"] = abs(arrays["weights"])
+    if case.variant == "hard":
+        _harden(arrays["a"])
+    return arrays
+
+
+def _hashes_of(case: _Case, run: Run) -> Iterator[tuple[str, str]]:
+    """Each step finds its inputs by name, among the case's own and the outputs so far."""
+    arrays, forward = _inputs(case), case.operation
+    settings = Settings(
+        info=forward.takes_status_and_options,
+        full=case.variant == "full",
+        signed=case.variant == "signed",
+        fit_scale=case.variant == "scaled",
+    )
+
+    def step(operation: Operation) -> tuple[str, str]:
+        results = run(operation, settings, [arrays[x.name] for x in operation.inputs])
+        arrays.update(zip((x.name for x in operation.outputs), results, strict=False))
+        content = b"".join(x.tobytes() for x in results if x is not None)
+        return f"{operation.name} {case}", hashlib.sha256(content).hexdigest()[:16]
+
+    if forward is SPECTRAL:
+        step(SVD)
+    yield step(forward)
+    if forward in BACKWARD:
+        for output in forward.outputs:
+            name = f"grad_{output.name}"
+            arrays[name] = _random(f"{name} {case}", arrays[output.name].shape, case.dtype)
+        yield step(BACKWARD[forward])
+
+
+def computed_hashes(run: Run) -> dict[str, str]:
+    """The hash of each call's outputs and status, by the call's name."""
+    return dict(pair for case in _cases() for pair in _hashes_of(case, run))
+
+
+def read_hashes(path: Path) -> dict[str, str]:
+    """What `write_hashes` wrote."""
+    lines = (line.partition(" ") for line in path.read_text().splitlines())
+    return {name: digest for digest, _, name in lines if name and digest != "#"}
+
+
+def write_hashes(path: Path, hashes: dict[str, str]) -> None:
+    """Writes a line for each call."""
+    lines = [f"{digest} {name}\n" for name, digest in hashes.items()]
+    path.write_text("".join(["# Written by python -m bsvd --write-hashes.\n", *lines]))
