@@ -48,6 +48,20 @@ def pytest_runtest_setup(item):
         pytest.skip(reason)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _float64_in_jax(request):
+    """For JAX's own test files. Others find JAX as a user would."""
+    if not request.path.name.startswith(("test_jax", "jax_")):
+        yield
+        return
+    import jax
+
+    before = jax.config.jax_enable_x64
+    jax.config.update("jax_enable_x64", True)
+    yield
+    jax.config.update("jax_enable_x64", before)
+
+
 @pytest.fixture(params=["cpu", _CUDA])
 def device(request):
     return request.param

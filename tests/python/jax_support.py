@@ -14,7 +14,6 @@ from support import gaussian, square
 
 # JAX reads this when it first makes an array.
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_default_device", "cpu")
 
 
