@@ -20,9 +20,7 @@ file(STRINGS ${hashes} hash_lines REGEX "^[^#]")
 list(JOIN hash_lines "\",\n\"" hash_lines)
 file(CONFIGURE OUTPUT hashes.inc CONTENT "\"@hash_lines@\",\n" @ONLY)
 
-list(TRANSFORM suites REPLACE ".+" "suites/\\0.c" OUTPUT_VARIABLE suite_sources)
-add_executable(bsvd-tests
-  main.c
+add_library(bsvd_harness OBJECT
   harness/algebra.c
   harness/call.c
   harness/definitions.c
@@ -38,20 +36,30 @@ add_executable(bsvd-tests
   harness/test.c
   harness/transfer.c
   harness/trials.c
-  harness/victim.c
+  harness/victim.c)
+target_include_directories(bsvd_harness PUBLIC .)
+target_include_directories(bsvd_harness SYSTEM PUBLIC ${CHECK_INCLUDE_DIR})
+target_compile_definitions(bsvd_harness PUBLIC _DEFAULT_SOURCE)
+target_link_libraries(bsvd_harness PUBLIC bsvd_support ${CHECK_LIBRARY} Threads::Threads
+  $<$<BOOL:${SUBUNIT_LIBRARY}>:${SUBUNIT_LIBRARY}>)
+
+list(TRANSFORM suites REPLACE ".+" "suites/\\0.c" OUTPUT_VARIABLE suite_sources)
+add_executable(bsvd-tests
+  main.c
   suites/geometry_kernels.c
   suites/kernels.c
   suites/process.c
   suites/queries.c
   suites/simd.c
   ${suite_sources})
-target_include_directories(bsvd-tests PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})
-target_include_directories(bsvd-tests SYSTEM PRIVATE ${CHECK_INCLUDE_DIR})
-target_compile_definitions(bsvd-tests PRIVATE _DEFAULT_SOURCE)
-target_link_libraries(bsvd-tests PRIVATE bsvd_support ${CHECK_LIBRARY} Threads::Threads)
-if(SUBUNIT_LIBRARY)
-  target_link_libraries(bsvd-tests PRIVATE ${SUBUNIT_LIBRARY})
-endif()
+target_include_directories(bsvd-tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(bsvd-tests PRIVATE bsvd_harness)
+
+add_executable(bsvd-scarcity scarcity.c)
+target_link_libraries(bsvd-scarcity PRIVATE bsvd::bsvd_static bsvd_harness)
+target_link_options(bsvd-scarcity PRIVATE
+  LINKER:--wrap=malloc,--wrap=aligned_alloc,--wrap=free,--wrap=pthread_create)
+add_test(NAME c.scarcity COMMAND bsvd-scarcity)
 
 add_custom_target(update-hashes
   COMMAND bsvd-tests portable --write-hashes ${hashes}

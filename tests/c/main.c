@@ -63,6 +63,7 @@ static int usage(void) {
         "first call, and the GPU's workspace queries, which need no GPU. The suites `kernels`,\n"
         "`general_kernel` and `geometry_kernels`, for compute-sanitizer, run only when named.\n\n"
         "BSVD_DATA is a folder that holds matrices/, for the suite `real_data`.\n"
+        "BSVD_NO_POISON leaves outputs and workspaces uninitialised in those three suites.\n"
         "CK_RUN_CASE=float32 or float64 picks one precision; CK_VERBOSITY=verbose lists tests.\n\n"
         "Suites:",
         stderr);

@@ -65,12 +65,19 @@ static void allocate(operand *o, size_t bytes, bool exact) {
     o->image = memset(checked_alloc((int64_t)bytes, 1), POISON, bytes);
 }
 
+/* compute-sanitizer's initcheck must find the memory as it was allocated. Memory with gaps gets
+ * the poison all the same, since they are read back. */
+static void upload_poison(const operand *o, bool has_gaps) {
+    if (has_gaps || !getenv("BSVD_NO_POISON"))
+        upload(&o->context, o->memory, o->image, o->bytes);
+}
+
 operand operand_scratch(const char *name, const bsvd_context *context, size_t bytes, bool exact) {
     operand o = {.name = name, .context = *context};
     const size_t guard = exact ? 0 : GUARD_BYTES + 16;
     allocate(&o, bytes + 2 * guard, exact);
     o.batch.data = o.memory + guard;
-    upload(context, o.memory, o.image, o.bytes);
+    upload_poison(&o, guard > 0);
     return o;
 }
 
@@ -84,7 +91,7 @@ operand operand_new(const char *name, const bsvd_context *context, matrices like
     if (like.data)
         operand_store(&o, like);
     else
-        upload(context, o.memory, o.image, o.bytes);
+        upload_poison(&o, o.bytes != matrices_bytes(&like));
     return o;
 }
 

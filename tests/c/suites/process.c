@@ -110,6 +110,11 @@ START_TEST(names) {
         ck_assert_str_eq(bsvd_isa_name(isa), isas[isa]);
     ck_assert_ptr_null(bsvd_isa_name(LENGTH(isas)));
     ck_assert_ptr_null(bsvd_isa_name(-1));
+#ifdef BSVD_SUPPORT_CUDA
+    ck_assert_str_ne(bsvd_cuda_architectures(), "");
+#else
+    ck_assert_ptr_null(bsvd_cuda_architectures());
+#endif
 }
 END_TEST
 

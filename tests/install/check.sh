@@ -1,0 +1,99 @@
+#!/usr/bin/env bash
+# Uses bsvd as its users do, from a folder outside the checkout.
+#
+#   check.sh CHECK BUILD    CHECK is a function below; BUILD has a finished build
+set -euo pipefail
+export LC_ALL=C
+here=$(cd "$(dirname "$0")" && pwd)
+build=$2
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cp -r "$here/consumer" "$work"
+cd "$work"
+
+fail() {
+    printf 'FAILED: %s\n' "$*" >&2
+    exit 1
+}
+
+expect_equal() { [[ $2 == "$3" ]] || fail "$1 is \"$2\"; expected \"$3\""; }
+
+# The installed tree is moved, as a package manager would move it.
+install_bsvd() {
+    cmake --install "$build" --prefix "$work/staged"
+    mv staged prefix
+    libraries=$(dirname "$(find "$work/prefix" -name libbsvd.a)")
+}
+
+# The C program must print what it does when linked with BUILD's library.
+expect_programs_work() {
+    local bits program
+    bits=$("$build/bin/bsvd-consumer")
+    [[ $bits == $'9.5255 0.5143\nstatuses 0 1, bits '* ]] || fail "bsvd-consumer printed $bits"
+    for program in "$1"/c_bsvd{,_static}; do
+        expect_equal "$program" "$("$program")" "$bits"
+    done
+    for program in "$1"/cpp_bsvd{,_static}; do
+        expect_equal "$program" "$("$program")" "9.5255 0.5143, subnormals kept"
+    done
+    [[ $(readelf -d "$1"/c*_static) != *libbsvd* ]] || fail "a static program needs libbsvd.so"
+}
+
+build_consumer() {
+    cmake -S consumer -B out "$@"
+    cmake --build out
+    expect_programs_work out
+}
+
+symbols() {
+    install_bsvd
+    local dynamic
+    dynamic=$(readelf -d "$libraries/libbsvd.so")
+    expect_equal "the soname" "$(sed -n 's/.*(SONAME).*\[\(.*\)\]/\1/p' <<<"$dynamic")" libbsvd.so.0
+    expect_equal "what it needs beside the C runtime" \
+        "$(grep -E 'NEEDED|RUNPATH' <<<"$dynamic" | grep -Ev '\[(lib(c|m|dl|rt|pthread)\.so|ld-)')" ""
+    nm -D --defined-only --format=just-symbols "$libraries/libbsvd.so" | sort |
+        diff "$here/exports.txt" - || fail "the exported symbols are not those of exports.txt"
+    expect_equal "the static library's foreign symbols" \
+        "$(nm -gC --defined-only "$libraries/libbsvd.a" | grep ' [A-UX-Z] ' | grep -v ' bsvd_')" ""
+}
+
+find_package() {
+    install_bsvd
+    build_consumer -DHOW=find_package -DCMAKE_PREFIX_PATH="$work/prefix"
+}
+
+pkg_config() {
+    install_bsvd
+    export PKG_CONFIG_PATH=$libraries/pkgconfig LD_LIBRARY_PATH=$libraries
+    local shared static source compiler
+    read -ra shared <<<"$(pkg-config --cflags --libs bsvd)"
+    read -ra static <<<"$(pkg-config --cflags --libs --static bsvd | sed s/-lbsvd/-l:libbsvd.a/)"
+    mkdir out
+    for source in c cpp; do
+        compiler=$([[ $source == c ]] && echo "${CC:-cc}" || echo "${CXX:-c++}")
+        $compiler "consumer/main.$source" "${shared[@]}" -o "out/${source}_bsvd"
+        $compiler "consumer/main.$source" "${static[@]}" -o "out/${source}_bsvd_static"
+    done
+    expect_programs_work out
+}
+
+# To be quick it leaves out SIMD, and CUDA unless EMBED_CUDA is ON.
+embed() {
+    build_consumer -DBSVD_SOURCE="$here/../.." -DBSVD_CUDA="${EMBED_CUDA:-OFF}" -DBSVD_SIMD=OFF "$@"
+    [[ $(ctest --test-dir out -N) == *"Total Tests: 0"* ]] || fail "bsvd brought its tests"
+    expect_equal "the programs that bsvd brought" \
+        "$(find out -type f '(' -name first_svd -o -name bsvd-tests -o -name bsvd-speed ')')" ""
+    cmake --install out --prefix "$work/prefix"
+    [[ ! -e prefix ]] || fail "bsvd installed itself unasked"
+}
+
+add_subdirectory() {
+    embed -DHOW=add_subdirectory -DCMAKE_BUILD_TYPE=Debug -DCMAKE_UNITY_BUILD=ON
+}
+
+fetch_content_with_fast_math() {
+    embed -DHOW=FetchContent "-DCMAKE_C_FLAGS=-Ofast -ffast-math -ffp-contract=fast -march=native"
+}
+
+"$1"

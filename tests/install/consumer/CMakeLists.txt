@@ -1,0 +1,23 @@
+# A user's project. HOW says how it gets bsvd.
+cmake_minimum_required(VERSION 3.24)
+project(consumer C CXX)
+enable_testing()
+
+if(HOW STREQUAL "find_package")
+  find_package(bsvd 0.1 REQUIRED COMPONENTS static)
+elseif(HOW STREQUAL "add_subdirectory")
+  add_subdirectory(${BSVD_SOURCE} bsvd)
+elseif(HOW STREQUAL "FetchContent")
+  include(FetchContent)
+  FetchContent_Declare(bsvd SOURCE_DIR ${BSVD_SOURCE})
+  FetchContent_MakeAvailable(bsvd)
+endif()
+
+set(CMAKE_CXX_STANDARD 11)
+foreach(language c cpp)
+  foreach(library bsvd bsvd_static)
+    add_executable(${language}_${library} main.${language})
+    target_compile_options(${language}_${library} PRIVATE -Wall -Wextra -Wpedantic -Werror)
+    target_link_libraries(${language}_${library} PRIVATE bsvd::${library})
+  endforeach()
+endforeach()
