@@ -7,6 +7,9 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 build=$(realpath -m "${BSVD_BUILD_DIR:-$root/build}")
+# shellcheck disable=SC2034
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/bsvd
+[[ -z ${BSVD_DATA:-} ]] || BSVD_DATA=$(realpath "$BSVD_DATA")
 export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
 say() { printf '==> %s\n' "$*" >&2; }
@@ -27,13 +30,16 @@ fi
 # Whether this machine has what a Debian package provides, from whatever source.
 provided() {
     case $1 in
-    build-essential) have "${CC:-cc}" && have make && { ! have nvcc || have g++; } ;;
+    build-essential) have "${CC:-cc}" && have make && have "${CXX:-c++}" ;;
     check) pkg-config --exists check ;;
+    gcc-aarch64-linux-gnu) have aarch64-linux-gnu-gcc ;;
+    libc6-dev-arm64-cross) [[ -e /usr/aarch64-linux-gnu/include/stdio.h ]] ;;
     libassimp-dev) pkg-config --exists assimp ;;
     libeigen3-dev) pkg-config --exists eigen3 ;;
     liblapacke-dev) pkg-config --exists lapacke ;;
     libopenblas-dev) pkg-config --exists openblas ;;
     python3-venv) python3 -c 'import ensurepip, venv' ;;
+    qemu-user) have qemu-aarch64 ;;
     *) have "$1" ;;
     esac 2>/dev/null
 }
@@ -76,4 +82,10 @@ configure() {
 compile() {
     say "Building in $build"
     cmake --build "$build" --target "$1" >&2
+}
+
+# Runs the build's tests, with more arguments for ctest.
+run_c_tests() {
+    ctest --test-dir "$build" --parallel "$CMAKE_BUILD_PARALLEL_LEVEL" --output-on-failure \
+        --no-tests=error "$@"
 }

@@ -4,7 +4,7 @@
 #   BSVD_PYTHON   the Python to use. The default is python3 if that has PyTorch, and otherwise an
 #                 environment of our own, which every clone shares.
 
-cached_env=${XDG_CACHE_HOME:-$HOME/.cache}/bsvd/env
+cached_env=${cache:?}/env
 
 # The frameworks and file readers whose tests skip without them.
 # shellcheck disable=SC2034
