@@ -1,0 +1,182 @@
+"""The manual's C, CMake and shell snippets run, and its links lead somewhere.
+
+They use the build in $BSVD_BUILD_DIR, or else in build/.
+"""
+
+import ctypes
+import os
+import platform
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from bsvd import _library
+from support import ROOT, gaussian
+
+BUILD = Path(os.environ.get("BSVD_BUILD_DIR") or ROOT / "build").absolute()
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+# These build the library, for minutes. scripts/test and scripts/test-packages run them.
+BUILDS_IT = re.compile(r"cmake -B|scripts/|(BSVD_\w+=\w+ )?pip ")
+
+
+def snippets(language, page):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+def pages_with(language):
+    return [pytest.param(x, id=x.name) for x in PAGES if snippets(language, x)]
+
+
+def run(command, folder):
+    path = os.pathsep.join(
+        [str(Path(sys.executable).parent), str(BUILD / "bin"), os.environ["PATH"]]
+    )
+    variables = {"HOME": str(folder), "PATH": path, "PYTHONPATH": os.pathsep.join(sys.path)}
+    child = subprocess.run(
+        ["bash", "-exc", command],
+        cwd=folder,
+        env=os.environ | variables,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert child.returncode == 0, child.stdout + child.stderr
+    return child.stdout
+
+
+def need_built(name):
+    if not (BUILD / name).exists():
+        pytest.skip(f"{BUILD / name} is not built")
+
+
+def compile_c(snippet, folder, options):
+    need_built("lib/libbsvd.so")
+    (folder / "snippet.c").write_text(snippet)
+    library = f"-I{ROOT}/include -L{BUILD}/lib -Wl,-rpath,{BUILD}/lib -lbsvd"
+    run(f"cc -std=c11 -Wall -Wextra -Wpedantic -Werror snippet.c {library} {options}", folder)
+
+
+def test_every_snippet_is_of_a_tested_kind():
+    """Python's are run by test_docs.py, test_array_docs.py and test_jax.py."""
+    kinds = {x for page in PAGES for x in re.findall(r"^```(.+)", page.read_text(), re.M)}
+    assert kinds == {"c", "cmake", "python", "sh"}
+    assert {x.name for x in PAGES if snippets("python", x)} == {
+        *("README.md", "python.md", "pytorch.md", "jax.md"),
+        *("other-arrays.md", "migrating.md", "distributed.md"),
+    }
+
+
+@pytest.mark.parametrize("page", [x for x in pages_with("c") if x.id != "migrating.md"])
+def test_c_programs_print_what_they_say(page, tmp_path):
+    for snippet in snippets("c", page):
+        compile_c(snippet, tmp_path, "-o program")
+        assert run("./program", tmp_path).splitlines() == re.findall(r"prints (.*) \*/", snippet)
+
+
+def test_the_replacement_for_cusolver(tmp_path):
+    (snippet,) = snippets("c", ROOT / "docs/migrating.md")
+    compile_c(snippet, tmp_path, "-shared -fPIC -o snippet.so")
+    a = gaussian(2, 5, 3, dtype=np.float32)
+    by_columns = [
+        a.swapaxes(1, 2).copy(),
+        *(np.zeros(x, np.float32) for x in [(2, 3), (2, 5, 5), (2, 3, 3)]),
+    ]
+    info = np.ones(2, np.int32)
+    pointers = [x.ctypes for x in [*by_columns, info]]
+    assert ctypes.CDLL(tmp_path / "snippet.so").svd_batched(None, 5, 3, *pointers, 2) == 0
+    _, s, u_transposed, v_transposed = by_columns
+    assert np.allclose(
+        (u_transposed[:, :3].swapaxes(1, 2) * s[:, None]) @ v_transposed, a, atol=1e-5
+    )
+    assert not info.any()
+
+
+@pytest.mark.parametrize("snippet", snippets("cmake", ROOT / "docs/install.md"))
+def test_cmake_snippets(snippet, tmp_path):
+    """tests/install builds such projects. Here they are only configured."""
+    need_built("cmake_install.cmake")
+    (tmp_path / "bsvd").symlink_to(ROOT)
+    start = "cmake_minimum_required(VERSION 3.24)\nproject(app C)\n"
+    program = "add_executable(app bsvd/examples/first_svd.c)\n"
+    (tmp_path / "CMakeLists.txt").write_text(start + program + snippet)
+    run(f"cmake --install {BUILD} --prefix ~/.local", tmp_path)
+    run("cmake -B out -DCMAKE_PREFIX_PATH=~/.local -DBSVD_CUDA=OFF", tmp_path)
+
+
+def shortened(command):
+    """The same command with little to measure, on a device that is here."""
+    if not has_gpu():
+        command = command.replace("--device cuda", "--device cpu")
+    if platform.machine() != "x86_64":
+        command = command.replace("cpu:avx2", "cpu")
+    if "bsvd-accuracy" in command:
+        return command + ("" if re.search("--count|npy", command) else " --count 2")
+    if not re.search(r"bsvd-speed|speed\.py", command) or "--from" in command:
+        return command
+    narrower = "" if re.search("--section|--shape|npy", command) else " --shape 2-3xsame"
+    return f"{command}{narrower} --time 1 --memory 1"
+
+
+def has_gpu():
+    return _library.function("bsvd_cuda_device_count")(ctypes.byref(ctypes.c_int32())) == 0
+
+
+@pytest.fixture
+def clone(tmp_path):
+    """A folder like a built clone, with the files that the manual's commands name."""
+    for name, place in {
+        "build": BUILD,
+        "bench": ROOT / "bench",
+        "examples": ROOT / "examples",
+    }.items():
+        (tmp_path / name).symlink_to(place)
+    np.save(tmp_path / "a.npy", gaussian(5, 3, 3))
+    np.save(tmp_path / "b.npy", gaussian(2, 4, 9, 3, dtype=np.float32))
+    points = gaussian(60, 3)
+    fields = "".join(f"property float {x}\n" for x in "xyz")
+    ply = f"ply\nformat ascii 1.0\nelement vertex 60\n{fields}end_header"
+    pcd = (
+        "VERSION 0.7\nFIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nCOUNT 1 1 1\nWIDTH 60\nHEIGHT 1\n"
+        "VIEWPOINT 0 0 0 1 0 0 0\nPOINTS 60\nDATA ascii"
+    )
+    for shift, name in enumerate(["scan.ply", "from.ply", "to.ply", "scan.pcd"]):
+        header = ply if name.endswith("ply") else pcd
+        np.savetxt(tmp_path / name, points + shift, "%.6f", header=header, comments="")
+    return tmp_path
+
+
+NEEDS = {
+    "install.md": ["cmake_install.cmake"],
+    "examples.md": ["bin/register", "trimesh", "pypcd4", "matplotlib"],
+    "bsvd-accuracy.md": ["bin/bsvd-accuracy"],
+    "bsvd-speed.md": ["bin/bsvd-speed", "matplotlib"],
+    "performance.md": ["bin/bsvd-speed"],
+}
+
+
+@pytest.mark.parametrize("page", [x for x in pages_with("sh") if x.id != "README.md"])
+def test_commands(page, clone):
+    for need in NEEDS[page.name]:
+        (pytest.importorskip if need.isalnum() else need_built)(need)
+    lines = [re.sub(r" +# .*", "", x) for x in "".join(snippets("sh", page)).splitlines()]
+    assert run("\n".join(shortened(x) for x in lines if not BUILDS_IT.match(x)), clone)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda x: x.name)
+def test_links(page):
+    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.S)
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / name if name else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+    assert page.name == "README.md" or f"(docs/{page.name})" in PAGES[0].read_text()
