@@ -63,7 +63,10 @@ add_test(NAME c.scarcity COMMAND bsvd-scarcity)
 
 add_custom_target(update-hashes
   COMMAND bsvd-tests portable --write-hashes ${hashes}
-  COMMENT "Rewriting tests/c/hashes.txt")
+  COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=python BSVD_LIBRARY=$<TARGET_FILE:bsvd>
+          python3 -m bsvd --write-hashes python/bsvd/_check/hashes.txt
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+  COMMENT "Rewriting both files of hashes; python3 must have NumPy")
 
 function(bsvd_add_c_test name)
   add_test(NAME c.${name} COMMAND bsvd-tests ${ARGN})

@@ -55,7 +55,8 @@ symbols() {
     nm -D --defined-only --format=just-symbols "$libraries/libbsvd.so" | sort |
         diff "$here/exports.txt" - || fail "the exported symbols are not those of exports.txt"
     expect_equal "the static library's foreign symbols" \
-        "$(nm -gC --defined-only "$libraries/libbsvd.a" | grep ' [A-UX-Z] ' | grep -v ' bsvd_')" ""
+        "$(nm -gC --defined-only "$libraries/libbsvd.a" | grep ' [A-UX-Z] ' |
+            grep -Ev ' (__device_stub__ZN8)?bsvd_')" ""
 }
 
 find_package() {
