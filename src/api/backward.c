@@ -1,3 +1,5 @@
+#include <inttypes.h>
+
 #include "api/factor_shapes.h"
 #include "error.h"
 
@@ -15,6 +17,11 @@ static bsvd_code check(call *c, const bsvd_context *context, const bsvd_options 
     TRY(bsvd_expect_shape(&given[GRAD_VH], vh->rows, n, "as vh is"));
     TRY(bsvd_expect_shape(&given[GRAD_A], m, n, "from the rows of u and the columns of vh"));
     const tall_shape tall = bsvd_tall_shape(m, n, given[GRAD_U].batch, given[GRAD_VH].batch);
+    if (tall.left_cols > MAX_SQUARE_SIDE && c->matrices > 0)
+        return bsvd_fail(BSVD_ERROR_UNSUPPORTED,
+                         "%s is %" PRId64 " x %" PRId64
+                         "; expected a side of at most 2^26, or thin factors",
+                         given[m < n ? GRAD_VH : GRAD_U].name, tall.m, tall.m);
     return bsvd_call_size_workspace(
         c, c->rules ? c->rules->backward(tall.m, tall.n, tall.left_cols, c->matrices) : 0);
 }

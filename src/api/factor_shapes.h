@@ -4,6 +4,10 @@
 
 #include "api/call.h"
 
+/* Of a square matrix on the long side that takes workspace: a wide matrix's P, or the cotangent of
+ * a full factor. Its entries, and those of the workspace, can then be counted in 64 bits. */
+enum { MAX_SQUARE_SIDE = 1 << 26 };
+
 /* Checks that u, s and vh, where present, are thin or full factors of an m x n matrix, and that
  * the size is one that the kernels take. `source` names the arguments that gave m and n. */
 bsvd_code bsvd_expect_factors(const call *c, const char *source, int64_t m, int64_t n,

@@ -5,9 +5,6 @@
 #include "api/factor_shapes.h"
 #include "error.h"
 
-/* A longer side would put the size of a wide matrix's P, and of its workspace, out of range. */
-#define MAX_SIDE_OF_P (INT64_C(1) << 26)
-
 typedef struct geometry_call {
     call c;
     const signature *of;
@@ -62,7 +59,7 @@ static bsvd_code check_size(geometry_call *g) {
         return refuse_size(g, BSVD_ERROR_SHAPE, "a square matrix");
     if (g->of->kind == KIND_NULL_VECTOR && g->n == 0)
         return refuse_size(g, BSVD_ERROR_SHAPE, "at least one column");
-    if (find(g, RIGHT_SQUARE)->batch && g->n > MAX_SIDE_OF_P)
+    if (find(g, RIGHT_SQUARE)->batch && g->n > MAX_SQUARE_SIDE)
         return refuse_size(g, BSVD_ERROR_UNSUPPORTED, "at most 2^26 columns, or no P");
     return bsvd_expect_supported(&g->c, "a is", g->m, g->n);
 }

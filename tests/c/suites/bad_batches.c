@@ -187,6 +187,23 @@ START_TEST(geometry_above_the_limit) {
 }
 END_TEST
 
+/* A broadcast input can have such a size. Its workspace could not be counted in 64 bits. */
+START_TEST(a_huge_square_cotangent) {
+    const int64_t side = INT64_C(1) << 44;
+    const bool wide = _i;
+    const problem forward =
+        full_svd_of((matrices){NULL, precision, 1, wide ? 2 : side, wide ? side : 2});
+    arguments args =
+        arguments_for_query(backward_of(forward, forward.u, ABSENT, forward.vh), tested);
+    const argument cotangent = wide ? ARG_GRAD_VH : ARG_GRAD_U;
+    check_query(&args, BSVD_ERROR_UNSUPPORTED, argument_name(cotangent));
+    expect_error(invoke(&args), BSVD_ERROR_UNSUPPORTED, argument_name(cotangent));
+    args.batch[cotangent] = (bsvd_batch){0};
+    size_t bytes;
+    expect_ok(query_workspace(&args, &bytes));
+}
+END_TEST
+
 START_TEST(shapes_without_a_rotation_or_a_null_vector) {
     const struct {
         operation op;
@@ -228,6 +245,7 @@ void bad_batches_tests(TCase *tests) {
     tcase_add_test(tests, a_short_side_above_the_limit);
     tcase_add_test(tests, shapes_that_do_not_fit_together);
     tcase_add_loop_test(tests, geometry_above_the_limit, FIRST_GEOMETRY, OP_COUNT);
+    tcase_add_loop_test(tests, a_huge_square_cotangent, 0, 2);
     tcase_add_test(tests, shapes_without_a_rotation_or_a_null_vector);
     tcase_add_test(tests, only_y_and_the_weights_broadcast);
 }
