@@ -29,6 +29,25 @@ START_TEST(an_empty_batch_writes_nothing) {
 }
 END_TEST
 
+/* A call that visited each matrix would never end. */
+START_TEST(a_huge_batch_without_entries_is_done_at_once) {
+    describe("%s", operation_name(_i));
+    const char *ones = _i == OP_NULL_VECTOR || _i == OP_NULL_VECTOR_BACKWARD ? "1n" : "1";
+    arguments args = {.op = _i, .context = tested, .options = {.size = sizeof args.options}};
+    FOR_PARAMETERS(_i, each) {
+        const bool rows = strchr(ones, each->form[0]), cols = strchr(ones, each->form[1]);
+        if (!rows || !cols)
+            args.batch[each->which] = bsvd_row_major(NULL, precision, INT64_C(1) << 50, rows, cols);
+    }
+    size_t bytes = 0;
+    expect_ok(query_workspace(&args, &bytes));
+    if (bytes == 0)
+        expect_ok(invoke(&args));
+    else
+        expect_error(invoke(&args), BSVD_ERROR_WORKSPACE, "context.workspace_bytes");
+}
+END_TEST
+
 START_TEST(a_full_factor_of_nothing_is_the_identity) {
     const shape size = shapes[_i];
     describe("%dx%d", size.rows, size.cols);
@@ -114,6 +133,7 @@ END_TEST
 
 void empty_tests(TCase *tests) {
     tcase_add_loop_test(tests, an_empty_batch_writes_nothing, 0, OP_COUNT);
+    tcase_add_loop_test(tests, a_huge_batch_without_entries_is_done_at_once, 0, OP_COUNT);
     tcase_add_loop_test(tests, a_full_factor_of_nothing_is_the_identity, 0, LENGTH(shapes));
     tcase_add_test(tests, a_product_over_nothing_is_zero);
     tcase_add_loop_test(tests, geometry_of_nothing, 0, LENGTH(shapes));
