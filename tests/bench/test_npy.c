@@ -6,7 +6,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define IS_SANITIZED true
+#elif defined(__has_feature)
+#define IS_SANITIZED (__has_feature(address_sanitizer) || __has_feature(thread_sanitizer))
+#else
+#define IS_SANITIZED false
+#endif
 
 static char message[NPY_MESSAGE_SIZE];
 
@@ -16,15 +26,21 @@ static matrices read_or_fail(const char *path) {
     return m;
 }
 
-static bool read_bytes(const void *bytes, size_t size, matrices *m) {
+/* Zeros follow the bytes, in a hole that takes no room. */
+static bool read_padded(const void *bytes, size_t size, off_t zeros, matrices *m) {
     char path[] = SCRATCH_FOLDER "/npy-XXXXXX";
     const int file = mkstemp(path);
     ck_assert_int_ge(file, 0);
     ck_assert_int_eq(write(file, bytes, size), (ssize_t)size);
+    ck_assert_int_eq(ftruncate(file, (off_t)size + zeros), 0);
     close(file);
     const bool ok = npy_read(path, m, message);
     unlink(path);
     return ok;
+}
+
+static bool read_bytes(const void *bytes, size_t size, matrices *m) {
+    return read_padded(bytes, size, 0, m);
 }
 
 static void assert_refused(const void *bytes, size_t size, const char *cause) {
@@ -172,6 +188,66 @@ START_TEST(reads_other_writers_headers) {
 }
 END_TEST
 
+/* Lets the process grow by 32 MiB, and returns the limit that it had. */
+static struct rlimit cap_memory(void) {
+    char pages[64];
+    FILE *file = fopen("/proc/self/statm", "r");
+    ck_assert(file && fgets(pages, sizeof pages, file));
+    fclose(file);
+    struct rlimit before;
+    ck_assert_int_eq(getrlimit(RLIMIT_AS, &before), 0);
+    const rlim_t used = strtoull(pages, NULL, 10) * (rlim_t)sysconf(_SC_PAGESIZE);
+    const struct rlimit cap = {used + (32 << 20), before.rlim_max};
+    ck_assert_int_eq(setrlimit(RLIMIT_AS, &cap), 0);
+    return before;
+}
+
+static void assert_pipe_refused(const void *bytes, size_t size) {
+    int ends[2];
+    ck_assert_int_eq(pipe(ends), 0);
+    ck_assert_int_eq(write(ends[1], bytes, size), (ssize_t)size);
+    char path[32];
+    snprintf(path, sizeof path, "/dev/fd/%d", ends[0]);
+    matrices m;
+    ck_assert(!npy_read(path, &m, message));
+    assert_contains(message, "is a pipe");
+    close(ends[0]);
+    close(ends[1]);
+}
+
+/* Only a file that has the data gets as far as the allocation, which then fails with a message. */
+START_TEST(a_claimed_size_is_not_allocated) {
+    if (IS_SANITIZED) {
+        puts("SKIPPED: a sanitizer cannot run under a memory cap");
+        fflush(stdout);
+        return;
+    }
+    char file[512];
+    const size_t size = with_header(UP_TO_SHAPE "(256, 512, 512)}", file);
+    const struct rlimit before = cap_memory();
+    assert_refused(file, size, "is truncated");
+    assert_refused("\x93NUMPY\2\0\0\0\0\x10", 12, "impossible size");
+    assert_pipe_refused(file, size);
+    matrices m;
+    ck_assert(!read_padded(file, size, 256 << 20, &m));
+    assert_contains(message, "does not fit in memory");
+    ck_assert_int_eq(setrlimit(RLIMIT_AS, &before), 0);
+}
+END_TEST
+
+/* To open it would be to wait for a writer. */
+START_TEST(a_named_pipe_is_not_opened) {
+    char path[sizeof SCRATCH_FOLDER + 32];
+    snprintf(path, sizeof path, "%s/fifo-%ld", SCRATCH_FOLDER, (long)getpid());
+    ck_assert_int_eq(mkfifo(path, 0600), 0);
+    matrices m;
+    const bool ok = npy_read(path, &m, message);
+    unlink(path);
+    ck_assert(!ok);
+    assert_contains(message, "is a pipe");
+}
+END_TEST
+
 void add_npy_tests(TCase *tests) {
     tcase_add_loop_test(tests, reads_every_layout, 0, LENGTH(COUNTING));
     tcase_add_loop_test(tests, converts_other_real_types, 0, LENGTH(CONVERTED));
@@ -180,4 +256,6 @@ void add_npy_tests(TCase *tests) {
     tcase_add_loop_test(tests, refuses_bad_headers, 0, LENGTH(BAD_HEADERS));
     tcase_add_test(tests, refuses_bad_preambles);
     tcase_add_test(tests, reads_other_writers_headers);
+    tcase_add_test(tests, a_claimed_size_is_not_allocated);
+    tcase_add_test(tests, a_named_pipe_is_not_opened);
 }
