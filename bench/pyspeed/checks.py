@@ -7,10 +7,12 @@ import numpy as np
 
 from .operations import BACKWARD, FORWARD, OPERATIONS, Array, Arrays
 
+# ../speed/tolerances.h explains these. It has the same numbers, which a test compares.
 WRONG_RATIO = 50
-DISTURBANCE_EPS, TOLERANCE, STEP = 4, 512, 2.0**-20
-# A reference that moves by more than this part of itself says nothing.
+DISTURBANCE_EPS = 4
+TOLERANCE = 512
 MEANINGLESS = 1e-3
+STEP = 1.0 / (1 << 20)
 
 
 class Finding(NamedTuple):

@@ -3,12 +3,10 @@
 #include "compare.h"
 #include "support/device.h"
 #include "support/measures.h"
+#include "tolerances.h"
 
 #include <math.h>
 #include <stdlib.h>
-
-/* The ratio at which LAPACK's own tests fail. */
-static const double WRONG_RATIO = 50;
 
 enum {
     /* A result with one of these is one of many, or has no value to compare. */

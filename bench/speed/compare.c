@@ -3,14 +3,12 @@
 #include "compare.h"
 
 #include "support/random.h"
+#include "tolerances.h"
 
 #include <float.h>
 #include <math.h>
 
 enum { DISTURBANCES = 2 };
-static const double DISTURBANCE_EPS = 4, TOLERANCE = 512, STEP = 0x1p-20;
-/* A reference that moves by more than this part of itself says nothing. */
-static const double MEANINGLESS = 1e-3;
 
 typedef struct problem {
     const operation *op;

@@ -41,4 +41,6 @@ add_test(NAME bench.speed_json WORKING_DIRECTORY ${files}
   COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:bsvd-speed>
           -DSAVED=${CMAKE_CURRENT_BINARY_DIR}/speed.json
           -P ${CMAKE_CURRENT_SOURCE_DIR}/check_speed_json.cmake)
+add_test(NAME bench.tolerances
+  COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/check_tolerances.cmake)
 set_tests_properties(bench.real_data PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED")
