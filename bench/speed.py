@@ -51,6 +51,11 @@ def natural(text: str) -> int:
     return 0 if text == "0" else positive(text)
 
 
+def counts(text: str) -> list[int]:
+    """A list of whole numbers from 1 up."""
+    return [positive(x) for x in text.split(",")]
+
+
 def shapes(text: str) -> list[Shape]:
     """The shapes in a list such as 9x3,1-8x3,2-64xsame."""
     sides, found = r"([1-9][0-9]*)(?:-([0-9]+))?", []
@@ -100,19 +105,41 @@ def make_parser() -> argparse.ArgumentParser:
         "--section": (names_from(SECTIONS), ", ".join(SECTIONS)),
         "--operation": (names_from(NAMES), f"{', '.join(NAMES)} (default: svd)"),
         "--shape": (shapes, "as in 9x3, 1-8x3 or 2-64xsame (default: 3x3,8x8,16x16,32x32)"),
-        "--count": (lambda x: [*map(positive, x.split(","))], "matrices in a batch"),
-        "--dtype": (names_from(DTYPES), "float32, float64"),
+        "--count": (counts, "matrices in a batch (default: enough to fill the device)"),
+        "--dtype": (
+            names_from(DTYPES),
+            "float32, float64 (default: both, a section's, or a file's)",
+        ),
         "--framework": (names_from(FRAMEWORKS), f"{', '.join(FRAMEWORKS)} (default: all)"),
     }
     for name, (read, text) in lists.items():
         add(name, type=read, action="extend", metavar="LIST", help=text)
     add("--device", choices=["cpu", "cuda"], help="default: GPU 0 if there is one")
-    add("--time", type=positive, default=30, metavar="N", help="milliseconds for each contender")
-    add("--memory", type=positive, metavar="N", help="MiB of data to work on")
-    add("--seed", type=natural, default=1, metavar="N", help="for the generated matrices")
+    add(
+        "--time",
+        type=positive,
+        default=30,
+        metavar="N",
+        help="milliseconds of timed calls for each contender (default: 30)",
+    )
+    add(
+        "--memory",
+        type=positive,
+        metavar="N",
+        help="MiB of data to work on (default: 1024 on a GPU, 512 on the CPU)",
+    )
+    add(
+        "--seed",
+        type=natural,
+        default=1,
+        metavar="N",
+        help="for the generated matrices (default: 1)",
+    )
     add("--json", action="store_true", help="print JSON in place of the table")
     add("--save", type=Path, metavar="FILE", help="print the table, and write the JSON to a file")
-    add("--plots", type=Path, metavar="FOLDER", help="draw the plots there")
+    add(
+        "--plots", type=Path, metavar="FOLDER", help="draw plots of time by size and by count there"
+    )
     add(
         "--from",
         dest="earlier",

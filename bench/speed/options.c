@@ -33,9 +33,9 @@ void options_print_help(void) {
     printf(
         "Usage: bsvd-speed [OPTION]... [FILE.npy]...\n"
         "\n"
-        "Checks and times bsvd beside its peers. By default it runs every section. A file, or any\n"
-        "of the five options after --section, chooses cases of your own instead. A file holds an\n"
-        "array of shape (..., rows, cols), which is repeated to fill the batch.\n"
+        "Checks and times bsvd beside its peers. By default it runs every section. A file,\n"
+        "--operation, --shape, --family, --layout or --count chooses cases of your own instead. A\n"
+        "file holds an array of shape (..., rows, cols), which is repeated to fill the batch.\n"
         "\n"
         "  --section LIST    names from below, or all\n"
         "  --operation LIST  names from below (default: svd)\n"
