@@ -61,8 +61,10 @@ static int64_t default_count(const options *o, int64_t rows, int64_t cols) {
     return count > 10000 ? 10000 : count < least ? least : count;
 }
 
-static void run_generated(program *p, const scaled_family *f, bsvd_dtype dtype, int64_t rows,
-                          int64_t cols) {
+static void run_generated(void *state, const scaled_family *f, matrices shape) {
+    program *p = state;
+    const bsvd_dtype dtype = shape.dtype;
+    const int64_t rows = shape.rows, cols = shape.cols;
     const int64_t count = p->o.count ? p->o.count : default_count(&p->o, rows, cols);
     trial t = {.input = f->name,
                .a = {NULL, dtype, count, rows, cols},
@@ -79,25 +81,6 @@ static void run_generated(program *p, const scaled_family *f, bsvd_dtype dtype, 
     matrices_free(&t.a);
 }
 
-static void run_family(program *p, const scaled_family *f, bsvd_dtype dtype) {
-    for (const shape_range *s = p->o.chosen.shapes;
-         s < p->o.chosen.shapes + p->o.chosen.shape_count; s++)
-        for (int64_t rows = s->rows.first; rows <= s->rows.last; rows++)
-            for (range cols = shape_columns(s, rows); cols.first <= cols.last; cols.first++)
-                run_generated(p, f, dtype, rows, cols.first);
-}
-
-static double range_length(range r) { return (double)(r.last - r.first + 1); }
-
-static int64_t planned_batches(const choices *o) {
-    double shapes = 0;
-    for (int i = 0; i < o->shape_count; i++)
-        shapes += range_length(o->shapes[i].rows) * range_length(shape_columns(&o->shapes[i], 1));
-    const double files = o->file_count * (o->dtype_count ? o->dtype_count : 1);
-    return (int64_t)fmin(files + shapes * o->family_count * (o->dtype_count ? o->dtype_count : 2),
-                         0x1p62);
-}
-
 static int run_all(program *p) {
     const options *o = &p->o;
     const int code = machine_open(&o->chosen, &p->m);
@@ -105,14 +88,10 @@ static int run_all(program *p) {
         return code;
     p->output = o->chosen.json ? &REPORT_JSON : o->summary ? &REPORT_SUMMARY : &REPORT_TABLE;
     p->output->begin(&p->m, o);
-    progress_start(planned_batches(&o->chosen));
+    progress_start(choices_batch_count(&o->chosen));
     for (int i = 0; i < o->chosen.file_count; i++)
         run_file(p, o->chosen.files[i]);
-    static const bsvd_dtype BOTH[] = {BSVD_FLOAT32, BSVD_FLOAT64};
-    for (int i = 0; i < (o->chosen.dtype_count ? o->chosen.dtype_count : 2); i++)
-        for (int f = 0; f < o->chosen.family_count; f++)
-            run_family(p, &o->chosen.families[f],
-                       o->chosen.dtype_count ? o->chosen.dtypes[i] : BOTH[i]);
+    choices_generate(&o->chosen, run_generated, p);
     p->output->end(p->tally);
     return exit_code(p->tally);
 }

@@ -5,13 +5,12 @@
 bool multiply_by_bsvd(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *b,
                       const bsvd_batch *c) {
     bsvd_context own = *context;
-    if (bsvd_matmul_workspace(context, a, b, c, &own.workspace_bytes) != BSVD_OK)
-        return device_fail("%s", bsvd_last_error());
+    if (!succeeded(bsvd_matmul_workspace(context, a, b, c, &own.workspace_bytes)))
+        return false;
     own.workspace = device_alloc(context, own.workspace_bytes);
     if (!own.workspace)
         return false;
-    const bool ok = bsvd_matmul(&own, a, b, c) == BSVD_OK ? device_synchronize(context)
-                                                          : device_fail("%s", bsvd_last_error());
+    const bool ok = succeeded(bsvd_matmul(&own, a, b, c)) && device_synchronize(context);
     device_free(context, own.workspace);
     return ok;
 }

@@ -14,10 +14,6 @@ typedef struct job {
     int32_t *status;
 } job;
 
-static bool succeeded(bsvd_code code) {
-    return code == BSVD_OK || device_fail("%s", bsvd_last_error());
-}
-
 /* Works out every size, and allocates nothing. */
 static bool job_plan(job *j, const bsvd_context *context, const bsvd_options *settings,
                      const matrices *a, int64_t count) {

@@ -1,5 +1,6 @@
 #include "choices.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -103,4 +104,34 @@ bool choices_parse(int argc, char **argv, const option *own, choices *out) {
             return false;
     }
     return true;
+}
+
+static range columns_of(const shape_range *shape, int64_t rows) {
+    return shape->square ? (range){rows, rows} : shape->cols;
+}
+
+static void visit_shapes(const choices *c, const scaled_family *f, bsvd_dtype dtype,
+                         batch_visitor *visit, void *state) {
+    for (const shape_range *s = c->shapes; s < c->shapes + c->shape_count; s++)
+        for (int64_t rows = s->rows.first; rows <= s->rows.last; rows++)
+            for (range cols = columns_of(s, rows); cols.first <= cols.last; cols.first++)
+                visit(state, f, (matrices){NULL, dtype, 0, rows, cols.first});
+}
+
+void choices_generate(const choices *c, batch_visitor *visit, void *state) {
+    static const bsvd_dtype BOTH[] = {BSVD_FLOAT32, BSVD_FLOAT64};
+    for (int i = 0; i < (c->dtype_count ? c->dtype_count : 2); i++)
+        for (int f = 0; f < c->family_count; f++)
+            visit_shapes(c, &c->families[f], c->dtype_count ? c->dtypes[i] : BOTH[i], visit, state);
+}
+
+static double range_length(range r) { return (double)(r.last - r.first + 1); }
+
+int64_t choices_batch_count(const choices *c) {
+    double shapes = 0;
+    for (int i = 0; i < c->shape_count; i++)
+        shapes += range_length(c->shapes[i].rows) * range_length(columns_of(&c->shapes[i], 1));
+    const double files = c->file_count * (c->dtype_count ? c->dtype_count : 1);
+    return (int64_t)fmin(files + shapes * c->family_count * (c->dtype_count ? c->dtype_count : 2),
+                         0x1p62);
 }

@@ -12,10 +12,6 @@ typedef struct shape_range {
     bool square; /* as many columns as rows, whatever `cols` holds */
 } shape_range;
 
-static inline range shape_columns(const shape_range *shape, int64_t rows) {
-    return shape->square ? (range){rows, rows} : shape->cols;
-}
-
 typedef struct scaled_family {
     family kind;
     family_scale scale;
@@ -38,6 +34,14 @@ typedef struct choices {
 
 /* Reads the command line, which may also hold the program's `own` options. */
 bool choices_parse(int argc, char **argv, const option *own, choices *out);
+
+/* Calls `visit` for each type, family and shape that is to be generated, in that order. `shape`
+ * has neither data nor a count. */
+typedef void batch_visitor(void *state, const scaled_family *f, matrices shape);
+void choices_generate(const choices *c, batch_visitor *visit, void *state);
+
+/* The visits that it makes, and one for each file in each type. */
+int64_t choices_batch_count(const choices *c);
 
 /* For parse_list, where `to` is a `choices`. */
 bool add_shape(const char *item, void *to);

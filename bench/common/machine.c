@@ -56,8 +56,8 @@ static bool add_named(const char *item, void *to) {
 static bool describe_cpu(device *cpu) {
     bsvd_isa isa;
     int32_t threads;
-    if (bsvd_cpu_info(&cpu->context, &isa, &threads) != BSVD_OK)
-        return device_fail("%s", bsvd_last_error());
+    if (!succeeded(bsvd_cpu_info(&cpu->context, &isa, &threads)))
+        return false;
     snprintf(cpu->description, sizeof cpu->description, "%s, %d thread%s", bsvd_isa_name(isa),
              (int)threads, threads == 1 ? "" : "s");
     return true;
@@ -65,8 +65,8 @@ static bool describe_cpu(device *cpu) {
 
 static bool describe_gpu(device *gpu) {
     int32_t gpus;
-    if (bsvd_cuda_device_count(&gpus) != BSVD_OK)
-        return device_fail("%s", bsvd_last_error());
+    if (!succeeded(bsvd_cuda_device_count(&gpus)))
+        return false;
     if (gpu->context.device >= gpus)
         return device_fail("there is no such GPU: this machine has %d", (int)gpus);
     return device_name(&gpu->context, gpu->description, sizeof gpu->description);

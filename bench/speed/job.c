@@ -28,8 +28,8 @@ double job_bytes(const job *j) {
 
 bool job_enter(const job *j, entry_point *entry, size_t *bytes) {
     size_t needed = 0;
-    if (entry(&(call){&j->context, j->slots, j->status, bytes ? &needed : NULL}) != BSVD_OK)
-        return device_fail("%s", bsvd_last_error());
+    if (!succeeded(entry(&(call){&j->context, j->slots, j->status, bytes ? &needed : NULL})))
+        return false;
     if (bytes && needed > *bytes)
         *bytes = needed;
     return true;

@@ -79,6 +79,8 @@ static void refuse(const part *in, const char *path, const char *why) {
 
 /* Matrices that are not finite would flatter bsvd, which skips them, and may hang a peer. */
 static matrices finite_part(const matrices *stored, bsvd_dtype dtype) {
+    if (matrices_bytes(stored) == 0) /* there may be any number of such matrices */
+        return (matrices){0};
     matrices all = matrices_converted(stored, dtype);
     bool *finite = checked_alloc(all.count, sizeof *finite);
     for (int64_t b = 0; b < all.count; b++)
@@ -108,7 +110,8 @@ static void run_file(const part *in, const char *path) {
     matrices_free(&stored);
 }
 
-static void run_generated(const part *in, const scaled_family *f, matrices a) {
+static void run_generated(void *state, const scaled_family *f, matrices a) {
+    const part *in = state;
     if (f->kind != FAMILY_GAUSSIAN)
         a = family_generate(f->kind, f->scale, a.dtype,
                             pool_count(FAMILY_POOL_ENTRIES, a.rows, a.cols), a.rows, a.cols,
@@ -117,22 +120,11 @@ static void run_generated(const part *in, const scaled_family *f, matrices a) {
     matrices_free(&a);
 }
 
-static void run_shapes(const part *in, const scaled_family *f, bsvd_dtype dtype) {
-    const choices *c = &in->cases->chosen;
-    for (const shape_range *s = c->shapes; s < c->shapes + c->shape_count; s++)
-        for (int64_t rows = s->rows.first; rows <= s->rows.last; rows++)
-            for (range cols = shape_columns(s, rows); cols.first <= cols.last; cols.first++)
-                run_generated(in, f, (matrices){NULL, dtype, 0, rows, cols.first});
-}
-
-static void run_part(const part *in) {
-    static const bsvd_dtype EVERY[] = {BSVD_FLOAT32, BSVD_FLOAT64};
+static void run_part(part *in) {
     const choices *c = &in->cases->chosen;
     for (int i = 0; i < c->file_count; i++)
         run_file(in, c->files[i]);
-    for (int i = 0; i < (c->dtype_count ? c->dtype_count : 2); i++)
-        for (int f = 0; f < c->family_count; f++)
-            run_shapes(in, &c->families[f], c->dtype_count ? c->dtypes[i] : EVERY[i]);
+    choices_generate(c, run_generated, in);
 }
 
 static int32_t threads_of(const bsvd_context *context) {

@@ -63,6 +63,7 @@ static const example EXAMPLES[] = {
      NULL},
     {"--summary complex.npy hard.npy", 2, {"complex numbers", "1/1"}, NULL},
     {"empty_matrices.npy", 2, {"no entries"}, NULL},
+    {"countless_empty_matrices.npy endless_empty_matrix.npy", 2, {"no entries", "2 refused"}, NULL},
     {SMALL "--shape 100000x100000,2x2",
      2,
      {"refused\n  ! bsvd_svd_workspace", "2x2, float32: passed"},

@@ -58,6 +58,7 @@ static const example EXAMPLES[] = {
      {"complex numbers", "No such file", "1 of 3 cases passed, 2 refused"},
      NULL},
     {BRIEF "empty_batch.npy empty_matrices.npy", 2, {"no finite matrix"}, NULL},
+    {BRIEF "countless_empty_matrices.npy endless_empty_matrix.npy", 2, {"no finite matrix"}, NULL},
     {SMALL "--shape 513x513", 2, {"at most 512", "1 of 2 cases passed"}, NULL},
     {SMALL "--operation nearest-rotation --shape 9x3", 2, {"did not run", "1 of 2 cases"}, NULL},
 

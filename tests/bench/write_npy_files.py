@@ -28,6 +28,8 @@ def main() -> None:
     write("six_batch_dims", np.asfortranarray(counting.reshape(1, 3, 1, 2, 1, 1, 4, 5), "<f4"))
     write("empty_batch", np.zeros((2, 0, 4, 5), "<f4"))
     write("empty_matrices", np.zeros((6, 0, 5), "<f4"))
+    write("countless_empty_matrices", np.zeros((2**50, 0, 5), "<f4"))
+    write("endless_empty_matrix", np.zeros((2**50, 0), "<f4"))
 
     for name in ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"):
         limits = np.iinfo(name)
