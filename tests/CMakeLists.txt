@@ -1,4 +1,5 @@
 add_subdirectory(c)
+add_subdirectory(fuzz)
 if(BSVD_BUILD_BENCH)
   add_subdirectory(bench)
 endif()
