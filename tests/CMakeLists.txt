@@ -1,5 +1,6 @@
 add_subdirectory(c)
 add_subdirectory(fuzz)
+add_subdirectory(install)
 if(BSVD_BUILD_BENCH)
   add_subdirectory(bench)
 endif()
