@@ -77,3 +77,10 @@ static bsvd_code enter(const request *r, size_t *bytes) {
 bsvd_code make_call(const request *r) { return enter(r, NULL); }
 
 bsvd_code make_query(const request *r, size_t *bytes) { return enter(r, bytes); }
+
+bsvd_code make_cpu_query(const request *r, int32_t *isa, int32_t *threads) {
+    bsvd_context *context = sized_copy(&r->context, sizeof r->context, r->context.size, r->tail);
+    const bsvd_code code = bsvd_cpu_info(context, isa, threads);
+    free(context);
+    return code;
+}

@@ -36,4 +36,7 @@ static inline const bsvd_batch *lead_batch(const request *r) {
 bsvd_code make_call(const request *r);
 bsvd_code make_query(const request *r, size_t *bytes);
 
+/* bsvd_cpu_info with the request's context. */
+bsvd_code make_cpu_query(const request *r, int32_t *isa, int32_t *threads);
+
 #endif

@@ -17,12 +17,12 @@ typedef struct outcome {
     char reason[REASON_SIZE]; /* the message after the function's name */
 } outcome;
 
-static outcome outcome_of(const request *r, bsvd_code code, const char *suffix) {
+static outcome outcome_of(bsvd_code code, const char *function, const char *suffix) {
     outcome out = {.code = code};
     if (code == BSVD_OK)
         return out;
     char start[64];
-    const int length = snprintf(start, sizeof start, "%s%s: ", operation_name(r->op), suffix);
+    const int length = snprintf(start, sizeof start, "%s%s: ", function, suffix);
     const char *message = bsvd_last_error();
     insist(strncmp(message, start, (size_t)length) == 0 && strstr(message, "; expected "),
            "%s says \"%s\"", start, message);
@@ -32,7 +32,7 @@ static outcome outcome_of(const request *r, bsvd_code code, const char *suffix) 
 
 static outcome ask(const request *r) {
     size_t bytes = UNANSWERED;
-    outcome out = outcome_of(r, make_query(r, &bytes), "_workspace");
+    outcome out = outcome_of(make_query(r, &bytes), operation_name(r->op), "_workspace");
     insist(out.code == BSVD_OK ? bytes <= PTRDIFF_MAX : bytes == UNANSWERED,
            "a query gives code %d and %zu bytes", out.code, bytes);
     out.bytes = out.code == BSVD_OK ? bytes : 0;
@@ -46,7 +46,7 @@ static bool is_about_memory(bsvd_code code) {
 
 /* A query checks all but the memory and the processor, and words its refusal as the call does. */
 static outcome call_after(const request *r, const outcome *query) {
-    const outcome call = outcome_of(r, make_call(r), "");
+    const outcome call = outcome_of(make_call(r), operation_name(r->op), "");
     const bool agree = query->code != BSVD_OK
                            ? call.code == query->code && strcmp(call.reason, query->reason) == 0
                            : call.code == BSVD_OK || is_about_memory(call.code) ||
@@ -164,6 +164,14 @@ static void try_on_cpu(const request *r, const outcome *query) {
         check_results(r, &call);
 }
 
+static void try_cpu_info(const request *r) {
+    int32_t isa = -1, threads = -1;
+    const outcome info = outcome_of(make_cpu_query(r, &isa, &threads), "bsvd_cpu_info", "");
+    insist(info.code == BSVD_OK ? isa > BSVD_ISA_DEFAULT && threads > 0
+                                : isa == -1 && threads == -1,
+           "bsvd_cpu_info gives code %d, isa %d and %d threads", info.code, isa, threads);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     source from = {data, size};
     arena_fill(draw_below(&from, PATTERN_COUNT));
@@ -171,6 +179,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const outcome query = ask(&r);
     try_on_idle_gpu(r, &from, &query);
     try_on_cpu(&r, &query);
+    try_cpu_info(&r);
     insist(arena_is_as_filled(), "%s writes outside its outputs", operation_name(r.op));
     return 0;
 }
