@@ -1,6 +1,6 @@
 """bench/sweeps.py counts sweeps rightly, notices wrong factors, and finds none in a short hunt."""
 
-import importlib.util
+import importlib
 import sys
 
 import numpy as np
@@ -10,9 +10,9 @@ import torch
 import bsvd
 from support import ROOT, gaussian, to
 
-_spec = importlib.util.spec_from_file_location("sweeps", ROOT / "bench/sweeps.py")
-sweeps = importlib.util.module_from_spec(_spec)
-_spec.loader.exec_module(sweeps)
+sys.path.insert(0, str(ROOT / "bench"))
+sweeps = importlib.import_module("sweeps")
+findings = importlib.import_module("pysweeps.findings")
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def test_most_sweeps(device, known):
     fewest = next(
         x for x in range(1, 30) if not bsvd.svdvals(a, return_info=True, max_sweeps=x).info.any()
     )
-    assert sweeps.most_sweeps(a, known) == max(fewest, known)
+    assert findings.most_sweeps(a, known) == max(fewest, known)
 
 
 FAULTS = {
