@@ -84,7 +84,7 @@ cudaError_t svd(const svd_job *job, void *memory, cudaStream_t stream);
 // For each matrix: the m x n array of core/qr.h, R, the largest entry, and qr_sums_size reals.
 struct qr_arrays {
     real *y, *r, *largest, *sums;
-    int64_t y_pitch, y_stride;
+    int64_t y_pitch, y_stride; // above m and m n only where expand_takes_warp
 };
 
 bool qr_takes_warp(int64_t m, int64_t n);

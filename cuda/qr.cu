@@ -5,6 +5,7 @@
 //   - a block, with the matrix in the caches, while a cache can hold one for each multiprocessor;
 //   - the whole card above that, with two launches for each step.
 #include "each.cuh"
+#include "qr_padding.cuh"
 #include "qr_steps.cuh"
 #include "workspace.cuh"
 
@@ -65,6 +66,7 @@ __global__ void __launch_bounds__(MOST_THREADS)
     const team crew = whole_block();
     const reflectors q = p.q(matrix);
     const int rows = (int)p.rows, chains = (int)p.chains;
+    clear_padding(crew, p.out, matrix, rows, q.count);
     const chain_rows<int> own(q, rows, chains, crew.rank % chains);
     read_input(own, {crew.rank / chains, crew.size / chains, TEAM_IN_BLOCK, 0}, p.a, matrix,
                [&](int j, const real *entries) {

@@ -3,6 +3,7 @@
 // rows, in which the reflectors are made, pass through shared memory.
 #include "core/qr.h"
 #include "each.cuh"
+#include "qr_padding.cuh"
 #include "reduce.cuh"
 
 namespace PRECISION {
@@ -167,8 +168,10 @@ __global__ void __launch_bounds__(WARPS *WARP, BY_PRECISION(SLOTS == FEW ? 6 : 4
     if (crew.rank == 0)
         p.out.largest[matrix] = largest;
     FOR_SHARE(e, crew, n * n) { p.out.r[matrix * n * n + e] = r_factor[e]; }
-    if (p.keeps_q)
+    if (p.keeps_q) {
         own.store(p.out.y + matrix * p.out.y_stride, (int)p.out.y_pitch, m, q);
+        clear_padding(crew, p.out, matrix, m, n);
+    }
 }
 
 bool fits(int64_t m, int64_t n, int slots) {
