@@ -9,10 +9,10 @@
 namespace PRECISION {
 namespace {
 
-// The reals for the lengths of a matrix's columns, with those of their pieces.
+// The reals for the lengths of a matrix's columns, with those of their segments.
 int64_t lengths_size(int64_t rows, int64_t cols) {
-    const int64_t pieces = divide_up(rows, LENGTH_PIECE);
-    return pieces * cols + (pieces > 1 ? lengths_size(pieces, cols) : 0);
+    const int64_t segments = divide_up(rows, LENGTH_SEGMENT);
+    return segments * cols + (segments > 1 ? lengths_size(segments, cols) : 0);
 }
 
 struct backward_arrays {
@@ -75,21 +75,22 @@ struct backward_steps {
     // eps times the length of each column, as one row.
     view rounding_levels(operand x, real *space) {
         for (real factor = REAL_EPS; x.data; factor = 1) {
-            const int64_t rows = x.rows, pieces = divide_up(rows, LENGTH_PIECE);
-            const view from = seen(x), into = seen(dense(space, pieces, x.cols));
-            queue.each(pieces, x.cols, by_columns,
-                       [=] __device__(int64_t matrix, int64_t piece, int64_t j) {
-                           const int64_t start = from.start(matrix), first = piece * LENGTH_PIECE;
-                           real entries[LENGTH_PIECE];
-                           const int count = (int)min(rows - first, (int64_t)LENGTH_PIECE);
+            const int64_t rows = x.rows, segments = divide_up(rows, LENGTH_SEGMENT);
+            const view from = seen(x), into = seen(dense(space, segments, x.cols));
+            queue.each(segments, x.cols, by_columns,
+                       [=] __device__(int64_t matrix, int64_t segment, int64_t j) {
+                           const int64_t start = from.start(matrix),
+                                         first = segment * LENGTH_SEGMENT;
+                           real entries[LENGTH_SEGMENT];
+                           const int count = (int)min(rows - first, (int64_t)LENGTH_SEGMENT);
 #pragma unroll 8
                            for (int i = 0; i < count; i++)
                                entries[i] = from.get_from(start, first + i, j);
-                           into.set(matrix, piece, j, piece_length(entries, count, factor));
+                           into.set(matrix, segment, j, segment_length(entries, count, factor));
                        });
             x = into.x;
-            space += job.batch.count * pieces * x.cols;
-            if (pieces == 1)
+            space += job.batch.count * segments * x.cols;
+            if (segments == 1)
                 break;
         }
         return seen(x);

@@ -89,7 +89,7 @@ struct backward_steps {
     INLINE void project(tile factor, const lines<K, ROWS, THREADS> &columns, tile place,
                         vector_rows &levels) {
         vector_rows::each([&](int own, int) {
-            levels.at[own][0] += piece_length(columns.at[own], ROWS, REAL_EPS);
+            levels.at[own][0] += segment_length(columns.at[own], ROWS, REAL_EPS);
         });
         __syncwarp();
         columns.template times<K>(factor).write(tile_transposed(place));

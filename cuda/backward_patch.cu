@@ -187,7 +187,7 @@ cudaError_t backward_patch(const backward_job &job, cudaStream_t stream) {
     p.tall = m > k;
     p.in_squares = (across | p.slot.down) % 2 == 0;
     p.k = small_divisor_of(k);
-    p.column_pieces = small_divisor_of(p.slot.chunks * k);
+    p.column_segments = small_divisor_of(p.slot.chunks * k);
     p.pairs = small_divisor_of(k * (k - 1) / 2);
     p.square_patches = small_divisor_of(square);
     p.inside_patches = small_divisor_of(p.slot.chunks * square);

@@ -10,7 +10,7 @@
 namespace PRECISION {
 namespace patch_backward {
 
-static_assert((int)LENGTH_PIECE == (int)CHUNK, "a piece of a column is a chunk of patches");
+static_assert((int)LENGTH_SEGMENT == (int)CHUNK, "a segment of a column is a chunk of patches");
 
 enum { U, GRAD_U, VH, GRAD_VH, S, GRAD_S, INPUTS };
 
@@ -28,7 +28,7 @@ struct slot_layout {
     int inputs[INPUTS];
     int inside;  // U' gU for each chunk of rows; it takes the place of gU if the matrix is square
     int noise;   // first that of gV alone
-    int lengths; // of the pieces of each column of gU
+    int lengths; // of the segments of each column of gU
     int bytes;
 };
 
@@ -41,7 +41,7 @@ struct backward_params {
     bool tall, clears, any_slow;
 
     // What there is to deal out, for each matrix.
-    small_divisor one, k, pairs, column_pieces, square_patches, inside_patches, tall_patches;
+    small_divisor one, k, pairs, column_segments, square_patches, inside_patches, tall_patches;
 
     batch_index batch;
     int32_t *status;
@@ -122,10 +122,10 @@ INLINE real rounding_level(strip<SIDE, TURNED> x, int j, int count) {
 template <int SIDE>
 INLINE void measure_cotangents(const backward_params &p, block_share share) {
     constexpr int STEP = chunk_patches(SIDE);
-    deal<SIDE>(p, share, p.column_pieces, [&](slot_view<SIDE> slot, int e) {
-        const unsigned piece = e / p.k, j = e - piece * p.k.value;
-        const int first = (int)piece * STEP;
-        slot.lengths()[j * p.slot.chunks + piece] =
+    deal<SIDE>(p, share, p.column_segments, [&](slot_view<SIDE> slot, int e) {
+        const unsigned segment = e / p.k, j = e - segment * p.k.value;
+        const int first = (int)segment * STEP;
+        slot.lengths()[j * p.slot.chunks + segment] =
             rounding_level(slot.input(GRAD_U).column(j / SIDE).from(first), j % SIDE,
                            min(p.slot.down - first, STEP));
     });
@@ -146,10 +146,10 @@ INLINE void measure_cotangents(const backward_params &p, block_share share) {
 template <int SIDE>
 INLINE void gather_noise(const backward_params &p, block_share share) {
     deal<SIDE>(p, share, p.k, [&](slot_view<SIDE> slot, int j) {
-        const int pieces = p.slot.chunks;
-        const real *lengths = slot.lengths() + j * pieces;
+        const int segments = p.slot.chunks;
+        const real *lengths = slot.lengths() + j * segments;
         const real noise =
-            (pieces > 1 ? piece_length(lengths, pieces, 1) : *lengths) + slot.noise()[j];
+            (segments > 1 ? segment_length(lengths, segments, 1) : *lengths) + slot.noise()[j];
         slot.noise()[j] = noise;
         slot.check(probe_add(probe_add(probe_add(0, noise), slot.s()[j]), slot.grad_s()[j]));
     });

@@ -56,19 +56,19 @@ INLINE void raise_to(ledger::bits *largest, ledger::bits size) {
         atomicMax(largest, size);
 }
 
-// A thread takes a strip of a column: up to STRIP entries, evenly spread, so that neighbouring
+// A thread takes a comb of a column: up to COMB_TEETH entries, evenly spread, so that neighbouring
 // threads touch neighbouring rows. That shares out the cost of finding the matrix, and of the
 // atomics.
-constexpr int STRIP = 8;
+constexpr int COMB_TEETH = 8;
 
-struct strips {
+struct combs {
     int64_t rows, count;
 
-    explicit strips(int64_t length) : rows(length), count(divide_up(length, STRIP)) {}
+    explicit combs(int64_t length) : rows(length), count(divide_up(length, COMB_TEETH)) {}
 
     template <typename Body>
-    __device__ void walk(int64_t strip, Body body) const {
-        for (int64_t i = strip; i < rows; i += count)
+    __device__ void walk(int64_t comb, Body body) const {
+        for (int64_t i = comb; i < rows; i += count)
             body(i);
     }
 };
@@ -117,12 +117,12 @@ struct large_steps {
         });
         if (!takes_svd(job.form))
             return;
-        const strips down(a.x.rows);
+        const combs down(a.x.rows);
         queue.each(down.count, a.x.cols, rows_are_inner(a.x),
-                   [=] __device__(int64_t matrix, int64_t strip, int64_t j) {
+                   [=] __device__(int64_t matrix, int64_t comb, int64_t j) {
                        const int64_t start = a.start(matrix);
                        ledger::bits largest = 0;
-                       down.walk(strip, [&](int64_t i) {
+                       down.walk(comb, [&](int64_t i) {
                            largest = max(largest, size_bits(a.get_from(start, i, j)));
                        });
                        raise_to(&arrays.ledgers[matrix].largest[COTANGENTS], largest);
@@ -146,12 +146,12 @@ struct large_steps {
         const view from = view_of(input, job.batch), into = view_of(operand_of(name), job.batch);
         const int cotangent = cotangent_in(&all.plan, name);
         ledger *ledgers = all.arrays.ledgers;
-        const strips down(into.x.rows);
+        const combs down(into.x.rows);
         queue.each(down.count, into.x.cols, !input.data || rows_are_inner(input),
-                   [=] __device__(int64_t matrix, int64_t strip, int64_t j) {
+                   [=] __device__(int64_t matrix, int64_t comb, int64_t j) {
                        const int64_t source = from.start(matrix), target = into.start(matrix);
                        ledger::bits largest = 0;
-                       down.walk(strip, [&](int64_t i) {
+                       down.walk(comb, [&](int64_t i) {
                            const real entry = from.get_from(source, i, j);
                            into.set_from(target, i, j, entry);
                            largest = max(largest, size_bits(entry));
@@ -167,13 +167,13 @@ struct large_steps {
     void update(instruction what) {
         const scene here = all;
         const tile_place place = all.plan.layout.at[what.out];
-        const strips down(place.rows);
+        const combs down(place.rows);
         queue.each(
-            down.count, place.cols, true, [=] __device__(int64_t matrix, int64_t strip, int64_t j) {
+            down.count, place.cols, true, [=] __device__(int64_t matrix, int64_t comb, int64_t j) {
                 const geometry_state st = here.state(matrix);
                 const tile out = tile_named(&st, what.out);
                 const tile a = tile_named(&st, what.a), b = tile_named(&st, what.b);
-                down.walk(strip, [&](int64_t i) {
+                down.walk(comb, [&](int64_t i) {
                     const real sum =
                         inner_sum(&AT(a, i, 0), a.col_step, &AT(b, 0, j), b.row_step, a.cols);
                     AT(out, i, j) = updated(AT(out, i, j), (product_mode)what.mode, sum);
@@ -184,12 +184,12 @@ struct large_steps {
     void step(instruction what) {
         const scene here = all;
         const tile_place place = all.plan.layout.at[what.out];
-        const strips down(place.rows);
+        const combs down(place.rows);
         queue.each(down.count, place.cols, true,
-                   [=] __device__(int64_t matrix, int64_t strip, int64_t j) {
+                   [=] __device__(int64_t matrix, int64_t comb, int64_t j) {
                        const geometry_state st = here.state(matrix);
                        findings found = no_findings();
-                       down.walk(strip, [&](int64_t i) { take_step(&st, what, i, j, &found); });
+                       down.walk(comb, [&](int64_t i) { take_step(&st, what, i, j, &found); });
                        raise_if(found.invalid, here.flags(matrix), BSVD_STATUS_INVALID);
                        raise_if(found.not_unique, here.flags(matrix), BSVD_STATUS_NOT_UNIQUE);
                        raise_if(found.dropped, here.flags(matrix), BSVD_STATUS_DROPPED_TERM);
@@ -209,14 +209,14 @@ struct large_steps {
     void store(const operand &output, int name) {
         const view from = view_of(operand_of(name), job.batch), into = view_of(output, job.batch);
         const scene here = all;
-        const strips down(output.rows);
+        const combs down(output.rows);
         queue.each(down.count, output.cols, rows_are_inner(output),
-                   [=] __device__(int64_t matrix, int64_t strip, int64_t j) {
+                   [=] __device__(int64_t matrix, int64_t comb, int64_t j) {
                        const int64_t source = from.start(matrix), target = into.start(matrix);
                        const bool spoilt =
                            here.not_finite(matrix) || (*here.flags(matrix) & BSVD_STATUS_INVALID);
                        bool overflow = false;
-                       down.walk(strip, [&](int64_t i) {
+                       down.walk(comb, [&](int64_t i) {
                            const real entry = from.get_from(source, i, j);
                            into.set_from(target, i, j, spoilt ? lane_nan() : lane_canonical(entry));
                            overflow |= overflows(entry, into.x.dtype);

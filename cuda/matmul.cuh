@@ -1,5 +1,5 @@
 // What the product kernels share. All use plain FMAs, never tensor cores or atomics, in the order
-// of core/sum.h. Each cuts c into pieces, `down` by `across` of them in each matrix.
+// of core/sum.h. Each cuts c into portions, `down` by `across` of them in each matrix.
 #ifndef BSVD_CUDA_MATMUL_CUH
 #define BSVD_CUDA_MATMUL_CUH
 
@@ -11,7 +11,7 @@ namespace PRECISION {
 
 struct matmul_params {
     int64_t first_block;
-    int64_t pieces;
+    int64_t portions;
     divisor down, across;
     batch_index batch;
     operand a, b, c;
@@ -42,9 +42,9 @@ INLINE real fetch(const void *matrix, bsvd_dtype type, Offset offset) {
     return HALVES ? load_element(matrix, type, offset) : __ldg((const real *)matrix + offset);
 }
 
-inline matmul_params matmul_params_of(const matmul_job &job, int piece_rows, int piece_cols) {
-    const int64_t down = divide_up(job.c.rows, piece_rows);
-    const int64_t across = divide_up(job.c.cols, piece_cols);
+inline matmul_params matmul_params_of(const matmul_job &job, int portion_rows, int portion_cols) {
+    const int64_t down = divide_up(job.c.rows, portion_rows);
+    const int64_t across = divide_up(job.c.cols, portion_cols);
     return {0,
             job.batch.count * down * across,
             divisor_of(down),
@@ -55,16 +55,16 @@ inline matmul_params matmul_params_of(const matmul_job &job, int piece_rows, int
             job.c};
 }
 
-// A piece's place among the pieces of its matrix, and the starts of the three matrices.
-struct piece {
+// A portion's place among the portions of its matrix, and the starts of the three matrices.
+struct portion {
     int64_t matrix, down, across;
     const void *a, *b;
     void *c;
 };
 
 template <bool HALVES>
-INLINE piece matrices_at(const matmul_params &p, int64_t index, int64_t down = 0,
-                         int64_t across = 0) {
+INLINE portion matrices_at(const matmul_params &p, int64_t index, int64_t down = 0,
+                           int64_t across = 0) {
     const auto start = [&](const operand &x, bool may_be_half) {
         const int64_t offset = batch_offset(p.batch, x.batch_stride, index);
         return (char *)x.data + offset * (may_be_half && is_half(x.dtype) ? 2 : (int)sizeof(real));
@@ -73,7 +73,7 @@ INLINE piece matrices_at(const matmul_params &p, int64_t index, int64_t down = 0
 }
 
 template <bool HALVES>
-INLINE piece piece_at(const matmul_params &p, int64_t index) {
+INLINE portion portion_at(const matmul_params &p, int64_t index) {
     const int64_t across = split_off(index, p.across), down = split_off(index, p.down);
     return matrices_at<HALVES>(p, index, down, across);
 }

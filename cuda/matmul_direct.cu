@@ -14,9 +14,9 @@ template <typename Offset, int LEVELS, bool HALVES>
 __global__ void __launch_bounds__(THREADS, LEVELS ? 2 : BY_PRECISION(4, 2))
     matmul_direct_kernel(const __grid_constant__ matmul_params p) {
     const int64_t index = (p.first_block + blockIdx.x) * THREADS + threadIdx.x;
-    if (index >= p.pieces)
+    if (index >= p.portions)
         return;
-    const piece at = piece_at<HALVES>(p, index);
+    const portion at = portion_at<HALVES>(p, index);
     const Offset rows = (Offset)p.c.rows, inner = (Offset)p.a.cols, apart = (Offset)p.down.value;
     const Offset col = (Offset)at.across;
     Offset starts[ENTRIES]; // An entry past the last row repeats that row.
@@ -63,7 +63,7 @@ __global__ void __launch_bounds__(THREADS, LEVELS ? 2 : BY_PRECISION(4, 2))
 template <typename Offset, int LEVELS, bool HALVES>
 cudaError_t launch_direct(const matmul_job &job, cudaStream_t stream) {
     matmul_params p = matmul_params_of(job, ENTRIES, 1);
-    return launch(matmul_direct_kernel<Offset, LEVELS, HALVES>, p, divide_up(p.pieces, THREADS),
+    return launch(matmul_direct_kernel<Offset, LEVELS, HALVES>, p, divide_up(p.portions, THREADS),
                   THREADS, 0, stream);
 }
 

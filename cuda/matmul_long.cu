@@ -20,7 +20,7 @@ constexpr int STACKED_SIDE = 16;
 struct long_params {
     int64_t first_block;
     matmul_params product;
-    divisor blocks_each; // of a piece
+    divisor blocks_each; // of a portion
     real *spans;         // by span, matrix, row and column; or NULL
 };
 
@@ -37,7 +37,7 @@ __global__ void __launch_bounds__(ENTRIES *CHUNK)
     const matmul_params &p = params.product;
     int64_t index = params.first_block + blockIdx.x;
     const int64_t own_span = split_off(index, params.blocks_each);
-    const piece at = piece_at<HALVES>(p, index);
+    const portion at = portion_at<HALVES>(p, index);
     const int entry = (int)threadIdx.x % ENTRIES, slot = (int)threadIdx.x / ENTRIES;
     const int64_t row = at.down * SIDE + entry / SIDE, col = at.across * SIDE + entry % SIDE;
     const int64_t chunks = divide_up(p.a.cols, CHUNK);
@@ -88,7 +88,7 @@ __global__ void __launch_bounds__(STACK_THREADS)
     const stack &s = params.held;
     int64_t matrix = params.first_block + blockIdx.x;
     const int64_t span = split_off(matrix, params.sums.blocks_each), first = span * CHUNK * CHUNK;
-    const piece at = matrices_at<false>(p, matrix);
+    const portion at = matrices_at<false>(p, matrix);
     const int length = (int)min(p.a.cols - first, (int64_t)CHUNK * CHUNK);
     const int row = (int)threadIdx.x / s.shape.cols, col = (int)threadIdx.x % s.shape.cols;
 
@@ -200,7 +200,7 @@ cudaError_t matmul_long(const matmul_job &job, real *spans, cudaStream_t stream)
         run_stacked(queue, job, p);
     else
         queue.run(has_halves(job) ? matmul_long_kernel<MAY_HAVE_HALVES> : matmul_long_kernel<false>,
-                  p, p.product.pieces * p.blocks_each.value,
+                  p, p.product.portions * p.blocks_each.value,
                   (chunks < CHUNK ? (int)chunks : CHUNK) * ENTRIES);
     if (spans)
         add_spans(queue, job, spans);

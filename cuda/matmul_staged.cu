@@ -1,6 +1,6 @@
 // Products with a short side, in any layout. They move more bytes than they do FMAs, so all depends
 // on moving each byte once and in wide pieces. A block takes as many whole matrices as fill its
-// shared memory, or a piece of a longer one, and passes a, b and c all through it.
+// shared memory, or a portion of a longer one, and passes a, b and c all through it.
 #include <algorithm>
 #include <utility>
 
@@ -34,7 +34,7 @@ __global__ void __launch_bounds__(LARGER *STACK_THREADS, 4)
     const int layers = (int)min(params.row_length - first, (int64_t)s.shape.layers);
     const int rows = (int)min(p.c.rows - top, (int64_t)s.shape.rows);
     const int cols = (int)min(p.c.cols - left, (int64_t)s.shape.cols);
-    const piece at = matrices_at<false>(p, index * params.row_length + first);
+    const portion at = matrices_at<false>(p, index * params.row_length + first);
 
     const int inner = (int)p.a.cols;
     for (int start = 0; start < inner; start += s.shape.depth) {
@@ -133,7 +133,7 @@ cudaError_t launch_staged(const matmul_job &job, cudaStream_t stream) {
     return launch(s.side == 2   ? matmul_staged_kernel<2>
                   : s.side == 3 ? matmul_staged_kernel<3>
                                 : matmul_staged_kernel<4>,
-                  p, p.product.pieces / length * stacks, size * STACK_THREADS,
+                  p, p.product.portions / length * stacks, size * STACK_THREADS,
                   reals_of(s) * sizeof(real), stream);
 }
 

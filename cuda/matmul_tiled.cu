@@ -12,13 +12,13 @@ namespace {
 constexpr int WIDE = 4, DEPTH = 32;
 static_assert(CHUNK % DEPTH == 0, "a slab must not straddle two chunks");
 
-using strip = reals<VECTOR>;
+using piece = reals<VECTOR>;
 
-// SIDE rows of a, or columns of b, at DEPTH inner positions. One strip of padding spreads the
+// SIDE rows of a, or columns of b, at DEPTH inner positions. One piece of padding spreads the
 // writes of a transposing copy over the banks.
 template <int SIDE, int THREADS, bool HALVES>
 struct slab {
-    strip at[DEPTH][SIDE / VECTOR + 1];
+    piece at[DEPTH][SIDE / VECTOR + 1];
 
     __device__ real &entry(int inner, int side) { return ((real *)at[inner])[side]; }
 
@@ -28,11 +28,11 @@ struct slab {
     __device__ void load(const void *from, bsvd_dtype type, int64_t start, int64_t side_stride,
                          int64_t inner_stride, int sides, int depth) {
         const int thread = (int)threadIdx.x;
-        const bool in_strips = !HALVES && side_stride == 1 &&
+        const bool in_pieces = !HALVES && side_stride == 1 &&
                                (inner_stride | sides) % VECTOR == 0 &&
-                               (uintptr_t)((const real *)from + start) % sizeof(strip) == 0;
-        if (in_strips)
-            copy<strip, SIDE, THREADS * VECTOR / SIDE>(from, type, start, 1, inner_stride, sides,
+                               (uintptr_t)((const real *)from + start) % sizeof(piece) == 0;
+        if (in_pieces)
+            copy<piece, SIDE, THREADS * VECTOR / SIDE>(from, type, start, 1, inner_stride, sides,
                                                        depth, thread * VECTOR % SIDE,
                                                        thread * VECTOR / SIDE);
         else if (llabs(side_stride) <= llabs(inner_stride))
@@ -68,10 +68,10 @@ struct slab {
     }
 };
 
-// A thread's rows or columns come in strips, evenly spread over the side.
+// A thread's rows or columns come in pieces, evenly spread over the side.
 template <int SIDE, int EACH>
-INLINE int spread(int first_strip, int i) {
-    return (first_strip + i / VECTOR * (SIDE / EACH)) * VECTOR + i % VECTOR;
+INLINE int spread(int first_piece, int i) {
+    return (first_piece + i / VECTOR * (SIDE / EACH)) * VECTOR + i % VECTOR;
 }
 
 template <int SIDE, int TALL, int LEVELS, bool HALVES>
@@ -80,7 +80,7 @@ __global__ void __launch_bounds__(SIDE / TALL * SIDE / WIDE)
     constexpr int ACROSS = SIDE / WIDE, THREADS = SIDE / TALL * ACROSS;
     __shared__ slab<SIDE, THREADS, HALVES> slabs[2];
     auto &a = slabs[0], &b = slabs[1];
-    const piece at = piece_at<HALVES>(p, p.first_block + blockIdx.x);
+    const portion at = portion_at<HALVES>(p, p.first_block + blockIdx.x);
     const int64_t top = at.down * SIDE, left = at.across * SIDE, inner = p.a.cols;
     const int rows = (int)min(p.c.rows - top, (int64_t)SIDE);
     const int cols = (int)min(p.c.cols - left, (int64_t)SIDE);
@@ -100,7 +100,7 @@ __global__ void __launch_bounds__(SIDE / TALL * SIDE / WIDE)
         __syncthreads();
 #pragma unroll 8
         for (int l = 0; l < depth; l++) {
-            strip of_a[TALL / VECTOR], of_b[WIDE / VECTOR];
+            piece of_a[TALL / VECTOR], of_b[WIDE / VECTOR];
             UNROLL
             for (int i = 0; i < TALL; i += VECTOR)
                 of_a[i / VECTOR] = a.at[l][spread<SIDE, TALL>(my_row, i) / VECTOR];
@@ -120,25 +120,25 @@ __global__ void __launch_bounds__(SIDE / TALL * SIDE / WIDE)
         }
     }
 
-    // Strips that are not aligned go by way of the slabs, so that a warp still writes whole lines.
+    // Pieces that are not aligned go by way of the slabs, so that a warp still writes whole lines.
     const int64_t corner = top * p.c.row_stride + left * p.c.col_stride;
-    const bool in_strips = !HALVES && p.c.col_stride == 1 &&
+    const bool in_pieces = !HALVES && p.c.col_stride == 1 &&
                            (p.c.row_stride | cols) % VECTOR == 0 &&
-                           (uintptr_t)((real *)at.c + corner) % sizeof(strip) == 0;
+                           (uintptr_t)((real *)at.c + corner) % sizeof(piece) == 0;
     UNROLL
     for (int e = 0; e < TALL * WIDE; e += VECTOR) {
         const int row = spread<SIDE, TALL>(my_row, e / WIDE),
                   col = spread<SIDE, WIDE>(my_col, e % WIDE);
-        strip totals;
+        piece totals;
         UNROLL
         for (int j = 0; j < VECTOR; j++)
             totals.at[j] = sums[e + j].total();
-        if (!in_strips)
+        if (!in_pieces)
             slabs[row / DEPTH].at[row % DEPTH][col / VECTOR] = totals;
         else if (row < rows && col < cols)
-            ((strip *)((real *)at.c + corner + row * p.c.row_stride))[col / VECTOR] = totals;
+            ((piece *)((real *)at.c + corner + row * p.c.row_stride))[col / VECTOR] = totals;
     }
-    if (in_strips)
+    if (in_pieces)
         return;
     __syncthreads();
     static_assert(SIDE <= 2 * DEPTH, "the slabs must hold the square");
@@ -155,7 +155,7 @@ template <int SIDE, int LEVELS, bool HALVES>
 cudaError_t launch_tiled(const matmul_job &job, cudaStream_t stream) {
     constexpr int TALL = LEVELS > 1 ? 4 : SIDE / 8;
     matmul_params p = matmul_params_of(job, SIDE, SIDE);
-    return launch(matmul_tiled_kernel<SIDE, TALL, LEVELS, HALVES>, p, p.pieces,
+    return launch(matmul_tiled_kernel<SIDE, TALL, LEVELS, HALVES>, p, p.portions,
                   SIDE / TALL * SIDE / WIDE, 0, stream);
 }
 

@@ -39,19 +39,19 @@ INLINE mask inputs_not_finite(team crew, const backward_state *st) {
 }
 
 #ifdef __CUDACC__
-INLINE lane rounding_level(const lane *x, idx rows) { return piece_length(x, rows, REAL_EPS); }
+INLINE lane rounding_level(const lane *x, idx rows) { return segment_length(x, rows, REAL_EPS); }
 #else
 /* eps times the column's length. */
 OUTLINE lane rounding_level(const lane *x, idx rows) {
-    if (rows <= LENGTH_PIECE)
-        return piece_length(x, rows, REAL_EPS);
-    idx span = LENGTH_PIECE, count = 0;
-    while (span * LENGTH_PIECE < rows)
-        span *= LENGTH_PIECE;
-    lane pieces[LENGTH_PIECE];
+    if (rows <= LENGTH_SEGMENT)
+        return segment_length(x, rows, REAL_EPS);
+    idx span = LENGTH_SEGMENT, count = 0;
+    while (span * LENGTH_SEGMENT < rows)
+        span *= LENGTH_SEGMENT;
+    lane segments[LENGTH_SEGMENT];
     for (idx first = 0; first < rows; first += span)
-        pieces[count++] = rounding_level(x + first, at_most(span, rows - first));
-    return piece_length(pieces, count, 1);
+        segments[count++] = rounding_level(x + first, at_most(span, rows - first));
+    return segment_length(segments, count, 1);
 }
 #endif
 

@@ -21,8 +21,8 @@
  * entry of J or K, because it takes in the factor's whole loss of orthogonality. */
 #define OUTSIDE_NOISE 4
 
-/* A longer column's length is the length of the lengths of its pieces of this many rows. */
-enum { LENGTH_PIECE = 64 };
+/* A longer column's length is the length of the lengths of its segments of this many rows. */
+enum { LENGTH_SEGMENT = 64 };
 
 INLINE lane largest_magnitude(const lane *x, idx count) {
     lane largest = lane_zero();
@@ -41,8 +41,8 @@ INLINE lane length_from(lane sum, scaling by, real factor) {
     return unscaled(by, lane_sqrt(sum) * lane_set(factor));
 }
 
-/* `factor` times the length of one piece, at any scale. */
-INLINE lane piece_length(const lane *x, idx rows, real factor) {
+/* `factor` times the length of one segment, at any scale. */
+INLINE lane segment_length(const lane *x, idx rows, real factor) {
     const scaling by = scaling_for(largest_magnitude(x, rows));
     lane sum = lane_zero();
     UNROLL

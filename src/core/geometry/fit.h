@@ -18,14 +18,14 @@ INLINE lane summary_unit(const geometry_state *st, row_part part) {
 }
 
 /* Coordinate j of a mean's pivot, or of its offset. */
-INLINE lane mean_piece(const geometry_state *st, row_part part, idx j, bool is_offset) {
+INLINE lane mean_term(const geometry_state *st, row_part part, idx j, bool is_offset) {
     const int64_t d = value_count(st), column = part_start(part, d) + j;
     return summary_field(st, is_offset ? offset_field(column, d) : column);
 }
 
 /* In x's unit. */
 INLINE lane mean_of_x(const geometry_state *st, idx j) {
-    return mean_piece(st, OF_X, j, false) + mean_piece(st, OF_X, j, true);
+    return mean_term(st, OF_X, j, false) + mean_term(st, OF_X, j, true);
 }
 
 INLINE lane spread_of(const geometry_state *st) {
@@ -86,9 +86,9 @@ INLINE lane translation_entry(const geometry_state *st, idx i) {
         lane turned = lane_zero();
         UNROLL
         for (idx j = 0; j < rotation.cols; j++)
-            turned = lane_fma(AT(rotation, i, j), mean_piece(st, OF_X, j, is_offset), turned);
+            turned = lane_fma(AT(rotation, i, j), mean_term(st, OF_X, j, is_offset), turned);
         sum = sum + lane_fma(-stretch, turned,
-                             mean_piece(st, OF_Y, i, is_offset) * summary_unit(st, OF_Y));
+                             mean_term(st, OF_Y, i, is_offset) * summary_unit(st, OF_Y));
     }
     return sum;
 }

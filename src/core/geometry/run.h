@@ -1,4 +1,4 @@
-/* Runs a recipe on a matrix whose tiles a team holds. run_recipe shows the order of the pieces. */
+/* Runs a recipe on a matrix whose tiles a team holds. run_recipe shows the order of the calls. */
 #ifndef BSVD_CORE_GEOMETRY_RUN_H
 #define BSVD_CORE_GEOMETRY_RUN_H
 
