@@ -6,7 +6,8 @@
 
 #include <utility>
 
-#include "stage.cuh"
+#include "index.cuh"
+#include "piece.cuh"
 
 namespace PRECISION {
 
@@ -119,7 +120,7 @@ INLINE void copy_box(const box &x, real *shared, const void *global, int layers,
                                                 : 1);
     };
     const int lengths[AXES] = {length(x.runs[0]), length(x.runs[1]), length(x.runs[2])};
-    if (x.vectors && lengths[0] % VECTOR == 0 && (uintptr_t)global % sizeof(int4) == 0)
+    if (x.vectors && lengths[0] % VECTOR == 0 && (uintptr_t)global % PIECE_BYTES == 0)
         copy_runs<WAY, int4>(x, lengths, shared + x.offset, (real *)global);
     else
         copy_runs<WAY, real>(x, lengths, shared + x.offset, (real *)global);

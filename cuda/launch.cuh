@@ -58,6 +58,11 @@ SHARED_RULE bool rows_are_inner(const operand &x) {
     return x.cols == 1 || (x.rows > 1 && llabs(x.row_stride) < llabs(x.col_stride));
 }
 
+inline bool batch_is_inner(const operand &x, const batch_shape &batch) {
+    const int64_t between = llabs(x.batch_stride[batch.dims - 1]);
+    return between > 0 && between < llabs(rows_are_inner(x) ? x.row_stride : x.col_stride);
+}
+
 // A function whose name ends in _workspace gives the reals that each matrix needs. The thread
 // kernels have only some shapes, and say whether they have this one.
 

@@ -1,8 +1,6 @@
 // Products with two long sides, where FMAs outnumber bytes. A block takes a square of c and passes
 // slabs of a and b through shared memory. Each thread keeps up to 8 x 4 entries in registers, so
 // that each wide load feeds eight FMAs or more.
-#include <cuda_pipeline_primitives.h>
-
 #include "matmul.cuh"
 #include "piece.cuh"
 
@@ -95,9 +93,7 @@ __global__ void __launch_bounds__(SIDE / TALL * SIDE / WIDE)
                p.a.col_stride, rows, depth);
         b.load(at.b, p.b.dtype, left * p.b.col_stride + start * p.b.row_stride, p.b.col_stride,
                p.b.row_stride, cols, depth);
-        __pipeline_commit();
-        __pipeline_wait_prior(0);
-        __syncthreads();
+        wait_for_loads<THREADS>();
 #pragma unroll 8
         for (int l = 0; l < depth; l++) {
             piece of_a[TALL / VECTOR], of_b[WIDE / VECTOR];

@@ -5,7 +5,7 @@
 #define BSVD_CUDA_PACKED_CUH
 
 #include "core/tile.h"
-#include "piece.cuh"
+#include "stage.cuh"
 
 namespace PRECISION {
 
@@ -13,7 +13,7 @@ namespace PRECISION {
 CONSTANT_RULE int piece_reals(int size) { return size % VECTOR == 0 ? VECTOR : size % 2 ? 1 : 2; }
 
 inline bool can_pack(const staged &x) {
-    return !x.data || (x.dense && x.dtype == REAL_DTYPE && (uintptr_t)x.data % sizeof(int4) == 0);
+    return !x.data || (x.dense && x.dtype == REAL_DTYPE && (uintptr_t)x.data % PIECE_BYTES == 0);
 }
 
 template <direction WAY, int SIZE>

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "element.h"
+#include "index.cuh"
 #include "patch.cuh"
 
 namespace PRECISION {

@@ -2,7 +2,9 @@
 #ifndef BSVD_CUDA_PIECE_CUH
 #define BSVD_CUDA_PIECE_CUH
 
-#include "stage.cuh"
+#include <cuda_pipeline_primitives.h>
+
+#include "launch.cuh"
 
 namespace PRECISION {
 
@@ -18,6 +20,32 @@ template <int COUNT, int ALIGNMENT = PIECE_BYTES>
 struct alignas(ALIGNMENT) reals {
     real at[COUNT];
 };
+
+enum direction { LOAD, STORE };
+
+// A load does not wait, so all of a warp's loads are in flight together.
+template <direction WAY, typename Piece>
+INLINE void copy_piece(Piece *shared, Piece *global) {
+    if (WAY == LOAD)
+        __pipeline_memcpy_async(shared, global, sizeof(Piece));
+    else
+        *global = *shared;
+}
+
+template <int THREADS>
+INLINE void meet() {
+    if (THREADS == WARP)
+        __syncwarp();
+    else
+        __syncthreads();
+}
+
+template <int THREADS = WARP>
+INLINE void wait_for_loads() {
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
+    meet<THREADS>();
+}
 
 // The reals from one matrix of a dense batch to the next, in shared memory. Only whole pieces can
 // be padded.

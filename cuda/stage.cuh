@@ -5,10 +5,9 @@
 #ifndef BSVD_CUDA_STAGE_CUH
 #define BSVD_CUDA_STAGE_CUH
 
-#include <cuda_pipeline_primitives.h>
-
 #include "element.h"
 #include "index.cuh"
+#include "piece.cuh"
 
 namespace PRECISION {
 
@@ -34,11 +33,6 @@ struct staged {
     int64_t inner_stride, outer_stride, row_stride, col_stride;
     int64_t batch_stride[BSVD_MAX_BATCH_DIMS];
 };
-
-inline bool batch_is_inner(const operand &x, const batch_shape &batch) {
-    const int64_t between = llabs(x.batch_stride[batch.dims - 1]);
-    return between > 0 && between < llabs(rows_are_inner(x) ? x.row_stride : x.col_stride);
-}
 
 // Plans the copy of `matrices` matrices by so many threads.
 inline staged stage_plan(const operand &x, const batch_shape &batch, placement at, int matrices,
@@ -66,7 +60,7 @@ inline staged stage_plan(const operand &x, const batch_shape &batch, placement a
                  (inner == size || plan.outer_step == inner);
     plan.vectors = plan.plain &&
                    (at.pitch == size ? matrices * size : size | at.pitch) % VECTOR == 0 &&
-                   at.offset % VECTOR == 0 && (uintptr_t)x.data % 16 == 0;
+                   at.offset % VECTOR == 0 && (uintptr_t)x.data % PIECE_BYTES == 0;
 
     // Otherwise 2^span_shift threads share a matrix: few if the batch is innermost, else many.
     plan.across = !plan.dense && batch_is_inner(x, batch);
@@ -74,32 +68,6 @@ inline staged stage_plan(const operand &x, const batch_shape &batch, placement a
     while (1 << plan.span_shift < span && 1 << plan.span_shift < threads)
         plan.span_shift++;
     return plan;
-}
-
-enum direction { LOAD, STORE };
-
-// A load does not wait, so all of a warp's loads are in flight together.
-template <direction WAY, typename Piece>
-INLINE void copy_piece(Piece *shared, Piece *global) {
-    if (WAY == LOAD)
-        __pipeline_memcpy_async(shared, global, sizeof(Piece));
-    else
-        *global = *shared;
-}
-
-template <int THREADS>
-INLINE void meet() {
-    if (THREADS == WARP)
-        __syncwarp();
-    else
-        __syncthreads();
-}
-
-template <int THREADS = WARP>
-INLINE void wait_for_loads() {
-    __pipeline_commit();
-    __pipeline_wait_prior(0);
-    meet<THREADS>();
 }
 
 template <direction WAY, int THREADS>
