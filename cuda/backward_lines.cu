@@ -4,6 +4,7 @@
 // then some rows of the gradient, and reads the other factor of each product from shared memory.
 #include "core/gradient_terms.h"
 #include "lines_stage.cuh"
+#include "pairs.cuh"
 
 namespace PRECISION {
 namespace {
@@ -23,10 +24,21 @@ CONSTANT_RULE int threads_for(int m, int k) {
     return m * k <= 12 ? 1 : m * k <= BY_PRECISION(36, 24) ? 2 : 4;
 }
 
-// The shared memory that backward_steps lays out for a matrix.
+// The shelves in shared memory, in order. Those from GRAD_U on take no room if only the values have
+// a cotangent.
+enum shelf_name { U, VH, S, GRAD_S, GRAD_U, GRAD_VH, NOISE, SHELVES };
+
+// The reals that each matrix has on the shelves before this one.
+CONSTANT_RULE int reals_before(int name, int m, int k) {
+    const int sizes[SHELVES] = {m * k, k * k, k, k, m * k, k * k, k};
+    int sum = 0;
+    for (int earlier = U; earlier < name; earlier++)
+        sum += dense_pitch(sizes[earlier]);
+    return sum;
+}
+
 CONSTANT_RULE int matrix_bytes(int m, int k, bool has_vectors) {
-    const int factors = dense_pitch(m * k) + dense_pitch(k) + dense_pitch(k * k);
-    return (factors * (has_vectors ? 2 : 1) + dense_pitch(k)) * (int)sizeof(real);
+    return reals_before(has_vectors ? SHELVES : GRAD_U, m, k) * REAL_BYTES;
 }
 
 // The smallest matrices need several warps in a block to keep enough loads in flight, and a batch
@@ -52,21 +64,26 @@ struct backward_steps {
     int64_t first;
     int count;
     tall_shelf u;
-    square_shelf vh = {u.end()};
-    vector_shelf s = {vh.end()}, grad_s = {s.end()};
-
-    // These take no room if only the values have a cotangent.
-    tall_shelf grad_u = {grad_s.end()};
-    square_shelf grad_vh = {grad_u.end()};
-    vector_shelf noise = {grad_vh.end()};
+    square_shelf vh = {start_of<VH>()};
+    vector_shelf s = {start_of<S>()}, grad_s = {start_of<GRAD_S>()};
+    tall_shelf grad_u = {start_of<GRAD_U>()};
+    square_shelf grad_vh = {start_of<GRAD_VH>()};
+    vector_shelf noise = {start_of<NOISE>()};
 
     real probe = 0;
     bool lost = false;
 
+    template <shelf_name NAME>
+    __device__ real *start_of() const {
+        constexpr int OFFSET = MATRICES * reals_before(NAME, M, K);
+        return u.data + OFFSET;
+    }
+
     // What is absent, or past the end of the batch, reads as zeros.
     __device__ __forceinline__ void load() const {
         if (p.lacks_cotangent || count < MATRICES) {
-            const int4 *end = (int4 *)(p.task.has_vectors ? noise.end() : grad_s.end());
+            const int4 *end =
+                (int4 *)(p.task.has_vectors ? start_of<SHELVES>() : start_of<GRAD_U>());
 #pragma unroll 1
             for (int4 *next = (int4 *)u.data + threadIdx.x; next < end; next += MATRICES * THREADS)
                 *next = {};
@@ -107,8 +124,7 @@ struct backward_steps {
         __syncwarp();
     }
 
-    // Completes C. A pair is i and the index that lies 1, 2, ... further round a ring; which of the
-    // two is the smaller changes no bit.
+    // Completes C.
     __device__ __forceinline__ void find_coefficients(tile c, real tau) {
         constexpr int PAIRS = K * (K - 1) / 2;
         const tile inside = grad_u.own();
@@ -119,7 +135,7 @@ struct backward_steps {
             if ((int)pair >= PAIRS)
                 break;
             const unsigned lap = round / K + (pair >= (round / K + 1) * K), i = pair - lap * K;
-            const unsigned j = min(i + lap + 1, i + lap + 1 - K);
+            const unsigned j = partner_of(i, lap, K);
             const entry_pair found = pair_coefficients(
                 {AT(inside, i, j), AT(inside, j, i)}, {AT(c, i, j), AT(c, j, i)}, values[i],
                 values[j], tau, levels[i] + levels[j], p.task.noise_rule, &lost);

@@ -5,6 +5,7 @@
 
 #include "core/gradient_terms.h"
 #include "core/tile.h"
+#include "pairs.cuh"
 #include "patch_stage.cuh"
 
 namespace PRECISION {
@@ -214,13 +215,12 @@ INLINE void project_cotangents(const backward_params &p, block_share share) {
     __syncthreads();
 }
 
-// Completes C. A pair is i and the index that lies 1, 2, ... further round a ring; which of the two
-// is the smaller changes no bit.
+// Completes C.
 template <int SIDE>
 INLINE void find_coefficients(const backward_params &p, block_share share) {
     deal<SIDE>(p, share, p.pairs, [&](slot_view<SIDE> slot, int e) {
         const int k = p.k.value, lap = e / p.k, i = e - lap * k;
-        const int j = (int)min((unsigned)(i + lap + 1), (unsigned)(i + lap + 1 - k));
+        const int j = partner_of(i, lap, k);
         const grid<SIDE> inside = slot.inside(), c = slot.input(GRAD_VH);
         bool lost = false;
         const entry_pair found = pair_coefficients(

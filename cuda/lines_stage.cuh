@@ -35,7 +35,6 @@ struct shelf {
     using columns = lines<COLS, ROWS, THREADS>;
     real *data;
 
-    __device__ real *end() const { return data + MATRICES * PITCH; }
     __device__ tile own() const {
         return {data + threadIdx.x / THREADS * PITCH, ROWS, COLS, COLS, 1};
     }
