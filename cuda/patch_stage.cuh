@@ -154,6 +154,7 @@ INLINE void copy_pieces(const patch_copy &x, block_share share) {
         char *near = share.slots + matrix * share.slot_bytes + byte;
         const char *end = share.slots + share.count * share.slot_bytes;
         int far = matrix * stride + inner * (int)x.inner_stride + outer * (int)x.outer_stride;
+        // `near` ends past the slots, so it is compared as an offset in shared memory, of 32 bits.
 #pragma unroll 1
         do {
             copy_piece<WAY>((Piece *)near, (Piece *)(first + far));

@@ -91,7 +91,9 @@ INLINE mask unscale_values(team crew, const svd_state *st, const svd_task *task)
 /* Whether the rotations have cost `v` more orthogonality than LAPACK's would have lost. That takes
  * many sweeps, as when the rows are graded, or a `v` that started as the Q of a QR. */
 INLINE mask is_worn(const svd_state *st) {
-    return lane_less(lane_set(st->v.cols > WARP_SIDE ? -1 : 8), st->sweeps);
+    enum { HARMLESS_SWEEPS = 8, BELOW_ANY_COUNT = -1 };
+    const bool started_as_q = st->v.cols > WARP_SIDE;
+    return lane_less(lane_set(started_as_q ? BELOW_ANY_COUNT : HARMLESS_SWEEPS), st->sweeps);
 }
 
 INLINE void polish_if_worn(workforce all, const svd_state *st, const svd_task *task) {

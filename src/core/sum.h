@@ -129,6 +129,7 @@ INLINE lane tree_total(const sum_tree *tree) {
     return lane_canonical(total);
 }
 
+/* As chain_dot, but with a step for each operand, of 64 bits, and not unrolled. */
 INLINE lane chunk_sum(const lane *a, int64_t a_step, const lane *b, int64_t b_step, idx count) {
     lane sum = lane_zero();
     for (idx l = 0; l < count; l++, a += a_step, b += b_step)

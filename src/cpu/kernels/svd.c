@@ -34,7 +34,7 @@ static void run_direct(const void *argument, int64_t first, int64_t end, void *s
     lookahead_watch(&ahead, batch, &job->w);
     lookahead_watch(&ahead, batch, &job->s);
     lookahead_watch(&ahead, batch, &job->v);
-    const int most = states_for(job->batch.count, job->a.rows, job->a.cols);
+    const int most = states_for(job->batch.count, m, n);
     assume_state_count(most);
     svd_state states[MAX_STATES];
     lane statuses[MAX_STATES];
@@ -96,9 +96,8 @@ bsvd_code KERNEL(svd)(const svd_job *job, int threads, const across_kernels *acr
     }
 #endif
     const bool is_tall = takes_qr(m, n);
-    const int64_t lanes =
-        is_tall ? n * n + n + m * vectors_at_once(n) + tall_scratch_size(m, n)
-                : states_for(job->batch.count, job->a.rows, job->a.cols) * state_size(job);
+    const int64_t lanes = is_tall ? n * n + n + m * vectors_at_once(n) + tall_scratch_size(m, n)
+                                  : states_for(job->batch.count, m, n) * state_size(job);
     const assisted_job assisted = {job, across};
     const parallel_work work = {.run = is_tall ? run_tall : run_direct,
                                 .job = &assisted,
