@@ -2,6 +2,8 @@
  * size, so that compute-sanitizer or AddressSanitizer sees any access past an end. */
 #include "suites.h"
 
+#include "harness/transfer.h"
+
 /* The longest sides of each class of the kernels that give a matrix a thread, and then a group. */
 static const shape classes[] = {
     {4, 1},   {8, 1},  {16, 1},  {2, 2},   {4, 2},   {8, 2},  {16, 2},  {3, 3},   {6, 3},
@@ -10,10 +12,10 @@ static const shape classes[] = {
     {32, 4},  {32, 8}, {32, 16}, {32, 32}, {7, 7},   {9, 9},  {14, 14}, {18, 18}, {22, 22}};
 
 /* Fused; QR in a warp, in a block and over many blocks; the classes of up to 64 columns. */
-static const shape large[] = {{33, 1},     {50, 3},   {128, 4},  {100, 9},  {40, 17},
-                              {512, 2},    {400, 32}, {513, 3},  {4096, 2}, {4097, 3},
-                              {262145, 1}, {33, 33},  {40, 40},  {48, 41},  {56, 49},
-                              {64, 64},    {65, 33},  {200, 12}, {300, 6},  {70, 16}};
+static const shape large[] = {{33, 1},   {50, 3},  {128, 4},  {100, 9},  {40, 17},    {512, 2},
+                              {400, 32}, {513, 3}, {4096, 2}, {4097, 3}, {262145, 1}, {33, 33},
+                              {40, 40},  {48, 41}, {56, 49},  {64, 64},  {65, 33},    {200, 12},
+                              {300, 6},  {70, 16}, {66, 21},  {257, 5},  {34, 10}};
 
 /* Runs a problem dense and strided, and gives the result. */
 static problem run_both_ways(const char *what, problem p) {
@@ -84,7 +86,8 @@ START_TEST(large_decompositions) {
 }
 END_TEST
 
-START_TEST(long_full_factors) {
+START_TEST(full_factors) {
+    run_once("in a thread", full_svd_of(small_batch((shape){4, 3})), ROW_MAJOR);
     run_once("tall", full_svd_of(small_batch((shape){513, 2})), ROW_MAJOR);
 }
 END_TEST
@@ -166,6 +169,33 @@ START_TEST(long_products) {
 }
 END_TEST
 
+/* Each size of tile with a whole tree of sums, which float32 also takes for 16 bits. Float64 takes
+ * it only for a long sum with more than 2^16 outputs. */
+START_TEST(long_products_in_tiles) {
+    const int m = _i ? 160 : 256, n = _i ? 416 : 257;
+    describe("%dx%d", m, n);
+    run_once("", product_of(gaussian(1, m, 4097, 166), gaussian(1, 4097, n, 167)), ROW_MAJOR);
+}
+END_TEST
+
+/* Rows so far apart that a GPU needs offsets of 64 bits. Nothing between them is touched. */
+START_TEST(product_of_distant_rows) {
+    const problem expected =
+        solve_on_baseline(product_of(gaussian(1, 2, 5, 164), gaussian(1, 5, 3, 165)));
+    const size_t apart = (size_t)1 << 29, size = dtype_size(precision);
+    const size_t row = (size_t)expected.a.cols * size;
+    char *memory = memory_take(&tested, apart * size + row, true);
+    for (int i = 0; i < 2; i++)
+        upload(&tested, memory + i * apart * size, entry_at(expected.a, 0, i, 0), row);
+    call c = call_new(expected, (setup){.exact = true});
+    c.args.batch[ARG_A].data = memory;
+    c.args.batch[ARG_A].row_stride = (int64_t)apart;
+    const problem actual = call_run(&c);
+    memory_give(&tested, memory);
+    expect_same_outputs(actual, expected);
+}
+END_TEST
+
 START_TEST(empty_sides) {
     for (int side = 5; side <= 100; side += 95) {
         run_both_ways("no rows", full_svd_of(filled(3, 0, side, 0)));
@@ -177,12 +207,16 @@ END_TEST
 void kernels_tests(TCase *tests) {
     tcase_add_loop_test(tests, small_decompositions, 0, LENGTH(classes));
     tcase_add_loop_test(tests, large_decompositions, 0, LENGTH(large));
-    tcase_add_test(tests, long_full_factors);
+    tcase_add_test(tests, full_factors);
     tcase_add_loop_test(tests, backward_by_lines, 1, 10);
     tcase_add_loop_test(tests, backward_by_patches, 0, LENGTH(in_patches));
     tcase_add_loop_test(tests, products, 0, LENGTH(sizes));
     tcase_add_loop_test(tests, nested_products, 0, 2);
     tcase_add_test(tests, long_products);
+    if (on_gpu() && !in_float32())
+        tcase_add_loop_test(tests, long_products_in_tiles, 0, 2);
+    if (on_gpu())
+        tcase_add_test(tests, product_of_distant_rows);
     tcase_add_test(tests, empty_sides);
 }
 
