@@ -2,6 +2,8 @@
 // kernel, in which every offset is a constant. It takes the steps of core/backward.h, to the same
 // bits. One, two or four threads share a matrix. Each holds some columns of the cotangents, and
 // then some rows of the gradient, and reads the other factor of each product from shared memory.
+#include <type_traits>
+
 #include "core/gradient_terms.h"
 #include "lines_stage.cuh"
 #include "pairs.cuh"
@@ -135,7 +137,7 @@ struct backward_steps {
             if ((int)pair >= PAIRS)
                 break;
             const unsigned lap = round / K + (pair >= (round / K + 1) * K), i = pair - lap * K;
-            const unsigned j = partner_of(i, lap, K);
+            const unsigned j = partner_of(i, lap, std::integral_constant<int, K>());
             const entry_pair found = pair_coefficients(
                 {AT(inside, i, j), AT(inside, j, i)}, {AT(c, i, j), AT(c, j, i)}, values[i],
                 values[j], tau, levels[i] + levels[j], p.task.noise_rule, &lost);

@@ -220,7 +220,7 @@ template <int SIDE>
 INLINE void find_coefficients(const backward_params &p, block_share share) {
     deal<SIDE>(p, share, p.pairs, [&](slot_view<SIDE> slot, int e) {
         const int k = p.k.value, lap = e / p.k, i = e - lap * k;
-        const int j = partner_of(i, lap, k);
+        const int j = partner_of(i, lap, p.k);
         const grid<SIDE> inside = slot.inside(), c = slot.input(GRAD_VH);
         bool lost = false;
         const entry_pair found = pair_coefficients(

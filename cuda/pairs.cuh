@@ -8,10 +8,11 @@
 
 namespace PRECISION {
 
-// Before the ring's end, the difference wraps round to a large number.
-template <typename Index>
-INLINE Index partner_of(Index i, Index lap, int k) {
-    return (Index)min((unsigned)(i + lap + 1), (unsigned)(i + lap + 1 - k));
+// `k` is a small_divisor or an integral_constant. Before the end of the ring, the difference wraps
+// round to a large number.
+template <typename Index, typename Count>
+INLINE Index partner_of(Index i, Index lap, Count k) {
+    return (Index)min((unsigned)(i + lap + 1), (unsigned)(i + lap + 1 - k.value));
 }
 
 } // namespace PRECISION
