@@ -57,9 +57,13 @@ typedef struct panel_scratch {
 /* A part of one matrix, as an operand of its own. */
 INLINE operand part_of(const matmul_job *job, const operand *x, int64_t matrix, int64_t first_row,
                        int64_t first_col, int rows, int cols) {
-    operand whole = *x;
-    whole.data = (char *)x->data + matrix_offset(&job->batch, x, matrix) * element_size(x->dtype);
-    return operand_part(whole, first_row, first_col, rows, cols);
+    const int64_t offset = matrix_offset(&job->batch, x, matrix) + first_row * x->row_stride +
+                           first_col * x->col_stride;
+    operand part = *x;
+    part.data = (char *)x->data + offset * element_size(x->dtype);
+    part.rows = rows;
+    part.cols = cols;
+    return part;
 }
 
 INLINE void read_row(real *into, const operand *x, int64_t i) {
