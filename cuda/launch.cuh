@@ -58,6 +58,11 @@ SHARED_RULE bool rows_are_inner(const operand &x) {
     return x.cols == 1 || (x.rows > 1 && llabs(x.row_stride) < llabs(x.col_stride));
 }
 
+inline bool batch_is_inner(const operand &x, const batch_shape &batch) {
+    const int64_t between = llabs(x.batch_stride[batch.dims - 1]);
+    return between > 0 && between < llabs(rows_are_inner(x) ? x.row_stride : x.col_stride);
+}
+
 // A function whose name ends in _workspace gives the reals that each matrix needs. The thread
 // kernels have only some shapes, and say whether they have this one.
 
@@ -84,7 +89,7 @@ cudaError_t svd(const svd_job *job, void *memory, cudaStream_t stream);
 // For each matrix: the m x n array of core/qr.h, R, the largest entry, and qr_sums_size reals.
 struct qr_arrays {
     real *y, *r, *largest, *sums;
-    int64_t y_pitch, y_stride;
+    int64_t y_pitch, y_stride; // above m and m n only where expand_takes_warp
 };
 
 bool qr_takes_warp(int64_t m, int64_t n);
