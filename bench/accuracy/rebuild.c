@@ -5,12 +5,12 @@
 bool multiply_by_bsvd(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *b,
                       const bsvd_batch *c) {
     bsvd_context own = *context;
-    if (!succeeded(bsvd_matmul_workspace(context, a, b, c, &own.workspace_bytes)))
+    if (!library_succeeded(bsvd_matmul_workspace(context, a, b, c, &own.workspace_bytes)))
         return false;
     own.workspace = device_alloc(context, own.workspace_bytes);
     if (!own.workspace)
         return false;
-    const bool ok = succeeded(bsvd_matmul(&own, a, b, c)) && device_synchronize(context);
+    const bool ok = library_succeeded(bsvd_matmul(&own, a, b, c)) && device_synchronize(context);
     device_free(context, own.workspace);
     return ok;
 }

@@ -25,8 +25,9 @@ static bool job_plan(job *j, const bsvd_context *context, const bsvd_options *se
         j->batch[i] = matrices_batch(&shape);
         j->bytes[i] = matrices_bytes(&shape);
     }
-    return succeeded(bsvd_svd_workspace(context, &j->batch[A], &j->batch[U], &j->batch[S],
-                                        &j->batch[VH], settings, &j->context.workspace_bytes));
+    return library_succeeded(bsvd_svd_workspace(context, &j->batch[A], &j->batch[U], &j->batch[S],
+                                                &j->batch[VH], settings,
+                                                &j->context.workspace_bytes));
 }
 
 static bool job_allocate(job *j, const matrices *a) {
@@ -50,8 +51,8 @@ static void job_free(job *j) {
 
 static bool job_run(void *argument) {
     const job *j = argument;
-    return succeeded(bsvd_svd(&j->context, &j->batch[A], &j->batch[U], &j->batch[S], &j->batch[VH],
-                              j->status, j->settings));
+    return library_succeeded(bsvd_svd(&j->context, &j->batch[A], &j->batch[U], &j->batch[S],
+                                      &j->batch[VH], j->status, j->settings));
 }
 
 static bool job_sample(void *argument, double *seconds) {

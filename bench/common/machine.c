@@ -56,7 +56,7 @@ static bool add_named(const char *item, void *to) {
 static bool describe_cpu(device *cpu) {
     bsvd_isa isa;
     int32_t threads;
-    if (!succeeded(bsvd_cpu_info(&cpu->context, &isa, &threads)))
+    if (!library_succeeded(bsvd_cpu_info(&cpu->context, &isa, &threads)))
         return false;
     snprintf(cpu->description, sizeof cpu->description, "%s, %d thread%s", bsvd_isa_name(isa),
              (int)threads, threads == 1 ? "" : "s");
@@ -65,7 +65,7 @@ static bool describe_cpu(device *cpu) {
 
 static bool describe_gpu(device *gpu) {
     int32_t gpus;
-    if (!succeeded(bsvd_cuda_device_count(&gpus)))
+    if (!library_succeeded(bsvd_cuda_device_count(&gpus)))
         return false;
     if (gpu->context.device >= gpus)
         return device_fail("there is no such GPU: this machine has %d", (int)gpus);

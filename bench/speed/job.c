@@ -28,7 +28,8 @@ double job_bytes(const job *j) {
 
 bool job_enter(const job *j, entry_point *entry, size_t *bytes) {
     size_t needed = 0;
-    if (!succeeded(entry(&(call){&j->context, j->slots, j->status, bytes ? &needed : NULL})))
+    if (!library_succeeded(
+            entry(&(call){&j->context, j->slots, j->status, bytes ? &needed : NULL})))
         return false;
     if (bytes && needed > *bytes)
         *bytes = needed;

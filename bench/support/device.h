@@ -55,7 +55,7 @@ const char *device_error(void);
 bool device_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Whether a call of the library worked. If not, its message becomes device_error's. */
-static inline bool succeeded(bsvd_code code) {
+static inline bool library_succeeded(bsvd_code code) {
     return code == BSVD_OK || device_fail("%s", bsvd_last_error());
 }
 

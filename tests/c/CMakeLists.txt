@@ -11,7 +11,7 @@ set(suites
   accuracy backward_cases bad_batches bad_settings callers empty every_shape factors forward_cases
   geometry_cases geometry_definitions geometry_gradients geometry_optional geometry_scaling
   geometry_statuses gradients half hashes large_shapes matmul offsets overlap procrustes properties
-  real_data reports same_bits statuses ties workspace)
+  real_data reports same_bits statuses threads ties workspace)
 
 # hashes.txt is compiled in, so that the program needs no file beside it.
 set(hashes ${CMAKE_CURRENT_SOURCE_DIR}/hashes.txt)
@@ -86,8 +86,9 @@ foreach(back_end avx2 avx512 neon)
   bsvd_add_c_test(${back_end}.simd ${back_end} simd)
 endforeach()
 bsvd_add_c_test(process process)
-bsvd_add_c_test(avx2.kernels avx2 kernels general_kernel geometry_kernels)
-bsvd_add_c_test(cuda.kernels cuda kernels general_kernel geometry_kernels)
+foreach(back_end avx2 neon cuda)
+  bsvd_add_c_test(${back_end}.kernels ${back_end} kernels general_kernel geometry_kernels)
+endforeach()
 bsvd_add_c_test(cuda.tf32_override cuda reports hashes)
 set_property(TEST c.cuda.tf32_override APPEND PROPERTY ENVIRONMENT NVIDIA_TF32_OVERRIDE=1)
 

@@ -49,6 +49,7 @@ static const struct suite {
     {"same_bits", same_bits_tests, EVERY_BACK_END},
     {"simd", simd_tests, CPU},
     {"statuses", statuses_tests, EVERY_BACK_END},
+    {"threads", threads_tests, EVERY_BACK_END},
     {"ties", ties_tests, EVERY_BACK_END},
     {"workspace", workspace_tests, EVERY_BACK_END},
 };

@@ -50,6 +50,7 @@ void reports_tests(TCase *tests);
 void same_bits_tests(TCase *tests);
 void simd_tests(TCase *tests);
 void statuses_tests(TCase *tests);
+void threads_tests(TCase *tests);
 void ties_tests(TCase *tests);
 void workspace_tests(TCase *tests);
 

@@ -139,6 +139,20 @@ problem large_sample(int number) {
     return problem_cycled(p, 0, total / (work + 16) + 20);
 }
 
+/* Two products, the 3x3, 8x9 and 100x9 decompositions, forward and backward; a rotation; and the
+ * backward of Procrustes. */
+problem threaded_sample(int number) {
+    static const int chosen[THREADED_SAMPLES] = {
+        1, 5, 16, 17, 26, 27, 40, 41, FIRST_GEOMETRY_SAMPLE, FIRST_GEOMETRY_SAMPLE + 35};
+    return large_sample(chosen[number]);
+}
+
+bsvd_context threaded(void) {
+    bsvd_context context = tested;
+    context.threads = 3;
+    return context;
+}
+
 problem plain_problem(operation op, int64_t count, shape size) {
     if (op == OP_ROTATION || op == OP_ROTATION_BACKWARD)
         size = (shape){short_side(size), short_side(size)};

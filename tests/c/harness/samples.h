@@ -21,6 +21,11 @@ problem sample(int number);
 /* The same, repeated to a batch that is worth sharing among threads. */
 problem large_sample(int number);
 
+/* A few of those, and the back end under test on several threads. */
+enum { THREADED_SAMPLES = 10 };
+problem threaded_sample(int number);
+bsvd_context threaded(void);
+
 /* A small unsolved problem of Gaussian matrices with every argument present. The
  * nearest rotation takes the shorter side for both, and Procrustes takes it for the dimension. */
 problem plain_problem(operation op, int64_t count, shape size);

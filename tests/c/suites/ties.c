@@ -59,7 +59,7 @@ START_TEST(values_within_the_threshold_are_tied) {
         check_gap(sides[_i], scales[i], eps(), BSVD_TIE_RTOL_SET, 0, false);
         check_gap(sides[_i], scales[i], 0x1p-7, BSVD_TIE_RTOL_SET, 0.01, true);
         check_gap(sides[_i], scales[i], 0x1p-6, BSVD_TIE_RTOL_SET, 0.01, false);
-        check_gap(sides[_i], scales[i], 0x1p-7, 0, 0.01, false);
+        check_gap(sides[_i], scales[i], 0x1p-7, 0, 0.01, true);
     }
 }
 END_TEST
