@@ -118,7 +118,7 @@ static void multiply_panel(const matmul_job *job, int64_t matrix, int64_t top, i
     }
     const operand c = part_of(job, &job->c, matrix, top, left, rows, cols);
     for (int i = 0; i < rows; i++) {
-        lane totals[PANEL_LANES];
+        lane totals[PANEL_LANES] = {0};
         for (int j = 0; j < PANEL_LANES; j++)
             totals[j] = tree_total(&scratch->trees[i][j]);
         for (int j = 0; j < cols; j++)
