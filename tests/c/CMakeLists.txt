@@ -11,7 +11,7 @@ set(suites
   accuracy backward_cases bad_batches bad_settings callers empty every_shape factors forward_cases
   geometry_cases geometry_definitions geometry_gradients geometry_optional geometry_scaling
   geometry_statuses gradients half hashes large_shapes matmul offsets overlap procrustes properties
-  real_data reports same_bits statuses threads ties workspace)
+  real_data reports same_bits statuses ties workspace)
 
 # hashes.txt is compiled in, so that the program needs no file beside it.
 set(hashes ${CMAKE_CURRENT_SOURCE_DIR}/hashes.txt)
@@ -51,6 +51,7 @@ add_executable(bsvd-tests
   suites/process.c
   suites/queries.c
   suites/simd.c
+  suites/threads.c
   ${suite_sources})
 target_include_directories(bsvd-tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(bsvd-tests PRIVATE bsvd_harness)
@@ -78,9 +79,12 @@ function(bsvd_add_c_test name)
 endfunction()
 
 foreach(back_end portable avx2 avx512 neon cuda)
-  foreach(suite IN LISTS suites ITEMS geometry_same_bits)
+  foreach(suite IN LISTS suites ITEMS concurrent geometry_same_bits)
     bsvd_add_c_test(${back_end}.${suite} ${back_end} ${suite})
   endforeach()
+endforeach()
+foreach(back_end portable avx2 avx512 neon)
+  bsvd_add_c_test(${back_end}.threads ${back_end} threads)
 endforeach()
 foreach(back_end avx2 avx512 neon)
   bsvd_add_c_test(${back_end}.simd ${back_end} simd)

@@ -16,6 +16,7 @@ static const struct suite {
     {"bad_batches", bad_batches_tests, EVERY_BACK_END},
     {"bad_settings", bad_settings_tests, EVERY_BACK_END},
     {"callers", callers_tests, EVERY_BACK_END},
+    {"concurrent", concurrent_tests, EVERY_BACK_END},
 #ifdef BSVD_SUPPORT_CUDA
     {"cuda", cuda_tests, CUDA},
 #endif
@@ -49,7 +50,7 @@ static const struct suite {
     {"same_bits", same_bits_tests, EVERY_BACK_END},
     {"simd", simd_tests, CPU},
     {"statuses", statuses_tests, EVERY_BACK_END},
-    {"threads", threads_tests, EVERY_BACK_END},
+    {"threads", threads_tests, CPU},
     {"ties", ties_tests, EVERY_BACK_END},
     {"workspace", workspace_tests, EVERY_BACK_END},
 };

@@ -19,6 +19,7 @@ void backward_cases_tests(TCase *tests);
 void bad_batches_tests(TCase *tests);
 void bad_settings_tests(TCase *tests);
 void callers_tests(TCase *tests);
+void concurrent_tests(TCase *tests);
 void cuda_tests(TCase *tests);
 void empty_tests(TCase *tests);
 void every_shape_tests(TCase *tests);

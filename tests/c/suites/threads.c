@@ -93,10 +93,10 @@ START_TEST(in_a_program_with_large_thread_local_variables) {
 }
 END_TEST
 
+/* A suite of its own, for ThreadSanitizer. */
+void concurrent_tests(TCase *tests) { tcase_add_test(tests, beside_other_callers); }
+
 void threads_tests(TCase *tests) {
-    tcase_add_test(tests, beside_other_callers);
-    if (on_gpu())
-        return;
     tcase_add_loop_test(tests, in_a_program_with_large_thread_local_variables, 0, THREADED_SAMPLES);
     tcase_add_loop_test(tests, in_a_child_forked_after_threads, 0, THREADED_SAMPLES);
 }
