@@ -8,6 +8,10 @@ endif()
 # Link-time optimisation could move arithmetic past the setting of the floating-point mode.
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 set(bsvd_c_arithmetic -fno-fast-math -ffp-contract=off -fno-math-errno -fno-lto)
+if(CMAKE_C_COMPILER_ID MATCHES "Clang")
+  # It warns if -fno-fast-math finds contraction on.
+  list(PREPEND bsvd_c_arithmetic "SHELL:-ffp-contract=off -fno-fast-math")
+endif()
 set(bsvd_cuda_arithmetic -fmad=false -ftz=false -prec-div=true -prec-sqrt=true
     -Xcompiler=-fno-fast-math,-fno-lto)
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:${bsvd_c_arithmetic}>"

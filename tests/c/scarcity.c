@@ -77,12 +77,14 @@ static bsvd_code solve_refusing(problem solved, int first, int last) {
 /* Each request fails alone, and then with all after it. */
 START_TEST(every_request_may_fail) {
     static const shape sizes[] = {{3, 3}, {36, 33}};
+    const bool is_cheap = _i == OP_MATMUL || _i == OP_BACKWARD || forward_op(_i) == OP_SPECTRAL;
     int errors = 0;
+    supply.threads_refused = 0;
     for (int i = 0; i < LENGTH(sizes); i++) {
         describe("%s %dx%d", operation_name(_i), sizes[i].rows, sizes[i].cols);
         const problem few = solve(plain_problem(_i, 2, sizes[i]));
         const problem solved =
-            problem_cycled(few, 0, (i == 0 ? 3000 : 3) * (_i == OP_MATMUL ? 10 : 1));
+            problem_cycled(few, 0, (i == 0 ? 3000 : 3) * (is_cheap ? 10 : 1));
         expect_ok(solve_refusing(solved, 0, -1));
         const int requests = supply.requests;
         for (int number = 0; number < requests; number++) {
