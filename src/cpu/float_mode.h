@@ -3,6 +3,9 @@
 #ifndef BSVD_CPU_FLOAT_MODE_H
 #define BSVD_CPU_FLOAT_MODE_H
 
+_Static_assert(sizeof 0.1 == sizeof(double),
+               "bsvd cannot be built with single-precision constants");
+
 #if defined(__x86_64__)
 #include <xmmintrin.h>
 

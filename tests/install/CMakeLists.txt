@@ -13,7 +13,11 @@ enable_language(CXX)
 add_library(bsvd_cpp_consumer OBJECT EXCLUDE_FROM_ALL consumer/main.cpp)
 target_link_libraries(bsvd_cpp_consumer PRIVATE bsvd::bsvd)
 
-foreach(check symbols find_package pkg_config add_subdirectory fetch_content_with_fast_math)
+set(checks symbols find_package pkg_config add_subdirectory fetch_content_with_fast_math)
+if(BSVD_HAVE_CUDA)
+  list(APPEND checks choice_of_gpus)
+endif()
+foreach(check IN LISTS checks)
   add_test(NAME install.${check}
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check.sh ${check} ${PROJECT_BINARY_DIR})
   set_tests_properties(install.${check} PROPERTIES

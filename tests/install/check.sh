@@ -93,6 +93,35 @@ add_subdirectory() {
     embed -DHOW=add_subdirectory -DCMAKE_BUILD_TYPE=Debug -DCMAKE_UNITY_BUILD=ON
 }
 
+# Configures a project that enables CUDA after bsvd, on a machine with these GPUs.
+expect_architectures() {
+    mkdir -p bin
+    printf '#!/bin/sh\nprintf "%s"\n' "$1" >bin/nvidia-smi
+    chmod +x bin/nvidia-smi
+    PATH=$work/bin:$PATH CUDAARCHS='' cmake -S . -B out -UCMAKE_CUDA_ARCHITECTURES "${@:3}"
+    expect_equal "the build for $1" \
+        "$(sed -n 's/.*BSVD_CUDA_ARCHITECTURES=[\\"]*\([0-9 ]*\).*/\1/p' out/compile_commands.json)" "$2"
+}
+
+choice_of_gpus() {
+    touch app.cu
+    cat >CMakeLists.txt <<END
+cmake_minimum_required(VERSION 3.24)
+project(app C)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_subdirectory("$here/../.." bsvd)
+if(CMAKE_CUDA_ARCHITECTURES)
+  enable_language(CUDA)
+  add_library(app app.cu)
+endif()
+END
+    expect_architectures '9.0\n8.6\n9.0\n6.1\n' "86 90"
+    expect_architectures '' 90
+    expect_architectures '6.1\n' ""
+    expect_architectures '8.6\n' "80 90" "-DCMAKE_CUDA_ARCHITECTURES=80-real;90"
+    [[ $(uname -m) != x86_64 ]] || expect_architectures '6.1\n' "75 80 90 100 120" -DBSVD_ALL_GPUS=ON
+}
+
 fetch_content_with_fast_math() {
     embed -DHOW=FetchContent "-DCMAKE_C_FLAGS=-Ofast -ffast-math -ffp-contract=fast -march=native"
 }

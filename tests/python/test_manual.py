@@ -7,6 +7,7 @@ import ctypes
 import os
 import platform
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -20,7 +21,7 @@ from support import ROOT, gaussian
 BUILD = Path(os.environ.get("BSVD_BUILD_DIR") or ROOT / "build").absolute()
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
-# These build the library, for minutes. scripts/test and scripts/test-packages run them.
+# These build the library, for minutes. They are left to scripts/test and scripts/test-packages.
 BUILDS_IT = re.compile(r"cmake -B|scripts/|(BSVD_\w+=\w+ )?pip ")
 
 
@@ -161,6 +162,8 @@ NEEDS = {
 
 @pytest.mark.parametrize("page", [x for x in pages_with("sh") if x.id != "README.md"])
 def test_commands(page, clone):
+    if page.name == "install.md" and not shutil.which("pkg-config"):
+        pytest.skip("pkg-config is not installed")
     for need in NEEDS[page.name]:
         (pytest.importorskip if need.isalnum() else need_built)(need)
     lines = [re.sub(r" +# .*", "", x) for x in "".join(snippets("sh", page)).splitlines()]
