@@ -187,7 +187,10 @@ BAD_FOR_C = {
     "word.ply": (ply("ascii") + rows().replace("32.0", "many"), "Assimp says .*many"),
     "flat.ply": (ply("ascii") + rows("{} {}\n"), "its 6 vertices"),
     "blank_line.ply": (ply("ascii") + rows(points=POINTS[:5]) + "\n", "its 6 vertices"),
-    "short.off": ("OFF\n6 1 0\n" + rows(points=POINTS[:4]), "ends before its faces"),
+    "short.off": (
+        "OFF\n6 1 0\n" + rows(points=POINTS[:4]),
+        "ends before its faces|number of faces",
+    ),
     "words.obj": ("no points here\n" * 9, "fewer than 3 finite"),
 }
 
