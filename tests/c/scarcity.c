@@ -83,8 +83,7 @@ START_TEST(every_request_may_fail) {
     for (int i = 0; i < LENGTH(sizes); i++) {
         describe("%s %dx%d", operation_name(_i), sizes[i].rows, sizes[i].cols);
         const problem few = solve(plain_problem(_i, 2, sizes[i]));
-        const problem solved =
-            problem_cycled(few, 0, (i == 0 ? 3000 : 3) * (is_cheap ? 10 : 1));
+        const problem solved = problem_cycled(few, 0, (i == 0 ? 3000 : 3) * (is_cheap ? 10 : 1));
         expect_ok(solve_refusing(solved, 0, -1));
         const int requests = supply.requests;
         for (int number = 0; number < requests; number++) {
