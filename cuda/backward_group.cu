@@ -2,6 +2,7 @@
 // empty, fused: a team holds a matrix's factors and cotangents in shared memory and runs the core
 // on them there, so each input is read once and only the gradient is written.
 #include "core/backward.h"
+#include "launchers.cuh"
 #include "per_group.cuh"
 
 namespace PRECISION {

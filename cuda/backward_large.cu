@@ -4,6 +4,7 @@
 #include "core/gradient_terms.h"
 #include "core/tile.h"
 #include "each.cuh"
+#include "launchers.cuh"
 #include "workspace.cuh"
 
 namespace PRECISION {

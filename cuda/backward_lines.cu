@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "core/gradient_terms.h"
+#include "launchers.cuh"
 #include "lines_stage.cuh"
 #include "pairs.cuh"
 

@@ -2,6 +2,7 @@
 // The instructions and shared memory's bandwidth bound it, and both go with the padded size. So
 // there is a kernel for each side of a patch, and the shape picks the side and the block.
 #include "backward_patch.cuh"
+#include "launchers.cuh"
 
 namespace PRECISION {
 namespace {

@@ -1,6 +1,6 @@
 // Chooses the kernels for a job. Where there is a choice, all give the same bits.
 #include "kernels.h"
-#include "launch.cuh"
+#include "launchers.cuh"
 
 namespace PRECISION {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "element.h"
 #include "index.cuh"
+#include "launchers.cuh"
 
 namespace PRECISION {
 

@@ -4,6 +4,7 @@
 #include "core/qr.h"
 #include "core/sign.h"
 #include "each.cuh"
+#include "launchers.cuh"
 #include "per_group.cuh"
 #include "piece.cuh"
 #include "workspace.cuh"

@@ -1,6 +1,7 @@
 // The geometry operations up to 32 x 32, fused: a team takes the SVD, and runs the recipe on the
 // factors where they lie in shared memory. One kernel of each size serves all the operations.
 #include "core/geometry/run.h"
+#include "launchers.cuh"
 #include "svd_group.cuh"
 
 namespace PRECISION {

@@ -7,6 +7,7 @@
 #include "core/geometry/steps.h"
 #include "core/product.h"
 #include "each.cuh"
+#include "launchers.cuh"
 #include "workspace.cuh"
 
 namespace PRECISION {

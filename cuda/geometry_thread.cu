@@ -5,6 +5,7 @@
 #include "core/factors.h"
 #include "core/geometry/run.h"
 #include "core/jacobi.h"
+#include "launchers.cuh"
 #include "per_thread.cuh"
 
 namespace PRECISION {

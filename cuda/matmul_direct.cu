@@ -2,6 +2,7 @@
 // empty or very long inner side, or a batch whose last dimension is short. The cache supplies what
 // little reuse there is, so each thread reads straight from global memory. It takes a few entries
 // of one column, evenly spread, so that neighbouring threads touch neighbouring addresses.
+#include "launchers.cuh"
 #include "matmul.cuh"
 
 namespace PRECISION {

@@ -9,6 +9,7 @@
 #include <algorithm>
 
 #include "each.cuh"
+#include "launchers.cuh"
 #include "matmul_stack.cuh"
 
 namespace PRECISION {

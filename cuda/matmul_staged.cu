@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "launchers.cuh"
 #include "matmul_stack.cuh"
 
 namespace PRECISION {

@@ -1,6 +1,7 @@
 // Products with two long sides, where FMAs outnumber bytes. A block takes a square of c and passes
 // slabs of a and b through shared memory. Each thread keeps up to 8 x 4 entries in registers, so
 // that each wide load feeds eight FMAs or more.
+#include "launchers.cuh"
 #include "matmul.cuh"
 #include "piece.cuh"
 

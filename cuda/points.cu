@@ -7,6 +7,7 @@
 #include "core/points/gradient.h"
 #include "core/points/summary.h"
 #include "each.cuh"
+#include "launchers.cuh"
 
 namespace PRECISION {
 namespace {

@@ -5,6 +5,7 @@
 //   - a block, with the matrix in the caches, while a cache can hold one for each multiprocessor;
 //   - the whole card above that, with two launches for each step.
 #include "each.cuh"
+#include "launchers.cuh"
 #include "qr_padding.cuh"
 #include "qr_steps.cuh"
 #include "workspace.cuh"

@@ -4,7 +4,7 @@
 #define BSVD_CUDA_QR_PADDING_CUH
 
 #include "lane/team.h"
-#include "launch.cuh"
+#include "launchers.cuh"
 
 namespace PRECISION {
 

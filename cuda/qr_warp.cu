@@ -3,6 +3,7 @@
 // rows, in which the reflectors are made, pass through shared memory.
 #include "core/qr.h"
 #include "each.cuh"
+#include "launchers.cuh"
 #include "qr_padding.cuh"
 #include "reduce.cuh"
 

@@ -2,6 +2,7 @@
 // columns, and the warps of a block split the rows. They meet once a step, to add their chains.
 #include "svd_block.cuh"
 
+#include "launchers.cuh"
 #include "precondition.cuh"
 
 namespace PRECISION {

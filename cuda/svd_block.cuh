@@ -7,6 +7,7 @@
 #include "core/factors.h"
 #include "core/precondition.h"
 #include "each.cuh"
+#include "launchers.cuh"
 #include "reduce.cuh"
 
 namespace PRECISION {

@@ -2,6 +2,7 @@
 // the workspace. A block takes a matrix, and each gang of it a pair of columns at a time, with a
 // thread for each chain.
 #include "core/rotation.h"
+#include "launchers.cuh"
 #include "svd_block.cuh"
 
 namespace PRECISION {

@@ -1,4 +1,5 @@
 // The SVD of up to 32 x 32, with a team of threads for each matrix.
+#include "launchers.cuh"
 #include "svd_group.cuh"
 
 namespace PRECISION {

@@ -4,6 +4,7 @@
 #include "core/factors.h"
 #include "core/jacobi.h"
 #include "core/qr.h"
+#include "launchers.cuh"
 #include "leader.cuh"
 #include "per_thread.cuh"
 

@@ -2,6 +2,7 @@
 // core/qr.h. All rows of those but the first n are a plain matrix product.
 #include "core/qr.h"
 #include "each.cuh"
+#include "launchers.cuh"
 #include "leader.cuh"
 #include "workspace.cuh"
 

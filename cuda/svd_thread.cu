@@ -4,6 +4,7 @@
 
 #include "core/factors.h"
 #include "core/jacobi.h"
+#include "launchers.cuh"
 #include "packed.cuh"
 #include "per_thread.cuh"
 
