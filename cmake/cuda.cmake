@@ -46,7 +46,7 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
   # In the cache, since CMake sets no default for an enclosing project once CUDA is enabled.
   set(CMAKE_CUDA_ARCHITECTURES "${bsvd_gpus}" CACHE STRING "GPU architectures to build for")
 endif()
-if(BSVD_ALL_GPUS)
+if(BSVD_ALL_GPUS) # also where the cache, or an enclosing project, has chosen others
   set(CMAKE_CUDA_ARCHITECTURES ${bsvd_all_gpus})
 endif()
 
