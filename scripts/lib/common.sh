@@ -12,6 +12,9 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/bsvd
 [[ -z ${BSVD_DATA:-} ]] || BSVD_DATA=$(realpath "$BSVD_DATA")
 export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
+# shellcheck disable=SC2034
+asan_flags='-fsanitize=address,undefined -fno-sanitize-recover=all'
+
 say() { printf '==> %s\n' "$*" >&2; }
 
 fail() {
@@ -44,8 +47,7 @@ provided() {
     esac 2>/dev/null
 }
 
-# Installs those of the named Debian packages that are missing.
-need_packages() {
+install_missing() {
     local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
     for package; do
         provided "$package" || missing+=("$package")
@@ -63,6 +65,9 @@ need_packages() {
     "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2 ||
         fail "The installation failed. $advice ${missing[*]}"
 }
+
+# Installs those of the named Debian packages that are missing. Scripts that run at once take turns.
+need_packages() { flock 9 && install_missing "$@"; } 9<"$root/scripts/lib/common.sh"
 
 # Installs what builds the library and bsvd-accuracy, and the named packages too.
 need_build_tools() {
