@@ -80,22 +80,25 @@ def save_offenders(path: Path, findings: dict[str, Findings]) -> None:
 def parse_options() -> argparse.Namespace:
     """The command line."""
     shapes = {f"{m}x{n}": (m, n) for m, n in SHARES}
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     add = parser.add_argument
     add("--count", type=float, default=1e9, help="the fewest matrices in all (default: 1e9)")
     add("--device", choices=CHUNK_ENTRIES, default="cuda", help="where to run (default: cuda)")
-    add("--shapes", nargs="+", choices=shapes, default=shapes, metavar="MxN", help=" ".join(shapes))
+    add("--shape", default=",".join(shapes), metavar="LIST", help="any of %(default)s")
     add("--measure", type=float, default=0.25, help="share whose errors are found (default: 0.25)")
     add("--seed", type=int, default=0, help="seeds the matrices (default: 0)")
     add("--out", type=Path, default=Path(), help="folder for offenders-SHAPE-TYPE.npy (default: .)")
-    add("--families", action="store_true", help="print a line for each family too")
+    add("--by-family", action="store_true", help="print a line for each family too")
     options = parser.parse_args()
     if not 1 <= options.count < math.inf or not 0 <= options.measure <= 1:
         parser.error("--count must be 1 or more, and --measure from 0 to 1")
     if options.device == "cuda" and not torch.cuda.is_available():
         parser.error("PyTorch sees no CUDA GPU; try --device cpu --count 1e6")
+    chosen = options.shape.split(",")
+    if not shapes.keys() >= set(chosen):
+        parser.error(f"--shape is {options.shape!r}; expected any of {','.join(shapes)}")
     options.device = torch.device(options.device)
-    options.shapes = [shape for name, shape in shapes.items() if name in options.shapes]
+    options.shapes = [shape for name, shape in shapes.items() if name in chosen]
     return options
 
 
@@ -111,7 +114,7 @@ def main() -> int:
             findings = hunt(shape, dtype, options)
             print_row((shape_name, type_name), findings, f"{time.perf_counter() - start:.1f}")
             for name, found in findings.items():
-                if options.families or found.offenders:
+                if options.by_family or found.offenders:
                     print_row(("", ""), {name: found})
             save_offenders(options.out / f"offenders-{shape_name}-{type_name}.npy", findings)
             everything += findings.values()

@@ -17,9 +17,9 @@ findings = importlib.import_module("pysweeps.findings")
 
 @pytest.fixture
 def hunt(device, tmp_path, monkeypatch):
-    def run(count, *shapes):
+    def run(count, shape):
         options = ["--device", device, "--out", str(tmp_path), "--measure", "1", "--count", count]
-        monkeypatch.setattr(sys, "argv", ["sweeps.py", *options, "--shapes", *shapes])
+        monkeypatch.setattr(sys, "argv", ["sweeps.py", *options, "--shape", shape])
         return sweeps.main()
 
     return run
@@ -29,6 +29,12 @@ def hunt(device, tmp_path, monkeypatch):
 def test_hard_matrices_decompose(hunt, shape, tmp_path):
     assert hunt("3e4", shape) == 0
     assert not list(tmp_path.iterdir())
+
+
+def test_a_shape_without_a_share_is_refused(hunt, capsys):
+    with pytest.raises(SystemExit):
+        hunt("20", "3x3,7x7")
+    assert "--shape is '3x3,7x7'; expected any of 2x2,3x3," in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("known", [0, 2, 30])
