@@ -1,6 +1,7 @@
 """Turns the shapes and strides of a call's arrays into bsvd_batch structs."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import NamedTuple
 
 from ._library import BATCH_REST, MAX_BATCH_DIMS
@@ -41,6 +42,8 @@ def dense_strides(shape: Shape) -> Shape:
 
 def dense(dtype: int, shape: Shape, rank: int) -> Operand:
     """A C-contiguous array."""
+    if prod(size or 1 for size in shape) >= 2**63:
+        raise ValueError(f"a result would have shape {shape}; expected fewer than 2^63 elements")
     return Operand(dtype, shape, dense_strides(shape), rank)
 
 

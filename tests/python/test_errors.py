@@ -172,6 +172,11 @@ def test_bad_max_sweeps(function, limit, exception):
         function(np.eye(2), max_sweeps=limit)
 
 
+def test_a_result_too_large_to_describe():
+    with raises(ValueError, "a result would have shape", (2, 2**40, 2**40)):
+        bsvd.svd(np.broadcast_to(np.float32(1), (2, 2**40, 3)))
+
+
 def test_the_librarys_message_reaches_the_caller():
     errors = run_python("import bsvd; bsvd.svd([[1.0]])", BSVD_ISA="abacus").stderr
     assert re.search("ValueError: .*BSVD_ISA", errors)
