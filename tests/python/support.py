@@ -13,6 +13,7 @@ import torch
 import bsvd
 
 ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("BSVD_BUILD_DIR") or ROOT / "build").absolute()
 
 
 def gaussian(*shape, dtype=np.float64, seed=0):
@@ -140,9 +141,9 @@ def thin_svd(a):
     return bsvd.svd(a, full_matrices=False)
 
 
-def snippets_of(page):
-    """The Python snippets of a page of the manual."""
-    return re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+def snippets_of(page, language="python"):
+    """The snippets of a page of the manual."""
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
 
 
 def run_snippets(page, with_cupy=False):

@@ -14,10 +14,10 @@ import numpy as np
 import pytest
 import torch
 
-from support import ROOT, gaussian
+from support import BUILD, ROOT, gaussian
 
 EXAMPLES = ROOT / "examples"
-BIN = Path(os.environ.get("BSVD_BUILD_DIR") or ROOT / "build", "bin")
+BIN = BUILD / "bin"
 
 # Exact in float32, and with a repeated point, which no reader may merge.
 POINTS = np.array([[1, 2, 3], [4, -5, 6.5], [1, 2, 3], [-10, 32, 7], [8, 9, 0.25], [0, 1, -2]])

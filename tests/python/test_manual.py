@@ -16,21 +16,16 @@ import numpy as np
 import pytest
 
 from bsvd import _library
-from support import ROOT, gaussian
+from support import BUILD, ROOT, gaussian, snippets_of
 
-BUILD = Path(os.environ.get("BSVD_BUILD_DIR") or ROOT / "build").absolute()
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 # These build the library, for minutes. They are left to scripts/test and scripts/test-packages.
 BUILDS_IT = re.compile(r"cmake -B|scripts/|(BSVD_\w+=\w+ )?pip ")
 
 
-def snippets(language, page):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
-
-
 def pages_with(language):
-    return [pytest.param(x, id=x.name) for x in PAGES if snippets(language, x)]
+    return [pytest.param(x, id=x.name) for x in PAGES if snippets_of(x, language)]
 
 
 def run(command, folder):
@@ -66,7 +61,7 @@ def test_every_snippet_is_of_a_tested_kind():
     """Python's are run by test_docs.py, test_array_docs.py and test_jax.py."""
     kinds = {x for page in PAGES for x in re.findall(r"^```(.+)", page.read_text(), re.M)}
     assert kinds == {"c", "cmake", "python", "sh"}
-    assert {x.name for x in PAGES if snippets("python", x)} == {
+    assert {x.name for x in PAGES if snippets_of(x)} == {
         *("README.md", "python.md", "pytorch.md", "jax.md"),
         *("other-arrays.md", "migrating.md", "distributed.md"),
     }
@@ -74,13 +69,13 @@ def test_every_snippet_is_of_a_tested_kind():
 
 @pytest.mark.parametrize("page", [x for x in pages_with("c") if x.id != "migrating.md"])
 def test_c_programs_print_what_they_say(page, tmp_path):
-    for snippet in snippets("c", page):
+    for snippet in snippets_of(page, "c"):
         compile_c(snippet, tmp_path, "-o program")
         assert run("./program", tmp_path).splitlines() == re.findall(r"prints (.*) \*/", snippet)
 
 
 def test_the_replacement_for_cusolver(tmp_path):
-    (snippet,) = snippets("c", ROOT / "docs/migrating.md")
+    (snippet,) = snippets_of("docs/migrating.md", "c")
     compile_c(snippet, tmp_path, "-shared -fPIC -o snippet.so")
     a = gaussian(2, 5, 3, dtype=np.float32)
     by_columns = [
@@ -97,7 +92,7 @@ def test_the_replacement_for_cusolver(tmp_path):
     assert not info.any()
 
 
-@pytest.mark.parametrize("snippet", snippets("cmake", ROOT / "docs/install.md"))
+@pytest.mark.parametrize("snippet", snippets_of("docs/install.md", "cmake"))
 def test_cmake_snippets(snippet, tmp_path):
     """tests/install builds such projects. Here they are only configured."""
     need_built("cmake_install.cmake")
@@ -166,7 +161,7 @@ def test_commands(page, clone):
         pytest.skip("pkg-config is not installed")
     for need in NEEDS[page.name]:
         (pytest.importorskip if need.isalnum() else need_built)(need)
-    lines = [re.sub(r" +# .*", "", x) for x in "".join(snippets("sh", page)).splitlines()]
+    lines = [re.sub(r" +# .*", "", x) for x in "".join(snippets_of(page, "sh")).splitlines()]
     assert run("\n".join(shortened(x) for x in lines if not BUILDS_IT.match(x)), clone)
 
 
