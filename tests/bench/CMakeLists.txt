@@ -32,6 +32,8 @@ foreach(group npy families measures accuracy speed)
   add_test(NAME bench.${group} COMMAND bsvd-bench-tests WORKING_DIRECTORY ${files})
   set_tests_properties(bench.${group} PROPERTIES ENVIRONMENT CK_RUN_CASE=${group})
 endforeach()
+# The long ones start first.
+set_tests_properties(bench.accuracy bench.speed PROPERTIES COST 100)
 foreach(script json real_data)
   add_test(NAME bench.${script} WORKING_DIRECTORY ${files}
     COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:bsvd-accuracy>
