@@ -10,13 +10,15 @@ import torch
 import bsvd
 from support import ROOT, gaussian, to
 
-sys.path.insert(0, str(ROOT / "bench"))
-sweeps = importlib.import_module("sweeps")
-findings = importlib.import_module("pysweeps.findings")
+
+@pytest.fixture
+def sweeps(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "bench")
+    return importlib.import_module("sweeps")
 
 
 @pytest.fixture
-def hunt(device, tmp_path, monkeypatch):
+def hunt(sweeps, device, tmp_path, monkeypatch):
     def run(count, shape):
         options = ["--device", device, "--out", str(tmp_path), "--measure", "1", "--count", count]
         monkeypatch.setattr(sys, "argv", ["sweeps.py", *options, "--shape", shape])
@@ -38,7 +40,8 @@ def test_a_shape_without_a_share_is_refused(hunt, capsys):
 
 
 @pytest.mark.parametrize("known", [0, 2, 30])
-def test_most_sweeps(device, known):
+def test_most_sweeps(sweeps, device, known):
+    findings = importlib.import_module("pysweeps.findings")
     a = to(device, gaussian(100, 6, 6))
     fewest = next(
         x for x in range(1, 30) if not bsvd.svdvals(a, return_info=True, max_sweeps=x).info.any()
@@ -56,7 +59,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_fault_fails_the_hunt_and_is_saved(hunt, fault, tmp_path, monkeypatch):
+def test_a_fault_fails_the_hunt_and_is_saved(sweeps, hunt, fault, tmp_path, monkeypatch):
     svd = bsvd.svd
 
     def faulty(a, **keywords):
