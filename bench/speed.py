@@ -1,8 +1,8 @@
 """Checks and times bsvd beside PyTorch, JAX, CuPy and NumPy, forward and backward.
 
 By default it runs every section. A file, --operation, --shape or --count chooses cases of your own
-instead. A LIST is separated by commas. Exit code: 0 all right; 1 a wrong result of bsvd; 2 bad
-usage or input; 3 could not run.
+instead. A LIST is separated by commas, and `all` stands for every name. Exit code: 0 all right;
+1 a wrong result of bsvd; 2 bad usage or input; 3 could not run.
 """
 
 import argparse
@@ -29,7 +29,7 @@ def names_from(known: Collection[str]) -> Callable[[str], list[str]]:
     """The reader of a list of names, where `all` stands for every one."""
 
     def read(text: str) -> list[str]:
-        names = list(known) if text == "all" else text.split(",")
+        names = [x for item in text.split(",") for x in (known if item == "all" else [item])]
         if unknown := [x for x in names if x not in known]:
             raise argparse.ArgumentTypeError(f"expected {', '.join(known)}, not '{unknown[0]}'")
         return names
@@ -114,7 +114,7 @@ def make_parser() -> argparse.ArgumentParser:
     }
     for name, (read, text) in lists.items():
         add(name, type=read, action="extend", metavar="LIST", help=text)
-    add("--device", choices=["cpu", "cuda"], help="default: GPU 0 if there is one")
+    add("--device", choices=["cpu", "cuda", "cuda:0"], help="default: GPU 0 if there is one")
     add(
         "--time",
         type=positive,
@@ -145,6 +145,7 @@ def make_parser() -> argparse.ArgumentParser:
         dest="earlier",
         type=earlier_run,
         nargs="+",
+        action="extend",
         metavar="FILE.json",
         help="measure nothing, and draw the plots of these runs together",
     )
@@ -158,8 +159,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options.framework = list(dict.fromkeys(options.framework or FRAMEWORKS))
     if options.earlier and not options.plots:
         parser.error("--from needs --plots")
-    if options.earlier and options.save:
-        parser.error("--from measures nothing to --save")
+    if options.earlier:
+        # A namespace that has every name takes no defaults, so it shows what was typed.
+        typed = parser.parse_args(arguments, argparse.Namespace(**dict.fromkeys(vars(options))))
+        for name, value in vars(typed).items():
+            if name not in ("earlier", "plots") and value not in (None, []):
+                unused = value[0] if name == "files" else f"--{name}"
+                parser.error(f"--from measures nothing, so it does not go with {unused}")
+    if options.json and options.save:
+        parser.error("--save goes with the table; with --json, redirect the output")
     if options.plots and not find_spec("matplotlib"):
         parser.error("--plots needs matplotlib")
     try:

@@ -21,7 +21,7 @@ void options_print_help(void) {
           "  --family LIST    names from below, or all (default: " DEFAULT_FAMILIES ")\n"
           "  --count N        matrices in a generated batch (default: fewer for larger shapes)\n"
           "  --seed N         for the generated matrices (default: 1)\n"
-          "  --dtype LIST     float32, float64 (default: both, and for a file its own)\n"
+          "  --dtype LIST     float32, float64 or all (default: both, and for a file its own)\n"
           "  --device LIST    cpu, cpu:ISA, cuda, cuda:N, or all for the CPU and every GPU\n"
           "                   (default: the CPU, and GPU 0 if there is one)\n"
           "  --threads N      bsvd's CPU threads; 0 is the library's default (default: 1)\n"

@@ -51,6 +51,8 @@ bool add_family(const char *item, void *to) {
 }
 
 bool add_dtype(const char *item, void *to) {
+    if (strcmp(item, "all") == 0)
+        return parse_list("float32,float64", add_dtype, to);
     choices *o = to;
     const bsvd_dtype dtype = strcmp(item, "float32") == 0 ? BSVD_FLOAT32 : BSVD_FLOAT64;
     if (strcmp(item, dtype_name(dtype)) != 0)

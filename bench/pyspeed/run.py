@@ -34,7 +34,7 @@ def _choose_device(options: argparse.Namespace) -> tuple[list[Framework], dict[s
         opened, skipped = _open(options.framework, gpu=True)
         if any(x.gpu for x in opened):
             return opened, skipped
-        if options.device == "cuda":
+        if options.device:
             return [], skipped
     return _open(options.framework, gpu=False)
 

@@ -38,13 +38,13 @@ void options_print_help(void) {
         "file holds an array of shape (..., rows, cols), which is repeated to fill the batch.\n"
         "\n"
         "  --section LIST    names from below, or all\n"
-        "  --operation LIST  names from below (default: svd)\n"
+        "  --operation LIST  names from below, or all (default: svd)\n"
         "  --shape LIST      ROWSxCOLS, where either may be a range, as in 1-8x3 or 2-64xsame\n"
         "                    (default: " DEFAULT_SHAPES ")\n"
         "  --family LIST     names from below, or all (default: gaussian)\n"
         "  --layout LIST     names from below (default: row-major)\n"
         "  --count LIST      matrices in a batch (default: enough to fill the device)\n"
-        "  --dtype LIST      float32, float64 (default: both, a section's, or a file's own)\n"
+        "  --dtype LIST      float32, float64 or all (default: both, a section's, or a file's)\n"
         "  --device LIST     cpu, cpu:ISA, cuda, cuda:N, or all for the CPU and every GPU\n"
         "                    (default: the CPU, and GPU 0 if there is one)\n"
         "  --threads N       bsvd's CPU threads; 0 is the library's default (default: 1)\n"
@@ -68,19 +68,20 @@ static bool has_room(const char *name, int items) {
 
 static bool add_operation(const char *item, void *to) {
     selection *s = to;
-    if (!has_room("--operation", s->operation_count))
-        return false;
+    const int before = s->operation_count;
     for (const operation *op = OPERATIONS; op->name; op++)
         for (pass p = FORWARD; p <= (op->backward ? BOTH : FORWARD); p++) {
             const size_t length = strlen(op->name);
-            if (strncmp(item, op->name, length) == 0 &&
-                strcmp(item + length, pass_suffix(p)) == 0) {
+            if (strcmp(item, "all") == 0 || (strncmp(item, op->name, length) == 0 &&
+                                             strcmp(item + length, pass_suffix(p)) == 0)) {
+                if (!has_room("--operation", s->operation_count))
+                    return false;
                 s->operations[s->operation_count].op = op;
                 s->operations[s->operation_count++].passes = p;
-                return true;
             }
         }
-    return usage_error("--operation: there is no operation '%s'", item);
+    return s->operation_count > before ||
+           usage_error("--operation: there is no operation '%s'", item);
 }
 
 static bool add_layout(const char *item, void *to) {
@@ -118,7 +119,9 @@ static bool add_peer(const char *item, void *to) {
         if (!CONTENDERS[i].ours &&
             (strcmp(item, CONTENDERS[i].name) == 0 || strcmp(item, "all") == 0))
             named |= 1u << i;
-    *(unsigned *)to |= named;
+    options *o = to;
+    o->peers |= named;
+    o->peers_chosen = true;
     return named || strcmp(item, "none") == 0 ||
            usage_error("--peers: this build has no peer '%s'", item);
 }
@@ -139,20 +142,21 @@ bool options_parse(int argc, char **argv, options *out) {
     *out = (options){.milliseconds = DEFAULT_MILLISECONDS};
     selection *own = &out->own;
     choices *c = &own->chosen;
-    const char *peers = "all";
     const option table[] = {
         {"--section", .add = add_section, .to = &out->sections},
         {"--operation", .add = add_operation, .to = own},
         {"--layout", .add = add_layout, .to = own},
         {"--count", .add = add_count, .to = own},
-        {"--peers", .text = &peers},
+        {"--peers", .add = add_peer, .to = out},
         {"--time", .number = &out->milliseconds, .allowed = {1, 60000}},
         {"--memory", .number = &out->mebibytes, .allowed = {1, 1 << 20}},
         {"--save", .text = &out->save},
         {.name = NULL},
     };
-    if (!choices_parse(argc, argv, table, c) || !parse_list(peers, add_peer, &out->peers))
+    if (!choices_parse(argc, argv, table, c))
         return false;
+    if (!out->peers_chosen)
+        add_peer("all", out);
     if (c->json && out->save)
         return usage_error("--save goes with the table; with --json, redirect the output");
     const bool varied = own->operation_count + own->layout_count + own->count_count > 0;

@@ -24,6 +24,7 @@ typedef struct options {
     selection own;     /* the cases that the command line spells out, which may be none */
     uint64_t sections; /* a bit for each line of SECTIONS */
     unsigned peers;    /* a bit for each entry of CONTENDERS */
+    bool peers_chosen;
     int64_t milliseconds;
     int64_t mebibytes; /* 0 means the device's default */
     const char *save;

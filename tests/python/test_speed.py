@@ -27,8 +27,9 @@ def speed(monkeypatch, capsys):
     main = importlib.import_module("speed").main
 
     def run(*arguments):
+        brief = [] if "--from" in arguments else BRIEF
         try:
-            code = main([*BRIEF, *map(str, arguments)])
+            code = main([*brief, *map(str, arguments)])
         except SystemExit as stop:
             code = stop.code
         return code, *capsys.readouterr()
@@ -238,6 +239,27 @@ def test_a_malformed_report(speed, tmp_path, report, where):
     assert where in errors
 
 
+@pytest.mark.parametrize(
+    "unused", ["a.npy", "--json", "--save x", "--time 30", "--seed 0", "--shape 3x3"]
+)
+def test_from_refuses_what_it_would_ignore(speed, tmp_path, unused):
+    (tmp_path / "run.json").write_text(json.dumps(report_of({"bsvd": 1})))
+    code, _, errors = speed("--from", tmp_path / "run.json", "--plots", tmp_path, *unused.split())
+    assert code == 2
+    assert f"does not go with {unused.split()[0]}" in errors
+
+
+def test_the_gpu_may_be_named_as_in_the_report(speed):
+    code, _, errors = speed("--device", "cuda:0", "--framework", "numpy", "--shape", "2x2")
+    assert code == 3
+    assert "no framework can run on cuda:0" in errors
+
+
+def test_all_may_be_an_item_of_a_list(speed):
+    assert "2 of 2 cases" in speed(*NUMPY, "--shape", "2x2", "--dtype", "all")[1]
+    assert "float64" in speed(*NUMPY, "--shape", "2x2", "--dtype", "float32,all")[1]
+
+
 def test_a_failing_peer_is_only_reported(speed, monkeypatch):
     def fail(*_, **__):
         raise RuntimeError("no luck")
@@ -281,6 +303,7 @@ def test_files(speed, tmp_path):
         ("--shape 1-1000000000x3", "more than 65536 shapes"),
         ("--count 1e6", "whole number"),
         ("--dtype float16", "float32, float64"),
+        ("--json --save out.json", "--save goes with the table"),
         ("--from absent.json --plots here", "cannot read absent.json"),
         ("--operation nearest-rotation --shape 9x3 --device cpu --framework numpy", "square"),
     ],
@@ -333,7 +356,7 @@ def test_plots_of_saved_runs(speed, tmp_path):
     sizes, batches = tmp_path / "sizes.json", tmp_path / "batches.json"
     assert speed(*TORCH, "--shape", "2-4xsame", "--save", sizes)[0] == 0
     assert speed(*TORCH, "--shape", "3x3", "--count", "1,10", "--save", batches)[0] == 0
-    assert speed("--from", sizes, batches, "--plots", tmp_path / "plots")[0] == 0
+    assert speed("--from", sizes, "--from", batches, "--plots", tmp_path / "plots")[0] == 0
     assert_plots(tmp_path / "plots", [0xCC, 0x79, 0xA7])
     code, _, errors = speed(*TORCH, "--shape", "3x3", "--plots", tmp_path / "plots")
     assert code == 2
