@@ -21,6 +21,7 @@ from pyspeed.frameworks import FRAMEWORKS, UnavailableError
 from pyspeed.operations import NAMES
 from pyspeed.reports import read_report
 from pyspeed.run import exit_code, run
+from pyspeed.save import save, try_saving
 
 LONGEST_SIDE, MOST_SHAPES = (1 << 31) - 1, 1 << 16
 
@@ -87,13 +88,17 @@ def earlier_run(path: str) -> Any:
         raise argparse.ArgumentTypeError(str(error)) from error
 
 
-def try_outputs(save: Path | None, plots: Path | None) -> None:
-    """Raises OSError if either cannot be written, so that a bad path does not cost a whole run."""
-    if plots:
-        plots.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=plots).close()
-    if save:
-        save.open("a").close()
+def report_path(text: str) -> Path:
+    """The target of --save, which after a forgotten name would be the first file of matrices."""
+    if text.startswith("--") or text.lower().endswith(".npy"):
+        raise argparse.ArgumentTypeError(f"expected a name for the JSON report, not '{text}'")
+    return Path(text)
+
+
+def try_plotting(folder: Path) -> None:
+    """Raises OSError if the plots cannot be written there."""
+    folder.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=folder).close()
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -136,7 +141,12 @@ def make_parser() -> argparse.ArgumentParser:
         help="for the generated matrices (default: 1)",
     )
     add("--json", action="store_true", help="print JSON in place of the table")
-    add("--save", type=Path, metavar="FILE", help="print the table, and write the JSON to a file")
+    add(
+        "--save",
+        type=report_path,
+        metavar="FILE",
+        help="print the table, and write the JSON to a file",
+    )
     add(
         "--plots", type=Path, metavar="FOLDER", help="draw plots of time by size and by count there"
     )
@@ -170,10 +180,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.error("--save goes with the table; with --json, redirect the output")
     if options.plots and not find_spec("matplotlib"):
         parser.error("--plots needs matplotlib")
-    try:
-        try_outputs(options.save, options.plots)
-    except OSError as error:
-        parser.error(f"cannot write {error.filename}: {error.strerror}")
+    # A bad path must not cost a whole run.
+    for path, attempt in ((options.plots, try_plotting), (options.save, try_saving)):
+        try:
+            if path:
+                attempt(path)
+        except OSError as error:
+            parser.error(f"cannot write {path}: {error.strerror}")
     code = 0
     try:
         runs = options.earlier or [run(options)]
@@ -181,7 +194,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if options.json:
             print(json.dumps(runs[0], allow_nan=False))
         if options.save:
-            options.save.write_text(json.dumps(runs[0], allow_nan=False) + "\n")
+            save(options.save, json.dumps(runs[0], allow_nan=False) + "\n")
         if options.plots:
             from pyspeed.plots import draw
 

@@ -4,6 +4,7 @@
 #include "options.h"
 #include "pool.h"
 #include "report.h"
+#include "save.h"
 #include "support/device.h"
 #include "support/npy.h"
 
@@ -191,17 +192,14 @@ static int open_and_run(program *p) {
     int code = machine_open(&p->o.own.chosen, &p->m);
     if (code != 0)
         return code;
-    p->json = p->o.save ? fopen(p->o.save, "w") : p->o.own.chosen.json ? stdout : NULL;
+    p->json = p->o.save ? save_open(p->o.save) : p->o.own.chosen.json ? stdout : NULL;
     if (p->o.save && !p->json)
         return cannot_save(p, EXIT_BAD_INPUT);
     code = run_all(p);
     for (int d = 0; d < p->m.count && p->stations[d].on; d++)
         station_close(&p->stations[d]);
-    if (p->o.save) {
-        const bool failed = ferror(p->json);
-        if (fclose(p->json) != 0 || failed)
-            return cannot_save(p, code == EXIT_MISSED ? code : EXIT_RUN_FAILED);
-    }
+    if (p->o.save && !save_close(p->json))
+        return cannot_save(p, code == EXIT_MISSED ? code : EXIT_RUN_FAILED);
     return code;
 }
 

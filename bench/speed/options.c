@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #define DEFAULT_SHAPES "3x3,8x8,16x16,32x32"
 enum { DEFAULT_MILLISECONDS = 30 };
@@ -138,6 +139,12 @@ static void fill_defaults(selection *s) {
         add_family("gaussian", &s->chosen);
 }
 
+/* After a forgotten name, --save would take the next option or the first file of matrices. */
+static bool names_a_report(const char *path) {
+    const char *suffix = strrchr(path, '.');
+    return *path && strncmp(path, "--", 2) != 0 && !(suffix && strcasecmp(suffix, ".npy") == 0);
+}
+
 bool options_parse(int argc, char **argv, options *out) {
     *out = (options){.milliseconds = DEFAULT_MILLISECONDS};
     selection *own = &out->own;
@@ -157,6 +164,8 @@ bool options_parse(int argc, char **argv, options *out) {
         return false;
     if (!out->peers_chosen)
         add_peer("all", out);
+    if (out->save && !names_a_report(out->save))
+        return usage_error("--save: expected a name for the JSON report, not '%s'", out->save);
     if (c->json && out->save)
         return usage_error("--save goes with the table; with --json, redirect the output");
     const bool varied = own->operation_count + own->layout_count + own->count_count > 0;

@@ -57,6 +57,7 @@ static const example EXAMPLES[] = {
     {"--peers magma", 2, {"no peer 'magma'"}, NULL},
     {"--time 0.5", 2, {"--time: expected"}, NULL},
     {"--json --save out.json", 2, {"--save goes with the table"}, NULL},
+    {"--save --json", 2, {"a name for the JSON report, not '--json'"}, NULL},
     {SMALL "--save absent/out.json", 2, {"could not write absent/out.json", "No such file"}, NULL},
     {SMALL "complex.npy absent.npy",
      2,

@@ -3,6 +3,7 @@
 import importlib
 import json
 import os
+import signal
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -41,6 +42,21 @@ def speed(monkeypatch, capsys):
 def part(speed):
     """Imports a module of the script."""
     return lambda name: importlib.import_module(f"pyspeed.{name}")
+
+
+def c_program():
+    program = Path(os.environ.get("BSVD_BUILD_DIR", ROOT / "build"), "bin/bsvd-speed")
+    if not program.exists():
+        pytest.skip("bsvd-speed is not built")
+    return program
+
+
+@pytest.fixture(params=["bsvd-speed", "speed.py"])
+def command(request):
+    """The command line of a short run of either program."""
+    if request.param == "bsvd-speed":
+        return [c_program(), "--device", "cpu", *BRIEF, "--shape", "2x2"]
+    return [sys.executable, ROOT / "bench/speed.py", *NUMPY, *BRIEF, "--shape", "2x2"]
 
 
 def results_of(printed):
@@ -212,6 +228,62 @@ def test_a_bad_output_path_stops_before_measuring(speed, tmp_path, option, path)
     assert "cannot write" in errors
 
 
+def contents(folder):
+    return {x.name: x.read_text() for x in folder.iterdir()}
+
+
+@pytest.mark.parametrize("name", ["a.npy", "--json"])
+def test_save_without_a_name_is_refused(command, tmp_path, name):
+    (tmp_path / "a.npy").write_text("matrices")
+    done = subprocess.run(
+        [*command, f"--save={name}"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 2
+    assert f"a name for the JSON report, not '{name}'" in done.stderr
+    assert contents(tmp_path) == {"a.npy": "matrices"}
+
+
+@pytest.mark.parametrize("name", ["earlier.json", "new.json"])
+def test_an_interrupted_run_saves_nothing(command, tmp_path, name):
+    (tmp_path / "earlier.json").write_text("earlier")
+    long_run = [*command, "--shape", "2-64x2-64", "--save", tmp_path / name]
+    with subprocess.Popen(long_run, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.terminate()
+    assert process.returncode == -signal.SIGTERM
+    assert contents(tmp_path) == {"earlier.json": "earlier"}
+
+
+def test_a_failed_write_keeps_the_earlier_report(command, tmp_path):
+    (tmp_path / "run.json").write_text("earlier")
+    no_room = ["sh", "-c", 'trap "" XFSZ; ulimit -f 1; exec "$@"', "sh"]
+    done = subprocess.run(
+        [*no_room, *command, "--save", tmp_path / "run.json"], capture_output=True
+    )
+    assert done.returncode == 3
+    assert b"File too large" in done.stderr
+    assert contents(tmp_path) == {"run.json": "earlier"}
+
+
+def test_saving_keeps_links_and_permissions(command, tmp_path):
+    report, link = tmp_path / "run.json", tmp_path / "latest.json"
+    report.touch(0o600)
+    link.symlink_to(report)
+    subprocess.run([*command, "--save", link], capture_output=True, check=True)
+    assert results_of(report.read_text())
+    assert (link.is_symlink(), report.stat().st_mode & 0o777) == (True, 0o600)
+
+
+def test_saving_to_stdout_follows_the_table(command, tmp_path):
+    command += ["--save", "/dev/stdout"]
+    with (tmp_path / "log").open("w") as log:
+        subprocess.run(command, stdout=log, check=True)
+    for printed in (subprocess.check_output(command, text=True), (tmp_path / "log").read_text()):
+        table, brace, rest = printed.partition("{")
+        assert "2 of 2 cases passed" in table
+        assert results_of(brace + rest)
+
+
 def report_of(solvers, device="cpu", **changes):
     """A run at two sizes, in which each solver takes the time that is given for it."""
     case = {"section": "svd", "input": "gaussian", "operation": "svd", "layout": "row-major"}
@@ -365,10 +437,9 @@ def test_plots_of_saved_runs(speed, tmp_path):
 
 @needs_matplotlib
 def test_plots_of_the_c_program(speed, tmp_path):
-    program = Path(os.environ.get("BSVD_BUILD_DIR", ROOT / "build"), "bin/bsvd-speed")
-    if not program.exists():
-        pytest.skip("bsvd-speed is not built")
     options = ["--device", "cpu", "--section", "batches", "--shape", "2-4xsame", "absent.npy"]
-    subprocess.run([program, *BRIEF, *options, "--save", tmp_path / "c.json"], capture_output=True)
+    subprocess.run(
+        [c_program(), *BRIEF, *options, "--save", tmp_path / "c.json"], capture_output=True
+    )
     assert speed("--from", tmp_path / "c.json", "--plots", tmp_path / "plots")[0] == 0
     assert_plots(tmp_path / "plots", [0x00, 0x72, 0xB2])
