@@ -19,7 +19,7 @@ from typing import Any
 from pyspeed.cases import DTYPES, SECTIONS, Shape
 from pyspeed.frameworks import FRAMEWORKS, UnavailableError
 from pyspeed.operations import NAMES
-from pyspeed.reports import read_report
+from pyspeed.reports import PROGRAM, read_report
 from pyspeed.run import exit_code, run
 from pyspeed.save import save, try_saving
 
@@ -103,7 +103,7 @@ def try_plotting(folder: Path) -> None:
 
 def make_parser() -> argparse.ArgumentParser:
     """The options, which mean what they do for bsvd-speed."""
-    parser = argparse.ArgumentParser(prog="speed.py", description=__doc__, allow_abbrev=False)
+    parser = argparse.ArgumentParser(prog=PROGRAM, description=__doc__, allow_abbrev=False)
     add = parser.add_argument
     add("files", nargs="*", metavar="FILE.npy", help="matrices, repeated to fill the batch")
     lists: dict[str, tuple[Callable[[str], object], str]] = {

@@ -20,7 +20,7 @@ static void json_begin(const machine *m, const options *o) {
 static void put_product(const char *key, const rebuilt *product) {
     open_nested(key, "{");
     put_number("reconstruction", product->error);
-    put_text("failure", product->failure);
+    put_text("problem", product->failure);
     close_nested("}");
 }
 
@@ -57,7 +57,7 @@ static void put_results(const trial *t) {
         open_nested(NULL, "{");
         put_text("solver", r->solver);
         put_text("device", r->device);
-        put_text("failure", r->failure);
+        put_text("problem", r->failure);
         if (!r->failure[0])
             put_measures(r);
         if (!r->failure[0] && r < trial_gesvd(t)) {

@@ -5,6 +5,9 @@
 #include <math.h>
 #include <string.h>
 
+/* It rises when a key goes or changes its meaning, as does FORMAT in pyspeed/reports.py. */
+enum { FORMAT = 1 };
+
 static FILE *stream;
 
 /* Whether the next value is the first of its object or array. */
@@ -81,6 +84,8 @@ void open_line(void) {
 void json_start(FILE *to, const machine *m, int64_t seed) {
     stream = to;
     open_nested(NULL, "{");
+    put_text("program", PROGRAM_NAME);
+    put_integer("format", FORMAT);
     put_text("version", bsvd_version());
     put_integer("seed", seed);
     open_nested("devices", "[");

@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-/* Opens the object, and puts the version, the seed and the devices in it. */
+/* Opens the object, and puts the program, the versions, the seed and the devices in it. */
 void json_start(FILE *to, const machine *m, int64_t seed);
 
 /* Closes the array of open_line's objects, adds how many had each outcome, and closes the rest. */

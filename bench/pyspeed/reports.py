@@ -7,6 +7,9 @@ from typing import Any
 
 from .measure import Record
 
+PROGRAM = "speed.py"
+FORMAT = 1  # the same as in common/json.c
+
 # What the plots read. A dict gives an object's keys, and a list the form of every item.
 _TIME = (int, float, type(None))
 _REPORT = {
@@ -47,16 +50,21 @@ def is_timed(case: Record) -> bool:
 def read_report(path: str) -> Record:
     """The report, with None for what is not finite. A ValueError says what is wrong with it."""
     try:
-        text = Path(path).read_text()
-        report: Record = json.loads(text, parse_float=_finite, parse_constant=_finite)
+        data = Path(path).read_bytes()
+        report: Record = json.loads(data, parse_float=_finite, parse_constant=_finite)
     except (OSError, ValueError, RecursionError) as error:
         raise ValueError(f"cannot read {path}: {error}") from error
     try:
+        _require(report, {"program": str, "format": int}, "report")
+        if report["program"] not in ("bsvd-speed", PROGRAM):
+            raise ValueError(f"it is from {report['program']}, not bsvd-speed or {PROGRAM}")
+        if report["format"] > FORMAT:
+            raise ValueError(f"its format is {report['format']}, not {FORMAT}; use a newer bsvd")
         _require(report, _REPORT, "report")
         for index, case in enumerate(report["cases"]):
             if is_timed(case):
                 _require(case, _TIMED_CASE, f"report.cases[{index}]")
                 _require(case.get("threads", 0), int, f"report.cases[{index}].threads")
     except ValueError as error:
-        raise ValueError(f"{path} is not from bsvd-speed or this script: {error}") from error
+        raise ValueError(f"cannot use {path} as a speed report: {error}") from error
     return report

@@ -13,6 +13,7 @@ from . import table
 from .cases import DTYPES, SECTIONS, Case, Selection, read_matrices, squares
 from .frameworks import FRAMEWORKS, Framework, NumPy, UnavailableError
 from .measure import Limits, Record, copy_rate, measure, untimed
+from .reports import FORMAT, PROGRAM
 
 # From best to worst, each with its exit code.
 OUTCOMES = {"skipped": 0, "passed": 0, "refused": 2, "failed": 3, "missed": 1}
@@ -145,13 +146,15 @@ def run(options: argparse.Namespace) -> Record:
     if tally["skipped"] == len(records):
         say("Nothing was measured: a backward pass needs torch or jax.")
     return {
+        "program": PROGRAM,
+        "format": FORMAT,
         "version": bsvd.__version__,
         "seed": options.seed,
         "frameworks": {x.name: x.version for x in frameworks},
-        "skipped": skipped,
+        "skipped_frameworks": skipped,
         "copies": [copy],
         "cases": records,
-        **{x: tally[x] for x in OUTCOMES if x != "skipped"},
+        **{x: tally[x] for x in OUTCOMES},
     }
 
 

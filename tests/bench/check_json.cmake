@@ -10,6 +10,8 @@ endif()
 
 include(${CMAKE_CURRENT_LIST_DIR}/expect_json.cmake)
 
+expect(GET bsvd-accuracy program)
+expect(GET 1 format)
 expect(GET cpu devices 0 name)
 expect(LENGTH 3 batches)
 expect(GET 2 passed)
@@ -29,6 +31,8 @@ expect(LENGTH 1 batches 1 problems)
 
 expect(GET bsvd batches 2 results 0 solver)
 expect(GET gesvd batches 2 results 1 solver)
+expect(TYPE NULL batches 2 results 0 problem)
+expect(TYPE NULL batches 2 results 0 matmul problem)
 expect(TYPE STRING batches 2 results 0 hash)
 expect(TYPE NUMBER batches 2 results 0 matmul reconstruction)
 expect(TYPE NULL batches 2 cublas_tf32 reconstruction)

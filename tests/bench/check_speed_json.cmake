@@ -11,6 +11,8 @@ file(READ ${SAVED} saved)
 
 foreach(form printed saved)
   set(json "${${form}}")
+  expect(GET bsvd-speed program)
+  expect(GET 1 format)
   expect(GET cpu copies 0 device)
   expect(TYPE NUMBER copies 0 bytes_per_second)
   expect(LENGTH 3 cases)

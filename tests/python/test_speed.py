@@ -18,6 +18,7 @@ from support import ROOT, gaussian
 BRIEF = ["--time", "1", "--memory", "1"]
 NUMPY = ["--device", "cpu", "--framework", "numpy"]
 TORCH = ["--device", "cpu", "--framework", "torch"]
+HEADER = {"program": "speed.py", "format": 1}
 needs_matplotlib = pytest.mark.skipif(not find_spec("matplotlib"), reason="needs matplotlib")
 
 
@@ -290,15 +291,18 @@ def report_of(solvers, device="cpu", **changes):
     case |= {"device": device, "dtype": "float32", "count": 0, "floor_ns": 1}
     case["results"] = [{"solver": x, "count": 9, "ns_per_matrix": t} for x, t in solvers.items()]
     cases = [{**case, "rows": n, "cols": n, **changes} for n in (2, 3)]
-    return {"copies": [{"device": device, "model": "a model"}], "cases": cases}
+    return {**HEADER, "copies": [{"device": device, "model": "a model"}], "cases": cases}
 
 
 @pytest.mark.parametrize(
     ("report", "where"),
     [
         ([], "report is"),
-        ({"cases": [{}], "copies": [{}]}, "copies[0].device"),
-        ({"cases": [{}], "copies": []}, "cases[0].section"),
+        ({"cases": [], "copies": []}, "report.program is missing"),
+        ({**HEADER, "program": "bsvd-accuracy"}, "it is from bsvd-accuracy"),
+        ({**HEADER, "format": 2}, "its format is 2, not 1; use a newer bsvd"),
+        ({**HEADER, "cases": [{}], "copies": [{}]}, "copies[0].device"),
+        ({**HEADER, "cases": [{}], "copies": []}, "cases[0].section"),
         (report_of({"bsvd": "fast"}), "results[0].ns_per_matrix"),
         (report_of({"bsvd": 1}, rows=-2), "rows is out of range"),
         (report_of({"bsvd": 1}, threads=[]), "threads"),
@@ -330,6 +334,20 @@ def test_the_gpu_may_be_named_as_in_the_report(speed):
 def test_all_may_be_an_item_of_a_list(speed):
     assert "2 of 2 cases" in speed(*NUMPY, "--shape", "2x2", "--dtype", "all")[1]
     assert "float64" in speed(*NUMPY, "--shape", "2x2", "--dtype", "float32,all")[1]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_report_in_any_unicode_encoding(part, tmp_path, encoding):
+    report = report_of({"bsvd": 1}, input="é.npy")
+    (tmp_path / "run.json").write_text(json.dumps(report, ensure_ascii=False), encoding)
+    assert part("reports").read_report(tmp_path / "run.json") == report
+
+
+def test_the_report_names_its_format_and_what_was_skipped(speed):
+    options = ["--device", "cpu", "--framework", "numpy,cupy", "--shape", "2x2", "--json"]
+    report = json.loads(speed(*options, "--operation", "svd,svd-backward")[1])
+    assert report.items() >= {**HEADER, "passed": 2, "skipped": 2}.items()
+    assert list(report["skipped_frameworks"]) == ["cupy"]
 
 
 def test_a_failing_peer_is_only_reported(speed, monkeypatch):
