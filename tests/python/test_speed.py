@@ -343,6 +343,14 @@ def test_a_report_in_any_unicode_encoding(part, tmp_path, encoding):
     assert part("reports").read_report(tmp_path / "run.json") == report
 
 
+@needs_matplotlib
+@pytest.mark.parametrize("name", ["bsvd-speed-1.json", "speed.py-1.json"])
+def test_reports_of_format_1_still_open(speed, tmp_path, name):
+    """The files stand for those that users have saved, so never write them again."""
+    assert speed("--from", ROOT / "tests/bench/reports" / name, "--plots", tmp_path)[0] == 0
+    assert (tmp_path / "speed-size-cpu.png").exists()
+
+
 def test_the_report_names_its_format_and_what_was_skipped(speed):
     options = ["--device", "cpu", "--framework", "numpy,cupy", "--shape", "2x2", "--json"]
     report = json.loads(speed(*options, "--operation", "svd,svd-backward")[1])
