@@ -14,7 +14,6 @@ from collections.abc import Callable, Collection, Sequence
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from pyspeed.cases import DTYPES, SECTIONS, Shape
 from pyspeed.frameworks import FRAMEWORKS, UnavailableError
@@ -78,14 +77,6 @@ def shapes(text: str) -> list[Shape]:
             raise argparse.ArgumentTypeError(f"expected sizes as in 9x3 or 1-8x3, not '{item}'")
         found += some
     return found
-
-
-def earlier_run(path: str) -> Any:
-    """The report in a file."""
-    try:
-        return read_report(path)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from error
 
 
 def report_path(text: str) -> Path:
@@ -153,7 +144,6 @@ def make_parser() -> argparse.ArgumentParser:
     add(
         "--from",
         dest="earlier",
-        type=earlier_run,
         nargs="+",
         action="extend",
         metavar="FILE.json",
@@ -180,6 +170,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.error("--save goes with the table; with --json, redirect the output")
     if options.plots and not find_spec("matplotlib"):
         parser.error("--plots needs matplotlib")
+    try:
+        earlier = [read_report(x) for x in options.earlier or []]
+    except ValueError as error:
+        parser.error(str(error))
     # A bad path must not cost a whole run.
     for path, attempt in ((options.plots, try_plotting), (options.save, try_saving)):
         try:
@@ -189,8 +183,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             parser.error(f"cannot write {path}: {error.strerror}")
     code = 0
     try:
-        runs = options.earlier or [run(options)]
-        code = 0 if options.earlier else exit_code(runs[0])
+        runs = earlier or [run(options)]
+        code = 0 if earlier else exit_code(runs[0])
         if options.json:
             print(json.dumps(runs[0], allow_nan=False))
         if options.save:
