@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -154,9 +155,12 @@ def run_snippets(page, with_cupy=False):
         exec(compile(snippet, f"{page}, snippet {number}", "exec"), names)
 
 
-def run_python(code, **variables):
-    """Runs code in a new interpreter that can import this module, with more variables set."""
+def run_child(*command, cwd=None, **variables):
+    """Runs a program with more variables set. A Python in it can import this module."""
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | variables
     return subprocess.run(
-        [sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=False
+        command, cwd=cwd, env=environment, capture_output=True, text=True, check=False
     )
+
+
+run_python = partial(run_child, sys.executable, "-c")

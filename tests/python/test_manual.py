@@ -8,7 +8,6 @@ import os
 import platform
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -16,7 +15,7 @@ import numpy as np
 import pytest
 
 from bsvd import _library
-from support import BUILD, ROOT, gaussian, snippets_of
+from support import BUILD, ROOT, gaussian, run_child, snippets_of
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -32,15 +31,7 @@ def run(command, folder):
     path = os.pathsep.join(
         [str(Path(sys.executable).parent), str(BUILD / "bin"), os.environ["PATH"]]
     )
-    variables = {"HOME": str(folder), "PATH": path, "PYTHONPATH": os.pathsep.join(sys.path)}
-    child = subprocess.run(
-        ["bash", "-exc", command],
-        cwd=folder,
-        env=os.environ | variables,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
+    child = run_child("bash", "-exc", command, cwd=folder, HOME=str(folder), PATH=path)
     assert child.returncode == 0, child.stdout + child.stderr
     return child.stdout
 

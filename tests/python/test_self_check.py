@@ -1,10 +1,9 @@
 """`python -m bsvd`. A mock of the CUDA driver stands in for GPUs, with the CPU as their kernels."""
 
 import ctypes
-import os
 import re
-import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -14,6 +13,7 @@ from bsvd.__main__ import main
 from bsvd._check import cases, cpu, driver
 from bsvd._operations import OPERATIONS
 from c_support import shared_library
+from support import run_child
 
 RECORDED = cases.read_hashes(cases.HASHES)
 MATCH = f"all {len(RECORDED)} results have the recorded bits"
@@ -62,10 +62,7 @@ int cuMemcpyDtoH_v2(void *to, address from, size_t bytes) {
 """
 
 
-def run_program(*arguments, **variables):
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | variables
-    command = [sys.executable, "-m", "bsvd", *arguments]
-    return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+run_program = partial(run_child, sys.executable, "-m", "bsvd")
 
 
 def test_on_the_cpu():
