@@ -5,7 +5,6 @@ They use the build in $BSVD_BUILD_DIR, or else in build/.
 
 import ctypes
 import os
-import platform
 import re
 import shutil
 import sys
@@ -14,7 +13,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bsvd import _library
 from support import BUILD, ROOT, gaussian, run_child, snippets_of
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -97,20 +95,15 @@ def test_cmake_snippets(snippet, tmp_path):
 
 def shortened(command):
     """The same command with little to measure, on a device that is here."""
-    if not has_gpu():
+    if os.environ.get("BSVD_REQUIRE_GPU") != "1":
         command = command.replace("--device cuda", "--device cpu")
-    if platform.machine() != "x86_64":
-        command = command.replace("cpu:avx2", "cpu")
+    command = command.replace("cpu:avx2", "cpu")
     if "bsvd-accuracy" in command:
         return command + ("" if re.search("--count|npy", command) else " --count 2")
     if not re.search(r"bsvd-speed|speed\.py", command) or "--from" in command:
         return command
     narrower = "" if re.search("--section|--shape|npy", command) else " --shape 2-3xsame"
     return f"{command}{narrower} --time 1 --memory 1"
-
-
-def has_gpu():
-    return _library.function("bsvd_cuda_device_count")(ctypes.byref(ctypes.c_int32())) == 0
 
 
 @pytest.fixture
