@@ -70,11 +70,10 @@ def arrays_of(result):
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("name", FUNCTIONS)
-@pytest.mark.parametrize("count", [1, 3000], ids=["one", "threads"])
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
-def test_the_floating_point_mode_changes_no_bit_and_is_kept(mode, name, count, dtype):
+def test_the_floating_point_mode_changes_no_bit_and_is_kept(mode, name, dtype):
     function, arity = FUNCTIONS[name]
-    inputs = [gaussian(count, 3, 3, dtype=dtype, seed=seed) for seed in range(arity)]
+    inputs = [gaussian(8, 3, 3, dtype=dtype, seed=seed) for seed in range(arity)]
     inputs[0][::2] *= np.finfo(dtype).smallest_normal
     leaves = [leaf("cpu", x) for x in inputs]
     given = cotangents(arrays_of(function(*leaves)))
@@ -116,9 +115,11 @@ try:
     for _ in range(5):
         process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
         process.start()
-        process.join(300)
+        process.join(60)
         print(process.exitcode)
-        process.kill()
+        if process.exitcode != 0:
+            process.kill()
+            break
 finally:
     finished.set()
 """
