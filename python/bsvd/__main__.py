@@ -87,6 +87,7 @@ def main(arguments: list[str] | None = None) -> int:
         "backward, on each instruction set and GPU, and compares the bits with recorded ones.",
         epilog="The exit status is 0 if all match, even without a driver or GPU; 1 if a result "
         "differs or a GPU fails; and 2 if the check cannot run, as with a bad BSVD_ISA.",
+        allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"bsvd {_library.VERSION}")
     parser.add_argument(

@@ -98,6 +98,12 @@ def test_help():
     assert re.search("usage: python -m bsvd.*exit status", child.stdout, re.S)
 
 
+def test_a_flag_cannot_be_abbreviated(tmp_path):
+    with pytest.raises(SystemExit, match="2"):
+        main(["--w", str(tmp_path / "hashes")])
+    assert not any(tmp_path.iterdir())
+
+
 @pytest.mark.parametrize("variable", ["BSVD_ISA", "BSVD_NUM_THREADS"])
 def test_a_bad_variable_gets_one_line(variable):
     child = run_program(**{variable: "abacus"})
