@@ -94,4 +94,6 @@ def context(
 
 def error(code: int) -> Exception:
     """The exception for this thread's latest failed call, which returned `code`."""
-    return _EXCEPTIONS.get(code, RuntimeError)(text("bsvd_last_error"))
+    # To the caller, a workspace query is part of the operation.
+    message = str(text("bsvd_last_error")).replace("_workspace:", ":", 1)
+    return _EXCEPTIONS.get(code, RuntimeError)(message)

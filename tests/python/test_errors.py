@@ -26,7 +26,7 @@ def test_signed_needs_square_matrices(kind):
 
 @pytest.mark.parametrize("shape", [(513, 513), (600, 513), (513, 600)], ids=str)
 def test_a_short_side_above_the_limit(kind, shape):
-    with raises(ValueError, "bsvd_svd", 513, 512):
+    with raises(ValueError, "bsvd_svd: a is", 513, 512):
         bsvd.svdvals(to(kind, np.ones(shape)))
 
 
