@@ -9,6 +9,8 @@ from ._results import Array, SVDResult, WithInfo
 from ._settings import FULL, THIN, Settings, checked_rtol, checked_settings
 from ._shapes import matmul_batch
 
+_DRIVERS = ("gesvd", "gesvdj", "gesvda")
+
 
 @overload
 def svd(
@@ -78,7 +80,7 @@ def svd(
         max_sweeps: The most Jacobi sweeps for a matrix. One that needs more gets the status
             NOT_CONVERGED. None means a limit that finite input does not reach.
         A: PyTorch's name for `a`.
-        driver: Taken for PyTorch's sake, and without effect: there is one algorithm.
+        driver: None or PyTorch's "gesvd", "gesvdj" or "gesvda", all alike: there is one algorithm.
         out: For PyTorch alone: tensors that the results are copied to, resized if need be.
 
     Returns:
@@ -99,6 +101,8 @@ def svd(
         settings = checked_settings(
             return_info, tie_rtol, max_sweeps, compute_uv, full_matrices, signed
         )
+    if driver is not None and driver not in _DRIVERS:
+        raise ValueError(f"driver must be None or one of {_DRIVERS}, but is {driver!r}")
     if A is not None:
         if a is not None:
             raise TypeError("give a or A, not both")
@@ -148,7 +152,15 @@ def svdvals(
         array([[4., 3.],
                [1., 0.]])
     """
-    return svd(a, compute_uv=False, return_info=return_info, max_sweeps=max_sweeps, A=A, out=out)
+    return svd(
+        a,
+        compute_uv=False,
+        return_info=return_info,
+        max_sweeps=max_sweeps,
+        A=A,
+        driver=driver,
+        out=out,
+    )
 
 
 def svd_backward(

@@ -48,10 +48,16 @@ class Settings(NamedTuple):
         )
 
 
+def _refuse_bool(name: str, value: object) -> None:
+    if isinstance(value, bool) or "bool" in str(getattr(value, "dtype", "")):
+        raise TypeError(f"{name} must be None or a number, but is the bool {value}")
+
+
 def checked_rtol(name: str, rtol: float | None) -> float | None:
     """The relative tolerance `name` as None or a float."""
     if rtol is None:
         return None
+    _refuse_bool(name, rtol)
     try:
         fits = 0 <= rtol < math.inf
     except (TypeError, ValueError, RuntimeError):  # the last two from an array of several
@@ -64,6 +70,7 @@ def checked_rtol(name: str, rtol: float | None) -> float | None:
 
 
 def _checked_max_sweeps(max_sweeps: int) -> int:
+    _refuse_bool("max_sweeps", max_sweeps)
     try:
         limit = operator.index(max_sweeps)
     except TypeError:

@@ -157,6 +157,13 @@ def test_bad_tie_rtol(tie_rtol):
         bsvd.svd_backward(*bsvd.svd(np.eye(2)), tie_rtol=tie_rtol)
 
 
+@pytest.mark.parametrize("name", ["rtol", "rcond", "tie_rtol"])
+@pytest.mark.parametrize("value", [True, False, np.True_, np.array(True), torch.tensor(True)])
+def test_a_bool_is_no_tolerance(name, value):
+    with raises(TypeError, name, "number", "bool"):
+        bsvd.pinv(np.eye(2), **{name: value})
+
+
 def test_a_tolerance_for_each_matrix(kind):
     with raises(TypeError, "rtol", "number", (2,)):
         bsvd.pinv(to(kind, np.ones((2, 3, 3))), to(kind, np.ones(2)))
@@ -165,7 +172,7 @@ def test_a_tolerance_for_each_matrix(kind):
 @pytest.mark.parametrize("function", [bsvd.svd, bsvd.svdvals])
 @pytest.mark.parametrize(
     ("limit", "exception"),
-    [(0, ValueError), (-1, ValueError), (2**31, ValueError), (2.0, TypeError)],
+    [(0, ValueError), (-1, ValueError), (2**31, ValueError), (2.0, TypeError), (True, TypeError)],
 )
 def test_bad_max_sweeps(function, limit, exception):
     with raises(exception, "max_sweeps", limit):

@@ -22,6 +22,13 @@ def test_pytorchs_name_for_the_matrix(function):
         function(a, A=a)
 
 
+@pytest.mark.parametrize("function", [bsvd.svd, bsvd.svdvals])
+def test_only_pytorchs_drivers_are_taken(function):
+    assert_same_bits(function(np.eye(2), driver="gesvda"), function(np.eye(2)))
+    with raises(ValueError, "driver", "gesvdj", "bogus"):
+        function(np.eye(2), driver="bogus")
+
+
 def test_subset_by_index_may_name_all_the_values():
     a = gaussian(2, 4, 3)
     assert_same_bits(bsvd.svd(a, False, True, False, (0, 3)), bsvd.svd(a, False))
