@@ -6,11 +6,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ._operations import SPECTRAL, SVD, Operation
-from ._results import Array, Status
+from ._results import Array
 from ._settings import Settings
 from ._shapes import Shape
-
-_NOT_FINITE = int(Status.NOT_FINITE)
 
 
 def wrong_type(name: str, dtype: object) -> TypeError:
@@ -30,12 +28,10 @@ def spectral_settings(settings: Settings, dtype: object) -> tuple[Settings, Sett
 
 
 def merged_info(first: Array | None, second: Array | None) -> Array | None:
-    """The status of two steps: the flags of both, or NOT_FINITE alone."""
+    """The status of two steps: the flags of both."""
     if first is None or second is None:
         return None
-    both = first | second
-    not_finite = both & _NOT_FINITE
-    return not_finite + (_NOT_FINITE - not_finite) * both
+    return (first | second)[...]  # NumPy's | makes a scalar of 0-d arrays
 
 
 class Adapter(ABC):

@@ -199,7 +199,7 @@ def spectral(
             matrix separately, but the function may differ between matrices.
         signed: As in `svd`: the last value has the sign of det A.
         return_info: Whether to return `(result, info)`, with the `Status` of each matrix. It is
-            NOT_FINITE also where f(S) is not finite.
+            NOT_FINITE also where f(S) is not finite, and OVERFLOW also where S is too large.
         tie_rtol: As in `nearest_rotation`.
         max_sweeps: As in `svd`.
 

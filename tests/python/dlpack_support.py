@@ -48,11 +48,9 @@ class Wrapped(Bare):
         return self.library
 
     def __getitem__(self, key):
-        return self.library.wrap(self.inner[(*key, ...) if ... not in key else key])
+        return self.library.wrap(self.inner[key if key is ... or ... in key else (*key, ...)])
 
-    __or__, __and__ = _elementwise(operator.or_), _elementwise(operator.and_)
-    __add__, __mul__ = _elementwise(operator.add), _elementwise(operator.mul)
-    __rsub__ = _elementwise(lambda x, y: y - x)
+    __or__, __mul__ = _elementwise(operator.or_), _elementwise(operator.mul)
 
 
 class Library:

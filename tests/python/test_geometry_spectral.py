@@ -63,8 +63,19 @@ def test_statuses_of_both_steps(kind):
     a[0, 0, 0], a[3] = np.nan, np.eye(8)
     gains = to(kind, np.float32([[1], [np.inf], [1e6], [1]]))
     _, info = bsvd.spectral(to(kind, a), lambda s: gains * s, return_info=True, max_sweeps=1)
-    flags = [Status.NOT_FINITE, Status.NOT_FINITE, Status.NOT_CONVERGED | Status.OVERFLOW, 0]
-    assert_same_bits(info, np.int32(flags))
+    of_svd = np.int32([Status.NOT_FINITE, Status.NOT_CONVERGED, Status.NOT_CONVERGED, 0])
+    assert_same_bits(info, of_svd | np.int32([0, Status.NOT_FINITE, Status.OVERFLOW, 0]))
+
+
+def test_a_value_that_overflows_before_f(kind):
+    a = to(kind, np.full((2, 2), 3e38, np.float32))
+    y, info = bsvd.spectral(a, lambda s: s.clip(0, 1), return_info=True)
+    assert np.isfinite(host(y)).all()
+    assert_same_bits(info, np.int32(Status.OVERFLOW))
+    y, info = bsvd.spectral(a, lambda s: s / 2, return_info=True)
+    assert np.isnan(host(y)).all()
+    assert_same_bits(info, np.int32(Status.OVERFLOW | Status.NOT_FINITE))
+    assert type(info) is type(a)
 
 
 @pytest.mark.parametrize("a_is_constant", [False, True])
