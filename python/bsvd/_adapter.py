@@ -55,6 +55,10 @@ class Adapter(ABC):
 
     def hermitian(self, a: Array) -> Array:
         """What to decompose if the caller says that the matrices are symmetric."""
+        if a.ndim < 2 or a.shape[-2] != a.shape[-1]:
+            raise ValueError(
+                f"hermitian=True needs square matrices, but a has shape {tuple(a.shape)}"
+            )
         return a
 
     def written(self, results: Sequence[Array], out: object) -> Sequence[Array]:

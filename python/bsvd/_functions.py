@@ -70,8 +70,8 @@ def svd(
         full_matrices: Whether U is (..., m, m) and Vh (..., n, n), or they are (..., m, k) and
             (..., k, n).
         compute_uv: If false, the result is S alone.
-        hermitian: Says that the matrices are symmetric. Both triangles are still read. In JAX
-            the symmetric part is decomposed, as by `jax.numpy`, so the gradient is symmetric.
+        hermitian: Says that the matrices are square and symmetric. For one that is not symmetric
+            the result is unspecified. In JAX the gradient is symmetric, as in `jax.numpy`.
         subset_by_index: Taken for JAX's sake: None, or (0, k) for all the values.
         signed: For square matrices: det U = det Vh = +1, and the last value has the sign of det A.
             The last row of Vh then has whichever sign that takes.

@@ -225,6 +225,17 @@ def test_integers_become_the_default_float(dtype, request):
     assert_same_bits(bsvd.svd(jnp.asarray(a, dtype)), bsvd.svd(a.astype(np.float32)))
 
 
+@pytest.mark.parametrize("wrap", [lambda f: f, jax.jit], ids=["eager", "jit"])
+@pytest.mark.parametrize("dtype", [jnp.bfloat16, np.float32, np.float64])
+def test_hermitian_changes_no_bit_of_a_symmetric_matrix(wrap, dtype):
+    tiny, huge = float(jnp.finfo(dtype).tiny) / 4, float(jnp.finfo(dtype).max)
+    a = np.array([[[x, y], [y, x]] for x, y in [(tiny, 0), (0, tiny), (huge, 1), (-0.0, 0)]], dtype)
+    a[3, 0, 1] = -0.0
+    factors = wrap(partial(bsvd.svd, hermitian=True))(jnp.asarray(a))
+    assert_same_bits(factors, bsvd.svd(a))
+    assert_same_bits(factors.S[:2], np.full((2, 2), tiny, dtype))
+
+
 def test_debugging_modes():
     a = gaussian(2, 3, 3)
     with jax.disable_jit():

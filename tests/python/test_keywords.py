@@ -9,7 +9,7 @@ from support import assert_same_bits, gaussian, leaf, raises, to
 
 
 def test_other_libraries_keywords_change_nothing(kind):
-    a = to(kind, gaussian(3, 3))
+    a = to(kind, gaussian(3, 3) + gaussian(3, 3).T)
     assert_same_bits(bsvd.svd(a, True, True, True, driver="gesvdj"), bsvd.svd(a))
     assert_same_bits(bsvd.svdvals(a, driver="gesvd"), bsvd.svdvals(a))
 
@@ -27,6 +27,19 @@ def test_only_pytorchs_drivers_are_taken(function):
     assert_same_bits(function(np.eye(2), driver="gesvda"), function(np.eye(2)))
     with raises(ValueError, "driver", "gesvdj", "bogus"):
         function(np.eye(2), driver="bogus")
+
+
+@pytest.mark.parametrize("function", [bsvd.svd, bsvd.pinv])
+def test_hermitian_needs_square_matrices(kind, function):
+    with raises(ValueError, "hermitian", "square", (4, 2, 3)):
+        function(to(kind, np.ones((4, 2, 3))), hermitian=True)
+
+
+def test_hermitian_in_a_symbolic_trace():
+    traced = torch.fx.symbolic_trace(lambda a: bsvd.pinv(a, hermitian=True))
+    assert_same_bits(traced(2 * torch.eye(2)), torch.eye(2) / 2)
+    with raises(ValueError, "hermitian", "square", (2, 3)):
+        traced(torch.ones(2, 3))
 
 
 def test_subset_by_index_may_name_all_the_values():

@@ -47,6 +47,26 @@ def _slopes_and_curvatures(f: _Function, s: Array) -> tuple[Array | None, Array 
     return None, None
 
 
+def _mean_with_transpose(a: Array) -> Array:
+    return a / 2 + a.mT / 2
+
+
+@jax.custom_jvp
+def _symmetric_part(a: Array) -> Array:
+    """What jax.numpy decomposes, so that the gradient is symmetric too.
+
+    An entry that equals its mirror image keeps its bits. JAX flushes subnormals in arithmetic and
+    in comparisons, so integers make that choice.
+    """
+    bits = a.view(f"uint{8 * a.dtype.itemsize}")
+    both_zero = (bits | bits.mT) << 1 == 0
+    mean = _mean_with_transpose(a).view(bits.dtype)
+    return jnp.where((bits == bits.mT) | both_zero, bits, mean).view(a.dtype)
+
+
+_symmetric_part.defjvps(lambda direction, *_: _mean_with_transpose(direction))
+
+
 class _Jax(Adapter):
     def takes(self, other: Adapter) -> bool:
         return other is _numpy.ADAPTER
@@ -63,10 +83,7 @@ class _Jax(Adapter):
         return jnp.zeros_like(like, shape=shape)
 
     def hermitian(self, a: Array) -> Array:
-        """The symmetric part, as jax.numpy takes it, so that the gradient is symmetric too."""
-        if a.ndim < 2 or a.shape[-2] != a.shape[-1]:
-            raise ValueError(f"hermitian=True needs square matrices, but a has shape {a.shape}")
-        return a + (a.mT - a) / 2
+        return _symmetric_part(super().hermitian(a))
 
     def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
         return primitive.run(operation, settings, inputs)

@@ -15,6 +15,11 @@ def convert_later(name: str, value: object) -> Array:
     return TENSORS.convert(name, value)
 
 
+def hermitian_later(a: Array) -> Array:
+    """`Adapter.hermitian`, as a node of a graph."""
+    return TENSORS.hermitian(a)
+
+
 def run_later(name: str, inputs: list[Array], *settings: Any) -> list[Array]:
     """`Adapter.run`, as a node of a graph."""
     return TENSORS.run(OPERATIONS[name], Settings(*settings), inputs)
@@ -27,6 +32,9 @@ def _node(proxy: Array, function: Callable[..., Array], *arguments: object) -> A
 class _Proxies(Adapter):
     def convert(self, name: str, value: object) -> Array:
         return _node(value, convert_later, name, value)
+
+    def hermitian(self, a: Array) -> Array:
+        return _node(a, hermitian_later, a)
 
     def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
         results = _node(inputs[0], run_later, operation.name, list(inputs), *settings)
