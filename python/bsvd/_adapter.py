@@ -15,7 +15,7 @@ def wrong_type(name: str, dtype: object) -> TypeError:
     """The error for an argument whose element type is not supported."""
     return TypeError(
         f"{name} has element type {dtype}, but must be float16, bfloat16, float32 or float64 "
-        "(or integer or bool, which become float64)"
+        "(or integer or bool)"
     )
 
 
@@ -38,8 +38,11 @@ class Adapter(ABC):
     """One framework's arrays. Each has `shape`, `ndim`, `dtype.itemsize` and basic indexing."""
 
     @abstractmethod
-    def convert(self, name: str, value: object) -> Array:
-        """The argument `name` as an array of a supported floating-point type and device."""
+    def convert(self, name: str, value: object, dtype: str | None = None) -> Array:
+        """The argument `name` as an array of a supported floating-point type and device.
+
+        Integers and bools get the type named `dtype`, by default float64.
+        """
 
     @abstractmethod
     def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:

@@ -23,9 +23,9 @@ _NULL_STREAM, _LEGACY_STREAM = 0, 1
 
 
 @cache
-def _element_type(name: str, dtype: np.dtype[np.generic]) -> np.dtype[np.generic]:
+def _element_type(name: str, own: np.dtype[np.generic], dtype: str | None) -> np.dtype[np.generic]:
     """CuPy's types are NumPy's, and so are the rules for them."""
-    return _numpy.ADAPTER.convert(name, np.empty(0, dtype)).dtype
+    return _numpy.ADAPTER.convert(name, np.empty(0, own), dtype).dtype
 
 
 @cache
@@ -59,12 +59,12 @@ def _on_device_of(inputs: Sequence[Array], call: Callable[[], _Outputs]) -> _Out
 
 
 class _CuPy(MemoryAdapter):
-    def convert(self, name: str, value: Array) -> Array:
-        dtype = _element_type(name, value.dtype)
-        if dtype == value.dtype:
+    def convert(self, name: str, value: Array, dtype: str | None = None) -> Array:
+        element = _element_type(name, value.dtype, dtype)
+        if element == value.dtype:
             return value
         with value.device:
-            return value.astype(dtype)
+            return value.astype(element)
 
     def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
         return _on_device_of(inputs, partial(super().run, operation, settings, inputs))

@@ -36,8 +36,8 @@ class _Form(NamedTuple):
     dtype: object
 
 
-def _converted(name: str, chunk: Array) -> Array:
-    return adapter_of(chunk).convert(name, chunk)
+def _converted(name: str, chunk: Array, dtype: str | None = None) -> Array:
+    return adapter_of(chunk).convert(name, chunk, dtype)
 
 
 def _run(operation: Operation, settings: Settings, adapter: Adapter, chunks: list[Array]) -> Any:
@@ -159,10 +159,10 @@ class _Dask(Adapter):
     def takes(self, other: Adapter) -> bool:
         return other.__module__ in ("bsvd._numpy", "bsvd._cupy")
 
-    def convert(self, name: str, value: Array) -> Array:
+    def convert(self, name: str, value: Array, dtype: str | None = None) -> Array:
         if not isinstance(value, da.Array):
-            return da.from_array(_converted(name, value), chunks=-1, asarray=False)
-        return value.astype(_converted(name, value._meta).dtype)
+            return da.from_array(_converted(name, value, dtype), chunks=-1, asarray=False)
+        return value.astype(_converted(name, value._meta, dtype).dtype)
 
     def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
         _check_chunk_kinds(operation.inputs, inputs)

@@ -58,6 +58,24 @@ def _check_types(arrays: dict[str, Array], mixed_precision: bool) -> None:
             )
 
 
+def _narrowed(
+    adapter: Adapter, values: dict[str, object], arrays: dict[str, Array], mixed_precision: bool
+) -> dict[str, Array]:
+    """The lists, integers and bools that `convert` made too wide, in the other arguments' type."""
+    narrowest = min(arrays.values(), key=lambda x: x.dtype.itemsize).dtype
+    dtype, size = str(narrowest).removeprefix("torch."), narrowest.itemsize
+    if mixed_precision and size == 2:
+        dtype, size = "float32", 4
+    narrowed = {}
+    for name, value in values.items():
+        if arrays[name].dtype.itemsize > size:
+            is_list = isinstance(value, (list, tuple))
+            array = arrays[name].astype(dtype) if is_list else adapter.convert(name, value, dtype)
+            if array.dtype.itemsize == size:
+                narrowed[name] = array
+    return narrowed
+
+
 def _common_adapter(values: dict[str, object]) -> Adapter:
     (leader, first), *others = values.items()
     adapter = adapter_of(first)
@@ -79,7 +97,8 @@ def convert_all(
 ) -> tuple[Adapter, list[Array]]:
     """The named arguments as arrays of one framework, type and device. An optional None stays.
 
-    With `mixed_precision`, float32 may stand beside one 16-bit type.
+    Lists, integers and bools take the others' type. With `mixed_precision`, float32 may stand
+    beside one 16-bit type, and they take float32 there.
     """
     values = required | {name: value for name, value in optional.items() if value is not None}
     adapter = _common_adapter(values)
@@ -88,5 +107,7 @@ def convert_all(
     for name, array in others:
         adapter.check_devices(first_name, first, name, array)
     if any(array.dtype != first.dtype for _, array in others):
-        _check_types(arrays, mixed_precision)
+        narrowed = _narrowed(adapter, values, arrays, mixed_precision)
+        _check_types({k: x for k, x in arrays.items() if k not in narrowed}, mixed_precision)
+        arrays.update(narrowed)
     return adapter, [arrays.get(name) for name in (*required, *optional)]

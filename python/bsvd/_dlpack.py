@@ -87,10 +87,10 @@ class _Borrowed(_capsule.Tensor):
     def namespace(self) -> Any:
         return self.array.__array_namespace__()
 
-    def as_numpy(self) -> Array:
+    def as_numpy(self, dtype: str | None = None) -> Array:
         is_empty = 0 in self.shape  # and its pointer may be NULL
         view = np.empty(self.shape, self.dtype) if is_empty else np.asarray(self).view(self.dtype)
-        return _numpy.ADAPTER.convert(self.name, view)
+        return _numpy.ADAPTER.convert(self.name, view, dtype)
 
     def from_numpy(self, array: Array) -> Array:
         """`array`, not copied, as this argument's kind of array."""
@@ -99,26 +99,26 @@ class _Borrowed(_capsule.Tensor):
         return result if result.device == device else result.to_device(device)
 
 
-def _without_namespace(name: str, value: Array, on_gpu: bool) -> Array:
+def _without_namespace(name: str, value: Array, on_gpu: bool, dtype: str | None) -> Array:
     """A view in NumPy or CuPy, which stand in for a library that we cannot ask for arrays."""
     if on_gpu:
         cupy = _needed("cupy", f"{name} is on a GPU and has no __array_namespace__ to make results")
         view = cupy.from_dlpack(value)
     else:
         try:
-            view = _Borrowed(name, value, None).as_numpy()
+            view = _Borrowed(name, value, None).as_numpy(dtype)
         except (BufferError, TypeError):
             # DLPack cannot describe all that NumPy can, such as another byte order.
             if not hasattr(value, "__array__"):
                 raise
             view = np.asarray(value)
-    return adapter_of(view).convert(name, view)
+    return adapter_of(view).convert(name, view, dtype)
 
 
 class _OnGPU(MemoryAdapter):
     """Writes into the library's own arrays, on its stream, so that nothing has to wait."""
 
-    def convert(self, name: str, value: Array) -> _Borrowed:
+    def convert(self, name: str, value: Array, dtype: str | None = None) -> _Borrowed:
         return _Borrowed(name, value, _StreamProbe(value).stream)
 
     def readable(self, array: _Borrowed) -> _Borrowed:
@@ -162,18 +162,18 @@ class _DLPack(Adapter):
     def takes(self, other: Adapter) -> bool:
         return other.__module__ in ("bsvd._numpy", "bsvd._cupy")
 
-    def convert(self, name: str, value: Array) -> Array:
+    def convert(self, name: str, value: Array, dtype: str | None = None) -> Array:
         if (adapter := adapter_of(value)) is not self:
-            return adapter.convert(name, value)
+            return adapter.convert(name, value, dtype)
         if isinstance(value, _Borrowed):
             return value
         on_gpu = _is_on_gpu(name, value)
         if not hasattr(value, "__array_namespace__"):
-            return _without_namespace(name, value, on_gpu)
+            return _without_namespace(name, value, on_gpu, dtype)
         array = _ON_GPU.convert(name, value) if on_gpu else _Borrowed(name, value, None)
         if array.type_name in _INTEGERS:
-            namespace = array.namespace
-            return _Borrowed(name, namespace.astype(value, namespace.float64), array.stream)
+            element = getattr(array.namespace, dtype or "float64")
+            return _Borrowed(name, array.namespace.astype(value, element), array.stream)
         return array
 
     def zeros(self, like: Array, shape: Shape) -> Array:

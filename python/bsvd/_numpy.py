@@ -26,12 +26,12 @@ _from_buffer: Callable[[Any], c_char] = c_char.from_buffer
 class HostArrays(MemoryAdapter):
     """NumPy arrays, on the default instruction set."""
 
-    def convert(self, name: str, value: object) -> _Array:
+    def convert(self, name: str, value: object, dtype: str | None = None) -> _Array:
         array = np.asarray(value)
         if array.dtype in _DTYPES:
             return array
         if array.dtype.kind in "biu":
-            return array.astype(np.float64)
+            return array.astype(dtype or np.float64)
         if array.dtype.type is getattr(sys.modules.get("ml_dtypes"), "bfloat16", None):
             _DTYPES[np.dtype(array.dtype.type)] = _library.BFLOAT16
         if (native := np.dtype(array.dtype.type)) in _DTYPES:

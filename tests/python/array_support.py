@@ -69,6 +69,14 @@ def assert_like_numpy(function, wrap, unwrap, batch=(6,), dtype=np.float64):
     assert_same_bits([unwrap(x) for x in outputs], call(function, inputs))
 
 
+def assert_a_mask_takes_the_points_type(wrap, unwrap, dtype=np.float32):
+    """Integer points and bool weights, beside floating-point points."""
+    x, y, mask = np.arange(15).reshape(5, 3) ** 2, gaussian(5, 3, dtype=dtype), np.arange(5) > 0
+    fit = bsvd.procrustes(wrap(x), wrap(y), wrap(mask))
+    expected = bsvd.procrustes(x.astype(dtype), y, mask.astype(dtype))
+    assert_same_bits([unwrap(x) for x in fit], expected)
+
+
 def scattered(x, batch_dims=5):
     """A view of every other matrix, so that no batch dimensions merge."""
     return x[(slice(None, None, 2),) * batch_dims + (...,)]

@@ -8,7 +8,15 @@ import pytest
 import torch
 
 import bsvd
-from array_support import FUNCTIONS, assert_like_numpy, call, flattened, inputs_for, scattered
+from array_support import (
+    FUNCTIONS,
+    assert_a_mask_takes_the_points_type,
+    assert_like_numpy,
+    call,
+    flattened,
+    inputs_for,
+    scattered,
+)
 from dlpack_support import Bare, Legacy, Library
 from support import assert_same_bits, gaussian, run_snippets
 
@@ -101,6 +109,10 @@ def test_the_stand_in_for_torch_svd(compute_uv):
     a = gaussian(5, 4, 3)
     factors = bsvd.compat.svd(cupy.asarray(a), compute_uv=compute_uv)
     assert_same_bits(fetch_all(factors), bsvd.compat.svd(a, compute_uv=compute_uv))
+
+
+def test_integers_take_the_type_of_the_other_arguments():
+    assert_a_mask_takes_the_points_type(cupy.asarray, cupy.asnumpy)
 
 
 def test_arguments_must_agree():

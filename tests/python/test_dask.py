@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import bsvd
-from array_support import FUNCTIONS, call, inputs_for
+from array_support import FUNCTIONS, assert_a_mask_takes_the_points_type, call, inputs_for
 from bsvd import _numpy
 from support import assert_same_bits, gaussian, run_python
 
@@ -174,6 +174,10 @@ def test_mistakes_raise_at_the_call():
         bsvd.procrustes(a, np.ones((4, 3), np.float32))
     with pytest.raises(TypeError, match="one framework"):
         bsvd.procrustes(a, torch.ones(4, 3))
+
+
+def test_integers_take_the_type_of_the_other_arguments():
+    assert_a_mask_takes_the_points_type(da.from_array, lambda x: compute(x)[0])
 
 
 NAMES = """

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import bsvd
-from array_support import FUNCTIONS, assert_like_numpy
+from array_support import FUNCTIONS, assert_a_mask_takes_the_points_type, assert_like_numpy
 from bsvd import _numpy
 from dlpack_support import CUDA, Bare, Handmade, Legacy, Library, Wrapped
 from support import assert_same_bits, gaussian
@@ -127,6 +127,11 @@ def test_an_array_without_a_namespace_mixes_with_numpys_and_lists():
     a, b = gaussian(4, 3), gaussian(3, 2)
     assert_same_bits(bsvd.matmul(Bare(a), b.tolist()), bsvd.matmul(a, b))
     assert_same_bits(bsvd.matmul(a, Bare(b)), bsvd.matmul(a, b))
+
+
+def test_integers_take_the_type_of_the_other_arguments(xp):
+    assert_a_mask_takes_the_points_type(xp.asarray, np.from_dlpack)
+    assert_a_mask_takes_the_points_type(Bare, plain)
 
 
 def test_arguments_must_agree(xp):

@@ -125,6 +125,11 @@ def test_types_that_svd_backward_does_not_mix(names):
         bsvd.svd_backward(vh, vh[0], vh, grad_u)
 
 
+def test_a_clash_of_types_names_only_types_that_were_given(kind):
+    with raises(TypeError, "x and weights", "float64", "float32"):
+        bsvd.procrustes(*(to(kind, np.eye(2, dtype=x)) for x in (np.float64, int, np.float32)))
+
+
 def test_mixed_frameworks(device):
     tensor = to(device, np.eye(2))
     with raises(TypeError, "a and b", "numpy.ndarray", "torch.Tensor"):

@@ -10,6 +10,7 @@ import pytest
 import torch
 
 import bsvd
+from array_support import assert_a_mask_takes_the_points_type
 from bsvd._jax.lowering import register_handlers
 from jax_support import CASES, assert_same_bits, put
 from support import gaussian, run_python, run_snippets
@@ -234,6 +235,12 @@ def test_hermitian_changes_no_bit_of_a_symmetric_matrix(wrap, dtype):
     factors = wrap(partial(bsvd.svd, hermitian=True))(jnp.asarray(a))
     assert_same_bits(factors, bsvd.svd(a))
     assert_same_bits(factors.S[:2], np.full((2, 2), tiny, dtype))
+
+
+def test_integers_take_the_type_of_the_other_arguments(request):
+    assert_a_mask_takes_the_points_type(jnp.asarray, np.asarray)
+    request.getfixturevalue("without_x64")
+    assert_a_mask_takes_the_points_type(jnp.asarray, np.asarray, np.float16)
 
 
 def test_debugging_modes():

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import bsvd
+from array_support import assert_a_mask_takes_the_points_type
 from support import assert_is_svd, assert_same_bits, error_bound, gaussian, host, kind_of, to
 
 SHAPES = [(1, 1), (5, 1, 4), (5, 4, 1), (2, 3, 3, 3), (7, 9, 3), (7, 8, 9), (3, 32, 5), (3, 32, 32)]
@@ -100,6 +101,22 @@ def test_integers_and_bools_become_float64(kind, source):
 
 def test_lists_become_float64():
     assert_same_bits(bsvd.svdvals([[3, 0], [0, 4.0]]), np.array([4.0, 3.0]))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_integers_and_bools_take_the_type_of_the_other_arguments(kind, dtype):
+    assert_a_mask_takes_the_points_type(lambda x: to(kind, x), lambda x: x, dtype)
+    a = to(kind, np.diag(dtype([3, 0.5])))
+    assert_same_bits(bsvd.spectral(a, lambda s: s > 1), np.diag(dtype([1, 0])))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_lists_take_the_type_of_the_other_arguments(dtype):
+    factors = bsvd.svd(gaussian(3, 3, dtype=dtype))
+    u, row = factors.U, [0.1, 1, 0]
+    assert_same_bits(bsvd.matmul(row, u), bsvd.matmul(dtype(row), u))
+    expected = bsvd.svd_backward(*factors, grad_s=np.float32(row))
+    assert_same_bits(bsvd.svd_backward(*factors, grad_s=row), expected)
 
 
 def test_threads_may_call_at_once(kind):

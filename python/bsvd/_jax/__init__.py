@@ -71,12 +71,12 @@ class _Jax(Adapter):
     def takes(self, other: Adapter) -> bool:
         return other is _numpy.ADAPTER
 
-    def convert(self, name: str, value: object) -> Array:
+    def convert(self, name: str, value: object, dtype: str | None = None) -> Array:
         array = jnp.asarray(value)
         if array.dtype.name in _library.DTYPES:
             return array
         if jnp.issubdtype(array.dtype, jnp.integer) or array.dtype == bool:
-            return array.astype(float)
+            return array.astype(dtype or float)
         raise wrong_type(name, array.dtype)
 
     def zeros(self, like: Array, shape: Shape) -> Array:

@@ -10,9 +10,9 @@ from .._settings import Settings
 from . import ADAPTER as TENSORS
 
 
-def convert_later(name: str, value: object) -> Array:
+def convert_later(name: str, value: object, dtype: str | None) -> Array:
     """`Adapter.convert`, as a node of a graph."""
-    return TENSORS.convert(name, value)
+    return TENSORS.convert(name, value, dtype)
 
 
 def hermitian_later(a: Array) -> Array:
@@ -30,8 +30,8 @@ def _node(proxy: Array, function: Callable[..., Array], *arguments: object) -> A
 
 
 class _Proxies(Adapter):
-    def convert(self, name: str, value: object) -> Array:
-        return _node(value, convert_later, name, value)
+    def convert(self, name: str, value: object, dtype: str | None = None) -> Array:
+        return _node(value, convert_later, name, value, dtype)
 
     def hermitian(self, a: Array) -> Array:
         return _node(a, hermitian_later, a)

@@ -36,23 +36,23 @@ _strides = lru_cache(1024)(dense_strides)
 class Tensors(MemoryAdapter):
     """Tensors without derivatives."""
 
-    def convert(self, name: str, value: Any) -> Tensor:
+    def convert(self, name: str, value: Any, dtype: str | None = None) -> Tensor:
         tensor: Tensor = value
         if not (tensor.is_cuda or tensor.is_cpu or tensor.is_meta):
             raise ValueError(f"{name} is on {tensor.device}, but must be on the CPU or a CUDA GPU")
         if tensor.layout != torch.strided or tensor.is_nested:
             kind = "is nested" if tensor.is_nested else f"has layout {tensor.layout}"
             raise TypeError(f"{name} {kind}, but must be a dense tensor")
-        dtype = tensor.dtype
-        if dtype is torch.float32 or dtype is torch.float64:
+        own = tensor.dtype
+        if own is torch.float32 or own is torch.float64:
             return tensor
-        if dtype in _DTYPES:
+        if own in _DTYPES:
             # Autocast hands over 16-bit results beside float32 data, and linear algebra wants 32.
             autocast = not tensor.is_meta and torch.is_autocast_enabled(tensor.device.type)
             return tensor.float() if autocast else tensor
         if tensor.is_floating_point() or tensor.is_complex() or tensor.is_quantized:
-            raise wrong_type(name, dtype)
-        return tensor.double()
+            raise wrong_type(name, own)
+        return tensor.to(getattr(torch, dtype or "float64"))
 
     def zeros(self, like: Tensor, shape: Shape) -> Tensor:
         return like.new_zeros(shape)
