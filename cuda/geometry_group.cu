@@ -43,8 +43,8 @@ using kernel_class = size_class<void (*)(geometry_params)>;
 template <int ROWS, int COLS>
 constexpr kernel_class sized = {ROWS, COLS, geometry_group_kernel<ROWS, COLS>};
 
-constexpr kernel_class CLASSES[] = {sized<8, 8>,   sized<12, 12>, sized<16, 4>,  sized<16, 16>,
-                                    sized<24, 24>, sized<32, 4>,  sized<32, 12>, sized<32, 32>};
+constexpr kernel_class CLASSES[] = {sized<8, 8>,  sized<16, 4>,  sized<12, 12>, sized<16, 16>,
+                                    sized<32, 4>, sized<32, 12>, sized<24, 24>, sized<32, 32>};
 
 // Threads without columns idle through the sweeps, which costs more than having few warps does.
 constexpr int SWEEPS_BUDGET = 36 << 10;

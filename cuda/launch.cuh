@@ -69,7 +69,8 @@ struct size_class {
     Kernel kernel;
 };
 
-// The first class that holds the shape, with exactly its columns if `exact_cols`.
+// The first class that holds the shape, with exactly its columns if `exact_cols`. So a table lists
+// its cheapest first: a narrow matrix is slow in a class of many columns.
 template <typename Kernel, size_t COUNT>
 const size_class<Kernel> *find_class(const size_class<Kernel> (&classes)[COUNT], int64_t rows,
                                      int64_t cols, bool exact_cols) {

@@ -46,10 +46,10 @@ template <int ROWS, int COLS>
 constexpr kernel_class sized = {ROWS, COLS, svd_group_kernel<ROWS, COLS, false>};
 
 constexpr kernel_class CLASSES[] = {
-    sized<7, 7>,   sized<8, 8>,   sized<9, 9>,   sized<10, 10>, sized<12, 4>,  sized<12, 12>,
-    sized<14, 14>, sized<16, 4>,  sized<16, 8>,  sized<16, 16>, sized<18, 18>, sized<20, 20>,
-    sized<22, 22>, sized<24, 4>,  sized<24, 12>, sized<24, 24>, sized<28, 28>, sized<32, 4>,
-    sized<32, 8>,  sized<32, 16>, sized<32, 32>};
+    sized<7, 7>,   sized<12, 4>,  sized<8, 8>,   sized<9, 9>,   sized<16, 4>,  sized<10, 10>,
+    sized<12, 12>, sized<16, 8>,  sized<14, 14>, sized<16, 16>, sized<24, 4>,  sized<18, 18>,
+    sized<24, 12>, sized<32, 4>,  sized<20, 20>, sized<32, 8>,  sized<22, 22>, sized<24, 24>,
+    sized<32, 16>, sized<28, 28>, sized<32, 32>};
 
 template <int SIDE>
 constexpr kernel_class exact = {SIDE, SIDE, svd_group_kernel<SIDE, SIDE, true>};
