@@ -30,7 +30,7 @@ static const example EXAMPLES[] = {
     {SMALL "--peers gesvd --peers gesdd", 0, {"gesvd", "gesdd"}, NULL},
     {SMALL "--operation all --dtype all",
      0,
-     {"procrustes-both 3x3 float64", "44 of 44 cases"},
+     {"procrustes-both 3x3 float64", "48 of 48 cases"},
      NULL},
     {BRIEF "--device cpu int8.npy", 0, {"svd 2x2 float64 int8.npy", "1 of 1 cases"}, NULL},
     {BRIEF EVERY_OPERATION "--dtype float32,float64 --count 8 hard.npy",
