@@ -164,8 +164,9 @@ static bsvd_code cpu_matmul(const bsvd_context *context, const matmul_job *job) 
 
 static bsvd_code cpu_geometry(const bsvd_context *context, const geometry_job *job) {
     const geometry_form form = job->form;
-    return decomposers_for(context, job->dtype, job->batch.count, form.m,
-                           form.with_p && form.wide ? form.m : form.n)
+    const int64_t cols = form.with_p && form.wide ? form.m : form.n;
+    return (takes_svd(form) ? sweepers_for : decomposers_for)(context, job->dtype, job->batch.count,
+                                                              form.m, cols)
         ->geometry(job, context->threads, kernels_for(context, job->dtype)->across);
 }
 
