@@ -89,8 +89,9 @@ compile() {
     cmake --build "$build" --target "$1" >&2
 }
 
-# Runs the build's tests, with more arguments for ctest.
+# Runs the build's tests, with more arguments for ctest, which does not show why any skipped.
 run_c_tests() {
     ctest --test-dir "$build" --parallel "$CMAKE_BUILD_PARALLEL_LEVEL" --output-on-failure \
-        --no-tests=error "$@"
+        --no-tests=error --timeout 1200 "$@" || return
+    sed -n '/^SKIPPED/p' "$build/Testing/Temporary/LastTest.log" | sort -u
 }

@@ -27,14 +27,16 @@ install_bsvd() {
 
 # The C program must print what it does when linked with BUILD's library.
 expect_programs_work() {
-    local bits program
+    local bits program printed
     bits=$("$build/bin/bsvd-consumer")
     [[ $bits == $'9.5255 0.5143\nstatuses 0 1, bits '* ]] || fail "bsvd-consumer printed $bits"
     for program in "$1"/c_bsvd{,_static}; do
-        expect_equal "$program" "$("$program")" "$bits"
+        printed=$("$program")
+        expect_equal "$program" "$printed" "$bits"
     done
     for program in "$1"/cpp_bsvd{,_static}; do
-        expect_equal "$program" "$("$program")" "9.5255 0.5143, subnormals kept"
+        printed=$("$program")
+        expect_equal "$program" "$printed" "9.5255 0.5143, subnormals kept"
     done
     [[ $(readelf -d "$1"/c*_static) != *libbsvd* ]] || fail "a static program needs libbsvd.so"
 }

@@ -68,7 +68,27 @@ START_TEST(in_any_floating_point_mode_on_threads) {
 }
 END_TEST
 
+/* Where subnormal numbers are flushed, a comparison would take them for 0, the default. */
+START_TEST(with_a_subnormal_tolerance) {
+    problem p = solve(with_pinv_rtol(geometry_of(OP_PINV, DIAGONAL(2, 1, 0x1p-60), 0), 0));
+    expect_same_bits("inverse", p.inverse, DIAGONAL(2, 1, 0x1p60));
+    p.options.flags = 0;
+    p.options.pinv_rtol = 1e-310;
+    expect_repeats_in_mode(p, &modes[LENGTH(modes) - 1]);
+
+    call c = call_new(p, (setup){0});
+    c.args.options.pinv_rtol = -1e-310;
+    const uint64_t usual = read_control();
+    write_control(usual | FLUSH_BITS);
+    const bsvd_code code = invoke(&c.args);
+    write_control(usual);
+    expect_error(code, BSVD_ERROR_ARGUMENT, "options.pinv_rtol");
+    call_free(&c);
+}
+END_TEST
+
 void callers_tests(TCase *tests) {
+    tcase_add_test(tests, with_a_subnormal_tolerance);
     tcase_add_loop_test(tests, in_any_floating_point_mode, 0, sample_count());
     tcase_add_loop_test(tests, in_any_floating_point_mode, FIRST_GEOMETRY_SAMPLE,
                         geometry_samples_end());

@@ -2,6 +2,7 @@
 #include "suites.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -72,8 +73,11 @@ START_TEST(in_a_child_forked_after_threads) {
     expect_ok(invoke(&in_parent.args));
 
     const pid_t child = fork();
-    if (child == 0)
+    if (child == 0) {
+        (void)signal(SIGALRM, SIG_DFL); /* check has a handler of its own */
+        alarm(120);                     /* so that a deadlock fails this test alone */
         _exit(invoke(&in_child.args) != BSVD_OK || !same_memory(&in_child, &in_parent));
+    }
     int outcome = -1;
     require(child > 0 && waitpid(child, &outcome, 0) == child, "could not fork");
     require(outcome == 0, "the child failed or gave other bits: wait status 0x%x", outcome);
