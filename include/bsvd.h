@@ -188,7 +188,8 @@ enum bsvd_option_flags {
 };
 
 /* NULL options mean every default. Zero is the default of each field but `size`. An operation
- * ignores the options of other operations, so one struct can serve a forward and its backward. */
+ * ignores the valid options of other operations, unless it says otherwise, so one struct can serve
+ * a forward and its backward. */
 typedef struct bsvd_options {
     size_t size;        /* sizeof(bsvd_options): later releases may add fields */
     uint32_t flags;     /* an OR of bsvd_option_flags */

@@ -4,20 +4,12 @@
 
 #include "bsvd.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 /* Records this thread's message, and returns `code`. */
 __attribute__((format(printf, 2, 3), cold)) bsvd_code bsvd_fail(bsvd_code code, const char *format,
                                                                 ...);
 
 /* Returns `code`. If it is a failure, first puts the function's name before the message. */
 bsvd_code bsvd_report(const char *function, bsvd_code code);
-
-#ifdef __cplusplus
-}
-#endif
 
 /* Passes a failure on to the caller. */
 #define TRY(call)                                                                                  \

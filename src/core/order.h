@@ -3,8 +3,8 @@
  * The columns stand in a row of seats, with one empty seat at the end if their number is odd. Even
  * steps pair seats (0, 1), (2, 3), ... and odd steps (1, 2), (3, 4), ...; each pair then changes
  * seats. After as many steps as seats every two columns have met once, the lower on the left, and
- * the row is reversed. cuda/ring.cuh moves its columns just so. Everywhere else they stay
- * put, and `column_at` says who would sit where. */
+ * the row is reversed. Code that gives a pair of seats a lane or a thread moves its columns just
+ * so. Elsewhere they stay put, and `column_at` says who would sit where. */
 #ifndef BSVD_CORE_ORDER_H
 #define BSVD_CORE_ORDER_H
 
