@@ -58,18 +58,25 @@ def _check_types(arrays: dict[str, Array], mixed_precision: bool) -> None:
             )
 
 
+def _is_python_numbers(value: object) -> bool:
+    if isinstance(value, (list, tuple)):
+        return all(map(_is_python_numbers, value))
+    return isinstance(value, (int, float))
+
+
 def _narrowed(
     adapter: Adapter, values: dict[str, object], arrays: dict[str, Array], mixed_precision: bool
 ) -> dict[str, Array]:
     """The lists, integers and bools that `convert` made too wide, in the other arguments' type."""
-    narrowest = min(arrays.values(), key=lambda x: x.dtype.itemsize).dtype
-    dtype, size = str(narrowest).removeprefix("torch."), narrowest.itemsize
+    # torch.compile cannot follow a `key` of min.
+    types = [(x.dtype.itemsize, str(x.dtype).removeprefix("torch.")) for x in arrays.values()]
+    size, dtype = min(types)
     if mixed_precision and size == 2:
         dtype, size = "float32", 4
     narrowed = {}
     for name, value in values.items():
         if arrays[name].dtype.itemsize > size:
-            is_list = isinstance(value, (list, tuple))
+            is_list = _is_python_numbers(value)
             array = arrays[name].astype(dtype) if is_list else adapter.convert(name, value, dtype)
             if array.dtype.itemsize == size:
                 narrowed[name] = array

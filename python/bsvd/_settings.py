@@ -49,7 +49,9 @@ class Settings(NamedTuple):
 
 
 def _refuse_bool(name: str, value: object) -> None:
-    if isinstance(value, bool) or "bool" in str(getattr(value, "dtype", "")):
+    # torch.compile cannot look for an attribute of a number that varies.
+    dtype = "" if isinstance(value, (int, float)) else str(getattr(value, "dtype", ""))
+    if isinstance(value, bool) or "bool" in dtype:
         raise TypeError(f"{name} must be None or a number, but is the bool {value}")
 
 

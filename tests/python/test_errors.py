@@ -130,6 +130,11 @@ def test_a_clash_of_types_names_only_types_that_were_given(kind):
         bsvd.procrustes(*(to(kind, np.eye(2, dtype=x)) for x in (np.float64, int, np.float32)))
 
 
+def test_a_list_of_arrays_keeps_their_type():
+    with raises(TypeError, "a and b", "float32", "float64"):
+        bsvd.matmul(np.eye(2, dtype=np.float32), [np.eye(2) / 3] * 2)
+
+
 def test_mixed_frameworks(device):
     tensor = to(device, np.eye(2))
     with raises(TypeError, "a and b", "numpy.ndarray", "torch.Tensor"):

@@ -59,6 +59,26 @@ def test_inductor(device):
         assert_same_bits(results(compiled, [leaf(device, a)]), results(function, [leaf("cpu", a)]))
 
 
+def test_settings_that_vary():
+    def function(a, rtol, sweeps):
+        return bsvd.pinv(a, rtol), bsvd.svdvals(a, max_sweeps=sweeps)
+
+    a = torch.tensor(gaussian(7, 4, 4))
+    compiled = torch.compile(function, backend="eager", fullgraph=True)
+    for rtol, sweeps in ((0.5, 20), (0.25, 30), (0.125, 40)):
+        assert_same_bits(compiled(a, rtol, sweeps), function(a, rtol, sweeps))
+
+
+def test_mixed_types():
+    def function(a):
+        grad = bsvd.svd_backward(*bsvd.svd(a), grad_s=a[..., 0].half())
+        fit = bsvd.procrustes(a, a.flip(-1), a[..., 0] > -1)
+        return grad, fit.rotation, bsvd.spectral(a, lambda s: s > 1)
+
+    a = torch.tensor(gaussian(7, 4, 4, dtype=np.float32))
+    assert_same_bits(torch.compile(function, backend="eager", fullgraph=True)(a), function(a))
+
+
 def test_keywords_and_named_tuples():
     def function(a):
         fit, info = bsvd.procrustes(a, a.flip(-1), return_info=True, tie_rtol=0.5, max_sweeps=1)
