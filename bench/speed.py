@@ -81,7 +81,7 @@ def shapes(text: str) -> list[Shape]:
 
 def report_path(text: str) -> Path:
     """The target of --save, which after a forgotten name would be the first file of matrices."""
-    if text.startswith("--") or text.lower().endswith(".npy"):
+    if text.startswith("-") or text.lower().endswith(".npy"):
         raise argparse.ArgumentTypeError(f"expected a name for the JSON report, not '{text}'")
     return Path(text)
 
@@ -157,6 +157,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = make_parser()
     options = parser.parse_args(arguments)
     options.framework = list(dict.fromkeys(options.framework or FRAMEWORKS))
+    options.dtype = options.dtype and list(dict.fromkeys(options.dtype))
     if options.earlier and not options.plots:
         parser.error("--from needs --plots")
     if options.earlier:

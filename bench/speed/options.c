@@ -142,7 +142,7 @@ static void fill_defaults(selection *s) {
 /* After a forgotten name, --save would take the next option or the first file of matrices. */
 static bool names_a_report(const char *path) {
     const char *suffix = strrchr(path, '.');
-    return *path && strncmp(path, "--", 2) != 0 && !(suffix && strcasecmp(suffix, ".npy") == 0);
+    return *path && *path != '-' && !(suffix && strcasecmp(suffix, ".npy") == 0);
 }
 
 bool options_parse(int argc, char **argv, options *out) {

@@ -17,11 +17,13 @@ static bool is_open_as(int descriptor, const struct stat *file) {
            other.st_ino == file->st_ino;
 }
 
-/* A device, a pipe, or the file behind /dev/stdout must not be replaced. */
+/* A device, a pipe, the file behind /dev/stdout, or a link to no file must not be replaced. */
 static bool is_stream(const char *path) {
     struct stat file;
-    return stat(path, &file) == 0 && (!S_ISREG(file.st_mode) || is_open_as(STDOUT_FILENO, &file) ||
-                                      is_open_as(STDERR_FILENO, &file));
+    if (stat(path, &file) != 0)
+        return lstat(path, &file) == 0;
+    return !S_ISREG(file.st_mode) || is_open_as(STDOUT_FILENO, &file) ||
+           is_open_as(STDERR_FILENO, &file);
 }
 
 static bool write_and_close(FILE *to) {

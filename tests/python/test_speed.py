@@ -2,18 +2,16 @@
 
 import importlib
 import json
-import os
 import signal
 import subprocess
 import sys
 from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import bsvd
-from support import ROOT, gaussian
+from support import BUILD, ROOT, gaussian
 
 BRIEF = ["--time", "1", "--memory", "1"]
 NUMPY = ["--device", "cpu", "--framework", "numpy"]
@@ -46,7 +44,7 @@ def part(speed):
 
 
 def c_program():
-    program = Path(os.environ.get("BSVD_BUILD_DIR", ROOT / "build"), "bin/bsvd-speed")
+    program = BUILD / "bin/bsvd-speed"
     if not program.exists():
         pytest.skip("bsvd-speed is not built")
     return program
@@ -233,7 +231,7 @@ def contents(folder):
     return {x.name: x.read_text() for x in folder.iterdir()}
 
 
-@pytest.mark.parametrize("name", ["a.npy", "--json"])
+@pytest.mark.parametrize("name", ["a.npy", "--json", "-h"])
 def test_save_without_a_name_is_refused(command, tmp_path, name):
     (tmp_path / "a.npy").write_text("matrices")
     done = subprocess.run(
@@ -273,6 +271,12 @@ def test_saving_keeps_links_and_permissions(command, tmp_path):
     subprocess.run([*command, "--save", link], capture_output=True, check=True)
     assert results_of(report.read_text())
     assert (link.is_symlink(), report.stat().st_mode & 0o777) == (True, 0o600)
+
+
+def test_saving_follows_a_link_to_a_new_file(command, tmp_path):
+    (tmp_path / "latest.json").symlink_to("run.json")
+    subprocess.run([*command, "--save", tmp_path / "latest.json"], capture_output=True, check=True)
+    assert results_of((tmp_path / "run.json").read_text())
 
 
 def test_saving_to_stdout_follows_the_table(command, tmp_path):
@@ -333,7 +337,7 @@ def test_the_gpu_may_be_named_as_in_the_report(speed):
 
 def test_all_may_be_an_item_of_a_list(speed):
     assert "2 of 2 cases" in speed(*NUMPY, "--shape", "2x2", "--dtype", "all")[1]
-    assert "float64" in speed(*NUMPY, "--shape", "2x2", "--dtype", "float32,all")[1]
+    assert "2 of 2 cases" in speed(*NUMPY, "--shape", "2x2", "--dtype", "float32,all")[1]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
