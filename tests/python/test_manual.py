@@ -98,6 +98,7 @@ def shortened(command):
     if os.environ.get("BSVD_REQUIRE_GPU") != "1":
         command = command.replace("--device cuda", "--device cpu")
     command = command.replace("cpu:avx2", "cpu")
+    command = re.sub(r"(\d+)-\d\d+", r"\1-\1", command)  # a long range of sizes, as in 1-64x1-64
     if "bsvd-accuracy" in command:
         return command + ("" if re.search("--count|npy", command) else " --count 2")
     if not re.search(r"bsvd-speed|speed\.py", command) or "--from" in command:
