@@ -80,7 +80,6 @@ add_library(bsvd_speed_objects OBJECT
   speed/spread.c
   speed/station.c
   speed/task.c)
-target_compile_definitions(bsvd_speed_objects PRIVATE _XOPEN_SOURCE=700) # for realpath
 foreach(program accuracy speed)
   target_link_libraries(bsvd_${program}_objects PUBLIC bsvd_common)
   add_executable(bsvd-${program})

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 import sys
 import tempfile
 from contextlib import suppress
@@ -19,8 +20,9 @@ def _is_stream(path: Path) -> bool:
 
 def try_saving(path: Path) -> None:
     """Raises OSError if the report cannot be written there, and changes nothing."""
-    if path.exists() and not path.is_fifo():  # to close a pipe would end its reader
-        path.open("a").close()
+    with suppress(FileNotFoundError):
+        if not stat.S_ISFIFO(path.stat().st_mode):  # to close a pipe would end its reader
+            path.open("a").close()
     if not _is_stream(path):
         tempfile.TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,11 +18,11 @@ static bool is_open_as(int descriptor, const struct stat *file) {
            other.st_ino == file->st_ino;
 }
 
-/* A device, a pipe, the file behind /dev/stdout, or a link to no file must not be replaced. */
+/* A device, a pipe, or the file behind /dev/stdout must not be replaced. */
 static bool is_stream(const char *path) {
     struct stat file;
     if (stat(path, &file) != 0)
-        return lstat(path, &file) == 0;
+        return false;
     return !S_ISREG(file.st_mode) || is_open_as(STDOUT_FILENO, &file) ||
            is_open_as(STDERR_FILENO, &file);
 }
@@ -33,12 +34,30 @@ static bool write_and_close(FILE *to) {
     return fclose(to) == 0 && written;
 }
 
+/* Follows links, which must not loop. Unlike realpath, it needs no file at their end. */
+static bool find_target(const char *path) {
+    char link[PATH_MAX];
+    for (size_t folder = 0;;) {
+        const size_t room = sizeof target - folder;
+        if ((size_t)snprintf(target + folder, room, "%s", path) >= room) {
+            errno = ENAMETOOLONG;
+            return false;
+        }
+        const ssize_t size = readlink(target, link, sizeof link - 1);
+        if (size < 0)
+            return true;
+        link[size] = '\0';
+        const char *slash = strrchr(target, '/');
+        folder = link[0] == '/' || !slash ? 0 : (size_t)(slash + 1 - target);
+        path = link;
+    }
+}
+
 static bool can_replace(const char *path) {
-    if (!realpath(path, target))
-        snprintf(target, sizeof target, "%s", path);
+    if ((access(path, W_OK) != 0 && errno != ENOENT) || !find_target(path))
+        return false;
     snprintf(temporary, sizeof temporary, "%s.%ld.tmp", target, (long)getpid());
-    return (access(path, W_OK) == 0 || errno == ENOENT) && write_and_close(fopen(temporary, "w")) &&
-           remove(temporary) == 0;
+    return write_and_close(fopen(temporary, "w")) && remove(temporary) == 0;
 }
 
 static bool replace(void) {

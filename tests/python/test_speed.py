@@ -1,7 +1,9 @@
 """bench/speed.py checks what it times, explains bad input, and draws its plots."""
 
+import errno
 import importlib
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -228,7 +230,7 @@ def test_a_bad_output_path_stops_before_measuring(speed, tmp_path, option, path)
 
 
 def contents(folder):
-    return {x.name: x.read_text() for x in folder.iterdir()}
+    return {x.name: x.read_text() for x in folder.iterdir() if not x.is_symlink()}
 
 
 @pytest.mark.parametrize("name", ["a.npy", "--json", "-h"])
@@ -242,9 +244,10 @@ def test_save_without_a_name_is_refused(command, tmp_path, name):
     assert contents(tmp_path) == {"a.npy": "matrices"}
 
 
-@pytest.mark.parametrize("name", ["earlier.json", "new.json"])
+@pytest.mark.parametrize("name", ["earlier.json", "new.json", "link.json"])
 def test_an_interrupted_run_saves_nothing(command, tmp_path, name):
     (tmp_path / "earlier.json").write_text("earlier")
+    (tmp_path / "link.json").symlink_to("new.json")
     long_run = [*command, "--shape", "2-64x2-64", "--save", tmp_path / name]
     with subprocess.Popen(long_run, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
@@ -273,10 +276,23 @@ def test_saving_keeps_links_and_permissions(command, tmp_path):
     assert (link.is_symlink(), report.stat().st_mode & 0o777) == (True, 0o600)
 
 
-def test_saving_follows_a_link_to_a_new_file(command, tmp_path):
-    (tmp_path / "latest.json").symlink_to("run.json")
+def test_saving_follows_links_to_a_new_file(command, tmp_path):
+    (tmp_path / "runs").mkdir()
+    (tmp_path / "latest.json").symlink_to(tmp_path / "runs/today.json")
+    (tmp_path / "runs/today.json").symlink_to("run.json")
     subprocess.run([*command, "--save", tmp_path / "latest.json"], capture_output=True, check=True)
-    assert results_of((tmp_path / "run.json").read_text())
+    assert results_of((tmp_path / "runs/run.json").read_text())
+
+
+@pytest.mark.parametrize(
+    ("target", "cause"), [("link.json", errno.ELOOP), ("absent/run.json", errno.ENOENT)]
+)
+def test_a_link_that_leads_nowhere_stops_before_measuring(command, tmp_path, target, cause):
+    link = tmp_path / "link.json"
+    link.symlink_to(target)
+    done = subprocess.run([*command, "--save", link], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, link.is_symlink()) == (2, "", True)
+    assert os.strerror(cause) in done.stderr
 
 
 def test_saving_to_stdout_follows_the_table(command, tmp_path):
