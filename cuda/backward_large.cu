@@ -3,8 +3,9 @@
 // thread for each entry. So one long matrix fills the card as well as many short ones do.
 #include "core/gradient_terms.h"
 #include "core/tile.h"
-#include "each.cuh"
 #include "launchers.cuh"
+#include "queue.cuh"
+#include "view.cuh"
 #include "workspace.cuh"
 
 namespace PRECISION {

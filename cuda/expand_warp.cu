@@ -3,10 +3,10 @@
 // registers, so that each weight that it loads serves them all, and writes the result over them.
 #include "core/qr.h"
 #include "core/sign.h"
-#include "each.cuh"
 #include "launchers.cuh"
 #include "per_group.cuh"
 #include "piece.cuh"
+#include "view.cuh"
 #include "workspace.cuh"
 
 namespace PRECISION {

@@ -6,8 +6,9 @@
 
 #include "core/geometry/steps.h"
 #include "core/product.h"
-#include "each.cuh"
 #include "launchers.cuh"
+#include "queue.cuh"
+#include "view.cuh"
 #include "workspace.cuh"
 
 namespace PRECISION {

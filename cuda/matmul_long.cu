@@ -8,9 +8,10 @@
 // a thread for each chunk of each, which reads straight from global memory.
 #include <algorithm>
 
-#include "each.cuh"
 #include "launchers.cuh"
 #include "matmul_stack.cuh"
+#include "queue.cuh"
+#include "view.cuh"
 
 namespace PRECISION {
 namespace {

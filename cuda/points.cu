@@ -6,8 +6,9 @@
 #define BSVD_LONG_TILES
 #include "core/points/gradient.h"
 #include "core/points/summary.h"
-#include "each.cuh"
+#include "element.h"
 #include "launchers.cuh"
+#include "queue.cuh"
 
 namespace PRECISION {
 namespace {

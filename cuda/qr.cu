@@ -4,10 +4,11 @@
 //   - part of a warp, if its registers hold the matrix (qr_warp.cu);
 //   - a block, with the matrix in the caches, while a cache can hold one for each multiprocessor;
 //   - the whole card above that, with two launches for each step.
-#include "each.cuh"
 #include "launchers.cuh"
 #include "qr_padding.cuh"
 #include "qr_steps.cuh"
+#include "queue.cuh"
+#include "view.cuh"
 #include "workspace.cuh"
 
 namespace PRECISION {
@@ -17,6 +18,9 @@ constexpr int BLOCK_THREADS = 256, MOST_THREADS = 512;
 
 // A nearly square matrix leaves no workspace for the sums of the whole card.
 bool takes_card(int64_t m, int64_t n) { return m > 4096 || (m * n > 1 << 16 && m >= 3 * n); }
+
+// A column's dot and its partials. In memory, the dots of all columns come first.
+SHARED_RULE int64_t sums_per_column(int64_t chains) { return partials_for(chains) + 1; }
 
 struct qr_params {
     int64_t first_block;
@@ -33,7 +37,7 @@ struct qr_params {
     }
     __device__ real *r(int64_t matrix) const { return out.r + matrix * cols() * cols(); }
     __device__ real *dots(int64_t matrix) const {
-        return out.sums + matrix * cols() * (partials_for(chains) + 1);
+        return out.sums + matrix * cols() * sums_per_column(chains);
     }
     __device__ real *partials(int64_t matrix) const { return dots(matrix) + cols(); }
 };
@@ -153,7 +157,7 @@ void qr_across_card(launch_queue &queue, qr_params p, bool keeps_q) {
 } // namespace
 
 int64_t qr_sums_size(int64_t m, int64_t n) {
-    return takes_card(m, n) ? n * (partials_for(chains_for(m)) + 1) : 0;
+    return takes_card(m, n) ? n * sums_per_column(chains_for(m)) : 0;
 }
 
 cudaError_t qr(const operand &a, const batch_shape &batch, const qr_arrays &out, bool keeps_q,
@@ -166,7 +170,7 @@ cudaError_t qr(const operand &a, const batch_shape &batch, const qr_arrays &out,
         qr_across_card(queue, p, keeps_q);
     else
         queue.run(qr_block_kernel, p, batch.count, block_threads(p, batch.count),
-                  a.cols * (partials_for(p.chains) + 1) * sizeof(real));
+                  a.cols * sums_per_column(p.chains) * sizeof(real));
     return queue.error;
 }
 

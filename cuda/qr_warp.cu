@@ -2,10 +2,10 @@
 // one chain's rows of a few columns, and column j belongs to group j % groups. Only the first n
 // rows, in which the reflectors are made, pass through shared memory.
 #include "core/qr.h"
-#include "each.cuh"
 #include "launchers.cuh"
 #include "qr_padding.cuh"
 #include "reduce.cuh"
+#include "view.cuh"
 
 namespace PRECISION {
 namespace {

@@ -6,9 +6,9 @@
 
 #include "core/factors.h"
 #include "core/precondition.h"
-#include "each.cuh"
 #include "launchers.cuh"
 #include "reduce.cuh"
+#include "view.cuh"
 
 namespace PRECISION {
 

@@ -1,9 +1,10 @@
 // The SVD of a tall matrix: QR, the SVD of R by the kernel for its size, and the left vectors by
 // core/qr.h. All rows of those but the first n are a plain matrix product.
 #include "core/qr.h"
-#include "each.cuh"
 #include "launchers.cuh"
 #include "leader.cuh"
+#include "queue.cuh"
+#include "view.cuh"
 #include "workspace.cuh"
 
 namespace PRECISION {

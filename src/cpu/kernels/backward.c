@@ -2,6 +2,7 @@
 #include "core/backward.h"
 #include "cpu/kernels.h"
 #include "cpu/kernels/pack.h"
+#include "cpu/kernels/scratch.h"
 #include "cpu/parallel.h"
 
 INLINE void run_shape(const backward_job *job, int64_t first, int64_t end, lane *scratch, idx m,

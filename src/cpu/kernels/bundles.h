@@ -4,6 +4,7 @@
 
 #include "cpu/kernels/across.h"
 #include "cpu/kernels/pack.h"
+#include "cpu/kernels/scratch.h"
 
 /* Between a column, and the position of a bundle whose first entry is `bundled`. */
 INLINE void move_column(direction way, real *bundled, real *column, idx rows) {

@@ -2,6 +2,7 @@
 #include "core/geometry/run.h"
 #include "cpu/kernels/decompose.h"
 #include "cpu/kernels/pack.h"
+#include "cpu/kernels/scratch.h"
 #include "cpu/parallel.h"
 
 typedef struct planned_job {

@@ -4,6 +4,7 @@
 #include "core/sum.h"
 #include "cpu/kernels.h"
 #include "cpu/kernels/pack.h"
+#include "cpu/kernels/scratch.h"
 #include "cpu/parallel.h"
 
 /* A unit of a large product is a panel of c. A small product is no larger than SMALL_SIDE. */

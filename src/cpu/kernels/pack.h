@@ -103,16 +103,4 @@ INLINE void unpack_status(lane flags, int32_t *status, group g) {
         status[g.first + p] = (int32_t)*position(&flags, p);
 }
 
-/* Cuts a tile off the front of the scratch. */
-INLINE tile take_tile(lane **scratch, idx rows, idx cols) {
-    const tile taken = tile_of(*scratch, rows, cols, rows);
-    *scratch += rows * cols;
-    return taken;
-}
-
-/* The bytes of so many lanes, or more than can be allocated if they are absurdly many. */
-INLINE size_t bytes_of_lanes(int64_t lanes) {
-    return lanes < INT64_MAX / 128 ? (size_t)lanes * sizeof(lane) : SIZE_MAX / 2;
-}
-
 #endif

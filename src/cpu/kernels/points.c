@@ -4,6 +4,7 @@
 #include "core/points/summary.h"
 #include "cpu/kernels.h"
 #include "cpu/kernels/pack.h"
+#include "cpu/kernels/scratch.h"
 #include "cpu/parallel.h"
 
 /* Rows of one cloud's operand. */

@@ -1,6 +1,7 @@
 /* The SVD of a batch on the CPU: one matrix to each position of a lane. */
 #include "cpu/kernels/decompose.h"
 #include "cpu/kernels/pack.h"
+#include "cpu/kernels/scratch.h"
 #include "cpu/parallel.h"
 
 typedef struct assisted_job {

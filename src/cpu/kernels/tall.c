@@ -1,7 +1,9 @@
 /* The SVD of a tall matrix on the CPU: QR, the SVD of R, and then the left vectors, one by one. */
+#include <string.h>
+
 #include "core/sign.h"
 #include "cpu/kernels/decompose.h"
-#include "cpu/kernels/pack.h"
+#include "cpu/kernels/scratch.h"
 
 void KERNEL(start_tall)(tall_state *st, lane *scratch, idx m, tile v, lane *values) {
     const idx n = v.cols;

@@ -1,41 +1,12 @@
-// For the steps on large matrices that treat every entry alike: a thread for each.
-#ifndef BSVD_CUDA_EACH_CUH
-#define BSVD_CUDA_EACH_CUH
+// For work that takes a chain of kernels. A step that treats every entry alike gets a thread for
+// each.
+#ifndef BSVD_CUDA_QUEUE_CUH
+#define BSVD_CUDA_QUEUE_CUH
 
-#include "element.h"
 #include "index.cuh"
 #include "launchers.cuh"
 
 namespace PRECISION {
-
-// An operand that a kernel addresses by matrix, row and column. An absent one reads as zeros and
-// ignores writes.
-struct view {
-    operand x;
-    batch_index batch;
-
-    __device__ int64_t start(int64_t matrix) const {
-        return batch_offset(batch, x.batch_stride, matrix);
-    }
-    __device__ real get_from(int64_t start, int64_t i, int64_t j) const {
-        return x.data ? load_element(x.data, x.dtype, start + i * x.row_stride + j * x.col_stride)
-                      : 0;
-    }
-    __device__ void set_from(int64_t start, int64_t i, int64_t j, real value) const {
-        if (x.data)
-            store_element(x.data, x.dtype, start + i * x.row_stride + j * x.col_stride, value);
-    }
-    __device__ real get(int64_t matrix, int64_t i, int64_t j) const {
-        return get_from(start(matrix), i, j);
-    }
-    __device__ void set(int64_t matrix, int64_t i, int64_t j, real value) const {
-        set_from(start(matrix), i, j, value);
-    }
-};
-
-inline view view_of(const operand &x, const batch_shape &batch) {
-    return {x, batch_index_of(batch)};
-}
 
 // The order in which flags are raised does not matter.
 INLINE void raise_if(bool condition, int32_t *flags, int flag) {
