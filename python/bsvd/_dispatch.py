@@ -47,40 +47,43 @@ def _type_name(value: object) -> str:
     return f"{type(value).__module__}.{type(value).__name__}".removeprefix("builtins.")
 
 
-def _check_types(arrays: dict[str, Array], mixed_precision: bool) -> None:
-    if mixed_precision and all(x.dtype.itemsize <= 4 for x in arrays.values()):
-        arrays = {name: x for name, x in arrays.items() if x.dtype.itemsize == 2}
-    for (name, x), (other_name, other) in pairwise(arrays.items()):
-        if x.dtype != other.dtype:
-            raise TypeError(
-                f"{name} and {other_name} must have one element type, but have {x.dtype} and "
-                f"{other.dtype}" + ("; only float32 mixes with 16 bits" if mixed_precision else "")
-            )
-
-
 def _is_python_numbers(value: object) -> bool:
     if isinstance(value, (list, tuple)):
         return all(map(_is_python_numbers, value))
     return isinstance(value, (int, float))
 
 
+def _element_type(value: object, array: Array) -> str:
+    """For a message: the array's type, and what the caller gave if that was no floating type."""
+    given = type(value).__name__ if _is_python_numbers(value) else str(getattr(value, "dtype", ""))
+    was_converted = any(word in given for word in ("list", "tuple", "int", "bool"))
+    return f"{array.dtype} (from {given})" if was_converted else str(array.dtype)
+
+
+def _check_types(
+    values: dict[str, object], arrays: dict[str, Array], mixed_precision: bool
+) -> None:
+    if mixed_precision and all(x.dtype.itemsize <= 4 for x in arrays.values()):
+        arrays = {name: x for name, x in arrays.items() if x.dtype.itemsize == 2}
+    for (name, x), (other_name, other) in pairwise(arrays.items()):
+        if x.dtype != other.dtype:
+            raise TypeError(
+                f"{name} and {other_name} must have one element type, but have "
+                f"{_element_type(values[name], x)} and {_element_type(values[other_name], other)}"
+                + ("; only float32 mixes with 16 bits" if mixed_precision else "")
+            )
+
+
 def _narrowed(
-    adapter: Adapter, values: dict[str, object], arrays: dict[str, Array], mixed_precision: bool
-) -> dict[str, Array]:
-    """The lists, integers and bools that `convert` made too wide, in the other arguments' type."""
-    # torch.compile cannot follow a `key` of min.
-    types = [(x.dtype.itemsize, str(x.dtype).removeprefix("torch.")) for x in arrays.values()]
-    size, dtype = min(types)
+    adapter: Adapter, name: str, value: object, array: Array, like: Array, mixed_precision: bool
+) -> Array:
+    """`array`, in the type of `like` if its `value` was a list, integers or bools."""
+    dtype, size = str(like.dtype).removeprefix("torch."), like.dtype.itemsize
     if mixed_precision and size == 2:
         dtype, size = "float32", 4
-    narrowed = {}
-    for name, value in values.items():
-        if arrays[name].dtype.itemsize > size:
-            is_list = _is_python_numbers(value)
-            array = arrays[name].astype(dtype) if is_list else adapter.convert(name, value, dtype)
-            if array.dtype.itemsize == size:
-                narrowed[name] = array
-    return narrowed
+    if array.dtype.itemsize <= size:
+        return array
+    return array.astype(dtype) if _is_python_numbers(value) else adapter.convert(name, value, dtype)
 
 
 def _common_adapter(values: dict[str, object]) -> Adapter:
@@ -104,8 +107,10 @@ def convert_all(
 ) -> tuple[Adapter, list[Array]]:
     """The named arguments as arrays of one framework, type and device. An optional None stays.
 
-    Lists, integers and bools take the others' type. With `mixed_precision`, float32 may stand
-    beside one 16-bit type, and they take float32 there.
+    Lists, integers and bools take the first argument's type if they are optional: those are
+    weights, cotangents and the like, which bear rounding. Data does not (points far from the origin
+    would lose their shape), so it is never narrowed. With `mixed_precision`, float32 may stand
+    beside one 16-bit type, and optional arguments take float32 there.
     """
     values = required | {name: value for name, value in optional.items() if value is not None}
     adapter = _common_adapter(values)
@@ -114,7 +119,8 @@ def convert_all(
     for name, array in others:
         adapter.check_devices(first_name, first, name, array)
     if any(array.dtype != first.dtype for _, array in others):
-        narrowed = _narrowed(adapter, values, arrays, mixed_precision)
-        _check_types({k: x for k, x in arrays.items() if k not in narrowed}, mixed_precision)
-        arrays.update(narrowed)
+        for name, array in others:
+            if name in optional:
+                arrays[name] = _narrowed(adapter, name, values[name], array, first, mixed_precision)
+        _check_types(values, arrays, mixed_precision)
     return adapter, [arrays.get(name) for name in (*required, *optional)]

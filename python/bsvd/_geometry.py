@@ -165,7 +165,9 @@ def null_vector(
 
 
 def _checked_values(f: Callable[[Array], Array], s: Array) -> Array:
-    adapter, (_, values) = convert_all({"S": s, "f(S)": f(s)}, {})
+    adapter, (_, values) = convert_all({"S": s}, {"f(S)": f(s)})
+    if values is None:
+        raise TypeError("f(S) must be an array, but is None")
     if adapter is not adapter_of(s):
         raise TypeError(
             f"S and f(S) must be arrays of one framework, but are {type(s).__name__} and "

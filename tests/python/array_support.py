@@ -70,11 +70,12 @@ def assert_like_numpy(function, wrap, unwrap, batch=(6,), dtype=np.float64):
 
 
 def assert_a_mask_takes_the_points_type(wrap, unwrap, dtype=np.float32):
-    """Integer points and bool weights, beside floating-point points."""
-    x, y, mask = np.arange(15).reshape(5, 3) ** 2, gaussian(5, 3, dtype=dtype), np.arange(5) > 0
-    fit = bsvd.procrustes(wrap(x), wrap(y), wrap(mask))
-    expected = bsvd.procrustes(x.astype(dtype), y, mask.astype(dtype))
-    assert_same_bits([unwrap(x) for x in fit], expected)
+    """Weights of bools and of integers, beside floating-point points."""
+    x, y = gaussian(2, 5, 3, dtype=dtype)
+    for weights in (np.arange(5) > 0, np.arange(5)):
+        fit = bsvd.procrustes(wrap(x), wrap(y), wrap(weights))
+        expected = bsvd.procrustes(x, y, weights.astype(dtype))
+        assert_same_bits([unwrap(part) for part in fit], expected)
 
 
 def scattered(x, batch_dims=5):

@@ -111,7 +111,7 @@ def test_the_stand_in_for_torch_svd(compute_uv):
     assert_same_bits(fetch_all(factors), bsvd.compat.svd(a, compute_uv=compute_uv))
 
 
-def test_integers_take_the_type_of_the_other_arguments():
+def test_integer_weights_take_the_type_of_the_points():
     assert_a_mask_takes_the_points_type(cupy.asarray, cupy.asnumpy)
 
 

@@ -176,7 +176,7 @@ def test_mistakes_raise_at_the_call():
         bsvd.procrustes(a, torch.ones(4, 3))
 
 
-def test_integers_take_the_type_of_the_other_arguments():
+def test_integer_weights_take_the_type_of_the_points():
     assert_a_mask_takes_the_points_type(da.from_array, lambda x: compute(x)[0])
 
 

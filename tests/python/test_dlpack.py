@@ -129,7 +129,7 @@ def test_an_array_without_a_namespace_mixes_with_numpys_and_lists():
     assert_same_bits(bsvd.matmul(a, Bare(b)), bsvd.matmul(a, b))
 
 
-def test_integers_take_the_type_of_the_other_arguments(xp):
+def test_integer_weights_take_the_type_of_the_points(xp):
     assert_a_mask_takes_the_points_type(xp.asarray, np.from_dlpack)
     assert_a_mask_takes_the_points_type(Bare, plain)
 

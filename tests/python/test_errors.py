@@ -125,14 +125,27 @@ def test_types_that_svd_backward_does_not_mix(names):
         bsvd.svd_backward(vh, vh[0], vh, grad_u)
 
 
-def test_a_clash_of_types_names_only_types_that_were_given(kind):
-    with raises(TypeError, "x and weights", "float64", "float32"):
-        bsvd.procrustes(*(to(kind, np.eye(2, dtype=x)) for x in (np.float64, int, np.float32)))
+def test_integer_data_is_never_narrowed(kind):
+    """float32 would round these points by more than their spread."""
+    points, ones = to(kind, np.eye(3, dtype=np.int64) + 2**28), to(kind, np.ones(3, np.float32))
+    with raises(TypeError, "y and weights", "float64 (from", "int64) and", "float32"):
+        bsvd.procrustes(points, points, ones)
+    with raises(TypeError, "a and b", "float32 and", "float64 (from", "int64)"):
+        bsvd.matmul(ones, points)
+
+
+def test_listed_data_is_never_narrowed():
+    points, ones = (np.eye(3) + 2**28).tolist(), np.ones(3, np.float32)
+    with raises(TypeError, "y and weights", "float64 (from list) and float32"):
+        bsvd.procrustes(points, points, ones)
+    with raises(TypeError, "a and b", "float64 (from list) and float32"):
+        bsvd.matmul(points, ones)
 
 
 def test_a_list_of_arrays_keeps_their_type():
-    with raises(TypeError, "a and b", "float32", "float64"):
-        bsvd.matmul(np.eye(2, dtype=np.float32), [np.eye(2) / 3] * 2)
+    points = np.ones((2, 3, 3), np.float32)
+    with raises(TypeError, "y and weights", "float32 and float64"):
+        bsvd.procrustes(points, points, [np.ones(3) / 3] * 2)
 
 
 def test_mixed_frameworks(device):

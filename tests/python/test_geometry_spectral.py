@@ -174,6 +174,8 @@ def test_bad_functions(kind):
         bsvd.spectral(a, lambda s: s[0])
     with raises(TypeError, "S and f(S)", "float64", "float32"):
         bsvd.spectral(a, lambda s: to(kind, np.float32(host(s))))
+    with raises(TypeError, "f(S)", "None"):
+        bsvd.spectral(a, lambda _: None)
     with raises(TypeError, "S and f(S)", "one framework"):
         bsvd.spectral(a, torch.tensor if kind == "numpy" else host)
     with raises(ValueError, "square", (2, 3)):

@@ -237,7 +237,7 @@ def test_hermitian_changes_no_bit_of_a_symmetric_matrix(wrap, dtype):
     assert_same_bits(factors.S[:2], np.full((2, 2), tiny, dtype))
 
 
-def test_integers_take_the_type_of_the_other_arguments(request):
+def test_integer_weights_take_the_type_of_the_points(request):
     assert_a_mask_takes_the_points_type(jnp.asarray, np.asarray)
     request.getfixturevalue("without_x64")
     assert_a_mask_takes_the_points_type(jnp.asarray, np.asarray, np.float16)

@@ -104,17 +104,17 @@ def test_lists_become_float64():
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])
-def test_integers_and_bools_take_the_type_of_the_other_arguments(kind, dtype):
+def test_weights_and_values_of_integers_or_bools_take_the_type_of_the_data(kind, dtype):
     assert_a_mask_takes_the_points_type(lambda x: to(kind, x), lambda x: x, dtype)
     a = to(kind, np.diag(dtype([3, 0.5])))
     assert_same_bits(bsvd.spectral(a, lambda s: s > 1), np.diag(dtype([1, 0])))
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])
-def test_lists_take_the_type_of_the_other_arguments(dtype):
+def test_listed_weights_and_cotangents_take_the_type_of_the_data(dtype):
     factors = bsvd.svd(gaussian(3, 3, dtype=dtype))
     u, row = factors.U, [0.1, 1, 0]
-    assert_same_bits(bsvd.matmul(row, u), bsvd.matmul(dtype(row), u))
+    assert_same_bits(bsvd.procrustes(u, u.T, row), bsvd.procrustes(u, u.T, dtype(row)))
     expected = bsvd.svd_backward(*factors, grad_s=np.float32(row))
     assert_same_bits(bsvd.svd_backward(*factors, grad_s=row), expected)
 
