@@ -1,12 +1,9 @@
 # Lists of GPU architectures, in the form of CMAKE_CUDA_ARCHITECTURES.
 
-# Turing to Blackwell. Machine code also serves the later GPUs of the same major number, and the
-# last entry has PTX too, for those yet to come.
 set(bsvd_oldest_gpu 75)
-set(bsvd_all_gpus ${bsvd_oldest_gpu}-real 80-real 90-real 100-real 120)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
-  list(INSERT bsvd_all_gpus 4 110-real)
-endif()
+# Jetson Orin, and Jetson Thor as CUDA 12 and CUDA 13 number it. They come only with AArch64, and
+# run no machine code but their own.
+set(bsvd_jetson_gpus 87 101 110)
 
 # Gives the numbers in the lines that a command prints, such as 90 for "9.0" or "sm_90", sorted.
 function(bsvd_read_capabilities result)
@@ -21,14 +18,57 @@ function(bsvd_read_capabilities result)
   set(${result} "${found}" PARENT_SCOPE)
 endfunction()
 
+# The architectures from Turing on that an nvcc knows. Here and below, its command follows `result`.
+function(bsvd_known_architectures result)
+  bsvd_read_capabilities(listed ${ARGN} --list-gpu-code)
+  set(known "")
+  foreach(architecture IN LISTS listed)
+    if(architecture GREATER_EQUAL bsvd_oldest_gpu)
+      list(APPEND known ${architecture})
+    endif()
+  endforeach()
+  if(NOT known)
+    message(FATAL_ERROR "'${ARGN} --list-gpu-code' failed; expected a working nvcc, or BSVD_CUDA=OFF")
+  endif()
+  set(${result} "${known}" PARENT_SCOPE)
+endfunction()
+
+# The fewest that serve every GPU. Machine code also runs on the later GPUs of the same major
+# number, Jetsons aside. The last entry has PTX too, for those that nvcc does not know yet.
+function(bsvd_all_architectures result)
+  bsvd_known_architectures(known ${ARGN})
+  set(chosen "")
+  set(served_major 0)
+  foreach(architecture IN LISTS known)
+    math(EXPR major "${architecture} / 10")
+    if(architecture IN_LIST bsvd_jetson_gpus)
+      if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+        list(APPEND chosen ${architecture}-real)
+      endif()
+    elseif(major GREATER served_major)
+      list(APPEND chosen ${architecture}-real)
+      set(served_major ${major})
+    endif()
+  endforeach()
+  string(REGEX REPLACE "-real$" "" chosen "${chosen}")
+  set(${result} "${chosen}" PARENT_SCOPE)
+endfunction()
+
+# The flag that makes so much code smallest, and lets every driver of nvcc's major version load it.
+# nvcc 12.8 has --compress-mode too, but the drivers before 12.4 cannot read its output.
+function(bsvd_compression_flag result nvcc_version)
+  if(nvcc_version VERSION_GREATER_EQUAL 13)
+    set(${result} --compress-mode=size PARENT_SCOPE)
+  else()
+    set(${result} -Xfatbin=-compress-all PARENT_SCOPE)
+  endif()
+endfunction()
+
 # Those of this machine's GPUs that bsvd supports; Hopper if it has no GPU at all. One that nvcc
 # does not know gets the latest architecture before it, whose PTX the driver can compile.
 function(bsvd_architectures_at_hand result)
   bsvd_read_capabilities(present nvidia-smi --query-gpu=compute_cap --format=csv,noheader)
-  bsvd_read_capabilities(known ${ARGN} --list-gpu-code)
-  if(NOT known)
-    message(FATAL_ERROR "'${ARGN} --list-gpu-code' failed; expected a working nvcc, or BSVD_CUDA=OFF")
-  endif()
+  bsvd_known_architectures(known ${ARGN})
   if(NOT present)
     set(present 90)
   endif()
@@ -36,7 +76,7 @@ function(bsvd_architectures_at_hand result)
   foreach(gpu IN LISTS present)
     set(best "")
     foreach(architecture IN LISTS known)
-      if(architecture GREATER_EQUAL bsvd_oldest_gpu AND architecture LESS_EQUAL gpu)
+      if(architecture LESS_EQUAL gpu)
         set(best ${architecture})
       endif()
     endforeach()

@@ -3,8 +3,9 @@
 # Keeps the launchers from needing the C++ runtime.
 set(bsvd_cuda_flags --extended-lambda
     -Xcompiler=-fno-exceptions,-fno-rtti,-fno-threadsafe-statics,-Wall,-Wextra)
-if(BSVD_ALL_GPUS)
-  list(APPEND bsvd_cuda_flags --compress-mode=size)
+if(BSVD_HAVE_CUDA AND BSVD_ALL_GPUS)
+  bsvd_compression_flag(bsvd_compression ${CMAKE_CUDA_COMPILER_VERSION})
+  list(APPEND bsvd_cuda_flags ${bsvd_compression})
 endif()
 
 set(bsvd_objects "")

@@ -1,6 +1,8 @@
 add_executable(bsvd-consumer consumer/main.c released.c)
 target_link_libraries(bsvd-consumer PRIVATE bsvd::bsvd)
 
+add_test(NAME install.all_gpus COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/gpus.cmake)
+
 include(CheckLanguage)
 check_language(CXX)
 if(CMAKE_CROSSCOMPILING OR NOT BSVD_INSTALL OR NOT CMAKE_CXX_COMPILER)
