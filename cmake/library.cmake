@@ -76,7 +76,8 @@ bsvd_add_objects(bsvd_host DEFINES ${bsvd_host_defines}
           src/api/svd.c src/api/geometry.c src/api/geometry_calls.c src/api/procrustes.c
           src/api/fit_passes.c src/cpu/backend.c src/cpu/parallel.c)
 # The handlers through which JAX calls the library. They need nothing of JAX to build or to load.
-bsvd_add_objects(bsvd_xla SOURCES src/xla/batches.c src/xla/handler.c src/xla/operations.c)
+bsvd_add_objects(bsvd_xla
+  SOURCES src/xla/batches.c src/xla/handler.c src/xla/handshake.c src/xla/operations.c)
 
 set(bsvd_dependencies -pthread m)
 if(BSVD_HAVE_CUDA)

@@ -1,6 +1,7 @@
 /* The part of XLA's foreign function interface that the handler uses, declared here so that the
- * library builds without jaxlib. XLA only ever appends to these structs within major version 0, and
- * each is cut off after the last field that we touch, unless another one embeds it.
+ * library builds without jaxlib. A struct that XLA has appended to is cut off after the last field
+ * that we touch. These layouts hold from XLA_FIRST_MINOR, as JAX 0.6.2 has it, to XLA_LAST_MINOR.
+ * XLA has inserted and removed fields within major version 0, so handshake.c checks what it can.
  * tests/python/test_jax_abi.py compares every offset and constant with jaxlib's header. */
 #ifndef BSVD_XLA_ABI_H
 #define BSVD_XLA_ABI_H
@@ -8,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { XLA_MAJOR = 0, XLA_FIRST_MINOR = 1 };
+enum { XLA_MAJOR = 0, XLA_FIRST_MINOR = 1, XLA_LAST_MINOR = 6 };
 enum { XLA_S32 = 4, XLA_S64 = 5, XLA_U8 = 6, XLA_F16 = 10, XLA_F32 = 11, XLA_F64 = 12 };
 enum { XLA_BF16 = 16 };
 enum { XLA_INVALID_ARGUMENT = 3, XLA_RESOURCE_EXHAUSTED = 8, XLA_FAILED_PRECONDITION = 9 };

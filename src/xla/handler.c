@@ -14,6 +14,7 @@
 #include "bsvd.h"
 #include "xla/abi.h"
 #include "xla/batches.h"
+#include "xla/handshake.h"
 #include "xla/operations.h"
 
 typedef struct request {
@@ -105,6 +106,10 @@ static int64_t element_count(const xla_buffer *x) {
 /* ---- Answering it ---- */
 
 static xla_error *run(const xla_frame *frame, bsvd_context context) {
+    if (!bsvd_xla_knows_buffers(&frame->operands) || !bsvd_xla_knows_buffers(&frame->results))
+        return fail(frame, XLA_FAILED_PRECONDITION,
+                    "bsvd does not know how this XLA describes a buffer; expected an older JAX, or "
+                    "a newer bsvd");
     request r = {0};
     bsvd_batch batches[MAX_ARGUMENTS];
     int64_t matrices = 0;
@@ -130,30 +135,15 @@ static xla_error *run(const xla_frame *frame, bsvd_context context) {
     return code == BSVD_OK ? NULL : fail(frame, error_kind(code), bsvd_last_error());
 }
 
-/* Returns whether the frame was XLA's question about the handler, and not a call.
- *
- * XLA refuses a handler that is newer than itself, and may refuse one that is a year older. Minor
- * versions keep the layouts of abi.h, so the answer is XLA's own minor version. The releases that
- * do not tell it all accept the first. Another major version refuses us, as it should. */
-static bool answer_metadata(const xla_frame *frame, uint32_t traits) {
-    const xla_extension *question = frame->head.extension;
-    if (!question || question->kind != XLA_METADATA_EXTENSION)
-        return false;
-    const int minor = frame->services ? frame->services->version.minor : XLA_FIRST_MINOR;
-    question->metadata->version = (xla_version){{sizeof(xla_version), NULL}, XLA_MAJOR, minor};
-    question->metadata->traits = traits;
-    return true;
-}
-
 BSVD_API xla_error *bsvd_xla_cpu(const xla_frame *frame) {
-    if (answer_metadata(frame, 0))
+    if (bsvd_xla_answer_metadata(frame, 0))
         return NULL;
     return run(frame, (bsvd_context){.size = sizeof(bsvd_context)});
 }
 
 /* What a call launches depends on its shapes and options alone, so XLA may replay it as a graph. */
 BSVD_API xla_error *bsvd_xla_cuda(const xla_frame *frame) {
-    if (answer_metadata(frame, XLA_CAN_BE_CAPTURED))
+    if (bsvd_xla_answer_metadata(frame, XLA_CAN_BE_CAPTURED))
         return NULL;
     xla_stream_request stream = {{sizeof stream, NULL}, frame->invocation, NULL};
     xla_device_request device = {{sizeof device, NULL}, frame->invocation, 0};

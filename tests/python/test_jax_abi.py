@@ -1,14 +1,20 @@
-"""The handler's own declarations of XLA's interface agree with the installed jaxlib's."""
+"""The handler's own declarations of XLA's interface agree with jaxlib's, or it refuses to run."""
 
+import ctypes
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import jax
+import pytest
 
+from bsvd._library import PATH as LIBRARY
 from support import ROOT
 
 HEADER = ROOT / "src/xla/abi.h"
+LAST_MINOR = int(re.search(r"XLA_LAST_MINOR = (\d+)", HEADER.read_text())[1])
+COMPILER = os.environ.get("CC", "cc")
 
 # Each of our structs, with XLA's, and each of our fields with XLA's.
 HEAD = "head.size=struct_size head.extension=extension_start"
@@ -83,8 +89,7 @@ def conditions():
 def compile_check(checked):
     source = '#include "xla/ffi/api/c_api.h"\n' + HEADER.read_text()
     source += "".join(f'_Static_assert({condition}, "{condition}");\n' for condition in checked)
-    compiler = os.environ.get("CC", "cc")
-    command = [compiler, "-std=c11", "-fsyntax-only", "-I", jax.ffi.include_dir(), "-xc", "-"]
+    command = [COMPILER, "-std=c11", "-fsyntax-only", "-I", jax.ffi.include_dir(), "-xc", "-"]
     return subprocess.run(command, input=source, capture_output=True, text=True, check=False)
 
 
@@ -103,4 +108,66 @@ def test_a_difference_would_show():
 def test_nothing_is_left_out():
     text = HEADER.read_text()
     assert set(re.findall(r"^} (\w+);", text, re.M)) - {"xla_head"} == {x for x, *_ in STRUCTS}
-    assert set(re.findall(r"XLA_(\w+) =", text)) - {"FIRST_MINOR"} == set(CONSTANTS)
+    assert set(re.findall(r"XLA_(\w+) =", text)) - {"FIRST_MINOR", "LAST_MINOR"} == set(CONSTANTS)
+
+
+def with_another_xla(folder, *changes):
+    """The lines that fake_xla.c prints, after these substitutions in jaxlib's header."""
+    header = Path(jax.ffi.include_dir(), "xla/ffi/api/c_api.h").read_text()
+    for pattern, replacement in changes:
+        header, count = re.subn(pattern, replacement, header, count=1, flags=re.S)
+        assert count == 1, pattern
+    (folder / "c_api.h").write_text(header)
+    source, program = Path(__file__).with_name("fake_xla.c"), folder / "xla"
+    subprocess.run([COMPILER, "-I", folder, source, "-ldl", "-o", program], check=True)
+    return subprocess.check_output([program, LIBRARY], text=True).splitlines()
+
+
+def version(part, number):
+    return rf"(#define XLA_FFI_API_{part}) \d+", rf"\1 {number}"
+
+
+def new_field(struct, after):
+    return rf"(struct XLA_FFI_{struct} {{.*?\b{after}\)?;)", r"\1 void *added;"
+
+
+@pytest.mark.parametrize("minor", [1, LAST_MINOR, LAST_MINOR + 1])
+def test_the_handler_claims_no_version_that_it_has_not_seen(tmp_path, minor):
+    printed = with_another_xla(tmp_path, version("MINOR", minor))
+    assert printed == [f"0.{min(minor, LAST_MINOR)}", "5"]
+
+
+@pytest.mark.parametrize(
+    ("struct", "last"),
+    [("Api", "XLA_FFI_DeviceOrdinal_Get"), ("CallFrame", "attrs"), ("Metadata", "traits")],
+)
+def test_xla_may_append_where_it_has_before(tmp_path, struct, last):
+    larger = rf"STRUCT_TRAITS\(XLA_FFI_{struct},[^)]*", f"STRUCT_TRAITS(XLA_FFI_{struct}, added"
+    assert with_another_xla(tmp_path, new_field(struct, last), larger)[1:] == ["5"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        version("MAJOR", 1),
+        *(new_field(x, "extension_start") for x in ("Api", "Api_Version", "Args", "Rets", "Attrs")),
+        *(new_field("CallFrame", x) for x in ("extension_start", "ctx", "args", "rets")),
+        new_field("Metadata", "struct_size"),
+        new_field("Metadata_Extension", "extension_base"),
+    ],
+    ids=lambda change: "-".join(re.findall(r"[A-Za-z_]{3,}", change[0])),
+)
+def test_an_xla_with_other_layouts_gets_no_version(tmp_path, change):
+    assert with_another_xla(tmp_path, change) == ["0.0"]
+
+
+def test_xla_refuses_a_handler_that_gives_no_version():
+    silent = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(lambda frame: None)
+    jax.devices("cpu")
+    with pytest.raises(jax.errors.JaxRuntimeError, match=r"silent .*\(0\.0\) is incompatible"):
+        jax.ffi.register_ffi_target("silent", jax.ffi.pycapsule(silent), platform="cpu")
+
+
+def test_buffers_of_another_layout_are_an_error(tmp_path):
+    _, message = with_another_xla(tmp_path, new_field("Buffer", "dtype"))
+    assert "expected an older JAX, or a newer bsvd" in message
