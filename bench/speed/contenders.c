@@ -80,11 +80,14 @@ static void with_v(job *j) {
 
 #ifdef BSVD_EIGEN
 
-static bool call_eigen(job *j) {
+static bool call_eigen(eigen_solver solver, const job *j) {
     const bsvd_batch *s = j->slots;
-    return eigen_svd(s + IN_A, s[OUT_U].data, s[OUT_S].data, s[OUT_VH].data) ||
+    return eigen_svd(solver, s + IN_A, s[OUT_U].data, s[OUT_S].data, s[OUT_VH].data) ||
            device_fail("out of memory");
 }
+
+static bool call_jacobi_svd(job *j) { return call_eigen(JACOBI_SVD, j); }
+static bool call_bdcsvd(job *j) { return call_eigen(BDCSVD, j); }
 
 #endif
 
@@ -165,7 +168,8 @@ const contender CONTENDERS[] = {
     {"gesvd", is_cpu_svd, in_column_major, plan_gesvd, call_lapack, .overwrites_input = true},
     {"gesdd", is_cpu_svd, in_column_major, plan_gesdd, call_lapack, .overwrites_input = true},
 #ifdef BSVD_EIGEN
-    {"eigen", is_cpu_svd, with_v, plan_nothing, .call = call_eigen},
+    {"eigen", is_cpu_svd, with_v, plan_nothing, .call = call_jacobi_svd},
+    {"bdcsvd", is_cpu_svd, with_v, plan_nothing, .call = call_bdcsvd},
 #endif
 #ifdef BSVD_GPU_PEERS
     {"gesvdj", suits_gesvdj, for_gesvdj, plan_gesvdj, call_cusolver, .overwrites_input = true,
@@ -181,9 +185,17 @@ _Static_assert(sizeof CONTENDERS / sizeof *CONTENDERS <= MAX_CONTENDERS, "raise 
 
 const char ABSENT_PEERS[] = ""
 #ifndef BSVD_EIGEN
-                            " eigen"
+                            " eigen bdcsvd"
 #endif
 #ifndef BSVD_GPU_PEERS
                             " gesvdj gesvda cublas"
 #endif
     ;
+
+const peer_library PEER_LIBRARIES[] = {
+    {"OpenBLAS", lapack_build},
+#ifdef BSVD_EIGEN
+    {"Eigen", eigen_instructions},
+#endif
+    {.name = NULL},
+};

@@ -12,4 +12,13 @@ extern const contender CONTENDERS[];
 /* The peers that this build lacks, each after a space. */
 extern const char ABSENT_PEERS[];
 
+/* A library of CPU peers. Its speed depends on which instructions it uses, so reports tell that. */
+typedef struct peer_library {
+    const char *name;
+    const char *(*build)(void);
+} peer_library;
+
+/* A NULL name ends it. */
+extern const peer_library PEER_LIBRARIES[];
+
 #endif

@@ -1,4 +1,4 @@
-/* Eigen's JacobiSVD. A build has it if BSVD_EIGEN is defined. */
+/* Eigen's two SVDs. A build has them if BSVD_EIGEN is defined. */
 #ifndef BSVD_SPEED_EIGEN_SVD_H
 #define BSVD_SPEED_EIGEN_SVD_H
 
@@ -9,9 +9,14 @@
 extern "C" {
 #endif
 
+typedef enum eigen_solver { JACOBI_SVD, BDCSVD } eigen_solver;
+
 /* Thin factors of a dense column-major batch: U and V, both column-major, and S. False if memory
  * ran out. */
-bool eigen_svd(const bsvd_batch *a, void *u, void *s, void *v);
+bool eigen_svd(eigen_solver solver, const bsvd_batch *a, void *u, void *s, void *v);
+
+/* The instruction sets that it was compiled for. */
+const char *eigen_instructions(void);
 
 #ifdef __cplusplus
 }

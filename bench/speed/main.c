@@ -51,6 +51,9 @@ static void run_case(const part *in, const task *t) {
         r.results[r.count++] = measure(who, t);
         if (who->ours && latest->outcome > r.outcome)
             r.outcome = latest->outcome;
+        if (!who->ours && latest->samples > 0 &&
+            (!r.fastest_peer || latest->seconds.median < r.fastest_peer->seconds.median))
+            r.fastest_peer = latest;
     }
     conclude(in->p, &r);
 }

@@ -12,7 +12,8 @@ typedef struct race {
     task t;
     result results[MAX_CONTENDERS]; /* bsvd's is the first */
     int count;
-    outcome outcome; /* the worst of ours */
+    outcome outcome;            /* the worst of ours */
+    const result *fastest_peer; /* NULL if none was timed */
 } race;
 
 void table_begin(const machine *m, const choices *chosen, const station *stations);

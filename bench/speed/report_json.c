@@ -14,6 +14,10 @@ void json_begin(FILE *to, const machine *m, const choices *chosen, const station
         close_nested("}");
     }
     close_nested("]");
+    open_nested("peer_builds", "{");
+    for (const peer_library *library = PEER_LIBRARIES; library->name; library++)
+        put_text(library->name, library->build());
+    close_nested("}");
     open_nested("cases", "[");
 }
 
@@ -54,6 +58,7 @@ void json_add(const race *r) {
     if (r->t.at)
         put_task(&r->t);
     put_text("outcome", outcome_name(r->outcome));
+    put_text("fastest_peer", r->fastest_peer ? r->fastest_peer->who->name : "");
     open_nested("results", "[");
     for (int i = 0; i < r->count; i++)
         put_result(&r->results[i]);

@@ -11,6 +11,8 @@ void table_begin(const machine *m, const choices *chosen, const station *station
     for (const station *s = stations; s < stations + m->count; s++)
         printf("%s copies %.4g GB/s, read plus written%s: %s\n", s->on->name, 1e-9 * s->copy_rate,
                is_gpu(s) ? "" : ", on one thread", s->model);
+    for (const peer_library *library = PEER_LIBRARIES; library->name; library++)
+        printf("%s is built as: %s\n", library->name, library->build());
     if (ABSENT_PEERS[0])
         printf("Peers that this build lacks:%s\n", ABSENT_PEERS);
     puts("  ns/matrix  the median               floor  ns to move the bytes at the copy rate\n"
@@ -67,6 +69,8 @@ static void print_result(const race *whole, const result *r) {
     else
         printf("%9.1e", r->error);
     printf(" %9zu", r->workspace_bytes);
+    if (r == whole->fastest_peer)
+        fputs("  fastest peer", stdout);
     if (r->outcome == MISSED)
         printf("  %s: %s", r->who->ours ? "WRONG" : "inexact", r->problem);
     putchar('\n');

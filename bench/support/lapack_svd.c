@@ -4,6 +4,9 @@
 
 /* From OpenBLAS's cblas.h, which another BLAS's header of that name may hide. */
 void openblas_set_num_threads(int threads);
+char *openblas_get_config(void);
+
+const char *lapack_build(void) { return openblas_get_config(); }
 
 /* gesdd's integers follow the reals in the workspace, at a multiple of 8 bytes. */
 static size_t real_bytes(const lapack_svd *call) {

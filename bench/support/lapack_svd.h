@@ -18,4 +18,7 @@ lapack_svd lapack_plan(lapack_driver driver, bsvd_dtype dtype, int64_t rows, int
 /* Overwrites `a`, writes thin factors, and says whether it converged. */
 bool lapack_run(const lapack_svd *call, void *a, void *u, void *s, void *vh, void *work);
 
+/* OpenBLAS's version and options, and the CPU whose kernels it has chosen. */
+const char *lapack_build(void);
+
 #endif

@@ -143,7 +143,7 @@ END_TEST
 START_TEST(the_peers_get_their_matrices_right) {
     ck_assert_int_eq(run(SPEED,
                          BRIEF "--operation svd,matmul,covariance --dtype float32 --count 9 "
-                               "--shape 2-4xsame,7x3,3x7",
+                               "--shape 2-4xsame,7x3,3x7,40x20,20x40",
                          NULL),
                      0);
     ck_assert_msg(!strstr(output, "inexact") && !strstr(output, "did not run"), "%.3000s", output);
