@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .drivers import with_thin_svd
 from .operations import BACKWARD, FORWARD, Array, Arrays, Function
 
 # Gives the outputs and the gradients, which may still be on their way.
@@ -37,6 +38,10 @@ class NumPy:
         """Raises UnavailableError if it cannot run there."""
         self.xp: Any = np
         self.gpu, self.model, self.version = False, "CPU", np.__version__
+
+    def with_gesvda(self) -> Any:
+        """The namespace with cuSOLVER's batched gesvda as its SVD, or None if that is not there."""
+        return None
 
     def put(self, host: Array) -> Array:
         """A NumPy array on the device."""
@@ -75,6 +80,10 @@ class Torch(NumPy):
             raise UnavailableError("it sees no GPU")
         self.gpu, self.version = gpu, torch.__version__
         self.model = torch.cuda.get_device_name() if gpu else "CPU"
+
+    def with_gesvda(self) -> Any:
+        svd = partial(self.xp.linalg.svd, full_matrices=False, driver="gesvda")
+        return with_thin_svd(self.xp, svd) if self.gpu else None
 
     def put(self, host: Array) -> Array:
         return self.xp.tensor(host, device="cuda" if self.gpu else "cpu")
@@ -166,6 +175,17 @@ class CuPy(NumPy):
         except RuntimeError as error:
             raise UnavailableError("it sees no GPU") from error
         self.gpu, self.version = True, cupy.__version__
+
+    def with_gesvda(self) -> Any:
+        def svd(a: Array) -> Arrays:
+            gesvda = _imported("cupyx.cusolver").gesvda
+            if a.shape[-2] >= a.shape[-1]:
+                u, s, v = gesvda(a)
+            else:
+                v, s, u = gesvda(a.swapaxes(-1, -2))
+            return u, s, v.swapaxes(-1, -2)
+
+        return with_thin_svd(self.xp, svd)
 
     def get(self, x: Array) -> Array:
         return x.get()

@@ -11,14 +11,16 @@ import numpy as np
 from .cases import Case
 from .checks import check
 from .frameworks import Call, Framework
-from .operations import BACKWARD, FORWARD, NAMES, OPERATIONS, Arrays
+from .operations import BACKWARD, FORWARD, NAMES, OPERATIONS, Arrays, Function
 
 # As in the JSON.
 Record: TypeAlias = dict[str, Any]
 
 ROUNDS = 5
-# On a GPU the frameworks' SVDs are batched up to this side, and loop over the batch above it.
+# On a GPU the frameworks' default SVDs are batched up to this side, and loop above it.
 BATCHED_SIDE = 32
+# gesvda is batched at every size. These fill a card, and keep its workspace to a 32-bit size.
+GESVDA_BATCH, GESVDA_ENTRIES = 1 << 15, 1 << 25
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,9 @@ class Contender:
 
     framework: Framework
     ours: bool
+    function: Function
     record: Record
+    gesvda: bool = False
     call: Call | None = None
     # Calls in a sample, and the seconds for each call in every sample so far.
     calls: int = 1
@@ -84,7 +88,7 @@ def _affordable(m: int, n: int, timed: bool) -> int:
     return min(1 << 16, (1 << 22) // (m * n)) * (1 if timed else 16)
 
 
-def batch_size(case: Case, ours: bool, gpu: bool, fitting: int) -> int:
+def batch_size(case: Case, ours: bool, gpu: bool, fitting: int, gesvda: bool = False) -> int:
     """By rule and not by trial, since JAX compiles again for each size."""
     m, n = case.shape
     name, passes = NAMES[case.operation]
@@ -97,7 +101,10 @@ def batch_size(case: Case, ours: bool, gpu: bool, fitting: int) -> int:
         most = max(4096, (1 << 30) // work) if gpu else (1 << 22) // work
     elif gpu:
         rows, cols = case.sides(decomposed)
-        most = _affordable(rows, cols, timed=passes != BACKWARD)
+        if gesvda:
+            most = min(GESVDA_BATCH, GESVDA_ENTRIES // (rows * cols))
+        else:
+            most = _affordable(rows, cols, timed=passes != BACKWARD)
     else:
         most = (1 << 20) // (work + 256)
     return max(1, min(most, case.count or fitting))
@@ -108,17 +115,17 @@ def _prepare(
 ) -> None:
     """Calls once, checks the result, and leaves a call to time unless ours is wrong."""
     name, passes = NAMES[case.operation]
-    framework, record, operation = contender.framework, contender.record, OPERATIONS[name]
+    framework, record = contender.framework, contender.record
     fitting = limits.data_bytes // case.bytes_moved(*pools)
-    count = record["count"] = batch_size(case, contender.ours, framework.gpu, fitting)
+    count = batch_size(case, contender.ours, framework.gpu, fitting, contender.gesvda)
+    record["count"] = count
     used = (pools[0], () if passes == FORWARD else pools[1])
     # One matrix comes without a batch dimension, as it would from a user.
     inputs, cotangents = (
         [framework.repeated(x, count) if count > 1 else framework.put(x[0]) for x in xs]
         for xs in used
     )
-    function = operation.ours if contender.ours else operation.composed
-    call = framework.bind(function, passes, inputs, cotangents)
+    call = framework.bind(contender.function, passes, inputs, cotangents)
     outputs, gradients = call()
 
     side = np.arange(min(count, max(1, 2048 // (case.shape[0] * case.shape[1]))))
@@ -153,14 +160,29 @@ def _sample(case: Case, contender: Contender, seconds: float) -> None:
     contender.calls = max(1, int(seconds / contender.times[-1]))
 
 
+def _contenders(case: Case, framework: Framework) -> list[Contender]:
+    """bsvd, the framework as it comes, and the framework with gesvda where that can do the job."""
+    operation, name = OPERATIONS[NAMES[case.operation][0]], framework.name
+    contenders = [
+        Contender(framework, True, operation.ours, untimed(f"bsvd, {name}")),
+        Contender(framework, False, operation.composed, untimed(name)),
+    ]
+    xp = framework.with_gesvda()
+    if xp and operation.decomposed and not operation.needs_full(*case.shape):
+
+        def composed(_: Any, *inputs: Any) -> Arrays:
+            return operation.composed(xp, *inputs)
+
+        record = untimed(f"{name} gesvda")
+        contenders.append(Contender(framework, False, composed, record, gesvda=True))
+    return contenders
+
+
 def _race(
     case: Case, framework: Framework, pools: tuple[Arrays, Arrays], limits: Limits
 ) -> list[Record]:
     """The results of bsvd and of the framework. They take turns, to share any noise."""
-    contenders = [
-        Contender(framework, True, untimed(f"bsvd, {framework.name}")),
-        Contender(framework, False, untimed(framework.name)),
-    ]
+    contenders = _contenders(case, framework)
     share = limits.seconds / ROUNDS * (2 if case.waited else 1)
     for turn in range(-1, ROUNDS + 1):
         for contender in contenders:
@@ -189,7 +211,7 @@ def _race(
 def measure(
     case: Case, frameworks: Sequence[Framework], limits: Limits
 ) -> tuple[int, list[Record]]:
-    """The bytes that one matrix moves, and two results for each framework that can run the case."""
+    """The bytes that one matrix moves, and the results in each framework that can run the case."""
     pools = case.pools()
     able = (x for x in frameworks if x.differentiates or NAMES[case.operation][1] == FORWARD)
     with np.errstate(all="ignore"):  # a file's results may rightly overflow

@@ -27,6 +27,8 @@ class Operation:
     differentiable: bool = True
     # The rows and columns of the SVD in the framework's version, if it has one.
     decomposed: str | None = "mn"
+    # Whether that SVD needs more than thin factors, for an m x n matrix.
+    needs_full: Callable[[int, int], bool] = lambda m, n: False
 
 
 def _svd(xp: Any, a: Array, full: bool = False) -> Arrays:
@@ -70,6 +72,7 @@ OPERATIONS = {
         partial(_svd, full=True),
         factors=True,
         differentiable=False,
+        needs_full=lambda m, n: m != n,
     ),
     "matmul": Operation(
         lambda xp, a, b: (bsvd.matmul(a, b),),
@@ -79,7 +82,9 @@ OPERATIONS = {
     ),
     "nearest-rotation": Operation(lambda xp, a: (bsvd.nearest_rotation(a),), _rotation),
     "polar": Operation(lambda xp, a: tuple(bsvd.polar(a)), _polar),
-    "null-vector": Operation(lambda xp, a: (bsvd.null_vector(a),), _null_vector),
+    "null-vector": Operation(
+        lambda xp, a: (bsvd.null_vector(a),), _null_vector, needs_full=lambda m, n: m < n
+    ),
     "pinv": Operation(lambda xp, a: (bsvd.pinv(a),), lambda xp, a: (xp.linalg.pinv(a),)),
     "spectral": Operation(lambda xp, a: (bsvd.spectral(a, xp.log1p),), _spectral),
     "procrustes": Operation(

@@ -27,7 +27,7 @@ class Line(NamedTuple):
 # For each title of a panel and each line, y by x.
 Panels: TypeAlias = dict[str, dict[Line, dict[int, float]]]
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
+# Okabe and Ito's colours, which colour-blind readers can tell apart, and one brown.
 FRAMEWORKS = {
     "torch": ("PyTorch", "#cc79a7"),
     "jax": ("JAX", "#56b4e9"),
@@ -41,8 +41,10 @@ STYLES = {
     "gesvda": ("cuSOLVER gesvda", "#e69f00"),
     "gesvd": ("LAPACK gesvd", "#d55e00"),
     "gesdd": ("LAPACK gesdd", "#e69f00"),
-    "eigen": ("Eigen", "#009e73"),
+    "eigen": ("Eigen JacobiSVD", "#009e73"),
+    "bdcsvd": ("Eigen BDCSVD", "#8c6d31"),
     **FRAMEWORKS,
+    **{f"{x} gesvda": (f"{name}, gesvda", colour) for x, (name, colour) in FRAMEWORKS.items()},
     "floor": ("memory floor", "#808080"),
 }
 
@@ -95,6 +97,13 @@ def _collect(
     }
 
 
+def _dashes(solver: str) -> str:
+    """They tell apart the lines that share a framework's colour."""
+    if solver.endswith(" gesvda"):
+        return "-."
+    return "--" if solver == "floor" else ":" if ", " in solver else "-"
+
+
 def _styles(panels: Panels) -> dict[Line, Record]:
     """How each line is drawn, in the legend's order. Markers tell numbers of threads apart."""
     present = {line for lines in panels.values() for line in lines}
@@ -105,7 +114,7 @@ def _styles(panels: Panels) -> dict[Line, Record]:
             styles[line] = {
                 "label": _label(line),
                 "color": colour,
-                "linestyle": "--" if solver == "floor" else ":" if ", " in solver else "-",
+                "linestyle": _dashes(solver),
                 "linewidth": 2.2 if solver.startswith("bsvd") else 1.1,
                 "marker": "" if solver == "floor" else marker,
                 "markersize": 3 if marker == "." else 5,

@@ -76,6 +76,7 @@ def _measured(case: Case, frameworks: list[Framework], limits: Limits, copy: Rec
     except (ValueError, MemoryError) as error:  # the shape does not suit the operation, or is huge
         matrix_bytes, results = 0, [_not_run(error)]
     ours = [x["outcome"] for x in results if x["solver"].startswith("bsvd")]
+    peers = [x for x in results if x["samples"] and not x["solver"].startswith("bsvd")]
     return {
         "section": case.section,
         "input": case.input,
@@ -89,6 +90,7 @@ def _measured(case: Case, frameworks: list[Framework], limits: Limits, copy: Rec
         "bytes_per_matrix": matrix_bytes,
         "floor_ns": 1e9 * matrix_bytes / copy["bytes_per_second"],
         "outcome": max(ours, key=list(OUTCOMES).index, default="skipped"),
+        "fastest_peer": min(peers, key=lambda x: x["ns_per_matrix"])["solver"] if peers else None,
         "results": results,
     }
 
@@ -125,9 +127,8 @@ def run(options: argparse.Namespace) -> Record:
     def give_up(path: str, result: Record) -> None:
         outcome = result["outcome"]
         say(f"\n{path}: {outcome}: {result['problem']}")
-        records.append(
-            {"section": "chosen", "input": path, "outcome": outcome, "results": [result]}
-        )
+        case = {"section": "chosen", "input": path, "outcome": outcome, "fastest_peer": None}
+        records.append({**case, "results": [result]})
 
     def show(text: str) -> None:
         if not options.json:

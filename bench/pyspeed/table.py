@@ -36,6 +36,7 @@ def _row(case: Record, result: Record) -> str:
         f"{_number(9, median / base if median and base else None)}"
         f"{'-' if error is None else f'{error:.1e}':>9}"
         f"{_number(9, median and median * result['count'] / 1e3)}"
+        + ("  fastest peer" if solver == case["fastest_peer"] else "")
         + (f"  {fault}: {result['problem']}" if result["problem"] else "")
     )
 

@@ -8,9 +8,11 @@ import signal
 import subprocess
 import sys
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import bsvd
 from support import BUILD, ROOT, gaussian
@@ -81,11 +83,100 @@ def test_every_contender_is_right_and_timed(device, framework, operations):
     )
     assert done.returncode == 0, done.stderr
     results = results_of(done.stdout)
-    assert {x["solver"] for x in results} == {f"bsvd, {framework}", framework}
+    drivers = {"torch gesvda"} if (framework, device) == ("torch", "cuda") else set()
+    assert {x["solver"] for x in results} == {f"bsvd, {framework}", framework, *drivers}
     for result in results:
+        if result["solver"] in drivers:  # it works on A'A, so it may rightly be inexact
+            assert result["outcome"] in ("passed", "missed"), result
+            assert result["error"] < 1e-3
+            continue
         assert (result["outcome"], result["count"]) == ("passed", 9), result
         assert result["error"] < 1e-6
         assert 0 < result["ns_low"] <= result["ns_per_matrix"] <= result["ns_high"]
+
+
+@pytest.fixture
+def gesvda_batches(part, monkeypatch):
+    """Gives PyTorch a gesvda on the CPU, and collects the shapes that it is called with."""
+    shapes = []
+
+    def thin_svd(a):
+        shapes.append(a.shape)
+        return torch.linalg.svd(a, full_matrices=False)
+
+    xp = part("drivers").with_thin_svd(torch, thin_svd)
+    monkeypatch.setattr(part("frameworks").Torch, "with_gesvda", lambda _: xp)
+    return shapes
+
+
+@pytest.mark.parametrize(
+    ("operation", "shapes", "left_out"),
+    [
+        ("svd,svd-backward,polar-both,pinv,pinv-backward,spectral", "3x3,5x3,3x5", set()),
+        ("nearest-rotation-both,procrustes", "3x3", set()),
+        ("svd-full", "3x3,5x3,3x5", {(5, 3), (3, 5)}),
+        ("null-vector", "3x3,5x3,3x5", {(3, 5)}),
+        ("matmul", "3x3", {(3, 3)}),
+    ],
+)
+def test_gesvda_enters_wherever_thin_factors_do(speed, gesvda_batches, operation, shapes, left_out):
+    options = ["--operation", operation, "--shape", shapes, "--count", 9, "--json"]
+    for case in json.loads(speed(*TORCH, *options)[1])["cases"]:
+        outcomes = [x["outcome"] for x in case["results"] if x["solver"] == "torch gesvda"]
+        assert outcomes == ([] if (case["rows"], case["cols"]) in left_out else ["passed"]), case
+    assert bool(gesvda_batches) == (operation != "matmul")
+
+
+def test_pinv_by_another_svd_drops_zero_values(part, gesvda_batches):
+    xp = part("frameworks").Torch(False).with_gesvda()
+    inverse = xp.linalg.pinv(torch.tensor([[2.0, 0, 0], [0, 0, 0]]))
+    assert (inverse.tolist(), gesvda_batches) == ([[0.5, 0], [0, 0], [0, 0]], [(2, 3)])
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("framework", ["torch", "cupy"])
+def test_gesvda_runs_on_a_gpu(speed, framework):
+    pytest.importorskip(framework)
+    options = ["--device", "cuda", "--framework", framework, "--shape", "9x3,3x9,100x40", "--json"]
+    results = results_of(speed(*options, "--count", 20)[1])
+    found = [x for x in results if x["solver"] == f"{framework} gesvda"]
+    assert [(x["count"], x["samples"] > 0) for x in found] == [(20, True)] * 6, found
+    assert all(x["error"] < 1e-3 for x in found)
+
+
+@pytest.mark.parametrize(
+    ("shape", "count"), [((3, 3), 1 << 15), ((128, 3), 1 << 15), ((128, 128), 2048)]
+)
+def test_gesvda_gets_a_batch_at_every_size(part, shape, count):
+    case = part("cases").Case("chosen", "svd", shape, "float32")
+    assert part("measure").batch_size(case, False, True, 1 << 30, gesvda=True) == count
+
+
+def test_the_fastest_peer_is_named(command, tmp_path):
+    command += ["--dtype", "float32", "--operation", "svd,svd-backward"]
+    if "--framework" in command:
+        command += ["--framework", "torch"]
+    table = subprocess.check_output([*command, "--save", tmp_path / "run.json"], text=True)
+    marked = [x for x in table.splitlines() if "fastest peer" in x]
+    for case in json.loads((tmp_path / "run.json").read_text())["cases"]:
+        times = {x["solver"]: x["ns_per_matrix"] for x in case["results"]}
+        peers = {x: t for x, t in times.items() if not x.startswith("bsvd")}
+        assert peers.get(case["fastest_peer"]) == min(peers.values(), default=None)
+        if peers:
+            assert marked.pop(0).split()[0] == case["fastest_peer"]
+    assert not marked
+
+
+def test_eigen_uses_the_instructions_of_this_cpu():
+    command = [c_program(), "--device", "cpu", *BRIEF, "--shape", "2x2", "--json"]
+    report = json.loads(subprocess.check_output(command))
+    assert "OpenBLAS" in report["peer_builds"]["OpenBLAS"]
+    cache = (BUILD / "CMakeCache.txt").read_text()
+    if "Eigen" not in report["peer_builds"] or "BSVD_CXX_HAS_NATIVE:INTERNAL=1" not in cache:
+        pytest.skip("this build has no Eigen, or one for a CPU that its flags name")
+    assert {"eigen", "bdcsvd"} <= {x["solver"] for x in report["cases"][0]["results"]}
+    has_avx = "avx" in Path("/proc/cpuinfo").read_text().split()
+    assert ("AVX" in report["peer_builds"]["Eigen"]) == has_avx
 
 
 def test_every_section_runs(speed):
@@ -371,6 +462,15 @@ def test_reports_of_format_1_still_open(speed, tmp_path, name):
     assert (tmp_path / "speed-size-cpu.png").exists()
 
 
+@needs_matplotlib
+def test_a_new_report_is_drawn_beside_an_old_one(speed, command, tmp_path):
+    new = tmp_path / "new.json"
+    subprocess.run([*command, "--shape", "4x4", "--save", new], capture_output=True, check=True)
+    old = sorted(ROOT.glob("tests/bench/reports/*.json"))
+    assert speed("--from", new, *old, "--plots", tmp_path)[0] == 0
+    assert (tmp_path / "speed-size-cpu.png").exists()
+
+
 def test_the_report_names_its_format_and_what_was_skipped(speed):
     options = ["--device", "cpu", "--framework", "numpy,cupy", "--shape", "2x2", "--json"]
     report = json.loads(speed(*options, "--operation", "svd,svd-backward")[1])
@@ -449,11 +549,13 @@ def test_unlike_times_do_not_share_a_line(part, monkeypatch, tmp_path):
         "PyTorch": [6, 6],
         "memory floor": [1, 1],
     }
-    threaded = report_of({"bsvd": 2, "bsvd, one thread": 3, "gesvd": 4}, threads=8)
+    assert lines(report_of({**python, "torch gesvda": 7}, "cuda:0"))["PyTorch, gesvda"] == [7, 7]
+    threaded = report_of({"bsvd": 2, "bsvd, one thread": 3, "gesvd": 4, "bdcsvd": 7}, threads=8)
     assert lines(threaded, report_of(python)) == {
         "bsvd from C, 8 threads": [2, 2],
         "bsvd from C, 1 thread": [3, 3],
         "LAPACK gesvd, 1 thread": [4, 4],
+        "Eigen BDCSVD, 1 thread": [7, 7],
         "bsvd from PyTorch, default threads": [5, 5],
         "PyTorch, default threads": [6, 6],
         "memory floor, 1 thread": [1, 1],
