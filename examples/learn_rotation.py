@@ -9,7 +9,7 @@ import math
 from pathlib import Path
 
 import torch
-from point_files import read_points
+from point_files import add_table_options, read_points
 
 import bsvd
 
@@ -35,9 +35,13 @@ def main() -> None:
     """Runs the example."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", nargs="?", type=Path, help="a point cloud; by default, random")
-    file = parser.parse_args().file
+    add_table_options(parser)
+    arguments = parser.parse_args()
     torch.manual_seed(0)
-    points = torch.from_numpy(read_points(file)) if file else torch.randn(1000, 3)
+    if file := arguments.file:
+        points = torch.from_numpy(read_points(file, arguments.columns, arguments.skip_rows))
+    else:
+        points = torch.randn(1000, 3)
     points = points[points.isfinite().all(-1)]
     points -= points.mean(0)
     if not points.any():

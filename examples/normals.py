@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from point_files import Points, read_points
+from point_files import Points, add_table_options, read_points
 from scipy.spatial import cKDTree  # type: ignore[import-untyped]
 
 import bsvd
@@ -80,9 +80,13 @@ def main() -> None:
     parser.add_argument("-k", type=int, default=16, help="points in a patch (default: 16)")
     parser.add_argument("--save", type=Path, help="write x y z nx ny nz to this text file")
     parser.add_argument("--plot", type=Path, help="draw the normals to this image file")
+    add_table_options(parser)
     arguments = parser.parse_args()
 
-    points = read_points(arguments.file) if arguments.file else generated_points()
+    if arguments.file:
+        points = read_points(arguments.file, arguments.columns, arguments.skip_rows)
+    else:
+        points = generated_points()
     if not 3 <= arguments.k <= (finite := np.isfinite(points).all(-1).sum()):
         sys.exit(f"-k is {arguments.k}; expected 3 to {finite}, the number of finite points")
     normals = estimate_normals(points, arguments.k)

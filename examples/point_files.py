@@ -1,30 +1,50 @@
-"""Reads the points of a file, in the file's order. As a program, converts the file to PLY.
+"""Reads the points of a file, in the file's order. As a program, converts the file to PLY."""
 
-python point_files.py FILE out.ply
-"""
-
+import argparse
 import codecs
 import io
 import re
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from point_tables import read_table
 
 Points = NDArray[np.float64]
 
-# A spreadsheet's #N/A or #DIV/0! starts no comment.
-_COMMENT = re.compile(r"//|#(?!N/A|[A-Z/0]+[!?])")
+
+def add_table_options(parser: argparse.ArgumentParser) -> None:
+    """Adds the options that read_points takes."""
+
+    def columns(text: str) -> list[str]:
+        names = [name.strip() for name in text.split(",")]
+        if len(names) != 3 or len({*names} - {""}) != 3:
+            raise argparse.ArgumentTypeError("expected three different columns, as in 2,3,4")
+        return names
+
+    def count(text: str) -> int:
+        if not text.isdecimal():
+            raise argparse.ArgumentTypeError("expected a number of lines")
+        return int(text)
+
+    table = parser.add_argument_group("for a text table")
+    table.add_argument(
+        "--columns", type=columns, metavar="X,Y,Z", help="names, or positions from 1"
+    )
+    table.add_argument("--skip-rows", type=count, metavar="N", help="leave out the first N lines")
 
 
-def read_points(path: Path) -> Points:
+def read_points(
+    path: Path, columns: Sequence[str] | None = None, skip_rows: int | None = None
+) -> Points:
     """The file's n x 3 points, with NaN for those that it lacks. Exits with a message on error."""
     try:
         data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
         if not data:
             raise ValueError("is empty")
-        points = np.asarray(_decode(data, path))
+        points = np.asarray(_decode(data, path.suffix.lower(), columns, skip_rows))
         if points.ndim < 2 or points.shape[-1] != 3 or points.dtype.kind not in "fiu":
             raise ValueError(f"holds {points.dtype} of shape {points.shape}; expected n x 3 reals")
         if np.isfinite(points).all(-1).sum() < 3:
@@ -39,23 +59,30 @@ def read_points(path: Path) -> Points:
         sys.exit(f"{path}: {cause}{' '.join(str(error).split())[:200]}")
 
 
-def _decode(data: bytes, path: Path) -> ArrayLike:
-    suffix = path.suffix.lower()
+def _decode(
+    data: bytes, suffix: str, columns: Sequence[str] | None, skip_rows: int | None
+) -> ArrayLike:
+    if suffix not in (".npy", ".pcd", ".ply", ".off", ".stl", ".obj"):
+        return read_table(_text(data), columns, skip_rows, counted=suffix == ".pts")
+    if columns or skip_rows:
+        raise ValueError("is not a text table, so --columns and --skip-rows do not apply")
     if suffix == ".npy":
         return np.lib.format.read_array(io.BytesIO(data))
     if suffix == ".pcd":
         return _pcd(data)
-    if suffix in (".ply", ".off", ".stl"):
-        return _mesh(data, suffix[1:])
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if utf16 else "utf-8", errors="replace")
-    if "\0" in text:
-        raise ValueError("is neither text nor a .pcd, .ply, .off, .stl or .npy file")
-    lines = [line.strip() for line in text.splitlines()]
-    if suffix == ".obj":  # mesh readers split vertices at seams, and reorder them by material
-        vertices = [line for line in lines if re.match(r"v\s", line)]
-        return np.loadtxt(vertices, usecols=(1, 2, 3), ndmin=2) if vertices else np.empty((0, 3))
-    return _columns(lines, path)
+    return _obj(_text(data)) if suffix == ".obj" else _mesh(data, suffix[1:])
+
+
+def _text(data: bytes) -> str:
+    if b"\0" in data:
+        raise ValueError("is not UTF-8 text (save UTF-16 as UTF-8, and a workbook as CSV)")
+    return data.decode(errors="replace")  # a label's encoding does not matter
+
+
+def _obj(text: str) -> ArrayLike:
+    # Mesh readers split vertices at seams, and reorder them by material.
+    vertices = [line for line in text.splitlines() if re.match(r"\s*v\s", line)]
+    return np.loadtxt(vertices, usecols=(1, 2, 3), ndmin=2) if vertices else np.empty((0, 3))
 
 
 def _pcd(data: bytes) -> ArrayLike:
@@ -70,43 +97,16 @@ def _pcd(data: bytes) -> ArrayLike:
 def _mesh(data: bytes, kind: str) -> ArrayLike:
     import trimesh
 
-    # These options keep trimesh from merging or splitting vertices.
-    scene = trimesh.load_scene(
-        io.BytesIO(data), kind, process=False, fix_texture=False, skip_materials=True
-    )
+    try:  # these options keep trimesh from merging or splitting vertices
+        scene = trimesh.load_scene(
+            io.BytesIO(data), kind, process=False, fix_texture=False, skip_materials=True
+        )
+    except ValueError as error:
+        raise ValueError(f'is cut short, or has a blank or bad line: "{error}"') from error
     points = np.vstack([np.empty((0, 3)), *(part.vertices for part in scene.geometry.values())])
     if (count := re.search(rb"element vertex (\d+)", data)) and len(points) != int(count[1]):
         raise ValueError(f"has {len(points)} of its {int(count[1])} vertices")
     return points
-
-
-def _columns(lines: list[str], path: Path) -> ArrayLike:
-    """The columns named x, y and z, or else the first three. Lines before a number are headings."""
-    names: list[str] = []
-    for start, line in enumerate(lines):  # noqa: B007
-        # Only one kind of separator counts, so that 1,5 is never two numbers beside others.
-        separator = ";" if ";" in line else "," if "," in line else None
-        fields = [field.strip('" \t') for field in line.lower().lstrip("#/").split(separator)]
-        numeric = [bool(re.match(r"[-+]?(\.?\d|nan$|inf$)", field)) for field in fields[:3]]
-        if {"x", "y", "z"} <= {*fields}:
-            names = fields
-        elif line and not _COMMENT.match(line) and (names or numeric[0] or sum(numeric) == 2):
-            break
-    else:
-        raise ValueError("has no line of numbers")
-    if names and len(names) != len(fields):
-        raise ValueError(f"names {len(names)} columns, but line {start + 1} has {len(fields)}")
-    if not names and len(fields) > 3:
-        print(f"{path}: no columns are named x, y and z; taking the first three", file=sys.stderr)
-    return np.loadtxt(
-        [line for line in lines[start:] if not _COMMENT.match(line)],
-        delimiter=separator,
-        usecols=[names.index(axis) for axis in "xyz"] if names else range(3),
-        converters=lambda field: float(field or "nan"),  # pandas writes NaN as nothing
-        comments=None,
-        quotechar='"',
-        ndmin=2,
-    )
 
 
 def write_ply(path: Path, points: Points) -> None:
@@ -117,10 +117,21 @@ def write_ply(path: Path, points: Points) -> None:
     np.savetxt(path, points, fmt="%.16e", header=header, comments="")
 
 
-if __name__ == "__main__":
-    if len(sys.argv) != 3 or not sys.argv[2].lower().endswith(".ply"):
+def main() -> None:
+    """Converts a file."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", type=Path, help="a point cloud")
+    parser.add_argument("out", type=Path, help="the .ply file to write")
+    add_table_options(parser)
+    arguments = parser.parse_args()
+    if arguments.out.suffix.lower() != ".ply":
         sys.exit(f"Usage: python {sys.argv[0]} FILE out.ply")
+    points = read_points(arguments.file, arguments.columns, arguments.skip_rows)
     try:
-        write_ply(Path(sys.argv[2]), read_points(Path(sys.argv[1])))
+        write_ply(arguments.out, points)
     except OSError as error:
-        sys.exit(f"{sys.argv[2]}: {error.strerror}")
+        sys.exit(f"{arguments.out}: {error.strerror}")
+
+
+if __name__ == "__main__":
+    main()

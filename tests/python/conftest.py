@@ -12,7 +12,7 @@ import bsvd
 from bsvd import _numpy
 from bsvd._torch.memory import MEMORY
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("example_support", "support")
 
 _CUDA = pytest.param("cuda", marks=pytest.mark.gpu)
 
