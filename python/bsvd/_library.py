@@ -84,12 +84,15 @@ def context(
     device: int = 0,
     stream: int = 0,
     isa: int = 0,
+    threads: int = 0,
     *,
     workspace: int = 0,
     workspace_bytes: int = 0,
 ) -> bytes:
-    """A bsvd_context with the default number of threads."""
-    return CONTEXT.pack(CONTEXT.size, backend, device, 0, isa, stream, workspace, workspace_bytes)
+    """A bsvd_context."""
+    return CONTEXT.pack(
+        CONTEXT.size, backend, device, threads, isa, stream, workspace, workspace_bytes
+    )
 
 
 def error(code: int) -> Exception:

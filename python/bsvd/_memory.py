@@ -38,7 +38,7 @@ class MemoryAdapter(Adapter):
 
     @abstractmethod
     def place(self, array: Array) -> tuple[int, ...]:
-        """Where to work on the array: a bsvd_backend, device, stream and perhaps a bsvd_isa."""
+        """Where to work on the array: the leading arguments of `_library.context`."""
 
     @abstractmethod
     def empty(self, like: Array, shape: Shape, dtype: str | None = None) -> Array:

@@ -8,6 +8,7 @@
 
 #include "backend.h"
 #include "cpu/kernels.h"
+#include "cpu/thread_limits.h"
 #include "error.h"
 
 enum { ISA_COUNT = BSVD_ISA_NEON + 1, UNREADABLE = -1, VALUE_SIZE = 40 };
@@ -77,6 +78,8 @@ static int parse_isa(const char *text) {
 }
 
 static int parse_threads(const char *text) {
+    if (!text[0])
+        return tighter(tighter(usable_cores(), openmp_limit()), cgroup_limit("/proc/self"));
     char *end;
     const long threads = strtol(text, &end, 10);
     if (*end || threads < 0 || threads > INT32_MAX)

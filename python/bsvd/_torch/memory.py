@@ -1,7 +1,9 @@
 """Calls the library on the memory of tensors, unseen by PyTorch."""
 
+import ctypes
+import os
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import torch
@@ -31,6 +33,15 @@ _current_stream: Callable[[int], int] = getattr(
 # That code also allocates through this, on the current device, in under half the time.
 _empty_on_gpu = getattr(torch._C._dynamo.guards, "_empty_strided_cuda", None)
 _strides = lru_cache(1024)(dense_strides)
+
+
+@cache
+def _on_cpu(limit: int) -> tuple[int, ...]:
+    """The place for PyTorch's limit on threads, which holds beside the library's own limits."""
+    threads = ctypes.c_int32()  # stays 0 if a variable is bad, which the call then reports
+    if not os.environ.get("BSVD_NUM_THREADS"):
+        _library.function("bsvd_cpu_info")(None, None, ctypes.byref(threads))
+    return _library.CPU, 0, 0, 0, min(limit, threads.value)
 
 
 class Tensors(MemoryAdapter):
@@ -72,13 +83,13 @@ class Tensors(MemoryAdapter):
 
     address = staticmethod(Tensor.data_ptr)  # type: ignore[assignment]
 
-    def place(self, array: Tensor) -> tuple[int, int, int]:
+    def place(self, array: Tensor) -> tuple[int, ...]:
         if array.is_cuda:
             if warning.pending:
                 warning.report_arrivals()
             device = array.get_device()
             return _library.CUDA, device, _current_stream(device)
-        return _library.CPU, 0, 0
+        return _on_cpu(torch.get_num_threads())
 
     def empty(self, like: Tensor, shape: Shape, dtype: str | None = None) -> Tensor:
         # This allocates for the current stream, the call's own, so the memory of a copy or a

@@ -2,6 +2,11 @@
  * runs in a process that has not called the library yet. */
 #include "suites.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "../../../src/cpu/thread_limits.h"
+
 #ifdef BSVD_SUPPORT_CUDA
 #include <cuda_runtime_api.h>
 #endif
@@ -82,6 +87,93 @@ START_TEST(the_default_is_the_fastest_instruction_set) {
 }
 END_TEST
 
+static const struct {
+    const char *text;
+    int limit;
+} openmp_cases[] = {{"1", 1},       {"4,2", 4},      {" 3 , 1", 3},   {"", INT_MAX},
+                    {"0", INT_MAX}, {"-2", INT_MAX}, {"2x", INT_MAX}, {"4294967297", INT_MAX}};
+
+START_TEST(openmps_variable) {
+    describe("OMP_NUM_THREADS=%s", openmp_cases[_i].text);
+    require(setenv("OMP_NUM_THREADS", openmp_cases[_i].text, 1) == 0, "setenv failed");
+    ck_assert_int_eq(openmp_limit(), openmp_cases[_i].limit);
+}
+END_TEST
+
+START_TEST(openmps_variable_holds_unless_ours_is_set) {
+    set_variables("portable", _i ? "5" : "");
+    require(setenv("OMP_NUM_THREADS", "1,4", 1) == 0, "setenv failed");
+    expect_cpu_info(NULL, BSVD_ISA_PORTABLE, _i ? 5 : 1);
+    expect_cpu_info(&(bsvd_context){.size = sizeof defaults, .threads = 3}, BSVD_ISA_PORTABLE, 3);
+}
+END_TEST
+
+#define V1_MOUNT(top) "37 36 0:33 " top " m rw shared:9 - cgroup cgroup rw,cpu,cpuacct\n"
+#define V2_MOUNT(top) "46 36 0:42 " top " m rw - cgroup2 cgroup2 rw,nsdelegate\n"
+
+/* The quotas, in hundredths of a core or 0 for none, are those of the folders m, m/a and m/a/b. */
+static const struct {
+    const char *groups, *mounts;
+    int quotas[3], limit;
+} cgroup_cases[] = {
+    {"0::/\n", V2_MOUNT("/"), {200, 100, 100}, 2},
+    {"0::/a/b\n", V2_MOUNT("/"), {0, 0, 0}, INT_MAX},
+    {"0::/a/b\n", V2_MOUNT("/"), {0, 250, 800}, 3},
+    {"0::/a/b\n", V2_MOUNT("/"), {0, 0, 10}, 1},
+    {"0::/pod/a\n", V2_MOUNT("/pod"), {800, 400, 100}, 4},
+    {"0::/pods\n", V2_MOUNT("/pod"), {100, 100, 100}, INT_MAX},
+    {"3:cpuset:/a/b\n2:cpuacct,cpu:/a\n0::/\n", V1_MOUNT("/"), {0, 300, 100}, 3},
+    {"2:cpu:/a/b\n", V1_MOUNT("/"), {0, 0, 0}, INT_MAX},
+    {"2:cpu:/a/b\n", V1_MOUNT("/"), {150, 0, 800}, 2},
+    {"2:cpu:/docker/id\n", V1_MOUNT("/docker/id"), {600, 100, 100}, 6},
+    {"2:cpu:/\n", "1 0 0:1 / m rw - cgroup cgroup rw,cpuset\n", {100, 100, 100}, INT_MAX},
+    {"", "", {100, 100, 100}, INT_MAX}};
+
+/* A NULL `text` removes the file. */
+static void put_file(const char *folder, const char *name, const char *text) {
+    char path[64];
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    if (!text) {
+        require(remove(path) == 0, "could not remove %s", path);
+        return;
+    }
+    FILE *file = fopen(path, "w");
+    require(file && fputs(text, file) >= 0 && fclose(file) == 0, "could not write %s", path);
+}
+
+START_TEST(a_cgroups_quota) {
+    static const char *const folders[] = {"m", "m/a", "m/a/b"};
+    static const char *const names[] = {"cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"};
+    char root[] = "/tmp/bsvd-cgroup-XXXXXX";
+    require(mkdtemp(root) && chdir(root) == 0, "could not make a folder");
+    ck_assert_int_eq(cgroup_limit("."), INT_MAX);
+
+    const bool v2 = cgroup_cases[_i].groups[0] == '0';
+    put_file(".", "cgroup", cgroup_cases[_i].groups);
+    put_file(".", "mountinfo", cgroup_cases[_i].mounts);
+    for (int i = 0; i < LENGTH(folders); i++) {
+        char quota[32];
+        snprintf(quota, sizeof quota, v2 ? "%d 50000\n" : "%d\n", 500 * cgroup_cases[_i].quotas[i]);
+        const char *text = cgroup_cases[_i].quotas[i] ? quota : v2 ? "max 50000\n" : "-1\n";
+        require(mkdir(folders[i], 0700) == 0, "could not make %s", folders[i]);
+        put_file(folders[i], names[0], v2 ? text : "");
+        put_file(folders[i], names[1], v2 ? "" : text);
+        put_file(folders[i], names[2], v2 ? "" : "50000\n");
+    }
+    const int limit = cgroup_limit(".");
+
+    for (int i = LENGTH(folders) - 1; i >= 0; i--) {
+        for (int j = 0; j < LENGTH(names); j++)
+            put_file(folders[i], names[j], NULL);
+        put_file(".", folders[i], NULL);
+    }
+    put_file(".", "cgroup", NULL);
+    put_file(".", "mountinfo", NULL);
+    put_file("", root, NULL);
+    ck_assert_int_eq(limit, cgroup_cases[_i].limit);
+}
+END_TEST
+
 /* The constructors, with NULL for the context and the options. */
 START_TEST(a_first_program) {
     set_variables("", "");
@@ -153,6 +245,9 @@ void process_tests(TCase *tests) {
     tcase_add_test(tests, an_isa_variable_for_another_processor);
     tcase_add_test(tests, the_variables_are_read_once_and_yield_to_a_context);
     tcase_add_test(tests, the_default_is_the_fastest_instruction_set);
+    tcase_add_loop_test(tests, openmps_variable, 0, LENGTH(openmp_cases));
+    tcase_add_loop_test(tests, openmps_variable_holds_unless_ours_is_set, 0, 2);
+    tcase_add_loop_test(tests, a_cgroups_quota, 0, LENGTH(cgroup_cases));
     tcase_add_test(tests, names);
     tcase_add_test(tests, a_missing_gpu_is_an_error_that_says_why);
 }
