@@ -2,21 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
+from ._cutoffs import Cutoff, reciprocals
 from ._operations import SPECTRAL, SVD, Operation
 from ._results import Array
-from ._settings import Settings
+from ._settings import THIN, Settings, replaced
 from ._shapes import Shape
 
 
-def wrong_type(name: str, dtype: object) -> TypeError:
-    """The error for an argument whose element type is not supported."""
-    return TypeError(
-        f"{name} has element type {dtype}, but must be float16, bfloat16, float32 or float64 "
-        "(or integer or bool)"
-    )
+def symmetric_part(x: Array) -> Array:
+    """The derivative of `Adapter.mirrored`, in either mode."""
+    return x / 2 + x.mT / 2
 
 
 def spectral_settings(settings: Settings, dtype: object) -> tuple[Settings, Settings]:
@@ -24,7 +24,7 @@ def spectral_settings(settings: Settings, dtype: object) -> tuple[Settings, Sett
     if "float16" not in str(dtype):
         return settings, settings
     half = "bfloat16" if "bfloat16" in str(dtype) else "float16"
-    return settings._replace(output_type="float32"), settings._replace(output_type=half)
+    return replaced(settings, output_type="float32"), replaced(settings, output_type=half)
 
 
 def merged_info(first: Array | None, second: Array | None) -> Array | None:
@@ -36,6 +36,9 @@ def merged_info(first: Array | None, second: Array | None) -> Array | None:
 
 class Adapter(ABC):
     """One framework's arrays. Each has `shape`, `ndim`, `dtype.itemsize` and basic indexing."""
+
+    writable: tuple[type, ...] = ()
+    """The classes that `out` may have."""
 
     @abstractmethod
     def convert(self, name: str, value: object, dtype: str | None = None) -> Array:
@@ -56,17 +59,82 @@ class Adapter(ABC):
         """Zeros of the kind, type and device of `like`."""
         return np.zeros_like(like, shape=shape)  # CuPy and Dask take this call over
 
-    def hermitian(self, a: Array) -> Array:
-        """What to decompose if the caller says that the matrices are symmetric."""
-        if a.ndim < 2 or a.shape[-2] != a.shape[-1]:
+    def namespace(self, array: Array) -> Any:
+        """The counterpart of the module numpy, for entrywise functions."""
+        return np  # Dask takes its calls over
+
+    def from_host(self, name: str, value: object, like: Array, dtype: str) -> Array:
+        """As `convert` for a list or a NumPy array, with the kind and device of `like`."""
+        return self.convert(name, value, dtype)
+
+    def held_weights(self, weights: object) -> object:
+        """Weights that give the same fit, and that `from_host` keeps in range."""
+        return weights
+
+    def cast(self, array: Array, dtype: str) -> Array:
+        """The array with the floating-point type of this name."""
+        return array.astype(dtype)
+
+    def transposed(self, a: Array) -> Array:
+        """A view of the matrices' transposes."""
+        return a.swapaxes(-1, -2)
+
+    def row_major(self, array: Array) -> Array:
+        """The array with the layout of a result, if the framework shows layouts."""
+        return array
+
+    def mirrored(self, a: Array) -> Array:
+        """The symmetric matrices that have these lower triangles, bit for bit."""
+        xp = self.namespace(a)
+        return xp.where(xp.tri(a.shape[-1], dtype=bool), a, self.transposed(a))
+
+    def as_one_call(self, inputs: Sequence[Array], steps: Callable[[], list[Array]]) -> list[Array]:
+        """Runs several steps with the device and the memory that one `run` on `inputs` gets."""
+        return steps()
+
+    def check_matrices(self, a: Array, hermitian: bool = False) -> Array:
+        """The array, or ValueError if it holds no matrices, or with `hermitian` no square ones."""
+        if hermitian and (a.ndim < 2 or a.shape[-2] != a.shape[-1]):
             raise ValueError(
                 f"hermitian=True needs square matrices, but a has shape {tuple(a.shape)}"
             )
+        SVD.outcome(THIN, tuple(a.shape))
         return a
+
+    def truncated_inverse(
+        self, settings: Settings, a: Array, atol: Cutoff, rtol: Cutoff
+    ) -> list[Array]:
+        """The pseudo-inverse without the values up to either cutoff, and `info`."""
+        f = partial(reciprocals, self.namespace(a), atol, rtol)
+        return list(self.spectral(settings, self.transposed(a), f))
 
     def written(self, results: Sequence[Array], out: object) -> Sequence[Array]:
         """The arrays of `out`, holding the results."""
-        raise TypeError(f"out is for PyTorch alone, but the result is {type(results[0]).__name__}")
+        kind = type(results[0]).__name__
+        if not self.writable:
+            raise TypeError(f"out is for NumPy, PyTorch and CuPy, but the result is {kind}")
+        targets: Sequence[Array] = out if isinstance(out, (tuple, list)) else [out]
+        if len(targets) != len(results) or not all(isinstance(x, self.writable) for x in targets):
+            found = ", ".join(type(x).__name__ for x in targets)
+            raise TypeError(f"out must hold {len(results)} of class {kind}, but holds {found}")
+        pairs = list(zip(targets, results, strict=True))
+        for target, result in pairs:
+            self.check_target(target, result)
+            self.check_devices("the result", result, "out", target)
+            if target.dtype != result.dtype:
+                raise TypeError(f"out must have type {result.dtype}, but has {target.dtype}")
+        for target, result in pairs:
+            self.overwrite(target, result)
+        return targets
+
+    def check_target(self, target: Array, result: Array) -> None:
+        """Raises ValueError if `overwrite` cannot take these."""
+        if target.shape != result.shape:
+            raise ValueError(f"out must have shape {result.shape}, but has {target.shape}")
+
+    def overwrite(self, target: Array, result: Array) -> None:
+        """Copies the result to an array of `out`."""
+        target[...] = result
 
     def device(self, array: Array) -> object:
         """Where the array is, or None if that is not yet known or is the framework's to check."""

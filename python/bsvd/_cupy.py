@@ -3,7 +3,7 @@
 import weakref
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import cupy
 import numpy as np
@@ -59,12 +59,34 @@ def _on_device_of(inputs: Sequence[Array], call: Callable[[], _Outputs]) -> _Out
 
 
 class _CuPy(MemoryAdapter):
+    writable = (cupy.ndarray,)
+
     def convert(self, name: str, value: Array, dtype: str | None = None) -> Array:
         element = _element_type(name, value.dtype, dtype)
-        if element == value.dtype:
-            return value
-        with value.device:
-            return value.astype(element)
+        return value if element == value.dtype else self.cast(value, element.name)
+
+    def namespace(self, array: Array) -> Any:
+        return cupy
+
+    def from_host(self, name: str, value: object, like: Array, dtype: str) -> Array:
+        with like.device:
+            return cupy.asarray(_numpy.ADAPTER.convert(name, value, dtype))
+
+    def cast(self, array: Array, dtype: str) -> Array:
+        return _on_device_of([array], lambda: [self.readable(array).astype(dtype)])[0]
+
+    def mirrored(self, a: Array) -> Array:
+        def on_bits() -> list[Array]:  # CuPy's kernels flush subnormals
+            bits = self.readable(a).view(f"uint{8 * a.itemsize}")
+            return [MemoryAdapter.mirrored(self, bits).view(a.dtype)]
+
+        return _on_device_of([a], on_bits)[0]
+
+    def as_one_call(self, inputs: Sequence[Array], steps: Callable[[], list[Array]]) -> list[Array]:
+        return _on_device_of(inputs, steps)
+
+    def overwrite(self, target: Array, result: Array) -> None:
+        _on_device_of([result], lambda: [target, cupy.copyto(target, result)])
 
     def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
         return _on_device_of(inputs, partial(super().run, operation, settings, inputs))

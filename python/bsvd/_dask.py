@@ -14,8 +14,9 @@ from dask.base import tokenize
 
 from . import _library, _numpy
 from ._adapter import Adapter
+from ._cutoffs import Cutoff
 from ._dispatch import adapter_of
-from ._operations import SVD, Argument, Operation
+from ._operations import PINV, SVD, Argument, Operation
 from ._plan import make_plan
 from ._results import Array
 from ._settings import Settings
@@ -46,6 +47,18 @@ def _run(operation: Operation, settings: Settings, adapter: Adapter, chunks: lis
 
 def _spectral(settings: Settings, f: Any, adapter: Adapter, chunks: list[Array]) -> Any:
     return adapter.spectral(settings, chunks[0], f)
+
+
+def _mirrored(adapter: Adapter, chunks: list[Array]) -> Any:
+    return [adapter.mirrored(chunks[0])]
+
+
+def _truncated_inverse(
+    settings: Settings, numbers: Sequence[float | None], adapter: Adapter, chunks: list[Array]
+) -> Any:
+    a, *arrays = chunks
+    cutoffs = [array if x is None else x for x, array in zip(numbers, arrays, strict=True)]
+    return adapter.truncated_inverse(settings, a, *cutoffs)
 
 
 def _zeros(matrix: Shape, adapter: Adapter, chunks: list[Array]) -> Any:
@@ -163,6 +176,27 @@ class _Dask(Adapter):
         if not isinstance(value, da.Array):
             return da.from_array(_converted(name, value, dtype), chunks=-1, asarray=False)
         return value.astype(_converted(name, value._meta, dtype).dtype)
+
+    def from_host(self, name: str, value: object, like: Array, dtype: str) -> Array:
+        return self.convert(name, adapter_of(like._meta).from_host(name, value, like._meta, dtype))
+
+    def check_matrices(self, a: Array, hermitian: bool = False) -> Array:
+        _forms(SVD, Settings(), [a])  # which refuses unknown sizes
+        return super().check_matrices(a, hermitian)
+
+    def mirrored(self, a: Array) -> Array:
+        form = _Form(a.shape[-2:], a.dtype)
+        return _map_over_batch("mirrored", _mirrored, SVD.inputs, [a], [form])[0]
+
+    def truncated_inverse(
+        self, settings: Settings, a: Array, atol: Cutoff, rtol: Cutoff
+    ) -> list[Array]:
+        arguments = (*PINV.inputs, Argument("atol", 0), Argument("rtol", 0))
+        inputs = [a, *(None if isinstance(x, float) else x for x in (atol, rtol))]
+        _check_chunk_kinds(arguments, inputs)
+        numbers = tuple(x if isinstance(x, float) else None for x in (atol, rtol))
+        call = partial(_truncated_inverse, settings, numbers)
+        return _map_over_batch("pinv", call, arguments, inputs, _forms(PINV, settings, [a]))
 
     def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
         _check_chunk_kinds(operation.inputs, inputs)

@@ -3,13 +3,13 @@
 import sys
 from functools import cache
 from importlib import import_module
-from itertools import pairwise
 
 import numpy as np
 
 from . import _numpy
 from ._adapter import Adapter
 from ._results import Array
+from ._types import common_type, is_bool, type_name, working_type
 
 # Beside NumPy's arrays and PyTorch's tensors: a module, its array class and our adapter.
 _FRAMEWORKS = (
@@ -35,71 +35,69 @@ def adapter_of(value: object) -> Adapter:
         import bsvd._torch as tensors
 
         return tensors.ADAPTER
+    if isinstance(value, (list, tuple, np.ndarray, np.generic)):
+        return _numpy.ADAPTER
     for framework, array_class, module in _FRAMEWORKS:
         if isinstance(value, getattr(sys.modules.get(framework), array_class, ())):
             return _import_adapter(module)
-    if hasattr(type(value), "__dlpack__") and not isinstance(value, np.ndarray | np.generic):
+    if hasattr(type(value), "__dlpack__") or hasattr(value, "__cuda_array_interface__"):
         return _import_adapter("._dlpack")
     return _numpy.ADAPTER
 
 
-def _type_name(value: object) -> str:
+def _class_name(value: object) -> str:
     return f"{type(value).__module__}.{type(value).__name__}".removeprefix("builtins.")
 
 
-def _is_python_numbers(value: object) -> bool:
-    if isinstance(value, (list, tuple)):
-        return all(map(_is_python_numbers, value))
-    return isinstance(value, (int, float))
-
-
-def _element_type(value: object, array: Array) -> str:
-    """For a message: the array's type, and what the caller gave if that was no floating type."""
-    given = type(value).__name__ if _is_python_numbers(value) else str(getattr(value, "dtype", ""))
-    was_converted = any(word in given for word in ("list", "tuple", "int", "bool"))
-    return f"{array.dtype} (from {given})" if was_converted else str(array.dtype)
-
-
-def _check_types(
-    values: dict[str, object], arrays: dict[str, Array], mixed_precision: bool
-) -> None:
-    if mixed_precision and all(x.dtype.itemsize <= 4 for x in arrays.values()):
-        arrays = {name: x for name, x in arrays.items() if x.dtype.itemsize == 2}
-    for (name, x), (other_name, other) in pairwise(arrays.items()):
-        if x.dtype != other.dtype:
-            raise TypeError(
-                f"{name} and {other_name} must have one element type, but have "
-                f"{_element_type(values[name], x)} and {_element_type(values[other_name], other)}"
-                + ("; only float32 mixes with 16 bits" if mixed_precision else "")
-            )
-
-
-def _narrowed(
-    adapter: Adapter, name: str, value: object, array: Array, like: Array, mixed_precision: bool
-) -> Array:
-    """`array`, in the type of `like` if its `value` was a list, integers or bools."""
-    dtype, size = str(like.dtype).removeprefix("torch."), like.dtype.itemsize
-    if mixed_precision and size == 2:
-        dtype, size = "float32", 4
-    if array.dtype.itemsize <= size:
-        return array
-    return array.astype(dtype) if _is_python_numbers(value) else adapter.convert(name, value, dtype)
-
-
-def _common_adapter(values: dict[str, object]) -> Adapter:
-    (leader, first), *others = values.items()
+def common_adapter(required: dict[str, object], optional: dict[str, object]) -> Adapter:
+    """The adapter for a call. Optional lists and NumPy arrays may stand beside any framework's."""
+    (leader, first), *others = required.items()
     adapter = adapter_of(first)
-    for name, value in others:
-        other = adapter_of(value)
+    for name, value in [*others, *optional.items()]:
+        other = adapter if value is None and name in optional else adapter_of(value)
         if other is adapter or adapter.takes(other):
+            continue
+        if name in optional and other is _numpy.ADAPTER:
             continue
         if not other.takes(adapter):
             raise TypeError(
                 f"{leader} and {name} must be arrays of one framework, but are "
-                f"{_type_name(values[leader])} and {_type_name(value)}"
+                f"{_class_name(first)} and {_class_name(value)}"
             )
-        leader, adapter = name, other
+        leader, first, adapter = name, value, other
     return adapter
+
+
+def convert_each(
+    adapter: Adapter, required: dict[str, object], optional: dict[str, object]
+) -> tuple[Adapter, dict[str, Array]]:
+    """The arguments, less each optional None, as arrays on one device, and their own adapter.
+
+    Optional integers take the type that the data is computed in. A mask need not widen 16 bits.
+    """
+    arrays = {name: adapter.convert(name, value) for name, value in required.items()}
+    data = list(arrays.values())
+    own = adapter_of(data[0])  # NumPy or CuPy may stand in for another library
+    for name, value in optional.items():
+        if value is None:
+            continue
+        other = adapter_of(value)
+        if other is own and getattr(value, "dtype", None) is data[0].dtype:
+            arrays[name] = adapter.convert(name, value)  # naming the types would slow a small call
+        elif other is _numpy.ADAPTER:
+            arrays[name] = own.from_host(name, value, data[0], working_type(common_type(*data)))
+        else:
+            dtype = common_type(*data) if is_bool(value) else working_type(common_type(*data))
+            arrays[name] = adapter.convert(name, value, dtype)
+    (first_name, first), *others = arrays.items()
+    for name, array in others:
+        adapter.check_devices(first_name, first, name, array)
+    return own, arrays
+
+
+def in_type(adapter: Adapter, name: str, array: Array, dtype: str) -> Array:
+    """A converted argument with this type."""
+    return array if type_name(array) == dtype else adapter.convert(name, adapter.cast(array, dtype))
 
 
 def convert_all(
@@ -107,20 +105,19 @@ def convert_all(
 ) -> tuple[Adapter, list[Array]]:
     """The named arguments as arrays of one framework, type and device. An optional None stays.
 
-    Lists, integers and bools take the first argument's type if they are optional: those are
-    weights, cotangents and the like, which bear rounding. Data does not (points far from the origin
-    would lose their shape), so it is never narrowed. With `mixed_precision`, float32 may stand
-    beside one 16-bit type, and optional arguments take float32 there.
+    The type is the common one of the required arguments. They are data, which is never narrowed:
+    points far from the origin would lose their shape. The optional ones are cotangents and the
+    like, which bear rounding. With `mixed_precision`, one 16-bit type may stand beside float32.
     """
-    values = required | {name: value for name, value in optional.items() if value is not None}
-    adapter = _common_adapter(values)
-    arrays = {name: adapter.convert(name, value) for name, value in values.items()}
-    (first_name, first), *others = arrays.items()
-    for name, array in others:
-        adapter.check_devices(first_name, first, name, array)
-    if any(array.dtype != first.dtype for _, array in others):
-        for name, array in others:
-            if name in optional:
-                arrays[name] = _narrowed(adapter, name, values[name], array, first, mixed_precision)
-        _check_types(values, arrays, mixed_precision)
+    adapter, arrays = convert_each(common_adapter(required, optional), required, optional)
+    first, *others = arrays.values()
+    if any(x.dtype != first.dtype for x in others):
+        dtype = half = common_type(*[arrays[name] for name in required])
+        if mixed_precision and dtype != "float64":
+            halves = [x for x in arrays.values() if x.dtype.itemsize == 2]
+            dtype, half = "float32", type_name(halves[0]) if halves else "float32"
+        arrays = {
+            name: x if type_name(x) == half else in_type(adapter, name, x, dtype)
+            for name, x in arrays.items()
+        }
     return adapter, [arrays.get(name) for name in (*required, *optional)]

@@ -1,4 +1,7 @@
-"""Any other array, through DLPack. Results come from its array API namespace if it has one."""
+"""Any other array, through DLPack or the CUDA array interface.
+
+Results come from its array API namespace if it has one.
+"""
 
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -7,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from . import _capsule, _library, _numpy
-from ._adapter import Adapter, wrong_type
+from ._adapter import Adapter
 from ._dispatch import adapter_of
 from ._memory import MemoryAdapter
 from ._operations import Operation
@@ -15,6 +18,7 @@ from ._plan import Layout
 from ._results import Array
 from ._settings import Settings
 from ._shapes import Shape
+from ._types import wrong_type
 
 _HOST_MEMORY = (_capsule.CPU, _capsule.CUDA_HOST)
 _GPU_MEMORY = (_capsule.CUDA, _capsule.CUDA_MANAGED)
@@ -28,6 +32,10 @@ def _needed(package: str, what: str) -> Any:
         return import_module(package)
     except ImportError as cause:
         raise TypeError(f"{what}, which needs the package {package}") from cause
+
+
+def _has_dlpack(value: object) -> bool:
+    return hasattr(type(value), "__dlpack__")
 
 
 def _is_on_gpu(name: str, array: Array) -> bool:
@@ -103,7 +111,7 @@ def _without_namespace(name: str, value: Array, on_gpu: bool, dtype: str | None)
     """A view in NumPy or CuPy, which stand in for a library that we cannot ask for arrays."""
     if on_gpu:
         cupy = _needed("cupy", f"{name} is on a GPU and has no __array_namespace__ to make results")
-        view = cupy.from_dlpack(value)
+        view = cupy.from_dlpack(value) if _has_dlpack(value) else cupy.asarray(value)
     else:
         try:
             view = _Borrowed(name, value, None).as_numpy(dtype)
@@ -154,6 +162,10 @@ class _OnGPU(MemoryAdapter):
 _ON_GPU = _OnGPU()
 
 
+def _unwrapped(array: Array) -> Array:
+    return array.array if isinstance(array, _Borrowed) else array
+
+
 def _library_of(array: Array) -> object:
     return array.namespace if isinstance(array, _Borrowed) else adapter_of(array)
 
@@ -167,8 +179,8 @@ class _DLPack(Adapter):
             return adapter.convert(name, value, dtype)
         if isinstance(value, _Borrowed):
             return value
-        on_gpu = _is_on_gpu(name, value)
-        if not hasattr(value, "__array_namespace__"):
+        on_gpu = not _has_dlpack(value) or _is_on_gpu(name, value)
+        if not (_has_dlpack(value) and hasattr(value, "__array_namespace__")):
             return _without_namespace(name, value, on_gpu, dtype)
         array = _ON_GPU.convert(name, value) if on_gpu else _Borrowed(name, value, None)
         if array.type_name in _INTEGERS:
@@ -181,12 +193,31 @@ class _DLPack(Adapter):
             return adapter.zeros(like, shape)
         return like.namespace.zeros(shape, dtype=like.array.dtype, device=like.array.device)
 
+    def namespace(self, array: Array) -> Any:
+        return _unwrapped(array).__array_namespace__()
+
+    def from_host(self, name: str, value: object, like: Array, dtype: str) -> Array:
+        array = np.array(_numpy.ADAPTER.convert(name, value, dtype))  # writable, for any library
+        return self.convert(name, like.namespace.asarray(array, device=like.array.device))
+
+    def cast(self, array: Array, dtype: str) -> Array:
+        xp = self.namespace(array)
+        return xp.astype(_unwrapped(array), getattr(xp, dtype))
+
+    def transposed(self, a: Array) -> Array:
+        return self.namespace(a).matrix_transpose(_unwrapped(a))
+
+    def mirrored(self, a: Array) -> Array:
+        xp = a.namespace
+        lower = xp.tril(xp.ones(a.shape[-2:], dtype=xp.bool, device=a.array.device))
+        return self.convert(a.name, xp.where(lower, a.array, self.transposed(a)))
+
     def device(self, array: Array) -> object:
-        return getattr(array.array if isinstance(array, _Borrowed) else array, "device", None)
+        return getattr(_unwrapped(array), "device", None)
 
     def check_devices(self, name: str, array: Array, other_name: str, other: Array) -> None:
         if _library_of(array) is not _library_of(other):
-            kinds = [type(x.array if isinstance(x, _Borrowed) else x) for x in (array, other)]
+            kinds = [type(_unwrapped(x)) for x in (array, other)]
             raise TypeError(
                 f"{name} and {other_name} must be arrays of one framework, but count as "
                 f"{kinds[0]} and {kinds[1]}"

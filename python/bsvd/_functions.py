@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, Literal, overload
 
+from ._adapter import Adapter
+from ._arguments import matrices
 from ._dispatch import adapter_of, convert_all
 from ._operations import MATMUL, SVD, SVD_BACKWARD
 from ._results import Array, SVDResult, WithInfo
@@ -10,6 +12,7 @@ from ._settings import FULL, THIN, Settings, checked_rtol, checked_settings
 from ._shapes import matmul_batch
 
 _DRIVERS = ("gesvd", "gesvdj", "gesvda")
+_LAPACK_DRIVERS = ("gesdd", "gesvd")
 
 
 @overload
@@ -27,6 +30,9 @@ def svd(
     A: Array = ...,
     driver: str | None = ...,
     out: Sequence[Array] | None = ...,
+    overwrite_a: bool = ...,
+    check_finite: bool = ...,
+    lapack_driver: str | None = ...,
 ) -> SVDResult: ...
 @overload
 def svd(
@@ -43,6 +49,9 @@ def svd(
     A: Array = ...,
     driver: str | None = ...,
     out: Sequence[Array] | None = ...,
+    overwrite_a: bool = ...,
+    check_finite: bool = ...,
+    lapack_driver: str | None = ...,
 ) -> Any: ...
 def svd(
     a: Array = None,
@@ -58,6 +67,9 @@ def svd(
     A: Array = None,
     driver: str | None = None,
     out: Sequence[Array] | None = None,
+    overwrite_a: bool = False,
+    check_finite: bool = False,
+    lapack_driver: str | None = None,
 ) -> Any:
     """Decomposes each matrix as A = U diag(S) Vh, as `numpy.linalg.svd` does.
 
@@ -70,8 +82,8 @@ def svd(
         full_matrices: Whether U is (..., m, m) and Vh (..., n, n), or they are (..., m, k) and
             (..., k, n).
         compute_uv: If false, the result is S alone.
-        hermitian: Says that the matrices are square and symmetric. For one that is not symmetric
-            the result is unspecified. In JAX the gradient is symmetric, as in `jax.numpy`.
+        hermitian: Whether to read the lower triangle alone, as that of a symmetric matrix. The
+            gradient is then symmetric, and a tangent counts by its symmetric part.
         subset_by_index: Taken for JAX's sake: None, or (0, k) for all the values.
         signed: For square matrices: det U = det Vh = +1, and the last value has the sign of det A.
             The last row of Vh then has whichever sign that takes.
@@ -81,7 +93,10 @@ def svd(
             NOT_CONVERGED. None means a limit that finite input does not reach.
         A: PyTorch's name for `a`.
         driver: None or PyTorch's "gesvd", "gesvdj" or "gesvda", all alike: there is one algorithm.
-        out: For PyTorch alone: tensors that the results are copied to, resized if need be.
+        out: NumPy, PyTorch or CuPy arrays that the results are copied to. Tensors are resized.
+        overwrite_a: SciPy's permission, which is never used.
+        check_finite: Whether NaN or an infinity is a ValueError, as in SciPy. It waits for a GPU.
+        lapack_driver: None or SciPy's "gesdd" or "gesvd", all alike.
 
     Returns:
         The named tuple (U, S, Vh), where S has shape (..., k).
@@ -103,13 +118,15 @@ def svd(
         )
     if driver is not None and driver not in _DRIVERS:
         raise ValueError(f"driver must be None or one of {_DRIVERS}, but is {driver!r}")
-    if A is not None:
-        if a is not None:
-            raise TypeError("give a or A, not both")
-        a = A
+    if lapack_driver is not None and lapack_driver not in _LAPACK_DRIVERS:
+        raise ValueError(
+            f"lapack_driver must be None or one of {_LAPACK_DRIVERS}, but is {lapack_driver!r}"
+        )
+    if A is not None or hermitian or check_finite:
+        a = matrices(a, A, hermitian, check_finite)
     adapter = adapter_of(a)
     a = adapter.convert("a", a)
-    u, s, vh, info = adapter.run(SVD, settings, (adapter.hermitian(a) if hermitian else a,))
+    u, s, vh, info = adapter.run(SVD, settings, (a,))
     if subset_by_index is not None and tuple(subset_by_index) != (0, s.shape[-1]):
         raise ValueError(
             f"subset_by_index must be None or {(0, s.shape[-1])} for a of shape {tuple(a.shape)}, "
@@ -127,21 +144,27 @@ def svd(
 def svdvals(
     a: Array = None,
     *,
+    signed: bool = False,
     return_info: bool = False,
     max_sweeps: int | None = None,
     A: Array = None,
     driver: str | None = None,
     out: Array | None = None,
+    overwrite_a: bool = False,
+    check_finite: bool = False,
 ) -> Array:
     """The singular values of each matrix, descending, with the bits that `svd` gives.
 
     Args:
         a: Matrices of shape (..., m, n).
+        signed: As in `svd`: the last value has the sign of det A.
         return_info: Whether to return `(result, info)`, with the `Status` of each matrix.
         max_sweeps: As in `svd`.
         A: As in `svd`.
         driver: As in `svd`.
-        out: As in `svd`: one tensor.
+        out: As in `svd`: one array.
+        overwrite_a: As in `svd`.
+        check_finite: As in `svd`.
 
     Returns:
         S, of shape (..., min(m, n)).
@@ -155,11 +178,13 @@ def svdvals(
     return svd(
         a,
         compute_uv=False,
+        signed=signed,
         return_info=return_info,
         max_sweeps=max_sweeps,
         A=A,
         driver=driver,
         out=out,
+        check_finite=check_finite,
     )
 
 
@@ -179,8 +204,9 @@ def svd_backward(
 
     The result is finite at repeated and zero values.
 
-    The arrays have one element type, or mix float32 with one 16-bit type. Prefer float32 factors:
-    rounding to 16 bits spoils the gaps between close values, which the gradient divides by.
+    The gradients take the factors' type, but float32 mixes with one 16-bit type. Prefer float32
+    factors: rounding to 16 bits spoils the gaps between close values, which the gradient divides
+    by.
 
     Args:
         u: U as `svd` gave it: thin or full, signed or not.
@@ -196,8 +222,8 @@ def svd_backward(
             is linear in the three gradients, but less accurate at nearly equal values.
 
     Returns:
-        The gradient, of shape (..., m, n). It has the 16-bit type if any argument has one, and
-        otherwise the arguments' type.
+        The gradient, of shape (..., m, n). It is float64 if a factor is. Otherwise it has the first
+        16-bit type among the arguments, or else float32.
 
     Example:
         The gradient of the largest singular value:
@@ -220,7 +246,19 @@ def svd_backward(
     return WithInfo(grad_a, info) if return_info else grad_a
 
 
-def matmul(a: Array, b: Array) -> Array:
+def _product(adapter: Adapter, a: Array, b: Array) -> Array:
+    if a.ndim > 1 and b.ndim > 1:
+        return adapter.run(MATMUL, Settings(), (a, b))[0]
+
+    matmul_batch(tuple(a.shape), tuple(b.shape))  # so that an error names the caller's shapes
+    if b.ndim > 1:
+        return matmul(a[None, :], b)[..., 0, :]
+    if a.ndim > 1:
+        return matmul(a, b[:, None])[..., 0]
+    return matmul(a[None, :], b[:, None])[0, 0]
+
+
+def matmul(a: Array, b: Array, *, out: Array | None = None, precision: object = None) -> Array:
     """The matrix product, broadcast as by `numpy.matmul`, and never in TF32.
 
     Each entry is summed by fused multiply-adds in an order that depends on the inner length alone.
@@ -229,6 +267,8 @@ def matmul(a: Array, b: Array) -> Array:
     Args:
         a: Matrices of shape (..., m, k), or a vector of length k.
         b: Matrices of shape (..., k, n), or a vector of length k.
+        out: As in `svd`: one array.
+        precision: Taken for JAX's sake. The product always has the full precision.
 
     Returns:
         The products, of shape (..., m, n), less m if `a` is a vector and less n if `b` is one.
@@ -239,12 +279,5 @@ def matmul(a: Array, b: Array) -> Array:
         array([3., 7.])
     """
     adapter, (a, b) = convert_all({"a": a, "b": b}, {})
-    if a.ndim > 1 and b.ndim > 1:
-        return adapter.run(MATMUL, Settings(), (a, b))[0]
-
-    matmul_batch(tuple(a.shape), tuple(b.shape))  # so that an error names the caller's shapes
-    if b.ndim > 1:
-        return matmul(a[None, :], b)[..., 0, :]
-    if a.ndim > 1:
-        return matmul(a, b[:, None])[..., 0]
-    return matmul(a[None, :], b[:, None])[0, 0]
+    c = _product(adapter, a, b)
+    return c if out is None else adapter.written((c,), out)[0]

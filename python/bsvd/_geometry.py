@@ -6,10 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ._dispatch import adapter_of, convert_all
-from ._operations import NEAREST_ROTATION, NULL_VECTOR, PINV, POLAR, PROCRUSTES, Operation
+from ._adapter import Adapter
+from ._arguments import matrices
+from ._cutoffs import Cutoff, check_shape, checked_cutoff
+from ._dispatch import adapter_of, common_adapter, convert_all, convert_each, in_type
+from ._fit import fit
+from ._operations import NEAREST_ROTATION, NULL_VECTOR, PINV, POLAR, Operation
 from ._results import Array, PolarResult, ProcrustesResult, WithInfo
-from ._settings import Settings, checked_rtol, checked_settings
+from ._settings import Settings, checked_settings, replaced
+from ._types import type_name, working_type
 
 
 def _single_result(operation: Operation, settings: Settings, a: Array) -> Any:
@@ -49,26 +54,33 @@ def nearest_rotation(
     return _single_result(NEAREST_ROTATION, checked_settings(return_info, tie_rtol, max_sweeps), a)
 
 
+def _left_polar(adapter: Adapter, settings: Settings, a: Array) -> list[Array]:
+    q, p, info = adapter.run(POLAR, settings, (adapter.transposed(adapter.check_matrices(a)),))
+    return [adapter.row_major(adapter.transposed(q)), p, info]
+
+
 def polar(
     a: Array,
+    side: str = "right",
     *,
     return_info: bool = False,
     tie_rtol: float | None = None,
     max_sweeps: int | None = None,
 ) -> Any:
-    """Decomposes each matrix as A = Q P, as `scipy.linalg.polar` does.
+    """Decomposes each matrix as A = Q P or A = P Q, as `scipy.linalg.polar` does.
 
     The status is NOT_UNIQUE, which speaks of Q, if the matrix does not have full rank.
 
     Args:
         a: Matrices of shape (..., m, n).
+        side: Where P stands: "right" or "left".
         return_info: Whether to return `(result, info)`, with the `Status` of each matrix.
         tie_rtol: As in `nearest_rotation`.
         max_sweeps: As in `svd`.
 
     Returns:
         The named tuple (Q, P). Q is (..., m, n), with orthonormal columns or rows. P is
-        (..., n, n), symmetric and positive semidefinite.
+        symmetric and positive semidefinite: (..., n, n) on the right, and (..., m, m) on the left.
 
     Example:
         >>> import bsvd
@@ -81,7 +93,14 @@ def polar(
                [0., 3.]])
     """
     settings, adapter = checked_settings(return_info, tie_rtol, max_sweeps), adapter_of(a)
-    q, p, info = adapter.run(POLAR, settings, (adapter.convert("a", a),))
+    a = adapter.convert("a", a)
+    if side == "right":
+        q, p, info = adapter.run(POLAR, settings, (a,))
+    elif side == "left":
+        adapter = adapter_of(a)
+        q, p, info = adapter.as_one_call([a], partial(_left_polar, adapter, settings, a))
+    else:
+        raise ValueError(f'side must be "right" or "left", but is {side!r}')
     return WithInfo(PolarResult(q, p), info) if return_info else PolarResult(q, p)
 
 
@@ -105,7 +124,7 @@ def procrustes(
         x: Points as rows, of shape (..., n, d).
         y: Where each point should go, of shape (..., n, d).
         weights: Of shape (..., n). None means all ones. A point of weight zero is ignored, even if
-            it is NaN.
+            it is NaN. With a wider type than the points', the fit is computed in that and rounded.
         scale: Whether to fit a scale. Otherwise it is 1.
         return_info: Whether to return `(result, info)`, with the `Status` of each fit.
         tie_rtol: As in `nearest_rotation`, for the covariance of the points.
@@ -128,9 +147,10 @@ def procrustes(
     """
     if not isinstance(scale, (bool, np.bool_)):  # a number would look like a known scale
         raise TypeError(f"scale says whether to fit one, so must be a bool, but is {scale!r}")
-    settings = checked_settings(return_info, tie_rtol, max_sweeps)._replace(fit_scale=bool(scale))
-    adapter, inputs = convert_all({"x": x, "y": y}, {"weights": weights})
-    rotation, translation, factor, info = adapter.run(PROCRUSTES, settings, inputs)
+    settings = checked_settings(return_info, tie_rtol, max_sweeps)
+    if scale:
+        settings = replaced(settings, fit_scale=True)
+    rotation, translation, factor, info = fit(settings, x, y, weights)
     result = ProcrustesResult(rotation, translation, factor)
     return WithInfo(result, info) if return_info else result
 
@@ -165,14 +185,16 @@ def null_vector(
 
 
 def _checked_values(f: Callable[[Array], Array], s: Array) -> Array:
-    adapter, (_, values) = convert_all({"S": s}, {"f(S)": f(s)})
+    values = f(s)
     if values is None:
         raise TypeError("f(S) must be an array, but is None")
-    if adapter is not adapter_of(s):
+    own, other = adapter_of(s), adapter_of(values)
+    if other is not own and not own.takes(other):  # a detour through NumPy would hide the slopes
         raise TypeError(
             f"S and f(S) must be arrays of one framework, but are {type(s).__name__} and "
             f"{type(values).__name__}: give a in the framework that f uses"
         )
+    _, (_, values) = convert_all({"S": s}, {"f(S)": values})
     if values.shape != s.shape:
         raise ValueError(
             f"f(S) must have the shape of S, {tuple(s.shape)}, but has shape {tuple(values.shape)}"
@@ -222,27 +244,52 @@ def spectral(
     return WithInfo(y, info) if return_info else y
 
 
+def _truncated_inverse(settings: Settings, a: Array, cutoffs: dict[str, Cutoff]) -> list[Array]:
+    """`cutoffs` has the absolute one and then the relative one, under the caller's names."""
+    given = {name: x for name, x in cutoffs.items() if not isinstance(x, float)}
+    adapter, arrays = convert_each(common_adapter({"a": a}, given), {"a": a}, given)
+    a = adapter.check_matrices(arrays["a"])
+    for name in given:
+        check_shape(name, arrays[name], a)
+        arrays[name] = in_type(adapter, name, arrays[name], working_type(type_name(a)))
+    atol, rtol = [arrays.get(name, x) for name, x in cutoffs.items()]
+    steps = partial(adapter.truncated_inverse, settings, a, atol, rtol)
+    return adapter.as_one_call(list(arrays.values()), steps)
+
+
 def pinv(
-    a: Array,
-    rtol: float | None = None,
+    a: Array = None,
+    rtol: float | Array | None = None,
     hermitian: bool = False,
     *,
-    rcond: float | None = None,
+    atol: float | Array | None = None,
+    rcond: float | Array | None = None,
     return_info: bool = False,
     tie_rtol: float | None = None,
     max_sweeps: int | None = None,
+    A: Array = None,
+    out: Array | None = None,
+    check_finite: bool = False,
 ) -> Any:
     """The pseudo-inverse of each matrix. Its derivatives are those of the truncated inverse.
+
+    Either cutoff may be an array that broadcasts to the batch's shape. An entry that is negative or
+    NaN gives that matrix the status NOT_FINITE.
 
     Args:
         a: Matrices of shape (..., m, n).
         rtol: Singular values up to this times the largest count as zero. None means max(m, n) eps.
         hermitian: As in `svd`.
+        atol: Singular values up to this count as zero too. Unless it is None or the number 0, the
+            default of `rtol` is 0, as in PyTorch.
         rcond: NumPy's older name for `rtol`.
         return_info: Whether to return `(result, info)`, with the `Status` of each matrix.
         tie_rtol: A derivative drops a term if a value that is kept and one that is cut differ by at
             most this times the former. None means 16 eps.
         max_sweeps: As in `svd`.
+        A: As in `svd`.
+        out: As in `svd`: one array.
+        check_finite: As in `svd`.
 
     Returns:
         The pseudo-inverses, of shape (..., n, m).
@@ -256,8 +303,17 @@ def pinv(
     settings = checked_settings(return_info, tie_rtol, max_sweeps)
     if rtol is not None and rcond is not None:
         raise ValueError(f"give rtol or rcond, not both: they are {rtol} and {rcond}")
-    cutoff = checked_rtol("rtol", rtol) if rcond is None else checked_rtol("rcond", rcond)
-    if hermitian:
+    name, rtol = ("rtol", rtol) if rcond is None else ("rcond", rcond)
+    atol, rtol = 0.0 if atol is None else checked_cutoff("atol", atol), checked_cutoff(name, rtol)
+    if A is not None or hermitian or check_finite:
+        a = matrices(a, A, hermitian, check_finite)
+    if isinstance(atol, float) and atol == 0 and (rtol is None or isinstance(rtol, float)):
         adapter = adapter_of(a)
-        a = adapter.hermitian(adapter.convert("a", a))
-    return _single_result(PINV, settings._replace(pinv_rtol=cutoff), a)
+        settings = settings if rtol is None else replaced(settings, pinv_rtol=rtol)
+        inverse, info = adapter.run(PINV, settings, (adapter.convert("a", a),))
+    else:
+        cutoffs = {"atol": atol, name: 0.0 if rtol is None else rtol}
+        inverse, info = _truncated_inverse(settings, a, cutoffs)
+    if out is not None:
+        (inverse,) = adapter_of(inverse).written((inverse,), out)
+    return WithInfo(inverse, info) if return_info else inverse

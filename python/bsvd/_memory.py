@@ -53,6 +53,9 @@ class MemoryAdapter(Adapter):
         """As `empty`, for each shape that is not None."""
         return [None if shape is None else self.empty(like, shape, dtype) for shape in shapes]
 
+    def row_major(self, array: Array) -> Array:
+        return self.dense(array, array.shape)
+
     def device(self, array: Array) -> object:
         return getattr(array, "device", None)
 

@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import _library
-from ._adapter import wrong_type
 from ._memory import MemoryAdapter
 from ._plan import Layout
 from ._shapes import Shape
+from ._types import wrong_type
 
 _Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
@@ -23,11 +23,35 @@ _DTYPES: dict[object, int] = {
 _from_buffer: Callable[[Any], c_char] = c_char.from_buffer
 
 
+def _check_nothing_is_lost(name: str, value: object) -> None:
+    """Refuses what `numpy.asarray` would silently strip of its mask or copy from a GPU."""
+    if isinstance(value, (list, tuple)):
+        if not {float, int, bool, np.ndarray}.issuperset(map(type, value)):
+            for item in value:
+                _check_nothing_is_lost(name, item)
+    elif isinstance(value, np.ma.MaskedArray) and np.ma.getmask(value).any():
+        raise TypeError(
+            f"{name} has masked entries. Use weights of zero to leave points out of procrustes, "
+            "or else say with filled() what the entries are"
+        )
+    elif hasattr(value, "__cuda_array_interface__"):
+        raise TypeError(f"{name} is a list of arrays on a GPU: stack them there into one array")
+
+
+def _plain(name: str, value: object) -> _Array:
+    _check_nothing_is_lost(name, value)
+    array = np.asanyarray(value)
+    _check_nothing_is_lost(name, array)  # `__array__` can give a masked array too
+    return np.asarray(array)
+
+
 class HostArrays(MemoryAdapter):
     """NumPy arrays, on the default instruction set."""
 
+    writable = (np.ndarray,)
+
     def convert(self, name: str, value: object, dtype: str | None = None) -> _Array:
-        array = np.asarray(value)
+        array = value if type(value) is np.ndarray else _plain(name, value)
         if array.dtype in _DTYPES:
             return array
         if array.dtype.kind in "biu":
@@ -39,6 +63,10 @@ class HostArrays(MemoryAdapter):
         if value is None:
             raise TypeError(f"{name} must be an array, but is missing or None")
         raise wrong_type(name, array.dtype)
+
+    def cast(self, array: _Array, dtype: str) -> _Array:
+        with np.errstate(over="ignore", under="ignore"):  # the status reports an overflow
+            return array.astype(dtype)
 
     def readable(self, array: _Array) -> _Array:
         return array if array.flags.aligned else array.copy()

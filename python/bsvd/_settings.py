@@ -2,9 +2,10 @@
 
 import math
 import operator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from . import _library
+from ._types import is_bool
 
 
 class Settings(NamedTuple):
@@ -48,18 +49,26 @@ class Settings(NamedTuple):
         )
 
 
-def _refuse_bool(name: str, value: object) -> None:
-    # torch.compile cannot look for an attribute of a number that varies.
-    dtype = "" if isinstance(value, (int, float)) else str(getattr(value, "dtype", ""))
-    if isinstance(value, bool) or "bool" in dtype:
+_FIELDS = Settings._fields
+
+
+def replaced(settings: Settings, **changes: Any) -> Settings:
+    """As `_replace`, which torch.compile cannot follow up to PyTorch 2.8."""
+    fields: list[Any] = [changes.get(name, settings[index]) for index, name in enumerate(_FIELDS)]
+    return Settings(*fields)
+
+
+def refuse_bool(name: str, value: object) -> None:
+    """Raises TypeError for a bool, which is more likely a misplaced switch than a number."""
+    if is_bool(value):
         raise TypeError(f"{name} must be None or a number, but is the bool {value}")
 
 
-def checked_rtol(name: str, rtol: float | None) -> float | None:
-    """The relative tolerance `name` as None or a float."""
+def checked_rtol(name: str, rtol: Any) -> float | None:
+    """The tolerance `name` as None or a float."""
     if rtol is None:
         return None
-    _refuse_bool(name, rtol)
+    refuse_bool(name, rtol)
     try:
         fits = 0 <= rtol < math.inf
     except (TypeError, ValueError, RuntimeError):  # the last two from an array of several
@@ -72,7 +81,7 @@ def checked_rtol(name: str, rtol: float | None) -> float | None:
 
 
 def _checked_max_sweeps(max_sweeps: int) -> int:
-    _refuse_bool("max_sweeps", max_sweeps)
+    refuse_bool("max_sweeps", max_sweeps)
     try:
         limit = operator.index(max_sweeps)
     except TypeError:

@@ -27,7 +27,7 @@ def svd(
         input: Matrices of shape (..., m, n), of any framework. Let k = min(m, n).
         some: Whether U is (..., m, k) and V (..., n, k), or they are (..., m, m) and (..., n, n).
         compute_uv: If false, U and V are zeros of the full shapes, whatever `some` is.
-        out: For PyTorch alone: three tensors that the results are copied to, resized if need be.
+        out: Three arrays, as in `bsvd.svd`.
 
     Returns:
         The named tuple (U, S, V), with the element type of `input`.

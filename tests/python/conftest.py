@@ -12,7 +12,9 @@ import bsvd
 from bsvd import _numpy
 from bsvd._torch.memory import MEMORY
 
-pytest.register_assert_rewrite("example_support", "support")
+pytest.register_assert_rewrite("example_support", "frameworks", "support")
+
+from frameworks import framework  # noqa: E402, F401
 
 _CUDA = pytest.param("cuda", marks=pytest.mark.gpu)
 

@@ -121,8 +121,6 @@ def test_arguments_must_agree():
         bsvd.matmul(cupy.asarray(a), a)
     with pytest.raises(TypeError, match="one framework"):
         bsvd.matmul(Bare(cupy.asarray(a)), Bare(a))
-    with pytest.raises(TypeError, match="float64 and float32"):
-        bsvd.matmul(cupy.asarray(a), cupy.asarray(a.astype(np.float32)))
     with pytest.raises(TypeError, match="complex128"):
         bsvd.svd(cupy.asarray(a + 1j))
 

@@ -170,8 +170,6 @@ def test_mistakes_raise_at_the_call():
         bsvd.procrustes(some, a)
     with pytest.raises(TypeError, match="complex128"):
         bsvd.svd(a + 1j)
-    with pytest.raises(TypeError, match="float64 and float32"):
-        bsvd.procrustes(a, np.ones((4, 3), np.float32))
     with pytest.raises(TypeError, match="one framework"):
         bsvd.procrustes(a, torch.ones(4, 3))
 

@@ -143,8 +143,6 @@ def test_arguments_must_agree(xp):
                 bsvd.matmul(*operands)
     with pytest.raises(ValueError, match=r"one device.*CPU_DEVICE.*device1"):
         bsvd.matmul(strict, xp.asarray(a, device=xp.Device("device1")))
-    with pytest.raises(TypeError, match="float64 and float32"):
-        bsvd.matmul(strict, xp.astype(strict, xp.float32))
     with pytest.raises(TypeError, match="complex128"):
         bsvd.svd(xp.astype(strict, xp.complex128))
 

@@ -108,52 +108,12 @@ def test_the_scale_of_procrustes_is_a_switch(scale):
     assert bsvd.procrustes(np.eye(2), 2 * np.eye(2), scale=np.True_).scale == pytest.approx(2)
 
 
-@pytest.mark.parametrize("other", ["float16", "float64"])
-def test_mixed_element_types(kind, other):
-    with raises(TypeError, "a and b", "float32", other):
-        bsvd.matmul(to(kind, np.eye(2, dtype=np.float32)), to(kind, np.eye(2, dtype=other)))
-
-
-@pytest.mark.parametrize(
-    "names",
-    [("float64", "float32"), ("float16", "float64"), ("float16", "bfloat16")],
-    ids=" ".join,
-)
-def test_types_that_svd_backward_does_not_mix(names):
-    vh, grad_u = (torch.eye(2, dtype=getattr(torch, name)) for name in names)
-    with raises(TypeError, "vh and grad_u", *names, "only float32 mixes"):
-        bsvd.svd_backward(vh, vh[0], vh, grad_u)
-
-
-def test_integer_data_is_never_narrowed(kind):
-    """float32 would round these points by more than their spread."""
-    points, ones = to(kind, np.eye(3, dtype=np.int64) + 2**28), to(kind, np.ones(3, np.float32))
-    with raises(TypeError, "y and weights", "float64 (from", "int64) and", "float32"):
-        bsvd.procrustes(points, points, ones)
-    with raises(TypeError, "a and b", "float32 and", "float64 (from", "int64)"):
-        bsvd.matmul(ones, points)
-
-
-def test_listed_data_is_never_narrowed():
-    points, ones = (np.eye(3) + 2**28).tolist(), np.ones(3, np.float32)
-    with raises(TypeError, "y and weights", "float64 (from list) and float32"):
-        bsvd.procrustes(points, points, ones)
-    with raises(TypeError, "a and b", "float64 (from list) and float32"):
-        bsvd.matmul(points, ones)
-
-
-def test_a_list_of_arrays_keeps_their_type():
-    points = np.ones((2, 3, 3), np.float32)
-    with raises(TypeError, "y and weights", "float32 and float64"):
-        bsvd.procrustes(points, points, [np.ones(3) / 3] * 2)
-
-
 def test_mixed_frameworks(device):
     tensor = to(device, np.eye(2))
     with raises(TypeError, "a and b", "numpy.ndarray", "torch.Tensor"):
         bsvd.matmul(np.eye(2), tensor)
-    with raises(TypeError, "u and grad_s", "torch.Tensor", "list"):
-        bsvd.svd_backward(*bsvd.svd(tensor), grad_s=[1.0, 0.0])
+    with raises(TypeError, "u and grad_s", "numpy.ndarray", "torch.Tensor"):
+        bsvd.svd_backward(*bsvd.svd(np.eye(2)), grad_s=tensor[0])
 
 
 @pytest.mark.gpu
@@ -180,16 +140,16 @@ def test_bad_tie_rtol(tie_rtol):
         bsvd.svd_backward(*bsvd.svd(np.eye(2)), tie_rtol=tie_rtol)
 
 
-@pytest.mark.parametrize("name", ["rtol", "rcond", "tie_rtol"])
+@pytest.mark.parametrize("name", ["atol", "rtol", "rcond", "tie_rtol"])
 @pytest.mark.parametrize("value", [True, False, np.True_, np.array(True), torch.tensor(True)])
 def test_a_bool_is_no_tolerance(name, value):
     with raises(TypeError, name, "number", "bool"):
         bsvd.pinv(np.eye(2), **{name: value})
 
 
-def test_a_tolerance_for_each_matrix(kind):
-    with raises(TypeError, "rtol", "number", (2,)):
-        bsvd.pinv(to(kind, np.ones((2, 3, 3))), to(kind, np.ones(2)))
+def test_a_tie_rtol_for_each_matrix(kind):
+    with raises(TypeError, "tie_rtol", "number", (2,)):
+        bsvd.pinv(to(kind, np.ones((2, 3, 3))), tie_rtol=to(kind, np.ones(2)))
 
 
 @pytest.mark.parametrize("function", [bsvd.svd, bsvd.svdvals])

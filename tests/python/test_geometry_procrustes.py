@@ -169,9 +169,3 @@ def test_sums_over_broadcast_dimensions_have_the_cpus_bits(dtype):
 def test_bad_shapes(kind, shapes, words):
     with raises(ValueError, *words):
         bsvd.procrustes(*(to(kind, np.ones(shape)) for shape in shapes))
-
-
-def test_mixed_element_types(kind):
-    x, y, weights = clouds(4, 2)
-    with raises(TypeError, "y and weights", "float64", "float32"):
-        bsvd.procrustes(to(kind, x), to(kind, y), to(kind, np.float32(weights)))

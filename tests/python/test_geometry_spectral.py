@@ -172,8 +172,6 @@ def test_bad_functions(kind):
         bsvd.spectral(a, 2)
     with raises(ValueError, "f(S)", (2, 3), (3,)):
         bsvd.spectral(a, lambda s: s[0])
-    with raises(TypeError, "S and f(S)", "float64", "float32"):
-        bsvd.spectral(a, lambda s: to(kind, np.float32(host(s))))
     with raises(TypeError, "f(S)", "None"):
         bsvd.spectral(a, lambda _: None)
     with raises(TypeError, "S and f(S)", "one framework"):

@@ -10,19 +10,22 @@ import torch
 import bsvd
 
 SHARED = "return_info=False, tie_rtol=None, max_sweeps=None"
+SCIPYS = "overwrite_a=False, check_finite=False"
 SIGNATURES = {
     "svd": "a=None, full_matrices=True, compute_uv=True, hermitian=False, subset_by_index=None, *, "
-    f"signed=False, {SHARED}, A=None, driver=None, out=None",
-    "svdvals": "a=None, *, return_info=False, max_sweeps=None, A=None, driver=None, out=None",
+    f"signed=False, {SHARED}, A=None, driver=None, out=None, {SCIPYS}, lapack_driver=None",
+    "svdvals": "a=None, *, return_info=False, max_sweeps=None, A=None, driver=None, out=None, "
+    f"signed=False, {SCIPYS}",
     "svd_backward": "u, s, vh, grad_u=None, grad_s=None, grad_vh=None, *, return_info=False, "
     "tie_rtol=None, noise_rule=True",
-    "matmul": "a, b",
+    "matmul": "a, b, *, out=None, precision=None",
     "nearest_rotation": f"a, *, {SHARED}",
-    "polar": f"a, *, {SHARED}",
+    "polar": f"a, side='right', *, {SHARED}",
     "procrustes": f"x, y, weights=None, scale=False, *, {SHARED}",
     "null_vector": f"a, *, {SHARED}",
     "spectral": f"a, f, *, signed=False, {SHARED}",
-    "pinv": f"a, rtol=None, hermitian=False, *, rcond=None, {SHARED}",
+    "pinv": f"a=None, rtol=None, hermitian=False, *, rcond=None, {SHARED}, atol=None, A=None, "
+    "out=None, check_finite=False",
     "compat.svd": "input, some=True, compute_uv=True, out=None",
 }
 # A new field would break a program that unpacks the tuple.
@@ -157,6 +160,10 @@ def test_pytorch_operator(name):
     assert [described(x) for x in new.arguments[:known]] == [described(x) for x in old.arguments]
     assert [described(x) for x in new.returns] == [described(x) for x in old.returns]
     assert all(x.has_default_value() for x in new.arguments[known:])
+
+
+def test_pytorch_operator_for_hermitian():
+    assert str(torch.ops.bsvd.mirrored.default._schema) == "bsvd::mirrored(Tensor a) -> Tensor"
 
 
 @pytest.mark.parametrize("name", FIELDS)

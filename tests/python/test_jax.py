@@ -261,7 +261,6 @@ def test_debugging_modes():
         (bsvd.svd, [np.ones((2, 2), jnp.float8_e5m2)], TypeError, "float8_e5m2"),
         (bsvd.svdvals, [np.ones((513, 513))], ValueError, "513"),
         (bsvd.nearest_rotation, [np.ones((2, 3))], ValueError, r"\(2, 3\)"),
-        (bsvd.matmul, [np.eye(2), np.eye(2, dtype="f")], TypeError, "float64 and float32"),
         (bsvd.matmul, [np.eye(2), np.eye(3)], ValueError, r"\(2, 2\) and \(3, 3\)"),
         (bsvd.procrustes, [np.eye(3), np.eye(3), np.ones(2)], ValueError, r"\(2,\)"),
         (partial(bsvd.spectral, f=jnp.sum), [np.eye(3)], ValueError, r"\(3,\)"),

@@ -64,8 +64,8 @@ class Frame:
 @pytest.mark.parametrize("function", FUNCTIONS)
 @pytest.mark.parametrize(
     "change",
-    [np.ndarray.tolist, memoryview, Frame, lambda x: np.ma.array(x, mask=x > 0)],
-    ids=["list", "memoryview", "frame", "masked"],
+    [np.ndarray.tolist, memoryview, Frame, lambda x: np.ma.array(x, mask=False)],
+    ids=["list", "memoryview", "frame", "nothing masked"],
 )
 def test_what_numpy_converts_gives_plain_arrays(function, change):
     inputs = inputs_for(function)

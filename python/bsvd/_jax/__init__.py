@@ -3,18 +3,20 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from .. import _library, _numpy
-from .._adapter import Adapter, merged_info, spectral_settings, wrong_type
+from .._adapter import Adapter, merged_info, spectral_settings, symmetric_part
 from .._derivatives.spectral import MAP
 from .._operations import SVD, Operation
 from .._results import Array
 from .._settings import Settings
 from .._shapes import Shape
+from .._types import wrong_type
 from . import primitive
 from .derivatives import KIT
 
@@ -47,24 +49,32 @@ def _slopes_and_curvatures(f: _Function, s: Array) -> tuple[Array | None, Array 
     return None, None
 
 
-def _mean_with_transpose(a: Array) -> Array:
-    return a / 2 + a.mT / 2
-
-
 @jax.custom_jvp
-def _symmetric_part(a: Array) -> Array:
-    """What jax.numpy decomposes, so that the gradient is symmetric too.
-
-    An entry that equals its mirror image keeps its bits. JAX flushes subnormals in arithmetic and
-    in comparisons, so integers make that choice.
-    """
+def _mirrored(a: Array) -> Array:
+    """JAX may flush subnormals wherever it sees floats, so this moves integers."""
     bits = a.view(f"uint{8 * a.dtype.itemsize}")
-    both_zero = (bits | bits.mT) << 1 == 0
-    mean = _mean_with_transpose(a).view(bits.dtype)
-    return jnp.where((bits == bits.mT) | both_zero, bits, mean).view(a.dtype)
+    return jnp.where(jnp.tri(a.shape[-1], dtype=bool), bits, bits.mT).view(a.dtype)
 
 
-_symmetric_part.defjvps(lambda direction, *_: _mean_with_transpose(direction))
+_mirrored.defjvps(lambda direction, *_: symmetric_part(direction))
+
+
+def _is_on_host(value: object) -> bool:
+    return not any(isinstance(x, jax.Array) for x in jax.tree.leaves(value))
+
+
+def _in_float32_range(weights: Array) -> Array:
+    """Scales each cloud's weights down from 1, and closes their gaps to a factor of 2^64 at most.
+
+    Across such a gap the lighter points decide only what the heavier ones leave open, and how they
+    do so does not depend on its width.
+    """
+    fractions, exponents = np.frexp(weights)
+    order = np.argsort(-exponents)
+    falling = np.take_along_axis(exponents, order, -1)
+    steps = np.maximum(np.diff(falling, prepend=falling[..., :1]), -64)
+    np.put_along_axis(exponents, order, steps.cumsum(-1), -1)
+    return np.ldexp(fractions, exponents)
 
 
 class _Jax(Adapter):
@@ -72,6 +82,8 @@ class _Jax(Adapter):
         return other is _numpy.ADAPTER
 
     def convert(self, name: str, value: object, dtype: str | None = None) -> Array:
+        if not isinstance(value, jax.Array) and _is_on_host(value):
+            value = _numpy.ADAPTER.convert(name, value, dtype)
         array = jnp.asarray(value)
         if array.dtype.name in _library.DTYPES:
             return array
@@ -82,8 +94,18 @@ class _Jax(Adapter):
     def zeros(self, like: Array, shape: Shape) -> Array:
         return jnp.zeros_like(like, shape=shape)
 
-    def hermitian(self, a: Array) -> Array:
-        return _symmetric_part(super().hermitian(a))
+    def namespace(self, array: Array) -> Any:
+        return jnp
+
+    def held_weights(self, weights: object) -> object:
+        has_float64 = jax.dtypes.canonicalize_dtype(float) == np.float64
+        if weights is None or has_float64 or not _is_on_host(weights):
+            return weights
+        array = _numpy.ADAPTER.convert("weights", weights, "float32")
+        return _in_float32_range(array) if array.dtype == np.float64 and array.ndim else array
+
+    def mirrored(self, a: Array) -> Array:
+        return _mirrored(a)
 
     def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
         return primitive.run(operation, settings, inputs)

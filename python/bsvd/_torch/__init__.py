@@ -1,22 +1,45 @@
 """PyTorch tensors on the CPU, a CUDA GPU or the meta device."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch.utils._pytree
 from torch import Tensor
 
-from .. import _results, compat
+from . import version  # noqa: F401 (before any module that an old release would break)
+
+# isort: split
+from .. import _numpy, _results, compat
 from .._adapter import merged_info, spectral_settings
 from .._derivatives.spectral import MAP
 from .._operations import SVD
 from .._settings import Settings
-from . import autograd, slopes, state
+from . import autograd, mirror, slopes, state
 from .memory import Tensors
 
 
 class _Torch(Tensors):
+    writable = (Tensor,)
     run = staticmethod(autograd.run)
+    mirrored = staticmethod(mirror.mirrored)
+
+    def namespace(self, array: Tensor) -> Any:
+        return torch
+
+    def from_host(self, name: str, value: object, like: Tensor, dtype: str) -> Tensor:
+        if torch.compiler.is_dynamo_compiling():  # which makes tensors of NumPy's arrays
+            array = np.asarray(value)
+        else:  # PyTorch takes neither negative strides nor NumPy's bfloat16
+            array = _numpy.ADAPTER.convert(name, value, dtype)
+            array = array.astype(array.dtype if array.dtype.kind == "f" else np.float32, order="C")
+        return self.convert(name, torch.as_tensor(array, device=like.device), dtype)
+
+    def cast(self, array: Tensor, dtype: str) -> Tensor:
+        return array.to(getattr(torch, dtype))
+
+    def transposed(self, a: Tensor) -> Tensor:
+        return a.mT
 
     def spectral(
         self, settings: Settings, a: Tensor, f: Callable[[Tensor], Tensor]
@@ -26,19 +49,12 @@ class _Torch(Tensors):
         y, info = self.run(MAP, for_product, (a, *slopes.sample(f, s, a), u, s, vh))
         return y, merged_info(svd_info, info)
 
-    def written(self, results: Sequence[Tensor], out: object) -> Sequence[Tensor]:
-        targets: Sequence[Any] = out if isinstance(out, tuple | list) else [out]
-        if len(targets) != len(results) or not all(isinstance(x, Tensor) for x in targets):
-            found = ", ".join(type(x).__name__ for x in targets)
-            raise TypeError(f"out must hold {len(results)} tensors, but holds {found}")
-        if state.in_graph([*results, *targets]):
+    def check_target(self, target: Tensor, result: Tensor) -> None:
+        if state.in_graph([target, result]):
             raise ValueError("out does not support derivatives, but an argument requires grad")
-        pairs = list(zip(targets, results, strict=True))
-        for target, result in pairs:
-            self.check_devices("the result", result, "out", target)
-            if target.dtype != result.dtype:
-                raise TypeError(f"out must have type {result.dtype}, but has {target.dtype}")
-        return [(x if x.shape == y.shape else x.resize_(y.shape)).copy_(y) for x, y in pairs]
+
+    def overwrite(self, target: Tensor, result: Tensor) -> None:
+        (target if target.shape == result.shape else target.resize_(result.shape)).copy_(result)
 
 
 ADAPTER = _Torch()

@@ -179,7 +179,7 @@ class _Toolkit(Toolkit):
         gradients: Sequence[Array],
     ) -> Sequence[Array]:
         with state.without_saved_tensor_hooks():
-            pullback = torch.func.vjp(lambda *x: tuple(function(*x)), *point)[1]
+            pullback = state.vjp(lambda *x: tuple(function(*x)), *point)[1]
             return list(pullback(tuple(gradients)))
 
     def is_last_derivative(self) -> bool:

@@ -11,7 +11,7 @@ import torch
 
 from .._results import Array
 from .._settings import Settings
-from . import autograd, operators, state
+from . import autograd, mirror, operators, state
 
 
 def run_in_graph(name: str, inputs: list[Array], *settings: Any) -> list[Array]:
@@ -20,4 +20,10 @@ def run_in_graph(name: str, inputs: list[Array], *settings: Any) -> list[Array]:
     return run(operators.BY_NAME[name], Settings(*settings), inputs)
 
 
+def mirrored_in_graph(a: Array) -> Array:
+    """`mirror.mirrored`, unseen by the front end."""
+    return mirror.mirrored(a)
+
+
 torch.compiler.allow_in_graph(run_in_graph)
+torch.compiler.allow_in_graph(mirrored_in_graph)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._adapter import Adapter
+from .._cutoffs import Cutoff
 from .._operations import OPERATIONS, Operation
 from .._results import Array
 from .._settings import Settings
@@ -15,9 +16,14 @@ def convert_later(name: str, value: object, dtype: str | None) -> Array:
     return TENSORS.convert(name, value, dtype)
 
 
-def hermitian_later(a: Array) -> Array:
-    """`Adapter.hermitian`, as a node of a graph."""
-    return TENSORS.hermitian(a)
+def method_later(name: str, *arguments: object) -> Array:
+    """Another method of `Adapter`, as a node of a graph."""
+    return getattr(TENSORS, name)(*arguments)
+
+
+def truncated_inverse_later(a: Array, atol: Cutoff, rtol: Cutoff, *settings: Any) -> list[Array]:
+    """`Adapter.truncated_inverse`, as a node of a graph."""
+    return TENSORS.truncated_inverse(Settings(*settings), a, atol, rtol)
 
 
 def run_later(name: str, inputs: list[Array], *settings: Any) -> list[Array]:
@@ -33,8 +39,20 @@ class _Proxies(Adapter):
     def convert(self, name: str, value: object, dtype: str | None = None) -> Array:
         return _node(value, convert_later, name, value, dtype)
 
-    def hermitian(self, a: Array) -> Array:
-        return _node(a, hermitian_later, a)
+    def check_matrices(self, a: Array, hermitian: bool = False) -> Array:
+        return _node(a, method_later, "check_matrices", a, hermitian)
+
+    def mirrored(self, a: Array) -> Array:
+        return _node(a, method_later, "mirrored", a)
+
+    def row_major(self, array: Array) -> Array:
+        return array.contiguous()
+
+    def truncated_inverse(
+        self, settings: Settings, a: Array, atol: Cutoff, rtol: Cutoff
+    ) -> list[Array]:
+        results = _node(a, truncated_inverse_later, a, atol, rtol, *settings)
+        return [results[0], results[1]]
 
     def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
         results = _node(inputs[0], run_later, operation.name, list(inputs), *settings)

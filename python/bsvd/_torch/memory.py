@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from .. import _library
-from .._adapter import wrong_type
 from .._layout import dense_strides
 from .._memory import MemoryAdapter
 from .._plan import Layout
 from .._shapes import Shape
+from .._types import wrong_type
 from . import warning
 
 _DTYPES = {

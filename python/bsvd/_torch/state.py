@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -15,6 +16,9 @@ in_func_transform = torch._C._are_functorch_transforms_active
 
 # Recent releases of PyTorch have no torch.jit.trace.
 in_jit_trace: Callable[[], bool] = getattr(torch._C, "_is_tracing", lambda: False)
+
+# Up to PyTorch 2.7 saved-tensor hooks cannot be read, and so cannot be taken off and put back.
+_top_hooks = getattr(torch._C._autograd, "_top_saved_tensors_default_hooks", None)
 
 
 def in_forward_mode() -> bool:
@@ -76,12 +80,23 @@ def are_plain(tensors: Sequence[Tensor | None]) -> bool:
 def without_saved_tensor_hooks() -> Iterator[None]:
     """Sets aside the hooks of checkpointing or offloading, under which torch.func will not run."""
     autograd, stack = torch._C._autograd, []
-    top = getattr(autograd, "_top_saved_tensors_default_hooks", lambda _: None)
-    while hooks := top(True):
+    while _top_hooks and (hooks := _top_hooks(True)):
         stack.append(hooks)
         autograd._pop_saved_tensors_default_hooks()
+    was_muted = not _top_hooks and autograd._saved_tensors_hooks_set_tracing(True)
     try:
         yield
     finally:
+        if not _top_hooks:
+            autograd._saved_tensors_hooks_set_tracing(was_muted)
         for hooks in reversed(stack):
             autograd._push_saved_tensors_default_hooks(*hooks)
+
+
+def vjp(function: Callable[..., Any], *point: Tensor, has_aux: bool = False) -> Any:
+    """`torch.func.vjp`, for use inside `without_saved_tensor_hooks`."""
+    if _top_hooks or torch.compiler.is_compiling():
+        return torch.func.vjp(function, *point, has_aux=has_aux)
+    # The hooks are only muted, so this goes round the check that there are none.
+    transforms: Any = torch._functorch.eager_transforms
+    return transforms._vjp_with_argnums.__wrapped__(function, *point, has_aux=has_aux)
