@@ -14,7 +14,7 @@ struct backward_params {
     int64_t first_block;
     backward_task task;
     team_layout teams;
-    slot_tile inputs[INPUTS], spare, noise, trial;
+    slot_tile inputs[INPUTS], spare, noise, taus, trial;
     staged_batch<INPUTS, 1> io;
 };
 
@@ -34,6 +34,7 @@ __global__ void __launch_bounds__(WARP)
                                tile_in(me, p.inputs[S]).data,
                                tile_in(me, p.inputs[GRAD_S]).data,
                                tile_in(me, p.noise).data,
+                               tile_in(me, p.taus).data,
                                tile_in(me, p.trial).data,
                                p.inputs[U].rows > p.inputs[V].rows};
     __builtin_assume(st.u.rows <= WARP_SIDE);
@@ -54,6 +55,7 @@ cudaError_t backward_group(const backward_job &job, cudaStream_t stream) {
             add_tile(p.teams, inputs[i]->rows, inputs[i]->cols, i == GRAD_V ? job.u.cols : 0);
     p.spare = add_tile(p.teams, k, k);
     p.noise = add_tile(p.teams, job.u.cols, 1);
+    p.taus = add_tile(p.teams, tie_scratch_size(m, k), 1);
     p.trial = add_tile(p.teams, m, job.u.cols > k ? 3 : 0);
     form_teams(p.io, p.teams, job.batch, job.status, product_threads(m, k), 1, p.inputs[U].pitch);
     for (int i = 0; i < INPUTS; i++)

@@ -21,8 +21,9 @@ struct backward_arrays {
     real *first, *second;     // m x k each
     real *inside, *right, *c; // U' gU above gZ' U; V' gV; C
     real *trial[5];           // x, Z x, gZ x, Z' gZ x and gZ' Z x
-    real *lengths_u, *lengths_v, *noise, *tau;
-    real *spans; // for the products over the long side
+    real *lengths_u, *lengths_v, *noise;
+    real *values; // s, gs, the thresholds, and the rounding of the columns: k each
+    real *spans;  // for the products over the long side
     int32_t *flags;
 };
 
@@ -38,11 +39,29 @@ backward_arrays lay_out(workspace &space, int64_t m, int64_t k, int64_t cols, in
     arrays.lengths_u = space.take(lengths_size(m, cols));
     arrays.lengths_v = space.take(lengths_size(k, k));
     arrays.noise = space.take(cols);
-    arrays.tau = space.take(1);
+    arrays.values = space.take(4 * k);
     arrays.spans = space.take(matmul_workspace(k, m, k, count));
     arrays.flags = (int32_t *)space.take(1);
     return arrays;
 }
+
+// One matrix of a view, as a factor for core/ties.h.
+struct factor_view {
+    const view &x;
+    int64_t start;
+};
+
+INLINE real factor_entry(factor_view factor, int i, int j) {
+    return factor.x.get_from(factor.start, i, j);
+}
+
+// One matrix's part of backward_arrays::values.
+struct value_arrays {
+    real *s, *grad_s, *taus, *of_columns;
+
+    __device__ value_arrays(real *all, int64_t matrix, int64_t k)
+        : s(all + 4 * k * matrix), grad_s(s + k), taus(grad_s + k), of_columns(taus + k) {}
+};
 
 struct backward_steps {
     const backward_job &job;
@@ -98,20 +117,49 @@ struct backward_steps {
         return seen(x);
     }
 
-    void measure_noise_and_tau() {
+    void measure_noise() {
         const view of_u = rounding_levels(job.grad_u, arrays.lengths_u);
-        const view of_v = rounding_levels(job.grad_v, arrays.lengths_v), s = seen(job.s);
-        const double tie_rtol = job.task.tie_rtol;
+        const view of_v = rounding_levels(job.grad_v, arrays.lengths_v);
+        const view s = seen(job.s), grad_s = seen(job.grad_s);
         const int64_t thin = k, all = cols;
-        real *noise = arrays.noise, *tau = arrays.tau;
+        real *noise = arrays.noise, *values = arrays.values;
         queue.each(1, cols, false, [=] __device__(int64_t matrix, int64_t, int64_t j) {
             noise[matrix * all + j] =
                 of_u.get(matrix, 0, j) + (j < thin ? of_v.get(matrix, 0, j) : 0);
-            real largest = 0;
-            for (int64_t i = 0; j == 0 && i < thin; i++)
-                largest = lane_max(largest, lane_abs(s.get(matrix, i, 0)));
-            if (j == 0)
-                tau[matrix] = tie_threshold(tie_rtol, largest);
+            if (j >= thin)
+                return;
+            const value_arrays own(values, matrix, thin);
+            own.s[j] = s.get(matrix, j, 0);
+            own.grad_s[j] = grad_s.get(matrix, j, 0);
+        });
+    }
+
+    // No row judges a matrix of this size.
+    void find_thresholds() {
+        const view v = seen(job.v);
+        const backward_task task = job.task;
+        const int thin = (int)k;
+        const bool tall = m > k;
+        real *values = arrays.values;
+        int32_t *flags = arrays.flags;
+        queue.each(k, 1, true, [=] __device__(int64_t matrix, int64_t i, int64_t) {
+            const value_arrays own(values, matrix, thin);
+            if (outlook_for(own.s, thin, task.tie_rtol).by_own)
+                own.of_columns[i] =
+                    line_rounding(factor_view{v, v.start(matrix)}, (int)i, own.s, thin);
+        });
+        queue.each(k, 1, true, [=] __device__(int64_t matrix, int64_t j, int64_t) {
+            const value_arrays own(values, matrix, thin);
+            const tie_outlook ties = outlook_for(own.s, thin, task.tie_rtol);
+            const factor_view right = {v, v.start(matrix)};
+            own.taus[j] = !ties.by_own ? ties.common
+                                       : own_threshold(right, right, (int)j, own.of_columns, thin,
+                                                       0, ties.widest);
+        });
+        queue.each(task.has_all, 1, true, [=] __device__(int64_t matrix, int64_t, int64_t) {
+            const value_arrays own(values, matrix, thin);
+            raise_if(hides_null_vectors(own.s, own.taus, own.grad_s, thin, tall, &task),
+                     flags + matrix, BSVD_STATUS_DROPPED_TERM);
         });
     }
 
@@ -123,6 +171,7 @@ struct backward_steps {
         const view one_way = seen(dense(arrays.trial[3], extra, 1));
         const view other_way = seen(dense(arrays.trial[4], extra, 1));
         const real *noise = arrays.noise;
+        const backward_task task = job.task;
         int32_t *flags = arrays.flags;
         queue.each(extra, 1, true, [=] __device__(int64_t matrix, int64_t j, int64_t) {
             x.set(matrix, j, 0, trial_entry(j));
@@ -136,29 +185,30 @@ struct backward_steps {
             real all_noise = 0;
             for (int64_t i = 0; i < extra; i++)
                 all_noise = all_noise + own[i];
-            const bool depends = depends_on_basis(
-                one_way.get(matrix, j, 0), other_way.get(matrix, j, 0), own[j], all_noise, extra);
+            const bool depends =
+                depends_on_basis(one_way.get(matrix, j, 0), other_way.get(matrix, j, 0), own[j],
+                                 all_noise, extra, &task);
             raise_if(depends, flags + matrix, BSVD_STATUS_DROPPED_TERM);
         });
     }
 
     void find_coefficients(const operand &inside, const operand &right, const operand &result) {
         const view of_u = seen(inside), of_v = seen(right), c = seen(result);
-        const view s = seen(job.s), grad_s = seen(job.grad_s);
-        const real *noise = arrays.noise, *tau = arrays.tau;
-        const int64_t all = cols;
-        const bool noise_rule = job.task.noise_rule;
+        real *noise = arrays.noise, *values = arrays.values;
+        const int64_t thin = k, all = cols;
+        const backward_task task = job.task;
         int32_t *flags = arrays.flags;
         queue.each(k, k, by_columns, [=] __device__(int64_t matrix, int64_t row, int64_t col) {
+            const value_arrays own(values, matrix, thin);
             if (row == col)
-                return c.set(matrix, row, col, grad_s.get(matrix, row, 0));
+                return c.set(matrix, row, col, own.grad_s[row]);
             const int64_t i = min(row, col), j = max(row, col);
             bool lost = false;
-            const entry_pair found = pair_coefficients(
-                {of_u.get(matrix, i, j), of_u.get(matrix, j, i)},
-                {of_v.get(matrix, i, j), of_v.get(matrix, j, i)}, s.get(matrix, i, 0),
-                s.get(matrix, j, 0), tau[matrix], noise[matrix * all + i] + noise[matrix * all + j],
-                noise_rule, &lost);
+            const entry_pair found =
+                pair_coefficients({of_u.get(matrix, i, j), of_u.get(matrix, j, i)},
+                                  {of_v.get(matrix, i, j), of_v.get(matrix, j, i)},
+                                  {own.s[i], own.taus[i], noise[matrix * all + i]},
+                                  {own.s[j], own.taus[j], noise[matrix * all + j]}, &task, &lost);
             c.set(matrix, row, col, row < col ? found.upper : found.lower);
             raise_if(lost, flags + matrix, BSVD_STATUS_DROPPED_TERM);
         });
@@ -166,16 +216,17 @@ struct backward_steps {
 
     // Adds (gU - spanned) / S to `result`.
     void add_outside(const operand &spanned, const operand &result) {
-        const view grad_u = seen(job.grad_u), inner = seen(spanned), sum = seen(result),
-                   s = seen(job.s);
-        const real *noise = arrays.noise, *tau = arrays.tau;
-        const int64_t all = cols;
+        const view grad_u = seen(job.grad_u), inner = seen(spanned), sum = seen(result);
+        real *noise = arrays.noise, *values = arrays.values;
+        const int64_t thin = k, all = cols;
+        const bsvd_dtype type = job.task.cotangent_type;
         int32_t *flags = arrays.flags;
         queue.each(m, k, by_columns, [=] __device__(int64_t matrix, int64_t i, int64_t j) {
+            const value_arrays own(values, matrix, thin);
             bool lost = false;
             const real term =
-                outside_term(grad_u.get(matrix, i, j) - inner.get(matrix, i, j),
-                             s.get(matrix, j, 0), tau[matrix], noise[matrix * all + j], &lost);
+                outside_term(grad_u.get(matrix, i, j) - inner.get(matrix, i, j), own.s[j],
+                             own.taus[j], alarm_ratio(type) * noise[matrix * all + j], &lost);
             sum.set(matrix, i, j, term + sum.get(matrix, i, j));
             raise_if(lost, flags + matrix, BSVD_STATUS_DROPPED_TERM);
         });
@@ -185,7 +236,8 @@ struct backward_steps {
         const operand u = operand_part(job.u, 0, 0, m, k), c = dense(arrays.c, k, k);
         const operand inside = dense(job.grad_u.data ? arrays.inside : nullptr, cols, k);
         const operand right = dense(job.grad_v.data ? arrays.right : nullptr, k, k);
-        measure_noise_and_tau();
+        measure_noise();
+        find_thresholds();
         queue.multiply(operand_transposed(job.v), job.grad_v, right);
         queue.multiply(operand_transposed(u), operand_part(job.grad_u, 0, 0, m, k),
                        operand_part(inside, 0, 0, k, k), arrays.spans);

@@ -29,11 +29,11 @@ CONSTANT_RULE int threads_for(int m, int k) {
 
 // The shelves in shared memory, in order. Those from GRAD_U on take no room if only the values have
 // a cotangent.
-enum shelf_name { U, VH, S, GRAD_S, GRAD_U, GRAD_VH, NOISE, SHELVES };
+enum shelf_name { U, VH, S, GRAD_S, GRAD_U, GRAD_VH, NOISE, TAUS, SHELVES };
 
 // The reals that each matrix has on the shelves before this one.
 CONSTANT_RULE int reals_before(int name, int m, int k) {
-    const int sizes[SHELVES] = {m * k, k * k, k, k, m * k, k * k, k};
+    const int sizes[SHELVES] = {m * k, k * k, k, k, m * k, k * k, k, k};
     int sum = 0;
     for (int earlier = U; earlier < name; earlier++)
         sum += dense_pitch(sizes[earlier]);
@@ -51,6 +51,14 @@ CONSTANT_RULE int block_for(int m, int k) {
     while (threads > WARP && threads / threads_for(m, k) * matrix_bytes(m, k, true) > 24 << 10)
         threads /= 2;
     return threads;
+}
+
+// Every tau_j of a matrix, by one thread.
+OUTLINE void find_thresholds_alone(const real *u, const real *vh, const real *s, int m, int k,
+                                   real widest, real *taus) {
+    real of_lines[2 * MOST_ROWS];
+    find_own_thresholds(team_of_one(), {(real *)u, m, k, k, 1}, tile_of((real *)vh, k, k, k), s,
+                        widest, of_lines, taus);
 }
 
 template <int M, int K>
@@ -71,7 +79,7 @@ struct backward_steps {
     vector_shelf s = {start_of<S>()}, grad_s = {start_of<GRAD_S>()};
     tall_shelf grad_u = {start_of<GRAD_U>()};
     square_shelf grad_vh = {start_of<GRAD_VH>()};
-    vector_shelf noise = {start_of<NOISE>()};
+    vector_shelf noise = {start_of<NOISE>()}, taus = {start_of<TAUS>()};
 
     real probe = 0;
     bool lost = false;
@@ -104,6 +112,25 @@ struct backward_steps {
         vh.straighten(p.vh, count);
     }
 
+    __device__ __forceinline__ void find_thresholds() {
+        const real *values = s.own().data;
+        real *found = taus.own().data;
+        const tie_outlook ties = outlook_for(values, K, p.task.tie_rtol);
+        if (threadIdx.x % THREADS > 0)
+            return;
+        UNROLL
+        for (int j = 0; j < K; j++)
+            found[j] = ties.common;
+        if (ties.by_own)
+            find_thresholds_alone(u.own().data, vh.own().data, values, M, K, ties.widest, found);
+        if (ties.by_own || p.task.tie_rtol >= 0)
+            lost = hides_null_vectors(values, found, grad_s.own().data, K, M > K, &p.task);
+    }
+
+    __device__ __forceinline__ value_traits traits_at(int j) const {
+        return {s.own().data[j], taus.own().data[j], noise.own().data[j]};
+    }
+
     // Puts factor' cotangent in the place of the cotangent, and adds to the noise of its columns.
     template <int ROWS>
     INLINE void project(tile factor, const lines<K, ROWS, THREADS> &columns, tile place,
@@ -128,10 +155,9 @@ struct backward_steps {
     }
 
     // Completes C.
-    __device__ __forceinline__ void find_coefficients(tile c, real tau) {
+    __device__ __forceinline__ void find_coefficients(tile c) {
         constexpr int PAIRS = K * (K - 1) / 2;
         const tile inside = grad_u.own();
-        const real *values = s.own().data, *levels = noise.own().data;
         UNROLL
         for (int round = 0; round < PAIRS; round += THREADS) {
             const unsigned pair = round + threadIdx.x % THREADS;
@@ -139,9 +165,9 @@ struct backward_steps {
                 break;
             const unsigned lap = round / K + (pair >= (round / K + 1) * K), i = pair - lap * K;
             const unsigned j = partner_of(i, lap, std::integral_constant<int, K>());
-            const entry_pair found = pair_coefficients(
-                {AT(inside, i, j), AT(inside, j, i)}, {AT(c, i, j), AT(c, j, i)}, values[i],
-                values[j], tau, levels[i] + levels[j], p.task.noise_rule, &lost);
+            const entry_pair found =
+                pair_coefficients({AT(inside, i, j), AT(inside, j, i)}, {AT(c, i, j), AT(c, j, i)},
+                                  traits_at(i), traits_at(j), &p.task, &lost);
             AT(c, i, j) = found.upper;
             AT(c, j, i) = found.lower;
         }
@@ -150,18 +176,19 @@ struct backward_steps {
 
     __device__ __forceinline__ tall_rows gradient_times_v() {
         const tile c = tile_transposed(grad_vh.own());
-        const real *values = s.own().data, *levels = noise.own().data;
-        const real tau = tie_threshold(p.task.tie_rtol, largest_magnitude(values, K));
+        find_thresholds();
         tall_rows outside = grad_u.read_rows(p.grad_u, count);
         project_cotangents(c);
         if constexpr (M > K) {
             const tall_rows spanned = tall_rows::of(u.own()).template times<K>(grad_u.own());
             tall_rows::each([&](int own, int j) {
                 real &entry = outside.at[own][j];
-                entry = outside_term(entry - spanned.at[own][j], values[j], tau, levels[j], &lost);
+                const value_traits value = traits_at(j);
+                entry = outside_term(entry - spanned.at[own][j], value.s, value.tau,
+                                     alarm_ratio(p.task.cotangent_type) * value.noise, &lost);
             });
         }
-        find_coefficients(c, tau);
+        find_coefficients(c);
         const tall_rows factor = tall_rows::of(u.own());
         probe = factor.probe(probe);
         tall_rows sum = factor.template times<K>(c);

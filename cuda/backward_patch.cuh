@@ -18,7 +18,7 @@ enum { U, GRAD_U, VH, GRAD_VH, S, GRAD_S, INPUTS };
 // A matrix's slot starts with this.
 struct alignas(PIECE_BYTES) verdicts {
     int not_finite, flags;
-    real tau;
+    tie_outlook ties;
 };
 
 // The rest of it, in bytes from its start.
@@ -29,6 +29,7 @@ struct slot_layout {
     int inputs[INPUTS];
     int inside;  // U' gU for each chunk of rows; it takes the place of gU if the matrix is square
     int noise;   // first that of gV alone
+    int taus;    // and behind them the rounding of the columns and rows
     int lengths; // of the segments of each column of gU
     int bytes;
 };
@@ -38,11 +39,13 @@ struct backward_params {
     backward_task task;
     slot_layout slot;
     int matrices;
+    int judging_rows;
     int in_squares; // 1 or 0: see patch_numbered
     bool tall, clears, any_slow;
 
     // What there is to deal out, for each matrix.
-    small_divisor one, k, pairs, column_segments, square_patches, inside_patches, tall_patches;
+    small_divisor one, k, lines, pairs, column_segments, square_patches, inside_patches,
+        tall_patches;
 
     batch_index batch;
     int32_t *status;
@@ -62,6 +65,12 @@ struct slot_view {
     __device__ real *grad_s() const { return (real *)(start + p.slot.inputs[GRAD_S]); }
     __device__ real *noise() const { return (real *)(start + p.slot.noise); }
     __device__ real *lengths() const { return (real *)(start + p.slot.lengths); }
+
+    __device__ real *taus() const { return (real *)(start + p.slot.taus); }
+
+    __device__ value_traits traits_at(int j) const {
+        return {s()[j], found().ties.by_own ? taus()[j] : found().ties.common, noise()[j]};
+    }
 
     __device__ void check(real probe) const {
         if (probe_failed(probe))
@@ -135,13 +144,55 @@ INLINE void measure_cotangents(const backward_params &p, block_share share) {
                                          p.slot.across.value);
     };
     deal<SIDE>(p, share, p.k, measure_v, rank_from_end());
-    deal<SIDE>(p, share, p.one, [&](slot_view<SIDE> slot, int) {
-        real largest = 0;
-#pragma unroll 1
-        for (int first = 0; first < p.k.value; first += SIDE)
-            largest = lane_max(largest, largest_magnitude(slot.s() + first, SIDE));
-        slot.found().tau = tie_threshold(p.task.tie_rtol, largest);
+}
+
+// U, or V from the grid of Vh.
+template <int SIDE>
+struct factor_grid {
+    grid<SIDE> stored;
+    bool turned;
+};
+
+template <int SIDE>
+INLINE real factor_entry(factor_grid<SIDE> x, int i, int j) {
+    return x.stored.entry(x.turned ? j : i, x.turned ? i : j);
+}
+
+// The steps of find_own_thresholds, for the matrices that need them.
+template <int SIDE>
+OUTLINE void find_thresholds(const backward_params &p, block_share share) {
+    const int k = p.k.value;
+    const auto factor = [](slot_view<SIDE> slot, bool right) {
+        return factor_grid<SIDE>{slot.input(right ? VH : U), right};
+    };
+    deal<SIDE>(p, share, p.lines, [&](slot_view<SIDE> slot, int i) {
+        if (slot.found().ties.by_own)
+            slot.taus()[k + i] = line_rounding(factor(slot, i < k), i < k ? i : i - k, slot.s(), k);
     });
+    __syncthreads();
+    deal<SIDE>(p, share, p.k, [&](slot_view<SIDE> slot, int j) {
+        const tie_outlook ties = slot.found().ties;
+        slot.taus()[j] = !ties.by_own
+                             ? ties.common
+                             : own_threshold(factor(slot, false), factor(slot, true), j,
+                                             slot.taus() + k, k, p.judging_rows, ties.widest);
+    });
+    __syncthreads();
+    deal<SIDE>(p, share, p.one, [&](slot_view<SIDE> slot, int) {
+        slot.raise_if(hides_null_vectors(slot.s(), slot.taus(), slot.grad_s(), k, p.tall, &p.task),
+                      BSVD_STATUS_DROPPED_TERM);
+    });
+}
+
+// Returns whether a matrix of this thread may have a tie.
+template <int SIDE>
+INLINE bool look_for_ties(const backward_params &p, block_share share) {
+    bool possible = p.task.tie_rtol >= 0;
+    deal<SIDE>(p, share, p.one, [&](slot_view<SIDE> slot, int) {
+        slot.found().ties = outlook_for(slot.s(), p.k.value, p.task.tie_rtol);
+        possible |= slot.found().ties.by_own;
+    });
+    return possible;
 }
 
 template <int SIDE>
@@ -180,15 +231,17 @@ INLINE patch<SIDE> right_patch(slot_view<SIDE> slot, int i, int j) {
 
 // Leaves the noise, U' gU, and right_patch in the place of gV. A thread has one patch of each at
 // most, which it holds until the cotangents have been read. Chunks of rows are summed side by side,
-// and then added in order, as at the first level of the tree in core/sum.h.
+// and then added in order, as at the first level of the tree in core/sum.h. Returns whether any
+// matrix may have a tie.
 template <int SIDE>
-INLINE void project_cotangents(const backward_params &p, block_share share) {
+INLINE bool project_cotangents(const backward_params &p, block_share share) {
     const int across = p.slot.across.value, matrix = rank_from_end() / p.square_patches;
     const auto [i, j] = patch_numbered(p, rank_from_end() - matrix * p.square_patches.value);
     const slot_view<SIDE> own = {p, share.slots + matrix * share.slot_bytes};
     const bool has_patch = matrix < share.count;
     const bool is_long = p.slot.chunks > 1;
     measure_cotangents<SIDE>(p, share);
+    const bool may_tie = look_for_ties<SIDE>(p, share);
     const auto sum_chunk = [&](slot_view<SIDE> slot, int e) {
         const int chunk = e / p.square_patches;
         const int2 at = patch_numbered(p, e - chunk * p.square_patches.value);
@@ -212,7 +265,7 @@ INLINE void project_cotangents(const backward_params &p, block_share share) {
         own.input(GRAD_VH)(i, j) = right;
     }
     gather_noise<SIDE>(p, share);
-    __syncthreads();
+    return __syncthreads_or(may_tie);
 }
 
 // Completes C.
@@ -224,9 +277,8 @@ INLINE void find_coefficients(const backward_params &p, block_share share) {
         const grid<SIDE> inside = slot.inside(), c = slot.input(GRAD_VH);
         bool lost = false;
         const entry_pair found = pair_coefficients(
-            {inside.entry(i, j), inside.entry(j, i)}, {c.entry(i, j), c.entry(j, i)}, slot.s()[i],
-            slot.s()[j], slot.found().tau, slot.noise()[i] + slot.noise()[j], p.task.noise_rule,
-            &lost);
+            {inside.entry(i, j), inside.entry(j, i)}, {c.entry(i, j), c.entry(j, i)},
+            slot.traits_at(i), slot.traits_at(j), &p.task, &lost);
         c.entry(i, j) = found.upper;
         c.entry(j, i) = found.lower;
         slot.raise_if(lost, BSVD_STATUS_DROPPED_TERM);
@@ -240,14 +292,14 @@ INLINE patch<SIDE> outside_patch(slot_view<SIDE> slot, int down, int across) {
     const patch<SIDE> spanned =
         multiply(slot.input(U).row(down), slot.inside().column(across), slot.p.slot.across.value);
     patch<SIDE> outside = slot.input(GRAD_U)(down, across);
-    const real tau = slot.found().tau;
+    const real ratio = alarm_ratio(slot.p.task.cotangent_type);
     bool lost = false;
     each_entry<SIDE>([&](int j, int i) {
-        const real s = slot.s()[across * SIDE + j], noise = slot.noise()[across * SIDE + j];
+        const value_traits value = slot.traits_at(across * SIDE + j);
         real &entry = outside.at[i][j];
         entry -= spanned.at[i][j];
         if (entry != 0)
-            entry = outside_term(entry, s, tau, noise, &lost);
+            entry = outside_term(entry, value.s, value.tau, ratio * value.noise, &lost);
     });
     slot.raise_if(lost, BSVD_STATUS_DROPPED_TERM);
     return outside;
@@ -256,7 +308,8 @@ INLINE patch<SIDE> outside_patch(slot_view<SIDE> slot, int down, int across) {
 // Leaves gA V in the place of gU.
 template <int SIDE>
 INLINE void gradient_times_v(const backward_params &p, block_share share) {
-    project_cotangents<SIDE>(p, share);
+    if (project_cotangents<SIDE>(p, share))
+        find_thresholds<SIDE>(p, share);
     find_coefficients<SIDE>(p, share);
     deal_patches<SIDE>(p, share, [&](slot_view<SIDE> slot, int down, int across) {
         slot.check(probe_patch(slot.input(U)(down, across)));

@@ -19,12 +19,15 @@ cudaError_t backward(const backward_job *job, void *memory, cudaStream_t stream)
                                    : backward_group(*job, stream);
 }
 
+// The frames of a fit take four more tiles than shared memory holds at WARP_SIDE.
+bool is_large(geometry_form form) { return form.m > (takes_summary(form) ? 24 : WARP_SIDE); }
+
 int64_t geometry_workspace(geometry_form form, int64_t count) {
-    return form.m > WARP_SIDE ? geometry_large_workspace(form, count) : 0;
+    return is_large(form) ? geometry_large_workspace(form, count) : 0;
 }
 
 cudaError_t geometry(const geometry_job *job, void *memory, cudaStream_t stream) {
-    if (job->form.m > WARP_SIDE)
+    if (is_large(job->form))
         return geometry_large(*job, memory, stream);
     return geometry_thread_fits(job->form) ? geometry_thread(*job, stream)
                                            : geometry_group(*job, stream);

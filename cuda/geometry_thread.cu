@@ -28,12 +28,12 @@ INLINE int true_rows_of(const geometry_state &st, int name) {
     return name == TILE_U || name == TILE_X ? st.true_rows : tile_named(&st, name).rows;
 }
 
-template <geometry_kind KIND, bool BACKWARD, int ROWS, int COLS>
+template <geometry_kind KIND, bool BACKWARD, int ROWS, int COLS, bool COUPLED = false>
 __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP)
     geometry_thread_kernel(const __grid_constant__ geometry_params p) {
     static_assert(ROWS <= CHAIN_ROWS, "padding would change the order of sums");
     // An absent P is not written, and an absent cotangent for it reads as zeros.
-    constexpr geometry_form form = {KIND, BACKWARD, false, KIND == KIND_POLAR, ROWS, COLS};
+    constexpr geometry_form form = {KIND, BACKWARD, false, KIND == KIND_POLAR, COUPLED, ROWS, COLS};
     static constexpr geometry_plan plan = plan_for(form, false);
     const warp_share share = share_of(p.io, p.first_block);
     if (share.count <= 0)
@@ -78,25 +78,31 @@ __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP)
     stage<STORE>(p.io.outputs, p.io.batch, share, plan.steps.output_count);
 }
 
+using kernel_pointer = void (*)(geometry_params);
+
 // A square class has exactly its rows, and a tall one serves any tall matrix that fits.
 struct kernel_class {
     geometry_kind kind;
     int rows, cols;
-    void (*forward)(geometry_params);
-    void (*backward)(geometry_params);
+    kernel_pointer forward, backward, coupled;
 };
 
 template <geometry_kind KIND, int ROWS, int COLS>
-constexpr kernel_class sized = {KIND, ROWS, COLS, geometry_thread_kernel<KIND, false, ROWS, COLS>,
-                                geometry_thread_kernel<KIND, true, ROWS, COLS>};
+constexpr kernel_class sized = {
+    KIND,
+    ROWS,
+    COLS,
+    geometry_thread_kernel<KIND, false, ROWS, COLS>,
+    geometry_thread_kernel<KIND, KIND != KIND_FRAMES, ROWS, COLS>,
+    geometry_thread_kernel<KIND, KIND != KIND_FRAMES, ROWS, COLS, KIND == KIND_SPECTRAL>};
 
 constexpr kernel_class CLASSES[] = {
     sized<KIND_ROTATION, 2, 2>,    sized<KIND_ROTATION, 3, 3>,    sized<KIND_ROTATION, 4, 4>,
     sized<KIND_POLAR, 2, 2>,       sized<KIND_POLAR, 3, 3>,       sized<KIND_FIT, 2, 2>,
-    sized<KIND_FIT, 3, 3>,         sized<KIND_NULL_VECTOR, 2, 2>, sized<KIND_NULL_VECTOR, 3, 3>,
-    sized<KIND_NULL_VECTOR, 9, 3>, sized<KIND_NULL_VECTOR, 4, 4>, sized<KIND_PINV, 2, 2>,
-    sized<KIND_PINV, 3, 3>,        sized<KIND_PINV, 4, 4>,        sized<KIND_SPECTRAL, 2, 2>,
-    sized<KIND_SPECTRAL, 3, 3>};
+    sized<KIND_FIT, 3, 3>,         sized<KIND_FRAMES, 3, 3>,      sized<KIND_NULL_VECTOR, 2, 2>,
+    sized<KIND_NULL_VECTOR, 3, 3>, sized<KIND_NULL_VECTOR, 9, 3>, sized<KIND_NULL_VECTOR, 4, 4>,
+    sized<KIND_PINV, 2, 2>,        sized<KIND_PINV, 3, 3>,        sized<KIND_PINV, 4, 4>,
+    sized<KIND_SPECTRAL, 2, 2>,    sized<KIND_SPECTRAL, 3, 3>};
 
 const kernel_class *class_for(geometry_form form) {
     for (const kernel_class &candidate : CLASSES)
@@ -118,8 +124,9 @@ cudaError_t geometry_thread(const geometry_job &job, cudaStream_t stream) {
     params.task = job.task;
     plan_per_thread(params.io, {in, in + 1, in + 2, in + 3, in + 4, in + 5},
                     {out, out + 1, out + 2}, job.batch, job.status);
-    return launch_warps(job.form.backward ? chosen.backward : chosen.forward, params,
-                        THREAD_KERNEL_WARPS, stream);
+    const kernel_pointer backward = job.form.coupled ? chosen.coupled : chosen.backward;
+    return launch_warps(job.form.backward ? backward : chosen.forward, params, THREAD_KERNEL_WARPS,
+                        stream);
 }
 
 } // namespace PRECISION

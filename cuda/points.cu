@@ -15,7 +15,7 @@ namespace {
 
 constexpr int THREADS = 128, MANY_SPANS = 2048;
 
-// Up to FEW_DIMS every pass is in registers, and up to SOME_DIMS the sum of the points.
+// Up to FEW_DIMS every pass is in registers, and up to SOME_DIMS the sum of points without frames.
 constexpr int FEW_DIMS = 3, SOME_DIMS = 8;
 
 struct points_params {
@@ -60,6 +60,20 @@ INLINE tile records(const points_params &p, const operand &x, const chain &own, 
                     int count) {
     return {(real *)x.data + row_start(p, x, own.cloud, first), count, x.cols,
             x.row_stride * own.chains, x.col_stride};
+}
+
+// The cloud's frames, if the kernel can have any.
+template <int DIMS>
+INLINE tile frames_of(const points_params &p, const chain &own) {
+    if (DIMS == 0 || DIMS == FEW_DIMS)
+        return records(p, p.job.frames, own, 0, 1);
+    return {};
+}
+
+// Whether a repeated sum has nothing to do in this warp. The clouds beside one that has new frames
+// get the same bits again.
+INLINE bool is_summed(const points_params &p, const chain &own) {
+    return p.job.repeats && !mask_any(AT(records(p, p.job.frames, own, 0, 1), 0, IS_NEW) > 0);
 }
 
 // Absent weights read as ones. A row past the chain's end is a copy of one of the cloud's, so that
@@ -155,8 +169,11 @@ INLINE void pull_span(const points_params &p, const chain &own, const span &sp) 
 template <int DIMS, points_pass PASS, launch_part STAGE = ROWS>
 __global__ void __launch_bounds__(THREADS) points_kernel(const __grid_constant__ points_params p) {
     const chain own = own_chain(p, STAGE == PRODUCTS);
+    if (is_summed(p, own))
+        return;
     real held[SPAN_CHAIN * span_columns(DIMS)];
-    span sp = {tile_of(held, SPAN_CHAIN, span_columns(DIMS), SPAN_CHAIN), DIMS, own.chains, false};
+    span sp = {tile_of(held, SPAN_CHAIN, span_columns(DIMS), SPAN_CHAIN), frames_of<DIMS>(p, own),
+               DIMS, own.chains, false};
     if (!DIMS) {
         sp.dims = p.job.dims;
         sp.rows = {p.memory + own.cloud * p.job.rows + own.first, own.count, span_columns(sp.dims),
@@ -173,11 +190,14 @@ __global__ void __launch_bounds__(THREADS) points_kernel(const __grid_constant__
 template <int DIMS>
 __global__ void __launch_bounds__(THREADS) even_kernel(const __grid_constant__ points_params p) {
     chain own = own_chain(p, false);
+    if (is_summed(p, own))
+        return;
     own.count = SPAN_CHAIN;
     own.chains = WARP;
     real held[SPAN_CHAIN * span_columns(DIMS)];
-    sum_span<DIMS, false, ROWS>(
-        p, own, {tile_of(held, SPAN_CHAIN, span_columns(DIMS), SPAN_CHAIN), DIMS, WARP, true});
+    sum_span<DIMS, false, ROWS>(p, own,
+                                {tile_of(held, SPAN_CHAIN, span_columns(DIMS), SPAN_CHAIN),
+                                 frames_of<DIMS>(p, own), DIMS, WARP, true});
 }
 
 using kernel = void (*)(points_params);
@@ -239,7 +259,8 @@ cudaError_t points(const points_job *job, void *memory, cudaStream_t stream) {
         p.tasks = job->batch.count * each * columns;
         queue.run(step, p, divide_up(p.tasks << p.chain_shift, THREADS), THREADS);
     };
-    const kernel whole_pass = in_registers(job->dims, job->pass);
+    const bool too_wide = job->frames.data && job->dims > FEW_DIMS;
+    const kernel whole_pass = too_wide ? nullptr : in_registers(job->dims, job->pass);
     if (whole_pass && job->rows > 0 && !has_halves(*job)) {
         if (const int64_t even = even_spans(*job)) {
             run(job->dims == 2 ? even_kernel<2> : even_kernel<3>, 1, even);

@@ -49,7 +49,10 @@ typedef struct svd_job {
 
 typedef struct backward_task {
     bool has_vectors; /* whether u or v has a cotangent */
+    bool has_grad_s;
+    bool has_all; /* whether u, s and v all have one */
     bool noise_rule;
+    bsvd_dtype cotangent_type; /* the narrowest of the inputs' */
     bsvd_dtype result_type;
     double tie_rtol; /* negative for the default */
 } backward_task;

@@ -44,6 +44,9 @@ static bsvd_code run(call *c) {
                         .grad_a = m < n ? operand_transposed(x[GRAD_A]) : x[GRAD_A],
                         .status = c->status,
                         .task = {.has_vectors = x[GRAD_U].data || x[GRAD_VH].data,
+                                 .has_grad_s = x[GRAD_S].data,
+                                 .has_all = x[GRAD_U].data && x[GRAD_S].data && x[GRAD_VH].data,
+                                 .cotangent_type = narrowest_input(c),
                                  .noise_rule = !(flags & BSVD_NO_NOISE_RULE),
                                  .result_type = result_type(c),
                                  .tie_rtol = optional(c, BSVD_TIE_RTOL_SET, c->options.tie_rtol)}};

@@ -156,7 +156,7 @@ bsvd_code bsvd_expect_vector(const argument *x, int64_t length, const char *one_
     if (!given || (given->rows == 1 && given->cols == length) ||
         (given->rows == length && given->cols == 1))
         return BSVD_OK;
-    char reason[80];
+    char reason[96];
     (void)snprintf(reason, sizeof reason, "or its transpose: one entry for each %s", one_for_each);
     return bsvd_expect_shape(x, length, 1, reason);
 }

@@ -55,6 +55,11 @@ static inline double optional(const call *c, uint32_t flag, double value) {
     return c->options.flags & flag ? value : -1;
 }
 
+/* The type of the inputs that has the fewest bits. */
+static inline bsvd_dtype narrowest_input(const call *c) {
+    return c->half && !(c->half->role & ARG_OUTPUT) ? c->half->batch->dtype : c->dtype;
+}
+
 /* The default is several times what any finite input takes; docs/accuracy.md has the counts. */
 static inline int sweep_limit(const call *c, int64_t short_side) {
     return c->options.max_sweeps ? c->options.max_sweeps : 100 + 2 * (int)short_side;

@@ -5,6 +5,10 @@
 #include "api/geometry.h"
 #include "error.h"
 
+/* A long cloud in three dimensions takes its first frames from so many of its points. In more
+ * dimensions the sums cost less than the SVD that this would add. */
+enum { SAMPLE_ROWS = 64, LONG_CLOUD = 4096 };
+
 static bool is_backward(const call *c) { return c->count > FIT_GRAD_X; }
 
 static geometry_form form_of(const call *c) {
@@ -12,14 +16,21 @@ static geometry_form form_of(const call *c) {
     return (geometry_form){.kind = KIND_FIT, .backward = is_backward(c), .m = d, .n = d};
 }
 
-/* The reals for each cloud that pass between the jobs: all its summaries, and its pull. */
+static geometry_form frames_form(int64_t d) {
+    return (geometry_form){.kind = KIND_FRAMES, .m = d, .n = d};
+}
+
+/* The reals for each cloud that pass between the jobs: its summaries, frames and pull. */
 static int64_t records_size(const call *c) {
     const bsvd_batch *x = c->arguments[FIT_X].batch;
     int64_t summaries = 1;
     for (int64_t rows = spans_for(x->rows); rows > 1; rows = spans_for(rows))
         summaries += rows;
-    return summaries * summary_size(x->cols) + (is_backward(c) ? pull_size(x->cols) : 0);
+    return summaries * summary_size(x->cols) + frame_size(x->cols) +
+           (is_backward(c) ? pull_size(x->cols) : 0);
 }
+
+static int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }
 
 /* The jobs run one after another, and share the rest. */
 int64_t bsvd_fit_workspace(const call *c) {
@@ -28,7 +39,9 @@ int64_t bsvd_fit_workspace(const call *c) {
     const bsvd_batch *x = c->arguments[FIT_X].batch;
     const int64_t for_points = c->rules->points(x->rows, x->cols, c->half != NULL);
     const int64_t for_fit = c->rules->geometry(form_of(c), c->matrices);
-    return records_size(c) + (for_points > for_fit ? for_points : for_fit);
+    const int64_t for_frames =
+        takes_frames(x->cols) ? c->rules->geometry(frames_form(x->cols), c->matrices) : 0;
+    return records_size(c) + larger(for_points, larger(for_fit, for_frames));
 }
 
 /* Cuts off room for `rows` records of each cloud. The same fields of all lie side by side. */
@@ -44,72 +57,130 @@ static operand head_of(operand record, int64_t end) {
     return operand_transposed(operand_part(record, 0, 0, 1, end));
 }
 
-/* Those from `first` on, as a d x d matrix. */
-static operand matrix_of(operand record, int64_t first, int64_t d) {
-    operand matrix = operand_transposed(operand_part(record, 0, first, d, d));
+/* Those from `first` on, as a matrix of d rows. */
+static operand matrix_of(operand record, int64_t first, int64_t d, int64_t cols) {
+    operand matrix = operand_transposed(operand_part(record, 0, first, cols, d));
     matrix.col_stride = d * matrix.row_stride;
     return matrix;
 }
 
-static points_job points_of(const call *c, points_pass pass) {
-    const operand *x = c->operands;
-    return (points_job){.dtype = c->dtype,
-                        .batch = c->batch,
+/* What the jobs of a call share. */
+typedef struct fit_run {
+    const call *c;
+    const bsvd_context *context;
+    int64_t d;
+    operand pull, frames;
+    bool has_frames; /* whether those have been written */
+    char *summaries; /* the room for all of them */
+    operand summary; /* the latest of each whole cloud */
+} fit_run;
+
+static points_job points_of(const fit_run *run, points_pass pass) {
+    const operand *x = run->c->operands;
+    return (points_job){.dtype = run->c->dtype,
+                        .batch = run->c->batch,
                         .pass = pass,
                         .rows = x[FIT_X].rows,
-                        .dims = x[FIT_X].cols,
-                        .points = {operand_column(x[FIT_WEIGHTS]), x[FIT_X], x[FIT_Y]}};
+                        .dims = run->d,
+                        .points = {operand_column(x[FIT_WEIGHTS]), x[FIT_X], x[FIT_Y]},
+                        .frames = run->has_frames ? run->frames : (operand){0}};
 }
 
-static bsvd_code sum_points(const call *c, const bsvd_context *context, char **memory,
-                            operand *summary) {
-    points_job job = points_of(c, SUM_POINTS);
+/* Evenly spaced points. */
+static points_job sample_of(points_job job) {
+    for (int part = 0; part < ROW_PARTS; part++) {
+        job.points[part].row_stride *= job.rows / SAMPLE_ROWS;
+        job.points[part].rows = SAMPLE_ROWS;
+    }
+    job.rows = SAMPLE_ROWS;
+    return job;
+}
+
+static bsvd_code sum_points(fit_run *run, points_job job) {
+    char *memory = run->summaries;
     do {
-        job.summaries = take_records(c, memory, spans_for(job.rows), summary_size(job.dims));
-        TRY(c->runner->points(context, &job));
+        job.summaries = take_records(run->c, &memory, spans_for(job.rows), summary_size(run->d));
+        TRY(run->c->runner->points(run->context, &job));
         job.pass = MERGE_SUMMARIES;
         job.known = job.summaries;
         job.rows = job.known.rows;
     } while (job.rows > 1);
-    *summary = job.summaries;
+    run->summary = job.summaries;
     return BSVD_OK;
 }
 
-static bsvd_code pass_gradients_on(const call *c, const bsvd_context *context, operand summary,
-                                   operand pull) {
-    const operand *x = c->operands;
+/* A job with its first inputs: the covariance, the rest of the summary, and the frames. */
+static geometry_job job_on_summary(const fit_run *run, geometry_form form) {
+    const int64_t d = run->d;
+    geometry_job job = {.form = form,
+                        .inputs = {matrix_of(run->summary, covariance_field(d), d, d),
+                                   head_of(run->summary, covariance_field(d))}};
+    if (run->has_frames)
+        job.inputs[2] = matrix_of(run->frames, 0, d, frame_columns(d));
+    return job;
+}
+
+static bsvd_code choose_frames(fit_run *run) {
+    geometry_job job = job_on_summary(run, frames_form(run->d));
+    job.outputs[0] = matrix_of(run->frames, 0, run->d, frame_columns(run->d));
+    bsvd_complete_geometry_job(run->c, &job);
+    job.status = NULL;
+    run->has_frames = true;
+    return run->c->runner->geometry(run->context, &job);
+}
+
+static bsvd_code summarise_clouds(fit_run *run) {
+    if (run->d == 3 && run->c->operands[FIT_X].rows >= LONG_CLOUD) {
+        TRY(sum_points(run, sample_of(points_of(run, SUM_POINTS))));
+        TRY(choose_frames(run));
+    }
+    TRY(sum_points(run, points_of(run, SUM_POINTS)));
+    if (!takes_frames(run->d))
+        return BSVD_OK;
+    TRY(choose_frames(run));
+    points_job again = points_of(run, SUM_POINTS);
+    again.repeats = true;
+    return sum_points(run, again);
+}
+
+static bsvd_code fit(const fit_run *run) {
+    const call *c = run->c;
+    const int64_t d = run->d;
+    geometry_job job = job_on_summary(run, form_of(c));
+    operand *results = is_backward(c) ? &job.inputs[run->has_frames ? 3 : 2] : job.outputs;
+    results[0] = c->operands[FIT_ROTATION];
+    results[1] = operand_column(c->operands[FIT_TRANSLATION]);
+    results[2] = c->operands[FIT_SCALE];
+    if (is_backward(c)) {
+        job.outputs[0] = matrix_of(run->pull, covariance_pull(d), d, d);
+        job.outputs[1] = head_of(run->pull, covariance_pull(d));
+    }
+    bsvd_complete_geometry_job(c, &job);
+    return c->runner->geometry(run->context, &job);
+}
+
+static bsvd_code pass_gradients_on(const fit_run *run) {
+    const operand *x = run->c->operands;
     if (!x[FIT_GRAD_X].data && !x[FIT_GRAD_Y].data && !x[FIT_GRAD_WEIGHTS].data)
         return BSVD_OK;
-    points_job job = points_of(c, FIND_GRADIENTS);
-    job.known = summary;
-    job.pull = pull;
+    points_job job = points_of(run, FIND_GRADIENTS);
+    job.known = run->summary;
+    job.pull = run->pull;
     job.gradients[OF_WEIGHT] = operand_column(x[FIT_GRAD_WEIGHTS]);
     job.gradients[OF_X] = x[FIT_GRAD_X];
     job.gradients[OF_Y] = x[FIT_GRAD_Y];
-    job.status = c->status;
-    return c->runner->points(context, &job);
+    job.status = run->c->status;
+    return run->c->runner->points(run->context, &job);
 }
 
 static bsvd_code run_passes(const call *c, const bsvd_context *context, char *records) {
-    const operand *x = c->operands;
-    const int64_t d = x[FIT_X].cols;
-    operand summary, pull = {0};
-    TRY(sum_points(c, context, &records, &summary));
-    geometry_job job = {.form = form_of(c),
-                        .inputs = {matrix_of(summary, covariance_field(d), d),
-                                   head_of(summary, covariance_field(d))}};
-    operand *results = is_backward(c) ? &job.inputs[2] : job.outputs;
-    results[0] = x[FIT_ROTATION];
-    results[1] = operand_column(x[FIT_TRANSLATION]);
-    results[2] = x[FIT_SCALE];
-    if (is_backward(c)) {
-        pull = take_records(c, &records, 1, pull_size(d));
-        job.outputs[0] = matrix_of(pull, covariance_pull(d), d);
-        job.outputs[1] = head_of(pull, covariance_pull(d));
-    }
-    bsvd_complete_geometry_job(c, &job);
-    TRY(c->runner->geometry(context, &job));
-    return is_backward(c) ? pass_gradients_on(c, context, summary, pull) : BSVD_OK;
+    fit_run run = {.c = c, .context = context, .d = c->operands[FIT_X].cols};
+    run.frames = take_records(c, &records, 1, frame_size(run.d));
+    run.pull = take_records(c, &records, 1, is_backward(c) ? pull_size(run.d) : 0);
+    run.summaries = records;
+    TRY(summarise_clouds(&run));
+    TRY(fit(&run));
+    return is_backward(c) ? pass_gradients_on(&run) : BSVD_OK;
 }
 
 bsvd_code bsvd_run_fit(const call *c) {

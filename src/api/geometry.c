@@ -22,6 +22,11 @@ static const argument *find(const geometry_call *g, shape_rule shape) {
     return &absent;
 }
 
+static bool is_jacobian(const geometry_call *g, const bsvd_batch *slopes) {
+    const int64_t k = g->m < g->n ? g->m : g->n;
+    return slopes && slopes->rows == k && slopes->cols == k && k != 1;
+}
+
 static bsvd_code check_shape(const geometry_call *g, int i) {
     const argument *x = &g->arguments[i];
     const int64_t m = g->m, n = g->n;
@@ -34,6 +39,10 @@ static bsvd_code check_shape(const geometry_call *g, int i) {
         return bsvd_expect_shape(x, n, m, "as the transpose of a is");
     case LIKE_S:
         return bsvd_expect_vector(x, m < n ? m : n, "singular value");
+    case SLOPES:
+        if (is_jacobian(g, x->batch))
+            return BSVD_OK;
+        return bsvd_expect_vector(x, m < n ? m : n, "singular value; or a square Jacobian");
     case RIGHT_SQUARE:
         return bsvd_expect_shape(x, n, n, "from the columns of a");
     case RIGHT_VECTOR:
@@ -85,6 +94,7 @@ static bsvd_code check(geometry_call *g, const signature *of, const bsvd_context
                               .backward = of->backward,
                               .wide = g->m < g->n,
                               .with_p = find(g, RIGHT_SQUARE)->batch != NULL,
+                              .coupled = is_jacobian(g, find(g, SLOPES)->batch),
                               .m = tall.m,
                               .n = tall.n};
     return bsvd_call_size_workspace(c, c->rules ? c->rules->geometry(g->form, c->matrices) : 0);
@@ -100,7 +110,9 @@ static operand tall_operand(const geometry_call *g, int i) {
         bsvd_tall_factors(g->m, g->n, &u, &u, &vh, &(tall_factors){&left, &unused, &right});
         return shape == IS_U ? operand_part(left, 0, 0, g->form.m, g->form.n) : right;
     }
-    if (shape == LIKE_S || shape == RIGHT_VECTOR)
+    if (shape == SLOPES && g->form.coupled)
+        return x[i];
+    if (shape == LIKE_S || shape == SLOPES || shape == RIGHT_VECTOR)
         return operand_column(x[i]);
     const bool flips = shape != RIGHT_SQUARE && g->form.wide != (shape == LIKE_INVERSE);
     return flips ? operand_transposed(x[i]) : x[i];
@@ -113,6 +125,7 @@ void bsvd_complete_geometry_job(const call *c, geometry_job *job) {
     job->task = (geometry_task){.max_sweeps = sweep_limit(c, job->form.n),
                                 .fits_scale = c->options.flags & BSVD_FIT_SCALE,
                                 .input_type = job->inputs[0].dtype,
+                                .cotangent_type = narrowest_input(c),
                                 .tie_rtol = optional(c, BSVD_TIE_RTOL_SET, c->options.tie_rtol),
                                 .pinv_rtol = optional(c, BSVD_PINV_RTOL_SET, c->options.pinv_rtol)};
     for (int k = 0; k < MAX_OUTPUTS; k++)

@@ -12,6 +12,7 @@ typedef enum shape_rule {
     LIKE_A,
     LIKE_INVERSE, /* n x m */
     LIKE_S,
+    SLOPES,       /* as that, or k x k */
     RIGHT_SQUARE, /* n x n */
     RIGHT_VECTOR  /* n */
 } shape_rule;

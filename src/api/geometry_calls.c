@@ -187,7 +187,7 @@ static const signature SPECTRAL_BACKWARD = {KIND_SPECTRAL,
                                              {"s", ARG_REQUIRED, LIKE_S},
                                              {"vh", ARG_REQUIRED, IS_VH},
                                              {"values", ARG_REQUIRED, LIKE_S},
-                                             {"slopes", ARG_REQUIRED, LIKE_S},
+                                             {"slopes", ARG_REQUIRED, SLOPES},
                                              {"grad_y", 0, LIKE_A},
                                              {"grad_a", ARG_OUTPUT, LIKE_A},
                                              {"grad_values", ARG_OUTPUT, LIKE_S}}};

@@ -14,6 +14,7 @@ typedef struct backward_state {
     tile spare;     /* k x k */
     lane *s, *grad_s;
     lane *noise; /* u.cols lanes */
+    lane *taus;  /* tie_scratch_size lanes */
     lane *trial; /* 3 m lanes, if `u` has extra columns */
     bool tall;   /* whether m > k, padding aside */
 } backward_state;
@@ -65,7 +66,24 @@ INLINE void measure_noise(team crew, const backward_state *st) {
     team_sync(crew);
 }
 
-INLINE mask depends_on_extra_basis(team crew, const backward_state *st) {
+INLINE void find_thresholds(team crew, const backward_state *st, double tie_rtol) {
+    const idx k = st->v.cols;
+    const tie_outlook ties = outlook_for(st->s, k, tie_rtol);
+    if (mask_any(ties.by_own)) {
+        find_own_thresholds(crew, st->u, st->v, st->s, ties.widest, st->taus + k, st->taus);
+        return;
+    }
+    UNROLL
+    FOR_SHARE(j, crew, k) { st->taus[j] = ties.common; }
+    team_sync(crew);
+}
+
+INLINE value_traits traits_at(const backward_state *st, idx j) {
+    const value_traits value = {st->s[j], st->taus[j], st->noise[j]};
+    return value;
+}
+
+INLINE mask depends_on_extra_basis(team crew, const backward_state *st, const backward_task *task) {
     const idx k = st->v.cols, m = st->u.rows, extra = st->u.cols - k;
     const tile z = tile_part(st->u, 0, k, m, extra), grad_z = tile_part(st->grad_u, 0, k, m, extra);
     lane *x = st->trial, *z_x = x + m, *grad_z_x = z_x + m;
@@ -83,34 +101,35 @@ INLINE mask depends_on_extra_basis(team crew, const backward_state *st) {
     FOR_SHARE(j, crew, extra) {
         depends = depends | depends_on_basis(inner_sum(column_of(z, j), 1, grad_z_x, 1, m),
                                              inner_sum(column_of(grad_z, j), 1, z_x, 1, m),
-                                             st->noise[k + j], all_noise, extra);
+                                             st->noise[k + j], all_noise, extra, task);
     }
     return depends;
 }
 
-INLINE void divide_by_values(team crew, const backward_state *st, tile outside, lane tau,
-                             mask *lost) {
+INLINE void divide_by_values(team crew, const backward_state *st, tile outside,
+                             const backward_task *task, mask *lost) {
     UNROLL
     FOR_SHARE(j, crew, outside.cols) {
-        const lane s = st->s[j], noise = st->noise[j];
+        const value_traits value = traits_at(st, j);
+        const lane alarm = alarm_ratio(task->cotangent_type) * value.noise;
         UNROLL
         for (idx i = 0; i < outside.rows; i++)
-            AT(outside, i, j) = outside_term(AT(outside, i, j), s, tau, noise, lost);
+            AT(outside, i, j) = outside_term(AT(outside, i, j), value.s, value.tau, alarm, lost);
     }
     team_sync(crew);
 }
 
 /* Turns `c` from U' gU into C, given V' gV. */
-INLINE void coefficients(team crew, const backward_state *st, tile c, tile right, lane tau,
-                         bool noise_rule, mask *lost) {
+INLINE void coefficients(team crew, const backward_state *st, tile c, tile right,
+                         const backward_task *task, mask *lost) {
     UNROLL
     FOR_SHARE(j, crew, c.cols) {
         UNROLL
         for (idx i = 0; i < j; i++) {
             const entry_pair of_u = {AT(c, i, j), AT(c, j, i)};
             const entry_pair of_v = {AT(right, i, j), AT(right, j, i)};
-            const entry_pair found = pair_coefficients(
-                of_u, of_v, st->s[i], st->s[j], tau, st->noise[i] + st->noise[j], noise_rule, lost);
+            const entry_pair found =
+                pair_coefficients(of_u, of_v, traits_at(st, i), traits_at(st, j), task, lost);
             AT(c, i, j) = found.upper;
             AT(c, j, i) = found.lower;
         }
@@ -123,7 +142,7 @@ INLINE void coefficients(team crew, const backward_state *st, tile c, tile right
 INLINE mask gradient_times_v(team crew, const backward_state *st, const backward_task *task) {
     const idx m = st->u.rows, k = st->v.cols, extra = st->u.cols - k;
     const tile u = tile_part(st->u, 0, 0, m, k), result = tile_part(st->grad_u, 0, 0, m, k);
-    const lane tau = tie_threshold(task->tie_rtol, largest_magnitude(st->s, k));
+    find_thresholds(crew, st, task->tie_rtol);
     measure_noise(crew, st);
     product(crew, st->spare, PRODUCT_SET, tile_transposed(st->v), st->grad_v);
 
@@ -131,17 +150,17 @@ INLINE mask gradient_times_v(team crew, const backward_state *st, const backward
     const tile inside = tile_part(st->grad_v, 0, 0, k + extra, k);
     const tile c = tile_part(inside, 0, 0, k, k);
     product(crew, c, PRODUCT_SET, tile_transposed(u), result);
-    mask lost = mask_none();
+    mask lost = hides_null_vectors(st->s, st->taus, st->grad_s, k, st->tall, task);
     if (extra > 0) {
         const tile grad_z = tile_part(st->grad_u, 0, k, m, extra);
         product(crew, tile_part(inside, k, 0, extra, k), PRODUCT_SET, tile_transposed(grad_z), u);
-        lost = depends_on_extra_basis(crew, st);
+        lost = lost | depends_on_extra_basis(crew, st, task);
     }
     if (st->tall) {
         product(crew, result, PRODUCT_SUBTRACT, st->u, inside);
-        divide_by_values(crew, st, result, tau, &lost);
+        divide_by_values(crew, st, result, task, &lost);
     }
-    coefficients(crew, st, c, st->spare, tau, task->noise_rule, &lost);
+    coefficients(crew, st, c, st->spare, task, &lost);
     if (st->tall)
         product(crew, result, PRODUCT_ADD, u, c);
     else

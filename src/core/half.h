@@ -12,6 +12,13 @@ INLINE bool is_half(bsvd_dtype type) {
     return BSVD_REAL_BITS == 32 && (type == BSVD_FLOAT16 || type == BSVD_BFLOAT16);
 }
 
+/* The spacing of the type's numbers at 1. */
+INLINE real type_eps(bsvd_dtype type) {
+    if (!is_half(type))
+        return REAL_EPS;
+    return type == BSVD_FLOAT16 ? 0x1p-10F : 0x1p-7F;
+}
+
 /* The largest real that is still finite when stored as `type`. */
 INLINE lane storable_limit(bsvd_dtype type) {
     if (!is_half(type))

@@ -12,7 +12,8 @@ typedef enum geometry_kind {
     KIND_NULL_VECTOR,
     KIND_PINV,
     KIND_SPECTRAL, /* is given the factors, and takes no SVD */
-    KIND_FIT       /* Procrustes, from the summary of the points */
+    KIND_FIT,      /* Procrustes, from the summary of the points */
+    KIND_FRAMES    /* the frames for its next sum, from the same */
 } geometry_kind;
 
 enum { MAX_INPUTS = 6, MAX_OUTPUTS = 3 };
@@ -22,7 +23,8 @@ typedef struct geometry_form {
     geometry_kind kind;
     bool backward;
     bool wide;
-    bool with_p; /* polar: P is asked for, or has a cotangent */
+    bool with_p;  /* polar: P is asked for, or has a cotangent */
+    bool coupled; /* spectral: the slopes are a whole Jacobian */
     int64_t m, n;
 } geometry_form;
 
@@ -30,6 +32,7 @@ typedef struct geometry_task {
     int max_sweeps;
     bool fits_scale;
     bsvd_dtype input_type;                /* in which the sign rule compares */
+    bsvd_dtype cotangent_type;            /* the narrowest of the inputs' */
     bsvd_dtype output_types[MAX_OUTPUTS]; /* 0 for one that is not asked for */
     double tie_rtol, pinv_rtol;           /* negative for the default */
 } geometry_task;
@@ -49,8 +52,12 @@ CONSTANT_RULE bool takes_svd(geometry_form form) { return form.kind != KIND_SPEC
 /* A is the first input, and only the SVD looks at it. */
 CONSTANT_RULE int first_unseen_input(geometry_form form) { return takes_svd(form) ? 1 : 0; }
 
+CONSTANT_RULE bool takes_summary(geometry_form form) {
+    return form.kind == KIND_FIT || form.kind == KIND_FRAMES;
+}
+
 CONSTANT_RULE bool is_rotation(geometry_form form) {
-    return form.kind == KIND_ROTATION || form.kind == KIND_FIT;
+    return form.kind == KIND_ROTATION || takes_summary(form);
 }
 
 /* A fit's backward writes only the pull. Whether that does harm shows in the points' gradients. */
@@ -68,15 +75,16 @@ CONSTANT_RULE int64_t left_columns(geometry_form form) {
     return takes_qr(form.m, form.n) ? form.n + 1 : form.m;
 }
 
-/* Only a null vector depends on the signs of the factors. */
+/* Only a null vector depends on the signs of the factors. Its status takes the left one too, if
+ * the rows have a say in the tie thresholds. */
 SHARED_RULE svd_task svd_task_for(geometry_form form, const geometry_task *task,
                                   bsvd_dtype computed_in) {
-    const bool is_null = form.kind == KIND_NULL_VECTOR, needs_both = !is_null || form.backward;
+    const bool is_null = form.kind == KIND_NULL_VECTOR;
     svd_task svd = ALL_ZERO;
     svd.wide = svd.last_extra_only = is_null && form.wide;
     svd.is_signed = is_rotation(form) && form.n > 0;
-    svd.needs_w = needs_both || form.wide;
-    svd.needs_v = needs_both || !form.wide;
+    svd.needs_w = !is_null || form.backward || form.wide || judging_rows(form.m) > 0;
+    svd.needs_v = true;
     svd.any_signs = !is_null;
     svd.keeps_scale = true;
     svd.max_sweeps = task->max_sweeps;

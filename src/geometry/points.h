@@ -3,7 +3,13 @@
  * The points of a cloud are cut into spans, and each span is summed into a summary. Spans of
  * summaries are merged in the same way until one is left. So the points are read once, and yet
  * nothing is multiplied before it is centred. The backward then makes one more pass, for the
- * gradient of each point. */
+ * gradient of each point.
+ *
+ * The covariance squares a cloud's proportions. That costs no digits if the cloud lies along the
+ * coordinate axes, since each entry is then rounded at its own size. So a cloud that turns out to
+ * be thin gets a frame, with the singular vectors as its axes and the mean as its origin, and is
+ * summed again in that. A long cloud gets its first frame from a sample, which spares it the second
+ * sum. */
 #ifndef BSVD_GEOMETRY_POINTS_H
 #define BSVD_GEOMETRY_POINTS_H
 
@@ -37,29 +43,44 @@ CONSTANT_RULE int64_t span_columns(int64_t d) { return 3 * d + 1; }
 /* A summary starts like a row: the total weight, which is negative if any weight was, and a pivot
  * within the cloud. The mean is the pivot plus an offset, and is not rounded to one number. Each
  * part is counted in a unit of its own, a power of two. With dx and dy for a point less the mean,
- * the spread is the sum of w |dx|^2, and the covariance that of w dy dx', column by column. */
+ * each coordinate's spread is the sum of w times its square, and the covariance that of w dy dx',
+ * column by column. */
 CONSTANT_RULE int64_t offset_field(int64_t column, int64_t d) { return column + 2 * d; }
 CONSTANT_RULE int64_t unit_field(int part, int64_t d) { return 4 * d + 1 + part; }
-CONSTANT_RULE int64_t spread_field(int64_t d) { return 4 * d + 4; }
-CONSTANT_RULE int64_t covariance_field(int64_t d) { return 4 * d + 5; }
+CONSTANT_RULE int64_t spread_field(int64_t column, int64_t d) { return column + 4 * d + 3; }
+CONSTANT_RULE int64_t covariance_field(int64_t d) { return 6 * d + 4; }
 CONSTANT_RULE int64_t summary_size(int64_t d) { return covariance_field(d) + d * d; }
 
 /* A pull is a loss's gradient with respect to a summary. It starts like a row too: a probe that is
  * NaN if the fit is, and the gradients for the two means over the total weight. Those for the
- * spread and the covariance follow. */
+ * whole spread of x and the covariance follow. */
 CONSTANT_RULE int64_t spread_pull(int64_t d) { return 2 * d + 1; }
 CONSTANT_RULE int64_t covariance_pull(int64_t d) { return 2 * d + 2; }
 CONSTANT_RULE int64_t pull_size(int64_t d) { return covariance_pull(d) + d * d; }
 
+/* In the plane, a thin cloud's length settles the whole turn. */
+CONSTANT_RULE bool takes_frames(int64_t d) { return d > 2; }
+
+/* The frames of x and y are a record of d rows, column by column: two flags that are 0 or 1, both
+ * origins, and both sets of axes. Without frames those are zero and the identity. */
+enum { IS_FRAMED, IS_NEW, FRAME_FLAGS };
+
+CONSTANT_RULE int64_t origin_column(int part) { return part; }
+CONSTANT_RULE int64_t axes_column(int part, int64_t d) { return ROW_PARTS + (part - 1) * d; }
+CONSTANT_RULE int64_t frame_columns(int64_t d) { return axes_column(ROW_PARTS, d); }
+CONSTANT_RULE int64_t frame_size(int64_t d) { return takes_frames(d) ? d * frame_columns(d) : 0; }
+
 typedef enum points_pass { SUM_POINTS, MERGE_SUMMARIES, FIND_GRADIENTS } points_pass;
 
-/* Summaries and pulls are the rows of their operands. */
+/* Summaries, pulls and frames are the rows of their operands. */
 typedef struct points_job {
     bsvd_dtype dtype;
     batch_shape batch;
     points_pass pass;
-    int64_t rows, dims;           /* of the points, or of `known` when merging */
+    bool repeats;       /* the summaries of a cloud whose frames are not new are there already */
+    int64_t rows, dims; /* of the points, or of `known` when merging */
     operand points[ROW_PARTS];    /* absent weights are ones */
+    operand frames;               /* absent ones are none */
     operand known;                /* the summaries to merge, or the cloud's own for the gradients */
     operand pull;                 /* for the gradients */
     operand summaries;            /* written by the other two passes: one for each span */

@@ -9,10 +9,13 @@
 typedef enum geometry_step {
     STEP_PRODUCT,
     STEP_RELATE_VALUES, /* S in units of a power of two near A's largest entry */
-    STEP_NULL_ROUNDING,
+    STEP_LINES,
+    STEP_THRESHOLDS,
+    STEP_ROUNDING_OF_F,
     STEP_CHECK_UNIQUE,
     STEP_INVERT_VALUES,
     STEP_COPY,       /* out = a */
+    STEP_DIAGONAL,   /* out = that of a */
     STEP_WEIGH,      /* out = a diag(b) */
     STEP_MIRROR,     /* P from its upper triangle, back in A's units */
     STEP_SYMMETRISE, /* out = (out + out') / 2 */
@@ -21,10 +24,15 @@ typedef enum geometry_step {
     STEP_COEFFICIENTS,
     STEP_NULL_COEFFICIENTS,
     STEP_CHECK_NULL_REST,
+    STEP_FIT_PIVOTS,
     STEP_FIT_SCALE,
     STEP_FIT_TRANSLATION,
     STEP_FIT_COTANGENT,
-    STEP_FIT_PULL
+    STEP_FIT_PULL,
+    STEP_FRAME_AXES,
+    STEP_FRAME_EXTENTS,
+    STEP_FRAME_VERDICT,
+    STEP_FRAME_NEXT
 } geometry_step;
 
 /* Added to the name of a product's operand. */
@@ -36,7 +44,7 @@ typedef struct instruction {
     uint8_t out, a, b;
 } instruction;
 
-enum { MAX_INSTRUCTIONS = 16 };
+enum { MAX_INSTRUCTIONS = 20 };
 
 /* The tile of each operand of the job, and the instructions. */
 typedef struct recipe {
@@ -101,6 +109,8 @@ CONSTANT_RULE void map_backward(recipe *r, geometry_form form) {
         multiply(r, TILE_OUTER, PRODUCT_SUBTRACT, TILE_U, TILE_INNER);
         apply(r, STEP_OUTSIDE, TILE_OUTER);
     }
+    if (form.kind == KIND_SPECTRAL)
+        append(r, STEP_DIAGONAL, PRODUCT_SET, TILE_GRAD_VALUES, TILE_INNER, TILE_NONE);
     apply(r, STEP_COEFFICIENTS, TILE_INNER);
     multiply(r, TILE_OUTER, form.m > form.n ? PRODUCT_ADD : PRODUCT_SET, TILE_U, TILE_INNER);
     multiply(r, TILE_X, PRODUCT_SET, TILE_OUTER, TILE_V + TRANSPOSED);
@@ -124,10 +134,31 @@ CONSTANT_RULE void null_vector_backward(recipe *r, geometry_form form) {
     }
 }
 
+/* Takes the rotation and the translation out of the frames, or with TRANSPOSED into them. */
+CONSTANT_RULE void change_frames(recipe *r, geometry_form form, int way) {
+    if (!takes_frames(form.n))
+        return;
+    multiply(r, TILE_SPARE, PRODUCT_SET, TILE_AXES_Y + way, TILE_X);
+    multiply(r, TILE_X, PRODUCT_SET, TILE_SPARE, TILE_AXES_X + (TRANSPOSED - way));
+    multiply(r, TILE_ALONG, PRODUCT_SET, TILE_AXES_Y + way, TILE_VECTOR);
+    append(r, STEP_COPY, PRODUCT_SET, TILE_VECTOR, TILE_ALONG, TILE_NONE);
+}
+
+CONSTANT_RULE void next_frames(recipe *r) {
+    apply(r, STEP_FRAME_AXES, TILE_AXES);
+    apply(r, STEP_FRAME_EXTENTS, TILE_EXTENTS);
+    apply(r, STEP_FRAME_VERDICT, TILE_VERDICT);
+    multiply(r, TILE_NEXT_X, PRODUCT_SET, TILE_AXES_X, TILE_V);
+    multiply(r, TILE_NEXT_Y, PRODUCT_SET, TILE_AXES_Y, TILE_U);
+    apply(r, STEP_FRAME_NEXT, TILE_NEXT);
+    give(r, TILE_NEXT);
+}
+
 CONSTANT_RULE void fit_forward(recipe *r, geometry_form form) {
     map_forward(r, form);
     apply(r, STEP_FIT_TRANSLATION, TILE_VECTOR);
     apply(r, STEP_FIT_SCALE, TILE_SCALE);
+    change_frames(r, form, 0);
     give(r, TILE_VECTOR);
     give(r, TILE_SCALE);
 }
@@ -135,6 +166,7 @@ CONSTANT_RULE void fit_forward(recipe *r, geometry_form form) {
 CONSTANT_RULE void fit_backward(recipe *r, geometry_form form) {
     take(r, TILE_VECTOR);
     take(r, TILE_SCALE);
+    change_frames(r, form, TRANSPOSED);
     multiply(r, TILE_SPARE, PRODUCT_SET, TILE_U, TILE_V + TRANSPOSED);
     multiply(r, TILE_ALONG, PRODUCT_SET, TILE_SPARE + TRANSPOSED, TILE_VECTOR);
     apply(r, STEP_FIT_COTANGENT, TILE_X);
@@ -147,12 +179,6 @@ CONSTANT_RULE void take_factors(recipe *r, geometry_form form) {
     take(r, TILE_U);
     if (takes_svd(form)) {
         apply(r, STEP_RELATE_VALUES, TILE_S);
-        if (form.kind == KIND_NULL_VECTOR)
-            apply(r, STEP_NULL_ROUNDING, TILE_ROUNDING);
-        if (form.kind == KIND_PINV)
-            apply(r, STEP_INVERT_VALUES, TILE_VALUES);
-        else
-            apply(r, STEP_CHECK_UNIQUE, TILE_NONE);
         return;
     }
     if (form.backward)
@@ -163,11 +189,34 @@ CONSTANT_RULE void take_factors(recipe *r, geometry_form form) {
         take(r, TILE_SLOPES);
 }
 
+CONSTANT_RULE void judge_values(recipe *r, geometry_form form) {
+    const bool has_status = form.kind != KIND_PINV && form.kind != KIND_SPECTRAL;
+    if (form.kind == KIND_FIT && takes_frames(form.n))
+        apply(r, STEP_FIT_PIVOTS, TILE_PIVOTS);
+    if (form.kind != KIND_FIT && (takes_svd(form) || form.backward))
+        apply(r, STEP_LINES, TILE_LINES);
+    if (has_status || form.backward)
+        apply(r, STEP_THRESHOLDS, TILE_TAUS);
+    if (has_status)
+        apply(r, STEP_CHECK_UNIQUE, TILE_NONE);
+    else if (form.kind == KIND_PINV)
+        apply(r, STEP_INVERT_VALUES, TILE_VALUES);
+    else if (form.backward)
+        apply(r, STEP_ROUNDING_OF_F, TILE_ROUNDING);
+}
+
 CONSTANT_RULE recipe recipe_for(geometry_form form) {
     recipe r = ALL_ZERO;
     take_factors(&r, form);
-    if (form.kind == KIND_FIT)
+    if (takes_summary(form))
         take(&r, TILE_SUMMARY);
+    if (takes_summary(form) && takes_frames(form.n))
+        take(&r, TILE_FRAME);
+    if (form.kind == KIND_FRAMES) {
+        next_frames(&r);
+        return r;
+    }
+    judge_values(&r, form);
     if (form.kind == KIND_NULL_VECTOR && form.backward) {
         null_vector_backward(&r, form);
     } else if (form.kind == KIND_NULL_VECTOR) {

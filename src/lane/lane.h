@@ -36,6 +36,9 @@ INLINE mask mask_none(void) { return lane_less(lane_zero(), lane_zero()); }
 
 INLINE mask lane_at_most(lane a, lane b) { return lane_less(a, b) | lane_equal(a, b); }
 
+/* mask_any without the GPU's vote, for a branch that threads may take alone. */
+INLINE bool mask_needs(mask m) { return BY_PLATFORM(mask_any(m), m); }
+
 /* `x`, in a register. GCC would rather load an x86 vector again for each FMA than copy it. */
 INLINE lane lane_held(lane x) {
 #if defined(BSVD_LANE_AVX512) || defined(BSVD_LANE_AVX2)

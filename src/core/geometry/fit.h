@@ -3,7 +3,10 @@
  *     R = U V',   c = trace(R' M) / spread,   t = mean y - c R mean x
  *
  * The backward passes gt on to R, c and the means, and gc to M and the spread. R is a maximum of
- * the trace, so the trace's gradient is R alone. */
+ * the trace, so the trace's gradient is R alone.
+ *
+ * All of this happens within the clouds' frames. The recipe turns the results out of them, and the
+ * cotangents into them. */
 #ifndef BSVD_CORE_GEOMETRY_FIT_H
 #define BSVD_CORE_GEOMETRY_FIT_H
 
@@ -23,20 +26,74 @@ INLINE lane mean_term(const geometry_state *st, row_part part, idx j, bool is_of
     return summary_field(st, is_offset ? offset_field(column, d) : column);
 }
 
-/* In x's unit. */
-INLINE lane mean_of_x(const geometry_state *st, idx j) {
-    return mean_term(st, OF_X, j, false) + mean_term(st, OF_X, j, true);
+/* In the part's unit. */
+INLINE lane mean_of(const geometry_state *st, row_part part, idx j) {
+    return mean_term(st, part, j, false) + mean_term(st, part, j, true);
 }
 
-INLINE lane spread_of(const geometry_state *st) {
-    return summary_field(st, spread_field(value_count(st)));
+/* Coordinate j of a pivot, counted from the caller's origin in place of the frame's. */
+INLINE lane pivot_from_origin(const geometry_state *st, row_part part, idx j, lane pivot) {
+    const tile frame = tile_named(st, TILE_FRAME);
+    const lane inverse = inverse_unit(summary_unit(st, part));
+    UNROLL
+    for (idx i = 0; i < frame.rows; i++)
+        pivot = lane_fma(AT(frame, i, (idx)axes_column(part, frame.rows) + j),
+                         AT(frame, i, (idx)origin_column(part)) * inverse, pivot);
+    return pivot;
+}
+
+INLINE lane spread_along(const geometry_state *st, row_part part, idx j) {
+    return summary_field(st, spread_field(part_start(part, value_count(st)) + j, value_count(st)));
+}
+
+INLINE lane spread_of(const geometry_state *st, row_part part) {
+    lane sum = lane_zero();
+    UNROLL
+    for (idx j = 0; j < value_count(st); j++)
+        sum = sum + spread_along(st, part, j);
+    return sum;
+}
+
+/* The singular vectors that lie among the points of x, or of y. */
+INLINE tile factor_of(const geometry_state *st, row_part part) {
+    return tile_named(st, part == OF_X ? TILE_V : TILE_U);
+}
+
+/* The roots of the sums of w times the squares of a cloud's coordinates: of the centred ones along
+ * singular vector j, and of all as they are given. */
+typedef struct cloud_size {
+    lane extent, whole;
+} cloud_size;
+
+INLINE cloud_size size_of_cloud(const geometry_state *st, row_part part, idx j) {
+    const tile factor = factor_of(st, part);
+    const lane weight = lane_abs(summary_field(st, 0));
+    lane along = lane_zero(), all = spread_of(st, part);
+    UNROLL
+    for (idx i = 0; i < factor.rows; i++) {
+        along = lane_fma(AT(factor, i, j) * AT(factor, i, j), spread_along(st, part, i), along);
+        all = lane_fma(weight * mean_of(st, part, i), mean_of(st, part, i), all);
+    }
+    const cloud_size size = {lane_sqrt(along), lane_sqrt(all)};
+    return size;
+}
+
+/* The tie threshold of value j: the rounding of its sum, and that of the points themselves, which
+ * is all that there is to the thickness of a straight line. Points far from the origin may well be
+ * exact, so their part is held to a few eps of the largest value. */
+INLINE lane fit_threshold(const geometry_state *st, idx j) {
+    const cloud_size x = size_of_cloud(st, OF_X, j), y = size_of_cloud(st, OF_Y, j);
+    const lane eps = per_unit(st, lane_set(REAL_EPS));
+    const lane of_points = eps * lane_fma(x.whole, y.extent, x.extent * y.whole);
+    return lane_fma(lane_set(TIE_WIDTH) * eps, x.extent * y.extent,
+                    lane_min(of_points, lane_set(TIE_WIDTH) * widest_of(st)));
 }
 
 /* Whether c comes from the points. Otherwise it is 1. */
 INLINE mask scale_is_fitted(const geometry_state *st) {
     if (!st->task->fits_scale)
         return mask_none();
-    return lane_less(lane_zero(), spread_of(st));
+    return lane_less(lane_zero(), spread_of(st, OF_X));
 }
 
 /* x / spread where the scale is fitted, and else 0. */
@@ -44,7 +101,7 @@ INLINE lane per_spread(const geometry_state *st, lane x) {
     if (!st->task->fits_scale)
         return lane_zero();
     const mask fitted = scale_is_fitted(st);
-    return lane_keep(fitted, x / lane_select(fitted, spread_of(st), lane_one()));
+    return lane_keep(fitted, x / lane_select(fitted, spread_of(st, OF_X), lane_one()));
 }
 
 INLINE lane unit_ratio(const geometry_state *st) {
@@ -95,7 +152,7 @@ INLINE lane translation_entry(const geometry_state *st, idx i) {
 
 /* Entry (i, j) of gR, with what t passes on. */
 INLINE lane rotation_cotangent(const geometry_state *st, idx i, idx j, lane given) {
-    return lane_fma(-*entry_of(st, TILE_VECTOR, i), stretch_of(st) * mean_of_x(st, j), given);
+    return lane_fma(-*entry_of(st, TILE_VECTOR, i), stretch_of(st) * mean_of(st, OF_X, j), given);
 }
 
 /* The largest entry that t passes on. */
@@ -103,7 +160,7 @@ INLINE lane largest_from_translation(const geometry_state *st) {
     lane of_mean = lane_zero();
     UNROLL
     for (idx j = 0; j < value_count(st); j++)
-        of_mean = lane_max(of_mean, lane_abs(mean_of_x(st, j)));
+        of_mean = lane_max(of_mean, lane_abs(mean_of(st, OF_X, j)));
     return largest_magnitude(entry_of(st, TILE_VECTOR, 0), value_count(st)) *
            lane_abs(stretch_of(st) * of_mean);
 }
@@ -113,8 +170,8 @@ INLINE lane scale_pull(const geometry_state *st) {
     lane sum = *entry_of(st, TILE_SCALE, 0);
     UNROLL
     for (idx j = 0; j < value_count(st); j++)
-        sum =
-            lane_fma(-*entry_of(st, TILE_ALONG, j), mean_of_x(st, j) * summary_unit(st, OF_X), sum);
+        sum = lane_fma(-*entry_of(st, TILE_ALONG, j), mean_of(st, OF_X, j) * summary_unit(st, OF_X),
+                       sum);
     return per_spread(st, sum);
 }
 

@@ -75,11 +75,9 @@ INLINE lane related(const geometry_state *st, lane x) {
     return per_unit(st, x);
 }
 
-INLINE lane tau_of(const geometry_state *st, lane value) {
-    return tie_threshold(st->task->tie_rtol, lane_abs(value));
+INLINE lane widest_of(const geometry_state *st) {
+    return widest_threshold(lane_abs(value_at(st, 0)), value_count(st));
 }
-
-INLINE lane usual_tau(const geometry_state *st) { return tau_of(st, value_at(st, 0)); }
 
 /* Which of `largest` an input's tile counts for, or COTANGENTS for neither. */
 SHARED_RULE int cotangent_in(const geometry_plan *plan, int name) {

@@ -3,18 +3,13 @@
 #ifndef BSVD_CORE_GEOMETRY_STEPS_H
 #define BSVD_CORE_GEOMETRY_STEPS_H
 
+#include "core/geometry/frames.h"
+#include "core/geometry/maps.h"
 #include "core/geometry/null_vector.h"
 
 INLINE void check_unique(const geometry_state *st, findings *found) {
     const geometry_form form = st->plan->form;
-    const idx last = value_count(st) - 1;
-    mask tied = mask_none();
-    if (form.kind == KIND_NULL_VECTOR)
-        tied = null_is_tied(st);
-    else if (is_rotation(form) && last > 0)
-        tied = lane_at_most(value_at(st, last - 1) + value_at(st, last), usual_tau(st));
-    else if (form.kind == KIND_POLAR && last >= 0)
-        tied = lane_at_most(value_at(st, last), usual_tau(st));
+    const mask tied = form.kind == KIND_NULL_VECTOR ? null_is_tied(st) : polar_is_tied(st);
     found->not_unique = found->not_unique | tied;
     if (form.kind == KIND_FIT)
         check_fit(st, found);
@@ -46,8 +41,17 @@ INLINE void take_step(const geometry_state *st, instruction what, idx i, idx j, 
     case STEP_RELATE_VALUES:
         *entry = *entry * (per_unit(st, matrix_power(st)) * lane_set(1 / SCALE_TOP));
         break;
-    case STEP_NULL_ROUNDING:
-        *entry = null_rounding(st, j);
+    case STEP_LINES:
+        *entry = rounding_of_line(st, i);
+        break;
+    case STEP_THRESHOLDS:
+        *entry = threshold_of_value(st, i);
+        break;
+    case STEP_ROUNDING_OF_F:
+        *entry = rounding_of_f(st, i);
+        break;
+    case STEP_DIAGONAL:
+        *entry = AT(tile_named(st, what.a), i, i);
         break;
     case STEP_CHECK_UNIQUE:
         check_unique(st, found);
@@ -77,7 +81,10 @@ INLINE void take_step(const geometry_state *st, instruction what, idx i, idx j, 
         *entry = null_coefficient(st, i, j, &found->dropped);
         break;
     case STEP_CHECK_NULL_REST: /* What is left of gv would turn v within the null space. */
-        found->dropped = found->dropped | lane_less(cotangent_noise(st), lane_abs(*entry));
+        found->dropped = found->dropped | lane_less(cotangent_alarm(st), lane_abs(*entry));
+        break;
+    case STEP_FIT_PIVOTS:
+        *entry = pivot_from_origin(st, j == 0 ? OF_X : OF_Y, i, *entry);
         break;
     case STEP_FIT_SCALE:
         *entry = fitted_scale(st);
@@ -90,6 +97,18 @@ INLINE void take_step(const geometry_state *st, instruction what, idx i, idx j, 
         break;
     case STEP_FIT_PULL:
         *entry = pull_entry(st, i);
+        break;
+    case STEP_FRAME_AXES:
+        *entry = axes_entry(st, i, j, *entry);
+        break;
+    case STEP_FRAME_EXTENTS:
+        *entry = rounded_extent(st, j == 0 ? OF_X : OF_Y, i);
+        break;
+    case STEP_FRAME_VERDICT:
+        *entry = frames_verdict(st);
+        break;
+    case STEP_FRAME_NEXT:
+        *entry = next_frame_entry(st, i, j, entry);
         break;
     }
 }

@@ -7,7 +7,7 @@
 #define BSVD_CORE_POINTS_GRADIENT_H
 
 #include "core/half.h"
-#include "core/points/span.h"
+#include "core/points/frame.h"
 
 /* The cloud's summary and pull are one row each. */
 typedef struct pulling {
@@ -23,16 +23,29 @@ INLINE lane covariance_gradient(const pulling *st, idx i, idx j) {
     return AT(st->pull, 0, (idx)covariance_pull(st->sp.dims) + i + j * st->sp.dims);
 }
 
-INLINE void centre_point(const pulling *st, tile point) {
+/* Into the summary's unit and frame, and less the mean. */
+INLINE void centre_points(const pulling *st, int part) {
+    const tile points = columns_of_part(&st->sp, part);
+    const idx first = start_of(&st->sp, part);
+    const lane inverse = inverse_unit(unit_of(st, part));
     UNROLL
-    for (idx j = 1; j < first_spare(&st->sp); j++) {
-        const lane inverse = inverse_unit(unit_of(st, j < start_of(&st->sp, OF_Y) ? OF_X : OF_Y));
-        AT(point, 0, j) = AT(point, 0, j) * inverse - AT(st->summary, 0, j) -
-                          AT(st->summary, 0, (idx)offset_field(j, st->sp.dims));
+    for (idx j = 0; j < points.cols; j++) {
+        UNROLL
+        for (idx i = 0; i < points.rows; i++)
+            AT(points, i, j) = AT(points, i, j) * inverse;
+    }
+    enter_frame(&st->sp, part, inverse);
+    UNROLL
+    for (idx j = 0; j < points.cols; j++) {
+        const lane pivot = AT(st->summary, 0, first + j);
+        const lane offset = AT(st->summary, 0, (idx)offset_field(first + j, st->sp.dims));
+        UNROLL
+        for (idx i = 0; i < points.rows; i++)
+            AT(points, i, j) = AT(points, i, j) - pivot - offset;
     }
 }
 
-/* Replaces the weight and the coordinates in one row by their gradients. */
+/* Replaces the weight and the centred coordinates in one row by their gradients. */
 INLINE void point_gradient(const pulling *st, tile point) {
     const idx d = st->sp.dims, x = start_of(&st->sp, OF_X), y = start_of(&st->sp, OF_Y);
     const idx turned = first_spare(&st->sp);
@@ -40,7 +53,6 @@ INLINE void point_gradient(const pulling *st, tile point) {
     const lane per_weight = inverse_unit(unit_of(st, OF_WEIGHT));
     const lane weight = AT(point, 0, 0) * per_weight, gv = AT(st->pull, 0, (idx)spread_pull(d));
     const mask counts = mask_not(lane_equal(AT(point, 0, 0), lane_zero()));
-    centre_point(st, point);
 
     lane of_weight = lane_zero();
     UNROLL
@@ -77,13 +89,20 @@ INLINE void point_gradient(const pulling *st, tile point) {
 INLINE mask find_gradients(const pulling *st, const bsvd_dtype types[ROW_PARTS]) {
     const tile rows = st->sp.rows;
     const mask spoilt = probe_failed(AT(st->pull, 0, 0));
-    mask overflow = mask_none();
+    centre_points(st, OF_X);
+    centre_points(st, OF_Y);
     UNROLL
     for (idx i = 0; i < rows.rows; i++) {
         const mask ignored = lane_equal(AT(rows, i, 0), lane_zero());
         point_gradient(st, tile_part(rows, i, 0, 1, rows.cols));
         AT(rows, i, 0) = lane_select(ignored & overflows(AT(rows, i, 0), types[OF_WEIGHT]),
                                      lane_zero(), AT(rows, i, 0));
+    }
+    leave_frame(&st->sp, OF_X);
+    leave_frame(&st->sp, OF_Y);
+    mask overflow = mask_none();
+    UNROLL
+    for (idx i = 0; i < rows.rows; i++) {
         UNROLL
         for (idx j = 0; j < first_spare(&st->sp); j++) {
             const bsvd_dtype type = types[j == 0 ? OF_WEIGHT : j <= st->sp.dims ? OF_X : OF_Y];

@@ -10,7 +10,8 @@
 #include "geometry/points.h"
 
 typedef struct span {
-    tile rows; /* span_columns wide; it is overwritten */
+    tile rows;  /* span_columns wide; it is overwritten */
+    tile frame; /* the cloud's record as one row; without columns if there is none */
     idx dims;
     int chains;
     bool even; /* it is known to have SPAN_ROWS rows of weight one, which only saves work */

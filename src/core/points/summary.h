@@ -1,5 +1,5 @@
 /* The summary of a span of points, or of a span of summaries. A summary counts as a point at its
- * mean, and brings a spread and a covariance of its own.
+ * mean, and brings spreads and a covariance of its own.
  *
  * Each coordinate of the pivot is the largest among the heaviest rows. It is then within 16
  * standard deviations of the mean, and a coordinate that all points share is centred to exactly
@@ -8,7 +8,7 @@
 #ifndef BSVD_CORE_POINTS_SUMMARY_H
 #define BSVD_CORE_POINTS_SUMMARY_H
 
-#include "core/points/span.h"
+#include "core/points/frame.h"
 
 enum { SPARE_COLUMNS = 3 };
 
@@ -65,6 +65,7 @@ INLINE mask admit_rows(const summing *st) {
     return lane_less(lane_zero(), weights_max(st, deepest));
 }
 
+/* Also takes points into their frame, whose origin must fit the unit too. */
 INLINE void choose_unit(const summing *st, int part) {
     const tile columns = columns_of_part(&st->sp, part);
     lane largest = lane_zero();
@@ -78,6 +79,13 @@ INLINE void choose_unit(const summing *st, int part) {
         for (idx j = 0; j < columns.cols; j++)
             largest = lane_max(largest, lane_abs(AT(columns, i, j)));
     }
+    const mask framed = is_framed(&st->sp);
+    if (part != OF_WEIGHT && !st->merges && mask_needs(framed)) {
+        UNROLL
+        for (idx j = 0; j < columns.cols; j++)
+            largest =
+                lane_max(largest, lane_keep(framed, lane_abs(frame_origin(&st->sp, part, j))));
+    }
     const lane unit =
         unit_for(part == OF_WEIGHT ? weights_max(st, largest) : span_max(&st->sp, largest));
     put_field(st, unit_field(part, st->sp.dims), unit);
@@ -88,6 +96,8 @@ INLINE void choose_unit(const summing *st, int part) {
         for (idx j = 0; j < columns.cols; j++)
             AT(columns, i, j) = AT(columns, i, j) * to_unit(st, i, part);
     }
+    if (part != OF_WEIGHT && !st->merges)
+        enter_frame(&st->sp, part, st->inverse_units[part]);
 }
 
 INLINE void centre_column(const summing *st, int part, idx j, lane heaviest, lane total) {
@@ -146,15 +156,15 @@ INLINE tile weighed_column(const summing *st, idx j) {
     return weighed;
 }
 
-/* Writes a sum over the products of x with x or y, after adding what the summaries bring. */
-INLINE void put_moment(const summing *st, int64_t field, int other, lane sum) {
+/* Writes a sum over the products of two parts, after adding what the summaries bring. */
+INLINE void put_moment(const summing *st, int64_t field, int part, int other, lane sum) {
     const tile own = column_in(st->spare, 1), factors = column_in(st->spare, 2);
     if (st->merges) {
         UNROLL
         for (idx i = 0; i < own.rows; i++) {
             AT(own, i, 0) = known_field(st, i, field);
             AT(factors, i, 0) =
-                to_unit(st, i, OF_WEIGHT) * to_unit(st, i, OF_X) * to_unit(st, i, other);
+                to_unit(st, i, OF_WEIGHT) * to_unit(st, i, part) * to_unit(st, i, other);
         }
         sum = sum + span_dot(&st->sp, own, factors);
     }
@@ -167,17 +177,18 @@ INLINE void sum_covariance(const summing *st, idx j) {
     const tile weighed = weighed_column(st, start_of(sp, OF_X) + j);
     UNROLL
     for (idx i = 0; i < sp->dims; i++)
-        put_moment(st, covariance_field(sp->dims) + i + j * sp->dims, OF_Y,
+        put_moment(st, covariance_field(sp->dims) + i + j * sp->dims, OF_X, OF_Y,
                    span_dot(sp, weighed, column_in(sp->rows, start_of(sp, OF_Y) + i)));
 }
 
-INLINE void sum_spread(const summing *st) {
+INLINE void sum_spreads(const summing *st) {
     const span *sp = &st->sp;
-    lane spread = lane_zero();
     UNROLL
-    for (idx j = start_of(sp, OF_X); j < start_of(sp, OF_Y); j++)
-        spread = spread + span_dot(sp, weighed_column(st, j), column_in(sp->rows, j));
-    put_moment(st, spread_field(sp->dims), OF_X, spread);
+    for (idx j = start_of(sp, OF_X); j < first_spare(sp); j++) {
+        const int part = j < start_of(sp, OF_Y) ? OF_X : OF_Y;
+        put_moment(st, spread_field(j, sp->dims), part, part,
+                   span_dot(sp, weighed_column(st, j), column_in(sp->rows, j)));
+    }
 }
 
 /* Writes all of the summary but the covariance, and leaves the rows centred. */
@@ -187,7 +198,7 @@ INLINE void centre_span(const summing *st) {
     for (int part = 0; part < ROW_PARTS; part++)
         choose_unit(st, part);
     centre_rows(st, negative);
-    sum_spread(st);
+    sum_spreads(st);
 }
 
 INLINE void summarise(const summing *st) {

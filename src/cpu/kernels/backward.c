@@ -19,6 +19,7 @@ INLINE void run_shape(const backward_job *job, int64_t first, int64_t end, lane 
     st.s = s.data;
     st.grad_s = grad_s.data;
     st.noise = take_tile(&scratch, cols, 1).data;
+    st.taus = take_tile(&scratch, tie_scratch_size(m, k), 1).data;
     st.trial = scratch;
     st.tall = m > k;
     for (int64_t index = first; index < end; index++) {
@@ -46,7 +47,7 @@ static void run(const void *argument, int64_t first, int64_t end, void *scratch)
 bsvd_code KERNEL(backward)(const backward_job *job, int threads) {
     const int64_t m = job->u.rows, k = job->v.cols, cols = job->u.cols;
     const int64_t lanes = 2 * m * at_most(cols, INT64_MAX / 8 / (m + 1)) + (2 * k + cols) * k +
-                          2 * k + cols + (cols > k ? 3 * m : 0);
+                          2 * k + cols + tie_scratch_size(m, k) + (cols > k ? 3 * m : 0);
     const parallel_work work = {.run = run,
                                 .job = job,
                                 .units = divide_up(job->batch.count, LANE_WIDTH),

@@ -56,6 +56,20 @@ static void move_parts(direction way, const span *sp, const points_job *job, con
         move_rows(way, columns_of_part(sp, part), job, &parts[part], rows);
 }
 
+/* Reads the rest of the frames only if their flags say that it matters. Returns whether any span
+ * has work to do. */
+static bool read_frames(const points_job *job, const span *sp, int64_t index) {
+    if (sp->frame.cols == 0)
+        return true;
+    const stretches clouds = stretches_at(job, index, ROW_FOR_CLOUD);
+    move_rows(PACK, tile_part(sp->frame, 0, 0, 1, FRAME_FLAGS), job, &job->frames, &clouds);
+    if (job->repeats && !mask_any(lane_less(lane_zero(), AT(sp->frame, 0, IS_NEW))))
+        return false;
+    if (job->pass != MERGE_SUMMARIES && mask_any(is_framed(sp)))
+        move_rows(PACK, sp->frame, job, &job->frames, &clouds);
+    return true;
+}
+
 static void sum_spans(const points_job *job, span sp, int64_t index, lane *scratch) {
     const stretches rows = stretches_at(job, index, SPAN_OWN_ROWS);
     const stretches results = stretches_at(job, index, ROW_FOR_SPAN);
@@ -79,7 +93,7 @@ static void pull_spans(const points_job *job, span sp, int64_t index, lane *scra
     const stretches clouds = stretches_at(job, index, ROW_FOR_CLOUD);
     pulling st;
     st.sp = sp;
-    st.summary = take_tile(&scratch, 1, spread_field(sp.dims));
+    st.summary = take_tile(&scratch, 1, unit_field(ROW_PARTS, sp.dims));
     st.pull = take_tile(&scratch, 1, pull_size(sp.dims));
     move_rows(PACK, st.summary, job, &job->known, &clouds);
     move_rows(PACK, st.pull, job, &job->pull, &clouds);
@@ -97,9 +111,12 @@ static void pull_spans(const points_job *job, span sp, int64_t index, lane *scra
 static void run(const void *argument, int64_t first, int64_t end, void *scratch) {
     const points_job *job = argument;
     lane *next = scratch;
-    const span sp = {take_tile(&next, span_rows(job->rows), span_columns(job->dims)), job->dims,
-                     span_chains(job->rows), false};
+    const tile rows = take_tile(&next, span_rows(job->rows), span_columns(job->dims));
+    const span sp = {rows, take_tile(&next, 1, job->frames.cols), job->dims, span_chains(job->rows),
+                     false};
     for (int64_t index = first; index < end; index++) {
+        if (!read_frames(job, &sp, index))
+            continue;
         if (job->pass == FIND_GRADIENTS)
             pull_spans(job, sp, index, next);
         else
@@ -110,12 +127,12 @@ static void run(const void *argument, int64_t first, int64_t end, void *scratch)
 bsvd_code KERNEL(points)(const points_job *job, int threads) {
     const int64_t rows = span_rows(job->rows), d = job->dims;
     const int64_t records = job->pass == MERGE_SUMMARIES ? rows + 1 : 2;
-    const parallel_work work = {
-        .run = run,
-        .job = job,
-        .units = divide_up(span_count(job), LANE_WIDTH),
-        .unit_cost = (rows + 4) * (d + 1) * (4 * d + 30 + 8 * LANE_WIDTH),
-        .scratch_bytes =
-            bytes_of_lanes(rows * (span_columns(d) + SPARE_COLUMNS) + records * summary_size(d))};
+    const parallel_work work = {.run = run,
+                                .job = job,
+                                .units = divide_up(span_count(job), LANE_WIDTH),
+                                .unit_cost = (rows + 4) * (d + 1) * (4 * d + 30 + 8 * LANE_WIDTH),
+                                .scratch_bytes =
+                                    bytes_of_lanes(rows * (span_columns(d) + SPARE_COLUMNS) +
+                                                   records * summary_size(d) + frame_size(d))};
     return bsvd_run_parallel(&work, threads);
 }

@@ -1,0 +1,116 @@
+/* When two singular values count as equal, and one as zero.
+ *
+ * Rounding moves each column of A = U S V' by eps times its length, and so value j by up to eps
+ * r_j:
+ *
+ *     r_j = the sum over i of |V_ij| |column i of A|
+ *
+ * Where Jacobi runs on A itself, it does the same to each row, and r_j is the smaller of that sum
+ * and the one over |U_ij| |row i of A|. The QR of a larger matrix mixes the rows' errors.
+ *
+ * The threshold of value j is tau_j = 4 eps r_j, and that of a pair is the larger of its two. So
+ * the small values of a graded matrix are apart, though far below eps times the largest. */
+#ifndef BSVD_CORE_TIES_H
+#define BSVD_CORE_TIES_H
+
+#include "core/length.h"
+#include "core/tile.h"
+#include "shapes.h"
+
+#define TIE_WIDTH 4
+
+/* A factor is a tile, or on the GPU anything else for which there is a factor_entry. */
+#ifdef __CUDACC__
+#define FOR_ANY_FACTOR template <typename any_factor>
+#else
+#define FOR_ANY_FACTOR
+typedef tile any_factor;
+#endif
+
+INLINE lane factor_entry(tile t, idx i, idx j) { return AT(t, i, j); }
+
+/* Room for the thresholds, and behind them for the rounding of the columns and rows. */
+CONSTANT_RULE int64_t tie_scratch_size(int64_t m, int64_t k) { return 2 * k + judging_rows(m); }
+
+/* No threshold is above this, since no r is above the matrix's Frobenius norm. */
+INLINE lane widest_threshold(lane largest_value, idx k) {
+    return lane_set(TIE_WIDTH * REAL_EPS) * lane_sqrt(lane_set((real)k)) * largest_value;
+}
+
+/* Whether a gap or a sum of values could be within a threshold. If none can, 0 serves for all. */
+INLINE mask is_narrow(lane gap, lane widest) { return lane_at_most(gap, widest + widest); }
+
+INLINE mask any_is_narrow(const lane *s, idx k, lane widest) {
+    lane least_gap = lane_set(REAL_MAX), next = lane_zero();
+    UNROLL
+    for (idx j = k - 1; j >= 0; j--) {
+        least_gap = lane_min(least_gap, lane_abs(s[j]) - next);
+        next = lane_abs(s[j]);
+    }
+    return is_narrow(least_gap, widest);
+}
+
+/* eps times the length of A's column i, from V, or of its row i, from U. */
+FOR_ANY_FACTOR
+INLINE lane line_rounding(any_factor factor, idx i, const lane *s, idx k) {
+    lane largest = lane_zero(), sum = lane_zero();
+    UNROLL
+    for (idx j = 0; j < k; j++)
+        largest = lane_max(largest, lane_abs(factor_entry(factor, i, j) * s[j]));
+    const scaling by = scaling_for(largest);
+    UNROLL
+    for (idx j = 0; j < k; j++)
+        sum = add_square(sum, by, factor_entry(factor, i, j) * s[j]);
+    return length_from(sum, by, REAL_EPS);
+}
+
+FOR_ANY_FACTOR
+INLINE lane value_rounding(any_factor factor, idx j, const lane *of_lines, idx lines) {
+    lane sum = lane_zero();
+    UNROLL
+    for (idx i = 0; i < lines; i++)
+        sum = lane_fma(lane_abs(factor_entry(factor, i, j)), of_lines[i], sum);
+    return sum;
+}
+
+/* tau_j. `of_lines` has line_rounding for the k columns, and then for the judging rows. */
+FOR_ANY_FACTOR
+INLINE lane own_threshold(any_factor u, any_factor v, idx j, const lane *of_lines, idx k, idx rows,
+                          lane widest) {
+    lane rounding = value_rounding(v, j, of_lines, k);
+    if (rows > 0)
+        rounding = lane_min(rounding, value_rounding(u, j, of_lines + k, rows));
+    return lane_min(lane_set(TIE_WIDTH) * rounding, widest);
+}
+
+/* What a matrix's values say about its thresholds. */
+typedef struct tie_outlook {
+    mask by_own; /* whether they are each value's own */
+    lane common; /* what serves for all of them otherwise */
+    lane widest;
+} tie_outlook;
+
+/* A `tie_rtol` that is not negative is relative to the largest value. */
+INLINE tie_outlook outlook_for(const lane *s, idx k, double tie_rtol) {
+    const lane largest = largest_magnitude(s, k);
+    tie_outlook ties = {mask_none(), lane_zero(), widest_threshold(largest, k)};
+    if (tie_rtol < 0)
+        ties.by_own = any_is_narrow(s, k, ties.widest);
+    else
+        ties.common = lane_set((real)tie_rtol) * largest;
+    return ties;
+}
+
+/* Every tau_j, from the thin factors. `of_lines` has room for k and the judging rows. */
+OUTLINE void find_own_thresholds(team crew, tile u, tile v, const lane *s, lane widest,
+                                 lane *of_lines, lane *taus) {
+    const idx k = v.cols, rows = (idx)judging_rows(u.rows);
+    FOR_SHARE(i, crew, k + rows) {
+        of_lines[i] = line_rounding(i < k ? v : u, i < k ? i : i - k, s, k);
+    }
+    team_sync(crew);
+    FOR_SHARE(j, crew, k) { taus[j] = own_threshold(u, v, j, of_lines, k, rows, widest); }
+    team_sync(crew);
+}
+
+#endif
