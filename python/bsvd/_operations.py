@@ -36,6 +36,11 @@ class Operation:
         """The rank of each input and then of each output."""
         return tuple(argument.rank for argument in self.inputs + self.outputs)
 
+    @property
+    def takes_gradients(self) -> bool:
+        """Whether it is a backward, or the transpose of one."""
+        return self.inputs[-1].name.startswith("grad_")
+
     def outcome(self, settings: Settings, *shapes: Shape | None) -> Outcome:
         """The batch shape and each output's shape, or None. Raises ValueError for a misfit."""
         batch, outputs = self.shape_rule(settings, *shapes)
@@ -73,6 +78,16 @@ def backward_of(forward: Operation) -> Operation:
     return Operation(name, inputs, _gradients(forward.inputs), shape_rule, forward.broadcasts)
 
 
+def tangent_of(forward: Operation) -> Operation:
+    """The transpose of the backward in the first input: from its direction to the outputs'."""
+
+    def shape_rule(settings: Settings, *shapes: Shape | None) -> Outcome:
+        return forward.shape_rule(settings, *shapes[:-1])
+
+    inputs = forward.inputs + _gradients(forward.inputs[:1])
+    return Operation(f"{forward.name}_tangent", inputs, forward.outputs, shape_rule)
+
+
 _A = (Argument("a"),)
 _U, _S, _VH = _FACTORS = Argument("u"), Argument("s", 1), Argument("vh")
 _VALUES, _Y = Argument("values", 1), Argument("y")
@@ -102,7 +117,7 @@ PINV_BACKWARD = backward_of(PINV)
 SPECTRAL = Operation("spectral", (_U, _VH, _VALUES), (_Y,), _shapes.spectral)
 SPECTRAL_BACKWARD = Operation(
     "spectral_backward",
-    (*_FACTORS, _VALUES, Argument("slopes", 1), *_gradients([_Y])),
+    (*_FACTORS, _VALUES, Argument("slopes"), *_gradients([_Y])),
     _gradients([*_A, _VALUES]),
     _shapes.spectral_backward,
 )
@@ -116,7 +131,7 @@ PROCRUSTES = Operation(
 PROCRUSTES_BACKWARD = backward_of(PROCRUSTES)
 
 # A backward's inputs are named after what they are: an input of the forward, an output (the SVD's
-# factors), or an output's gradient. Spectral's also takes S and the slopes of f. The backward of
+# factors), or an output's gradient. Spectral's also takes S and the Jacobian of f. The backward of
 # matmul is matmul.
 BACKWARD = {
     SVD: SVD_BACKWARD,

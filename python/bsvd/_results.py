@@ -1,5 +1,6 @@
 """The types that the public functions return."""
 
+import warnings
 from enum import IntFlag
 from typing import Any, Final, NamedTuple, TypeAlias
 
@@ -30,7 +31,7 @@ class Status(IntFlag):
     OVERFLOW = 16
     """An output is too large for the element type."""
     DROPPED_TERM = 32
-    """A gradient term that was not zero was dropped, at a tie or among a full factor's vectors."""
+    """A gradient may lack a term, because singular values are equal or zero."""
 
 
 # The flags with which a matrix's outputs are all NaN, with room for those of later releases.
@@ -38,7 +39,20 @@ NO_RESULT_MASK: Final = 0x7F000003
 
 
 class DroppedTermWarning(RuntimeWarning):
-    """PyTorch's backward dropped a term for a matrix whose loss uses the extra vectors."""
+    """A derivative that PyTorch or JAX took has the status DROPPED_TERM for some matrix."""
+
+
+def warn_if(dropped: object) -> None:
+    """Gives the DroppedTermWarning."""
+    if dropped:
+        warnings.warn(
+            "a derivative through bsvd may lack a term: singular values are equal or zero, and "
+            "the loss depends on the choice of their vectors. For a function of the form "
+            "U f(S) Vh, or a second derivative of a function of S, bsvd.spectral is exact. "
+            "bsvd.svd_backward(..., return_info=True) tells for which matrices.",
+            DroppedTermWarning,
+            stacklevel=1,
+        )
 
 
 class SVDResult(NamedTuple):

@@ -27,6 +27,8 @@ class Settings(NamedTuple):
     """
     skipped: int = 0
     """Bit i is set if output i is not wanted."""
+    warns: bool = False
+    """Whether a backward gives the DroppedTermWarning, since nobody will see its status."""
 
     def flags(self) -> int:
         """The flags of a bsvd_options."""

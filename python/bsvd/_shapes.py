@@ -124,9 +124,9 @@ def spectral_backward(
     _: Settings, u: Shape, s: Shape, vh: Shape, values: Shape, slopes: Shape, grad_y: Shape | None
 ) -> Outcome:
     a = _product_of_factors(u, s, vh)
-    if values != s or slopes != s:
+    if values != s or slopes != (*s, s[-1]):
         raise ValueError(
-            f"values and slopes must have the shape of s, {s}, but have {values} and {slopes}"
+            f"values and slopes do not fit s of shape {s}: they have {values}, {slopes}"
         )
     check_gradients(("y",), (a,), (grad_y,))
     return a[:-2], (a, s)

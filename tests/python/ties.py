@@ -41,6 +41,16 @@ def _at(name, m, n, values):
     return name, [with_values(m, n, values)]
 
 
+def hencky(s):
+    """The stress of an isotropic material."""
+    return (2 * s.log() + s.log().sum(-1, keepdim=True)) / s
+
+
+def lopsided(s):
+    """Odd in each value, with a Jacobian that is not symmetric."""
+    return s.sin() * (s**4).sum(-1, keepdim=True).cos() + s * (s**2).sum(-1, keepdim=True) ** 2 / 9
+
+
 _POINTS = [
     (
         "nearest_rotation",
@@ -97,6 +107,27 @@ _POINTS = [
     (
         "spectral, parameters",
         lambda a, p: bsvd.spectral(a, lambda s: torch.sin(p[0] * s) * p[1]),
+        [(name, [a, np.array([0.8, 1.7])]) for name, (a,) in _matrices("square", "tall")],
+    ),
+    ("spectral, Hencky", lambda a: bsvd.spectral(a, hencky), _matrices("square")),
+    (
+        "spectral, coupled",
+        lambda a: bsvd.spectral(a, lambda s: lopsided(s / 2)),
+        [
+            *_matrices(*_SHAPES),
+            _at("two zeros", 3, 3, [2, 0, 0]),
+            _at("tall, one zero", 5, 3, [1, 1, 0]),
+            _at("4x4, triple tie", 4, 4, [2, 1, 1, 1]),
+        ],
+    ),
+    (
+        "spectral, coupled and signed",
+        lambda a: bsvd.spectral(a, lambda s: lopsided(s / 2), signed=True),
+        [_at("reflection", 3, 3, [1, 1, -0.5])],
+    ),
+    (
+        "spectral, coupled with parameters",
+        lambda a, p: bsvd.spectral(a, lambda s: s ** p[0] / (s ** p[1]).sum(-1, keepdim=True)),
         [(name, [a, np.array([0.8, 1.7])]) for name, (a,) in _matrices("square", "tall")],
     ),
     ("procrustes", bsvd.procrustes, _clouds()),

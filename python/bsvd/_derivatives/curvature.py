@@ -1,9 +1,12 @@
 """The second derivative of U f(S) Vh, exact at equal values.
 
-That matrix is a corner of f([[0, A], [A', 0]]) for the odd extension of f. The eigenvalues there
-are s_i, -s_i and, unless A is square, 0. The second derivative of a function of a symmetric matrix
-has, in its eigenbasis, the entries sum over j of f[e_i, e_j, e_l] (X_ij Z_jl + Z_ij X_jl), where
-the brackets are second divided differences.
+That matrix is a corner of f([[0, A], [A', 0]]) for the odd extension of f. The eigenvalues there,
+or nodes, are s_i, -s_i and, unless A is square, 0: a value times a sign of 1, -1 or 0. The second
+derivative of a function of a symmetric matrix has, in its eigenbasis, the entries
+
+    sum over j of f[e_i, e_j, e_l] (X_ij Z_jl + Z_ij X_jl)
+
+where the brackets are second divided differences.
 """
 
 from collections.abc import Callable
@@ -13,61 +16,59 @@ from .._results import Array
 from .toolkit import Arrays, Toolkit, skew, sym
 
 
-class Nodes(NamedTuple):
-    """Points, with the value, slope and curvature of an odd function at each."""
+class Parts(NamedTuple):
+    """A tall or square X, as U (even + odd) Vh + outside Vh."""
 
-    x: Array
-    value: Array
-    slope: Array
-    curvature: Array
+    even: Array
+    odd: Array
+    outside: Array | None
+    """Orthogonal to U, and None if that is square."""
 
-    def mirrored(self) -> "Nodes":
-        return Nodes(-self.x, -self.value, self.slope, -self.curvature)
 
-    def along(self, axis: int) -> "Nodes":
-        """Along the first, second or third of three last dimensions."""
-        index = (..., *(slice(None) if axis == other else None for other in range(3)))
-        return Nodes(*(array[index] for array in self))
+def parts_of(kit: Toolkit, factors: Arrays, x: Array) -> Parts:
+    """From the thin factors. A wide matrix stands for its transpose."""
+    u, s, vh = factors
+    m, n = x.shape[-2:]
+    if m < n:
+        return parts_of(kit, (vh.mT, s, u.mT), x.mT)
+    x_v = kit.product(x, vh.mT)
+    b = kit.product(u.mT, x_v)
+    return Parts(sym(b), skew(b), x_v - kit.product(u, b) if m > n else None)
+
+
+def from_parts(kit: Toolkit, factors: Arrays, x: Parts) -> Array:
+    """Undoes `parts_of`."""
+    u, s, vh = factors
+    if u.shape[-2] < vh.shape[-1]:
+        return from_parts(kit, (vh.mT, s, u.mT), x).mT
+    inside = kit.product(u, x.even + x.odd)
+    return kit.product(inside if x.outside is None else inside + x.outside, vh)
+
+
+def along(axis: int, x: Array) -> Array:
+    """A vector along the first, second or third of three last dimensions."""
+    return x[(..., *(slice(None) if axis == other else None for other in range(3)))]
 
 
 def second_derivative(
-    kit: Toolkit,
-    factors: Arrays,
-    nodes: Nodes,
-    differences: Callable[[Nodes, Nodes, Nodes], Array],
-    x: Array,
-    z: Array,
-) -> Array:
-    """Along x and z, from the thin factors, f at the singular values, and its differences."""
-    u, _, vh = factors
-    m, n = x.shape[-2:]
-    if m < n:
-        return second_derivative(kit, (vh.mT, None, u.mT), nodes, differences, x.mT, z.mT).mT
+    kit: Toolkit, differences: Callable[[int, int], Array], x: Parts, z: Parts
+) -> Parts:
+    """Along x and z. `differences(b, c)` gives f[s_i, b s_j, c s_l] for all i, j and l."""
 
     def contracted(weights: Array, left: Array, right: Array) -> Array:
         """The sum over j of weights_ijl left_ij right_jl."""
         return kit.product(left[..., :, None, :], weights * right[..., None, :, :])[..., 0, :]
 
-    first, middle, last = (nodes.along(axis) for axis in range(3))
-    x_v, z_v = kit.product(x, vh.mT), kit.product(z, vh.mT)
-    b_x, b_z = kit.product(u.mT, x_v), kit.product(u.mT, z_v)
     # Each sum with x and z exchanged is a transpose, which sym and skew supply.
-    mixed = differences(first, middle, last.mirrored())
-    even = contracted(differences(first, middle, last), sym(b_x), sym(b_z))
-    even = even - contracted(differences(first, middle.mirrored(), last), skew(b_x), skew(b_z))
-    odd = contracted(mixed, sym(b_x), skew(b_z)) + contracted(mixed, sym(b_z), skew(b_x))
-    if m == n:
-        return kit.product(u, 2 * (sym(even) + skew(odd)), vh)
+    mixed = differences(1, -1)
+    even = contracted(differences(1, 1), x.even, z.even)
+    even = 2 * sym(even - contracted(differences(-1, 1), x.odd, z.odd))
+    odd = 2 * skew(contracted(mixed, x.even, z.odd) + contracted(mixed, z.even, x.odd))
+    if x.outside is None or z.outside is None:
+        return Parts(even, odd, None)
 
-    # The slope at 0 matters only beside a value near 0, so it is taken from the least.
-    least_slope = nodes.slope[..., -1:]
-    nothing = kit.xp.zeros_like(least_slope)
-    zero = Nodes(nothing, nothing, least_slope, nothing).along(1)
-    alike = differences(first, zero, last)[..., 0, :]
-    opposed = differences(first, zero, last.mirrored())[..., 0, :]
-    out_x, out_z = x_v - kit.product(u, b_x), z_v - kit.product(u, b_z)
-    overlap = sym(kit.product(out_x.mT, out_z))
-    inside = 2 * (sym(even) + skew(odd)) + alike * overlap + skew(opposed * overlap)
-    outside = kit.product(out_x, alike * sym(b_z) + opposed * skew(b_z))
-    outside = outside + kit.product(out_z, alike * sym(b_x) + opposed * skew(b_x))
-    return kit.product(kit.product(u, inside) + outside, vh)
+    alike, opposed = differences(0, 1)[..., 0, :], differences(0, -1)[..., 0, :]
+    overlap = sym(kit.product(x.outside.mT, z.outside))
+    outside = kit.product(x.outside, alike * z.even + opposed * z.odd)
+    outside = outside + kit.product(z.outside, alike * x.even + opposed * x.odd)
+    return Parts(even + alike * overlap, odd + skew(opposed * overlap), outside)

@@ -1,7 +1,7 @@
 """The Procrustes fit, to any order: centring, and the nearest rotation to the covariance."""
 
-from .._operations import PROCRUSTES
-from .._results import Array
+from .._operations import PROCRUSTES, SVD
+from .._results import Array, Status
 from .._settings import Settings
 from .polar import rotation_tangent
 from .toolkit import Arrays, Toolkit
@@ -27,10 +27,21 @@ def _centred(kit: Toolkit, shares: Array, points: Array) -> tuple[Array, Array]:
     return mean + rest, points - rest
 
 
+def _frames(kit: Toolkit, covariance: Array, info: Array) -> Arrays:
+    """Constant rotations that lay thin clouds along the axes, where their moments lose no digits.
+
+    They would also make the rounding of a straight line look like a thickness.
+    """
+    u, _, vh = kit.run_wide(SVD, Settings(signed=True), kit.constant(covariance))
+    is_unique = ((info & int(Status.NOT_UNIQUE)) == 0)[..., None, None]
+    return [kit.xp.where(is_unique, x, kit.identity(u.shape[-1], u)) for x in (vh.mT, u)]
+
+
 def tangent(kit: Toolkit, settings: Settings, inputs: Arrays, directions: Arrays) -> Arrays:
     xp = kit.xp
     (x, y, weights), (dx, dy, dw) = _broadcast(kit, inputs, directions)
-    rotation, _, scale = kit.run_wide(PROCRUSTES, settings, x, y, weights)
+    whole_fit = settings._replace(info=True, skipped=0, output_type=None)
+    rotation, _, scale, info = kit.run(PROCRUSTES, whole_fit, (x, y, weights))
     scale, weights = scale[..., None, None], weights[..., None]
 
     # A point of weight zero is ignored even if it is not finite.
@@ -46,10 +57,13 @@ def tangent(kit: Toolkit, settings: Settings, inputs: Arrays, directions: Arrays
     (mean_x, x), (_, y) = _centred(kit, shares, x), _centred(kit, shares, y)
     d_mean_x = kit.product(d_shares.mT, x) + kit.product(shares.mT, dx)
     d_mean_y = kit.product(d_shares.mT, y) + kit.product(shares.mT, dy)
+    of_x, of_y = _frames(kit, kit.product(y.mT, shares * x), info)
+    x, dx, y, dy = map(kit.product, (x, dx, y, dy), (of_x, of_x, of_y, of_y))
     weighted, d_weighted = shares * x, d_shares * x + shares * dx
     covariance = kit.product(y.mT, weighted)
     d_covariance = kit.product(y.mT, d_weighted) + kit.product(dy.mT, weighted)
     (d_rotation,) = rotation_tangent(kit, settings, [covariance], [d_covariance])
+    d_rotation, d_covariance = (kit.product(of_y, x, of_x.mT) for x in (d_rotation, d_covariance))
 
     d_scale = xp.zeros_like(scale)
     if settings.fit_scale:

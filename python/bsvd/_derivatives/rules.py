@@ -5,6 +5,7 @@ tangent of F. Its derivative in p is a Hessian, which is symmetric and so serves
 """
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 from .. import _operations as table
@@ -37,6 +38,7 @@ _RULES = {
 }
 _BACKWARD = table.BACKWARD | {spectral.MAP: spectral.MAP_BACKWARD}
 _FORWARD = {_BACKWARD[forward]: forward for forward in _RULES}
+_OF_TANGENT = {spectral.MAP_TANGENT: spectral.MAP, null_vector.TANGENT: table.NULL_VECTOR}
 
 
 def _any(arrays: Arrays) -> bool:
@@ -79,6 +81,34 @@ def _backward_tangents(kit: Toolkit, call: Call, directions: Arrays) -> Arrays:
     return [total(*parts) for parts in zip(*terms, strict=True)]
 
 
+def _tangent_gradients(kit: Toolkit, call: Call, given: Arrays, wanted: Sequence[bool]) -> Arrays:
+    """For an operation that is a tangent. It is the transpose of a backward, with its Hessian."""
+    forward, (*point, direction) = _OF_TANGENT[call.operation], call.inputs
+    given, others = [kit.wide(x) for x in given], [None] * (len(point) - 1)
+    of_point: Arrays = [None] * len(point)
+    of_direction = None
+    if any(wanted[:-1]) and _has_hessian(point, given):
+        settings = _for_only(wanted[:-1], call.settings)
+        of_point = _RULES[forward].hessian(kit, settings, point, given, [direction, *others])
+    if wanted[-1]:
+        skipped = _for_only([True] + [False] * len(others), call.settings).skipped
+        inputs = *point, *given
+        of_direction = kit.run_wide(_BACKWARD[forward], call.settings, *inputs, skipped=skipped)[0]
+    return [*of_point, of_direction]
+
+
+def _tangent_tangents(kit: Toolkit, call: Call, directions: Arrays) -> Arrays:
+    """The gradients are linear, so their own gradient, at any point, is their transpose."""
+    wanted = [x is not None for x in directions]
+
+    def pullback(*given: Array) -> Arrays:
+        found = _tangent_gradients(kit, call, given, wanted)
+        return kit.or_zeros(list(compress(found, wanted)), list(compress(directions, wanted)))
+
+    anywhere = [kit.xp.zeros_like(x) for x in call.outputs]
+    return kit.vjp(pullback, anywhere, list(compress(directions, wanted)))
+
+
 def tangents(kit: Toolkit, call: Call, directions: Arrays) -> list[Array]:
     """Forward mode: the tangent of each output, from that of each input."""
     operation, settings, inputs, outputs = call
@@ -93,7 +123,9 @@ def tangents(kit: Toolkit, call: Call, directions: Arrays) -> list[Array]:
     elif operation is MATMUL:
         results = matmul.tangent(kit, settings, inputs, directions)
     elif operation in _RULES:
-        results = _RULES[operation].tangent(kit, settings, inputs, directions)
+        results = _RULES[operation].tangent(kit, settings._replace(warns=True), inputs, directions)
+    elif operation in _OF_TANGENT:
+        results = _tangent_tangents(kit, call, directions)
     else:
         results = _backward_tangents(kit, call, directions)
     return _fitted(kit, results, outputs)
@@ -129,10 +161,13 @@ def gradients(kit: Toolkit, call: Call, given: Arrays, wanted: Sequence[bool]) -
     elif operation is MATMUL:
         results = matmul.gradients(kit, inputs[0], inputs[1], given[0], wanted)
     elif operation is spectral.MAP:
-        results = spectral.gradients(kit, _for_only(wanted, settings), inputs, given[0])
+        settings = _for_only(wanted, settings)
+        results = spectral.gradients(kit, settings._replace(warns=True), inputs, given[0])
     elif operation in _RULES:
-        settings = _for_only(wanted, settings)._replace(output_type=None)
+        settings = _for_only(wanted, settings)._replace(output_type=None, warns=True)
         results = kit.run(_BACKWARD[operation], settings, (*inputs, *given))[:-1]
+    elif operation in _OF_TANGENT:
+        results = _tangent_gradients(kit, call, given, wanted)
     else:
         results = _backward_gradients(kit, call, given, wanted)
     models: list[Array] = [x if keep else None for x, keep in zip(inputs, wanted, strict=True)]

@@ -5,15 +5,23 @@ S, which depend on its parameters alone. `MAP` is the Taylor polynomial in A tha
 value and backward are the library's, and no derivative passes through the SVD.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from .._operations import SPECTRAL, SPECTRAL_BACKWARD, Argument, Operation, backward_of
+from .._operations import (
+    SPECTRAL,
+    SPECTRAL_BACKWARD,
+    Argument,
+    Operation,
+    backward_of,
+    tangent_of,
+)
 from .._results import Array
 from .._settings import Settings
 from .._shapes import Outcome, Shape
-from .curvature import Nodes, second_derivative
+from .curvature import Parts, from_parts, parts_of, second_derivative
+from .differences import Differences
+from .ties import thresholds
 from .toolkit import Arrays, Toolkit, total
 
 MAP = Operation(
@@ -21,13 +29,14 @@ MAP = Operation(
     (
         Argument("a"),
         Argument("values", 1),
-        Argument("slopes", 1, optional=True),  # None if A is a constant
-        Argument("curvatures", 1, optional=True),  # None if f has no second derivative
+        Argument("slopes", 2, optional=True),  # None if A is a constant
+        Argument("curvatures", 3, optional=True),  # None if f has none, or none can be needed
         *SPECTRAL_BACKWARD.inputs[:3],
     ),
     SPECTRAL.outputs,
     lambda _, a, *others: (a[:-2], (a,)),
 )
+CURVATURES = 3
 
 
 def _backward_shapes(
@@ -37,31 +46,38 @@ def _backward_shapes(
 
 
 MAP_BACKWARD = replace(backward_of(MAP), shape_rule=_backward_shapes)
+MAP_TANGENT = tangent_of(MAP)
 
-# Its outputs as bits of `Settings.skipped`.
+# The backward's outputs as bits of `Settings.skipped`.
 _OF_A, _OF_VALUES, _OF_SLOPES = 1, 2, 4
 _OF_F = _OF_VALUES | _OF_SLOPES
 
 
-def evaluate(
-    run: Callable[..., list[Array]],
-    xp: Any,
-    operation: Operation,
-    settings: Settings,
-    inputs: Arrays,
-) -> list[Array]:
-    """Runs `MAP` or its backward, which have no C function, by an adapter's `run` and its numpy."""
-    _, values, slopes, _, u, s, vh, *gradients = inputs
-    if operation is MAP:
-        return run(SPECTRAL, settings, (u, vh, values))
+def evaluate(kit: Toolkit, settings: Settings, inputs: Arrays) -> list[Array]:
+    _, values, _, _, u, _, vh = inputs
+    return kit.run(SPECTRAL, settings, (u, vh, values))
+
+
+def evaluate_backward(kit: Toolkit, settings: Settings, inputs: Arrays) -> list[Array]:
+    _, values, slopes, _, u, s, vh, grad_y = inputs
     if slopes is None and not settings.skipped & _OF_A:
         raise NotImplementedError("spectral was traced with a constant a, so f has no slopes")
-    zeros = xp.zeros_like(values)
-    arguments = u, s, vh, values, zeros if slopes is None else slopes, *gradients
-    grad_a, grad_values, _ = run(SPECTRAL_BACKWARD, settings, arguments)
+    zeros = kit.xp.zeros_like(
+        values[..., :, None] * values[..., None, :] if slopes is None else slopes
+    )
+    arguments = u, s, vh, values, zeros if slopes is None else slopes, grad_y
+    grad_a, grad_values, info = kit.run(SPECTRAL_BACKWARD, settings, arguments)
     # The slopes' gradient is zero, but its derivative with respect to A is not.
     grad_slopes = None if slopes is None or settings.skipped & _OF_SLOPES else zeros
-    return [grad_a, grad_values, grad_slopes, None, None, None, None, None]
+    return [grad_a, grad_values, grad_slopes, None, None, None, None, info]
+
+
+def evaluate_tangent(kit: Toolkit, settings: Settings, inputs: Arrays) -> list[Array]:
+    """The transpose of the backward is the backward with the slopes transposed."""
+    a, values, slopes, *others = inputs
+    inputs = a, values, None if slopes is None else slopes.mT, *others
+    results = evaluate_backward(kit, settings._replace(skipped=_OF_F), inputs)
+    return [results[0], results[-1]]
 
 
 def gradients(kit: Toolkit, settings: Settings, inputs: Arrays, grad_y: Array) -> Arrays:
@@ -80,83 +96,90 @@ def gradients(kit: Toolkit, settings: Settings, inputs: Arrays, grad_y: Array) -
     return results
 
 
-def _backward_in_a(kit: Toolkit, settings: Settings, *inputs: Array) -> Array:
-    """The self-adjoint map that is both the tangent and the backward in A."""
-    return kit.run_wide(MAP_BACKWARD, settings, *inputs, skipped=_OF_F)[0]
-
-
 def tangent(kit: Toolkit, settings: Settings, inputs: Arrays, directions: Arrays) -> Arrays:
     a, values, _, _, *factors = inputs
-    da, *df = directions[:4]
+    da, d_values, *others = directions[:4]
     from_a = from_f = None
     if da is not None:
-        from_a = _backward_in_a(kit, settings, *inputs, da)
-    if df[0] is not None or df[1] is not None:
-        known = kit.or_zeros(df[:2], (values, values))
-        (from_f,) = kit.run_wide(MAP, settings, a, *known, df[2], *factors)
+        (from_a,) = kit.run_wide(MAP_TANGENT, settings, *inputs, da)
+    if d_values is not None or others[0] is not None:
+        (d_values,) = kit.or_zeros([d_values], [values])
+        if inputs[2] is not None:
+            (others[0],) = kit.or_zeros(others[:1], [inputs[2]])
+        (from_f,) = kit.run_wide(MAP, settings, a, d_values, *others, *factors)
     return [total(from_a, from_f)]
 
 
-def _second_in_a(
-    kit: Toolkit, settings: Settings, factors: Arrays, f: Arrays, x: Array, z: Array
-) -> Array:
-    xp, s = kit.xp, factors[1]
-    tau = kit.tie_rtol(settings, s) * abs(s[..., :1, None, None])
-    # Beyond this relative gap, rounding harms a second difference less than truncation would.
-    window = kit.eps(s) ** 0.25
-
-    def apart(p: Nodes, q: Nodes) -> Array:
-        return abs(p.x - q.x) > xp.maximum(window * xp.maximum(abs(p.x), abs(q.x)), tau)
-
-    def first(p: Nodes, q: Nodes) -> Array:
-        gap, far = q.x - p.x, apart(p, q)
-        close = (p.slope + q.slope) / 2 - (q.curvature - p.curvature) * gap / 12
-        return xp.where(far, kit.quotient(q.value - p.value, gap, far), close)
-
-    def differences(p: Nodes, q: Nodes, r: Nodes) -> Array:
-        """Divides by the widest of the three gaps."""
-        result, widest = (p.curvature + q.curvature + r.curvature) / 6, 0
-        for left, middle, right in ((p, q, r), (q, r, p), (r, p, q)):
-            gap = right.x - left.x
-            better = apart(left, right) & (abs(gap) > widest)
-            slope = kit.quotient(first(middle, right) - first(left, middle), gap, better)
-            result, widest = xp.where(better, slope, result), xp.where(better, abs(gap), widest)
-        return result
-
-    return second_derivative(kit, factors, Nodes(s, *f), differences, x, z)
+def _split(kit: Toolkit, x: Parts) -> tuple[Array, Parts]:
+    """What moves the values, and what turns the vectors."""
+    diagonal = kit.xp.diagonal(x.even, 0, -2, -1)
+    return diagonal, x._replace(even=x.even * (1 - kit.identity(diagonal.shape[-1], diagonal)))
 
 
-def _backward_in_f(
-    kit: Toolkit, settings: Settings, a: Array, factors: Arrays, x: Array, z: Array
-) -> Arrays:
-    """The gradients of <x, L(z)> with respect to the values and slopes.
+def _turns(g: Parts, z: Parts) -> dict[int, Array]:
+    """By sign: the weight of each first difference in <g, L(z)>, where L is the tangent."""
+    turns = {1: g.even * z.even, -1: g.odd * z.odd}
+    if g.outside is not None:
+        turns[0] = (g.outside * z.outside).sum(-2)[..., None]
+    return turns
 
-    The backward L is linear in those 2 k numbers, so it runs on each alone.
+
+def _second_in_a(kit: Toolkit, f: Differences, g: Parts, z: Parts) -> Parts:
+    """The gradient of <g, L(z)> with respect to A.
+
+    Three different nodes meet as for a scalar f. Where a node comes twice, a value has moved.
     """
-    k = factors[1].shape[-1]
-    units = kit.xp.broadcast_to(kit.identity(2 * k, z), (*z.shape[:-2], 2 * k, 2 * k))
-    pairs = zip((a, *factors, z), (2, 2, 1, 2, 2), strict=True)
-    a, *others = (kit.repeated(array, rank, 2 * k) for array, rank in pairs)
-    each = _backward_in_a(kit, settings, a, units[..., :k], units[..., k:], None, *others)
-    both = kit.inner(each, x[..., None, :, :])[..., 0, 0]
-    return both[..., :k], both[..., k:]
+    (g_values, g), (z_values, z) = _split(kit, g), _split(kit, z)
+    parts = list(_split(kit, second_derivative(kit, f.second, g, z))[1])
+    of_values = (f.curvatures * g_values[..., :, None, None] * z_values[..., None, None, :]).sum(-1)
+    of_values = of_values.sum(-2)
+    for index, (sign, turn) in enumerate(_turns(g, z).items()):
+        moved = f.of_first(sign)
+        of_values = of_values + (moved * turn[..., None]).sum(-2).sum(-2)
+        by_z = (moved * z_values[..., None, None, :]).sum(-1)
+        by_g = (f.of_first(sign, transposed=True) * g_values[..., None, None, :]).sum(-1)
+        parts[index] = parts[index] + by_z.mT * g[index] + by_g.mT * z[index]
+    return Parts(parts[0] + f.identity * of_values[..., None], *parts[1:])
+
+
+def _second_in_f(kit: Toolkit, f: Differences, g: Parts, z: Parts) -> Arrays:
+    """The gradients of <g, L(z)> with respect to the values and slopes, in which it is linear.
+
+    That a limit fits f says little of f's derivative in a parameter, unless the gap is narrow.
+    """
+    (g_values, g), (z_values, z) = _split(kit, g), _split(kit, z)
+    of_values, of_slopes = 0, g_values[..., :, None] * z_values[..., None, :]
+    for sign, turn in _turns(g, z).items():
+        pairs = f.pairs[sign]
+        narrow = abs(pairs.gap) <= kit.eps(f.s) ** (1 / 3) * abs(f.s[..., None])
+        is_limit = ~pairs.apart | (narrow & pairs.is_limit)
+        of_values = of_values + (1 + abs(sign)) * kit.quotient(turn, pairs.gap, ~is_limit).sum(-1)
+        turn = kit.xp.where(is_limit, turn, 0)
+        of_slopes = of_slopes + f.identity * turn.sum(-1)[..., None] - sign * turn
+    return of_values, of_slopes
 
 
 def hessian(
     kit: Toolkit, settings: Settings, inputs: Arrays, gradients: Arrays, directions: Arrays
 ) -> Arrays:
-    (a, *f), (grad_y,), (da, *df) = inputs[:4], gradients, directions[:3]
+    (a, values, slopes, curvatures), (grad_y,), (da, *df) = inputs[:4], gradients, directions[:3]
     results: list[Array] = [None] * len(inputs)
-    if f[1] is None:  # A is a constant, and the map is linear in the values
+    if slopes is None:  # A is a constant, and the map is linear in the values
         return results
     factors = kit.frozen_factors("spectral", settings, a)
-    if f[2] is None and ~settings.skipped & _OF_A:
+    in_a = ~settings.skipped & _OF_A
+    if in_a and (df[0] is not None or df[1] is not None):
+        moved = a, *kit.or_zeros(df, (values, slopes)), None, *factors, grad_y
+        results[0] = kit.run_wide(MAP_BACKWARD, settings, *moved, skipped=_OF_F)[0]
+    if da is None:
+        return results
+    if in_a and curvatures is None:
         raise NotImplementedError("a second derivative of spectral needs one of f")
-    if ~settings.skipped & _OF_A and (df[0] is not None or df[1] is not None):
-        moved = kit.or_zeros(df, f[:2])
-        results[0] = _backward_in_a(kit, settings, a, *moved, None, *factors, grad_y)
-    if ~settings.skipped & _OF_A and da is not None:
-        results[0] = total(results[0], _second_in_a(kit, settings, factors, f, grad_y, da))
-    if ~settings.skipped & _OF_F and da is not None:
-        results[1:3] = _backward_in_f(kit, settings, a, factors, grad_y, da)
+    tau = thresholds(kit, settings, factors)
+    f = Differences(kit, factors[1], tau, values, slopes, curvatures if in_a else None)
+    g, z = parts_of(kit, factors, grad_y), parts_of(kit, factors, da)
+    if in_a:
+        results[0] = total(results[0], from_parts(kit, factors, _second_in_a(kit, f, g, z)))
+    if ~settings.skipped & _OF_F:
+        results[1:3] = _second_in_f(kit, f, g, z)
     return results

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from .._operations import SVD, SVD_BACKWARD
 from .._results import Array
 from .._settings import Settings
+from .ties import thresholds
 from .toolkit import Arrays, Call, Toolkit, skew, sym, total
 
 
@@ -45,10 +46,11 @@ def _tangent(kit: Toolkit, settings: Settings, factors: Arrays, da: Array, vecto
     # The gradient of a broadcast would be the framework's sum, whose order depends on the strides.
     rows = kit.product(kit.xp.ones_like(u[..., :1]), s[..., None, :]) if n else u
     s_i, s_j = rows[..., :n, :].mT, rows[..., :n, :]
-    tau = kit.tie_rtol(settings, s) * abs(s[..., None, :1])
-    even = kit.quotient(sym(b), s_j - s_i, abs(s_j - s_i) > tau)
+    tau = thresholds(kit, settings, factors)[..., None, :]
+    of_pairs = kit.xp.maximum(tau.mT, tau)
+    even = kit.quotient(sym(b), s_j - s_i, abs(s_j - s_i) > of_pairs)
     mean = s_j / 2 + s_i / 2  # the sum could overflow
-    odd = kit.quotient(skew(b) / 2, mean, abs(mean) > tau / 2)
+    odd = kit.quotient(skew(b) / 2, mean, abs(mean) > of_pairs / 2)
     du, dvh = kit.product(u, even + odd), kit.product((even - odd).mT, vh)
     if m > n:
         du = du + kit.quotient(da_v - kit.product(u, b), rows, abs(rows) > tau)
@@ -59,27 +61,25 @@ def _tangent(kit: Toolkit, settings: Settings, factors: Arrays, da: Array, vecto
     return du, ds, dvh
 
 
+def _warn_of_ties(kit: Toolkit, settings: Settings, factors: Arrays, da: Array) -> None:
+    """Runs a backward that drops a term just where the vectors' tangent does."""
+    u, s, vh = map(kit.constant, factors)
+    u, vh = u[..., : s.shape[-1]], vh[..., : s.shape[-1], :]
+    gradients = kit.product(da, vh.mT), kit.xp.zeros_like(s), kit.product(u.mT, da)
+    kit.run(SVD_BACKWARD, Settings(tie_rtol=settings.tie_rtol, warns=True), (u, s, vh, *gradients))
+
+
 def tangent(kit: Toolkit, call: Call, da: Array) -> Arrays:
-    return _tangent(kit, call.settings, _factors(kit, call), da, call.settings.vectors)
-
-
-def _on_extra_vectors(grad_u: Array | None, grad_vh: Array | None, k: int) -> Array | None:
-    if grad_u is not None and grad_u.shape[-1] > k:
-        return grad_u[..., k:]
-    if grad_vh is not None and grad_vh.shape[-2] > k:
-        return grad_vh[..., k:, :]
-    return None
+    factors = _factors(kit, call)
+    if call.settings.vectors:
+        _warn_of_ties(kit, call.settings, factors, da)
+    return _tangent(kit, call.settings, factors, da, call.settings.vectors)
 
 
 def gradient(kit: Toolkit, call: Call, gradients: Arrays) -> Array:
-    factors = _factors(kit, call)
-    extra = _on_extra_vectors(gradients[0], gradients[2], factors[1].shape[-1])
-    watched = extra is not None and kit.watches(extra)
-    settings = Settings(info=watched, tie_rtol=call.settings.tie_rtol)
-    grad_a, info = kit.run(SVD_BACKWARD, settings, (*factors, *gradients))
-    if watched:
-        kit.report_dropped(extra, info)
-    return grad_a
+    of_vectors = gradients[0] is not None or gradients[2] is not None
+    settings = Settings(tie_rtol=call.settings.tie_rtol, warns=of_vectors)
+    return kit.run(SVD_BACKWARD, settings, (*_factors(kit, call), *gradients))[0]
 
 
 def _pullback(
@@ -104,6 +104,8 @@ def backward_gradients(kit: Toolkit, call: Call, direction: Array, wanted: Array
     of_factors = of_gradients = [None] * 3
     if any(wanted[:3]) and any(x is not None for x in gradients):
         of_factors = list(_pullback(kit, call.settings, factors, gradients)(direction))
+        if gradients[0] is None and gradients[2] is None:
+            of_factors[1] = None  # zeros would count as a cotangent, and raise an alarm at ties
     if any(wanted[3:]):
         vectors = wanted[3] or wanted[5]
         of_gradients = list(_tangent(kit, call.settings, factors, direction, vectors))

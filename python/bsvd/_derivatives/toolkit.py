@@ -50,6 +50,10 @@ class Toolkit(ABC):
         """An identity matrix with the type and device of `like`."""
 
     @abstractmethod
+    def constant(self, array: Array) -> Array:
+        """The array, with derivatives of zero."""
+
+    @abstractmethod
     def frozen(self, array: Array, message: str) -> Array:
         """The array, but a derivative through it raises NotImplementedError(message)."""
 
@@ -60,14 +64,6 @@ class Toolkit(ABC):
     def is_last_derivative(self) -> bool:
         """Whether it is certain that the gradients now being made will not be differentiated."""
         return False
-
-    def watches(self, gradient: Array) -> bool:
-        """Whether `report_dropped` can look at this array's values."""
-        return False
-
-    def report_dropped(self, extra_gradient: Array, info: Array) -> None:
-        """Tells the user if the SVD's backward dropped a term of a loss of the extra vectors."""
-        raise NotImplementedError
 
     def wide(self, array: Array | None) -> Array:
         """The array in the type that it is computed in."""
@@ -111,16 +107,6 @@ class Toolkit(ABC):
     def eps(self, array: Array) -> float:
         """The spacing of the array's numbers at 1."""
         return float(self.xp.finfo(array.dtype).eps)
-
-    def tie_rtol(self, settings: Settings, s: Array) -> float:
-        """The threshold of the tie rule over the value that it is relative to."""
-        return 16 * self.eps(s) if settings.tie_rtol is None else settings.tie_rtol
-
-    def repeated(self, array: Array, rank: int, count: int) -> Array:
-        """The array with a new last batch dimension, along which it repeats."""
-        split = array.ndim - rank
-        batch, rest = array.shape[:split], array.shape[split:]
-        return self.xp.broadcast_to(array.reshape((*batch, 1, *rest)), (*batch, count, *rest))
 
     def permuted(self, array: Array, *groups: Sequence[int]) -> Array:
         """The array with one dimension for each group of its axes."""

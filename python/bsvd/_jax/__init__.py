@@ -1,9 +1,7 @@
 """JAX arrays and tracers, on the CPU or a CUDA GPU."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,36 +15,8 @@ from .._results import Array
 from .._settings import Settings
 from .._shapes import Shape
 from .._types import wrong_type
-from . import primitive
+from . import primitive, slopes
 from .derivatives import KIT
-
-_Function: TypeAlias = Callable[[Array], Array]
-
-# What JAX raises for a function that a mode of differentiation cannot follow.
-_NO_DERIVATIVE = (NotImplementedError, TypeError, ValueError)
-
-
-def _forward_slopes(f: _Function, s: Array) -> Array:
-    """The function acts on each value alone, so one direction gives every slope."""
-    return jax.jvp(f, (s,), (jnp.ones_like(s),))[1]
-
-
-def _reverse_slopes(f: _Function, s: Array) -> Array:
-    values, pullback = jax.vjp(f, s)
-    return pullback(jnp.ones_like(values))[0]
-
-
-def _slopes_and_curvatures(f: _Function, s: Array) -> tuple[Array | None, Array | None]:
-    """None for one that f lacks, which is no error until a derivative needs it.
-
-    A custom_vjp needs reverse mode. Under jit, only a second jvp of it fails while it is traced.
-    """
-    for slopes in (_forward_slopes, _reverse_slopes):
-        with suppress(*_NO_DERIVATIVE):
-            return slopes(f, s), slopes(partial(slopes, f), s)
-    with suppress(*_NO_DERIVATIVE):
-        return _reverse_slopes(f, s), None
-    return None, None
 
 
 @jax.custom_jvp
@@ -110,17 +80,25 @@ class _Jax(Adapter):
     def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
         return primitive.run(operation, settings, inputs)
 
-    def spectral(self, settings: Settings, a: Array, f: _Function) -> tuple[Array, Array | None]:
+    def spectral(
+        self, settings: Settings, a: Array, f: Callable[[Array], Array]
+    ) -> tuple[Array, Array | None]:
         for_svd, for_product = spectral_settings(settings, a.dtype)
         u, s, vh, svd_info = self.run(SVD, for_svd, (jax.lax.stop_gradient(a),))
-        values, slopes, curvatures = f(s), None, None
-        if isinstance(a, jax.core.Tracer):
-            # Inside shard_map, reverse mode would otherwise add up the devices' slopes.
-            s, values = primitive.varying_alike([s, values])
-            slopes, curvatures = _slopes_and_curvatures(f, s)
-            if slopes is None:
+        values, order = f(s), slopes.order_of(a)
+        # Inside shard_map, reverse mode would otherwise add up the devices' slopes.
+        s, values = primitive.varying_alike([s, values])
+
+        def product(a: Array) -> list[Array]:
+            first, second = slopes.sample(f, s, order)
+            if order and first is None:
                 a = KIT.frozen(a, "a derivative of spectral needs one of f")
-        y, info = self.run(MAP, for_product, (a, values, slopes, curvatures, u, s, vh))
+            return self.run(MAP, for_product, (a, values, first, second, u, s, vh))
+
+        # Without the checkpoint a backward pass would keep the curvatures, though it reads none.
+        y, info = (
+            jax.checkpoint(product, prevent_cse=False) if order == slopes.UNKNOWN else product
+        )(a)
         return y, merged_info(svd_info, info)
 
 

@@ -17,22 +17,15 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from .. import _derivatives
-from .._derivatives import spectral
+from .._derivatives.composite import COMPOSITE
 from .._derivatives.toolkit import Arrays
 from .._operations import MATMUL, SVD, Operation
 from .._results import Array
 from .._settings import Settings
 from .lowering import Call, given, spread
-from .primitive import (
-    CALL,
-    SPECTRAL_MAP,
-    bind,
-    new_primitive,
-    outputs_present,
-    run,
-)
+from .primitive import CALL, COMPOSITE_CALL, bind, outputs_present, run
 
-_TANGENT = new_primitive("bsvd_tangent")
+_TANGENT = Primitive("bsvd_tangent")
 _FROZEN = Primitive("bsvd_frozen")
 
 
@@ -47,6 +40,9 @@ class _Toolkit(_derivatives.Toolkit):
 
     def identity(self, size: int, like: Array) -> Array:
         return jnp.eye(size, dtype=like.dtype)
+
+    def constant(self, array: Array) -> Array:
+        return jax.lax.stop_gradient(array)
 
     def frozen(self, array: Array, message: str) -> Array:
         return _FROZEN.bind(array, message=message)
@@ -64,9 +60,9 @@ def _refuse(*_: object, message: str) -> NoReturn:
     raise NotImplementedError(message)
 
 
-def _evaluate_map(*operands: Array, call: Call) -> Arrays:
+def _evaluate_composite(*operands: Array, call: Call) -> Arrays:
     inputs = spread(operands, call.present)
-    return given(spectral.evaluate(run, jnp, call.operation, call.settings, inputs))
+    return given(COMPOSITE[call.operation](KIT, call.settings, inputs))
 
 
 def _typed(rule: Callable[..., Arrays], arrays: Arrays, types: Sequence[Any]) -> Arrays:
@@ -167,19 +163,18 @@ def _linearised(call: Call, operands: Arrays, moving: Sequence[bool]) -> _Linear
 
 
 def _differentiate(operands: Arrays, directions: Arrays, *, call: Call) -> Any:
+    whole = call
     if call.operation is SVD and not call.settings.vectors and operands[0].dtype.itemsize != 2:
         # Both rules need the vectors. Asking for them now saves a second SVD, and changes no bit.
-        thin = replace(call, settings=call.settings._replace(vectors=True, full=False))
-        pair = _differentiate(operands, directions, call=thin)
-        return tuple([s, *info] for _, s, _, *info in pair)
+        whole = replace(call, settings=call.settings._replace(vectors=True, full=False))
 
-    results = bind(call, operands)
+    results = bind(whole, operands)
     moving = [not isinstance(x, ad.Zero) for x in directions]
-    of = _linearised(call, operands, moving)
+    of = replace(_linearised(whole, operands, moving), call=call)
     outputs, info = results[: sum(of.outputs)], results[sum(of.outputs) :]
-    known = [*operands, *outputs]
-    tangents = _TANGENT.bind(*known, *compress(directions, moving), of=of)
-    return results, [*tangents, *(ad.Zero(jax.typeof(x).to_tangent_aval()) for x in info)]
+    tangents = _TANGENT.bind(*operands, *outputs, *compress(directions, moving), of=of)
+    pair = results, [*tangents, *(ad.Zero(jax.typeof(x).to_tangent_aval()) for x in info)]
+    return pair if whole is call else tuple([s, *info] for _, s, _, *info in pair)
 
 
 def _transpose(cotangents: Arrays, *operands: Array, call: Call) -> Arrays:
@@ -200,11 +195,13 @@ def _transpose(cotangents: Arrays, *operands: Array, call: Call) -> Arrays:
     return spread(_gradients(of, [*point, *outputs], cotangents[:count]), moving)
 
 
-mlir.register_lowering(SPECTRAL_MAP, mlir.lower_fun(_evaluate_map))
-for _primitive in (CALL, SPECTRAL_MAP):
+mlir.register_lowering(COMPOSITE_CALL, mlir.lower_fun(_evaluate_composite))
+for _primitive in (CALL, COMPOSITE_CALL):
     ad.primitive_jvps[_primitive] = _differentiate
     ad.primitive_transposes[_primitive] = _transpose
 
+_TANGENT.multiple_results = True
+_TANGENT.def_impl(_tangents)
 _TANGENT.def_abstract_eval(_tangent_types)
 mlir.register_lowering(_TANGENT, mlir.lower_fun(_tangents))
 ad.primitive_jvps[_TANGENT] = _differentiate_tangent

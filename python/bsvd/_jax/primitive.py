@@ -1,6 +1,7 @@
 """The JAX primitives that run an operation: their types, and how vmap and shard_map treat them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import compress
 from typing import Any
@@ -14,24 +15,27 @@ from jax.interpreters import batching, mlir, xla
 from jax.sharding import PartitionSpec
 
 from .. import _library
-from .._derivatives.spectral import MAP, MAP_BACKWARD
+from .._derivatives.composite import COMPOSITE
 from .._operations import MATMUL, PROCRUSTES, Operation
-from .._results import Array
+from .._results import Array, Status, warn_if
 from .._settings import Settings
 from .lowering import Call, given, lower, register_handlers, spread
 
 
-def new_primitive(name: str) -> Primitive:
-    """A primitive with several results, which outside jit is compiled on its own."""
-    primitive = Primitive(name)
-    primitive.multiple_results = True
-    primitive.def_impl(partial(xla.apply_primitive, primitive))
-    return primitive
+def _run_now(primitive: Primitive, *operands: Array, call: Call) -> Sequence[Array]:
+    """Outside jit a call is compiled on its own, and its status can be read."""
+    results: Sequence[Array]
+    if not (call.settings.warns and call.operation.takes_gradients):
+        results = xla.apply_primitive(primitive, *operands, call=call)
+        return results
+    watched = replace(call, settings=call.settings._replace(info=True))
+    *results, info = xla.apply_primitive(primitive, *operands, call=watched)
+    warn_if((info & int(Status.DROPPED_TERM)).any())
+    return results
 
 
-CALL = new_primitive("bsvd")
-# For spectral as a function of A, and its backward, which have no C function of their own.
-SPECTRAL_MAP = new_primitive("bsvd_spectral_map")
+CALL = Primitive("bsvd")
+COMPOSITE_CALL = Primitive("bsvd_composite")
 
 
 def _varying_axes(x: Array) -> set[Any]:
@@ -54,7 +58,7 @@ def varying_alike(arrays: Sequence[Array]) -> list[Array]:
 
 def bind(call: Call, operands: Sequence[Array]) -> Sequence[Array]:
     """The results of a call: its outputs and then `info`, as far as they are wanted."""
-    primitive = SPECTRAL_MAP if call.operation in (MAP, MAP_BACKWARD) else CALL
+    primitive = COMPOSITE_CALL if call.operation in COMPOSITE else CALL
     results: Sequence[Array] = primitive.bind(*varying_alike(operands), call=call)
     return results
 
@@ -108,8 +112,8 @@ def _call_types(*operands: Any, call: Call) -> list[ShapedArray]:
     return _result_types(call, operands, operands[sum(call.present[:model])].dtype)
 
 
-def _map_types(*operands: Any, call: Call) -> list[ShapedArray]:
-    """By default the results have the type of the values, the one that they are computed in."""
+def _composite_types(*operands: Any, call: Call) -> list[ShapedArray]:
+    """By default the results have the second operand's type, the one that they are computed in."""
     return _result_types(call, operands, operands[1].dtype)
 
 
@@ -137,8 +141,10 @@ def _batch(
 
 register_handlers()
 CALL.def_abstract_eval(_call_types)
-SPECTRAL_MAP.def_abstract_eval(_map_types)
-batching.fancy_primitive_batchers[CALL] = _batch
-batching.fancy_primitive_batchers[SPECTRAL_MAP] = _batch
+COMPOSITE_CALL.def_abstract_eval(_composite_types)
+for _primitive in (CALL, COMPOSITE_CALL):
+    _primitive.multiple_results = True
+    _primitive.def_impl(partial(_run_now, _primitive))
+    batching.fancy_primitive_batchers[_primitive] = _batch
 mlir.register_lowering(CALL, partial(lower, _library.CPU), platform="cpu")
 mlir.register_lowering(CALL, partial(lower, _library.CUDA), platform="cuda")

@@ -2,19 +2,20 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from types import SimpleNamespace
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 
-from .._derivatives import Call, Outline, Toolkit, gradients, needs, tangents
+from .._derivatives import Call, Outline, gradients, needs, tangents
+from .._derivatives.spectral import CURVATURES
 from .._operations import PROCRUSTES_BACKWARD, SVD, SVD_BACKWARD, Operation
 from .._results import Array
 from .._settings import Settings
-from . import operators, state, warning
+from . import operators, state
+from .toolkit import InMemory
 
 # Their rules call `Toolkit.vjp`, inside which a batch of gradients would lose its graph.
 _USE_TORCH_FUNC = (SVD_BACKWARD, PROCRUSTES_BACKWARD)
@@ -87,7 +88,10 @@ class _Operation(torch.autograd.Function):
             )
         saved = map(state.unwrapped, ctx.saved_tensors)
         pairs = zip(ctx.outlines, ctx.needed, strict=True)
-        call = _call(ctx, [next(saved) if needed else outline for outline, needed in pairs])
+        arrays = [next(saved) if needed else outline for outline, needed in pairs]
+        if hasattr(ctx, "find_curvatures") and torch.is_grad_enabled():
+            arrays[CURVATURES] = ctx.find_curvatures()
+        call = _call(ctx, arrays)
         return None, None, *gradients(_KIT, call, given[:-1], ctx.needs_input_grad[2:])
 
     @staticmethod
@@ -133,67 +137,11 @@ class _Operation(torch.autograd.Function):
 _Operation.forward.__signature__ = inspect.signature(_Operation.forward)  # type: ignore[attr-defined]
 
 
-class _Frozen(torch.autograd.Function):
-    generate_vmap_rule = True
-
-    @staticmethod
-    def forward(array: Tensor, message: str) -> Tensor:
-        return array.clone()
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-        ctx.message = inputs[1]
-
-    @staticmethod
-    def backward(ctx: Any, *given: Array) -> NoReturn:
-        raise NotImplementedError(ctx.message)
-
-    @staticmethod
-    def jvp(ctx: Any, *directions: Array) -> NoReturn:
-        raise NotImplementedError(ctx.message)
-
-
-class _Toolkit(Toolkit):
-    # The vmap behind is_grads_batched knows these three by their own names alone.
-    xp = SimpleNamespace(
-        **vars(torch)
-        | {"broadcast_to": Tensor.expand, "concatenate": torch.cat, "moveaxis": torch.movedim}
-    )
-
+class _Toolkit(InMemory):
     def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
         return run(operation, settings, inputs)
 
-    def cast(self, array: Tensor, dtype: Any) -> Tensor:
-        return array if array.dtype == dtype else array.to(dtype)
-
-    def identity(self, size: int, like: Tensor) -> Tensor:
-        return torch.eye(size, dtype=like.dtype, device=like.device)
-
-    def frozen(self, array: Tensor, message: str) -> Array:
-        return _apply_frozen(array, message)
-
-    def vjp(
-        self,
-        function: Callable[..., Sequence[Array]],
-        point: Sequence[Array],
-        gradients: Sequence[Array],
-    ) -> Sequence[Array]:
-        with state.without_saved_tensor_hooks():
-            pullback = state.vjp(lambda *x: tuple(function(*x)), *point)[1]
-            return list(pullback(tuple(gradients)))
-
-    def is_last_derivative(self) -> bool:
-        return not (torch.is_grad_enabled() or state.in_transform())
-
-    def watches(self, gradient: Tensor) -> bool:
-        traced = is_dynamo_compiling() or state.in_func_transform()
-        return not traced and state.are_plain([gradient])
-
-    def report_dropped(self, extra_gradient: Tensor, info: Tensor) -> None:
-        warning.warn_if_dropped(extra_gradient, info)
-
 
 _apply_operation: Callable[..., tuple[Array, ...]] = _Operation.apply
-_apply_frozen: Callable[[Tensor, str], Tensor] = _Frozen.apply
 _KIT = _Toolkit()
 operators.register(record)

@@ -11,35 +11,41 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
-from .._derivatives import spectral
+from .._derivatives.composite import COMPOSITE
 from .._operations import OPERATIONS, SPECTRAL, SPECTRAL_BACKWARD, SVD, Operation
 from .._results import Array
 from .._settings import Settings
 from .._shapes import Shape
-from . import state
+from . import state, warning
 from .memory import MEMORY
+from .toolkit import InMemory
 
 Run: TypeAlias = Callable[[Operation, Settings, Sequence[Array]], Sequence[Array]]
 
-_COMPOSITE = (spectral.MAP, spectral.MAP_BACKWARD)
+_IN_MEMORY = InMemory()
 BY_NAME = {
     operation.name: operation
-    for operation in (*OPERATIONS.values(), *_COMPOSITE)
+    for operation in (*OPERATIONS.values(), *COMPOSITE)
     if operation not in (SPECTRAL, SPECTRAL_BACKWARD)
 }
 
 # Saved programs hold this. A new field of `Settings` goes last, and needs a default here too.
 _SETTINGS_SCHEMA = (
     "bool info, float? tie_rtol, int max_sweeps, bool vectors, bool full, bool signed, "
-    "bool noise_rule, float? pinv_rtol, bool fit_scale, str? output_type, int skipped"
+    "bool noise_rule, float? pinv_rtol, bool fit_scale, str? output_type, int skipped, "
+    "bool warns=False"
 )
 _LIBRARY = torch.library.Library("bsvd", "FRAGMENT")
 
 
 def in_memory(operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
     """As `Adapter.run`, on plain tensors and without derivatives."""
-    if operation in _COMPOSITE:
-        return spectral.evaluate(MEMORY.run, torch, operation, settings, inputs)
+    if settings.warns and operation.takes_gradients:
+        *outputs, info = in_memory(operation, settings._replace(info=True, warns=False), inputs)
+        warning.warn_if_dropped(info)
+        return [*outputs, None]
+    if operation in COMPOSITE:
+        return COMPOSITE[operation](_IN_MEMORY, settings, inputs)
     return MEMORY.run(operation, settings, inputs)
 
 
@@ -74,6 +80,9 @@ def below_autograd(
     """As `Adapter.run`, without derivatives. It skips the dispatcher if nothing is traced."""
     if state.are_plain(inputs):
         return in_memory(operation, settings, inputs)
+    # Only a second derivative reads the curvatures, so that otherwise a compiler leaves them out.
+    pairs = zip(operation.inputs, inputs, strict=True)
+    inputs = [None if argument.name == "curvatures" else x for argument, x in pairs]
     with torch._C._AutoDispatchBelowAutograd():
         return dispatch(operation, settings, inputs)
 

@@ -1,12 +1,14 @@
 """The values, slopes and curvatures of spectral's f, from one call of it.
 
-f acts on each value separately, so a backward pass from ones gives every slope at once. All three
-stay functions of the parameters of f, and of nothing else.
+The slopes are f's Jacobian, and the curvatures the Jacobian of those. All three stay functions of
+the parameters of f, and of nothing else. There are k^3 curvatures for k values, so they are found
+only if a second derivative can follow.
 """
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeAlias
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
@@ -14,20 +16,41 @@ from torch import Tensor
 from . import state
 
 _Function: TypeAlias = Callable[[Tensor], Tensor]
-_Sample: TypeAlias = tuple[Tensor, Tensor | None, Tensor | None]
 
 
-def _by_transforms(f: _Function, s: Tensor) -> _Sample:
+class Sample(NamedTuple):
+    """What is known of f at the singular values."""
+
+    values: Tensor
+    slopes: Tensor | None = None
+    curvatures: Tensor | None = None
+    find_curvatures: Callable[[], Tensor] | None = None
+    """For plain autograd, where only the backward pass knows whether another can follow."""
+
+
+def _units(s: Tensor) -> Tensor:
+    """Along the first dimension, each unit vector for all the matrices at once."""
+    k = s.shape[-1]
+    identity = torch.eye(k, dtype=s.dtype, device=s.device)
+    return identity.reshape(k, *[1] * (s.ndim - 1), k).expand(k, *s.shape)
+
+
+def _by_transforms(f: _Function, s: Tensor, twice: bool) -> Sample:
     def slopes_and_values(x: Tensor) -> tuple[Tensor, Tensor]:
         values, pullback = torch.func.vjp(f, x)[:2]
-        return pullback(torch.ones_like(values))[0], values
+        return torch.vmap(pullback)(_units(s))[0].movedim(0, -2), values
 
+    if not twice:
+        slopes, values = slopes_and_values(s)
+        return Sample(values, slopes)
     results: tuple[Any, ...] = torch.func.vjp(slopes_and_values, s, has_aux=True)
     slopes, pullback, values = results
     try:
-        return values, slopes, pullback(torch.ones_like(slopes))[0]
+        # The transpose of the pullback takes k passes, where the pullback itself would take k^2.
+        pushforward = torch.func.vjp(lambda x: pullback(x)[0], torch.zeros_like(slopes))[1]
+        return Sample(values, slopes, torch.vmap(pushforward)(_units(s))[0].movedim(0, -1))
     except RuntimeError:  # f has no second derivative, which matters only if one is taken
-        return values, slopes, None
+        return Sample(values, slopes)
 
 
 def _graph(tensor: Tensor) -> set[Any]:
@@ -41,42 +64,63 @@ def _graph(tensor: Tensor) -> set[Any]:
     return seen
 
 
-def _by_autograd(f: _Function, s: Tensor) -> _Sample:
+def _gradient(y: Tensor, s: Tensor, create_graph: bool, of_y: Tensor) -> Tensor:
+    if not y.requires_grad:
+        return torch.zeros_like(s)
+    (found,) = torch.autograd.grad(y, s, of_y, True, create_graph, allow_unused=True)
+    return torch.zeros_like(s) if found is None else found
+
+
+def _jacobian(y: Tensor, s: Tensor, create_graph: bool) -> Tensor:
+    row = partial(_gradient, y, s, create_graph)
+    try:
+        rows: Tensor = torch.vmap(row)(_units(s))
+    except RuntimeError:  # the backward of an autograd.Function need not work under vmap
+        rows = torch.stack([row(unit) for unit in _units(s)])
+    return rows.movedim(0, -2)
+
+
+def _has_second_derivative(values: Tensor, s: Tensor) -> bool:
+    # A once_differentiable backward leaves its mark only if its argument requires grad.
+    ones = torch.ones_like(s, requires_grad=True)
+    first = _gradient(values, s, True, ones)
+    if all(node.name() != "torch::autograd::Error" for node in _graph(first)):
+        with suppress(RuntimeError):
+            _gradient(first, s, False, ones)
+            return True
+    return False
+
+
+def _by_autograd(f: _Function, s: Tensor) -> Sample:
     """Unlike torch.func, this works with any autograd.Function in f."""
     s = s.detach().requires_grad_()
-
-    def derivative(y: Tensor) -> Tensor:
-        if not y.requires_grad:
-            return torch.zeros_like(s)
-        # A once_differentiable backward leaves its mark only if its argument requires grad.
-        ones = torch.ones_like(y, requires_grad=True)
-        (slopes,) = torch.autograd.grad(y, s, ones, create_graph=True, allow_unused=True)
-        return torch.zeros_like(s) if slopes is None else slopes
-
     values = f(s)
-    slopes, curvatures = derivative(values), None
-    if all(node.name() != "torch::autograd::Error" for node in _graph(slopes)):
-        with suppress(RuntimeError):  # as above
-            curvatures = derivative(slopes)
     has_parameters = any(getattr(node, "variable", s) is not s for node in _graph(values))
-    if curvatures is None:  # the slopes' graph would raise even in a first backward pass
-        return values if has_parameters else values.detach(), slopes.detach(), None
-    if has_parameters:
-        return values, slopes, curvatures
-    return values.detach(), slopes.detach(), curvatures.detach()
+    given = values if has_parameters else values.detach()
+    if not _has_second_derivative(values, s):
+        # The slopes' graph would raise even in a first backward pass.
+        return Sample(given, _jacobian(values, s, False))
+
+    def find_curvatures() -> Tensor:
+        rows = (_gradient(values, s, True, unit) for unit in _units(s))
+        return torch.stack([_jacobian(row, s, has_parameters) for row in rows], -3)
+
+    return Sample(given, _jacobian(values, s, has_parameters), None, find_curvatures)
 
 
-def sample(f: _Function, s: Tensor, a: Tensor) -> _Sample:
+def sample(f: _Function, s: Tensor, a: Tensor) -> Sample:
     """F at the singular values of `a`, with its derivatives if `a` may be differentiated."""
 
     def on_a_copy(x: Tensor) -> Tensor:
         return f(x.clone())  # the backward needs S, whatever f writes to its argument
 
-    if state.in_transform() and not torch.compiler.is_compiling():
-        with state.without_saved_tensor_hooks():
-            return _by_transforms(on_a_copy, s)
-    if state.in_transform() or (state.in_graph([a]) and torch.compiler.is_compiling()):
-        return _by_transforms(on_a_copy, s)
-    if state.in_graph([a]):
+    if not (state.in_transform() or state.in_graph([a])):
+        return Sample(on_a_copy(s))
+    if not s.shape[-1]:
+        return Sample(on_a_copy(s), s[..., None, :][..., :0, :])
+    if torch.compiler.is_compiling():
+        return _by_transforms(on_a_copy, s, twice=True)
+    with state.without_saved_tensor_hooks():
+        if state.in_transform():
+            return _by_transforms(on_a_copy, s, state.may_differentiate_twice(a))
         return _by_autograd(on_a_copy, s)
-    return on_a_copy(s), None, None

@@ -43,6 +43,16 @@ def in_transform() -> bool:
     return in_func_transform() or in_forward_mode()
 
 
+def may_differentiate_twice(tensor: Tensor) -> bool:
+    """Inside a transform: whether there are two, or plain autograd records beneath them."""
+    functorch: Any = torch._C._functorch
+    kinds = [level.key() for level in functorch.get_interpreter_stack() or ()]
+    forward = max(kinds.count(functorch.TransformType.Jvp), in_forward_mode())
+    while functorch.is_functorch_wrapped_tensor(tensor):
+        tensor = functorch.get_unwrapped(tensor)
+    return forward + kinds.count(functorch.TransformType.Grad) > 1 or tensor.requires_grad
+
+
 def unwrapped(tensor: Tensor | None) -> Tensor | None:
     """Less the wrapper of a torch.func transform that has ended, which a new one would trip on."""
     return None if tensor is None else torch._C._functorch.unwrap_if_dead(tensor)

@@ -1,4 +1,4 @@
-"""Warns when PyTorch's backward drops a cotangent on extra vectors, without waiting for the GPU.
+"""Warns when PyTorch's backward drops a term, without waiting for the GPU.
 
 `backward()` has no status to return. A GPU's verdict is copied to the host behind the queued work,
 and read by a later call, or at exit.
@@ -6,40 +6,26 @@ and read by a later call, or at exit.
 
 import atexit
 import threading
-import warnings
 
 import torch
 from torch import Tensor
 
-from .._results import DroppedTermWarning, Status
+from .._results import Status, warn_if
 
 # Each verdict on its way from a GPU, after the event that marks its arrival.
 pending: list[tuple[torch.cuda.Event, Tensor]] = []
 _lock = threading.Lock()
 
 
-def _warn_if(verdict: Tensor) -> None:
-    if verdict:
-        warnings.warn(
-            "a backward pass through bsvd.svd dropped a gradient term of a loss that uses the "
-            "extra vectors of a full factor: the loss depends on their basis, or singular values "
-            "are zero or equal to within tie_rtol. bsvd.svd_backward(..., return_info=True) tells "
-            "for which matrices.",
-            DroppedTermWarning,
-            stacklevel=1,
-        )
-
-
-def warn_if_dropped(extra_cotangent: Tensor, info: Tensor) -> None:
-    """Warns, now or later, if a matrix has both DROPPED_TERM and a cotangent on extra vectors."""
+def warn_if_dropped(info: Tensor) -> None:
+    """Warns, now or later, if a matrix has the status DROPPED_TERM."""
     with torch.cuda.device_of(info):
         # A graph's replay runs no Python, so nothing would read the verdict.
         if info.is_cuda and torch.cuda.is_current_stream_capturing():
             return
-        dropped = (info & int(Status.DROPPED_TERM)) != 0
-        verdict = (dropped & (extra_cotangent != 0).flatten(-2).any(-1)).any()
+        verdict = (info & int(Status.DROPPED_TERM)).any()
         if not info.is_cuda:
-            _warn_if(verdict)
+            warn_if(verdict)
             return
         on_host = torch.empty((), dtype=torch.bool, device="cpu", pin_memory=True)
         on_host.copy_(verdict, non_blocking=True)
@@ -57,7 +43,7 @@ def report_arrivals() -> None:
         while pending and pending[0][0].query():
             arrived.append(pending.pop(0)[1])
     for verdict in arrived:
-        _warn_if(verdict)
+        warn_if(verdict)
 
 
 @atexit.register
@@ -65,4 +51,4 @@ def _report_the_rest() -> None:
     if torch.cuda.is_initialized():  # false in a forked child
         for arrival, verdict in pending:
             arrival.synchronize()
-            _warn_if(verdict)
+            warn_if(verdict)

@@ -1,0 +1,135 @@
+"""The divided differences of an f that may couple the singular values.
+
+f is known by its values, its Jacobian P_ab = df_a / ds_b and its curvatures Q_abc = dP_ab / ds_c.
+The nodes are as in curvature.py. The pair of s_i and sign s_j has the normal e = e_i - sign e_j,
+and the first difference (e f) / (e s).
+
+Each difference is a quotient, which loses digits as its divisor shrinks. Its limit stands in for it
+at a tie, and wherever the two agree to within that loss. The limits hold if f treats tied values
+alike, and for a sum that is zero if it is odd in them.
+"""
+
+from itertools import permutations
+from typing import NamedTuple
+
+from .._results import Array
+from .curvature import along
+from .toolkit import Toolkit
+
+
+class Pairs(NamedTuple):
+    """For all i and j. With the sign 0 there is only one j."""
+
+    gap: Array
+    apart: Array
+    """Whether the gap is above the tie threshold."""
+    rounding: Array
+    """How far rounding can move the difference of f."""
+    first: Array
+    is_limit: Array
+
+
+class Differences:
+    """Without curvatures there are only `pairs`."""
+
+    def __init__(
+        self, kit: Toolkit, s: Array, tau: Array, values: Array, slopes: Array, curvatures: Array
+    ) -> None:
+        self.kit, self.xp = kit, kit.xp
+        self.s, self.tau, self.values, self.slopes, self.curvatures = (
+            s,
+            tau,
+            values,
+            slopes,
+            curvatures,
+        )
+        self.identity = kit.identity(s.shape[-1], s)
+        self.rounding = 2 * kit.eps(s) * (abs(values) + abs(slopes * s[..., None, :]).sum(-1))
+        self.pairs = {sign: self._pairs(sign) for sign in (1, -1, 0)}
+
+    def _pair_of(self, x: Array, sign: int) -> tuple[Array, Array]:
+        """Entries i and j of a vector, the second with its sign."""
+        return x[..., :, None], sign * x[..., None, :] if sign else 0 * x[..., None, :1]
+
+    def _normal(self, x: Array, sign: int) -> Array:
+        """The sum over a of e_a x[a, m], for all i, j and m."""
+        return x[..., :, None, :] - sign * x[..., None, :, :] if sign else x[..., :, None, :]
+
+    def _normal_twice(self, x: Array, sign: int) -> Array:
+        """The sum over a and b of e_a e_b x[a, b, m], over e e."""
+        own = self.xp.diagonal(x, 0, -3, -2).mT
+        if not sign:
+            return own[..., :, None, :]
+        cross = x + self.xp.moveaxis(x, -3, -2)
+        return (own[..., :, None, :] + own[..., None, :, :] - sign * cross) / 2
+
+    def _bend(self, sign: int) -> Array:
+        """A third of the second derivative of e f with respect to the gap."""
+        twice = self._normal_twice(self.curvatures, sign)
+        return (twice * self._normal(self.identity, sign)).sum(-1) / (3 + 3 * abs(sign))
+
+    def _chosen(
+        self, rise: Array, gap: Array, apart: Array, limit: Array, rounding: Array
+    ) -> tuple[Array, Array]:
+        """The quotient or its limit, and where it is the limit."""
+        is_quotient = apart & (abs(rise - limit * gap) > rounding)
+        quotient = self.kit.quotient(rise, gap, is_quotient)
+        return self.xp.where(is_quotient, quotient, limit), ~is_quotient
+
+    def _pairs(self, sign: int) -> Pairs:
+        (s_i, s_j), (f_i, f_j) = self._pair_of(self.s, sign), self._pair_of(self.values, sign)
+        gap = s_i - s_j
+        apart = abs(gap) > self.xp.maximum(*self._pair_of(self.tau, abs(sign)))
+        rounding = sum(self._pair_of(self.rounding, abs(sign)))
+        limit = self._normal_twice(self.slopes[..., None], sign)[..., 0]
+        if self.curvatures is not None:
+            limit = limit - gap * self._bend(sign)
+        return Pairs(gap, apart, rounding, *self._chosen(f_i - f_j, gap, apart, limit, rounding))
+
+    def of_first(self, sign: int, transposed: bool = False) -> Array:
+        """The derivative of each first difference with respect to each s_m.
+
+        Transposed, it is the weight with which a turn of the pair moves f_m instead.
+        """
+        gap, apart, rounding, first, _ = (x[..., None] for x in self.pairs[sign])
+        slopes = self.slopes.mT if transposed else self.slopes
+        curvatures = self.xp.moveaxis(self.curvatures, -3, -1) if transposed else self.curvatures
+        normal = self._normal(self.identity, sign)
+        rise = self._normal(slopes, sign) - first * normal
+        limit = self._normal_twice(curvatures, sign) - 2 * normal * self._bend(sign)[..., None]
+        noise = 4 * self.kit.eps(gap) * self._normal(abs(slopes), -abs(sign))
+        noise = noise + abs(normal * self.kit.quotient(rounding, gap, apart))
+        return self._chosen(rise, gap, apart, limit, noise)[0]
+
+    def _limit_of_second(self, b: int, c: int) -> Array:
+        """With T the symmetric part of Q on the three nodes: T_aaa / 6 - T_aab / 4 + T_ijl."""
+        q, rank = self.curvatures, self.curvatures.ndim
+        orders = permutations(range(rank - 3, rank))
+        t = sum(self.xp.moveaxis(q, (rank - 3, rank - 2, rank - 1), order) for order in orders) / 6
+        twice = self.xp.diagonal(t, 0, -3, -2).mT
+        thrice = self.xp.diagonal(twice, 0, -2, -1)
+
+        def mixed(one: int, other: int) -> Array:
+            return one * one * other * twice + one * other * other * twice.mT
+
+        own = along(0, thrice) + b * along(1, thrice) + c * along(2, thrice)
+        pairs = mixed(1, b)[..., :, :, None] + mixed(1, c)[..., :, None, :]
+        limit = own / 6 - (pairs + mixed(b, c)[..., None, :, :]) / 4 + b * c * t
+        return limit if b else limit[..., :1, :]
+
+    def second(self, b: int, c: int) -> Array:
+        """f[s_i, b s_j, c s_l] for three different nodes. It divides by the widest of the gaps."""
+        ij = Pairs(*(x[..., :, :, None] for x in self.pairs[b]))
+        il = Pairs(*(x[..., :, None, :] for x in self.pairs[c]))
+        jl = Pairs(*((x if b else x.mT)[..., None, :, :] for x in self.pairs[b * c]))
+        jl = jl._replace(gap=(b or -c) * jl.gap)
+        rise, gap, apart = ij.first - jl.first, il.gap, il.apart
+        for ends, other in ((ij, il.first - jl.first), (jl, ij.first - il.first)):
+            wider = abs(ends.gap) > abs(gap)
+            rise = self.xp.where(wider, other, rise)
+            gap, apart = (
+                self.xp.where(wider, ends.gap, gap),
+                self.xp.where(wider, ends.apart, apart),
+            )
+        noise = abs(self.kit.quotient(ij.rounding + il.rounding + jl.rounding, gap, apart))
+        return self._chosen(rise, gap, apart, self._limit_of_second(b, c), noise)[0]

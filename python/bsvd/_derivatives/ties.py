@@ -1,0 +1,41 @@
+"""When two singular values count as equal: the thresholds of src/core/ties.h."""
+
+from .._results import Array
+from .._settings import Settings
+from .toolkit import Arrays, Toolkit
+
+_WIDTH = 4
+_MOST_JUDGING_ROWS = 32  # the QR of a larger matrix mixes the rows' errors
+
+
+def lengths(kit: Toolkit, x: Array) -> Array:
+    """The length of each row, at any scale."""
+    largest = kit.xp.amax(abs(x), -1)[..., None]
+    x = kit.quotient(x, largest, largest > 0)
+    return largest[..., 0] * kit.xp.sqrt(kit.inner(x[..., None], x[..., None]))[..., 0, 0]
+
+
+def tall_factors(kit: Toolkit, factors: Arrays) -> tuple[Array, Array, Array]:
+    """The thin U, S and V of A or its transpose, whichever is tall, as constants."""
+    u, s, vh = map(kit.constant, factors)
+    u, v = u[..., : s.shape[-1]], vh.mT[..., : s.shape[-1]]
+    return (v, s, u) if u.shape[-2] < v.shape[-2] else (u, s, v)
+
+
+def line_rounding(kit: Toolkit, factor: Array, s: Array) -> Array:
+    """The length of each of A's rows, from U, or of its columns, from V, times eps."""
+    return lengths(kit, factor * s[..., None, :] * kit.eps(s))
+
+
+def thresholds(kit: Toolkit, settings: Settings, factors: Arrays, model: Array = None) -> Array:
+    """Each value's threshold. A given tie_rtol is relative to `model`, by default the largest."""
+    xp, (u, s, v) = kit.xp, tall_factors(kit, factors)
+    largest = xp.broadcast_to(abs(s[..., :1]), s.shape)
+    if settings.tie_rtol is not None:
+        return settings.tie_rtol * (largest if model is None else model + 0 * largest)
+    rounding = kit.eps(s) * s.shape[-1] ** 0.5 * largest
+    for factor in (u, v) if u.shape[-2] <= _MOST_JUDGING_ROWS else (v,):
+        if s.shape[-1]:
+            of_lines = line_rounding(kit, factor, s)[..., None, :]
+            rounding = xp.minimum(rounding, kit.product(of_lines, abs(factor))[..., 0, :])
+    return _WIDTH * rounding

@@ -1,0 +1,81 @@
+"""The slopes and curvatures of spectral's f: its Jacobian, and the Jacobian of that.
+
+There are k^3 curvatures for k values, so they are found only if a second derivative can follow.
+"""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeAlias
+
+import jax
+import jax.numpy as jnp
+
+from .._results import Array
+
+_Function: TypeAlias = Callable[[Array], Array]
+_Mode: TypeAlias = Callable[[_Function, Array, Array], Array]
+
+# The order in a program that is being traced, which may be differentiated later.
+UNKNOWN = math.inf
+
+# What JAX raises for a function that a mode of differentiation cannot follow.
+_NO_DERIVATIVE = (NotImplementedError, TypeError, ValueError)
+
+
+def order_of(a: Array) -> float:
+    """How many times the array is being differentiated."""
+    if not isinstance(a, jax.core.Tracer):
+        return 0
+    if isinstance(jnp.add(0, 0), jax.core.Tracer):
+        return UNKNOWN
+    levels = []
+
+    @jax.custom_jvp
+    def counted(x: Array) -> Array:
+        return x
+
+    @counted.defjvp
+    def count(primals: Any, directions: Any) -> tuple[Array, Array]:
+        levels.append(None)
+        return counted(*primals), directions[0]
+
+    counted(a)
+    return len(levels)
+
+
+def _column(f: _Function, unit: Array, s: Array) -> Array:
+    return jax.jvp(f, (s,), (jnp.zeros_like(s) + unit,))[1]
+
+
+def _row(f: _Function, unit: Array, s: Array) -> Array:
+    values, pullback = jax.vjp(f, s)
+    return pullback(jnp.zeros_like(values) + unit)[0]
+
+
+def _jacobian(mode: _Mode, f: _Function, s: Array) -> Array:
+    each = jax.vmap(lambda unit: mode(f, unit, s), out_axes=-1 if mode is _column else -2)
+    return each(jnp.eye(s.shape[-1], dtype=s.dtype))
+
+
+def _curvatures(mode: _Mode, f: _Function, s: Array) -> Array:
+    def of(unit: Array) -> Array:
+        return _jacobian(mode, partial(mode, f, unit), s)
+
+    return jax.vmap(of, out_axes=-1 if mode is _column else -3)(jnp.eye(s.shape[-1], dtype=s.dtype))
+
+
+def sample(f: _Function, s: Array, order: float) -> tuple[Array | None, Array | None]:
+    """None for one that is not needed or that f lacks, which is no error until it is needed.
+
+    A custom_vjp needs reverse mode. Under jit, only a second jvp of it fails while it is traced.
+    """
+    for mode in (_column, _row) if order > 1 else ():
+        with suppress(*_NO_DERIVATIVE):
+            return _jacobian(mode, f, s), _curvatures(mode, f, s)
+    if order:
+        for mode in (_row,) if order > 1 else (_column, _row):
+            with suppress(*_NO_DERIVATIVE):
+                return _jacobian(mode, f, s), None
+    return None, None
