@@ -153,8 +153,8 @@ struct backward_steps {
             const tie_outlook ties = outlook_for(own.s, thin, task.tie_rtol);
             const factor_view right = {v, v.start(matrix)};
             own.taus[j] = !ties.by_own ? ties.common
-                                       : own_threshold(right, right, (int)j, own.of_columns, thin,
-                                                       0, ties.widest);
+                                       : own_threshold(right, right, own.s, (int)j, own.of_columns,
+                                                       thin, 0, ties.widest);
         });
         queue.each(task.has_all, 1, true, [=] __device__(int64_t matrix, int64_t, int64_t) {
             const value_arrays own(values, matrix, thin);

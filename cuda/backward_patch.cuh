@@ -174,7 +174,7 @@ OUTLINE void find_thresholds(const backward_params &p, block_share share) {
         const tie_outlook ties = slot.found().ties;
         slot.taus()[j] = !ties.by_own
                              ? ties.common
-                             : own_threshold(factor(slot, false), factor(slot, true), j,
+                             : own_threshold(factor(slot, false), factor(slot, true), slot.s(), j,
                                              slot.taus() + k, k, p.judging_rows, ties.widest);
     });
     __syncthreads();

@@ -190,6 +190,8 @@ struct large_steps {
         queue.each(down.count, place.cols, true,
                    [=] __device__(int64_t matrix, int64_t comb, int64_t j) {
                        const geometry_state st = here.state(matrix);
+                       if (is_idle(&st, what))
+                           return;
                        findings found = no_findings();
                        down.walk(comb, [&](int64_t i) { take_step(&st, what, i, j, &found); });
                        raise_if(found.invalid, here.flags(matrix), BSVD_STATUS_INVALID);

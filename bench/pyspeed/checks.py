@@ -50,7 +50,7 @@ def _formula(name: str, outputs: Arrays, eps: float) -> Callable[[Arrays], Array
 
     def evaluate(inputs: Arrays) -> Arrays:
         if name == "pinv":
-            return [np.linalg.pinv(inputs[0], max(inputs[0].shape[1:]) * eps)]
+            return [np.linalg.pinv(inputs[0], min(inputs[0].shape[1:]) * eps)]
         results = OPERATIONS[name].composed(np, *inputs)
         if name not in ("svd", "null-vector"):
             return results

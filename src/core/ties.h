@@ -9,7 +9,10 @@
  * and the one over |U_ij| |row i of A|. The QR of a larger matrix mixes the rows' errors.
  *
  * The threshold of value j is tau_j = 4 eps r_j, and that of a pair is the larger of its two. So
- * the small values of a graded matrix are apart, though far below eps times the largest. */
+ * the small values of a graded matrix are apart, though far below eps times the largest.
+ *
+ * Each of k reflections or rotations also rounds the value itself. That shows in a large matrix
+ * that is nearly diagonal, so r_j counts as at least sqrt(k) s_j / 2. */
 #ifndef BSVD_CORE_TIES_H
 #define BSVD_CORE_TIES_H
 
@@ -75,12 +78,13 @@ INLINE lane value_rounding(any_factor factor, idx j, const lane *of_lines, idx l
 
 /* tau_j. `of_lines` has line_rounding for the k columns, and then for the judging rows. */
 FOR_ANY_FACTOR
-INLINE lane own_threshold(any_factor u, any_factor v, idx j, const lane *of_lines, idx k, idx rows,
-                          lane widest) {
+INLINE lane own_threshold(any_factor u, any_factor v, const lane *s, idx j, const lane *of_lines,
+                          idx k, idx rows, lane widest) {
     lane rounding = value_rounding(v, j, of_lines, k);
     if (rows > 0)
         rounding = lane_min(rounding, value_rounding(u, j, of_lines + k, rows));
-    return lane_min(lane_set(TIE_WIDTH) * rounding, widest);
+    const lane least = lane_set((real)0.5) * widest_threshold(lane_abs(s[j]), k);
+    return lane_min(lane_max(lane_set(TIE_WIDTH) * rounding, least), widest);
 }
 
 /* What a matrix's values say about its thresholds. */
@@ -109,7 +113,7 @@ OUTLINE void find_own_thresholds(team crew, tile u, tile v, const lane *s, lane 
         of_lines[i] = line_rounding(i < k ? v : u, i < k ? i : i - k, s, k);
     }
     team_sync(crew);
-    FOR_SHARE(j, crew, k) { taus[j] = own_threshold(u, v, j, of_lines, k, rows, widest); }
+    FOR_SHARE(j, crew, k) { taus[j] = own_threshold(u, v, s, j, of_lines, k, rows, widest); }
     team_sync(crew);
 }
 

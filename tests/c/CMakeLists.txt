@@ -10,8 +10,8 @@ find_package(Threads REQUIRED)
 set(suites
   accuracy backward_cases bad_batches bad_settings callers empty every_shape factors forward_cases
   geometry_cases geometry_definitions geometry_gradients geometry_optional geometry_scaling
-  geometry_statuses gradients half hashes large_shapes matmul offsets overlap procrustes properties
-  real_data reports same_bits statuses ties workspace)
+  geometry_statuses gradients half hard_gradients hashes large_shapes matmul offsets overlap pinv
+  procrustes properties real_data reports same_bits spectral statuses thin_clouds ties workspace)
 
 # hashes.txt is compiled in, so that the program needs no file beside it.
 set(hashes ${CMAKE_CURRENT_SOURCE_DIR}/hashes.txt)
@@ -31,6 +31,7 @@ add_library(bsvd_harness OBJECT
   harness/operand.c
   harness/operation.c
   harness/problem.c
+  harness/rare.c
   harness/samples.c
   harness/shapes.c
   harness/test.c

@@ -5,6 +5,7 @@
 
 #include "harness/expect.h"
 #include "harness/inputs.h"
+#include "harness/rare.h"
 #include "harness/samples.h"
 #include "harness/shapes.h"
 #include "harness/trials.h"
@@ -35,6 +36,7 @@ void geometry_scaling_tests(TCase *tests);
 void geometry_statuses_tests(TCase *tests);
 void gradients_tests(TCase *tests);
 void half_tests(TCase *tests);
+void hard_gradients_tests(TCase *tests);
 void hashes_tests(TCase *tests);
 void general_kernel_tests(TCase *tests);
 void kernels_tests(TCase *tests);
@@ -42,6 +44,7 @@ void large_shapes_tests(TCase *tests);
 void matmul_tests(TCase *tests);
 void offsets_tests(TCase *tests);
 void overlap_tests(TCase *tests);
+void pinv_tests(TCase *tests);
 void process_tests(TCase *tests);
 void procrustes_tests(TCase *tests);
 void properties_tests(TCase *tests);
@@ -50,7 +53,9 @@ void real_data_tests(TCase *tests);
 void reports_tests(TCase *tests);
 void same_bits_tests(TCase *tests);
 void simd_tests(TCase *tests);
+void spectral_tests(TCase *tests);
 void statuses_tests(TCase *tests);
+void thin_clouds_tests(TCase *tests);
 void threads_tests(TCase *tests);
 void ties_tests(TCase *tests);
 void workspace_tests(TCase *tests);

@@ -5,17 +5,26 @@
 #include "core/geometry/thresholds.h"
 #include "core/product.h"
 
-/* The root of the sum of the squares of what the lines' rounding adds to value j. */
-OUTLINE lane typical_rounding(tile factor, idx j, const lane *of_lines) {
+/* The sum of the squares of what the rounding of some lines adds to value j. */
+INLINE lane squared_shares(tile factor, idx j, const lane *of_lines, idx first, idx end) {
+    lane sum = lane_zero();
+    UNROLL
+    for (idx i = first; i < end; i++) {
+        const lane share = AT(factor, i, j) * of_lines[i];
+        sum = lane_fma(share, share, sum);
+    }
+    return sum;
+}
+
+/* The root of that for all lines. A short factor takes no loop, so it can stay in registers. */
+INLINE lane typical_rounding(tile factor, idx j, const lane *of_lines) {
+    if (factor.rows <= CHUNK)
+        return lane_sqrt(squared_shares(factor, j, of_lines, 0, factor.rows));
     sum_tree tree;
     tree_clear(&tree);
     for (idx first = 0; first < factor.rows; first += CHUNK) {
-        lane sum = lane_zero();
-        for (idx i = first; i < at_most(first + CHUNK, factor.rows); i++) {
-            const lane share = AT(factor, i, j) * of_lines[i];
-            sum = lane_fma(share, share, sum);
-        }
-        tree_add(&tree, sum, first / CHUNK);
+        const idx end = at_most(first + CHUNK, factor.rows);
+        tree_add(&tree, squared_shares(factor, j, of_lines, first, end), first / CHUNK);
     }
     return lane_sqrt(tree_total(&tree));
 }

@@ -39,11 +39,13 @@ INLINE void run_instruction(team crew, const geometry_state *st, instruction wha
         product(crew, out, (product_mode)what.mode, tile_named(st, what.a), tile_named(st, what.b));
         return;
     }
-    UNROLL
-    FOR_SHARE(j, crew, out.cols) {
+    if (!is_idle(st, what)) {
         UNROLL
-        for (idx i = 0; i < out.rows; i++)
-            take_step(st, what, i, j, found);
+        FOR_SHARE(j, crew, out.cols) {
+            UNROLL
+            for (idx i = 0; i < out.rows; i++)
+                take_step(st, what, i, j, found);
+        }
     }
     team_sync(crew);
 }

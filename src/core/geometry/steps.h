@@ -32,6 +32,11 @@ INLINE void take_pair_step(const geometry_state *st, geometry_step step, tile ou
         AT(out, j, i) = AT(out, i, j) = midpoint(AT(out, i, j), AT(out, j, i));
 }
 
+/* Whether a step may be left out, because nothing reads what it writes. */
+INLINE bool is_idle(const geometry_state *st, instruction what) {
+    return what.step == STEP_LINES && !mask_needs(needs_lines(st));
+}
+
 INLINE void take_step(const geometry_state *st, instruction what, idx i, idx j, findings *found) {
     const tile out = tile_named(st, what.out);
     lane *entry = &AT(out, i, j);

@@ -29,17 +29,18 @@ INLINE mask may_be_input_rounding(const geometry_state *st) {
     return is_narrow(value_at(st, value_count(st) - 1), lane_set(type_eps(type)) * value_at(st, 0));
 }
 
-/* Entry i of TILE_LINES. */
+/* Whether any step reads TILE_LINES. The pseudo-inverse itself takes no thresholds. */
+INLINE mask needs_lines(const geometry_state *st) {
+    if (st->plan->form.kind == KIND_PINV && !st->plan->form.backward)
+        return may_be_input_rounding(st);
+    return may_be_input_rounding(st) | has_narrow_gap(st);
+}
+
+/* Entry i of that. */
 INLINE lane rounding_of_line(const geometry_state *st, idx i) {
     const idx n = value_count(st);
-    const bool takes_thresholds = st->plan->form.kind != KIND_PINV || st->plan->form.backward;
-    mask needed = may_be_input_rounding(st);
-    if (takes_thresholds)
-        needed = needed | has_narrow_gap(st);
-    if (!mask_needs(needed))
-        return lane_zero();
-    return line_rounding(tile_named(st, i < n ? TILE_V : TILE_U), i < n ? i : i - n,
-                         entry_of(st, TILE_S, 0), n);
+    const tile u = tile_named(st, TILE_U), v = tile_named(st, TILE_V);
+    return line_rounding(i < n ? v : u, i < n ? i : i - n, entry_of(st, TILE_S, 0), n);
 }
 
 /* Entry j of TILE_TAUS. A given tie_rtol takes the place of these where they are read. */
@@ -48,7 +49,7 @@ INLINE lane threshold_of_value(const geometry_state *st, idx j) {
         return fit_threshold(st, j);
     if (!mask_needs(has_narrow_gap(st)))
         return lane_zero();
-    return own_threshold(tile_named(st, TILE_U), tile_named(st, TILE_V), j,
+    return own_threshold(tile_named(st, TILE_U), tile_named(st, TILE_V), entry_of(st, TILE_S, 0), j,
                          entry_of(st, TILE_LINES, 0), value_count(st),
                          (idx)judging_rows(st->plan->form.m), widest_of(st));
 }

@@ -34,13 +34,34 @@ static void expect_orthonormal(const char *name, matrices q, double tolerance) {
                 tolerance);
 }
 
-/* Tau is 16 eps of `unit`. A gap that is within the error of that may have either status. */
-static void expect_uniqueness(problem p, int64_t index, double gap, double unit, double error) {
+/* Value i, of those that the library finds in the precision under test, padded with zeros. */
+static double found_value(matrices a, bool is_signed, int i) {
+    const matrices given = converted(a, precision);
+    const matrices s = solve(is_signed ? signed_svd_of(given) : svd_of(given)).s;
+    return i < s.rows ? get(s, 0, i, 0) : 0;
+}
+
+/* What must not be zero for the result to be unique, as the library finds it. */
+static double found_gap(operation op, matrices a) {
+    const int last = (int)(op == OP_POLAR ? smaller(a.rows, a.cols) : a.cols) - 1;
+    if (op == OP_POLAR)
+        return found_value(a, false, last);
+    if (op == OP_NULL_VECTOR)
+        return found_value(a, false, last - 1) - found_value(a, false, last);
+    return found_value(a, true, last - 1) + found_value(a, true, last);
+}
+
+/* No threshold is above 4 sqrt(k) eps of the largest value. A narrower gap counts only if the
+ * entries determine it, so that the library has its leading digit. */
+static void expect_uniqueness(problem p, int64_t index, matrices a, double gap, double error) {
     const int32_t status = status_of(p, index);
-    const double tau = 16 * eps() * unit;
-    require((status == 0 && gap > tau - error) ||
-                (status == BSVD_STATUS_NOT_UNIQUE && gap <= tau + error),
-            "status[%ld] is %d at a gap of %.3g, where tau is %.3g", index, status, gap, tau);
+    const double widest = 4 * sqrt(smaller(a.rows, a.cols)) * eps() * (double)values_of(a)[0];
+    const bool is_narrow = gap <= widest + error;
+    require(status == BSVD_STATUS_NOT_UNIQUE
+                ? is_narrow
+                : status == 0 && (!is_narrow || fabs(found_gap(p.op, a) - gap) < gap / 2),
+            "status[%ld] is %d at a gap of %.3g, where the widest threshold is %.3g", index, status,
+            gap, widest);
 }
 
 /* Of all rotations R, the nearest to A has the largest <R, A>: the sum of the signed values. That
@@ -58,8 +79,7 @@ static double expect_rotation_of(problem p, int64_t index, matrices a, double ma
     const double last = (double)s[n - 1] * (signbit(determinant(a, 0)) ? -1 : 1);
     const double best = sum_of(s, n - 1) + last;
     expect_number("<R, A>", index, inner_product(r, a, 0), best, tolerance * sqrt(n) * magnitude);
-    expect_uniqueness(p, index, n > 1 ? (double)s[n - 2] + last : INFINITY, (double)s[0],
-                      12 * eps() * magnitude);
+    expect_uniqueness(p, index, a, n > 1 ? (double)s[n - 2] + last : INFINITY,                      12 * eps() * magnitude);
     return best;
 }
 
@@ -83,7 +103,7 @@ void expect_polar(problem p) {
         expect_near("Q P", product(q, stretch), a, rounding(size) * top);
         expect_near("p", stretch, product(transposed(q), a), rounding(size) * top);
         expect_number("<Q, A>", index, inner_product(q, a, 0), sum, rounding(size) * sum);
-        expect_uniqueness(p, index, (double)s[k - 1], top, 12 * eps() * top);
+        expect_uniqueness(p, index, a, (double)s[k - 1], 12 * eps() * top);
     }
 }
 
@@ -99,7 +119,7 @@ void expect_null_vector(problem p) {
         expect_number("|v|", index, frobenius_norm(v, 0), 1, rounding(size));
         expect_number("|A v|", index, frobenius_norm(product(a, v), 0), last, error);
         /* Two zeros of the padding are exactly equal. */
-        expect_uniqueness(p, index, n > 1 ? next - last : INFINITY, next,
+        expect_uniqueness(p, index, a, n > 1 ? next - last : INFINITY,
                           n - 1 > size.rows ? 0 : error);
     }
 }

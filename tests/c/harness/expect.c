@@ -81,6 +81,15 @@ static void expect_status_at(problem solved, int64_t index, int32_t status) {
             status_of(solved, index), status);
 }
 
+void expect_same_but_for_fewer_alarms(problem actual, problem expected) {
+    for (int64_t index = 0; index < actual.status.count; index++) {
+        const int32_t spared = BSVD_STATUS_DROPPED_TERM & ~status_of(actual, index);
+        expect_status_at(actual, index, status_of(expected, index) & ~spared);
+    }
+    actual.status = ABSENT;
+    expect_same_outputs(actual, expected);
+}
+
 void expect_status(problem solved, int32_t status) {
     for (int64_t index = 0; index < solved.status.count; index++)
         expect_status_at(solved, index, status);

@@ -18,6 +18,9 @@ void expect_all_nan(const char *name, matrices m);
 /* The same bits in every output that `actual` has. */
 void expect_same_outputs(problem actual, problem expected);
 
+/* The same, but a status may lack DROPPED_TERM where the expected one has it. */
+void expect_same_but_for_fewer_alarms(problem actual, problem expected);
+
 /* Solving a solved problem again, in another way, gives the same bits. */
 void expect_repeats(problem solved, setup how);
 

@@ -45,6 +45,25 @@ problem backward_for(problem forward) {
     return with_gaussian_cotangents(problem_from(backward_op(forward.op), forward));
 }
 
+/* f = t + t^3 for t = s / sqrt(1 + |s|^2). Its Jacobian is not symmetric. */
+problem with_coupled_function(problem p) {
+    p.values = copied(p.s);
+    p.slopes = converted(filled(p.s.count, p.s.rows, p.s.rows, 0), p.s.dtype);
+    for (int64_t index = 0; index < p.s.count; index++) {
+        double sum = 1;
+        for (int64_t j = 0; j < p.s.rows; j++)
+            sum += get(p.s, index, j, 0) * get(p.s, index, j, 0);
+        for (int64_t i = 0; i < p.s.rows; i++) {
+            const double s = get(p.s, index, i, 0), t = s / sqrt(sum);
+            set(p.values, index, i, 0, t * t * t + t);
+            for (int64_t j = 0; j < p.s.rows; j++)
+                set(p.slopes, index, i, j,
+                    (3 * t * t + 1) * ((i == j) - s * get(p.s, index, j, 0) / sum) / sqrt(sum));
+        }
+    }
+    return p;
+}
+
 /* f = t + t^4 for t = s / sqrt(1 + s^2). It is bounded, and neither odd nor even; but it is odd up
  * to the third order, so that central differences are accurate at zero values too. */
 static problem with_spectrum(problem p, matrices a) {
@@ -52,6 +71,8 @@ static problem with_spectrum(problem p, matrices a) {
     p.u = svd.u;
     p.s = svd.s;
     p.vh = svd.vh;
+    if (p.slopes.cols > 1)
+        return with_coupled_function(p);
     p.values = copied(p.s);
     p.slopes = copied(p.s);
     FOR_ENTRIES(p.s, index, i, j) {

@@ -14,6 +14,10 @@ problem geometry_of(operation op, matrices a, uint32_t flags);
 /* The same cotangents, `y` and weights around another `a`. */
 problem with_matrix(problem p, matrices a);
 
+/* A spectral function's backward with an f that couples the values, whose slopes are its Jacobian.
+ * with_matrix keeps that f. */
+problem with_coupled_function(problem p);
+
 /* `op` with the options of `given` and those of its arguments that `op` takes as inputs. */
 problem problem_from(operation op, problem given);
 

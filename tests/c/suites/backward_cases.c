@@ -23,8 +23,23 @@ START_TEST(reconstruction_at_the_identity) {
     const matrices weights = gaussian(1, 4, 4, 52), expected = skew(weights);
     for (int i = 0; i < 4; i++)
         set(expected, 0, i, i, get(weights, 0, i, i));
-    expect_gradient(reconstruction_loss(solve(svd_of(identity(1, 4, 4))), weights), expected,
-                    4 * eps());
+    const problem p = solve(reconstruction_loss(solve(svd_of(identity(1, 4, 4))), weights));
+    expect_near("grad_a", p.grad_a, expected, 4 * eps());
+    expect_status(p, BSVD_STATUS_DROPPED_TERM);
+}
+END_TEST
+
+/* The last two values are far apart, though both are within rounding error of the first. */
+START_TEST(small_values_beside_a_large_one) {
+    const matrices a = DIAGONAL(3, 0.125 / eps(), 1, 0.5);
+    const matrices entry = MATRIX(3, 3, 0, 0, 0, 0, 0, 1, 0, 0, 0);
+    const matrices of_turn = scaled(skew(entry), 4.0 / 3);
+    const problem f = solve(svd_of(a));
+    expect_gradient(reconstruction_loss(f, entry), entry, 2 * eps());
+    expect_gradient(polar_loss(f, entry), of_turn, eps());
+    const problem given = {.a = a, .grad_q = entry, .grad_rotation = entry};
+    expect_gradient(problem_from(OP_POLAR_BACKWARD, given), of_turn, eps());
+    expect_gradient(problem_from(OP_ROTATION_BACKWARD, given), of_turn, eps());
 }
 END_TEST
 
@@ -84,6 +99,7 @@ END_TEST
 void backward_cases_tests(TCase *tests) {
     tcase_add_loop_test(tests, polar_factor_at_the_identity, 1, SMALL_SIDE + 3);
     tcase_add_test(tests, reconstruction_at_the_identity);
+    tcase_add_test(tests, small_values_beside_a_large_one);
     tcase_add_test(tests, frobenius_norm_at_equal_values);
     tcase_add_test(tests, largest_value_beside_equal_zeros);
     tcase_add_loop_test(tests, zero_cotangents_give_exactly_zero, 1, 11);

@@ -155,7 +155,7 @@ START_TEST(known_null_vectors) {
 }
 END_TEST
 
-/* The usual tau, from the largest value, would call the last two equal. */
+/* The last two are far below the rounding error of the largest value. */
 START_TEST(a_null_vector_tells_tiny_values_apart) {
     const int n = side_of(_i);
     const double tiny = eps() / 1024;
@@ -226,7 +226,7 @@ static void check_cutoff(shape size, double last, double rtol, bool is_kept) {
 
 START_TEST(pinv_cuts_values_up_to_its_cutoff) {
     const shape size = shape_of(_i);
-    const double usual = long_side(size) * eps();
+    const double usual = short_side(size) * eps();
     check_cutoff(size, usual * 1.01, -1, true);
     check_cutoff(size, usual * 0.99, -1, false);
     check_cutoff(size, 0.25, 0.25, false);
@@ -287,37 +287,6 @@ START_TEST(pinv_of_a_large_matrix_keeps_a_small_gradient) {
 }
 END_TEST
 
-/* The gradient of the sum of the entries of U f(S) V', for a diagonal matrix. */
-static problem spectral_gradient(matrices a, matrices values, matrices slopes) {
-    problem p = geometry_of(OP_SPECTRAL_BACKWARD, a, 0);
-    p.values = values;
-    p.slopes = slopes;
-    p.grad_y = filled(1, a.rows, a.cols, 1);
-    return p;
-}
-
-/* f = min(s, 1). The mean of the slopes is 1/2. */
-START_TEST(a_corner_between_close_values) {
-    const double step = in_float32() ? 0x1p-13 : 0x1p-23;
-    const problem p = solve(spectral_gradient(DIAGONAL(2, 1 + 15 * step, 1 - step),
-                                              VECTOR(2, 1, 1 - step), VECTOR(2, 0, 1)));
-    expect_near("grad_a", p.grad_a, MATRIX(2, 2, 0, 1.0 / 16, 1.0 / 16, 1), 2 * eps());
-    expect_status(p, 0);
-}
-END_TEST
-
-/* f is the square root, whose slope is half its quotient. */
-START_TEST(slopes_that_do_not_fit_a_tiny_value_are_reported) {
-    const double root = in_float32() ? 0x1p-10 : 0x1p-25;
-    const problem p = spectral_gradient(MATRIX(3, 2, 1, 0, 0, root * root, 0, 0),
-                                        VECTOR(2, 1, root), VECTOR(2, 0.5, 0.5 / root));
-    expect_status(solve(p), DROPPED);
-    const problem exact = solve(with_tie_rtol(p, 0));
-    expect_status(exact, 0);
-    expect_same_bits("grad_a", block(exact.grad_a, 2, 1, 1, 1), MATRIX(1, 1, 1 / root));
-}
-END_TEST
-
 void geometry_cases_tests(TCase *tests) {
     tcase_add_loop_test(tests, the_identity_is_exact, 0, LENGTH(sides) + 1);
     tcase_add_loop_test(tests, gradients_at_the_identity, 0, LENGTH(sides));
@@ -333,6 +302,4 @@ void geometry_cases_tests(TCase *tests) {
     tcase_add_test(tests, pinv_drops_a_term_at_a_tie_across_its_cutoff);
     tcase_add_loop_test(tests, the_spectral_function_that_gives_a_back, 0, LENGTH(shapes));
     tcase_add_test(tests, pinv_of_a_large_matrix_keeps_a_small_gradient);
-    tcase_add_test(tests, a_corner_between_close_values);
-    tcase_add_test(tests, slopes_that_do_not_fit_a_tiny_value_are_reported);
 }

@@ -11,6 +11,7 @@
 static problem solve_nearby(problem backward, argument input, matrices at, matrices directions,
                             double step) {
     problem p = problem_cycled(forward_for(backward), 0, directions.count);
+    p.slopes = backward.slopes; /* which tell with_matrix the kind of f */
     p.arg[input] = combined(1, cycled(at, 0, directions.count), step, directions);
     return solve(input == ARG_A ? with_matrix(p, p.a) : p);
 }
@@ -145,6 +146,18 @@ START_TEST(at_zero_values) {
 }
 END_TEST
 
+START_TEST(of_a_function_that_couples_the_values) {
+    const shape size = shapes[_i];
+    const matrices inputs[] = {ending_in(size, 1, 0.5), ending_in(size, 2, 0.5),
+                               ending_in(size, 2, 0), identity(1, size.rows, size.cols)};
+    for (int i = 0; i < LENGTH(inputs); i++) {
+        describe("%dx%d, case %d", size.rows, size.cols, i);
+        check_gradients(with_coupled_function(geometry_of(OP_SPECTRAL_BACKWARD, inputs[i], 0)),
+                        inputs[i]);
+    }
+}
+END_TEST
+
 START_TEST(of_a_truncated_inverse) {
     for (int i = 0; i < 4; i++) {
         const matrices a = ending_in(shapes[_i], 1 + i % 2, i < 2 ? 0 : 0.25);
@@ -230,6 +243,7 @@ void geometry_gradients_tests(TCase *tests) {
     tcase_add_loop_test(tests, at_distinct_and_equal_values, 0, trial_count());
     tcase_add_loop_test(tests, at_distinct_and_equal_values, all_trials() - 1, all_trials());
     tcase_add_loop_test(tests, at_zero_values, 0, AFFORDABLE(shapes));
+    tcase_add_loop_test(tests, of_a_function_that_couples_the_values, 0, AFFORDABLE(shapes));
     tcase_add_loop_test(tests, of_a_truncated_inverse, 0, AFFORDABLE(shapes));
     tcase_add_loop_test(tests, of_a_fit_at_equal_values, 2, 6);
     if (in_float32())

@@ -33,6 +33,13 @@ START_TEST(forward_and_backward) {
 }
 END_TEST
 
+START_TEST(rare_paths) {
+    const problem backward = rare_problem(_i);
+    expect_repeats(solve_on_baseline(forward_for(backward)), (setup){.exact = true});
+    expect_repeats(solve_on_baseline(backward), (setup){.exact = true});
+}
+END_TEST
+
 /* Each number of dimensions that has a kernel, with two whole spans, and with a short one. */
 START_TEST(sums_of_points) {
     for (int n = 300; n <= 512; n += 212) {
@@ -53,6 +60,7 @@ END_TEST
 
 void geometry_kernels_tests(TCase *tests) {
     tcase_add_loop_test(tests, forward_and_backward, 0, all_trials());
+    tcase_add_loop_test(tests, rare_paths, 0, rare_count());
     tcase_add_loop_test(tests, sums_of_points, 2, 9);
     tcase_add_test(tests, empty_sides);
 }

@@ -150,6 +150,7 @@ START_TEST(float32_agrees_with_float64) {
 }
 END_TEST
 
+/* Zeros may be what is left of a term at a tie, so only they can raise the alarm for it. */
 static void check_absent_cotangents(problem forward) {
     const problem all = random_backward_of(forward, 71);
     for (int missing = 1; missing < 8; missing++) {
@@ -162,7 +163,7 @@ static void check_absent_cotangents(problem forward) {
         }
         detail("grad_u %ldx%ld, grad_s %ld, grad_vh %ldx%ld", absent.grad_u.rows,
                absent.grad_u.cols, absent.grad_s.rows, absent.grad_vh.rows, absent.grad_vh.cols);
-        expect_same_outputs(solve(absent), solve(zero));
+        expect_same_but_for_fewer_alarms(solve(absent), solve(zero));
     }
 }
 

@@ -52,6 +52,11 @@ static problem narrowed(problem wide, bsvd_dtype type, argument_set narrow) {
     return p;
 }
 
+/* The rounding of a 16-bit cotangent is no dropped term, so such a one raises fewer alarms. */
+static void expect_rounded(problem expected, setup how) {
+    expect_same_but_for_fewer_alarms(solve_with(expected, how), expected);
+}
+
 #define ALL (~(argument_set)0)
 
 static void negate_pair(problem p, int64_t index, int64_t number) {
@@ -168,13 +173,14 @@ static int resign_null_vectors(problem p, bsvd_dtype type) {
 
 START_TEST(geometry_is_the_rounded_float32_one) {
     const bsvd_dtype type = type_of(_i / 3 + _i);
-    const problem backward = assorted_trial(trial_of(_i));
+    /* The pseudo-inverse's default cutoff depends on the type. */
+    const problem backward = with_pinv_rtol(assorted_trial(trial_of(_i)), 32 * eps());
     for (int turn = 0; turn < 2; turn++) {
         const problem wide = solved_in_float32(turn ? backward : forward_for(backward), type);
         detail("%s in %s", operation_name(wide.op), dtype_name(type));
         if (forward_op(wide.op) == OP_NULL_VECTOR)
             resign_null_vectors(wide, type);
-        expect_repeats(narrowed(wide, type, ALL),
+        expect_rounded(narrowed(wide, type, ALL),
                        (setup){.inputs = turn ? UNALIGNED : ROW_MAJOR, .outputs = UNALIGNED});
     }
 }

@@ -20,7 +20,7 @@ static const int inner_lengths[] = {1,    3,    63,   64,     65,     200,
 enum { SVD_AND_MATMUL_LINES = 2 * LENGTH(shapes) + LENGTH(inner_lengths), LINE_SIZE = 80 };
 
 /* For each precision. */
-static int line_count(void) { return SVD_AND_MATMUL_LINES + all_trials(); }
+static int line_count(void) { return SVD_AND_MATMUL_LINES + all_trials() + rare_count(); }
 
 static uint64_t hash_outputs(uint64_t hash, problem solved) {
     for (argument which = 0; which < ARG_COUNT; which++)
@@ -47,8 +47,7 @@ static uint64_t hash_product(int inner) {
     return hash_outputs(HASH_START, solve(p));
 }
 
-static uint64_t hash_geometry(trial t) {
-    const problem backward = assorted_trial(t);
+static uint64_t hash_geometry(problem backward) {
     return hash_outputs(hash_outputs(HASH_START, solve(forward_for(backward))), solve(backward));
 }
 
@@ -59,9 +58,14 @@ static void compute_line(int number, char line[LINE_SIZE]) {
         const bool backward = number >= LENGTH(shapes);
         snprintf(line, LINE_SIZE, "%016lx %s %s %dx%d", hash_decompositions(size, backward), type,
                  backward ? "backward" : "svd", size.rows, size.cols);
+    } else if (number >= SVD_AND_MATMUL_LINES + all_trials()) {
+        const int rare = number - SVD_AND_MATMUL_LINES - all_trials();
+        const problem p = rare_problem(rare);
+        snprintf(line, LINE_SIZE, "%016lx %s %s %dx%d", hash_geometry(p), type, rare_name(rare),
+                 problem_shape(p).rows, problem_shape(p).cols);
     } else if (number >= SVD_AND_MATMUL_LINES) {
         const trial t = trial_of(number - SVD_AND_MATMUL_LINES);
-        snprintf(line, LINE_SIZE, "%016lx %s %s %dx%d, flags %u", hash_geometry(t), type,
+        snprintf(line, LINE_SIZE, "%016lx %s %s %dx%d, flags %u", hash_geometry(assorted_trial(t)), type,
                  operation_name(t.op) + strlen("bsvd_"), t.size.rows, t.size.cols, t.flags);
     } else {
         const int inner = inner_lengths[number - 2 * LENGTH(shapes)];

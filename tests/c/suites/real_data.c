@@ -4,6 +4,8 @@
 #include "support/bounds.h"
 #include "support/npy.h"
 
+enum { EIGHT_POINT = 4 };
+
 /* The sums are of all values of the finite matrices, by LAPACK in float64, to ten digits. */
 static const struct file {
     const char *name;
@@ -14,7 +16,7 @@ static const struct file {
     {"depth_patches_9x3", 19200, 3687, 1609.067108},
     {"depth_covariances_3x3", 19200, 3687, 735.0531895},
     {"triangulation_4x4", 14558, 0, 175847350.7},
-    {"eight_point_8x9", 3280, 0, 9.522223792e10},
+    [EIGHT_POINT] = {"eight_point_8x9", 3280, 0, 9.522223792e10},
     {"deformation_3x3", 2930, 0, 8842.855367},
     {"protein_304x3", 38, 0, 8350.572088},
 };
@@ -73,9 +75,29 @@ START_TEST(forward_and_backward) {
 }
 END_TEST
 
+/* The gradient of <W, U S Vh> is W. The eighth value of these systems is mostly below the rounding
+ * of the first, and yet float32 determines it in all but a few. */
+START_TEST(the_gradient_of_an_eight_point_system) {
+    const matrices a = load(&files[EIGHT_POINT]), weights = gaussian(a.count, a.rows, a.cols, 132);
+    const problem p = solve(reconstruction_loss(solve(svd_of(a)), weights));
+    int64_t flagged = 0;
+    for (int64_t index = 0; index < a.count; index++) {
+        detail("matrix %ld", index);
+        if (status_of(p, index) == BSVD_STATUS_DROPPED_TERM)
+            flagged++;
+        else
+            expect_relatively_near("grad_a", matrices_view(&p.grad_a, index, 1),
+                                   matrices_view(&weights, index, 1), 8 * eps());
+    }
+    require(200 * flagged < a.count, "%ld matrices have dropped a term", flagged);
+}
+END_TEST
+
 void real_data_tests(TCase *tests) {
-    if (data_folder())
+    if (data_folder()) {
         tcase_add_loop_test(tests, forward_and_backward, 0, LENGTH(files));
-    else if (in_float32())
+        tcase_add_test(tests, the_gradient_of_an_eight_point_system);
+    } else if (in_float32()) {
         skip_aloud("real_data needs BSVD_DATA, a folder that holds matrices/");
+    }
 }

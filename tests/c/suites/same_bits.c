@@ -92,6 +92,19 @@ START_TEST(on_every_path) {
 }
 END_TEST
 
+static void expect_same_in_any_company(problem p) {
+    expect_repeats(p, (setup){.context = &baseline});
+    for (int first = 0; first < smaller(problem_count(p), SAMPLE_MATRICES); first++)
+        expect_repeats(problem_cycled(p, first, 1), (setup){0});
+    expect_repeats(problem_cycled(p, 2, problem_count(p) + 1),
+                   (setup){.inputs = BATCH_INNERMOST, .outputs = REVERSED});
+}
+
+START_TEST(on_the_rare_paths) {
+    check_both_directions(rare_problem(_i), expect_same_in_any_company);
+}
+END_TEST
+
 static void add_for_samples(TCase *tests, int first, int end) {
     tcase_add_loop_test(tests, alone_and_anywhere_in_a_batch, first, end);
     tcase_add_loop_test(tests, among_copies_of_itself, first, end);
@@ -105,4 +118,5 @@ void same_bits_tests(TCase *tests) { add_for_samples(tests, 0, sample_count()); 
 void geometry_same_bits_tests(TCase *tests) {
     add_for_samples(tests, FIRST_GEOMETRY_SAMPLE, geometry_samples_end());
     tcase_add_loop_test(tests, on_every_path, 0, trial_count());
+    tcase_add_loop_test(tests, on_the_rare_paths, 0, rare_count());
 }

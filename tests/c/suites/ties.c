@@ -51,10 +51,11 @@ static void check_gap(int side, double scale, double gap, uint32_t flags, double
 
 START_TEST(values_within_the_threshold_are_tied) {
     static const double scales[] = {1, 0x1p-80, 0x1p80};
+    const double width = fmax(4, 2 * sqrt(sides[_i]));
     for (int i = 0; i < LENGTH(scales); i++) {
         check_gap(sides[_i], scales[i], 0, 0, 0, true);
-        check_gap(sides[_i], scales[i], 16 * eps(), 0, 0, true);
-        check_gap(sides[_i], scales[i], 17 * eps(), 0, 0, false);
+        check_gap(sides[_i], scales[i], floor(width) * eps(), 0, 0, true);
+        check_gap(sides[_i], scales[i], floor(width + 1) * eps(), 0, 0, false);
         check_gap(sides[_i], scales[i], 0, BSVD_TIE_RTOL_SET, 0, true);
         check_gap(sides[_i], scales[i], eps(), BSVD_TIE_RTOL_SET, 0, false);
         check_gap(sides[_i], scales[i], 0x1p-7, BSVD_TIE_RTOL_SET, 0.01, true);
@@ -98,8 +99,7 @@ START_TEST(a_zero_value_has_no_reciprocal) {
     check_outside_span(two_values[_i], 0, 0, 0, 1, 0);
     check_outside_span(two_values[_i], 0, 1, 0, 0, BSVD_STATUS_DROPPED_TERM);
     check_outside_span(two_values[_i], 0, 1, BSVD_TIE_RTOL_SET, 0, BSVD_STATUS_DROPPED_TERM);
-    check_outside_span(two_values[_i], 16 * eps(), 1, 0, 0, BSVD_STATUS_DROPPED_TERM);
-    check_outside_span(two_values[_i], 32 * eps(), 1, 0, 1 / (32 * eps()), 0);
+    check_outside_span(two_values[_i], eps() * eps(), 1, 0, 1 / (eps() * eps()), 0);
     check_outside_span(two_values[_i], eps() * eps(), 1, BSVD_TIE_RTOL_SET, 1 / (eps() * eps()), 0);
 }
 END_TEST
@@ -198,6 +198,63 @@ START_TEST(a_loss_of_the_basis_of_extra_columns_drops_a_term) {
 }
 END_TEST
 
+/* The cotangent of a loss of the span of the last four rows, by arithmetic that loses digits. */
+START_TEST(noise_in_a_cotangent_raises_no_alarm) {
+    const problem f = solve(full_svd_of(gaussian(40, 5, 9, 90)));
+    const matrices any = gaussian(40, 9, 9, 91), noise = gaussian(40, 9, 9, 92);
+    const matrices exact = product(f.vh, combined(1, any, 1, transposed(any)));
+    const matrices last_rows = DIAGONAL(9, 0, 0, 0, 0, 0, 1, 1, 1, 1);
+    for (int wrong = 0; wrong < 2; wrong++) {
+        const double error = wrong ? 0.1 : (in_float32() ? 1e2 : 1e5) * eps();
+        describe("errors of %g", error);
+        const matrices grad_vh = product(last_rows, combined(1, exact, error, noise));
+        expect_status(solve(backward_of(f, ABSENT, ABSENT, grad_vh)),
+                      wrong ? BSVD_STATUS_DROPPED_TERM : 0);
+    }
+}
+END_TEST
+
+static const shape measured[] = {{3, 3},  {9, 3},   {8, 9},    {16, 16},  {32, 32},
+                                 {33, 3}, {300, 6}, {48, 48}, {200, 40}, {128, 128}};
+
+static int count_for(shape size) { return short_side(size) > 9 ? 2 : 100; }
+
+/* No term is divided by a gap that is only rounding error. Equal values part furthest, for their
+ * thresholds, in a matrix that is nearly diagonal. */
+START_TEST(the_thresholds_cover_equal_values) {
+    const shape size = measured[_i];
+    const int count = count_for(size);
+    for (int dense = 0; dense < 2; dense++) {
+        describe("%dx%d, %s", size.rows, size.cols, dense ? "dense" : "nearly diagonal");
+        const matrices near = combined(1, identity(count, size.rows, size.cols), dense ? 1 : 0.01,
+                                       gaussian(count, size.rows, size.cols, 93));
+        const matrices q = solve(geometry_of(OP_POLAR, converted(near, BSVD_FLOAT64), 0)).q;
+        const problem f = solve(svd_of(converted(scaled(q, 1.1), precision)));
+        const problem p = solve(random_backward_of(f, 94));
+        expect_status(p, BSVD_STATUS_DROPPED_TERM);
+        expect_near("grad_a", p.grad_a, zeros_like(f.a), 8);
+    }
+}
+END_TEST
+
+/* Nor by a value that is, whatever the scales of the rows and the columns. */
+START_TEST(the_thresholds_cover_zero_values) {
+    const shape size = measured[_i];
+    const int count = count_for(size), rank = short_side(size) - 1;
+    const matrices plain = product(gaussian(count, size.rows, rank, 95),
+                                   gaussian(count, rank, size.cols, 96));
+    for (int grading = 0; grading < 4; grading++) {
+        describe("%dx%d, grading %d", size.rows, size.cols, grading);
+        const matrices a = copied(plain);
+        FOR_ENTRIES(a, index, i, j) {
+            const int64_t exponent = (grading & 1 ? i * 5 % 13 : 0) + (grading & 2 ? j * 7 % 11 : 0);
+            set(a, index, i, j, ldexp(get(a, index, i, j), -(int)exponent));
+        }
+        expect_status(solve(geometry_of(OP_POLAR, a, 0)), BSVD_STATUS_NOT_UNIQUE);
+    }
+}
+END_TEST
+
 START_TEST(gradients_are_finite_for_every_family) {
     const shape size = {sides[_i], sides[(_i + 1) % LENGTH(sides)]};
     for (family kind = 0; kind < FAMILY_COUNT; kind++) {
@@ -227,5 +284,8 @@ void ties_tests(TCase *tests) {
     tcase_add_loop_test(tests, only_a_loss_that_sees_inside_a_cluster_drops_a_term, 0,
                         LENGTH(sides));
     tcase_add_loop_test(tests, a_loss_of_the_basis_of_extra_columns_drops_a_term, 0, 2);
+    tcase_add_test(tests, noise_in_a_cotangent_raises_no_alarm);
+    tcase_add_loop_test(tests, the_thresholds_cover_equal_values, 0, AFFORDABLE(measured));
+    tcase_add_loop_test(tests, the_thresholds_cover_zero_values, 0, AFFORDABLE(measured));
     tcase_add_loop_test(tests, gradients_are_finite_for_every_family, 0, LENGTH(sides));
 }
