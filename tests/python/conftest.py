@@ -15,6 +15,7 @@ from bsvd._torch.memory import MEMORY
 pytest.register_assert_rewrite("example_support", "frameworks", "support")
 
 from frameworks import framework  # noqa: E402, F401
+from modes import mode  # noqa: E402, F401
 
 _CUDA = pytest.param("cuda", marks=pytest.mark.gpu)
 

@@ -1,0 +1,47 @@
+"""A fixture that differentiates a function in each mode of PyTorch and of JAX."""
+
+from collections.abc import Callable
+from types import ModuleType
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+import torch
+
+from support import host, to
+
+
+class Mode(NamedTuple):
+    xp: ModuleType
+    wrap: Callable
+    jacobian: Callable
+    """From a function of one array to another."""
+
+    def __call__(self, function, a, order=1):
+        for _ in range(order):
+            function = self.jacobian(function)
+        return host(function(self.wrap(np.asarray(a))))
+
+
+def _by_autograd(function):
+    return lambda a: torch.autograd.functional.jacobian(function, a, create_graph=True)
+
+
+_TORCH = {"autograd": _by_autograd, "jacrev": torch.func.jacrev, "jacfwd": torch.func.jacfwd}
+_ON_GPU = [pytest.param(("cuda", name), marks=pytest.mark.gpu) for name in ("autograd", "jacfwd")]
+
+
+@pytest.fixture(
+    params=[*(("cpu", name) for name in _TORCH), ("jax", "jacrev"), ("jax", "jacfwd"), *_ON_GPU],
+    ids=" ".join,
+)
+def mode(request):
+    where, name = request.param
+    if where != "jax":
+        yield Mode(torch, lambda a: to(where, a), _TORCH[name])
+        return
+    jax = pytest.importorskip("jax")
+    before = jax.config.jax_enable_x64
+    jax.config.update("jax_enable_x64", True)
+    yield Mode(jax.numpy, lambda a: jax.device_put(a, jax.devices("cpu")[0]), getattr(jax, name))
+    jax.config.update("jax_enable_x64", before)

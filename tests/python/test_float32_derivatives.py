@@ -1,0 +1,115 @@
+"""Every operation's float32 derivatives against float64's on the same numbers, on hard input."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+
+import bsvd
+from support import gaussian, host, orthonormal, thin_svd, to, with_values
+
+COUNT, EPS = 24, np.finfo(np.float32).eps
+
+
+def _graded(m, n, seed):
+    """Each column, or each row, is 300 times the next. The entries determine every value."""
+    base = with_values(m, n, np.linspace(2, 1, min(m, n)), seed)
+    if m > n or (m == n and seed % 2):
+        return base * 300.0 ** -np.arange(n)
+    return base * 300.0 ** -np.arange(m)[:, None]
+
+
+def _with(values):
+    return lambda m, n, seed: with_values(m, n, values(seed)[-min(m, n) :], 3 * seed)
+
+
+FAMILIES = {
+    "graded": _graded,
+    "tied": _with(lambda seed: [2, 2, 2 if seed % 2 else 1, 1]),
+    "nearly tied": _with(lambda seed: [2, 2 - 2.0**-seed, 2 - 2.0 ** (1 - seed) * (seed > 0), 0.5]),
+    "deficient": _with(lambda seed: [2, 1.5, 1 if seed % 2 else 1.5, 0]),
+}
+
+
+def orthogonal_factor(a):
+    u, _, vh = thin_svd(a)
+    return bsvd.matmul(u, vh)
+
+
+def isotropic(s):
+    return s * (1 + (s * s).sum(-1, keepdim=True) / 8) - s**3 / 4
+
+
+SQUARE, ANY = [(4, 4)], [(4, 4), (6, 4), (4, 5)]
+FULL_RANK = ["graded", "tied", "nearly tied"]
+# The function, its shapes, and the families on which it is smooth.
+OPERATIONS = {
+    "svdvals": (lambda a: bsvd.svdvals(a).square().sum(-1), ANY, list(FAMILIES)),
+    "svd": (orthogonal_factor, ANY, FULL_RANK),
+    "nearest_rotation": (bsvd.nearest_rotation, SQUARE, list(FAMILIES)),
+    "polar": (lambda a: bsvd.polar(a).Q, ANY, FULL_RANK),
+    "null_vector": (bsvd.null_vector, ANY, ["graded", "nearly tied", "deficient"]),
+    "pinv": (partial(bsvd.pinv, rtol=0), ANY, FULL_RANK),
+    "pinv, truncated": (partial(bsvd.pinv, rtol=1e-4), ANY, ["deficient"]),
+    "spectral": (partial(bsvd.spectral, f=isotropic), ANY, list(FAMILIES)),
+    "spectral, root": (partial(bsvd.spectral, f=torch.sqrt), ANY, FULL_RANK),
+}
+CASES = [
+    pytest.param(function, shape, family, id=f"{name}, {shape}, {family}")
+    for name, (function, shapes, families) in OPERATIONS.items()
+    for shape in shapes
+    for family in families
+    if (name, shape, family) != ("null_vector", (4, 5), "deficient")
+]
+
+
+def derivatives(function, point, second):
+    """The gradient, the tangent, and perhaps the product of the Hessian with a vector."""
+
+    def like(x, seed):
+        return torch.tensor(gaussian(*x.shape, dtype=np.float32, seed=seed)).to(x)
+
+    def gradient(x):
+        y, pullback = torch.func.vjp(function, x)
+        return pullback(like(y, 1))[0]
+
+    direction = (like(point, 2),)
+    found = [gradient(point), torch.func.jvp(function, (point,), direction)[1]]
+    return found + [torch.func.jvp(gradient, (point,), direction)[1]] if second else found
+
+
+def errors(function, device, a, second):
+    """For each derivative, the median and the largest relative error over the batch."""
+    pairs = (derivatives(function, to(device, x), second) for x in (np.float32(a), np.float64(np.float32(a))))
+    found = []
+    for single, double in zip(*pairs, strict=True):
+        single, double = (np.float64(host(x)).reshape(len(a), -1) for x in (single, double))
+        found.append((np.linalg.norm(single - double, axis=1) / np.linalg.norm(double, axis=1)).max())
+    return found
+
+
+@pytest.mark.parametrize(("function", "shape", "family"), CASES)
+def test_matrices(device, function, shape, family):
+    a = np.stack([FAMILIES[family](*shape, seed) for seed in range(COUNT)])
+    print("ERR", ["%.1e" % x for x in errors(function, device, a, True)])
+
+
+def _cloud(extents, seed):
+    x = np.linalg.qr(gaussian(12, 3, seed=seed) - gaussian(12, 3, seed=seed).mean(0))[0]
+    return x * extents @ orthonormal(3, 3, seed).T
+
+
+CLOUDS = {
+    "graded": lambda seed: [1000, 1, 0.5],
+    "tied": lambda seed: [1, 1, 1],
+    "nearly tied": lambda seed: [1, 1 - 2.0**-seed / 2, 0.5],
+    "deficient": lambda seed: [2, 1, 0],
+}
+
+
+@pytest.mark.parametrize("extents", CLOUDS.values(), ids=CLOUDS.keys())
+def test_procrustes(device, extents):
+    x = np.stack([_cloud(extents(seed), seed) for seed in range(COUNT)])
+    both = np.stack([x, x @ orthonormal(3, 3, COUNT).T], 1)
+    print("ERR", ["%.1e" % x for x in errors(lambda z: bsvd.procrustes(z[:, 0], z[:, 1], scale=True).rotation, device, both, True)])
