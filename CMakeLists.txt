@@ -7,7 +7,7 @@ project(bsvd VERSION ${CMAKE_MATCH_1}.${CMAKE_MATCH_2}.${CMAKE_MATCH_3} LANGUAGE
 
 set(BSVD_CUDA AUTO CACHE STRING "Build the CUDA back end: AUTO (if nvcc is found), ON or OFF")
 set_property(CACHE BSVD_CUDA PROPERTY STRINGS AUTO ON OFF)
-option(BSVD_ALL_GPUS "Build for Turing to Blackwell, and not for the GPU at hand" OFF)
+option(BSVD_ALL_GPUS "Build for every GPU that nvcc knows from Turing on, not the one at hand" OFF)
 option(BSVD_SIMD "Build the CPU's SIMD kernels; without them it is slower, with the same bits" ON)
 option(BSVD_INSTALL "Make install rules" ${PROJECT_IS_TOP_LEVEL})
 option(BSVD_BUILD_TESTS "Build the tests (needs check, LAPACKE and OpenBLAS)" OFF)

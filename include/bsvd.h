@@ -75,7 +75,7 @@ enum bsvd_status_flags {
     BSVD_STATUS_NOT_UNIQUE = 8,    /* other results are as good (the SVD does not report this) */
     BSVD_STATUS_OVERFLOW = 16,     /* an output is too large for its type: it holds infinity, and
                                       any but S may hold NaN too */
-    BSVD_STATUS_DROPPED_TERM = 32  /* the tie rule dropped a gradient term that was not zero */
+    BSVD_STATUS_DROPPED_TERM = 32  /* the gradient may lack a term: values are equal or zero */
 };
 
 /* The flags that leave a matrix without a result, with room for later ones. */
@@ -139,8 +139,9 @@ enum bsvd_isas {
 };
 
 /* A NULL context means the CPU with every default. Zero is the default of each field but `size`. No
- * field changes a result. The variables BSVD_ISA and BSVD_NUM_THREADS, and the number of cores, are
- * read once in a process.
+ * field changes a result. The default number of threads is BSVD_NUM_THREADS, where 0 means every
+ * core. Without that variable it is the least of the cores that the process may use, its cgroup's
+ * CPU quota and OMP_NUM_THREADS. All these, and BSVD_ISA, are read once in a process.
  *
  * A CUDA call queues its work on `stream` and returns: the data, status and workspace must last
  * until that is done. It neither allocates nor synchronises, and can be captured in a graph. It
@@ -153,7 +154,7 @@ typedef struct bsvd_context {
     size_t size;            /* sizeof(bsvd_context): later releases may add fields */
     bsvd_backend backend;   /* BSVD_CPU or BSVD_CUDA */
     int32_t device;         /* CUDA: the GPU's number; 0 is GPU 0, not the current one */
-    int32_t threads;        /* CPU: the most to use; 0 is BSVD_NUM_THREADS, or else every core */
+    int32_t threads;        /* CPU: the most to use; 0 is the default above */
     bsvd_isa isa;           /* CPU: the instruction set */
     void *stream;           /* CUDA: a cudaStream_t of `device`; NULL is the legacy default one */
     void *workspace;        /* scratch on the device that runs the call, aligned to 16 bytes */
@@ -189,16 +190,21 @@ enum bsvd_option_flags {
 
 /* NULL options mean every default. Zero is the default of each field but `size`. An operation
  * ignores the valid options of other operations, unless it says otherwise, so one struct can serve
- * a forward and its backward. */
+ * a forward and its backward.
+ *
+ * For gradients and BSVD_STATUS_NOT_UNIQUE, values within a threshold tau of each other count as
+ * equal, and one within tau of zero as zero. By default each value has its own tau, a few times its
+ * rounding error, and a pair has the larger of its two (docs/numerics.md). eps is float32's for the
+ * 16-bit types. */
 typedef struct bsvd_options {
     size_t size;        /* sizeof(bsvd_options): later releases may add fields */
     uint32_t flags;     /* an OR of bsvd_option_flags */
     int32_t max_sweeps; /* the Jacobi sweep limit; 0 is one that finite input does not reach; a
                            matrix that it stops has one factor that is not yet orthogonal */
-    double tie_rtol;    /* for gradients and BSVD_STATUS_NOT_UNIQUE: values that are within tau,
-                           this times the largest, count as equal; the default is 16 eps */
-    double pinv_rtol;   /* bsvd_pinv: values up to this times the largest count as zero; the
-                           default is max(m, n) eps, where a 16-bit type has float32's eps */
+    double tie_rtol;    /* makes every tau this times the largest value */
+    double pinv_rtol;   /* bsvd_pinv: values up to this times the largest count as zero; by default
+                           those up to min(m, n) eps times it, or within the rounding of a 16-bit
+                           input */
 } bsvd_options;
 
 static inline bsvd_options bsvd_default_options(void) {
@@ -211,7 +217,8 @@ static inline bsvd_options bsvd_default_options(void) {
 /* A = U diag(S) Vh for each m x n matrix, where k = min(m, n) is at most 512:
  *
  *     u    m x k (thin) or m x m (full), orthonormal columns
- *     s    k values, descending; one below 2^-90 (float64: 2^-960) of the largest entry is 0
+ *     s    k values, descending; one below about 2^-150 (float64: 2^-1490) of the largest entry is
+ *          0, or below 2^-90 (2^-960) if the matrix is so long that it takes a QR first
  *     vh   k x n (thin) or n x n (full), orthonormal rows; in each row the entry of largest
  *          magnitude (the first, on a tie) is positive, but for the last row under BSVD_SIGNED
  *
@@ -225,8 +232,10 @@ BSVD_API bsvd_code bsvd_svd(const bsvd_context *context, const bsvd_batch *a, co
 /* The gradient `grad_a` (m x n) of a loss, from the factors that bsvd_svd gave (thin or full,
  * signed or not) and the loss's gradients with respect to them. Each of `grad_u`, `grad_s` and
  * `grad_vh` has the shape of its factor, or is NULL, which stands for zeros. The result is finite
- * at repeated and zero values. A NULL `grad_a` is skipped. The default tie threshold is float32's
- * for 16-bit types too, so give the factors of a 16-bit matrix as float32. */
+ * at repeated and zero values. DROPPED_TERM says that it may lack a term there. Give `grad_s` if
+ * the loss reads S, even as zeros, and NULL if not: some lost terms show only in that. A NULL
+ * `grad_a` is skipped. Rounding to 16 bits spoils the gaps between values, so give the factors of
+ * a 16-bit matrix as float32. */
 BSVD_API bsvd_code bsvd_svd_backward(const bsvd_context *context, const bsvd_batch *u,
                                      const bsvd_batch *s, const bsvd_batch *vh,
                                      const bsvd_batch *grad_u, const bsvd_batch *grad_s,
@@ -271,8 +280,8 @@ BSVD_API bsvd_code bsvd_polar_backward(const bsvd_context *context, const bsvd_b
 
 /* The unit vector `v` of length n, at least 1, that makes |A v| least: the last row of the full Vh,
  * bit for bit. With S padded by zeros to length n, NOT_UNIQUE if the last two values are equal to
- * within tau or their own rounding error. Here tau is tie_rtol times the last value but one, since
- * small values can be accurate. */
+ * within tau. A given tie_rtol is relative to the last value but one, and can only widen that test.
+ */
 BSVD_API bsvd_code bsvd_null_vector(const bsvd_context *context, const bsvd_batch *a,
                                     const bsvd_batch *v, int32_t *status,
                                     const bsvd_options *options);
@@ -282,7 +291,7 @@ BSVD_API bsvd_code bsvd_null_vector_backward(const bsvd_context *context, const 
 
 /* The pseudo-inverse `inverse` (n x m), with the cutoff options.pinv_rtol. The gradient is that of
  * the truncated matrix's inverse. It drops a term only if a value that is kept and one that is cut
- * differ by at most tie_rtol times the former. */
+ * count as equal. A given tie_rtol is relative to the former. */
 BSVD_API bsvd_code bsvd_pinv(const bsvd_context *context, const bsvd_batch *a,
                              const bsvd_batch *inverse, int32_t *status,
                              const bsvd_options *options);
@@ -290,12 +299,15 @@ BSVD_API bsvd_code bsvd_pinv_backward(const bsvd_context *context, const bsvd_ba
                                       const bsvd_batch *grad_inverse, const bsvd_batch *grad_a,
                                       int32_t *status, const bsvd_options *options);
 
-/* Y = U diag(f(S)) Vh (m x n) for one scalar function f. Call bsvd_svd, signed or not, and pass its
- * factors, in their order, with `values`, the k numbers f(s_i). The backward also takes `slopes`,
- * the f'(s_i). It gives the whole gradient with respect to A, exact at equal values, and at zero
- * ones if f(0) = 0. Values within tau of each other or of zero get slopes, with DROPPED_TERM if
- * those do not fit them. `grad_values` is the gradient with respect to `values`, for the parameters
- * of f: do not add it to `grad_a`. Give the factors of a 16-bit matrix as float32. */
+/* Y = U diag(f(S)) Vh (m x n), where f takes a matrix's k values to k numbers. Call bsvd_svd,
+ * signed or not, and pass its factors, in their order, with `values`, the numbers f(S). Give the
+ * factors of a 16-bit matrix as float32.
+ *
+ * The backward also takes `slopes`: the k x k Jacobian, with df_i / ds_j in row i and column j, or
+ * just its diagonal as a vector if each f_i depends on s_i alone. It gives the whole gradient with
+ * respect to A. That is exact at equal values if f treats them alike, and at zero ones if f is zero
+ * there. Where f jumps at such values, the status has DROPPED_TERM. `grad_values` is the gradient
+ * with respect to `values`, for the parameters of f: do not add it to `grad_a`. */
 BSVD_API bsvd_code bsvd_spectral(const bsvd_context *context, const bsvd_batch *u,
                                  const bsvd_batch *vh, const bsvd_batch *values,
                                  const bsvd_batch *y, int32_t *status, const bsvd_options *options);
@@ -315,7 +327,8 @@ BSVD_API bsvd_code bsvd_spectral_backward(const bsvd_context *context, const bsv
  * A point of weight zero is ignored even if it is not finite, and its gradient is zero. That of its
  * weight is the one-sided derivative, or zero if that is not finite. INVALID if a weight is
  * negative or none is positive. NOT_UNIQUE as for bsvd_nearest_rotation of the covariance, as with
- * collinear points, or if a scale is to be fitted to `x` that all coincide; c is then 1. */
+ * points that are collinear to within their rounding, or if a scale is to be fitted to `x` that all
+ * coincide; c is then 1. */
 BSVD_API bsvd_code bsvd_procrustes(const bsvd_context *context, const bsvd_batch *x,
                                    const bsvd_batch *y, const bsvd_batch *weights,
                                    const bsvd_batch *rotation, const bsvd_batch *translation,

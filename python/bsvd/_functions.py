@@ -202,7 +202,8 @@ def svd_backward(
 ) -> Array:
     """The gradient of a loss with respect to A, from its gradients with respect to A's factors.
 
-    The result is finite at repeated and zero values.
+    The result is finite at repeated and zero values. The status is DROPPED_TERM if it may lack a
+    term there.
 
     The gradients take the factors' type, but float32 mixes with one 16-bit type. Prefer float32
     factors: rounding to 16 bits spoils the gaps between close values, which the gradient divides
@@ -213,11 +214,12 @@ def svd_backward(
         s: S, likewise.
         vh: Vh, likewise.
         grad_u: The loss's gradient with respect to `u`, of the same shape. None stands for zeros.
-        grad_s: The same for `s`.
+        grad_s: The same for `s`. For a right status give it, even as zeros, if the loss reads S.
         grad_vh: The same for `vh`.
         return_info: Whether to return `(result, info)`, with the `Status` of each matrix.
         tie_rtol: Values closer than this times the largest count as equal, and a term that would
-            divide by their difference is dropped. None means 16 eps, and 0 is allowed.
+            divide by their difference is dropped. 0 is allowed. With None, each value is judged by
+            its own rounding error.
         noise_rule: Whether to drop numerators that are only rounding error. Without it the result
             is linear in the three gradients, but less accurate at nearly equal values.
 

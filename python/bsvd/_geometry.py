@@ -39,7 +39,7 @@ def nearest_rotation(
         a: Matrices of shape (..., n, n).
         return_info: Whether to return `(result, info)`, with the `Status` of each matrix.
         tie_rtol: Values closer than this times the largest count as equal, for the status and the
-            derivatives. None means 16 eps, and 0 is allowed.
+            derivatives. 0 is allowed. With None, each value is judged by its own rounding error.
         max_sweeps: As in `svd`.
 
     Returns:
@@ -211,16 +211,16 @@ def spectral(
     tie_rtol: float | None = None,
     max_sweeps: int | None = None,
 ) -> Any:
-    """U diag(f(S)) Vh: each matrix with a scalar function applied to its singular values.
+    """U diag(f(S)) Vh: each matrix with a function applied to its singular values.
 
-    Its derivatives are exact at equal values, and at zero ones if f(0) = 0. They take the slopes of
-    f from the framework, and reach the parameters that f uses.
+    Its derivatives are exact at equal values if f treats them alike, and at zero ones if f is zero
+    there. They take f's Jacobian from the framework, and reach the parameters that f uses.
 
     Args:
         a: Matrices of shape (..., m, n).
         f: Called once with S, of shape (..., min(m, n)), which is float32 if `a` has 16 bits. It
-            returns an array of that shape and type. It must apply one function to each value of a
-            matrix separately, but the function may differ between matrices.
+            returns an array of that shape. It may couple the values of a matrix, and differ between
+            matrices, but one matrix's result must not depend on another's values.
         signed: As in `svd`: the last value has the sign of det A.
         return_info: Whether to return `(result, info)`, with the `Status` of each matrix. It is
             NOT_FINITE also where f(S) is not finite, and OVERFLOW also where S is too large.
@@ -278,14 +278,15 @@ def pinv(
 
     Args:
         a: Matrices of shape (..., m, n).
-        rtol: Singular values up to this times the largest count as zero. None means max(m, n) eps.
+        rtol: Singular values up to this times the largest count as zero. None means min(m, n) eps,
+            and also cuts values that are only the rounding of a 16-bit `a`.
         hermitian: As in `svd`.
         atol: Singular values up to this count as zero too. Unless it is None or the number 0, the
             default of `rtol` is 0, as in PyTorch.
         rcond: NumPy's older name for `rtol`.
         return_info: Whether to return `(result, info)`, with the `Status` of each matrix.
         tie_rtol: A derivative drops a term if a value that is kept and one that is cut differ by at
-            most this times the former. None means 16 eps.
+            most this times the former. None means by their own rounding error.
         max_sweeps: As in `svd`.
         A: As in `svd`.
         out: As in `svd`: one array.

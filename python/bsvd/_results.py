@@ -39,7 +39,11 @@ NO_RESULT_MASK: Final = 0x7F000003
 
 
 class DroppedTermWarning(RuntimeWarning):
-    """A derivative that PyTorch or JAX took has the status DROPPED_TERM for some matrix."""
+    """A derivative that PyTorch or JAX took has the status DROPPED_TERM for some matrix.
+
+    The result is finite, but may lack a term. For U f(S) Vh, `spectral` is exact. The warning comes
+    late on a GPU in PyTorch, and not at all from a CUDA graph or under `jax.jit`.
+    """
 
 
 def warn_if(dropped: object) -> None:
