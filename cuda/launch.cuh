@@ -2,6 +2,9 @@
 #ifndef BSVD_CUDA_LAUNCH_CUH
 #define BSVD_CUDA_LAUNCH_CUH
 
+#include <algorithm>
+#include <cstdlib>
+
 #include "core/half.h"
 #include "job.h"
 
@@ -19,11 +22,15 @@ constexpr int VECTOR = sizeof(int4) / sizeof(real);
 constexpr size_t SHARED_LIMIT = 48 << 10;
 
 // What a block may have on this GPU, if it asks. If the GPU cannot say, the launch will fail too.
+// The tests lower it, to run the paths of smaller GPUs.
 inline int most_shared_bytes() {
+    static const char *const of_tests = getenv("BSVD_TEST_SHARED_KB");
     int device = 0, bytes = 0;
     if (cudaGetDevice(&device) == cudaSuccess)
         (void)cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
-    return bytes > (int)SHARED_LIMIT ? bytes : (int)SHARED_LIMIT;
+    if (of_tests)
+        bytes = (int)std::min<long>(bytes >> 10, strtol(of_tests, nullptr, 10)) * 1024;
+    return std::max(bytes, (int)SHARED_LIMIT);
 }
 
 // Asks for all of that, and says how much the kernel's static arrays leave.

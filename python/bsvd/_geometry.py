@@ -8,7 +8,7 @@ import numpy as np
 
 from ._adapter import Adapter
 from ._arguments import matrices
-from ._cutoffs import Cutoff, check_shape, checked_cutoff
+from ._cutoffs import DEFAULT_RTOL, Cutoff, check_shape, checked_cutoff
 from ._dispatch import adapter_of, common_adapter, convert_all, convert_each, in_type
 from ._fit import fit
 from ._operations import NEAREST_ROTATION, NULL_VECTOR, PINV, POLAR, Operation
@@ -281,8 +281,8 @@ def pinv(
         rtol: Singular values up to this times the largest count as zero. None means min(m, n) eps,
             and also cuts values that are only the rounding of a 16-bit `a`.
         hermitian: As in `svd`.
-        atol: Singular values up to this count as zero too. Unless it is None or the number 0, the
-            default of `rtol` is 0, as in PyTorch.
+        atol: Singular values up to this count as zero too. Where it is above 0, the default of
+            `rtol` is 0, as in PyTorch.
         rcond: NumPy's older name for `rtol`.
         return_info: Whether to return `(result, info)`, with the `Status` of each matrix.
         tie_rtol: A derivative drops a term if a value that is kept and one that is cut differ by at
@@ -313,7 +313,7 @@ def pinv(
         settings = settings if rtol is None else replaced(settings, pinv_rtol=rtol)
         inverse, info = adapter.run(PINV, settings, (adapter.convert("a", a),))
     else:
-        cutoffs = {"atol": atol, name: 0.0 if rtol is None else rtol}
+        cutoffs = {"atol": atol, name: DEFAULT_RTOL if rtol is None else rtol}
         inverse, info = _truncated_inverse(settings, a, cutoffs)
     if out is not None:
         (inverse,) = adapter_of(inverse).written((inverse,), out)

@@ -15,6 +15,23 @@ INLINE lane quotient(lane x, lane length, lane inverse) {
     return lane_fma(lane_fma(-guess, length, x), inverse, guess);
 }
 
+/* Turns squared lengths into lengths, and the columns that have one into unit vectors. */
+INLINE void normalise_columns(team crew, tile w, lane *values, bool needs_w) {
+    UNROLL
+    FOR_SHARE(j, crew, w.cols) {
+        const mask alive = lane_less(lane_zero(), values[j]);
+        const lane length = lane_sqrt(lane_select(alive, values[j], lane_one()));
+        values[j] = lane_keep(alive, length);
+        if (!needs_w)
+            continue;
+        const lane inverse = lane_one() / length;
+        UNROLL
+        for (idx i = 0; i < w.rows; i++)
+            AT(w, i, j) = quotient(AT(w, i, j), length, inverse);
+    }
+    team_sync(crew);
+}
+
 /* The row, of the first `true_rows`, in which the first `cols` columns are shortest. */
 INLINE lane emptiest_row(team crew, tile q, idx cols, idx true_rows, lane *weights) {
     UNROLL

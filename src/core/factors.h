@@ -6,22 +6,15 @@
 #include "core/basis.h"
 #include "core/order.h"
 #include "core/svd_state.h"
+#include "core/tiny.h"
 
-/* Turns squared lengths into lengths, and the columns that have one into unit vectors. */
-INLINE void normalise_columns(team crew, const svd_state *st, bool needs_w) {
-    UNROLL
-    FOR_SHARE(j, crew, st->v.cols) {
-        const mask alive = lane_less(lane_zero(), st->values[j]);
-        const lane length = lane_sqrt(lane_select(alive, st->values[j], lane_one()));
-        st->values[j] = lane_keep(alive, length);
-        if (!needs_w)
-            continue;
-        const lane inverse = lane_one() / length;
-        UNROLL
-        for (idx i = 0; i < st->w.rows; i++)
-            AT(st->w, i, j) = quotient(AT(st->w, i, j), length, inverse);
-    }
-    team_sync(crew);
+/* From squared lengths to values and left vectors. Returns whether the sweeps ran out. */
+INLINE mask find_values(team crew, const svd_state *st, const svd_task *task) {
+    if (__builtin_expect(may_have_tiny_values(crew, st), false))
+        return st->unsettled | find_tiny_values(crew, st, task);
+    normalise_columns(crew, tile_part(st->w, 0, 0, st->w.rows, st->v.cols), st->values,
+                      task->needs_w);
+    return st->unsettled;
 }
 
 /* Supplies the left vectors of zero values, and the extra ones of a full factor. */
@@ -103,7 +96,7 @@ INLINE void polish_if_worn(workforce all, const svd_state *st, const svd_task *t
 }
 
 INLINE lane finish_polished(team crew, const svd_state *st, const svd_task *task) {
-    normalise_columns(crew, st, task->needs_w);
+    const mask ran_out = find_values(crew, st, task);
     if (task->needs_w)
         complete_columns(crew, st);
     if ((task->needs_w || task->needs_v) && !task->any_signs)
@@ -119,7 +112,7 @@ INLINE lane finish_polished(team crew, const svd_state *st, const svd_task *task
         tile_spoil(crew, tile_of(st->values, 1, st->v.cols, 1), bad);
         team_sync(crew);
     }
-    return status_of(bad, status_flag(st->unsettled, BSVD_STATUS_NOT_CONVERGED) +
+    return status_of(bad, status_flag(ran_out, BSVD_STATUS_NOT_CONVERGED) +
                               status_flag(overflow, BSVD_STATUS_OVERFLOW));
 }
 

@@ -93,12 +93,16 @@ INLINE bool jacobi_sweep(svd_state *st, bool needs_v) {
     return mask_any(st->unsettled);
 }
 
-/* Longest first; equal columns keep their order. */
+/* Longest first; equal columns keep their order. Where one was given up, core/tiny.h reads W. */
 INLINE void sort_columns(svd_state *st, const svd_task *task) {
     measure_columns(st);
+    mask given_up = mask_none();
     UNROLL
-    for (idx j = 0; j < st->v.cols; j++)
+    for (idx j = 0; j < st->v.cols; j++) {
         st->values[j] = above_floor(st->values[j], st->input.floor);
+        given_up = given_up | lane_equal(st->values[j], lane_zero());
+    }
+    const bool moves_w = task->needs_w || mask_any(given_up);
     UNROLL
     for (idx last = 1; last < st->v.cols; last++) {
         UNROLL
@@ -107,7 +111,7 @@ INLINE void sort_columns(svd_state *st, const svd_task *task) {
             if (st->v.cols >= SORTING_COLS && !mask_any(swap))
                 break;
             exchange_if(swap, &st->values[j - 1], &st->values[j], 1);
-            if (task->needs_w)
+            if (moves_w)
                 exchange_if(swap, column_of(st->w, j - 1), column_of(st->w, j), st->w.rows);
             if (task->needs_v)
                 exchange_if(swap, column_of(st->v, j - 1), column_of(st->v, j), st->v.rows);

@@ -40,8 +40,8 @@ INLINE void survey_column(survey *seen, const lane *x, idx rows) {
 
 /* In a matrix of exactly low rank, such as one with a zero row, a column can shrink for ever and
  * never become orthogonal. It is given up once it is below the rounding error of the smallest
- * entry, which keeps the tiny but accurate values of a graded matrix. In a matrix that is not
- * finite every column is given up at once. */
+ * entry, which keeps most of the tiny but accurate values of a graded matrix; core/tiny.h finds the
+ * others. In a matrix that is not finite every column is given up at once. */
 INLINE input_traits survey_result(survey seen) {
     input_traits input;
     input.not_finite = probe_failed(seen.probe);

@@ -25,6 +25,7 @@ typedef enum geometry_step {
     STEP_NULL_COEFFICIENTS,
     STEP_CHECK_NULL_REST,
     STEP_FIT_PIVOTS,
+    STEP_FIT_POLISH,
     STEP_FIT_SCALE,
     STEP_FIT_TRANSLATION,
     STEP_FIT_COTANGENT,
@@ -167,6 +168,10 @@ CONSTANT_RULE void fit_backward(recipe *r, geometry_form form) {
     take(r, TILE_VECTOR);
     take(r, TILE_SCALE);
     change_frames(r, form, TRANSPOSED);
+    if (takes_frames(form.n)) {
+        multiply(r, TILE_SPARE, PRODUCT_SET, TILE_U + TRANSPOSED, TILE_U);
+        apply(r, STEP_FIT_POLISH, TILE_U);
+    }
     multiply(r, TILE_SPARE, PRODUCT_SET, TILE_U, TILE_V + TRANSPOSED);
     multiply(r, TILE_ALONG, PRODUCT_SET, TILE_SPARE + TRANSPOSED, TILE_VECTOR);
     apply(r, STEP_FIT_COTANGENT, TILE_X);

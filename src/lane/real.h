@@ -51,9 +51,11 @@ typedef BY_PLATFORM(int64_t, int) idx;
 #define INLINE static __device__ __forceinline__
 #define OUTLINE [[maybe_unused]] static __device__ __noinline__
 #define UNROLL _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
 #else
 #define INLINE static inline __attribute__((always_inline))
 #define OUTLINE static __attribute__((noinline, unused))
+#define ROLLED _Pragma("GCC unroll 1")
 #ifdef BSVD_FIXED_SIZES
 #define UNROLL _Pragma("GCC unroll 4")
 #else

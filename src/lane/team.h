@@ -27,6 +27,15 @@ INLINE team team_of_one(void) {
     return crew;
 }
 
+/* Whether the tiles of an SVD are arrays of a fixed size that no pointer may escape from. */
+INLINE bool keeps_tiles_in_registers(team crew) {
+#ifdef BSVD_FIXED_SIZES
+    return crew.scope == TEAM_ALONE;
+#else
+    return BY_PLATFORM(false, true) && crew.scope == TEAM_ALONE;
+#endif
+}
+
 /* team_sync makes the members' writes visible to each other. team_any tells every member whether
  * the mask holds for one of them, and team_max the largest of their values; in a block, these take
  * the team to be the whole block. Every thread of the scope must reach all three. */

@@ -11,7 +11,8 @@ set(suites
   accuracy backward_cases bad_batches bad_settings callers empty every_shape factors forward_cases
   geometry_cases geometry_definitions geometry_gradients geometry_optional geometry_scaling
   geometry_statuses gradients half hard_gradients hashes large_shapes matmul offsets overlap pinv
-  procrustes properties real_data reports same_bits spectral statuses thin_clouds ties workspace)
+  procrustes properties real_data reports same_bits spectral statuses thin_clouds ties
+  tiny_values workspace)
 
 # hashes.txt is compiled in, so that the program needs no file beside it.
 set(hashes ${CMAKE_CURRENT_SOURCE_DIR}/hashes.txt)
@@ -96,6 +97,11 @@ foreach(back_end portable avx2 neon cuda)
 endforeach()
 bsvd_add_c_test(cuda.tf32_override cuda reports hashes)
 set_property(TEST c.cuda.tf32_override APPEND PROPERTY ENVIRONMENT NVIDIA_TF32_OVERRIDE=1)
+# What a block may have of shared memory on Turing, and on GeForce cards from Ampere on.
+foreach(kb 64 99)
+  bsvd_add_c_test(cuda.shared_${kb}kb cuda hashes kernels general_kernel geometry_kernels)
+  set_property(TEST c.cuda.shared_${kb}kb APPEND PROPERTY ENVIRONMENT BSVD_TEST_SHARED_KB=${kb})
+endforeach()
 
 if(BSVD_HAVE_CUDA)
   target_sources(bsvd-tests PRIVATE suites/cuda.c)

@@ -56,6 +56,7 @@ static const struct suite {
     {"thin_clouds", thin_clouds_tests, EVERY_BACK_END},
     {"threads", threads_tests, CPU},
     {"ties", ties_tests, EVERY_BACK_END},
+    {"tiny_values", tiny_values_tests, EVERY_BACK_END},
     {"workspace", workspace_tests, EVERY_BACK_END},
 };
 

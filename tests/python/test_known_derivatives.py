@@ -43,6 +43,7 @@ KNOWN = {
         [1.002, 0.998],
         {(0, 1, 0, 1): 120.75},
     ),
+    "log(1 + s)": (spectral(lambda s, xp: xp.log(1 + s)), [0.0100002, 0.01], {(0, 1, 0, 1): 0.99257}),
     "shares": (
         spectral(lambda s, _: s / s.sum()),
         [3, 1],
@@ -57,6 +58,41 @@ def test_entries_of_the_jacobian(mode, function, diagonal, entries):
     """The rounding of the diagonal to float32 moves a quotient by up to 6e-5."""
     found = mode(lambda a: function(a, mode.xp), np.diag(np.float32(diagonal)))
     assert {index: found[index] for index in entries} == pytest.approx(entries, rel=1e-4)
+
+
+def test_an_f_that_couples_matrices_gives_no_wrong_derivative(mode):
+    a = np.float32([np.diag([3, 1]), np.diag([2, 5])])
+    try:
+        found = mode(lambda a: bsvd.spectral(a, lambda s: s / s.sum()), a)
+    except ValueError as error:
+        assert "depends on the values of another" in str(error)  # noqa: PT017
+    else:
+        assert np.isnan(found).all()
+    found = mode(lambda a: bsvd.spectral(a, lambda s: s / s.sum(-1)[..., None]), a)
+    assert found[0, 0, 0, 0, 0, 0] == pytest.approx(1 / 16)
+
+
+def test_the_modes_agree_on_a_tie_in_a_large_matrix(mode):
+    """The rotations of 64 columns can part equal values by 10 eps."""
+    a = np.diag(np.float32([1 + 10 * 2**-23, 1, *np.linspace(0.8, 0.1, 62)]))
+    place = mode.wrap(np.float32(np.outer(np.eye(64)[0], np.eye(64)[1])))
+    with pytest.warns(bsvd.DroppedTermWarning):
+        found = mode(lambda t: bsvd.svd(mode.wrap(a) + t * place).U[0, 1], np.float32(0))
+    assert found == pytest.approx(0.25)
+
+
+@pytest.mark.parametrize("size", [1e-25, 1e20])
+def test_a_fit_of_points_whose_squares_are_out_of_range(mode, size):
+    x, y = (gaussian(5, 3, dtype=np.float32, seed=seed) for seed in (0, 1))
+
+    def jacobian(size):
+        def fit(y):
+            found = bsvd.procrustes(mode.wrap(x) * size, y * size, scale=True)
+            return found.rotation * found.scale
+
+        return mode(fit, y)
+
+    np.testing.assert_allclose(jacobian(size), jacobian(1), rtol=0, atol=1e-5)
 
 
 def test_real_eight_point_systems_are_rebuilt(device):

@@ -27,6 +27,15 @@ def _centred(kit: Toolkit, shares: Array, points: Array) -> tuple[Array, Array]:
     return mean + rest, points - rest
 
 
+def _unit(kit: Toolkit, shares: Array, points: Array) -> Array:
+    """A constant of the size of the points that count, in which their squares fit the type."""
+    sizes = abs(kit.constant(points)) * kit.constant(shares) ** 0.5
+    if 0 in sizes.shape[-2:]:
+        return 1
+    size = kit.xp.amax(kit.xp.amax(sizes, -1), -1)[..., None, None]
+    return kit.xp.where(size > 0, size, 1)
+
+
 def _frames(kit: Toolkit, covariance: Array, info: Array) -> Arrays:
     """Constant rotations that lay thin clouds along the axes, where their moments lose no digits.
 
@@ -57,6 +66,8 @@ def tangent(kit: Toolkit, settings: Settings, inputs: Arrays, directions: Arrays
     (mean_x, x), (_, y) = _centred(kit, shares, x), _centred(kit, shares, y)
     d_mean_x = kit.product(d_shares.mT, x) + kit.product(shares.mT, dx)
     d_mean_y = kit.product(d_shares.mT, y) + kit.product(shares.mT, dy)
+    x_unit, y_unit = _unit(kit, shares, x), _unit(kit, shares, y)
+    x, dx, y, dy = x / x_unit, dx / x_unit, y / y_unit, dy / y_unit
     of_x, of_y = _frames(kit, kit.product(y.mT, shares * x), info)
     x, dx, y, dy = map(kit.product, (x, dx, y, dy), (of_x, of_x, of_y, of_y))
     weighted, d_weighted = shares * x, d_shares * x + shares * dx
@@ -69,7 +80,7 @@ def tangent(kit: Toolkit, settings: Settings, inputs: Arrays, directions: Arrays
     if settings.fit_scale:
         variance = kit.inner(weighted, x)
         d_variance = kit.inner(d_weighted, x) + kit.inner(weighted, dx)
-        d_fit = kit.inner(rotation, d_covariance)
+        d_fit = kit.inner(rotation, d_covariance) * (y_unit / x_unit)
         d_scale = kit.quotient(d_fit - scale * d_variance, variance, variance != 0)
     d_image = kit.product(d_scale * mean_x + scale * d_mean_x, rotation.mT)
     d_image = d_image + scale * kit.product(mean_x, d_rotation.mT)

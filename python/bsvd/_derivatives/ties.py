@@ -33,9 +33,10 @@ def thresholds(kit: Toolkit, settings: Settings, factors: Arrays, model: Array =
     largest = xp.broadcast_to(abs(s[..., :1]), s.shape)
     if settings.tie_rtol is not None:
         return settings.tie_rtol * (largest if model is None else model + 0 * largest)
-    rounding = kit.eps(s) * s.shape[-1] ** 0.5 * largest
+    of_rotations = kit.eps(s) * s.shape[-1] ** 0.5
+    rounding = of_rotations * largest
     for factor in (u, v) if u.shape[-2] <= _MOST_JUDGING_ROWS else (v,):
         if s.shape[-1]:
             of_lines = line_rounding(kit, factor, s)[..., None, :]
             rounding = xp.minimum(rounding, kit.product(of_lines, abs(factor))[..., 0, :])
-    return _WIDTH * rounding
+    return _WIDTH * xp.maximum(rounding, of_rotations / 2 * abs(s))

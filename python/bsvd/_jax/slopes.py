@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import jax
 import jax.numpy as jnp
 
+from .._derivatives import coupling
 from .._results import Array
 
 _Function: TypeAlias = Callable[[Array], Array]
@@ -59,6 +60,18 @@ def _jacobian(mode: _Mode, f: _Function, s: Array) -> Array:
     return each(jnp.eye(s.shape[-1], dtype=s.dtype))
 
 
+def _slopes(mode: _Mode, f: _Function, s: Array) -> tuple[Array, Array]:
+    """The Jacobian of f, and whether f couples the matrices."""
+    slopes = _jacobian(mode, f, s)
+    if s.ndim == 1 or not s.size:
+        return slopes, False
+    numbers = jnp.arange(math.prod(s.shape[:-1])).reshape(*s.shape[:-1], 1)
+    weights = (1 + numbers % 2).astype(s.dtype)
+    weighted = mode(f, weights * jnp.eye(1, s.shape[-1], dtype=s.dtype), s)
+    plain = slopes[..., 0] if mode is _column else slopes[..., 0, :]
+    return slopes, coupling.is_coupled(jnp, weights, plain, weighted)
+
+
 def _curvatures(mode: _Mode, f: _Function, s: Array) -> Array:
     def of(unit: Array) -> Array:
         return _jacobian(mode, partial(mode, f, unit), s)
@@ -66,16 +79,20 @@ def _curvatures(mode: _Mode, f: _Function, s: Array) -> Array:
     return jax.vmap(of, out_axes=-1 if mode is _column else -3)(jnp.eye(s.shape[-1], dtype=s.dtype))
 
 
-def sample(f: _Function, s: Array, order: float) -> tuple[Array | None, Array | None]:
-    """None for one that is not needed or that f lacks, which is no error until it is needed.
-
-    A custom_vjp needs reverse mode. Under jit, only a second jvp of it fails while it is traced.
-    """
+def _derivatives(f: _Function, s: Array, order: float) -> tuple[Array, Array, Array]:
+    """A custom_vjp needs reverse mode. Under jit, only a second jvp of it fails while traced."""
     for mode in (_column, _row) if order > 1 else ():
         with suppress(*_NO_DERIVATIVE):
-            return _jacobian(mode, f, s), _curvatures(mode, f, s)
+            return *_slopes(mode, f, s), _curvatures(mode, f, s)
     if order:
         for mode in (_row,) if order > 1 else (_column, _row):
             with suppress(*_NO_DERIVATIVE):
-                return _jacobian(mode, f, s), None
-    return None, None
+                return *_slopes(mode, f, s), None
+    return None, False, None
+
+
+def sample(f: _Function, s: Array, order: float) -> tuple[Array | None, Array | None]:
+    """None for one that is not needed or that f lacks, which is no error until it is needed."""
+    slopes, coupled, curvatures = _derivatives(f, s, order)
+    may_look = not isinstance(coupled, jax.core.Tracer)
+    return coupling.checked(jnp, slopes, coupled, may_look), curvatures

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 import torch
 from torch import Tensor
 
+from .._derivatives import coupling
 from . import state
 
 _Function: TypeAlias = Callable[[Tensor], Tensor]
@@ -35,10 +36,23 @@ def _units(s: Tensor) -> Tensor:
     return identity.reshape(k, *[1] * (s.ndim - 1), k).expand(k, *s.shape)
 
 
+def _slopes(rows: _Function, s: Tensor) -> Tensor:
+    """The Jacobian of f, from a function that pulls back a stack of cotangents."""
+    if s.ndim == 1:
+        return rows(_units(s))
+    numbers = torch.arange(s.shape[:-1].numel(), device=s.device).reshape(*s.shape[:-1], 1)
+    weights, units = (1 + numbers % 2).to(s.dtype), _units(s)
+    found = rows(torch.cat([units, weights * units[:1]]))
+    coupled = coupling.is_coupled(torch, weights, found[0].detach(), found[-1].detach())
+    may_look = not torch.compiler.is_compiling() and s.is_cpu and state.are_plain([coupled])
+    slopes: Tensor = coupling.checked(torch, found[:-1], coupled, may_look)
+    return slopes.movedim(0, -2)
+
+
 def _by_transforms(f: _Function, s: Tensor, twice: bool) -> Sample:
     def slopes_and_values(x: Tensor) -> tuple[Tensor, Tensor]:
         values, pullback = torch.func.vjp(f, x)[:2]
-        return torch.vmap(pullback)(_units(s))[0].movedim(0, -2), values
+        return _slopes(lambda x: torch.vmap(pullback)(x)[0], s), values
 
     if not twice:
         slopes, values = slopes_and_values(s)
@@ -71,13 +85,13 @@ def _gradient(y: Tensor, s: Tensor, create_graph: bool, of_y: Tensor) -> Tensor:
     return torch.zeros_like(s) if found is None else found
 
 
-def _jacobian(y: Tensor, s: Tensor, create_graph: bool) -> Tensor:
+def _rows(y: Tensor, s: Tensor, create_graph: bool, cotangents: Tensor) -> Tensor:
     row = partial(_gradient, y, s, create_graph)
     try:
-        rows: Tensor = torch.vmap(row)(_units(s))
+        rows: Tensor = torch.vmap(row)(cotangents)
     except RuntimeError:  # the backward of an autograd.Function need not work under vmap
-        rows = torch.stack([row(unit) for unit in _units(s)])
-    return rows.movedim(0, -2)
+        rows = torch.stack([row(cotangent) for cotangent in cotangents])
+    return rows
 
 
 def _has_second_derivative(values: Tensor, s: Tensor) -> bool:
@@ -99,13 +113,15 @@ def _by_autograd(f: _Function, s: Tensor) -> Sample:
     given = values if has_parameters else values.detach()
     if not _has_second_derivative(values, s):
         # The slopes' graph would raise even in a first backward pass.
-        return Sample(given, _jacobian(values, s, False))
+        return Sample(given, _slopes(partial(_rows, values, s, False), s))
 
     def find_curvatures() -> Tensor:
         rows = (_gradient(values, s, True, unit) for unit in _units(s))
-        return torch.stack([_jacobian(row, s, has_parameters) for row in rows], -3)
+        planes = [_rows(row, s, has_parameters, _units(s)).movedim(0, -2) for row in rows]
+        return torch.stack(planes, -3)
 
-    return Sample(given, _jacobian(values, s, has_parameters), None, find_curvatures)
+    slopes = _slopes(partial(_rows, values, s, has_parameters), s)
+    return Sample(given, slopes, None, find_curvatures)
 
 
 def sample(f: _Function, s: Tensor, a: Tensor) -> Sample:

@@ -150,6 +150,19 @@ INLINE lane translation_entry(const geometry_state *st, idx i) {
     return sum;
 }
 
+/* Row i of one Gram-Schmidt pass over U, given U' U. The later columns are orthogonal to the first
+ * only to within eps, and a heavy point's gradient would be off by that times its weight. */
+INLINE void polish_row(tile u, idx i, tile gram) {
+    UNROLL
+    for (idx j = u.cols - 1; j > 0; j--) {
+        lane excess = lane_zero();
+        UNROLL
+        for (idx l = 0; l < j; l++)
+            excess = lane_fma(AT(u, i, l), AT(gram, l, j), excess);
+        AT(u, i, j) = AT(u, i, j) - excess;
+    }
+}
+
 /* Entry (i, j) of gR, with what t passes on. */
 INLINE lane rotation_cotangent(const geometry_state *st, idx i, idx j, lane given) {
     return lane_fma(-*entry_of(st, TILE_VECTOR, i), stretch_of(st) * mean_of(st, OF_X, j), given);

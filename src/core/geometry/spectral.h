@@ -34,7 +34,21 @@ INLINE lane rounding_of_f(const geometry_state *st, idx i) {
 /* A quotient by its halves, which cannot overflow. */
 typedef struct difference {
     lane half_rise, half_run, limit;
+    lane hidden_rounding; /* what f may have lost on the way, which its value does not show */
 } difference;
+
+INLINE mask are_close(lane x, lane y) {
+    return lane_less(lane_abs(x - y), lane_set(BY_PRECISION(0x1p-8F, 0x1p-18)) * lane_abs(x));
+}
+
+/* An f such as log(1 + s) or exp(s) - 1 rounds a small s to the digits of 1. That is allowed for
+ * only where the values and the slopes are so close that the limit has most digits anyway. */
+INLINE lane rounding_of_argument(const geometry_state *st, idx i, idx j) {
+    const lane slope = slope_at(st, i, i) - slope_at(st, i, j);
+    return lane_keep(are_close(value_at(st, i), value_at(st, j)) &
+                         are_close(slope, slope_at(st, j, j) - slope_at(st, j, i)),
+                     lane_set(16 * REAL_EPS) * lane_abs(slope));
+}
 
 /* `x` times a quotient of values i and j. At a tie whose limit does not explain the rise, f has a
  * jump. */
@@ -42,7 +56,7 @@ INLINE lane times_difference(const geometry_state *st, lane x, idx i, idx j, dif
                              mask *dropped) {
     const lane misfit = lane_abs(lane_fma(-of.limit, of.half_run, of.half_rise));
     const lane rounding =
-        lane_max(*entry_of(st, TILE_ROUNDING, i), *entry_of(st, TILE_ROUNDING, j));
+        lane_max(*entry_of(st, TILE_ROUNDING, i), *entry_of(st, TILE_ROUNDING, j)) + of.hidden_rounding;
     const mask tied = mask_not(is_apart(of.half_run, tau_of(st, i, j, 0)));
     *dropped = *dropped | (tied & lane_less(rounding + *entry_of(st, TILE_ROUNDING, 0), misfit) &
                            lane_less(cotangent_alarm(st), lane_abs(x)));
@@ -56,8 +70,8 @@ INLINE entry_pair spectral_pair(const geometry_state *st, idx i, idx j, entry_pa
     const lane f_i = *entry_of(st, TILE_VALUES, i), f_j = *entry_of(st, TILE_VALUES, j);
     const lane own = midpoint(slope_at(st, i, i), slope_at(st, j, j));
     const lane cross = midpoint(slope_at(st, i, j), slope_at(st, j, i));
-    const difference even = {midpoint(f_i, -f_j), midpoint(s_i, -s_j), own - cross};
-    const difference odd = {midpoint(f_i, f_j), midpoint(s_i, s_j), own + cross};
+    const difference even = {midpoint(f_i, -f_j), midpoint(s_i, -s_j), own - cross, rounding_of_argument(st, i, j)};
+    const difference odd = {midpoint(f_i, f_j), midpoint(s_i, s_j), own + cross, lane_zero()};
     return pair_of(times_difference(st, midpoint(b.upper, b.lower), i, j, even, dropped),
                    times_difference(st, midpoint(b.upper, -b.lower), i, j, odd, dropped));
 }
@@ -65,7 +79,7 @@ INLINE entry_pair spectral_pair(const geometry_state *st, idx i, idx j, entry_pa
 INLINE lane spectral_outside(const geometry_state *st, idx j, lane x, mask *dropped) {
     const lane half = lane_set((real)0.5);
     const difference from_zero = {half * *entry_of(st, TILE_VALUES, j), half * value_at(st, j),
-                                  slope_at(st, j, j)};
+                                  slope_at(st, j, j), lane_zero()};
     return times_difference(st, x, j, j, from_zero, dropped);
 }
 

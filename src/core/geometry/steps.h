@@ -91,6 +91,10 @@ INLINE void take_step(const geometry_state *st, instruction what, idx i, idx j, 
     case STEP_FIT_PIVOTS:
         *entry = pivot_from_origin(st, j == 0 ? OF_X : OF_Y, i, *entry);
         break;
+    case STEP_FIT_POLISH:
+        if (j == 0)
+            polish_row(out, i, tile_named(st, TILE_SPARE));
+        break;
     case STEP_FIT_SCALE:
         *entry = fitted_scale(st);
         break;

@@ -15,7 +15,6 @@
  * So would copies for each pair, except in the smallest matrices. Their dot products are too short
  * for a stage of their own. */
 #define EACH_STAGE _Pragma("GCC unroll 4")
-#define ROLLED _Pragma("GCC unroll 1")
 #ifdef BSVD_FIXED_SIZES
 #define EACH_PAIR UNROLL
 #define FIRST_STAGE FIND_TANGENT

@@ -4,6 +4,7 @@
 #include "shapes.h"
 #include "support/reference.h"
 
+#include <float.h>
 #include <math.h>
 
 double rounding(shape size) { return 2 * (short_side(size) + 2) * eps(); }
@@ -52,14 +53,14 @@ static double found_gap(operation op, matrices a) {
 }
 
 /* No threshold is above 4 sqrt(k) eps of the largest value. A narrower gap counts only if the
- * entries determine it, so that the library has its leading digit. */
+ * entries determine it, so that the library has its leading digit, if the reference has that. */
 static void expect_uniqueness(problem p, int64_t index, matrices a, double gap, double error) {
     const int32_t status = status_of(p, index);
-    const double widest = 4 * sqrt(smaller(a.rows, a.cols)) * eps() * (double)values_of(a)[0];
+    const double top = (double)values_of(a)[0];
+    const double widest = 4 * sqrt(smaller(a.rows, a.cols)) * eps() * top;
     const bool is_narrow = gap <= widest + error;
-    require(status == BSVD_STATUS_NOT_UNIQUE
-                ? is_narrow
-                : status == 0 && (!is_narrow || fabs(found_gap(p.op, a) - gap) < gap / 2),
+    const bool is_found = fabs(found_gap(p.op, a) - gap) < gap / 2 + (double)LDBL_EPSILON * top;
+    require(status == BSVD_STATUS_NOT_UNIQUE ? is_narrow : status == 0 && (!is_narrow || is_found),
             "status[%ld] is %d at a gap of %.3g, where the widest threshold is %.3g", index, status,
             gap, widest);
 }

@@ -1,5 +1,6 @@
 #include "inputs.h"
 
+#include "shapes.h"
 #include "support/gesvd.h"
 
 #include <math.h>
@@ -17,7 +18,7 @@ matrices from_rows(int64_t rows, int64_t cols, const double *entries) {
     return out;
 }
 
-matrices zeros_like(matrices m) { return filled(m.count, m.rows, m.cols, 0); }
+matrices zeros_like(matrices m) { return converted(filled(m.count, m.rows, m.cols, 0), m.dtype); }
 
 matrices identity(int64_t count, int64_t rows, int64_t cols) {
     const matrices out = filled(count, rows, cols, 0);
@@ -74,6 +75,22 @@ matrices with_values(matrices values, shape size, uint64_t seed) {
     const matrices out = converted(product(scaled_columns(f.u, values), f.vh), precision);
     factors_free(&f);
     return out;
+}
+
+matrices with_tiny_values(int64_t count, shape size) {
+    const int k = short_side(size), range = in_float32() ? 120 : 1200;
+    const int shear = in_float32() ? 30 : 60;
+    const matrices a = gaussian(count, long_side(size), k, 361);
+    FOR_ENTRIES(a, index, i, j) {
+        const int kind = (int)(index % 4);
+        double entry = get(a, index, i, j) / 16 / k + (i == j);
+        if (kind == 0)
+            entry = ldexp(entry, range / 2 - (int)(range * (j * 7 % k) / (k - 1)));
+        else if (kind < 3 && i != j)
+            entry = i == 0 && j == 1 ? ldexp(1 + entry, shear) : 0;
+        set(a, index, i, j, kind == 2 && i == k - 1 ? 0 : entry);
+    }
+    return size.rows < size.cols ? transposed(a) : a;
 }
 
 matrices well_separated(int64_t count, shape size, uint64_t seed) {

@@ -26,6 +26,10 @@ static problem rounded_inverse(shape size, int count) {
                       size.cols % 2 ? BSVD_FLOAT16 : BSVD_BFLOAT16);
 }
 
+static problem tiny(shape size, int count) {
+    return geometry_of(OP_POLAR_BACKWARD, with_tiny_values(count, size), 0);
+}
+
 /* A long cloud's sample starts at point 0, and does not have point 1. */
 static double coordinate(int kind, int64_t point, double along, double across) {
     switch (kind) {
@@ -91,6 +95,9 @@ static const struct {
     {MADE_BY(rounded_inverse), {12, 7}, 7},
     {MADE_BY(rounded_inverse), {6, 6}, 7},
     {MADE_BY(rounded_inverse), {200, 5}, 4},
+    {MADE_BY(tiny), {3, 3}, 37},
+    {MADE_BY(tiny), {12, 8}, 7},
+    {MADE_BY(tiny), {36, 36}, 4},
     {MADE_BY(weighted), {20, 2}, 37},
     {MADE_BY(weighted), {6, 3}, 75},
     {MADE_BY(weighted), {300, 3}, 7},

@@ -1,5 +1,6 @@
 /* Problems that take the paths which the trials do not: a spectral function that couples its
- * values, a 16-bit pseudo-inverse at deficient rank, and clouds that are summed in frames. */
+ * values, a 16-bit pseudo-inverse at deficient rank, tiny values, and clouds that are summed in
+ * frames. */
 #ifndef BSVD_TESTS_RARE_H
 #define BSVD_TESTS_RARE_H
 

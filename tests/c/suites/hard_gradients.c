@@ -7,6 +7,8 @@ enum { COLUMNS, ROWS, TIED, WITHIN_ROUNDING, CLOSE, DEFICIENT, KINDS };
 static const char *const kind_names[KINDS] = {"graded columns", "graded rows",  "a tie",
                                               "a gap of 20 eps", "a gap of 1e5 eps", "a zero value"};
 
+#define GRADING 1e-4
+
 static const shape shapes[] = {{3, 3}, {4, 4}, {9, 3}, {8, 9}, {16, 16}, {40, 4}, {34, 34}};
 
 /* The gap is that of the first two values. A zero value is exact, so float64 has it too. */
@@ -23,9 +25,9 @@ static matrices hard_matrices(int kind, shape size) {
     FOR_ENTRIES(a, index, i, j) {
         const double place = kind == ROWS ? i / (a.rows - 1.0) : j / (a.cols - 1.0);
         if (kind <= ROWS)
-            set(a, index, i, j, get(a, index, i, j) * pow(1e-4, place));
+            set(a, index, i, j, get(a, index, i, j) * pow(GRADING, place));
         else if (kind == DEFICIENT && (wide ? i : j) == 1)
-            set(a, index, i, j, get(a, index, wide ? 0 : i, wide ? j : 0));
+            set(a, index, i, j, get(a, index, wide ? 0 : i, wide ? j : 0) / 2);
     }
     return a;
 }
@@ -89,6 +91,14 @@ static outcome outcome_of(const struct loss *loss, int kind, shape size) {
     return is_open ? FLAGGED : RIGHT;
 }
 
+/* A quotient of f's rounded values keeps two thirds of the digits, and the rounding of a thin
+ * cloud's points moves its gradient in proportion to its length. */
+static double tolerance_for(operation op, int kind) {
+    if (op == OP_SPECTRAL_BACKWARD && kind == CLOSE)
+        return 2 * pow(eps(), 2.0 / 3);
+    return op == OP_PROCRUSTES_BACKWARD && kind == COLUMNS ? eps() / GRADING : 64 * eps();
+}
+
 static void expect_agreement(problem narrow, problem wide, double fraction) {
     FOR_PARAMETERS(narrow.op, each) {
         if (each->role == OUTPUT && each->which != ARG_GRAD_VALUES)
@@ -97,11 +107,11 @@ static void expect_agreement(problem narrow, problem wide, double fraction) {
     }
 }
 
-static void expect_outcome(problem narrow, problem wide, outcome expected) {
+static void expect_outcome(problem narrow, problem wide, outcome expected, double tolerance) {
     const int32_t status = status_of(narrow, 0);
     if (expected == RIGHT) {
         expect_status(narrow, 0);
-        expect_agreement(narrow, wide, 64 * eps());
+        expect_agreement(narrow, wide, tolerance);
         return;
     }
     require(status != 0 || expected != FLAGGED, "the status is 0");
@@ -124,7 +134,7 @@ START_TEST(float32_agrees_with_float64) {
         for (int64_t index = 0; index < a.count; index++) {
             detail("matrix %ld", index);
             expect_outcome(problem_cycled(narrow, index, 1), problem_cycled(wide, index, 1),
-                           outcome_of(loss, kind, size));
+                           outcome_of(loss, kind, size), tolerance_for(loss->op, kind));
         }
     }
 }

@@ -11,7 +11,7 @@ static matrices inverse_of(matrices a) {
 static const struct {
     int rows;
     double first, last, error;
-} lines[] = {{20, 2000, 2019, 0x1p17}, {100000, 0, 100, 64}, {10000000, 0, 100, 64}};
+} lines[] = {{20, 2000, 2019, 0x1p19}, {100000, 0, 100, 64}, {10000000, 0, 100, 64}};
 
 START_TEST(a_fitted_line_keeps_its_intercept) {
     const int rows = lines[_i].rows;

@@ -11,6 +11,9 @@ static tangent root(double s) { return (tangent){sqrt(s), 0.5 / sqrt(s)}; }
 static tangent above_one(double s) { return (tangent){s > 1 ? s : 0, s > 1}; }
 static tangent at_most_one(double s) { return (tangent){fmin(s, 1), s < 1}; }
 
+static double as_rounded(double x) { return get(MATRIX(1, 1, x), 0, 0, 0); }
+static tangent careless_log1p(double s) { return (tangent){log(as_rounded(1 + s)), 1 / (1 + s)}; }
+
 static tangent clamped(double s) {
     return (tangent){fmin(fmax(s, 0.999), 1.001), fabs(s - 1) < 0.001};
 }
@@ -49,13 +52,22 @@ static const struct {
                  {above_one, {2, 1.001, 0.999}, 250.5, 0.01},
                  {clamped, {2, 1.002, 0.998}, 0.75, 1e-4},
                  {sigmoid, {2, 1.002, 0.998}, 120.753, 0.005},
-                 {at_most_one, {2, 1 + 0xfp-13, 1 - 0x1p-13}, 0.5309948, 1e-6}};
+                 {at_most_one, {2, 1 + 0xfp-13, 1 - 0x1p-13}, 0.5307926, 1e-6}};
 
 START_TEST(a_true_quotient_is_never_clipped) {
     const double *s = quotients[_i].values;
     const problem p = backward_with(quotients[_i].f, DIAGONAL(3, s[0], s[1], s[2]));
     expect_near("grad_a", block(gradient_of_entry(p, 1, 2), 1, 2, 1, 1),
                 MATRIX(1, 1, quotients[_i].slope), quotients[_i].tolerance);
+}
+END_TEST
+
+/* The values are far apart for their own size, but within the rounding of 1 + s. */
+START_TEST(rounding_inside_f_is_no_quotient) {
+    const double s = 0x1p-10;
+    const problem p = backward_with(careless_log1p, DIAGONAL(2, s + eps() / 8, s));
+    expect_near("grad_a", block(gradient_of_entry(p, 0, 1), 0, 1, 1, 1),
+                MATRIX(1, 1, (1 / (1 + s) + log1p(s) / s) / 2), eps() / s);
 }
 END_TEST
 
@@ -123,6 +135,7 @@ END_TEST
 
 void spectral_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_true_quotient_is_never_clipped, 0, LENGTH(quotients));
+    tcase_add_test(tests, rounding_inside_f_is_no_quotient);
     tcase_add_test(tests, a_truncation_between_close_values);
     tcase_add_test(tests, a_jump_at_a_tie_drops_a_term);
     tcase_add_test(tests, the_root_of_a_tiny_value);

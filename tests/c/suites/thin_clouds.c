@@ -28,8 +28,11 @@ static void check_fit(matrices points, matrices weights, double ratio) {
     const problem backward = solve(backward_for(p));
     const problem exact = solve(problem_converted(backward, BSVD_FLOAT64));
     expect_status(backward, 0);
-    expect_relatively_near("grad_x", backward.grad_x, exact.grad_x, (16 + ratio) * eps());
-    expect_relatively_near("grad_y", backward.grad_y, exact.grad_y, (16 + ratio) * eps());
+    /* A heavy point's gradient is its weight times a distance that is known to eps squared. */
+    const double heaviest = is_present(weights) ? get(weights, 0, 0, 0) : 1;
+    const double tolerance = (16 + ratio + heaviest * eps()) * eps();
+    expect_relatively_near("grad_x", backward.grad_x, exact.grad_x, tolerance);
+    expect_relatively_near("grad_y", backward.grad_y, exact.grad_y, tolerance);
 }
 
 /* Points on (length t, 0.5 sin 20t, 0.2 cos 13t, ...). */

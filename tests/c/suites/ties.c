@@ -219,6 +219,15 @@ static const shape measured[] = {{3, 3},  {9, 3},   {8, 9},    {16, 16},  {32, 3
 
 static int count_for(shape size) { return short_side(size) > 9 ? 2 : 100; }
 
+/* One Newton step, which leaves the vectors orthonormal but for their own rounding. */
+static matrices polished(matrices q) {
+    if (q.rows < q.cols)
+        return transposed(polished(transposed(q)));
+    const matrices excess =
+        combined(1, product(transposed(q), q), -1, identity(q.count, q.cols, q.cols));
+    return combined(1, q, -0.5, product(q, excess));
+}
+
 /* No term is divided by a gap that is only rounding error. Equal values part furthest, for their
  * thresholds, in a matrix that is nearly diagonal. */
 START_TEST(the_thresholds_cover_equal_values) {
@@ -229,7 +238,7 @@ START_TEST(the_thresholds_cover_equal_values) {
         const matrices near = combined(1, identity(count, size.rows, size.cols), dense ? 1 : 0.01,
                                        gaussian(count, size.rows, size.cols, 93));
         const matrices q = solve(geometry_of(OP_POLAR, converted(near, BSVD_FLOAT64), 0)).q;
-        const problem f = solve(svd_of(converted(scaled(q, 1.1), precision)));
+        const problem f = solve(svd_of(converted(scaled(polished(q), 1.1), precision)));
         const problem p = solve(random_backward_of(f, 94));
         expect_status(p, BSVD_STATUS_DROPPED_TERM);
         expect_near("grad_a", p.grad_a, zeros_like(f.a), 8);
