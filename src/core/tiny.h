@@ -190,7 +190,8 @@ INLINE void normalise_in_scale(const tiny_work *t, mask wanted) {
                 lost = term - (sum - square);
                 square = sum;
             }
-            value = lane_select(is_short, lane_keep(lane_less(t->floor, size), square + lost), value);
+            value =
+                lane_select(is_short, lane_keep(lane_less(t->floor, size), square + lost), value);
         }
         normalise_columns(team_of_one(), tile_of(x, t->w.rows, 1, 0), &value, true);
         t->values[j] = value * unit;

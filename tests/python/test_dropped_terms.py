@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import bsvd
-from support import assert_same_bits, gaussian, leaf, run_python, thin_svd, to
+from support import assert_same_bits, gaussian, leaf, run_python, thin_svd, to, with_values
 
 tall_and_wide = pytest.mark.parametrize("shape", [(5, 2), (2, 5), (40, 3), (3, 40)], ids=str)
 
@@ -96,8 +96,7 @@ def test_a_compiled_backward_warns():
 
 def test_a_loss_of_the_span_that_loses_five_digits_does_not_warn():
     """The solver finds the projector on the last four rows of Vh from a skewed basis of them."""
-    skewed = torch.tensor(np.geomspace(1, 10**-2.5, 4)[:, None] * gaussian(4, 4))
-    skewed = torch.tensor(gaussian(4, 4, seed=1)) @ skewed
+    skewed = torch.tensor(with_values(4, 4, np.geomspace(1, 10**-2.5, 4)))
     weights = torch.tensor(gaussian(9, 9))
 
     def gradient(projector):

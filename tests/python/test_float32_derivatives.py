@@ -9,7 +9,7 @@ import torch
 import bsvd
 from support import gaussian, host, orthonormal, thin_svd, to, with_values
 
-COUNT, EPS = 24, np.finfo(np.float32).eps
+COUNT = 24
 
 
 def _graded(m, n, seed):
@@ -55,17 +55,19 @@ OPERATIONS = {
     "spectral": (partial(bsvd.spectral, f=isotropic), ANY, list(FAMILIES)),
     "spectral, root": (partial(bsvd.spectral, f=torch.sqrt), ANY, FULL_RANK),
 }
+# At a tie the factors' own derivatives are huge or lack terms, and give a warning.
+FIRST_ONLY = {"svdvals": 2, "svd": 1}
 CASES = [
-    pytest.param(function, shape, family, id=f"{name}, {shape}, {family}")
-    for name, (function, shapes, families) in OPERATIONS.items()
+    pytest.param(name, shape, family, id=f"{name}, {shape}, {family}")
+    for name, (_, shapes, families) in OPERATIONS.items()
     for shape in shapes
     for family in families
     if (name, shape, family) != ("null_vector", (4, 5), "deficient")
 ]
 
 
-def derivatives(function, point, second):
-    """The gradient, the tangent, and perhaps the product of the Hessian with a vector."""
+def derivatives(function, point):
+    """The gradient, the tangent, and the product of the Hessian with a vector."""
 
     def like(x, seed):
         return torch.tensor(gaussian(*x.shape, dtype=np.float32, seed=seed)).to(x)
@@ -75,24 +77,26 @@ def derivatives(function, point, second):
         return pullback(like(y, 1))[0]
 
     direction = (like(point, 2),)
-    found = [gradient(point), torch.func.jvp(function, (point,), direction)[1]]
-    return found + [torch.func.jvp(gradient, (point,), direction)[1]] if second else found
+    tangents = [torch.func.jvp(x, (point,), direction)[1] for x in (function, gradient)]
+    return [np.float64(host(x)).reshape(len(point), -1) for x in (gradient(point), *tangents)]
 
 
-def errors(function, device, a, second):
-    """For each derivative, the median and the largest relative error over the batch."""
-    pairs = (derivatives(function, to(device, x), second) for x in (np.float32(a), np.float64(np.float32(a))))
-    found = []
-    for single, double in zip(*pairs, strict=True):
-        single, double = (np.float64(host(x)).reshape(len(a), -1) for x in (single, double))
-        found.append((np.linalg.norm(single - double, axis=1) / np.linalg.norm(double, axis=1)).max())
-    return found
+def errors(function, device, a):
+    """For each derivative, the largest relative error in the batch."""
+    a = np.float32(a)
+    singles, doubles = (derivatives(function, to(device, x)) for x in (a, np.float64(a)))
+    return [
+        (np.linalg.norm(single - double, axis=1) / np.linalg.norm(double, axis=1)).max()
+        for single, double in zip(singles, doubles, strict=True)
+    ]
 
 
-@pytest.mark.parametrize(("function", "shape", "family"), CASES)
-def test_matrices(device, function, shape, family):
+@pytest.mark.parametrize(("name", "shape", "family"), CASES)
+def test_matrices(device, name, shape, family):
     a = np.stack([FAMILIES[family](*shape, seed) for seed in range(COUNT)])
-    print("ERR", ["%.1e" % x for x in errors(function, device, a, True)])
+    count = 3 if family == "graded" else FIRST_ONLY.get(name, 3)
+    found = errors(OPERATIONS[name][0], device, a)
+    np.testing.assert_array_less(found[:count], [3e-5, 2e-4, 3e-3][:count])
 
 
 def _cloud(extents, seed):
@@ -112,4 +116,6 @@ CLOUDS = {
 def test_procrustes(device, extents):
     x = np.stack([_cloud(extents(seed), seed) for seed in range(COUNT)])
     both = np.stack([x, x @ orthonormal(3, 3, COUNT).T], 1)
-    print("ERR", ["%.1e" % x for x in errors(lambda z: bsvd.procrustes(z[:, 0], z[:, 1], scale=True).rotation, device, both, True)])
+    found = errors(lambda z: bsvd.procrustes(z[:, 0], z[:, 1], scale=True).rotation, device, both)
+    # The rounding of the points moves each derivative in proportion to the cloud's length.
+    np.testing.assert_array_less(found, 4e-6 * extents(0)[0])

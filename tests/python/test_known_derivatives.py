@@ -43,7 +43,11 @@ KNOWN = {
         [1.002, 0.998],
         {(0, 1, 0, 1): 120.75},
     ),
-    "log(1 + s)": (spectral(lambda s, xp: xp.log(1 + s)), [0.0100002, 0.01], {(0, 1, 0, 1): 0.99257}),
+    "log(1 + s)": (
+        spectral(lambda s, xp: xp.log(1 + s)),
+        [0.0100002, 0.01],
+        {(0, 1, 0, 1): 0.99257},
+    ),
     "shares": (
         spectral(lambda s, _: s / s.sum()),
         [3, 1],

@@ -57,6 +57,7 @@ def test_an_atol_alone_is_the_only_cutoff():
     a = np.diag([1, 2.0**-70])
     assert_same_bits(bsvd.pinv(a, atol=1e-30), np.diag([1, 2.0**70]))
     assert_same_bits(bsvd.pinv(a, atol=0), bsvd.pinv(a))
+    assert bsvd.pinv([a, a], atol=[0, 1e-30])[:, 1, 1].tolist() == [0, 2.0**70]
 
 
 def test_a_value_on_the_cutoff_is_cut():

@@ -56,7 +56,8 @@ INLINE lane times_difference(const geometry_state *st, lane x, idx i, idx j, dif
                              mask *dropped) {
     const lane misfit = lane_abs(lane_fma(-of.limit, of.half_run, of.half_rise));
     const lane rounding =
-        lane_max(*entry_of(st, TILE_ROUNDING, i), *entry_of(st, TILE_ROUNDING, j)) + of.hidden_rounding;
+        lane_max(*entry_of(st, TILE_ROUNDING, i), *entry_of(st, TILE_ROUNDING, j)) +
+        of.hidden_rounding;
     const mask tied = mask_not(is_apart(of.half_run, tau_of(st, i, j, 0)));
     *dropped = *dropped | (tied & lane_less(rounding + *entry_of(st, TILE_ROUNDING, 0), misfit) &
                            lane_less(cotangent_alarm(st), lane_abs(x)));
@@ -70,7 +71,8 @@ INLINE entry_pair spectral_pair(const geometry_state *st, idx i, idx j, entry_pa
     const lane f_i = *entry_of(st, TILE_VALUES, i), f_j = *entry_of(st, TILE_VALUES, j);
     const lane own = midpoint(slope_at(st, i, i), slope_at(st, j, j));
     const lane cross = midpoint(slope_at(st, i, j), slope_at(st, j, i));
-    const difference even = {midpoint(f_i, -f_j), midpoint(s_i, -s_j), own - cross, rounding_of_argument(st, i, j)};
+    const difference even = {midpoint(f_i, -f_j), midpoint(s_i, -s_j), own - cross,
+                             rounding_of_argument(st, i, j)};
     const difference odd = {midpoint(f_i, f_j), midpoint(s_i, s_j), own + cross, lane_zero()};
     return pair_of(times_difference(st, midpoint(b.upper, b.lower), i, j, even, dropped),
                    times_difference(st, midpoint(b.upper, -b.lower), i, j, odd, dropped));

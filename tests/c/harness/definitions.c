@@ -80,7 +80,8 @@ static double expect_rotation_of(problem p, int64_t index, matrices a, double ma
     const double last = (double)s[n - 1] * (signbit(determinant(a, 0)) ? -1 : 1);
     const double best = sum_of(s, n - 1) + last;
     expect_number("<R, A>", index, inner_product(r, a, 0), best, tolerance * sqrt(n) * magnitude);
-    expect_uniqueness(p, index, a, n > 1 ? (double)s[n - 2] + last : INFINITY,                      12 * eps() * magnitude);
+    expect_uniqueness(p, index, a, n > 1 ? (double)s[n - 2] + last : INFINITY,
+                      12 * eps() * magnitude);
     return best;
 }
 

@@ -4,8 +4,9 @@
 
 enum { COLUMNS, ROWS, TIED, WITHIN_ROUNDING, CLOSE, DEFICIENT, KINDS };
 
-static const char *const kind_names[KINDS] = {"graded columns", "graded rows",  "a tie",
-                                              "a gap of 20 eps", "a gap of 1e5 eps", "a zero value"};
+static const char *const kind_names[KINDS] = {
+    "graded columns",  "graded rows",      "a tie",
+    "a gap of 20 eps", "a gap of 1e5 eps", "a zero value"};
 
 #define GRADING 1e-4
 

@@ -65,8 +65,8 @@ static void compute_line(int number, char line[LINE_SIZE]) {
                  problem_shape(p).rows, problem_shape(p).cols);
     } else if (number >= SVD_AND_MATMUL_LINES) {
         const trial t = trial_of(number - SVD_AND_MATMUL_LINES);
-        snprintf(line, LINE_SIZE, "%016lx %s %s %dx%d, flags %u", hash_geometry(assorted_trial(t)), type,
-                 operation_name(t.op) + strlen("bsvd_"), t.size.rows, t.size.cols, t.flags);
+        snprintf(line, LINE_SIZE, "%016lx %s %s %dx%d, flags %u", hash_geometry(assorted_trial(t)),
+                 type, operation_name(t.op) + strlen("bsvd_"), t.size.rows, t.size.cols, t.flags);
     } else {
         const int inner = inner_lengths[number - 2 * LENGTH(shapes)];
         snprintf(line, LINE_SIZE, "%016lx %s matmul over %d", hash_product(inner), type, inner);

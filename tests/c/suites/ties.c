@@ -214,7 +214,7 @@ START_TEST(noise_in_a_cotangent_raises_no_alarm) {
 }
 END_TEST
 
-static const shape measured[] = {{3, 3},  {9, 3},   {8, 9},    {16, 16},  {32, 32},
+static const shape measured[] = {{3, 3},  {9, 3},   {8, 9},   {16, 16},  {32, 32},
                                  {33, 3}, {300, 6}, {48, 48}, {200, 40}, {128, 128}};
 
 static int count_for(shape size) { return short_side(size) > 9 ? 2 : 100; }
@@ -250,13 +250,14 @@ END_TEST
 START_TEST(the_thresholds_cover_zero_values) {
     const shape size = measured[_i];
     const int count = count_for(size), rank = short_side(size) - 1;
-    const matrices plain = product(gaussian(count, size.rows, rank, 95),
-                                   gaussian(count, rank, size.cols, 96));
+    const matrices plain =
+        product(gaussian(count, size.rows, rank, 95), gaussian(count, rank, size.cols, 96));
     for (int grading = 0; grading < 4; grading++) {
         describe("%dx%d, grading %d", size.rows, size.cols, grading);
         const matrices a = copied(plain);
         FOR_ENTRIES(a, index, i, j) {
-            const int64_t exponent = (grading & 1 ? i * 5 % 13 : 0) + (grading & 2 ? j * 7 % 11 : 0);
+            const int64_t exponent =
+                (grading & 1 ? i * 5 % 13 : 0) + (grading & 2 ? j * 7 % 11 : 0);
             set(a, index, i, j, ldexp(get(a, index, i, j), -(int)exponent));
         }
         expect_status(solve(geometry_of(OP_POLAR, a, 0)), BSVD_STATUS_NOT_UNIQUE);

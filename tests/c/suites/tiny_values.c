@@ -3,8 +3,8 @@
 #include "suites.h"
 
 /* One for each kernel that has no QR before it, and for each that is preconditioned. */
-static const shape shapes[] = {{2, 2},  {3, 3},  {4, 4},   {6, 6},   {9, 3},   {3, 16},
-                               {8, 8},  {20, 5}, {32, 32}, {36, 36}, {64, 40}, {65, 65}};
+static const shape shapes[] = {{2, 2}, {3, 3},  {4, 4},   {6, 6},   {9, 3},   {3, 16},
+                               {8, 8}, {20, 5}, {32, 32}, {36, 36}, {64, 40}, {65, 65}};
 
 /* `corner` beside ones on the diagonal. Its two values are the largest and the least. */
 static void check_corner(shape size, matrices corner, double first, double last) {
@@ -55,8 +55,8 @@ START_TEST(in_any_company) {
     const matrices exact = solve(svd_of(converted(p.a, BSVD_FLOAT64))).s;
     FOR_ENTRIES(exact, index, i, j) {
         const double value = get(exact, index, i, j), found = get(p.s, index, i, j);
-        require(fabs(found - value) <= 64 * eps() * value,
-                "value %ld of matrix %ld is %g, not %g", i, index, found, value);
+        require(fabs(found - value) <= 64 * eps() * value, "value %ld of matrix %ld is %g, not %g",
+                i, index, found, value);
     }
 }
 END_TEST
