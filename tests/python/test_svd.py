@@ -111,10 +111,11 @@ def test_weights_and_values_of_integers_or_bools_take_the_type_of_the_data(kind,
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])
-def test_listed_weights_and_cotangents_take_the_type_of_the_data(dtype):
+def test_listed_cotangents_take_the_type_of_the_data_and_weights_are_not_narrowed(dtype):
     factors = bsvd.svd(gaussian(3, 3, dtype=dtype))
     u, row = factors.U, [0.1, 1, 0]
-    assert_same_bits(bsvd.procrustes(u, u.T, row), bsvd.procrustes(u, u.T, dtype(row)))
+    assert_same_bits(bsvd.procrustes(u, u.T, row), bsvd.procrustes(u, u.T, np.float64(row)))
+    assert bsvd.procrustes(u, u.T, row).rotation.dtype == dtype
     expected = bsvd.svd_backward(*factors, grad_s=np.float32(row))
     assert_same_bits(bsvd.svd_backward(*factors, grad_s=row), expected)
 

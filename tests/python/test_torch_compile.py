@@ -1,6 +1,7 @@
 """torch.compile, torch.export, and the registered operators that they see."""
 
 import copy
+from functools import partial
 
 import numpy as np
 import pytest
@@ -208,7 +209,10 @@ class Recorder(TorchDispatchMode):
 
 @pytest.fixture(scope="module")
 def operator_arguments():
+    a = torch.tensor(gaussian(2, 4, 3))
     with Recorder() as recorder:
+        for function in (partial(bsvd.spectral, f=torch.square), bsvd.null_vector):
+            torch.func.jvp(function, (a,), (a,))
         for call in CALLS.values():
             results(call, call.leaves("cpu"))
     return recorder.calls
@@ -217,6 +221,10 @@ def operator_arguments():
 def check_operator(name, arguments, device, **options):
     # No derivative passes through the factors and curvatures that spectral's operators carry.
     constants = range(3, 7) if name.startswith("spectral") else ()
+    if name.startswith("spectral_map"):
+        slopes = arguments[2]
+        curvatures = slopes[..., None] * slopes[..., None, :]
+        arguments = *arguments[:3], curvatures, *arguments[4:]
     arguments = [
         x.detach().to(device, copy=True).requires_grad_(i not in constants)
         if torch.is_tensor(x)

@@ -59,7 +59,8 @@ class _Case(NamedTuple):
             return {"a": (count, m, n), "b": (count, *self.sizes[1:])}
         if self.operation is PROCRUSTES:
             return {"x": (count, m, n), "y": (count, m, n), "weights": (count, m)}
-        return {"a": (count, m, n), "values": (count, min(m, n)), "slopes": (count, min(m, n))}
+        k = min(m, n)
+        return {"a": (count, m, n), "values": (count, k), "slopes": (count, k, k)}
 
 
 def _cases() -> Iterator[_Case]:

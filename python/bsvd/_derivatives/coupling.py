@@ -16,15 +16,17 @@ MESSAGE = (
 
 
 def is_coupled(xp: Any, weights: Array, plain: Array, weighted: Array) -> Array:
-    """A single boolean. Subnormal slopes need not double exactly."""
+    """For each matrix. Subnormal slopes need not double exactly."""
     slack = abs(plain) / 64 + float(xp.finfo(plain.dtype).tiny)
-    return xp.any(abs(weighted - weights * plain) > slack)
+    return xp.any(abs(weighted - weights * plain) > slack, -1)
 
 
-def checked(xp: Any, slopes: Array, coupled: Array, may_look: bool) -> Array:
+def checked(xp: Any, slopes: Array, coupled: Array | None, may_look: bool) -> Array:
     """The slopes. A flag that is traced or on a GPU cannot raise, and makes them NaN."""
+    if coupled is None:
+        return slopes
     if not may_look:
-        return xp.where(coupled, math.nan, slopes)
-    if coupled:
+        return xp.where(coupled[..., None, None], math.nan, slopes)
+    if coupled.any():
         raise ValueError(MESSAGE)
     return slopes

@@ -43,7 +43,7 @@ class Differences:
             slopes,
             curvatures,
         )
-        self.identity = kit.identity(s.shape[-1], s)
+        self.identity = kit.identity_beside(s)
         self.rounding = 2 * kit.eps(s) * (abs(values) + abs(slopes * s[..., None, :]).sum(-1))
         self.pairs = {sign: self._pairs(sign) for sign in (1, -1, 0)}
 

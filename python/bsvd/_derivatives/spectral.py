@@ -36,7 +36,7 @@ MAP = Operation(
     SPECTRAL.outputs,
     lambda _, a, *others: (a[:-2], (a,)),
 )
-CURVATURES = 3
+SLOPES, CURVATURES = 2, 3
 
 
 def _backward_shapes(
@@ -113,7 +113,7 @@ def tangent(kit: Toolkit, settings: Settings, inputs: Arrays, directions: Arrays
 def _split(kit: Toolkit, x: Parts) -> tuple[Array, Parts]:
     """What moves the values, and what turns the vectors."""
     diagonal = kit.xp.diagonal(x.even, 0, -2, -1)
-    return diagonal, x._replace(even=x.even * (1 - kit.identity(diagonal.shape[-1], diagonal)))
+    return diagonal, x._replace(even=x.even * (1 - kit.identity_beside(diagonal)))
 
 
 def _turns(g: Parts, z: Parts) -> dict[int, Array]:

@@ -71,6 +71,10 @@ class Toolkit(ABC):
             return self.cast(array, self.xp.float32)
         return array
 
+    def identity_beside(self, vectors: Array) -> Array:
+        """An identity matrix as wide as the vectors, with a 1 for each of their batch's sizes."""
+        return self.identity(vectors.shape[-1], vectors)[(None,) * (vectors.ndim - 1)]
+
     def or_zeros(self, arrays: Arrays, models: Arrays) -> list[Array]:
         """The arrays, with zeros like its model in place of each None."""
         pairs = zip(arrays, models, strict=True)

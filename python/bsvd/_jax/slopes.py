@@ -46,13 +46,18 @@ def order_of(a: Array) -> float:
     return len(levels)
 
 
+def _like(unit: Array, s: Array) -> Array:
+    """With the shape and the sharding of S."""
+    return jnp.zeros_like(s) + jnp.broadcast_to(unit, s.shape)
+
+
 def _column(f: _Function, unit: Array, s: Array) -> Array:
-    return jax.jvp(f, (s,), (jnp.zeros_like(s) + unit,))[1]
+    return jax.jvp(f, (s,), (_like(unit, s),))[1]
 
 
 def _row(f: _Function, unit: Array, s: Array) -> Array:
     values, pullback = jax.vjp(f, s)
-    return pullback(jnp.zeros_like(values) + unit)[0]
+    return pullback(_like(unit, values))[0]
 
 
 def _jacobian(mode: _Mode, f: _Function, s: Array) -> Array:
@@ -64,10 +69,10 @@ def _slopes(mode: _Mode, f: _Function, s: Array) -> tuple[Array, Array]:
     """The Jacobian of f, and whether f couples the matrices."""
     slopes = _jacobian(mode, f, s)
     if s.ndim == 1 or not s.size:
-        return slopes, False
+        return slopes, None
     numbers = jnp.arange(math.prod(s.shape[:-1])).reshape(*s.shape[:-1], 1)
     weights = (1 + numbers % 2).astype(s.dtype)
-    weighted = mode(f, weights * jnp.eye(1, s.shape[-1], dtype=s.dtype), s)
+    weighted = mode(f, weights * _like(jnp.eye(1, s.shape[-1], dtype=s.dtype)[0], s), s)
     plain = slopes[..., 0] if mode is _column else slopes[..., 0, :]
     return slopes, coupling.is_coupled(jnp, weights, plain, weighted)
 
@@ -88,7 +93,7 @@ def _derivatives(f: _Function, s: Array, order: float) -> tuple[Array, Array, Ar
         for mode in (_row,) if order > 1 else (_column, _row):
             with suppress(*_NO_DERIVATIVE):
                 return *_slopes(mode, f, s), None
-    return None, False, None
+    return None, None, None
 
 
 def sample(f: _Function, s: Array, order: float) -> tuple[Array | None, Array | None]:

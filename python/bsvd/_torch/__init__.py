@@ -46,10 +46,7 @@ class _Torch(Tensors):
     ) -> tuple[Tensor, Tensor | None]:
         for_svd, for_product = spectral_settings(settings, a.dtype)
         u, s, vh, svd_info = self.run(SVD, for_svd, (a.detach(),))
-        *known, find_curvatures = slopes.sample(f, s, a)
-        y, info = self.run(MAP, for_product, (a, *known, u, s, vh))
-        if find_curvatures is not None:
-            y.grad_fn.find_curvatures = find_curvatures  # that node is the Function's ctx
+        y, info = self.run(MAP, for_product, (a, *slopes.sample(f, s, a), u, s, vh))
         return y, merged_info(svd_info, info)
 
     def check_target(self, target: Tensor, result: Tensor) -> None:

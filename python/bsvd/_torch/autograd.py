@@ -10,7 +10,7 @@ from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 
 from .._derivatives import Call, Outline, gradients, needs, tangents
-from .._derivatives.spectral import CURVATURES
+from .._derivatives.spectral import CURVATURES, MAP, SLOPES
 from .._operations import PROCRUSTES_BACKWARD, SVD, SVD_BACKWARD, Operation
 from .._results import Array
 from .._settings import Settings
@@ -78,6 +78,8 @@ class _Operation(torch.autograd.Function):
         ctx.save_for_backward(*(x for x, keep in zip(arrays, ctx.needed, strict=True) if keep))
         ctx.save_for_forward(*arrays)
         ctx.set_materialize_grads(False)
+        slopes = arrays[SLOPES] if ctx.operation is MAP else None
+        ctx.find_curvatures = getattr(slopes, "find_curvatures", None)
 
     @staticmethod
     def backward(ctx: Any, *given: Array) -> tuple[Array, ...]:
@@ -89,7 +91,7 @@ class _Operation(torch.autograd.Function):
         saved = map(state.unwrapped, ctx.saved_tensors)
         pairs = zip(ctx.outlines, ctx.needed, strict=True)
         arrays = [next(saved) if needed else outline for outline, needed in pairs]
-        if hasattr(ctx, "find_curvatures") and torch.is_grad_enabled():
+        if ctx.find_curvatures and torch.is_grad_enabled():
             arrays[CURVATURES] = ctx.find_curvatures()
         call = _call(ctx, arrays)
         return None, None, *gradients(_KIT, call, given[:-1], ctx.needs_input_grad[2:])

@@ -25,8 +25,6 @@ class Sample(NamedTuple):
     values: Tensor
     slopes: Tensor | None = None
     curvatures: Tensor | None = None
-    find_curvatures: Callable[[], Tensor] | None = None
-    """For plain autograd, where only the backward pass knows whether another can follow."""
 
 
 def _units(s: Tensor) -> Tensor:
@@ -45,8 +43,8 @@ def _slopes(rows: _Function, s: Tensor) -> Tensor:
     found = rows(torch.cat([units, weights * units[:1]]))
     coupled = coupling.is_coupled(torch, weights, found[0].detach(), found[-1].detach())
     may_look = not torch.compiler.is_compiling() and s.is_cpu and state.are_plain([coupled])
-    slopes: Tensor = coupling.checked(torch, found[:-1], coupled, may_look)
-    return slopes.movedim(0, -2)
+    slopes: Tensor = coupling.checked(torch, found[:-1].movedim(0, -2), coupled, may_look)
+    return slopes
 
 
 def _by_transforms(f: _Function, s: Tensor, twice: bool) -> Sample:
@@ -121,7 +119,9 @@ def _by_autograd(f: _Function, s: Tensor) -> Sample:
         return torch.stack(planes, -3)
 
     slopes = _slopes(partial(_rows, values, s, has_parameters), s)
-    return Sample(given, slopes, None, find_curvatures)
+    # Only the backward pass knows whether another can follow. autograd.py hands this on to it.
+    vars(slopes)["find_curvatures"] = find_curvatures
+    return Sample(given, slopes)
 
 
 def sample(f: _Function, s: Tensor, a: Tensor) -> Sample:

@@ -55,7 +55,9 @@ INLINE lane along_axis(const span *sp, int part, tile point, idx j, lane inverse
         sum = total.rounded;
         error = error + total.error;
     }
-    return j == 0 ? sum : sum + error;
+    if (j == 0)
+        return sum;
+    return sum + error;
 }
 
 INLINE tile point_in(const span *sp, idx row, int part) {
