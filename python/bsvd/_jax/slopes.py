@@ -31,7 +31,7 @@ def order_of(a: Array) -> float:
         return 0
     if isinstance(jnp.add(0, 0), jax.core.Tracer):
         return UNKNOWN
-    levels = []
+    levels: list[None] = []
 
     @jax.custom_jvp
     def counted(x: Array) -> Array:
@@ -61,7 +61,7 @@ def _row(f: _Function, unit: Array, s: Array) -> Array:
 
 
 def _jacobian(mode: _Mode, f: _Function, s: Array) -> Array:
-    each = jax.vmap(lambda unit: mode(f, unit, s), out_axes=-1 if mode is _column else -2)
+    each: _Function = jax.vmap(lambda x: mode(f, x, s), out_axes=-1 if mode is _column else -2)
     return each(jnp.eye(s.shape[-1], dtype=s.dtype))
 
 
