@@ -156,9 +156,9 @@ struct backward_steps {
                                        : own_threshold(right, right, own.s, (int)j, own.of_columns,
                                                        thin, 0, ties.widest);
         });
-        queue.each(task.has_all, 1, true, [=] __device__(int64_t matrix, int64_t, int64_t) {
+        queue.each(task.has_grad_s, 1, true, [=] __device__(int64_t matrix, int64_t, int64_t) {
             const value_arrays own(values, matrix, thin);
-            raise_if(hides_null_vectors(own.s, own.taus, own.grad_s, thin, tall, &task),
+            raise_if(shows_lost_term(own.s, own.taus, own.grad_s, thin, tall, &task),
                      flags + matrix, BSVD_STATUS_DROPPED_TERM);
         });
     }

@@ -53,12 +53,17 @@ CONSTANT_RULE int block_for(int m, int k) {
     return threads;
 }
 
-// Every tau_j of a matrix, by one thread.
-OUTLINE void find_thresholds_alone(const real *u, const real *vh, const real *s, int m, int k,
-                                   real widest, real *taus) {
+// Every tau_j of a matrix, by one thread. Returns shows_lost_term.
+OUTLINE bool find_thresholds_alone(const real *u, const real *vh, const real *s, const real *grad_s,
+                                   int m, int k, const backward_task &task, real *taus) {
+    const tie_outlook ties = outlook_for(s, k, task.tie_rtol);
     real of_lines[2 * MOST_ROWS];
-    find_own_thresholds(team_of_one(), {(real *)u, m, k, k, 1}, tile_of((real *)vh, k, k, k), s,
-                        widest, of_lines, taus);
+    if (ties.by_own)
+        find_own_thresholds(team_of_one(), {(real *)u, m, k, k, 1}, tile_of((real *)vh, k, k, k), s,
+                            ties.widest, of_lines, taus);
+    for (int j = 0; j < k && !ties.by_own; j++)
+        taus[j] = ties.common;
+    return shows_lost_term(s, taus, grad_s, k, m > k, &task);
 }
 
 template <int M, int K>
@@ -112,19 +117,28 @@ struct backward_steps {
         vh.straighten(p.vh, count);
     }
 
+    INLINE team crew() {
+        const int rank = (int)(threadIdx.x % THREADS), matrix = (int)(threadIdx.x / THREADS);
+        return {rank, THREADS, THREADS > 1 ? TEAM_IN_WARP : TEAM_ALONE,
+                ((1U << THREADS) - 1) << (matrix * THREADS % WARP)};
+    }
+
     __device__ __forceinline__ void find_thresholds() {
         const real *values = s.own().data;
         real *found = taus.own().data;
-        const tie_outlook ties = outlook_for(values, K, p.task.tie_rtol);
-        if (threadIdx.x % THREADS > 0)
-            return;
+        const int rank = (int)(threadIdx.x % THREADS);
+        bool may_tie = p.task.tie_rtol >= 0;
         UNROLL
-        for (int j = 0; j < K; j++)
-            found[j] = ties.common;
-        if (ties.by_own)
-            find_thresholds_alone(u.own().data, vh.own().data, values, M, K, ties.widest, found);
-        if (ties.by_own || p.task.tie_rtol >= 0)
-            lost = hides_null_vectors(values, found, grad_s.own().data, K, M > K, &p.task);
+        for (int first = 0; first < K; first += THREADS) {
+            if (first + rank < K) {
+                found[first + rank] = 0;
+                may_tie |= is_narrow_below(values, first + rank, K);
+            }
+        }
+        __syncwarp();
+        if (team_any(crew(), may_tie) && rank == 0)
+            lost = find_thresholds_alone(u.own().data, vh.own().data, values, grad_s.own().data, M,
+                                         K, p.task, found);
     }
 
     __device__ __forceinline__ value_traits traits_at(int j) const {
@@ -206,13 +220,11 @@ struct backward_steps {
 
     __device__ __forceinline__ void finish(const tall_rows &times_v) {
         const int rank = (int)(threadIdx.x % THREADS), matrix = (int)(threadIdx.x / THREADS);
-        const team crew = {rank, THREADS, THREADS > 1 ? TEAM_IN_WARP : TEAM_ALONE,
-                           ((1U << THREADS) - 1) << (matrix * THREADS % WARP)};
         tall_rows grad_a = times_v.template times<K>(vh.own());
         probe = square_rows::of(vh.own()).probe(probe);
         probe = vector_rows::of(s.own()).probe(probe);
         probe = vector_rows::of(grad_s.own()).probe(probe);
-        const bool bad = team_any(crew, probe_failed(probe));
+        const bool bad = team_any(crew(), probe_failed(probe));
         bool overflow = false;
         tall_rows::each([&](int own, int j) {
             real &entry = grad_a.at[own][j];
@@ -220,8 +232,8 @@ struct backward_steps {
             entry = bad ? lane_nan() : lane_canonical(entry);
         });
         const real status =
-            status_of(bad, status_flag(team_any(crew, overflow), BSVD_STATUS_OVERFLOW) +
-                               status_flag(team_any(crew, lost), BSVD_STATUS_DROPPED_TERM));
+            status_of(bad, status_flag(team_any(crew(), overflow), BSVD_STATUS_OVERFLOW) +
+                               status_flag(team_any(crew(), lost), BSVD_STATUS_DROPPED_TERM));
         if (p.status && rank == 0 && matrix < count)
             p.status[first + matrix] = (int32_t)status;
         __syncwarp();

@@ -68,9 +68,7 @@ struct slot_view {
 
     __device__ real *taus() const { return (real *)(start + p.slot.taus); }
 
-    __device__ value_traits traits_at(int j) const {
-        return {s()[j], found().ties.by_own ? taus()[j] : found().ties.common, noise()[j]};
-    }
+    __device__ value_traits traits_at(int j) const { return {s()[j], taus()[j], noise()[j]}; }
 
     __device__ void check(real probe) const {
         if (probe_failed(probe))
@@ -165,6 +163,10 @@ OUTLINE void find_thresholds(const backward_params &p, block_share share) {
     const auto factor = [](slot_view<SIDE> slot, bool right) {
         return factor_grid<SIDE>{slot.input(right ? VH : U), right};
     };
+    deal<SIDE>(p, share, p.one, [&](slot_view<SIDE> slot, int) {
+        slot.found().ties = outlook_for(slot.s(), k, p.task.tie_rtol);
+    });
+    __syncthreads();
     deal<SIDE>(p, share, p.lines, [&](slot_view<SIDE> slot, int i) {
         if (slot.found().ties.by_own)
             slot.taus()[k + i] = line_rounding(factor(slot, i < k), i < k ? i : i - k, slot.s(), k);
@@ -179,24 +181,15 @@ OUTLINE void find_thresholds(const backward_params &p, block_share share) {
     });
     __syncthreads();
     deal<SIDE>(p, share, p.one, [&](slot_view<SIDE> slot, int) {
-        slot.raise_if(hides_null_vectors(slot.s(), slot.taus(), slot.grad_s(), k, p.tall, &p.task),
+        slot.raise_if(shows_lost_term(slot.s(), slot.taus(), slot.grad_s(), k, p.tall, &p.task),
                       BSVD_STATUS_DROPPED_TERM);
     });
 }
 
-// Returns whether a matrix of this thread may have a tie.
+// Also clears the thresholds. Returns whether a matrix of this thread needs others.
 template <int SIDE>
-INLINE bool look_for_ties(const backward_params &p, block_share share) {
-    bool possible = p.task.tie_rtol >= 0;
-    deal<SIDE>(p, share, p.one, [&](slot_view<SIDE> slot, int) {
-        slot.found().ties = outlook_for(slot.s(), p.k.value, p.task.tie_rtol);
-        possible |= slot.found().ties.by_own;
-    });
-    return possible;
-}
-
-template <int SIDE>
-INLINE void gather_noise(const backward_params &p, block_share share) {
+INLINE bool gather_noise(const backward_params &p, block_share share) {
+    bool may_tie = p.task.tie_rtol >= 0;
     deal<SIDE>(p, share, p.k, [&](slot_view<SIDE> slot, int j) {
         const int segments = p.slot.chunks;
         const real *lengths = slot.lengths() + j * segments;
@@ -204,7 +197,10 @@ INLINE void gather_noise(const backward_params &p, block_share share) {
             (segments > 1 ? segment_length(lengths, segments, 1) : *lengths) + slot.noise()[j];
         slot.noise()[j] = noise;
         slot.check(probe_add(probe_add(probe_add(0, noise), slot.s()[j]), slot.grad_s()[j]));
+        slot.taus()[j] = 0;
+        may_tie |= is_narrow_below(slot.s(), j, p.k.value);
     });
+    return may_tie;
 }
 
 // One chunk's part of a patch of U' gU.
@@ -241,7 +237,6 @@ INLINE bool project_cotangents(const backward_params &p, block_share share) {
     const bool has_patch = matrix < share.count;
     const bool is_long = p.slot.chunks > 1;
     measure_cotangents<SIDE>(p, share);
-    const bool may_tie = look_for_ties<SIDE>(p, share);
     const auto sum_chunk = [&](slot_view<SIDE> slot, int e) {
         const int chunk = e / p.square_patches;
         const int2 at = patch_numbered(p, e - chunk * p.square_patches.value);
@@ -264,8 +259,7 @@ INLINE bool project_cotangents(const backward_params &p, block_share share) {
         own.inside()(i, j) = left;
         own.input(GRAD_VH)(i, j) = right;
     }
-    gather_noise<SIDE>(p, share);
-    return __syncthreads_or(may_tie);
+    return __syncthreads_or(gather_noise<SIDE>(p, share));
 }
 
 // Completes C.

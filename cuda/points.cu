@@ -4,6 +4,8 @@
 // Otherwise the rows lie in the workspace, and a second launch sums their products, with a team for
 // each column of the covariance.
 #define BSVD_LONG_TILES
+#include <algorithm>
+
 #include "core/points/gradient.h"
 #include "core/points/summary.h"
 #include "element.h"
@@ -14,6 +16,9 @@ namespace PRECISION {
 namespace {
 
 constexpr int THREADS = 128, MANY_SPANS = 2048;
+#ifndef EVEN_BLOCKS
+#define EVEN_BLOCKS 6
+#endif
 
 // Up to FEW_DIMS every pass is in registers, and up to SOME_DIMS the sum of points without frames.
 constexpr int FEW_DIMS = 3, SOME_DIMS = 8;
@@ -21,7 +26,7 @@ constexpr int FEW_DIMS = 3, SOME_DIMS = 8;
 struct points_params {
     int64_t first_block, first_span, tasks;
     divisor columns, spans_each; // a task is a span, or one column for a span
-    int chain_shift;
+    int chain_shift, turns;      // a block of even_kernel takes the place of so many
     batch_index batch;
     points_job job;
     real *memory;
@@ -35,8 +40,8 @@ struct chain {
 };
 
 // A thread past the last span has no rows, and keeps step with its warp.
-INLINE chain own_chain(const points_params &p, bool by_columns) {
-    const int64_t thread = (p.first_block + blockIdx.x) * THREADS + threadIdx.x;
+INLINE chain own_chain(const points_params &p, int64_t block, bool by_columns) {
+    const int64_t thread = block * THREADS + threadIdx.x;
     const int64_t task = thread >> p.chain_shift;
     chain own;
     own.chains = 1 << p.chain_shift;
@@ -168,7 +173,7 @@ INLINE void pull_span(const points_params &p, const chain &own, const span &sp) 
 // DIMS is 0 for any number.
 template <int DIMS, points_pass PASS, launch_part STAGE = ROWS>
 __global__ void __launch_bounds__(THREADS) points_kernel(const __grid_constant__ points_params p) {
-    const chain own = own_chain(p, STAGE == PRODUCTS);
+    const chain own = own_chain(p, p.first_block + blockIdx.x, STAGE == PRODUCTS);
     if (is_summed(p, own))
         return;
     real held[SPAN_CHAIN * span_columns(DIMS)];
@@ -188,16 +193,20 @@ __global__ void __launch_bounds__(THREADS) points_kernel(const __grid_constant__
 // For whole spans without weights: the same steps, with constants that remove half the
 // instructions.
 template <int DIMS>
-__global__ void __launch_bounds__(THREADS) even_kernel(const __grid_constant__ points_params p) {
-    chain own = own_chain(p, false);
-    if (is_summed(p, own))
-        return;
-    own.count = SPAN_CHAIN;
-    own.chains = WARP;
-    real held[SPAN_CHAIN * span_columns(DIMS)];
-    sum_span<DIMS, false, ROWS>(p, own,
-                                {tile_of(held, SPAN_CHAIN, span_columns(DIMS), SPAN_CHAIN),
-                                 frames_of<DIMS>(p, own), DIMS, WARP, true});
+__global__ void __launch_bounds__(THREADS, BY_PRECISION(EVEN_BLOCKS, 0))
+    even_kernel(const __grid_constant__ points_params p) {
+    ROLLED
+    for (int turn = 0; turn < p.turns; turn++) {
+        chain own = own_chain(p, (p.first_block + blockIdx.x) * p.turns + turn, false);
+        if (own.count == 0 || is_summed(p, own))
+            continue;
+        own.count = SPAN_CHAIN;
+        own.chains = WARP;
+        real held[SPAN_CHAIN * span_columns(DIMS)];
+        sum_span<DIMS, false, ROWS>(p, own,
+                                    {tile_of(held, SPAN_CHAIN, span_columns(DIMS), SPAN_CHAIN),
+                                     frames_of<DIMS>(p, own), DIMS, WARP, true});
+    }
 }
 
 using kernel = void (*)(points_params);
@@ -252,18 +261,22 @@ cudaError_t points(const points_job *job, void *memory, cudaStream_t stream) {
     p.memory = (real *)memory;
     launch_queue queue = {job->batch, stream};
     const int64_t spans = spans_for(job->rows);
-    const auto run = [&](kernel step, int64_t columns, int64_t end_span) {
+    const auto run = [&](kernel step, int64_t columns, int64_t end_span, int turns = 1) {
         const int64_t each = end_span - p.first_span;
         p.spans_each = divisor_of(each);
         p.columns = divisor_of(columns);
         p.tasks = job->batch.count * each * columns;
-        queue.run(step, p, divide_up(p.tasks << p.chain_shift, THREADS), THREADS);
+        p.turns = turns;
+        queue.run(step, p, divide_up(p.tasks << p.chain_shift, THREADS * turns), THREADS);
     };
     const bool too_wide = job->frames.data && job->dims > FEW_DIMS;
     const kernel whole_pass = too_wide ? nullptr : in_registers(job->dims, job->pass);
     if (whole_pass && job->rows > 0 && !has_halves(*job)) {
         if (const int64_t even = even_spans(*job)) {
-            run(job->dims == 2 ? even_kernel<2> : even_kernel<3>, 1, even);
+            // A repeated sum seldom has work, and starting many blocks would be most of its time.
+            const int64_t turns = job->repeats ? job->batch.count * even / (4 * MANY_SPANS) : 1;
+            run(job->dims == 2 ? even_kernel<2> : even_kernel<3>, 1, even,
+                (int)std::clamp<int64_t>(turns, 1, 32));
             p.first_span = even;
         }
         if (p.first_span < spans)

@@ -119,7 +119,7 @@ def _header_and_body(rows: list[_Row], wanted: list[str]) -> tuple[_Row | None, 
 
 def _refuse_unclear_start(first: _Row, titled: bool) -> None:
     cells = [cell for cell in first.cells if cell]
-    if not titled and cells == [str(i) for i in range(max(3, len(cells)))]:
+    if not titled and cells == [str(i) for i in range(max(2, len(cells)))]:
         other = "pandas' default header"
     elif titled and not cells:
         other = "a gap below the title"

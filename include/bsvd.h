@@ -203,8 +203,8 @@ typedef struct bsvd_options {
                            matrix that it stops has one factor that is not yet orthogonal */
     double tie_rtol;    /* makes every tau this times the largest value */
     double pinv_rtol;   /* bsvd_pinv: values up to this times the largest count as zero; by default
-                           those up to min(m, n) eps times it, or within the rounding of a 16-bit
-                           input */
+                           those up to min(m, n) eps times it (at least 4 eps if a side is above
+                           32), or within the rounding of a 16-bit input */
 } bsvd_options;
 
 static inline bsvd_options bsvd_default_options(void) {
@@ -218,7 +218,7 @@ static inline bsvd_options bsvd_default_options(void) {
  *
  *     u    m x k (thin) or m x m (full), orthonormal columns
  *     s    k values, descending; one below about 2^-150 (float64: 2^-1490) of the largest entry is
- *          0, or below 2^-90 (2^-960) if the matrix is so long that it takes a QR first
+ *          0, or below 2^-90 (2^-960) if a side is above 32, which takes a QR first
  *     vh   k x n (thin) or n x n (full), orthonormal rows; in each row the entry of largest
  *          magnitude (the first, on a tie) is positive, but for the last row under BSVD_SIGNED
  *
@@ -327,7 +327,7 @@ BSVD_API bsvd_code bsvd_spectral_backward(const bsvd_context *context, const bsv
  * A point of weight zero is ignored even if it is not finite, and its gradient is zero. That of its
  * weight is the one-sided derivative, or zero if that is not finite. INVALID if a weight is
  * negative or none is positive. NOT_UNIQUE as for bsvd_nearest_rotation of the covariance, as with
- * points that are collinear to within their rounding, or if a scale is to be fitted to `x` that all
+ * points that are collinear to within a few eps, or if a scale is to be fitted to `x` that all
  * coincide; c is then 1. */
 BSVD_API bsvd_code bsvd_procrustes(const bsvd_context *context, const bsvd_batch *x,
                                    const bsvd_batch *y, const bsvd_batch *weights,

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ._cutoffs import Cutoff, reciprocals
-from ._operations import SPECTRAL, SVD, Operation
+from ._cutoffs import DEFAULT_RTOL, Cutoff, reciprocals
+from ._operations import PINV, SPECTRAL, SVD, Operation
 from ._results import Array
 from ._settings import THIN, Settings, replaced
 from ._shapes import Shape
@@ -105,8 +105,17 @@ class Adapter(ABC):
         self, settings: Settings, a: Array, atol: Cutoff, rtol: Cutoff
     ) -> list[Array]:
         """The pseudo-inverse without the values up to either cutoff, and `info`."""
-        f = partial(reciprocals, self.namespace(a), atol, rtol)
-        return list(self.spectral(settings, self.transposed(a), f))
+        xp, is_default = self.namespace(a), isinstance(rtol, float) and rtol == DEFAULT_RTOL
+        f = partial(reciprocals, xp, atol, 0.0 if is_default else rtol)
+        if not is_default or isinstance(atol, float):
+            return list(self.spectral(settings, self.transposed(a), f))
+        # Each way gets zeros for the other's matrices, whose inverse could overflow there.
+        usual, flipped = atol[..., None, None] == 0, self.transposed(a)
+        zeros = xp.zeros_like(flipped)
+        plain_input = self.convert("a", self.transposed(xp.where(usual, flipped, zeros)))
+        plain, plain_info = self.run(PINV, settings, (plain_input,))
+        cut, info = self.spectral(settings, xp.where(usual, zeros, flipped), f)
+        return [xp.where(usual, plain, cut), merged_info(plain_info, info)]
 
     def written(self, results: Sequence[Array], out: object) -> Sequence[Array]:
         """The arrays of `out`, holding the results."""

@@ -12,7 +12,7 @@ from ._settings import checked_rtol, refuse_bool
 # A float, or an array with a number for each matrix.
 Cutoff: TypeAlias = Any
 
-# The rtol of a call that gave none: min(m, n) eps where atol is 0, and 0 elsewhere.
+# The rtol of a call that gave none: the library's where atol is 0, and 0 elsewhere.
 DEFAULT_RTOL = -1.0
 
 _SCALARS = (int, float, Number, np.generic, str)
@@ -54,8 +54,5 @@ def reciprocals(xp: Any, atol: Cutoff, rtol: Cutoff, s: Array) -> Array:
             each = xp.broadcast_to(cutoff[..., None], s.shape)
             ones, cut = (xp.where(each >= 0, x, xp.full_like(s, math.nan)) for x in (ones, cut))
             cutoffs.append(each)
-    if isinstance(rtol, float) and rtol == DEFAULT_RTOL:
-        usual = s.shape[-1] * float(xp.finfo(s.dtype).eps)
-        cutoffs[1] = xp.where(cut + cutoffs[0] > 0, cut, usual * ones)
     kept = (s > cutoffs[0]) & (s > cutoffs[1] * s[..., :1])
     return xp.where(kept, ones / xp.where(kept, s, ones), cut)

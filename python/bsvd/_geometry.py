@@ -278,8 +278,9 @@ def pinv(
 
     Args:
         a: Matrices of shape (..., m, n).
-        rtol: Singular values up to this times the largest count as zero. None means min(m, n) eps,
-            and also cuts values that are only the rounding of a 16-bit `a`.
+        rtol: Singular values up to this times the largest count as zero. None means min(m, n) eps
+            (at least 4 eps if a side is above 32), and also cuts values that are only the rounding
+            of a 16-bit `a`.
         hermitian: As in `svd`.
         atol: Singular values up to this count as zero too. Where it is above 0, the default of
             `rtol` is 0, as in PyTorch.

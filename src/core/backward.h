@@ -150,7 +150,7 @@ INLINE mask gradient_times_v(team crew, const backward_state *st, const backward
     const tile inside = tile_part(st->grad_v, 0, 0, k + extra, k);
     const tile c = tile_part(inside, 0, 0, k, k);
     product(crew, c, PRODUCT_SET, tile_transposed(u), result);
-    mask lost = hides_null_vectors(st->s, st->taus, st->grad_s, k, st->tall, task);
+    mask lost = shows_lost_term(st->s, st->taus, st->grad_s, k, st->tall, task);
     if (extra > 0) {
         const tile grad_z = tile_part(st->grad_u, 0, k, m, extra);
         product(crew, tile_part(inside, k, 0, extra, k), PRODUCT_SET, tile_transposed(grad_z), u);

@@ -24,12 +24,14 @@
 /* A longer column's length is the length of the lengths of its segments of this many rows. */
 enum { LENGTH_SEGMENT = 64 };
 
+#define HALF_THE_DIGITS BY_PRECISION(0x1p11F, 0x1p26)
+
 /* The alarm level over the noise. Cotangents come out of the caller's arithmetic, which may have
  * cost them half their digits, or have rounded them to 16 bits. */
 INLINE lane alarm_ratio(bsvd_dtype cotangent_type) {
     if (is_half(cotangent_type))
         return lane_set(2 * type_eps(cotangent_type) / REAL_EPS);
-    return lane_set(BY_PRECISION(0x1p11F, 0x1p26));
+    return lane_set(HALF_THE_DIGITS);
 }
 
 /* What the terms need to know of one singular value. */
@@ -44,22 +46,32 @@ INLINE lane outside_term(lane outside, lane s, lane tau, lane alarm, mask *lost)
     return lane_keep(kept, outside / lane_select(kept, s, lane_one()));
 }
 
-/* A zero value s_j wipes out the cotangents that a loss of U f(S) V' has on u_j and v_j, and only
- * gs_j shows it. That loses nothing if u_j and v_j are determined: in a square matrix with one such
- * value. */
-INLINE mask hides_null_vectors(const lane *s, const lane *taus, const lane *grad_s, idx k,
-                               bool tall, const backward_task *task) {
-    if (!task->has_all)
+/* A loss of U f(S) V' has no cotangents on u_j and v_j where f_j is zero, so only gs can show that
+ * a term is lost. It does in two ways. It tells equal values apart, as no smooth function of them
+ * would. Or it is not zero at a zero value whose vectors are not determined, which they are only in
+ * a square matrix with one such value. */
+INLINE mask shows_lost_term(const lane *s, const lane *taus, const lane *grad_s, idx k, bool tall,
+                            const backward_task *task) {
+    if (!task->has_grad_s)
         return mask_none();
-    lane zeros = lane_set(tall ? 1 : 0), of_zeros = lane_zero();
+    lane zeros = lane_set(tall ? 1 : 0), of_zeros = lane_zero(), of_ties = lane_zero();
     UNROLL
     for (idx j = 0; j < k; j++) {
         const mask is_zero = lane_at_most(lane_abs(s[j]), taus[j]);
         zeros = zeros + lane_keep(is_zero, lane_one());
         of_zeros = lane_max(of_zeros, lane_keep(is_zero, lane_abs(grad_s[j])));
+        if (j == 0)
+            continue;
+        const lane own = lane_select(lane_less(s[j], lane_zero()), -grad_s[j], grad_s[j]);
+        const mask is_equal = lane_equal(lane_abs(s[j]), s[j - 1]) & mask_not(is_zero);
+        of_ties = lane_max(of_ties, lane_keep(is_equal, lane_abs(own - grad_s[j - 1])));
     }
-    const lane alarm = alarm_ratio(task->cotangent_type) * lane_set(REAL_EPS);
-    return lane_less(lane_one(), zeros) & lane_less(alarm * largest_magnitude(grad_s, k), of_zeros);
+    const lane alarm =
+        alarm_ratio(task->cotangent_type) * lane_set(REAL_EPS) * largest_magnitude(grad_s, k);
+    const mask tells_apart = lane_less(alarm, of_ties);
+    if (!task->has_all)
+        return tells_apart;
+    return tells_apart | (lane_less(lane_one(), zeros) & lane_less(alarm, of_zeros));
 }
 
 /* A loss that depends on the basis chosen for the extra columns has no gradient: they belong to

@@ -43,14 +43,19 @@ INLINE lane widest_threshold(lane largest_value, idx k) {
 /* Whether a gap or a sum of values could be within a threshold. If none can, 0 serves for all. */
 INLINE mask is_narrow(lane gap, lane widest) { return lane_at_most(gap, widest + widest); }
 
-INLINE mask any_is_narrow(const lane *s, idx k, lane widest) {
-    lane least_gap = lane_set(REAL_MAX), next = lane_zero();
+/* For the gap below value j. The first value stands for the largest: one out of order counts as
+ * narrow anyway. */
+INLINE mask is_narrow_below(const lane *s, idx j, idx k) {
+    const lane next = j + 1 < k ? lane_abs(s[j + 1]) : lane_zero();
+    return is_narrow(lane_abs(s[j]) - next, widest_threshold(lane_abs(s[0]), k));
+}
+
+INLINE mask any_is_narrow(const lane *s, idx k) {
+    mask found = mask_none();
     UNROLL
-    for (idx j = k - 1; j >= 0; j--) {
-        least_gap = lane_min(least_gap, lane_abs(s[j]) - next);
-        next = lane_abs(s[j]);
-    }
-    return is_narrow(least_gap, widest);
+    for (idx j = 0; j < k; j++)
+        found = found | is_narrow_below(s, j, k);
+    return found;
 }
 
 /* eps times the length of A's column i, from V, or of its row i, from U. */
@@ -99,7 +104,7 @@ INLINE tie_outlook outlook_for(const lane *s, idx k, double tie_rtol) {
     const lane largest = largest_magnitude(s, k);
     tie_outlook ties = {mask_none(), lane_zero(), widest_threshold(largest, k)};
     if (tie_rtol < 0)
-        ties.by_own = any_is_narrow(s, k, ties.widest);
+        ties.by_own = any_is_narrow(s, k);
     else
         ties.common = lane_set((real)tie_rtol) * largest;
     return ties;

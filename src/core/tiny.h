@@ -236,25 +236,40 @@ OUTLINE mask resolve_short_columns(const tiny_work *t) {
     return open;
 }
 
-/* Tiles in registers have no address, so the work is done on copies. */
-INLINE mask resolve_in_copies(tiny_work t) {
+INLINE mask resolve_in_place(team crew, const svd_state *st, const svd_task *task) {
+    tiny_work t;
+    t.floor = tiny_floor(st);
+    t.long_square = st->input.floor * lane_set(16 / REAL_EPS);
+    t.w = tile_part(st->w, 0, 0, st->w.rows, st->v.cols);
+    t.v = tile_part(st->v, 0, 0, task->needs_v ? st->v.rows : 0, st->v.cols);
+    t.values = st->values;
+    t.scratch = st->scratch;
+    t.crew = crew;
+    t.max_sweeps = task->max_sweeps;
+    return resolve_short_columns(&t);
+}
+
+INLINE void copy_columns(const svd_state *into, const svd_state *from) {
+    const idx n = from->v.cols;
+    tile_copy(team_of_one(), tile_part(into->w, 0, 0, into->w.rows, n), from->w);
+    tile_copy(team_of_one(), into->v, from->v);
+    tile_copy(team_of_one(), tile_of(into->values, n, 1, n), tile_of(from->values, n, 1, n));
+}
+
+/* Tiles in registers have no address, so the work is done on copies. One index that the compiler
+ * cannot fold here would put the tiles in memory for every matrix. */
+INLINE mask resolve_in_copies(const svd_state *st, const svd_task *task) {
     enum { MOST_ROWS = BY_PLATFORM(4, CHAIN_ROWS), MOST_COLS = BY_PLATFORM(4, 6) };
     enum { MOST_ENTRIES = MOST_ROWS * BY_PLATFORM(4, 3) };
     lane w[MOST_ENTRIES], v[MOST_COLS * MOST_COLS], values[MOST_COLS], scratch[MOST_ROWS];
-    const idx n = t.w.cols;
-    tiny_work copy = t;
-    copy.w = tile_of(w, t.w.rows, n, t.w.rows);
-    copy.v = tile_of(v, t.v.rows, n, n);
+    svd_state copy = *st;
+    copy.w = tile_of(w, st->w.rows, st->v.cols, st->w.rows);
+    copy.v = tile_of(v, st->v.cols, st->v.cols, st->v.cols);
     copy.values = values;
     copy.scratch = scratch;
-    const tile own_v = tile_part(t.v, 0, 0, n, n);
-    tile_copy(t.crew, tile_of(w, t.w.rows, n, t.w.rows), t.w);
-    tile_copy(t.crew, tile_of(v, n, n, n), own_v);
-    tile_copy(t.crew, tile_of(values, n, 1, n), tile_of(t.values, n, 1, n));
-    const mask open = resolve_short_columns(&copy);
-    tile_copy(t.crew, t.w, tile_of(w, t.w.rows, n, t.w.rows));
-    tile_copy(t.crew, own_v, tile_of(v, n, n, n));
-    tile_copy(t.crew, tile_of(t.values, n, 1, n), tile_of(values, n, 1, n));
+    copy_columns(&copy, st);
+    const mask open = resolve_in_place(team_of_one(), &copy, task);
+    copy_columns(st, &copy);
     return open;
 }
 
@@ -269,16 +284,9 @@ INLINE bool may_have_tiny_values(team crew, const svd_state *st) {
 
 /* As resolve_short_columns, from the sorted columns of a state. */
 INLINE mask find_tiny_values(team crew, const svd_state *st, const svd_task *task) {
-    tiny_work t;
-    t.floor = tiny_floor(st);
-    t.long_square = st->input.floor * lane_set(16 / REAL_EPS);
-    t.w = tile_part(st->w, 0, 0, st->w.rows, st->v.cols);
-    t.v = tile_part(st->v, 0, 0, task->needs_v ? st->v.rows : 0, st->v.cols);
-    t.values = st->values;
-    t.scratch = st->scratch;
-    t.crew = crew;
-    t.max_sweeps = task->max_sweeps;
-    return keeps_tiles_in_registers(crew) ? resolve_in_copies(t) : resolve_short_columns(&t);
+    if (keeps_tiles_in_registers(crew))
+        return resolve_in_copies(st, task);
+    return resolve_in_place(crew, st, task);
 }
 
 #endif

@@ -49,6 +49,11 @@ def rebuilt(a):
     return bsvd.matmul(u * s[..., None, :], vh)
 
 
+def strain(a):
+    _, s, vh = bsvd.svd(a)
+    return bsvd.matmul(vh.mT * (s - 1), vh)
+
+
 def sum_of_squares(a):
     return (bsvd.svdvals(a) ** 2).sum()
 
@@ -58,11 +63,12 @@ def sum_of_squares(a):
     [
         (rebuilt, np.eye(2), 1),
         (rebuilt, np.diag([1.0, 0, 0]), 1),
+        (strain, np.eye(3), 1),
         (sum_of_squares, np.eye(2), 2),
         (bsvd.nearest_rotation, np.diag([1.0, 0, 0]), 1),
         (bsvd.null_vector, np.diag([2.0, 1, 1]), 1),
     ],
-    ids=["U S Vh", "U S Vh at rank 1", "Hessian", "nearest_rotation", "null_vector"],
+    ids=["U S Vh", "U S Vh at rank 1", "strain", "Hessian", "nearest_rotation", "null_vector"],
 )
 def test_a_lost_term_warns(mode, function, a, order):
     found = warnings_of(lambda: mode(function, a, order))
@@ -82,6 +88,16 @@ def test_a_lost_term_warns(mode, function, a, order):
 )
 def test_a_right_derivative_does_not_warn(mode, function, a, order):
     assert not warnings_of(lambda: mode(function, a, order))
+
+
+def test_the_modes_agree_on_a_tie_in_a_large_matrix(mode):
+    """The rotations of 64 columns can part equal values by 10 eps."""
+    a = mode.wrap(np.diag(np.float32([1 + 10 * 2**-23, 1, *np.linspace(0.8, 0.1, 62)])))
+    place, found = mode.wrap(np.float32(np.outer(np.eye(64)[0], np.eye(64)[1]))), []
+    assert warnings_of(
+        lambda: found.append(mode(lambda t: bsvd.svd(a + t * place).U[0, 1], np.float32(0)))
+    )
+    assert found == [pytest.approx(0.25)]
 
 
 def test_the_product_of_the_vectors_at_a_tie_does_not_warn(device):

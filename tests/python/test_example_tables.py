@@ -53,6 +53,7 @@ BAD = {
     "formula.csv": ["line 7, column 1: '#DIV/0!'", CSV + "#DIV/0!,2,3\n"],
     "decimal_commas.csv": ["'1,0'.*decimal point", rows("{};{};{}\n").replace(".", ",")],
     "pandas_header.csv": ["line 1 .*pandas' default header.*--skip-rows 1", "0,1,2\n" + CSV],
+    "pandas_plane.csv": ["pandas' default", ",0,1\n0,2.5,3.5\n1,4.5,5.5\n"],
     "pandas_both.csv": ["pandas' default", ",0,1,2\n" + rows("7,{},{},{}\n"), "--columns", "2,3,4"],
     "gap.csv": ["line 2 .*gap below the title.*--skip-rows 2", "Scan,,\n,,\n" + CSV],
     "line_break.csv": ["line 2 ends inside quotes", "x,y,z,note\n" + rows('{},{},{},"a\nb"\n')],

@@ -48,6 +48,16 @@ KNOWN = {
         [0.0100002, 0.01],
         {(0, 1, 0, 1): 0.99257},
     ),
+    "log(1 + s / 100)": (
+        spectral(lambda s, xp: 100 * xp.log(1 + s / 100)),
+        [1.000003, 1],
+        {(0, 1, 0, 1): 0.99257},
+    ),
+    "pseudo-Huber": (
+        spectral(lambda s, xp: 100 * (xp.sqrt(1 + (s / 10) ** 2) - 1)),
+        [1.000003, 1],
+        {(0, 1, 0, 1): 0.7469},
+    ),
     "shares": (
         spectral(lambda s, _: s / s.sum()),
         [3, 1],
@@ -64,25 +74,41 @@ def test_entries_of_the_jacobian(mode, function, diagonal, entries):
     assert {index: found[index] for index in entries} == pytest.approx(entries, rel=1e-4)
 
 
-def test_an_f_that_couples_matrices_gives_no_wrong_derivative(mode):
-    a = np.float32([np.diag([3, 1]), np.diag([2, 5])])
+MIXING = {
+    "sum": lambda s, _: s / s.sum(),
+    "mean over one axis": lambda s, _: s / s.mean(0),
+    "last value alone": lambda s, xp: xp.maximum(s, s.mean() / 2),
+}
+
+
+@pytest.mark.parametrize("f", MIXING.values(), ids=MIXING.keys())
+def test_an_f_that_couples_matrices_gives_no_wrong_derivative(mode, f):
+    a = np.float32([[np.diag([3, 1])] * 2, [np.diag([2, 5])] * 2])
     try:
-        found = mode(lambda a: bsvd.spectral(a, lambda s: s / s.sum()), a)
+        found = mode(lambda a: spectral(f)(a, mode.xp), a)
     except ValueError as error:
         assert "depends on the values of another" in str(error)  # noqa: PT017
     else:
-        assert np.isnan(found).all()
+        assert np.isnan(found).any()
+
+
+def test_an_f_that_couples_only_values_takes_a_batch(mode):
+    a = np.float32([np.diag([3, 1]), np.diag([2, 5])])
     found = mode(lambda a: bsvd.spectral(a, lambda s: s / s.sum(-1)[..., None]), a)
     assert found[0, 0, 0, 0, 0, 0] == pytest.approx(1 / 16)
 
 
-def test_the_modes_agree_on_a_tie_in_a_large_matrix(mode):
-    """The rotations of 64 columns can part equal values by 10 eps."""
-    a = np.diag(np.float32([1 + 10 * 2**-23, 1, *np.linspace(0.8, 0.1, 62)]))
-    place = mode.wrap(np.float32(np.outer(np.eye(64)[0], np.eye(64)[1])))
-    with pytest.warns(bsvd.DroppedTermWarning):
-        found = mode(lambda t: bsvd.svd(mode.wrap(a) + t * place).U[0, 1], np.float32(0))
-    assert found == pytest.approx(0.25)
+@pytest.mark.parametrize(("heavy", "error"), [(1e4, 1e-5), (1e8, 1e-4), (1e12, 0.1)])
+def test_a_fit_with_two_heavy_points(mode, heavy, error):
+    """The rounding of the heavy points adds about eps^2 times their weight."""
+    x, weights = gaussian(8, 3, dtype=np.float32, seed=2), np.float32([heavy] * 2 + [1] * 6)
+
+    def jacobian(dtype):
+        fixed, given = mode.wrap(x.astype(dtype)), mode.wrap(weights.astype(dtype))
+        return mode(lambda y: bsvd.procrustes(fixed, y, given).rotation, dtype(x[:, [1, 2, 0]]))
+
+    expected = jacobian(np.float64)
+    assert np.linalg.norm(jacobian(np.float32) - expected) < error * np.linalg.norm(expected)
 
 
 @pytest.mark.parametrize("size", [1e-25, 1e20])

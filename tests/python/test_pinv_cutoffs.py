@@ -60,6 +60,12 @@ def test_an_atol_alone_is_the_only_cutoff():
     assert bsvd.pinv([a, a], atol=[0, 1e-30])[:, 1, 1].tolist() == [0, 2.0**70]
 
 
+def test_an_entry_of_zero_in_atol_leaves_the_default(kind):
+    a = np.float16([[[1, 0.1], [3, 0.3]], [[1, 0], [0, 0.5]]])
+    found = bsvd.pinv(to(kind, a), atol=[0, 0.75])
+    assert_same_bits(found, np.stack([bsvd.pinv(a[0]), np.diag(np.float16([1, 0]))]))
+
+
 def test_a_value_on_the_cutoff_is_cut():
     assert_same_bits(bsvd.pinv(np.diag([2, 1]), atol=1), np.diag([0.5, 0]))
 

@@ -1,10 +1,12 @@
 """Finds an f of `spectral` whose result for one matrix depends on the values of another.
 
-f's Jacobian is taken for all matrices at once, which such an f would spoil. So its first row or
-column is taken once more, with every second matrix weighted twice. That must double just those.
+f's Jacobian is taken for all matrices at once, which such an f would spoil. So one mixture of
+its rows or columns is taken twice: plain, and doubled for the matrices on the black squares of a
+checkerboard. That must double just those.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from .._results import Array
@@ -15,8 +17,18 @@ MESSAGE = (
 )
 
 
-def is_coupled(xp: Any, weights: Array, plain: Array, weighted: Array) -> Array:
+def probes(xp: Any, s: Array, arange: Callable[[int], Array]) -> Array:
+    """Both mixtures, along a first dimension. `arange` counts on the device of `s`."""
+    squares = xp.zeros_like(s)
+    for axis, size in enumerate(s.shape[:-1]):
+        squares = squares + (arange(size) % 2).reshape(size, *[1] * (s.ndim - 1 - axis))
+    plain = xp.ones_like(s) / (arange(s.shape[-1]) + 1)
+    return xp.stack([plain, plain * (1 + squares % 2)])
+
+
+def is_coupled(xp: Any, probes: Array, results: Array) -> Array:
     """For each matrix. Subnormal slopes need not double exactly."""
+    weights, plain, weighted = probes[1, ..., :1], results[0], results[1]
     slack = abs(plain) / 64 + float(xp.finfo(plain.dtype).tiny)
     return xp.any(abs(weighted - weights * plain) > slack, -1)
 

@@ -76,13 +76,15 @@ class Differences:
         quotient = self.kit.quotient(rise, gap, is_quotient)
         return self.xp.where(is_quotient, quotient, limit), ~is_quotient
 
-    def _rounding_of_argument(self, gap: Array) -> Array:
+    def _rounding_inside_f(self, gap: Array) -> Array:
         """As in src/core/geometry/spectral.h, for an f such as log(1 + s)."""
         eps = self.kit.eps(self.s)
         slopes = self.xp.diagonal(self.slopes, 0, -2, -1)[..., :, None] - self.slopes
         close = abs(slopes - slopes.mT) < eps ** (1 / 3) * abs(slopes)
         close = close & (abs(gap) < eps ** (1 / 3) * abs(self.s[..., None]))
-        return self.xp.where(close, 8 * eps * (abs(slopes) + abs(slopes.mT)), 0)
+        size = self.xp.minimum(abs(self.values[..., None]), abs(slopes * self.s[..., None]))
+        lost = 16 * eps * abs(slopes) + eps**0.5 * size
+        return self.xp.where(close, (lost + lost.mT) / 2, 0)
 
     def _pairs(self, sign: int) -> Pairs:
         (s_i, s_j), (f_i, f_j) = self._pair_of(self.s, sign), self._pair_of(self.values, sign)
@@ -90,7 +92,7 @@ class Differences:
         apart = abs(gap) > self.xp.maximum(*self._pair_of(self.tau, abs(sign)))
         rounding = sum(self._pair_of(self.rounding, abs(sign)))
         if sign == 1:
-            rounding = rounding + self._rounding_of_argument(gap)
+            rounding = rounding + self._rounding_inside_f(gap)
         limit = self._normal_twice(self.slopes[..., None], sign)[..., 0]
         if self.curvatures is not None:
             limit = limit - gap * self._bend(sign)

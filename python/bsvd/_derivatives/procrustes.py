@@ -70,6 +70,8 @@ def tangent(kit: Toolkit, settings: Settings, inputs: Arrays, directions: Arrays
     x, dx, y, dy = x / x_unit, dx / x_unit, y / y_unit, dy / y_unit
     of_x, of_y = _frames(kit, kit.product(y.mT, shares * x), info)
     x, dx, y, dy = map(kit.product, (x, dx, y, dy), (of_x, of_x, of_y, of_y))
+    # Across a thin cloud, the rounding of the mean may outweigh the light points.
+    x, y = (points - kit.product(shares.mT, points) for points in (x, y))
     weighted, d_weighted = shares * x, d_shares * x + shares * dx
     covariance = kit.product(y.mT, weighted)
     d_covariance = kit.product(y.mT, d_weighted) + kit.product(dy.mT, weighted)

@@ -70,11 +70,8 @@ def _slopes(mode: _Mode, f: _Function, s: Array) -> tuple[Array, Array]:
     slopes = _jacobian(mode, f, s)
     if s.ndim == 1 or not s.size:
         return slopes, None
-    numbers = jnp.arange(math.prod(s.shape[:-1])).reshape(*s.shape[:-1], 1)
-    weights = (1 + numbers % 2).astype(s.dtype)
-    weighted = mode(f, weights * _like(jnp.eye(1, s.shape[-1], dtype=s.dtype)[0], s), s)
-    plain = slopes[..., 0] if mode is _column else slopes[..., 0, :]
-    return slopes, coupling.is_coupled(jnp, weights, plain, weighted)
+    probes = coupling.probes(jnp, s, jnp.arange)
+    return slopes, coupling.is_coupled(jnp, probes, jax.vmap(lambda x: mode(f, x, s))(probes))
 
 
 def _curvatures(mode: _Mode, f: _Function, s: Array) -> Array:

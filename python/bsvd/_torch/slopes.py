@@ -38,12 +38,11 @@ def _slopes(rows: _Function, s: Tensor) -> Tensor:
     """The Jacobian of f, from a function that pulls back a stack of cotangents."""
     if s.ndim == 1:
         return rows(_units(s))
-    numbers = torch.arange(s.shape[:-1].numel(), device=s.device).reshape(*s.shape[:-1], 1)
-    weights, units = (1 + numbers % 2).to(s.dtype), _units(s)
-    found = rows(torch.cat([units, weights * units[:1]]))
-    coupled = coupling.is_coupled(torch, weights, found[0].detach(), found[-1].detach())
+    probes = coupling.probes(torch, s, partial(torch.arange, device=s.device))
+    found = rows(torch.cat([_units(s), probes]))
+    coupled = coupling.is_coupled(torch, probes, found[-2:].detach())
     may_look = not torch.compiler.is_compiling() and s.is_cpu and state.are_plain([coupled])
-    slopes: Tensor = coupling.checked(torch, found[:-1].movedim(0, -2), coupled, may_look)
+    slopes: Tensor = coupling.checked(torch, found[:-2].movedim(0, -2), coupled, may_look)
     return slopes
 
 

@@ -43,10 +43,15 @@ INLINE lane input_rounding(const geometry_state *st, idx j) {
     return lane_keep(possible, least * lane_set(type_eps(st->task->input_type) / REAL_EPS));
 }
 
+/* The default, in eps. A QR leaves up to 2.5 eps of rounding however few the columns are. */
+INLINE real cutoff_ratio(const geometry_state *st) {
+    return (real)(st->true_rows > WARP_SIDE && value_count(st) < 4 ? 4 : value_count(st));
+}
+
 /* A backward keeps them relative. */
 INLINE lane inverted_value(const geometry_state *st, idx j) {
     const double rtol = st->task->pinv_rtol;
-    const real ratio = rtol < 0 ? (real)value_count(st) * REAL_EPS : (real)rtol;
+    const real ratio = rtol < 0 ? cutoff_ratio(st) * REAL_EPS : (real)rtol;
     const lane cutoff = lane_max(lane_set(ratio) * value_at(st, 0), input_rounding(st, j));
     const mask kept = lane_less(cutoff, value_at(st, j));
     lane inverse = lane_one() / lane_select(kept, value_at(st, j), lane_one());

@@ -39,12 +39,14 @@ INLINE void run_instruction(team crew, const geometry_state *st, instruction wha
         product(crew, out, (product_mode)what.mode, tile_named(st, what.a), tile_named(st, what.b));
         return;
     }
+    /* The members share a matrix by its columns, and a vector by its entries. */
+    const team across = out.cols == 1 ? team_of_one() : crew;
+    const team down = out.cols == 1 ? crew : team_of_one();
     if (!is_idle(st, what)) {
         UNROLL
-        FOR_SHARE(j, crew, out.cols) {
+        FOR_SHARE(j, across, out.cols) {
             UNROLL
-            for (idx i = 0; i < out.rows; i++)
-                take_step(st, what, i, j, found);
+            FOR_SHARE(i, down, out.rows) { take_step(st, what, i, j, found); }
         }
     }
     team_sync(crew);

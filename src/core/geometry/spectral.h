@@ -41,13 +41,18 @@ INLINE mask are_close(lane x, lane y) {
     return lane_less(lane_abs(x - y), lane_set(BY_PRECISION(0x1p-8F, 0x1p-18)) * lane_abs(x));
 }
 
-/* An f such as log(1 + s) or exp(s) - 1 rounds a small s to the digits of 1. That is allowed for
- * only where the values and the slopes are so close that the limit has most digits anyway. */
-INLINE lane rounding_of_argument(const geometry_state *st, idx i, idx j) {
+/* An f such as log(1 + s) or exp(s) - 1 rounds a small s to the digits of 1, and one such as
+ * 100 log(1 + s / 100) loses digits of its own: up to half of them count as rounding. That is
+ * allowed for only where the values and the slopes are so close that the limit has most digits
+ * anyway. */
+INLINE lane rounding_inside_f(const geometry_state *st, idx i, idx j) {
     const lane slope = slope_at(st, i, i) - slope_at(st, i, j);
+    const lane size =
+        lane_min(lane_abs(*entry_of(st, TILE_VALUES, i)), lane_abs(slope * value_at(st, i)));
     return lane_keep(are_close(value_at(st, i), value_at(st, j)) &
                          are_close(slope, slope_at(st, j, j) - slope_at(st, j, i)),
-                     lane_set(16 * REAL_EPS) * lane_abs(slope));
+                     lane_fma(lane_set(HALF_THE_DIGITS * REAL_EPS), size,
+                              lane_set(16 * REAL_EPS) * lane_abs(slope)));
 }
 
 /* `x` times a quotient of values i and j. At a tie whose limit does not explain the rise, f has a
@@ -72,7 +77,7 @@ INLINE entry_pair spectral_pair(const geometry_state *st, idx i, idx j, entry_pa
     const lane own = midpoint(slope_at(st, i, i), slope_at(st, j, j));
     const lane cross = midpoint(slope_at(st, i, j), slope_at(st, j, i));
     const difference even = {midpoint(f_i, -f_j), midpoint(s_i, -s_j), own - cross,
-                             rounding_of_argument(st, i, j)};
+                             rounding_inside_f(st, i, j)};
     const difference odd = {midpoint(f_i, f_j), midpoint(s_i, s_j), own + cross, lane_zero()};
     return pair_of(times_difference(st, midpoint(b.upper, b.lower), i, j, even, dropped),
                    times_difference(st, midpoint(b.upper, -b.lower), i, j, odd, dropped));

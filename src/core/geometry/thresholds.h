@@ -12,7 +12,7 @@ INLINE mask has_narrow_gap(const geometry_state *st) {
     const idx last = form.kind == KIND_NULL_VECTOR ? null_index(st) : value_count(st) - 1;
     const lane widest = widest_of(st);
     if (form.kind == KIND_PINV || form.kind == KIND_SPECTRAL)
-        return any_is_narrow(entry_of(st, TILE_S, 0), value_count(st), widest);
+        return any_is_narrow(entry_of(st, TILE_S, 0), value_count(st));
     if (form.kind == KIND_POLAR)
         return last < 0 ? mask_none() : is_narrow(value_at(st, last), widest);
     if (last < 1)

@@ -52,6 +52,13 @@ static void check_ranks(int number, bsvd_dtype type) {
 START_TEST(rounding_error_is_not_inverted) { check_ranks(_i, precision); }
 END_TEST
 
+/* The reflectors of constant columns round every row alike. */
+START_TEST(nor_is_that_of_a_qr) {
+    expect_rank(product(filled(1, 64, 1, 1), MATRIX(1, 2, 0.16, 0.17)), 1);
+    expect_rank(product(filled(1, 500, 1, 1), MATRIX(1, 2, 0.97, 0.63)), 1);
+}
+END_TEST
+
 static bsvd_dtype half_type(int number) { return number % 2 ? BSVD_BFLOAT16 : BSVD_FLOAT16; }
 
 START_TEST(nor_is_that_of_a_16_bit_input) { check_ranks(_i / 2, half_type(_i)); }
@@ -82,6 +89,7 @@ void pinv_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_fitted_line_keeps_its_intercept, 0,
                         LENGTH(lines) - !takes_longest);
     tcase_add_loop_test(tests, rounding_error_is_not_inverted, 0, LENGTH(shapes));
+    tcase_add_test(tests, nor_is_that_of_a_qr);
     if (!in_float32())
         return;
     tcase_add_loop_test(tests, nor_is_that_of_a_16_bit_input, 0, 2 * LENGTH(shapes));

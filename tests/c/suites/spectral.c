@@ -14,6 +14,10 @@ static tangent at_most_one(double s) { return (tangent){fmin(s, 1), s < 1}; }
 static double as_rounded(double x) { return get(MATRIX(1, 1, x), 0, 0, 0); }
 static tangent careless_log1p(double s) { return (tangent){log(as_rounded(1 + s)), 1 / (1 + s)}; }
 
+static tangent wide_log1p(double s) {
+    return (tangent){100 * log(as_rounded(1 + s / 100)), 1 / (1 + s / 100)};
+}
+
 static tangent clamped(double s) {
     return (tangent){fmin(fmax(s, 0.999), 1.001), fabs(s - 1) < 0.001};
 }
@@ -68,6 +72,9 @@ START_TEST(rounding_inside_f_is_no_quotient) {
     const problem p = backward_with(careless_log1p, DIAGONAL(2, s + eps() / 8, s));
     expect_near("grad_a", block(gradient_of_entry(p, 0, 1), 0, 1, 1, 1),
                 MATRIX(1, 1, (1 / (1 + s) + log1p(s) / s) / 2), eps() / s);
+    const problem wide = backward_with(wide_log1p, DIAGONAL(2, 1 + 25 * eps(), 1));
+    expect_near("grad_a", block(gradient_of_entry(wide, 0, 1), 0, 1, 1, 1),
+                MATRIX(1, 1, (1 / 1.01 + 100 * log1p(0.01)) / 2), 100 * eps());
 }
 END_TEST
 

@@ -77,6 +77,16 @@ START_TEST(one_zero_value_of_a_square_matrix_loses_nothing) {
 }
 END_TEST
 
+/* U log(S) V' at the identity has no cotangent but that of S. A sum of the values loses nothing. */
+START_TEST(a_loss_that_tells_equal_values_apart_drops_a_term) {
+    const int side = sides[_i];
+    const problem f = diagonal_factors((shape){side, side}, filled(1, side, 1, 1), false);
+    const matrices ones = filled(1, side, 1, 1), last = with_entry(ones, side - 1, 0, 1);
+    expect_status(solve(backward_of(f, ABSENT, last, zeros_like(f.vh))), BSVD_STATUS_DROPPED_TERM);
+    expect_status(solve(backward_of(f, ABSENT, ones, zeros_like(f.vh))), 0);
+}
+END_TEST
+
 /* A cotangent that turns column `column` of the long factor out of the span of that factor. */
 static void check_outside_span(shape size, double second, int column, uint32_t flags,
                                double expected, int32_t status) {
@@ -287,6 +297,7 @@ END_TEST
 void ties_tests(TCase *tests) {
     tcase_add_loop_test(tests, values_within_the_threshold_are_tied, 0, LENGTH(sides));
     tcase_add_test(tests, signed_values_of_equal_size_tie_in_their_sum);
+    tcase_add_loop_test(tests, a_loss_that_tells_equal_values_apart_drops_a_term, 0, LENGTH(sides));
     tcase_add_test(tests, one_zero_value_of_a_square_matrix_loses_nothing);
     tcase_add_loop_test(tests, a_zero_value_has_no_reciprocal, 0, LENGTH(two_values));
     tcase_add_loop_test(tests, the_noise_rule_drops_rounding_error_alone, 0, LENGTH(sides));
