@@ -18,6 +18,10 @@ struct geometry_params {
     staged_batch<MAX_INPUTS, MAX_OUTPUTS> io;
 };
 
+// A lambda that is compiled apart does not see the plan. Its loops may then stay rolled, which puts
+// the whole slot in memory.
+#define INLINE_LAMBDA __attribute__((always_inline))
+
 template <typename Body, int... K>
 INLINE void for_constants(std::integer_sequence<int, K...>, Body body) {
     (body(std::integral_constant<int, K>()), ...);
@@ -29,7 +33,9 @@ INLINE int true_rows_of(const geometry_state &st, int name) {
 }
 
 template <geometry_kind KIND, bool BACKWARD, int ROWS, int COLS, bool COUPLED = false>
-__global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP)
+__global__ void
+__launch_bounds__(THREAD_KERNEL_WARPS *WARP,
+                  BY_PRECISION(KIND < KIND_SPECTRAL ? blocks_for(RB + (ROWS + COLS) * COLS) : 0, 0))
     geometry_thread_kernel(const __grid_constant__ geometry_params p) {
     static_assert(ROWS <= CHAIN_ROWS, "padding would change the order of sums");
     // An absent P is not written, and an absent cotangent for it reads as zeros.
@@ -43,7 +49,7 @@ __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP)
     real slot[plan.layout.size];
     const team alone = team_of_one();
     geometry_state st = geometry_state_of(&plan, &p.task, slot, ROWS == COLS ? ROWS : p.rows);
-    const auto read = [&](int k) {
+    const auto read = [&](int k) INLINE_LAMBDA {
         const int name = plan.steps.inputs[k];
         read_tile(tile_named(&st, name), p.io.inputs[k], share, true_rows_of(st, name));
     };
@@ -59,21 +65,23 @@ __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP)
 
     // As run_recipe. The other inputs have waited in shared memory, to spare the sweeps' registers.
     findings found = findings_of_svd(svd_status);
-    for_constants(std::make_integer_sequence<int, plan.steps.input_count>(), [&](auto k) {
-        if (k.value >= first_unseen_input(form)) {
-            read(k.value);
-            survey_input(alone, &st, k.value, &found);
-        }
-    });
-    for_constants(std::make_integer_sequence<int, plan.steps.length>(), [&](auto k) {
+    for_constants(std::make_integer_sequence<int, plan.steps.input_count>(),
+                  [&](auto k) INLINE_LAMBDA {
+                      if (k.value >= first_unseen_input(form)) {
+                          read(k.value);
+                          survey_input(alone, &st, k.value, &found);
+                      }
+                  });
+    for_constants(std::make_integer_sequence<int, plan.steps.length>(), [&](auto k) INLINE_LAMBDA {
         run_instruction(alone, &st, plan.steps.program[k.value], &found);
     });
     __syncwarp();
-    for_constants(std::make_integer_sequence<int, plan.steps.output_count>(), [&](auto k) {
-        const int name = plan.steps.outputs[k.value];
-        finish_output(alone, &st, k.value, &found);
-        write_tile(tile_named(&st, name), p.io.outputs[k.value], share, true_rows_of(st, name));
-    });
+    for_constants(
+        std::make_integer_sequence<int, plan.steps.output_count>(), [&](auto k) INLINE_LAMBDA {
+            const int name = plan.steps.outputs[k.value];
+            finish_output(alone, &st, k.value, &found);
+            write_tile(tile_named(&st, name), p.io.outputs[k.value], share, true_rows_of(st, name));
+        });
     write_thread_status(p.io.status, share, status_from(alone, svd_status, found));
     stage<STORE>(p.io.outputs, p.io.batch, share, plan.steps.output_count);
 }

@@ -17,7 +17,10 @@ namespace {
 
 constexpr int THREADS = 128, MANY_SPANS = 2048;
 #ifndef EVEN_BLOCKS
-#define EVEN_BLOCKS 6
+#define EVEN_BLOCKS 5
+#endif
+#ifndef PREFETCH
+#define PREFETCH 1
 #endif
 
 // Up to FEW_DIMS every pass is in registers, and up to SOME_DIMS the sum of points without frames.
@@ -75,10 +78,8 @@ INLINE tile frames_of(const points_params &p, const chain &own) {
     return {};
 }
 
-// Whether a repeated sum has nothing to do in this warp. The clouds beside one that has new frames
-// get the same bits again.
-INLINE bool is_summed(const points_params &p, const chain &own) {
-    return p.job.repeats && !mask_any(AT(records(p, p.job.frames, own, 0, 1), 0, IS_NEW) > 0);
+INLINE bool is_new(const points_params &p, const chain &own) {
+    return AT(records(p, p.job.frames, own, 0, 1), 0, IS_NEW) > 0;
 }
 
 // Absent weights read as ones. A row past the chain's end is a copy of one of the cloud's, so that
@@ -128,6 +129,14 @@ INLINE void write_rows(const points_params &p, const chain &own, const span &sp)
     }
 }
 
+// A merge has few warps, and too few registers to have all its loads under way at once.
+INLINE void prefetch(tile x) {
+    ROLLED
+    for (idx i = 0; i < x.rows; i++)
+        for (idx j = 0; j < x.cols; j++)
+            asm volatile("prefetch.global.L1 [%0];" ::"l"(&AT(x, i, j)));
+}
+
 // Which of its launches a pass is in. In registers it has only the first.
 enum launch_part { ROWS, PRODUCTS };
 
@@ -150,6 +159,8 @@ INLINE void sum_span(const points_params &p, const chain &own, const span &sp) {
     } else {
         if (!MERGES)
             read_rows<DIMS>(p, own, sp);
+        else if (KEEPS && PREFETCH)
+            prefetch(st.known);
         if (DIMS)
             summarise(&st);
         else
@@ -174,7 +185,8 @@ INLINE void pull_span(const points_params &p, const chain &own, const span &sp) 
 template <int DIMS, points_pass PASS, launch_part STAGE = ROWS>
 __global__ void __launch_bounds__(THREADS) points_kernel(const __grid_constant__ points_params p) {
     const chain own = own_chain(p, p.first_block + blockIdx.x, STAGE == PRODUCTS);
-    if (is_summed(p, own))
+    // The clouds beside one that has new frames get the same bits again.
+    if (p.job.repeats && !mask_any(is_new(p, own)))
         return;
     real held[SPAN_CHAIN * span_columns(DIMS)];
     span sp = {tile_of(held, SPAN_CHAIN, span_columns(DIMS), SPAN_CHAIN), frames_of<DIMS>(p, own),
@@ -195,11 +207,18 @@ __global__ void __launch_bounds__(THREADS) points_kernel(const __grid_constant__
 template <int DIMS>
 __global__ void __launch_bounds__(THREADS, BY_PRECISION(EVEN_BLOCKS, 0))
     even_kernel(const __grid_constant__ points_params p) {
-    ROLLED
-    for (int turn = 0; turn < p.turns; turn++) {
-        chain own = own_chain(p, (p.first_block + blockIdx.x) * p.turns + turn, false);
-        if (own.count == 0 || is_summed(p, own))
-            continue;
+    // Each thread of a warp looks at one turn.
+    const int64_t first = (p.first_block + blockIdx.x) * p.turns;
+    unsigned turns = 1;
+    if (p.job.repeats) {
+        const int turn = (int)threadIdx.x % WARP;
+        turns = __ballot_sync(WHOLE_WARP,
+                              turn < p.turns && is_new(p, own_chain(p, first + turn, false)));
+    }
+    for (; turns; turns &= turns - 1) {
+        chain own = own_chain(p, first + __ffs((int)turns) - 1, false);
+        if (own.count == 0)
+            return;
         own.count = SPAN_CHAIN;
         own.chains = WARP;
         real held[SPAN_CHAIN * span_columns(DIMS)];

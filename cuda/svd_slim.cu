@@ -93,7 +93,8 @@ INLINE void for_own_rows(team crew, tile own, tile shared, int rows, Visit visit
 }
 
 template <int COLS>
-__global__ void __launch_bounds__(THREADS) svd_slim_kernel(const __grid_constant__ slim_params p) {
+__global__ void __launch_bounds__(THREADS, BY_PRECISION(0, COLS > 2 ? 4 : 0))
+    svd_slim_kernel(const __grid_constant__ slim_params p) {
     const warp_share share = share_of<THREADS>(p.io, p.first_block);
     stage<LOAD, THREADS>(p.io.inputs, p.io.batch, share);
     // A team past the end of the batch repeats the last matrix, to keep step with its warp.

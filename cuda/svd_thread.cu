@@ -23,8 +23,10 @@ struct svd_params {
 // A PACKED kernel is for the usual task, on operands that cuda/packed.cuh can move. With FULL, the
 // left factor is square. Those of its columns that only the padding has are not written.
 template <int ROWS, int COLS, bool FULL, bool PACKED>
-__global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP,
-                                  BY_PRECISION(0, ROWS == 3 && PACKED ? 6 : 0))
+__global__ void
+__launch_bounds__(THREAD_KERNEL_WARPS *WARP,
+                  BY_PRECISION(blocks_for(RB + ROWS * (FULL ? ROWS : COLS) + COLS * COLS),
+                               ROWS == 3 && PACKED ? 6 : 0))
     svd_thread_kernel(const __grid_constant__ svd_params p) {
     static_assert(ROWS <= CHAIN_ROWS, "padding would change the order of sums");
     const warp_share share = share_of(p.io, p.first_block);

@@ -223,7 +223,7 @@ INLINE void sort_again(const tiny_work *t) {
 
 /* A matrix with nothing to find gets the bits of normalise_columns, whatever its neighbours do.
  * Returns whether the sweeps ran out. */
-OUTLINE mask resolve_short_columns(const tiny_work *t) {
+COLD mask resolve_short_columns(const tiny_work *t) {
     mask wanted = has_remainder(t);
     if (mask_any(wanted))
         wanted = has_spare_rows(t, wanted);

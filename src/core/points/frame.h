@@ -30,36 +30,6 @@ INLINE lane frame_axis(const span *sp, int part, idx i, idx j) {
     return AT(sp->frame, 0, ((idx)axes_column(part, sp->dims) + j) * sp->dims + i);
 }
 
-/* The coordinate of a point along axis j, from those of `point`, which are in a unit of the given
- * inverse. Across a thin cloud nearly all of the sum cancels, so it carries its rounding errors
- * along (Ogita, Rump and Oishi). The first axis is the long one. */
-INLINE lane along_axis(const span *sp, int part, tile point, idx j, lane inverse) {
-    lane sum = lane_zero(), error = lane_zero();
-    UNROLL
-    for (idx i = 0; i < sp->dims; i++) {
-        const exact x = exact_sum(AT(point, 0, i), -(frame_origin(sp, part, i) * inverse));
-        const lane axis = frame_axis(sp, part, i, j);
-        if (j > 0)
-            error = lane_fma(axis, x.error, error);
-        if (j == 0 || i + 1 == sp->dims) {
-            sum = lane_fma(axis, x.rounded, sum);
-            continue;
-        }
-        const lane term = axis * x.rounded;
-        error = error + lane_fma(axis, x.rounded, -term);
-        if (i == 0) {
-            sum = term;
-            continue;
-        }
-        const exact total = exact_sum(sum, term);
-        sum = total.rounded;
-        error = error + total.error;
-    }
-    if (j == 0)
-        return sum;
-    return sum + error;
-}
-
 INLINE tile point_in(const span *sp, idx row, int part) {
     return tile_part(sp->rows, row, start_of(sp, part), 1, sp->dims);
 }
@@ -72,16 +42,40 @@ INLINE void take_spare(const span *sp, idx row, int part, mask framed) {
         AT(point, 0, j) = lane_select(framed, AT(spare, 0, j), AT(point, 0, j));
 }
 
+/* Coordinate i of what is left of a point before axis j. The first step takes off the origin. */
+INLINE exact remainder_of(const span *sp, int part, tile point, idx i, idx j, lane inverse) {
+    const exact plain = {AT(point, 0, i), lane_zero()};
+    return j > 0 ? plain : exact_sum(plain.rounded, -(frame_origin(sp, part, i) * inverse));
+}
+
+/* For points in a unit of the given inverse. Across a thin cloud nearly all of a dot product would
+ * cancel. So each coordinate is taken off the point before the next is found, as in modified
+ * Gram-Schmidt: an FMA rounds only what is left. The long axes come first. */
 INLINE void enter_frame(const span *sp, int part, lane inverse) {
     const mask framed = is_framed(sp);
     if (!mask_needs(framed))
         return;
     UNROLL
     for (idx row = 0; row < sp->rows.rows; row++) {
+        const tile point = point_in(sp, row, part);
         UNROLL
-        for (idx j = 0; j < sp->dims; j++)
-            AT(point_in(sp, row, ROW_PARTS), 0, j) =
-                along_axis(sp, part, point_in(sp, row, part), j, inverse);
+        for (idx j = 0; j < sp->dims; j++) {
+            lane along = lane_zero();
+            UNROLL
+            for (idx i = 0; i < sp->dims; i++)
+                along = lane_fma(frame_axis(sp, part, i, j),
+                                 remainder_of(sp, part, point, i, j, inverse).rounded, along);
+            AT(point_in(sp, row, ROW_PARTS), 0, j) = along;
+            if (j + 2 >= sp->dims)
+                continue;
+            UNROLL
+            for (idx i = 0; i < sp->dims; i++) {
+                const exact x = remainder_of(sp, part, point, i, j, inverse);
+                const lane left = lane_fma(-along, frame_axis(sp, part, i, j), x.rounded);
+                AT(point, 0, i) =
+                    lane_select(framed, j > 0 ? left : left + x.error, AT(point, 0, i));
+            }
+        }
         take_spare(sp, row, part, framed);
     }
 }
