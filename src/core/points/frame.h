@@ -72,8 +72,7 @@ INLINE void enter_frame(const span *sp, int part, lane inverse) {
             for (idx i = 0; i < sp->dims; i++) {
                 const exact x = remainder_of(sp, part, point, i, j, inverse);
                 const lane left = lane_fma(-along, frame_axis(sp, part, i, j), x.rounded);
-                AT(point, 0, i) =
-                    lane_select(framed, j > 0 ? left : left + x.error, AT(point, 0, i));
+                AT(point, 0, i) = lane_select(framed, left + x.error, AT(point, 0, i));
             }
         }
         take_spare(sp, row, part, framed);
