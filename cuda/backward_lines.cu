@@ -136,7 +136,7 @@ struct backward_steps {
             }
         }
         __syncwarp();
-        if (team_any(crew(), may_tie) && rank == 0)
+        if (__builtin_expect(team_any(crew(), may_tie) && rank == 0, false))
             lost = find_thresholds_alone(u.own().data, vh.own().data, values, grad_s.own().data, M,
                                          K, p.task, found);
     }

@@ -33,9 +33,7 @@ INLINE int true_rows_of(const geometry_state &st, int name) {
 }
 
 template <geometry_kind KIND, bool BACKWARD, int ROWS, int COLS, bool COUPLED = false>
-__global__ void
-__launch_bounds__(THREAD_KERNEL_WARPS *WARP,
-                  BY_PRECISION(KIND < KIND_SPECTRAL ? blocks_for(RB + (ROWS + COLS) * COLS) : 0, 0))
+__global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP)
     geometry_thread_kernel(const __grid_constant__ geometry_params p) {
     static_assert(ROWS <= CHAIN_ROWS, "padding would change the order of sums");
     // An absent P is not written, and an absent cotangent for it reads as zeros.

@@ -10,22 +10,6 @@ namespace PRECISION {
 
 constexpr int THREAD_KERNEL_WARPS = 4;
 
-#ifndef RB
-#define RB 40
-#endif
-// The launch bound that leaves a thread about so many registers. Left alone, the compiler squeezes
-// a kernel that has rare paths, until the registers of its sweeps share banks or spill.
-constexpr int blocks_for(int registers) {
-    if (RB == 0)
-        return 0;
-    const int blocks = (64 << 10) / (THREAD_KERNEL_WARPS * WARP * registers);
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
-    return blocks < 8 ? blocks : 8;
-#else
-    return blocks;
-#endif
-}
-
 // Plans the operands side by side, each in the order that it has in global memory. Where
 // neighbouring threads take different matrices the pitch is odd, so that they meet different banks.
 // Returns the reals that they take.

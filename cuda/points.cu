@@ -16,12 +16,6 @@ namespace PRECISION {
 namespace {
 
 constexpr int THREADS = 128, MANY_SPANS = 2048;
-#ifndef EVEN_BLOCKS
-#define EVEN_BLOCKS 5
-#endif
-#ifndef PREFETCH
-#define PREFETCH 1
-#endif
 
 // Up to FEW_DIMS every pass is in registers, and up to SOME_DIMS the sum of points without frames.
 constexpr int FEW_DIMS = 3, SOME_DIMS = 8;
@@ -129,14 +123,6 @@ INLINE void write_rows(const points_params &p, const chain &own, const span &sp)
     }
 }
 
-// A merge has few warps, and too few registers to have all its loads under way at once.
-INLINE void prefetch(tile x) {
-    ROLLED
-    for (idx i = 0; i < x.rows; i++)
-        for (idx j = 0; j < x.cols; j++)
-            asm volatile("prefetch.global.L1 [%0];" ::"l"(&AT(x, i, j)));
-}
-
 // Which of its launches a pass is in. In registers it has only the first.
 enum launch_part { ROWS, PRODUCTS };
 
@@ -147,7 +133,7 @@ INLINE void sum_span(const points_params &p, const chain &own, const span &sp) {
     constexpr bool KEEPS = DIMS > 0 && DIMS <= FEW_DIMS; // the summary in registers too
     const summing st = {sp,
                         MERGES,
-                        records(p, p.job.known, own, own.first, own.count),
+                        records(p, p.job.known, own, own.count ? own.first : 0, own.count),
                         KEEPS ? tile_of(kept, 1, summary_size(DIMS), 1)
                               : tile_part(result, 0, 0, 1, own.leads ? result.cols : 0),
                         tile_of(spare, sp.rows.rows, SPARE_COLUMNS, SPAN_CHAIN),
@@ -159,8 +145,6 @@ INLINE void sum_span(const points_params &p, const chain &own, const span &sp) {
     } else {
         if (!MERGES)
             read_rows<DIMS>(p, own, sp);
-        else if (KEEPS && PREFETCH)
-            prefetch(st.known);
         if (DIMS)
             summarise(&st);
         else
@@ -205,7 +189,7 @@ __global__ void __launch_bounds__(THREADS) points_kernel(const __grid_constant__
 // For whole spans without weights: the same steps, with constants that remove half the
 // instructions.
 template <int DIMS>
-__global__ void __launch_bounds__(THREADS, BY_PRECISION(EVEN_BLOCKS, 0))
+__global__ void __launch_bounds__(THREADS, BY_PRECISION(6, 0))
     even_kernel(const __grid_constant__ points_params p) {
     // Each thread of a warp looks at one turn.
     const int64_t first = (p.first_block + blockIdx.x) * p.turns;

@@ -19,14 +19,23 @@ struct svd_params {
     staged_batch<1, 3> io;
 };
 
-// Float64 3 x 3 gains from the warps that fewer registers allow.
+// The blocks that a multiprocessor must have room for. Left alone, the compiler squeezes a kernel
+// that has rare paths, until the registers of its sweeps share banks or spill.
+constexpr int least_blocks(int reals, [[maybe_unused]] bool packed) {
+    const int registers = BY_PRECISION(40 + reals, 48 + 2 * reals);
+    const int blocks = (64 << 10) / (THREAD_KERNEL_WARPS * WARP * registers);
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+    if (blocks > 8)
+        return 8;
+#endif
+    return BY_PRECISION(true, packed) ? blocks : 0;
+}
+
 // A PACKED kernel is for the usual task, on operands that cuda/packed.cuh can move. With FULL, the
 // left factor is square. Those of its columns that only the padding has are not written.
 template <int ROWS, int COLS, bool FULL, bool PACKED>
-__global__ void
-__launch_bounds__(THREAD_KERNEL_WARPS *WARP,
-                  BY_PRECISION(blocks_for(RB + ROWS * (FULL ? ROWS : COLS) + COLS * COLS),
-                               ROWS == 3 && PACKED ? 6 : 0))
+__global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP,
+                                  least_blocks(ROWS *(FULL ? ROWS : COLS) + COLS * COLS, PACKED))
     svd_thread_kernel(const __grid_constant__ svd_params p) {
     static_assert(ROWS <= CHAIN_ROWS, "padding would change the order of sums");
     const warp_share share = share_of(p.io, p.first_block);

@@ -17,14 +17,21 @@ INLINE mask find_values(team crew, const svd_state *st, const svd_task *task) {
     return st->unsettled;
 }
 
+INLINE bool has_zero_value(const svd_state *st) {
+    return st->v.cols > 0 && mask_any(lane_equal(st->values[st->v.cols - 1], lane_zero()));
+}
+
 /* Supplies the left vectors of zero values, and the extra ones of a full factor. */
 INLINE void complete_columns(team crew, const svd_state *st) {
-    UNROLL
-    for (idx j = 0; j < st->w.cols; j++) {
-        const lane length = j < st->v.cols ? st->values[j] : lane_zero();
-        const mask missing = lane_equal(length, lane_zero()) & mask_not(st->input.not_finite);
-        if (mask_any(missing))
-            complete_column(crew, st->w, j, st->true_rows, missing, st->scratch);
+    const idx k = st->v.cols;
+    if (__builtin_expect(k < st->w.cols || has_zero_value(st), false)) {
+        UNROLL
+        for (idx j = 0; j < st->w.cols; j++) {
+            const lane length = j < k ? st->values[j] : lane_zero();
+            const mask missing = lane_equal(length, lane_zero()) & mask_not(st->input.not_finite);
+            if (mask_any(missing))
+                complete_column(crew, st->w, j, st->true_rows, missing, st->scratch);
+        }
     }
     team_sync(crew);
 }

@@ -141,7 +141,8 @@ INLINE entry_pair pair_coefficients(entry_pair left, entry_pair right, value_tra
 
     const lane pole = lane_min(lane_abs(half_gap), lane_abs(half_sum));
     const lane blur = lane_set(BLURRED_GAP) * lane_max(lane_abs(half_gap), lane_abs(half_sum));
-    if (task->has_grad_s && mask_needs(mask_not(is_apart(pole, lane_max(tau, blur))))) {
+    if (__builtin_expect(
+            task->has_grad_s && mask_needs(mask_not(is_apart(pole, lane_max(tau, blur)))), false)) {
         const mask is_noise = odd_is_noise | (mask_not(opposite) & even_is_noise);
         const mask unseen = mask_not(is_apart(pole, lane_max(tau, lane_keep(is_noise, blur))));
         const lane of_v = midpoint(right.upper, right.lower);

@@ -21,10 +21,11 @@ typedef struct summing {
     lane *inverse_units; /* one for each part of a row */
 } summing;
 
+/* A row past the end reads the first, since loads behind a test could not be shared. */
 INLINE lane known_field(const summing *st, idx i, int64_t field) {
-    if (i >= st->known.rows)
-        return lane_zero();
-    return AT(st->known, i, (idx)field);
+    const bool is_there = i < st->known.rows;
+    const lane found = AT(st->known, is_there ? i : 0, (idx)field);
+    return lane_keep(lane_less(lane_zero(), lane_set(is_there)), found);
 }
 
 INLINE void put_field(const summing *st, int64_t field, lane value) {
