@@ -28,12 +28,12 @@ CONSTANT_RULE int threads_for(int m, int k) {
 }
 
 // The shelves in shared memory, in order. Those from GRAD_U on take no room if only the values have
-// a cotangent.
+// a cotangent. NOISE first holds the rounding of A's columns and rows.
 enum shelf_name { U, VH, S, GRAD_S, GRAD_U, GRAD_VH, NOISE, TAUS, SHELVES };
 
 // The reals that each matrix has on the shelves before this one.
 CONSTANT_RULE int reals_before(int name, int m, int k) {
-    const int sizes[SHELVES] = {m * k, k * k, k, k, m * k, k * k, k, k};
+    const int sizes[SHELVES] = {m * k, k * k, k, k, m * k, k * k, k + m, k};
     int sum = 0;
     for (int earlier = U; earlier < name; earlier++)
         sum += dense_pitch(sizes[earlier]);
@@ -51,19 +51,6 @@ CONSTANT_RULE int block_for(int m, int k) {
     while (threads > WARP && threads / threads_for(m, k) * matrix_bytes(m, k, true) > 24 << 10)
         threads /= 2;
     return threads;
-}
-
-// Every tau_j of a matrix, by one thread. Returns shows_lost_term.
-OUTLINE bool find_thresholds_alone(const real *u, const real *vh, const real *s, const real *grad_s,
-                                   int m, int k, const backward_task &task, real *taus) {
-    const tie_outlook ties = outlook_for(s, k, task.tie_rtol);
-    real of_lines[2 * MOST_ROWS];
-    if (ties.by_own)
-        find_own_thresholds(team_of_one(), {(real *)u, m, k, k, 1}, tile_of((real *)vh, k, k, k), s,
-                            ties.widest, of_lines, taus);
-    for (int j = 0; j < k && !ties.by_own; j++)
-        taus[j] = ties.common;
-    return shows_lost_term(s, taus, grad_s, k, m > k, &task);
 }
 
 template <int M, int K>
@@ -84,7 +71,8 @@ struct backward_steps {
     vector_shelf s = {start_of<S>()}, grad_s = {start_of<GRAD_S>()};
     tall_shelf grad_u = {start_of<GRAD_U>()};
     square_shelf grad_vh = {start_of<GRAD_VH>()};
-    vector_shelf noise = {start_of<NOISE>()}, taus = {start_of<TAUS>()};
+    shelf<K + M, 1, MATRICES, THREADS> noise = {start_of<NOISE>()};
+    vector_shelf taus = {start_of<TAUS>()};
 
     real probe = 0;
     bool lost = false;
@@ -123,7 +111,7 @@ struct backward_steps {
                 ((1U << THREADS) - 1) << (matrix * THREADS % WARP)};
     }
 
-    __device__ __forceinline__ void find_thresholds() {
+    __device__ __forceinline__ void judge_values() {
         const real *values = s.own().data;
         real *found = taus.own().data;
         const int rank = (int)(threadIdx.x % THREADS);
@@ -136,9 +124,11 @@ struct backward_steps {
             }
         }
         __syncwarp();
-        if (__builtin_expect(team_any(crew(), may_tie) && rank == 0, false))
-            lost = find_thresholds_alone(u.own().data, vh.own().data, values, grad_s.own().data, M,
-                                         K, p.task, found);
+        if (__builtin_expect(mask_any(may_tie), false)) {
+            find_thresholds(crew(), u.own(), tile_transposed(vh.own()), values, p.task.tie_rtol,
+                            noise.own().data, found);
+            lost = shows_lost_term(values, found, grad_s.own().data, K, M > K, &p.task);
+        }
     }
 
     __device__ __forceinline__ value_traits traits_at(int j) const {
@@ -190,7 +180,7 @@ struct backward_steps {
 
     __device__ __forceinline__ tall_rows gradient_times_v() {
         const tile c = tile_transposed(grad_vh.own());
-        find_thresholds();
+        judge_values();
         tall_rows outside = grad_u.read_rows(p.grad_u, count);
         project_cotangents(c);
         if constexpr (M > K) {

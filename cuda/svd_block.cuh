@@ -74,7 +74,7 @@ INLINE input_traits load_and_scale(team crew, tile into, const view &from, int64
         survey_column(&seen, &entry, 1);
         AT(into, i, j) = entry;
     });
-    const input_traits input = survey_result(team_survey(crew, seen));
+    const input_traits input = survey_result(team_survey(crew, seen), (int)from.x.cols);
     for_entries(crew, into, from.x,
                 [&](int i, int j) { scale_column(input.scale, &AT(into, i, j), 1); });
     team_sync(crew);

@@ -78,7 +78,7 @@ INLINE real decompose_in_team(team crew, svd_state &st, const svd_task &task) {
     survey seen = survey_start();
     start_column(x, seen, st, seats.seat, seats.first_row);
     start_column(y, seen, st, seats.seat + 1, seats.first_row);
-    st.input = survey_result(team_survey(crew, seen));
+    st.input = survey_result(team_survey(crew, seen), st.v.cols);
     scale_column(st.input.scale, x.w, x.W_PART);
     scale_column(st.input.scale, y.w, y.W_PART);
     across_neighbours<SPLIT> split;

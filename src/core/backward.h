@@ -66,18 +66,6 @@ INLINE void measure_noise(team crew, const backward_state *st) {
     team_sync(crew);
 }
 
-INLINE void find_thresholds(team crew, const backward_state *st, double tie_rtol) {
-    const idx k = st->v.cols;
-    const tie_outlook ties = outlook_for(st->s, k, tie_rtol);
-    if (mask_any(ties.by_own)) {
-        find_own_thresholds(crew, st->u, st->v, st->s, ties.widest, st->taus + k, st->taus);
-        return;
-    }
-    UNROLL
-    FOR_SHARE(j, crew, k) { st->taus[j] = ties.common; }
-    team_sync(crew);
-}
-
 INLINE value_traits traits_at(const backward_state *st, idx j) {
     const value_traits value = {st->s[j], st->taus[j], st->noise[j]};
     return value;
@@ -142,7 +130,7 @@ INLINE void coefficients(team crew, const backward_state *st, tile c, tile right
 INLINE mask gradient_times_v(team crew, const backward_state *st, const backward_task *task) {
     const idx m = st->u.rows, k = st->v.cols, extra = st->u.cols - k;
     const tile u = tile_part(st->u, 0, 0, m, k), result = tile_part(st->grad_u, 0, 0, m, k);
-    find_thresholds(crew, st, task->tie_rtol);
+    find_thresholds(crew, st->u, st->v, st->s, task->tie_rtol, st->taus + k, st->taus);
     measure_noise(crew, st);
     product(crew, st->spare, PRODUCT_SET, tile_transposed(st->v), st->grad_v);
 

@@ -8,17 +8,22 @@
 #include "core/svd_state.h"
 #include "core/tiny.h"
 
+INLINE bool has_zero_value(const svd_state *st) {
+    return st->v.cols > 0 && mask_any(lane_equal(st->values[st->v.cols - 1], lane_zero()));
+}
+
 /* From squared lengths to values and left vectors. Returns whether the sweeps ran out. */
 INLINE mask find_values(team crew, const svd_state *st, const svd_task *task) {
-    if (__builtin_expect(may_have_tiny_values(crew, st), false))
-        return st->unsettled | find_tiny_values(crew, st, task);
+    const bool gave_up = st->v.cols > 1 && has_zero_value(st);
+    team_sync(crew);
+    if (__builtin_expect(gave_up, false)) {
+        const mask wanted = has_remainder(crew, st);
+        if (mask_any(wanted))
+            return st->unsettled | find_tiny_values(crew, st, task, wanted);
+    }
     normalise_columns(crew, tile_part(st->w, 0, 0, st->w.rows, st->v.cols), st->values,
                       task->needs_w);
     return st->unsettled;
-}
-
-INLINE bool has_zero_value(const svd_state *st) {
-    return st->v.cols > 0 && mask_any(lane_equal(st->values[st->v.cols - 1], lane_zero()));
 }
 
 /* Supplies the left vectors of zero values, and the extra ones of a full factor. */

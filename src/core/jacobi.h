@@ -15,7 +15,7 @@ INLINE void survey_and_scale(svd_state *st, tile a) {
     UNROLL
     for (idx j = 0; j < a.cols; j++)
         survey_column(&seen, column_of(a, j), a.rows);
-    st->input = survey_result(seen);
+    st->input = survey_result(seen, a.cols);
     st->sweeps = lane_zero();
     st->unsettled = mask_not(st->input.not_finite);
     UNROLL

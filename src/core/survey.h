@@ -5,6 +5,7 @@
 
 #include "core/scale.h"
 #include "lane/leading.h"
+#include "shapes.h"
 
 /* Below this squared length, after scaling, a rotation's terms would underflow. It is 2^-90
  * (float32) or 2^-960 (float64) of the largest entry, in length. */
@@ -38,15 +39,22 @@ INLINE void survey_column(survey *seen, const lane *x, idx rows) {
     }
 }
 
+/* The floor's length over the smallest entry. From five columns on, most matrices could have a
+ * value below that entry's rounding error. A deeper floor then leaves the rounding errors of a
+ * singular matrix to the sweeps, which resolve them far sooner than core/tiny.h would. */
+INLINE real floor_ratio(idx cols) {
+    return REAL_EPS / 4 * (cols >= 5 && cols <= WARP_SIDE ? REAL_EPS : 1);
+}
+
 /* In a matrix of exactly low rank, such as one with a zero row, a column can shrink for ever and
  * never become orthogonal. It is given up once it is below the rounding error of the smallest
  * entry, which keeps most of the tiny but accurate values of a graded matrix; core/tiny.h finds the
  * others. In a matrix that is not finite every column is given up at once. */
-INLINE input_traits survey_result(survey seen) {
+INLINE input_traits survey_result(survey seen, idx cols) {
     input_traits input;
     input.not_finite = probe_failed(seen.probe);
     input.scale = scaling_for(seen.largest);
-    const lane noise = scaled(input.scale, seen.smallest) * lane_set(REAL_EPS / 4);
+    const lane noise = scaled(input.scale, seen.smallest) * lane_set(floor_ratio(cols));
     input.floor = lane_select(input.not_finite, lane_set(REAL_INF),
                               lane_max(noise * noise, lane_set(RANGE_FLOOR)));
     return input;

@@ -111,14 +111,26 @@ INLINE tie_outlook outlook_for(const lane *s, idx k, double tie_rtol) {
 }
 
 /* Every tau_j, from the thin factors. `of_lines` has room for k and the judging rows. */
-OUTLINE void find_own_thresholds(team crew, tile u, tile v, const lane *s, lane widest,
-                                 lane *of_lines, lane *taus) {
+COLD void find_own_thresholds(team crew, tile u, tile v, const lane *s, lane widest, lane *of_lines,
+                              lane *taus) {
     const idx k = v.cols, rows = (idx)judging_rows(u.rows);
-    FOR_SHARE(i, crew, k + rows) {
-        of_lines[i] = line_rounding(i < k ? v : u, i < k ? i : i - k, s, k);
-    }
+    FOR_SHARE(i, crew, k) { of_lines[i] = line_rounding(v, i, s, k); }
+    FOR_SHARE(i, crew, rows) { of_lines[k + i] = line_rounding(u, i, s, k); }
     team_sync(crew);
     FOR_SHARE(j, crew, k) { taus[j] = own_threshold(u, v, s, j, of_lines, k, rows, widest); }
+    team_sync(crew);
+}
+
+/* The same, or what serves for all of them. */
+INLINE void find_thresholds(team crew, tile u, tile v, const lane *s, double tie_rtol,
+                            lane *of_lines, lane *taus) {
+    const tie_outlook ties = outlook_for(s, v.cols, tie_rtol);
+    if (mask_any(ties.by_own)) {
+        find_own_thresholds(crew, u, v, s, ties.widest, of_lines, taus);
+        return;
+    }
+    UNROLL
+    FOR_SHARE(j, crew, v.cols) { taus[j] = ties.common; }
     team_sync(crew);
 }
 

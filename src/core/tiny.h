@@ -8,6 +8,7 @@
 #define BSVD_CORE_TINY_H
 
 #include "core/basis.h"
+#include "core/length.h"
 #include "core/rotation.h"
 #include "core/svd_state.h"
 
@@ -24,13 +25,14 @@
  * resolving. So a preconditioned matrix gets only r^2, and the R of a tall one nothing below
  * RANGE_FLOOR, where its reflectors stopped. */
 INLINE lane tiny_floor(const svd_state *st) {
-    const lane noise = lane_sqrt(st->input.floor);
+    const real deepening = floor_ratio(st->v.cols) / (REAL_EPS / 4);
+    const lane noise = lane_sqrt(st->input.floor) * lane_set(1 / deepening);
     const lane ratio = noise * lane_set(2 / REAL_EPS / SCALE_TOP);
     const idx powers = st->v.cols > WARP_SIDE ? 2 : st->v.cols - 1;
     lane depth = lane_one();
     for (idx k = 0; k < powers; k++)
         depth = depth * ratio;
-    mask deeper = lane_less(depth, lane_set(4 * REAL_EPS)) & mask_not(st->unsettled);
+    mask deeper = lane_less(depth, lane_set(4 * REAL_EPS * deepening)) & mask_not(st->unsettled);
     if (st->outer_largest)
         deeper = deeper & lane_less(lane_set(RANGE_FLOOR), st->input.floor);
     return lane_select(deeper, lane_max(noise * depth, lane_set(LEAST_ENTRY)), lane_set(REAL_INF));
@@ -54,19 +56,6 @@ INLINE lane largest_entry(const lane *x, idx rows) {
     for (idx i = 0; i < rows; i++)
         largest = lane_max(largest, lane_abs(x[i]));
     return largest;
-}
-
-/* Whether a column that was given up is above the new floor. */
-INLINE mask has_remainder(const tiny_work *t) {
-    mask found = mask_none();
-    ROLLED
-    FOR_SHARE(j, t->crew, t->w.cols) {
-        const mask given_up = lane_equal(t->values[j], lane_zero());
-        if (mask_needs(given_up))
-            found = found |
-                    (given_up & lane_less(t->floor, largest_entry(column_of(t->w, j), t->w.rows)));
-    }
-    return team_any(t->crew, found);
 }
 
 /* Whether row i is `factor` times row l, for the matrices in `same`. */
@@ -223,10 +212,8 @@ INLINE void sort_again(const tiny_work *t) {
 
 /* A matrix with nothing to find gets the bits of normalise_columns, whatever its neighbours do.
  * Returns whether the sweeps ran out. */
-COLD mask resolve_short_columns(const tiny_work *t) {
-    mask wanted = has_remainder(t);
-    if (mask_any(wanted))
-        wanted = has_spare_rows(t, wanted);
+COLD mask resolve_short_columns(const tiny_work *t, mask wanted) {
+    wanted = has_spare_rows(t, wanted);
     mask open = wanted;
     for (int sweep = 0; sweep < t->max_sweeps && mask_any(open); sweep++)
         open = tiny_sweep(t, open);
@@ -236,7 +223,7 @@ COLD mask resolve_short_columns(const tiny_work *t) {
     return open;
 }
 
-INLINE mask resolve_in_place(team crew, const svd_state *st, const svd_task *task) {
+INLINE mask resolve_in_place(team crew, const svd_state *st, const svd_task *task, mask wanted) {
     tiny_work t;
     t.floor = tiny_floor(st);
     t.long_square = st->input.floor * lane_set(16 / REAL_EPS);
@@ -246,7 +233,7 @@ INLINE mask resolve_in_place(team crew, const svd_state *st, const svd_task *tas
     t.scratch = st->scratch;
     t.crew = crew;
     t.max_sweeps = task->max_sweeps;
-    return resolve_short_columns(&t);
+    return resolve_short_columns(&t, wanted);
 }
 
 INLINE void copy_columns(const svd_state *into, const svd_state *from) {
@@ -258,7 +245,7 @@ INLINE void copy_columns(const svd_state *into, const svd_state *from) {
 
 /* Tiles in registers have no address, so the work is done on copies. One index that the compiler
  * cannot fold here would put the tiles in memory for every matrix. */
-INLINE mask resolve_in_copies(const svd_state *st, const svd_task *task) {
+INLINE mask resolve_in_copies(const svd_state *st, const svd_task *task, mask wanted) {
     enum { MOST_ROWS = BY_PLATFORM(4, CHAIN_ROWS), MOST_COLS = BY_PLATFORM(4, 6) };
     enum { MOST_ENTRIES = MOST_ROWS * BY_PLATFORM(4, 3) };
     lane w[MOST_ENTRIES], v[MOST_COLS * MOST_COLS], values[MOST_COLS], scratch[MOST_ROWS];
@@ -268,25 +255,30 @@ INLINE mask resolve_in_copies(const svd_state *st, const svd_task *task) {
     copy.values = values;
     copy.scratch = scratch;
     copy_columns(&copy, st);
-    const mask open = resolve_in_place(team_of_one(), &copy, task);
+    const mask open = resolve_in_place(team_of_one(), &copy, task, wanted);
     copy_columns(st, &copy);
     return open;
 }
 
-/* Whether any matrix has a value that was given up too soon. */
-INLINE bool may_have_tiny_values(team crew, const svd_state *st) {
-    if (st->v.cols < 2)
-        return false;
-    const mask given_up = lane_equal(st->values[st->v.cols - 1], lane_zero());
-    team_sync(crew);
-    return mask_any(given_up) && mask_any(given_up & lane_less(tiny_floor(st), lane_set(REAL_INF)));
+/* Where a column that was given up is above tiny_floor. */
+INLINE mask has_remainder(team crew, const svd_state *st) {
+    const lane floor = tiny_floor(st);
+    mask found = mask_none();
+    UNROLL
+    FOR_SHARE(j, crew, st->v.cols) {
+        const mask given_up = lane_equal(st->values[j], lane_zero());
+        if (j > 0 && mask_needs(given_up))
+            found = found | (given_up &
+                             lane_less(floor, largest_magnitude(column_of(st->w, j), st->w.rows)));
+    }
+    return team_any(crew, found);
 }
 
 /* As resolve_short_columns, from the sorted columns of a state. */
-INLINE mask find_tiny_values(team crew, const svd_state *st, const svd_task *task) {
+INLINE mask find_tiny_values(team crew, const svd_state *st, const svd_task *task, mask wanted) {
     if (keeps_tiles_in_registers(crew))
-        return resolve_in_copies(st, task);
-    return resolve_in_place(crew, st, task);
+        return resolve_in_copies(st, task, wanted);
+    return resolve_in_place(crew, st, task, wanted);
 }
 
 #endif

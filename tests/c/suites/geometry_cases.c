@@ -226,7 +226,8 @@ static void check_cutoff(shape size, double last, double rtol, bool is_kept) {
 
 START_TEST(pinv_cuts_values_up_to_its_cutoff) {
     const shape size = shape_of(_i);
-    const double usual = short_side(size) * eps();
+    const bool takes_qr = size.rows > 32 || size.cols > 32;
+    const double usual = fmax(short_side(size), takes_qr ? 4 : 0) * eps();
     check_cutoff(size, usual * 1.01, -1, true);
     check_cutoff(size, usual * 0.99, -1, false);
     check_cutoff(size, 0.25, 0.25, false);
