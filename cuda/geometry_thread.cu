@@ -71,7 +71,11 @@ __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP)
                       }
                   });
     for_constants(std::make_integer_sequence<int, plan.steps.length>(), [&](auto k) INLINE_LAMBDA {
-        run_instruction(alone, &st, plan.steps.program[k.value], &found);
+        constexpr instruction what = plan.steps.program[k.value];
+        if constexpr (what.step == STEP_PRODUCT)
+            run_product(alone, &st, what);
+        else
+            run_step<what.step>(alone, &st, what, &found);
     });
     __syncwarp();
     for_constants(

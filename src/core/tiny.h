@@ -140,8 +140,8 @@ INLINE lane rotate_in_scale(const tiny_work *t, idx x, idx y, mask wanted) {
 
 /* Returns whether a pair was further from orthogonal than the rounding of its dot product. */
 INLINE mask tiny_sweep(const tiny_work *t, mask open) {
-    const idx cols = t->w.cols, seats = seats_for(cols);
-    const lane tolerance = lane_set((real)(2 + cols / 16) * REAL_EPS);
+    const idx cols = t->w.cols, seats = seats_for(cols), roundings = 2 + cols / 16;
+    const lane tolerance = lane_set((real)roundings * REAL_EPS);
     mask skew = mask_none();
     ROLLED
     for (idx step = 0; step < seats; step++) {

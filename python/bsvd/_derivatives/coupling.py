@@ -18,11 +18,13 @@ MESSAGE = (
 
 
 def probes(xp: Any, s: Array, arange: Callable[[int], Array]) -> Array:
-    """Both mixtures, along a first dimension. `arange` counts on the device of `s`."""
-    squares = xp.zeros_like(s)
-    for axis, size in enumerate(s.shape[:-1]):
-        squares = squares + (arange(size) % 2).reshape(size, *[1] * (s.ndim - 1 - axis))
-    plain = xp.ones_like(s) / (arange(s.shape[-1]) + 1)
+    """Both mixtures, stacked. `arange` counts in the type of `s`, on its device."""
+
+    def places(axis: int) -> Array:
+        return arange(s.shape[axis]).reshape([n if x == axis else 1 for x, n in enumerate(s.shape)])
+
+    squares = sum(places(axis) % 2 for axis in range(s.ndim - 1))
+    plain = xp.ones_like(s) / (places(s.ndim - 1) + 1)
     return xp.stack([plain, plain * (1 + squares % 2)])
 
 

@@ -70,7 +70,7 @@ def _slopes(mode: _Mode, f: _Function, s: Array) -> tuple[Array, Array]:
     slopes = _jacobian(mode, f, s)
     if s.ndim == 1 or not s.size:
         return slopes, None
-    probes = coupling.probes(jnp, s, jnp.arange)
+    probes = coupling.probes(jnp, s, partial(jnp.arange, dtype=s.dtype))
     return slopes, coupling.is_coupled(jnp, probes, jax.vmap(lambda x: mode(f, x, s))(probes))
 
 

@@ -38,7 +38,7 @@ def _slopes(rows: _Function, s: Tensor) -> Tensor:
     """The Jacobian of f, from a function that pulls back a stack of cotangents."""
     if s.ndim == 1:
         return rows(_units(s))
-    probes = coupling.probes(torch, s, partial(torch.arange, device=s.device))
+    probes = coupling.probes(torch, s, partial(torch.arange, dtype=s.dtype, device=s.device))
     found = rows(torch.cat([_units(s), probes]))
     coupled = coupling.is_coupled(torch, probes, found[-2:].detach())
     may_look = not torch.compiler.is_compiling() and s.is_cpu and state.are_plain([coupled])

@@ -32,13 +32,14 @@ INLINE void survey_input(team crew, geometry_state *st, int k, findings *found) 
     team_sync(crew);
 }
 
-INLINE void run_instruction(team crew, const geometry_state *st, instruction what,
-                            findings *found) {
+INLINE void run_product(team crew, const geometry_state *st, instruction what) {
+    product(crew, tile_named(st, what.out), (product_mode)what.mode, tile_named(st, what.a),
+            tile_named(st, what.b));
+}
+
+FOR_KNOWN_STEP
+INLINE void run_step(team crew, const geometry_state *st, instruction what, findings *found) {
     const tile out = tile_named(st, what.out);
-    if (what.step == STEP_PRODUCT) {
-        product(crew, out, (product_mode)what.mode, tile_named(st, what.a), tile_named(st, what.b));
-        return;
-    }
     /* The members share a matrix by its columns, and a vector by its entries. */
     const team across = out.cols == 1 ? team_of_one() : crew;
     const team down = out.cols == 1 ? crew : team_of_one();
@@ -46,7 +47,7 @@ INLINE void run_instruction(team crew, const geometry_state *st, instruction wha
         UNROLL
         FOR_SHARE(j, across, out.cols) {
             UNROLL
-            FOR_SHARE(i, down, out.rows) { take_step(st, what, i, j, found); }
+            FOR_SHARE(i, down, out.rows) { OF_KNOWN_STEP(take_step)(st, what, i, j, found); }
         }
     }
     team_sync(crew);
@@ -100,8 +101,12 @@ INLINE lane run_recipe(team crew, geometry_state *st, lane svd_status) {
     findings found = findings_of_svd(svd_status);
     for (int k = first_unseen_input(st->plan->form); k < steps->input_count; k++)
         survey_input(crew, st, k, &found);
-    for (int k = 0; k < steps->length; k++)
-        run_instruction(crew, st, steps->program[k], &found);
+    for (int k = 0; k < steps->length; k++) {
+        if (steps->program[k].step == STEP_PRODUCT)
+            run_product(crew, st, steps->program[k]);
+        else
+            run_step(crew, st, steps->program[k], &found);
+    }
     for (int k = 0; k < steps->output_count; k++)
         finish_output(crew, st, k, &found);
     return status_from(crew, svd_status, found);

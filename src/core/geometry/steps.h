@@ -37,10 +37,21 @@ INLINE bool is_idle(const geometry_state *st, instruction what) {
     return what.step == STEP_LINES && !mask_needs(needs_lines(st));
 }
 
+/* A GPU kernel that knows its step says so, and the compiler is spared all the others. */
+#ifdef __CUDACC__
+#define FOR_KNOWN_STEP template <int KNOWN_STEP = -1>
+#define OF_KNOWN_STEP(function) function<KNOWN_STEP>
+#else
+#define FOR_KNOWN_STEP
+#define OF_KNOWN_STEP(function) function
+enum { KNOWN_STEP = -1 };
+#endif
+
+FOR_KNOWN_STEP
 INLINE void take_step(const geometry_state *st, instruction what, idx i, idx j, findings *found) {
     const tile out = tile_named(st, what.out);
     lane *entry = &AT(out, i, j);
-    switch ((geometry_step)what.step) {
+    switch ((geometry_step)(KNOWN_STEP < 0 ? what.step : KNOWN_STEP)) {
     case STEP_PRODUCT:
         break;
     case STEP_RELATE_VALUES:

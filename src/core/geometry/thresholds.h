@@ -26,7 +26,9 @@ INLINE mask may_be_input_rounding(const geometry_state *st) {
     const bsvd_dtype type = st->task->input_type;
     if (st->plan->form.kind != KIND_PINV || !is_half(type) || st->task->pinv_rtol >= 0)
         return mask_none();
-    return is_narrow(value_at(st, value_count(st) - 1), lane_set(type_eps(type)) * value_at(st, 0));
+    const idx last = value_count(st) - 1;
+    return last < 0 ? mask_none()
+                    : is_narrow(value_at(st, last), lane_set(type_eps(type)) * value_at(st, 0));
 }
 
 /* Whether any step reads TILE_LINES. The pseudo-inverse itself takes no thresholds. */

@@ -57,7 +57,7 @@ static double found_gap(operation op, matrices a) {
 static void expect_uniqueness(problem p, int64_t index, matrices a, double gap, double error) {
     const int32_t status = status_of(p, index);
     const double top = (double)values_of(a)[0];
-    const double widest = 4 * sqrt(smaller(a.rows, a.cols)) * eps() * top;
+    const double widest = 4 * sqrt((double)smaller(a.rows, a.cols)) * eps() * top;
     const bool is_narrow = gap <= widest + error;
     const bool is_found = fabs(found_gap(p.op, a) - gap) < gap / 2 + (double)LDBL_EPSILON * top;
     require(status == BSVD_STATUS_NOT_UNIQUE ? is_narrow : status == 0 && (!is_narrow || is_found),

@@ -24,7 +24,8 @@ static matrices hard_matrices(int kind, shape size) {
     const matrices a = with_values(values, size, 341 + kind);
     const bool wide = size.rows < size.cols;
     FOR_ENTRIES(a, index, i, j) {
-        const double place = kind == ROWS ? i / (a.rows - 1.0) : j / (a.cols - 1.0);
+        const double place =
+            kind == ROWS ? (double)i / (double)(a.rows - 1) : (double)j / (double)(a.cols - 1);
         if (kind <= ROWS)
             set(a, index, i, j, get(a, index, i, j) * pow(GRADING, place));
         else if (kind == DEFICIENT && (wide ? i : j) == 1)
