@@ -176,17 +176,6 @@ class CuPy(NumPy):
             raise UnavailableError("it sees no GPU") from error
         self.gpu, self.version = True, cupy.__version__
 
-    def with_gesvda(self) -> Any:
-        def svd(a: Array) -> Arrays:
-            gesvda = _imported("cupyx.cusolver").gesvda
-            if a.shape[-2] >= a.shape[-1]:
-                u, s, v = gesvda(a)
-            else:
-                v, s, u = gesvda(a.swapaxes(-1, -2))
-            return u, s, v.swapaxes(-1, -2)
-
-        return with_thin_svd(self.xp, svd)
-
     def get(self, x: Array) -> Array:
         return x.get()
 

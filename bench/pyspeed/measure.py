@@ -19,8 +19,9 @@ Record: TypeAlias = dict[str, Any]
 ROUNDS = 5
 # On a GPU the frameworks' default SVDs are batched up to this side, and loop above it.
 BATCHED_SIDE = 32
-# gesvda is batched at every size. These fill a card, and keep its workspace to a 32-bit size.
-GESVDA_BATCH, GESVDA_ENTRIES = 1 << 15, 1 << 25
+# gesvda is batched at every size. These fill a card, and keep its workspace to a 32-bit size. That
+# is a megabyte a matrix at 64 x 64, and far less up to BATCHED_SIDE.
+GESVDA_BATCH, GESVDA_LARGE_BATCH, GESVDA_ENTRIES = 1 << 15, 1 << 11, 1 << 25
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,8 @@ def batch_size(case: Case, ours: bool, gpu: bool, fitting: int, gesvda: bool = F
     elif gpu:
         rows, cols = case.sides(decomposed)
         if gesvda:
-            most = min(GESVDA_BATCH, GESVDA_ENTRIES // (rows * cols))
+            most = GESVDA_BATCH if min(rows, cols) <= BATCHED_SIDE else GESVDA_LARGE_BATCH
+            most = min(most, GESVDA_ENTRIES // (rows * cols))
         else:
             most = _affordable(rows, cols, timed=passes != BACKWARD)
     else:

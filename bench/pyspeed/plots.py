@@ -44,7 +44,7 @@ STYLES = {
     "eigen": ("Eigen JacobiSVD", "#009e73"),
     "bdcsvd": ("Eigen BDCSVD", "#8c6d31"),
     **FRAMEWORKS,
-    **{f"{x} gesvda": (f"{name}, gesvda", colour) for x, (name, colour) in FRAMEWORKS.items()},
+    "torch gesvda": ("PyTorch, gesvda", FRAMEWORKS["torch"][1]),
     "floor": ("memory floor", "#808080"),
 }
 

@@ -135,18 +135,17 @@ def test_pinv_by_another_svd_drops_zero_values(part, gesvda_batches):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("framework", ["torch", "cupy"])
-def test_gesvda_runs_on_a_gpu(speed, framework):
-    pytest.importorskip(framework)
-    options = ["--device", "cuda", "--framework", framework, "--shape", "9x3,3x9,100x40", "--json"]
+def test_gesvda_runs_on_a_gpu(speed):
+    options = ["--device", "cuda", "--framework", "torch", "--shape", "9x3,3x9,100x40", "--json"]
     results = results_of(speed(*options, "--count", 20)[1])
-    found = [x for x in results if x["solver"] == f"{framework} gesvda"]
+    found = [x for x in results if x["solver"] == "torch gesvda"]
     assert [(x["count"], x["samples"] > 0) for x in found] == [(20, True)] * 6, found
     assert all(x["error"] < 1e-3 for x in found)
 
 
 @pytest.mark.parametrize(
-    ("shape", "count"), [((3, 3), 1 << 15), ((128, 3), 1 << 15), ((128, 128), 2048)]
+    ("shape", "count"),
+    [((3, 3), 1 << 15), ((128, 3), 1 << 15), ((64, 64), 2048), ((256, 256), 512)],
 )
 def test_gesvda_gets_a_batch_at_every_size(part, shape, count):
     case = part("cases").Case("chosen", "svd", shape, "float32")
