@@ -49,6 +49,14 @@ def test_cpu_and_gpu_give_the_same_fits(dtype, shape):
     assert_devices_agree(partial(bsvd.procrustes, scale=True), x, y, weights)
 
 
+@pytest.mark.parametrize("count", [5, 13_001])
+def test_thin_clouds_of_whole_spans_are_summed_again(count):
+    """In the large batch, each block of the second sum looks at several clouds."""
+    x = gaussian(count, 512, 3, dtype=np.float32)
+    x[::3] = x[::3] @ np.float32([[600, 640, 480], [0.4, -0.24, -0.18], [0, 0.12, -0.16]])
+    assert_devices_agree(bsvd.procrustes, x, x[..., [1, 2, 0]])
+
+
 @every_call
 def test_second_derivatives_agree_with_the_cpus_whatever_tf32_says(call):
 
