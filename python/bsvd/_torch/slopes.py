@@ -47,18 +47,18 @@ def _slopes(rows: _Function, s: Tensor) -> Tensor:
 
 
 def _by_transforms(f: _Function, s: Tensor, twice: bool) -> Sample:
-    def slopes_and_values(x: Tensor) -> tuple[Tensor, Tensor]:
-        values, pullback = torch.func.vjp(f, x)[:2]
+    def slopes_and_values(x: Tensor) -> Any:  # PyTorch 2.5 cannot compile a tuple[...] here
+        values, pullback = state.vjp(f, x)[:2]
         return _slopes(lambda x: torch.vmap(pullback)(x)[0], s), values
 
     if not twice:
         slopes, values = slopes_and_values(s)
         return Sample(values, slopes)
-    results: tuple[Any, ...] = torch.func.vjp(slopes_and_values, s, has_aux=True)
+    results: tuple[Any, ...] = state.vjp(slopes_and_values, s, has_aux=True)
     slopes, pullback, values = results
     try:
         # The transpose of the pullback takes k passes, where the pullback itself would take k^2.
-        pushforward = torch.func.vjp(lambda x: pullback(x)[0], torch.zeros_like(slopes))[1]
+        pushforward = state.vjp(lambda x: pullback(x)[0], torch.zeros_like(slopes))[1]
         return Sample(values, slopes, torch.vmap(pushforward)(_units(s))[0].movedim(0, -1))
     except RuntimeError:  # f has no second derivative, which matters only if one is taken
         return Sample(values, slopes)

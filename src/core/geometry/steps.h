@@ -39,8 +39,8 @@ INLINE bool is_idle(const geometry_state *st, instruction what) {
 
 /* A GPU kernel that knows its step says so, and the compiler is spared all the others. */
 #ifdef __CUDACC__
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it starts a template */
 #define FOR_KNOWN_STEP template <int KNOWN_STEP = -1>
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): it names a template */
 #define OF_KNOWN_STEP(function) function<KNOWN_STEP>
 #else
 #define FOR_KNOWN_STEP
