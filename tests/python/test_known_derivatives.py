@@ -89,7 +89,7 @@ def test_an_f_that_couples_matrices_gives_no_wrong_derivative(mode, f):
     except ValueError as error:
         assert "depends on the values of another" in str(error)  # noqa: PT017
     else:
-        assert np.isnan(found).any()
+        assert np.isnan(found).all() if f is MIXING["sum"] else np.isnan(found).any()
 
 
 def test_an_f_that_couples_only_values_takes_a_batch(mode):
