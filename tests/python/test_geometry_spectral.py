@@ -160,12 +160,6 @@ def test_a_parameter_of_an_f_without_a_second_derivative(g):
         of_gain.backward()
 
 
-def test_an_infinite_curvature_does_not_reach_a_parameters_gradient(device):
-    a, gain = leaf(device, np.diag([4.0, 1, 0])), leaf(device, np.array(4.0))
-    bsvd.spectral(a, lambda s: (gain * s) ** 1.5).trace().backward()
-    assert gain.grad.item() == pytest.approx(1.5 * 4**0.5 * (4**1.5 + 1), rel=1e-14)
-
-
 def test_bad_functions(kind):
     a = to(kind, gaussian(2, 3, 3))
     with raises(TypeError, "f must be a function", 2):

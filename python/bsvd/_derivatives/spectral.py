@@ -36,7 +36,7 @@ MAP = Operation(
     SPECTRAL.outputs,
     lambda _, a, *others: (a[:-2], (a,)),
 )
-SLOPES, CURVATURES = 2, 3
+VALUES, SLOPES, CURVATURES = 1, 2, 3
 
 
 def _backward_shapes(
@@ -65,8 +65,17 @@ def evaluate_backward(kit: Toolkit, settings: Settings, inputs: Arrays) -> list[
     zeros = kit.xp.zeros_like(
         values[..., :, None] * values[..., None, :] if slopes is None else slopes
     )
-    arguments = u, s, vh, values, zeros if slopes is None else slopes, grad_y
-    grad_a, grad_values, info = kit.run(SPECTRAL_BACKWARD, settings, arguments)
+
+    def backward(slopes: Array, unwanted: int) -> list[Array]:
+        only = settings._replace(skipped=settings.skipped | unwanted)
+        return kit.run(SPECTRAL_BACKWARD, only, (u, s, vh, values, slopes, grad_y))
+
+    # A slope that is not finite spoils all results of a call, but the values' gradient needs none.
+    grad_a = grad_values = info = None
+    if ~settings.skipped & _OF_VALUES or settings.skipped & _OF_A:
+        _, grad_values, info = backward(zeros, _OF_A)
+    if ~settings.skipped & _OF_A:
+        grad_a, _, info = backward(slopes, _OF_VALUES)
     # The slopes' gradient is zero, but its derivative with respect to A is not.
     grad_slopes = None if slopes is None or settings.skipped & _OF_SLOPES else zeros
     return [grad_a, grad_values, grad_slopes, None, None, None, None, info]
@@ -84,7 +93,7 @@ def gradients(kit: Toolkit, settings: Settings, inputs: Arrays, grad_y: Array) -
     """With a 16-bit A, its gradient and those of f differ in type, so each takes a call."""
     inputs = *inputs, grad_y
     if kit.is_last_derivative():
-        # The slopes' gradient is zero, which an infinite curvature of f would turn into NaN.
+        # The slopes' gradient is zero, so it need not pass through f.
         settings = settings._replace(skipped=settings.skipped | _OF_SLOPES)
     if inputs[0].dtype.itemsize != 2:
         return kit.run(MAP_BACKWARD, settings, inputs)[:-1]

@@ -15,7 +15,7 @@ from .._results import Array
 from .._settings import Settings
 from .._shapes import Shape
 from .._types import wrong_type
-from . import primitive, slopes
+from . import parameters, primitive, slopes
 from .derivatives import KIT
 
 
@@ -90,7 +90,10 @@ class _Jax(Adapter):
         s, values = primitive.varying_alike([s, values])
 
         def product(a: Array) -> list[Array]:
-            first, second = slopes.sample(f, s, order)
+            if order and slopes.order_of(a, values) > 1:
+                first, second = slopes.sample(parameters.for_slopes(f, s, a), s, order)
+            else:
+                first, second = jax.lax.stop_gradient(slopes.sample(f, s, order))
             if order and first is None:
                 a = KIT.frozen(a, "a derivative of spectral needs one of f")
             return self.run(MAP, for_product, (a, values, first, second, u, s, vh))

@@ -25,9 +25,9 @@ UNKNOWN = math.inf
 _NO_DERIVATIVE = (NotImplementedError, TypeError, ValueError)
 
 
-def order_of(a: Array) -> float:
-    """How many times the array is being differentiated."""
-    if not isinstance(a, jax.core.Tracer):
+def order_of(*arrays: Array) -> float:
+    """How many derivatives are being taken of any of the arrays."""
+    if not any(isinstance(x, jax.core.Tracer) for x in arrays):
         return 0
     if isinstance(jnp.add(0, 0), jax.core.Tracer):
         return UNKNOWN
@@ -42,7 +42,7 @@ def order_of(a: Array) -> float:
         levels.append(None)
         return counted(*primals), directions[0]
 
-    counted(a)
+    counted(arrays)
     return len(levels)
 
 

@@ -10,11 +10,11 @@ from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 
 from .._derivatives import Call, Outline, gradients, needs, tangents
-from .._derivatives.spectral import CURVATURES, MAP, SLOPES
+from .._derivatives.spectral import CURVATURES, MAP, SLOPES, VALUES
 from .._operations import PROCRUSTES_BACKWARD, SVD, SVD_BACKWARD, Operation
 from .._results import Array
 from .._settings import Settings
-from . import operators, state
+from . import graph, operators, state
 from .toolkit import InMemory
 
 # Their rules call `Toolkit.vjp`, inside which a batch of gradients would lose its graph.
@@ -93,8 +93,11 @@ class _Operation(torch.autograd.Function):
         arrays = [next(saved) if needed else outline for outline, needed in pairs]
         if ctx.find_curvatures and torch.is_grad_enabled():
             arrays[CURVATURES] = ctx.find_curvatures()
-        call = _call(ctx, arrays)
-        return None, None, *gradients(_KIT, call, given[:-1], ctx.needs_input_grad[2:])
+        found = gradients(_KIT, _call(ctx, arrays), given[:-1], ctx.needs_input_grad[2:])
+        if ctx.operation is MAP and found[SLOPES] is not None:
+            # It is zero, and is there for its derivative in A. The slopes' own may be infinite.
+            graph.keep_zeros(ctx.next_functions[SLOPES][0], but=ctx.next_functions[VALUES][0])
+        return None, None, *found
 
     @staticmethod
     def jvp(ctx: Any, *directions: Array) -> tuple[Array, ...]:

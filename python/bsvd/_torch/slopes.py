@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from .._derivatives import coupling
-from . import state
+from . import graph, state
 
 _Function: TypeAlias = Callable[[Tensor], Tensor]
 
@@ -65,14 +65,7 @@ def _by_transforms(f: _Function, s: Tensor, twice: bool) -> Sample:
 
 
 def _graph(tensor: Tensor) -> set[Any]:
-    """The nodes that a backward pass from the tensor would run."""
-    nodes, seen = [tensor.view_as(tensor).grad_fn], set()
-    while nodes:
-        node = nodes.pop()
-        if node is not None and node not in seen:
-            seen.add(node)
-            nodes += [following for following, _ in node.next_functions]
-    return seen
+    return graph.nodes_from(tensor.view_as(tensor).grad_fn)
 
 
 def _gradient(y: Tensor, s: Tensor, create_graph: bool, of_y: Tensor) -> Tensor:
