@@ -40,9 +40,10 @@ def pulled_back(function, arrays, of_outputs):
     return [*outputs, *pullback(of_outputs)]
 
 
-def run_without_communication(function, *arguments):
+def run_without_communication(function, *arguments, but_a_flag=False):
     compiled = jax.jit(function).lower(*arguments).compile()
-    assert not re.findall("all-gather|all-reduce|all-to-all|collective-", compiled.as_text())
+    found = re.findall(r"(\S+) (all-gather|all-reduce|all-to-all|collective-)", compiled.as_text())
+    assert set(found) == ({("pred[]", "all-reduce")} if but_a_flag else set())
     return compiled(*arguments)
 
 
@@ -50,10 +51,28 @@ def run_without_communication(function, *arguments):
 def test_jit_keeps_each_share_on_its_device(mesh, case):
     inputs = case.inputs(4, 6, dtype=np.float32)
     arguments = shard(mesh, [inputs, cotangents(case(*inputs))], "x", "y")
-    actual = run_without_communication(partial(pulled_back, case), *arguments)
+    function, is_spectral = partial(pulled_back, case), case is CASES["spectral"]
+    actual = run_without_communication(function, *arguments, but_a_flag=is_spectral)
     assert_same_bits(actual, in_pytorch(case, *inputs))
     for x in actual:
         assert x.sharding.shard_shape(x.shape) == (2, 3, *x.shape[2:])
+
+
+def test_an_f_that_mixes_matrices_spoils_every_share(mesh):
+    gradient = jax.grad(lambda a: bsvd.spectral(a, lambda s: s / s.max()).sum())
+    assert np.isnan(jax.jit(gradient)(shard(mesh, gaussian(4, 6, 3, 3), "x", "y"))).all()
+
+
+@pytest.mark.parametrize("mapped", [False, True])
+def test_a_parameter_of_spectrals_f(mesh, mapped):
+    def function(a, gain):
+        return bsvd.spectral(a, lambda s: (gain * s) ** 1.5)
+
+    if mapped:
+        function = jax.shard_map(function, in_specs=(P("x"), P()), out_specs=P("x"))
+    a = shard(mesh, np.tile(np.diag([4.0, 1, 0]), (4, 1, 1)), "x")
+    found = jax.jit(jax.grad(lambda *x: function(*x).sum(), (0, 1)))(a, 4.0)[1]
+    assert float(found) == pytest.approx(4 * 27, rel=1e-14)
 
 
 @pytest.mark.parametrize("name", ["svd", "procrustes"])

@@ -1,5 +1,7 @@
 """Float32 derivatives with known values: beside small singular values, and for a hard f."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -78,18 +80,30 @@ MIXING = {
     "sum": lambda s, _: s / s.sum(),
     "mean over one axis": lambda s, _: s / s.mean(0),
     "last value alone": lambda s, xp: xp.maximum(s, s.mean() / 2),
+    "first matrix": lambda s, _: s / s[0, 0],
 }
 
 
-@pytest.mark.parametrize("f", MIXING.values(), ids=MIXING.keys())
-def test_an_f_that_couples_matrices_gives_no_wrong_derivative(mode, f):
-    a = np.float32([[np.diag([3, 1])] * 2, [np.diag([2, 5])] * 2])
+def assert_refused_or_all_nan(derivative):
     try:
-        found = mode(lambda a: spectral(f)(a, mode.xp), a)
+        found = derivative(np.float32([[np.diag([3, 1])] * 2, [np.diag([2, 5])] * 2]))
     except ValueError as error:
         assert "depends on the values of another" in str(error)  # noqa: PT017
     else:
-        assert np.isnan(found).all() if f is MIXING["sum"] else np.isnan(found).any()
+        assert np.isnan(found).all()
+
+
+@pytest.mark.parametrize("f", MIXING.values(), ids=MIXING.keys())
+def test_an_f_that_couples_matrices_gives_no_finite_derivative(mode, f):
+    assert_refused_or_all_nan(partial(mode, lambda a: spectral(f)(a, mode.xp)))
+
+
+def test_an_f_that_couples_matrices_gives_no_finite_mixed_derivative(mode):
+    def of_gain(a):
+        function = mode.jacobian(lambda gain: bsvd.spectral(a, lambda s: gain * s / s.sum()).sum())
+        return function(mode.wrap(np.ones(1, np.float32)))
+
+    assert_refused_or_all_nan(partial(mode, of_gain))
 
 
 def test_an_f_that_couples_only_values_takes_a_batch(mode):

@@ -29,18 +29,22 @@ def probes(xp: Any, s: Array, arange: Callable[[int], Array]) -> Array:
 
 
 def is_coupled(xp: Any, probes: Array, results: Array) -> Array:
-    """For each matrix. Subnormal slopes need not double exactly."""
+    """One flag for the batch, as a matrix that is spoilt need not be one that shows it.
+
+    Subnormal slopes need not double exactly.
+    """
     weights, plain, weighted = probes[1, ..., :1], results[0], results[1]
     slack = abs(plain) / 64 + float(xp.finfo(plain.dtype).tiny)
-    return xp.any(abs(weighted - weights * plain) > slack, -1)
+    return xp.any(abs(weighted - weights * plain) > slack)
 
 
 def checked(xp: Any, slopes: Array, coupled: Array | None, may_look: bool) -> Array:
-    """The slopes. A flag that is traced or on a GPU cannot raise, and makes them NaN."""
+    """The slopes. A flag that is traced or on a GPU cannot raise, and makes them all NaN."""
     if coupled is None:
         return slopes
     if not may_look:
-        return xp.where(coupled[..., None, None], math.nan, slopes)
-    if coupled.any():
+        # As a factor, it spoils their derivatives in the parameters of f too.
+        return slopes * xp.where(coupled, math.nan, xp.ones_like(slopes))
+    if coupled:
         raise ValueError(MESSAGE)
     return slopes
