@@ -107,7 +107,9 @@ class Adapter(ABC):
         """The pseudo-inverse without the values up to either cutoff, and `info`."""
         xp, is_default = self.namespace(a), isinstance(rtol, float) and rtol == DEFAULT_RTOL
         f = partial(reciprocals, xp, atol, 0.0 if is_default else rtol)
-        if not is_default or isinstance(atol, float):
+        # Only NumPy's entries can be read here without a wait or a break in a trace.
+        has_no_zero = isinstance(atol, float) or (isinstance(atol, np.ndarray) and atol.all())
+        if not is_default or has_no_zero:
             return list(self.spectral(settings, self.transposed(a), f))
         # Each way gets zeros for the other's matrices, whose inverse could overflow there.
         usual, flipped = atol[..., None, None] == 0, self.transposed(a)

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import bsvd
+from bsvd._numpy import ADAPTER
 from support import assert_same_bits, gaussian, host, raises, to, with_values
 
 A = np.stack([with_values(5, 3, size * np.array([4, 2, 1]), size) for size in (1, 10, 100)])
@@ -64,6 +65,15 @@ def test_an_entry_of_zero_in_atol_leaves_the_default(kind):
     a = np.float16([[[1, 0.1], [3, 0.3]], [[1, 0], [0, 0.5]]])
     found = bsvd.pinv(to(kind, a), atol=[0, 0.75])
     assert_same_bits(found, np.stack([bsvd.pinv(a[0]), np.diag(np.float16([1, 0]))]))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float64])
+def test_numpy_takes_one_svd_if_atol_has_no_zero(monkeypatch, dtype):
+    a, run, seen = A.astype(dtype), ADAPTER.run, []
+    expected = bsvd.pinv(a, atol=[3, 15, 0])[:2]
+    monkeypatch.setattr(ADAPTER, "run", lambda *x: seen.append(x[0].name) or run(*x))
+    assert_same_bits(bsvd.pinv(a[:2], atol=[3, 15]), expected)
+    assert seen == ["svd", "spectral"]
 
 
 def test_a_value_on_the_cutoff_is_cut():
