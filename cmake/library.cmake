@@ -45,7 +45,8 @@ foreach(bits 32 64)
   if(BSVD_HAVE_CUDA)
     bsvd_add_objects(bsvd_cuda_f${bits} DEFINES BSVD_REAL_BITS=${bits}
       SOURCES cuda/svd_group.cu cuda/svd_thread.cu cuda/svd_block.cu cuda/svd_general.cu
-              cuda/svd_slim.cu cuda/svd_tall.cu cuda/qr.cu cuda/qr_warp.cu cuda/expand_warp.cu
+              cuda/svd_slim.cu cuda/svd_tall.cu cuda/qr.cu cuda/qr_warp.cu cuda/qr_graded.cu
+              cuda/expand_warp.cu
               cuda/backward_group.cu cuda/backward_lines.cu cuda/backward_patch.cu
               cuda/backward_large.cu cuda/matmul_direct.cu cuda/matmul_long.cu
               cuda/matmul_staged.cu cuda/matmul_tiled.cu cuda/geometry_thread.cu

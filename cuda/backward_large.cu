@@ -1,6 +1,7 @@
 // The backward of a matrix too large for shared memory. It takes the steps of core/backward.h, to
 // the same bits, with a launch for each: the products on the matmul kernels, and the rest with a
 // thread for each entry. So one long matrix fills the card as well as many short ones do.
+#define BSVD_LONG_TILES
 #include "core/gradient_terms.h"
 #include "core/tile.h"
 #include "launchers.cuh"
@@ -51,7 +52,7 @@ struct factor_view {
     int64_t start;
 };
 
-INLINE real factor_entry(factor_view factor, int i, int j) {
+INLINE real matrix_entry(factor_view factor, idx i, idx j) {
     return factor.x.get_from(factor.start, i, j);
 }
 
@@ -134,27 +135,25 @@ struct backward_steps {
         });
     }
 
-    // No row judges a matrix of this size.
     void find_thresholds() {
-        const view v = seen(job.v);
+        const view u = seen(job.u), v = seen(job.v);
         const backward_task task = job.task;
-        const int thin = (int)k;
+        const idx rows = m, thin = k;
         const bool tall = m > k;
         real *values = arrays.values;
         int32_t *flags = arrays.flags;
         queue.each(k, 1, true, [=] __device__(int64_t matrix, int64_t i, int64_t) {
             const value_arrays own(values, matrix, thin);
             if (outlook_for(own.s, thin, task.tie_rtol).by_own)
-                own.of_columns[i] =
-                    line_rounding(factor_view{v, v.start(matrix)}, (int)i, own.s, thin);
+                own.of_columns[i] = line_rounding(factor_view{v, v.start(matrix)}, i, own.s, thin);
         });
         queue.each(k, 1, true, [=] __device__(int64_t matrix, int64_t j, int64_t) {
             const value_arrays own(values, matrix, thin);
             const tie_outlook ties = outlook_for(own.s, thin, task.tie_rtol);
-            const factor_view right = {v, v.start(matrix)};
+            const factor_view left = {u, u.start(matrix)}, right = {v, v.start(matrix)};
             own.taus[j] = !ties.by_own ? ties.common
-                                       : own_threshold(right, right, own.s, (int)j, own.of_columns,
-                                                       thin, 0, ties.widest);
+                                       : own_threshold(left, right, own.s, j, own.of_columns, rows,
+                                                       thin, ties.widest);
         });
         queue.each(task.has_grad_s, 1, true, [=] __device__(int64_t matrix, int64_t, int64_t) {
             const value_arrays own(values, matrix, thin);

@@ -116,7 +116,7 @@ slot_layout lay_out(int m, int k, bool has_vectors) {
         slot.inputs[GRAD_VH] = take(square);
         slot.inside = m > k ? take(slot.chunks * square) : slot.inputs[GRAD_U];
         slot.noise = take(vector);
-        slot.taus = take(vector + (k + (int)judging_rows(m)) * REAL_BYTES);
+        slot.taus = take(vector + (k + (int)stored_rows(m)) * REAL_BYTES);
         slot.lengths = take(slot.chunks * k * REAL_BYTES);
     }
     slot.bytes = odd_pieces(slot.bytes);
@@ -189,8 +189,8 @@ cudaError_t backward_patch(const backward_job &job, cudaStream_t stream) {
     p.tall = m > k;
     p.in_squares = (across | p.slot.down) % 2 == 0;
     p.k = small_divisor_of(k);
-    p.judging_rows = (int)judging_rows(m);
-    p.lines = small_divisor_of(k + p.judging_rows);
+    p.rows = m;
+    p.lines = small_divisor_of(k + (int)stored_rows(m));
     p.column_segments = small_divisor_of(p.slot.chunks * k);
     p.pairs = small_divisor_of(k * (k - 1) / 2);
     p.square_patches = small_divisor_of(square);

@@ -38,8 +38,7 @@ struct backward_params {
     int64_t first_block;
     backward_task task;
     slot_layout slot;
-    int matrices;
-    int judging_rows;
+    int matrices, rows;
     int in_squares; // 1 or 0: see patch_numbered
     bool tall, clears, any_slow;
 
@@ -152,7 +151,7 @@ struct factor_grid {
 };
 
 template <int SIDE>
-INLINE real factor_entry(factor_grid<SIDE> x, int i, int j) {
+INLINE real matrix_entry(factor_grid<SIDE> x, int i, int j) {
     return x.stored.entry(x.turned ? j : i, x.turned ? i : j);
 }
 
@@ -177,7 +176,7 @@ OUTLINE void find_thresholds(const backward_params &p, block_share share) {
         slot.taus()[j] = !ties.by_own
                              ? ties.common
                              : own_threshold(factor(slot, false), factor(slot, true), slot.s(), j,
-                                             slot.taus() + k, k, p.judging_rows, ties.widest);
+                                             slot.taus() + k, p.rows, k, ties.widest);
     });
     __syncthreads();
     deal<SIDE>(p, share, p.one, [&](slot_view<SIDE> slot, int) {

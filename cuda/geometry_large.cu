@@ -119,7 +119,9 @@ struct large_steps {
         });
         if (!takes_svd(job.form))
             return;
-        const combs down(a.x.rows);
+        // A null vector does not depend on the scale.
+        const bool is_scaled = job.form.kind != KIND_NULL_VECTOR || job.form.backward;
+        const combs down(is_scaled ? a.x.rows : 0);
         queue.each(down.count, a.x.cols, rows_are_inner(a.x),
                    [=] __device__(int64_t matrix, int64_t comb, int64_t j) {
                        const int64_t start = a.start(matrix);
@@ -138,8 +140,6 @@ struct large_steps {
                         nullptr,
                         arrays.svd_statuses,
                         svd_task_for(job.form, &job.task, REAL_DTYPE)};
-        of_a.w.data = of_a.task.needs_w ? of_a.w.data : nullptr;
-        of_a.v.data = of_a.task.needs_v ? of_a.v.data : nullptr;
         if (queue.error == cudaSuccess)
             queue.error = svd(&of_a, arrays.shared, queue.stream);
     }

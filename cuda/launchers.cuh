@@ -44,6 +44,9 @@ cudaError_t expand_in_warps(const svd_job &job, const qr_arrays &arrays, cudaStr
 int64_t qr_sums_size(int64_t m, int64_t n);
 cudaError_t qr(const operand &a, const batch_shape &batch, const qr_arrays &out, bool keeps_q,
                cudaStream_t stream);
+// After `qr`. Above BLOCK_SIDE columns it needs a `spare` of n x n for each matrix.
+cudaError_t qr_of_graded(const operand &a, const batch_shape &batch, const qr_arrays &out,
+                         real *spare, cudaStream_t stream);
 
 bool backward_lines_fits(const backward_job &job);
 cudaError_t backward_lines(const backward_job &job, cudaStream_t stream);

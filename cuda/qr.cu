@@ -19,9 +19,6 @@ constexpr int BLOCK_THREADS = 256, MOST_THREADS = 512;
 // A nearly square matrix leaves no workspace for the sums of the whole card.
 bool takes_card(int64_t m, int64_t n) { return m > 4096 || (m * n > 1 << 16 && m >= 3 * n); }
 
-// A column's dot and its partials. In memory, the dots of all columns come first.
-SHARED_RULE int64_t sums_per_column(int64_t chains) { return partials_for(chains) + 1; }
-
 struct qr_params {
     int64_t first_block;
     view a;

@@ -11,6 +11,9 @@ namespace PRECISION {
 // The sums that the warps leave for each column.
 SHARED_RULE int64_t partials_for(int64_t chains) { return divide_up(chains, WARP); }
 
+// A column's dot and its partials. In memory, the dots of all columns come first.
+SHARED_RULE int64_t sums_per_column(int64_t chains) { return partials_for(chains) + 1; }
+
 // The rows of one chain, with a copy of those of column k that lie below row k. `Index` is int
 // where the matrix is small enough, which halves the arithmetic on addresses.
 template <typename Index>

@@ -34,8 +34,11 @@ __global__ void __launch_bounds__(WARPS *WARP, BLOCKS)
         };
         across_warps<WARPS> split = {meetings};
         const preconditioner<SIDE / WARPS, WARPS> in_registers = {split, st, x.v, y.v};
+        const bool is_plain =
+            !st.input.not_finite &&
+            !precondition_if_graded(gangs_of_one(crew), &st, vectors.order, task.needs_v);
         read(x.v, y.v, st.v);
-        if (!st.input.not_finite)
+        if (is_plain)
             in_registers.precondition(vectors.order, task.needs_v);
         read(x.w, y.w, st.w);
         run_sweeps<SIDE>(whole_warp(), x, y, split, me, st, task);

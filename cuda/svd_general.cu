@@ -101,7 +101,7 @@ __global__ void __launch_bounds__(MOST_THREADS)
                            {crew.rank % size, size, TEAM_IN_WARP, members}};
 
     const auto orthogonalise = [&](svd_state &st, const svd_task &task) {
-        if (!st.input.not_finite)
+        if (!st.input.not_finite && !precondition_if_graded(all, &st, vectors.order, task.needs_v))
             precondition(all, &st, vectors.order, task.needs_v);
         st.unsettled = !st.input.not_finite;
         for (int done = 0;; done++) {

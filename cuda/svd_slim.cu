@@ -2,6 +2,7 @@
 // holds the rows of one chain in registers, from the QR to the left vectors. R is so small that all
 // threads of a team simply repeat its SVD.
 #include "core/factors.h"
+#include "core/graded.h"
 #include "core/jacobi.h"
 #include "core/qr.h"
 #include "launchers.cuh"
@@ -92,6 +93,47 @@ INLINE void for_own_rows(team crew, tile own, tile shared, int rows, Visit visit
     }
 }
 
+// It cannot be if as many chains are heavy as there are columns, and none has a faint column.
+INLINE bool may_be_graded(team crew, const real *sizes, int cols, real largest) {
+    const scaling by = scaling_for(largest);
+    bool heavy = false, faint = false;
+    UNROLL
+    for (int j = 0; j < cols; j++) {
+        heavy |= scaled(by, sizes[j]) > HEAVY_ENTRY;
+        faint |= sizes[j] > 0 && scaled(by, sizes[j]) <= FAINT_ENTRY;
+    }
+    const bool too_few = __popc(__ballot_sync(WHOLE_WARP, heavy) & crew.members) < cols;
+    return (team_any(crew, faint) || too_few) && cols > 1 && can_be_graded(largest);
+}
+
+// One member takes core/graded.h's steps, in the matrix's place in shared memory. It gets U, and
+// the whole team gets L in `own`. Returns whether the matrix was graded, to that member.
+INLINE bool eliminate_if_graded(team crew, tile own, tile shared, tile u, bool suspect) {
+    for_own_rows(crew, own, shared, shared.rows, [](real entry, real &place) { place = entry; });
+    team_sync(crew);
+    const bool graded =
+        crew.rank == 0 && suspect && is_graded(team_of_one(), shared, shared.rows, shared.cols);
+    real scratch[2 * MOST_COLS];
+    if (graded)
+        eliminate(team_of_one(), shared, u, scratch, true);
+    team_sync(crew);
+    for_own_rows(crew, own, shared, shared.rows, [](real &entry, real place) { entry = place; });
+    return graded;
+}
+
+// `r` must stay in registers, so that member works on a copy.
+INLINE void restore_scales_in_team(team crew, real *r, tile u, bool graded) {
+    real copy[MOST_COLS * MOST_COLS];
+    UNROLL
+    for (int e = 0; e < u.cols * u.cols; e++)
+        copy[e] = r[e];
+    if (graded)
+        restore_scales(team_of_one(), tile_of(copy, u.cols, u.cols, u.cols), u, true);
+    UNROLL
+    for (int e = 0; e < u.cols * u.cols; e++)
+        r[e] = __shfl_sync(WHOLE_WARP, copy[e], 0, crew.size);
+}
+
 template <int COLS>
 __global__ void __launch_bounds__(THREADS, BY_PRECISION(0, COLS > 2 ? 4 : 0))
     svd_slim_kernel(const __grid_constant__ slim_params p) {
@@ -101,20 +143,41 @@ __global__ void __launch_bounds__(THREADS, BY_PRECISION(0, COLS > 2 ? 4 : 0))
     const int thread = (int)threadIdx.x, matrix = thread >> p.chain_shift;
     const int chains = 1 << p.chain_shift;
     __builtin_assume(chains >= MOST_COLS);
-    const team crew = {thread & (chains - 1), chains, TEAM_IN_WARP, 0};
+    const unsigned members = WHOLE_WARP >> (WARP - chains) << (thread % WARP & -chains);
+    const team crew = {thread & (chains - 1), chains, TEAM_IN_WARP, members};
 
     real entries[CHAIN_ROWS * COLS] = {}, y[COLS * COLS];
     const tile own = tile_of(entries, CHAIN_ROWS, COLS, CHAIN_ROWS);
     for_own_rows(crew, own, shared_tile(p.io.inputs[0], share, min(matrix, share.count - 1)),
                  p.rows, [](real &entry, real shared) { entry = shared; });
-    survey seen = survey_start();
-    survey_column(&seen, entries, CHAIN_ROWS * COLS);
-    const real largest = team_max(crew, largest_or_infinity(seen));
+    real sizes[COLS];
+    UNROLL
+    for (int j = 0; j < COLS; j++) {
+        survey seen = survey_start();
+        survey_column(&seen, column_of(own, j), CHAIN_ROWS);
+        sizes[j] = largest_or_infinity(seen);
+    }
+    real largest = team_max(crew, largest_magnitude(sizes, COLS));
     scale_column(qr_scaling(largest), entries, CHAIN_ROWS * COLS);
+
+    real pivot_rows[COLS * COLS];
+    const tile u = tile_of(pivot_rows, COLS, COLS, COLS);
+    const bool suspect = may_be_graded(crew, sizes, COLS, largest);
+    bool graded = false;
+    if (__builtin_expect(COLS > 1 && __syncthreads_or(suspect), false)) {
+        tile place = shared_tile(p.io.inputs[0], share, matrix);
+        place.rows = p.rows;
+        place.cols = COLS;
+        graded = eliminate_if_graded(crew, own, place, u, suspect);
+    }
 
     real w[COLS * COLS], v[COLS * COLS], values[COLS], scratch[2 * COLS];
     const reflectors q = {y, COLS, COLS};
     factorise_in_registers(crew, own, q, w);
+    if (__builtin_expect(COLS > 1 && mask_any(graded), false)) {
+        restore_scales_in_team(crew, w, u, graded);
+        largest = marked_if_graded(largest, team_any(crew, graded));
+    }
     svd_task task = p.task;
     task.wide = task.is_signed = false;
     svd_state st;

@@ -168,6 +168,9 @@ cudaError_t svd_tall(const svd_job &job, void *memory, cudaStream_t stream) {
     launch_queue queue = {job.batch, stream};
     if (n > 0)
         queue.error = qr(job.a, job.batch, arrays.qr, job.task.needs_w, stream);
+    if (n > 1 && queue.error == cudaSuccess)
+        queue.error = qr_of_graded(job.a, job.batch, arrays.qr,
+                                   n > BLOCK_SIDE ? arrays.right : nullptr, stream);
 
     svd_job of_r = job;
     of_r.a = of_r.w = r;

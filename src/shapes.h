@@ -47,8 +47,8 @@ CONSTANT_RULE bool takes_qr(int64_t m, int64_t n) {
     return m > 2 * n;
 }
 
-/* How many rows have a say in the tie thresholds of core/ties.h: none after a QR. */
-CONSTANT_RULE int64_t judging_rows(int64_t m) { return m <= WARP_SIDE ? m : 0; }
+/* Of how many rows core/ties.h keeps the rounding: none after a QR, where it seldom counts. */
+CONSTANT_RULE int64_t stored_rows(int64_t m) { return m <= WARP_SIDE ? m : 0; }
 
 /* The lanes of scratch that core/factors.h needs for a matrix of this many rows. */
 CONSTANT_RULE int64_t svd_scratch_size(int64_t rows, bool is_signed) {

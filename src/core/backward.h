@@ -130,7 +130,8 @@ INLINE void coefficients(team crew, const backward_state *st, tile c, tile right
 INLINE mask gradient_times_v(team crew, const backward_state *st, const backward_task *task) {
     const idx m = st->u.rows, k = st->v.cols, extra = st->u.cols - k;
     const tile u = tile_part(st->u, 0, 0, m, k), result = tile_part(st->grad_u, 0, 0, m, k);
-    find_thresholds(crew, st->u, st->v, st->s, task->tie_rtol, st->taus + k, st->taus);
+    const bool may_tie =
+        find_thresholds(crew, st->u, st->v, st->s, task->tie_rtol, st->taus + k, st->taus);
     measure_noise(crew, st);
     product(crew, st->spare, PRODUCT_SET, tile_transposed(st->v), st->grad_v);
 
@@ -138,7 +139,8 @@ INLINE mask gradient_times_v(team crew, const backward_state *st, const backward
     const tile inside = tile_part(st->grad_v, 0, 0, k + extra, k);
     const tile c = tile_part(inside, 0, 0, k, k);
     product(crew, c, PRODUCT_SET, tile_transposed(u), result);
-    mask lost = shows_lost_term(st->s, st->taus, st->grad_s, k, st->tall, task);
+    mask lost =
+        may_tie ? shows_lost_term(st->s, st->taus, st->grad_s, k, st->tall, task) : mask_none();
     if (extra > 0) {
         const tile grad_z = tile_part(st->grad_u, 0, k, m, extra);
         product(crew, tile_part(inside, k, 0, extra, k), PRODUCT_SET, tile_transposed(grad_z), u);

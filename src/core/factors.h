@@ -85,7 +85,7 @@ INLINE mask unscale_values(team crew, const svd_state *st, const svd_task *task)
         if (st->outer_largest || !task->keeps_scale)
             value = unscaled(st->input.scale, value);
         if (st->outer_largest && !task->keeps_scale)
-            value = unscaled(scaling_for(*st->outer_largest), value);
+            value = unscaled(scaling_for(lane_abs(*st->outer_largest)), value);
         st->values[j] = value + lane_zero();
         overflow = overflow | overflows(value, task->values_type);
     }

@@ -12,6 +12,7 @@
 
 #include "core/basis.h"
 #include "core/gang.h"
+#include "core/graded.h"
 #include "core/order.h"
 #include "core/reflector.h"
 #include "core/svd_state.h"
@@ -56,12 +57,27 @@ INLINE void form_q(workforce all, tile a, const idx *order, const lane *taus,
     }
 }
 
+/* Step k of the QR, once column order[k] is zero down to row k, where it had `corner`. Returns R's
+ * diagonal entry, at least to the first gang. */
+INLINE lane reflect_at(workforce all, const svd_state *st, const idx *order, idx k, lane corner) {
+    const tile a = st->v;
+    const lane *pivot = column_of(a, order[k]);
+    reflector h = {0, 0, 0};
+    if (all.gangs.rank < a.cols - k)
+        h = reflector_of(corner, gang_dot(all.gang, pivot, pivot, a.rows));
+    reflect_later_columns(all, a, order, k, h.tau, h.inverse);
+    if (all.crew.rank == 0) {
+        st->scratch[k] = h.tau;
+        st->scratch[a.cols + k] = h.inverse;
+    }
+    return h.diagonal;
+}
+
 /* From the scaled, finite A in `v` to W in `w` and, if wanted, Q in `v`. Row k of R and column k of
  * Q both go to column order[k], so nothing has to move. `order` has room for n. */
 INLINE void precondition(workforce all, const svd_state *st, idx *order, bool needs_q) {
     const tile a = st->v, w = st->w;
     const idx n = a.cols;
-    lane *taus = st->scratch, *inverses = st->scratch + n;
     order_columns(all, a, st->values, order);
     for (idx k = 0; k < n; k++) {
         lane *pivot = column_of(a, order[k]), *corner = &AT(w, order[k], order[k]);
@@ -71,19 +87,47 @@ INLINE void precondition(workforce all, const svd_state *st, idx *order, bool ne
                 pivot[i] = 0;
         }
         team_sync(all.crew);
-        reflector h = {0, 0, 0};
-        if (all.gangs.rank < n - k)
-            h = reflector_of(*corner, gang_dot(all.gang, pivot, pivot, a.rows));
-        reflect_later_columns(all, a, order, k, h.tau, h.inverse);
-        if (all.crew.rank == 0) {
-            *corner = h.diagonal;
-            taus[k] = h.tau;
-            inverses[k] = h.inverse;
-        }
+        const lane diagonal = reflect_at(all, st, order, k, *corner);
+        if (all.crew.rank == 0)
+            *corner = diagonal;
     }
     team_sync(all.crew);
     if (needs_q)
-        form_q(all, a, order, taus, inverses);
+        form_q(all, a, order, st->scratch, st->scratch + n);
+}
+
+/* The same if A is graded, which it returns. W is then (R U)' of core/graded.h. It starts as U',
+ * and takes in each column of R as that is found. */
+COLD bool precondition_if_graded(workforce all, const svd_state *st, idx *order, bool needs_q) {
+    const tile a = st->v, w = st->w;
+    const idx n = a.cols;
+    if (!is_graded(all.crew, a, a.rows, n))
+        return false;
+    FOR_SHARE(j, all.crew, n) { order[j] = j; }
+    team_sync(all.crew);
+    eliminate(all.crew, a, tile_transposed(w), st->scratch, true);
+    lane *r = st->values;
+    for (idx k = 0; k < n; k++) {
+        FOR_SHARE(i, all.crew, k + 1) {
+            r[i] = AT(a, i, k);
+            AT(a, i, k) = 0;
+        }
+        team_sync(all.crew);
+        const lane diagonal = reflect_at(all, st, order, k, r[k]);
+        if (all.crew.rank == 0)
+            r[k] = diagonal;
+        team_sync(all.crew);
+        FOR_SHARE(i, all.crew, n) {
+            ROLLED
+            for (idx j = 0; j < k; j++)
+                AT(w, i, j) = lane_fma(r[j], AT(w, i, k), AT(w, i, j));
+            AT(w, i, k) = r[k] * AT(w, i, k);
+        }
+        team_sync(all.crew);
+    }
+    if (needs_q)
+        form_q(all, a, order, st->scratch, st->scratch + n);
+    return true;
 }
 
 /* Adds the extra columns of a full left factor to its first n. `task` is not mirrored. `scratch`

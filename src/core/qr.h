@@ -33,6 +33,15 @@ INLINE scaling qr_scaling(lane largest) {
     return by;
 }
 
+INLINE mask can_be_graded(lane largest) {
+    return lane_less(lane_zero(), largest) & lane_less(largest, lane_set(REAL_INF));
+}
+
+/* As an svd_state's `outer_largest`. */
+INLINE lane marked_if_graded(lane largest, mask graded) {
+    return lane_select(graded, -largest, largest);
+}
+
 /* Makes reflector k, and writes row k of `r`, which is column-major and n x n. On entry dots[j] is
  * the column_dot of columns k and j, with the first k + 1 rows of column k taken as zero. On return
  * it is the weight of column j for `reflect_entry`, for j > k, and dots[k] turns the rest of column

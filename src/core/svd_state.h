@@ -18,8 +18,9 @@ typedef struct svd_state {
     tile v;        /* the rotations so far */
     lane *values;  /* the columns' squared lengths, then the singular values */
     lane *scratch; /* svd_scratch_size lanes */
-    const lane *outer_largest; /* if A is the R of a scaled matrix, that one's largest entry */
-    idx true_rows;             /* the rows of `w` from here on are zero padding */
+    /* If A is the R of a scaled matrix, that one's largest magnitude, negated if it was graded. */
+    const lane *outer_largest;
+    idx true_rows; /* the rows of `w` from here on are zero padding */
 } svd_state;
 
 #endif

@@ -6,7 +6,8 @@
  *     r_j = the sum over i of |V_ij| |column i of A|
  *
  * Where Jacobi runs on A itself, it does the same to each row, and r_j is the smaller of that sum
- * and the one over |U_ij| |row i of A|. The QR of a larger matrix mixes the rows' errors.
+ * and the one over |U_ij| |row i of A|. So it is for a larger matrix whose rows are graded
+ * (core/graded.h). The QR of any other mixes the rows' errors.
  *
  * The threshold of value j is tau_j = 4 eps r_j, and that of a pair is the larger of its two. So
  * the small values of a graded matrix are apart, though far below eps times the largest.
@@ -22,18 +23,8 @@
 
 #define TIE_WIDTH 4
 
-/* A factor is a tile, or on the GPU anything else for which there is a factor_entry. */
-#ifdef __CUDACC__
-#define FOR_ANY_FACTOR template <typename any_factor>
-#else
-#define FOR_ANY_FACTOR
-typedef tile any_factor;
-#endif
-
-INLINE lane factor_entry(tile t, idx i, idx j) { return AT(t, i, j); }
-
 /* Room for the thresholds, and behind them for the rounding of the columns and rows. */
-CONSTANT_RULE int64_t tie_scratch_size(int64_t m, int64_t k) { return 2 * k + judging_rows(m); }
+CONSTANT_RULE int64_t tie_scratch_size(int64_t m, int64_t k) { return 2 * k + stored_rows(m); }
 
 /* No threshold is above this, since no r is above the matrix's Frobenius norm. */
 INLINE lane widest_threshold(lane largest_value, idx k) {
@@ -59,35 +50,62 @@ INLINE mask any_is_narrow(const lane *s, idx k) {
 }
 
 /* eps times the length of A's column i, from V, or of its row i, from U. */
-FOR_ANY_FACTOR
-INLINE lane line_rounding(any_factor factor, idx i, const lane *s, idx k) {
+FOR_ANY_MATRIX
+INLINE lane line_rounding(any_matrix factor, idx i, const lane *s, idx k) {
     lane largest = lane_zero(), sum = lane_zero();
     UNROLL
     for (idx j = 0; j < k; j++)
-        largest = lane_max(largest, lane_abs(factor_entry(factor, i, j) * s[j]));
+        largest = lane_max(largest, lane_abs(matrix_entry(factor, i, j) * s[j]));
     const scaling by = scaling_for(largest);
     UNROLL
     for (idx j = 0; j < k; j++)
-        sum = add_square(sum, by, factor_entry(factor, i, j) * s[j]);
+        sum = add_square(sum, by, matrix_entry(factor, i, j) * s[j]);
     return length_from(sum, by, REAL_EPS);
 }
 
-FOR_ANY_FACTOR
-INLINE lane value_rounding(any_factor factor, idx j, const lane *of_lines, idx lines) {
+FOR_ANY_MATRIX
+INLINE lane value_rounding(any_matrix factor, idx j, const lane *of_lines, idx lines) {
     lane sum = lane_zero();
     UNROLL
     for (idx i = 0; i < lines; i++)
-        sum = lane_fma(lane_abs(factor_entry(factor, i, j)), of_lines[i], sum);
+        sum = lane_fma(lane_abs(matrix_entry(factor, i, j)), of_lines[i], sum);
     return sum;
 }
 
-/* tau_j. `of_lines` has line_rounding for the k columns, and then for the judging rows. */
-FOR_ANY_FACTOR
-INLINE lane own_threshold(any_factor u, any_factor v, const lane *s, idx j, const lane *of_lines,
-                          idx k, idx rows, lane widest) {
-    lane rounding = value_rounding(v, j, of_lines, k);
-    if (rows > 0)
-        rounding = lane_min(rounding, value_rounding(u, j, of_lines + k, rows));
+/* Whether the rows of a matrix that takes a QR are surely graded. A heavy row has an entry above
+ * 1 / 64 of the largest, so it is longer than s_0 / (64 sqrt(m k)). */
+FOR_ANY_MATRIX
+INLINE mask has_graded_rows(any_matrix u, const lane *s, idx m, idx k) {
+    const lane least = lane_one() / (lane_set(128) * lane_sqrt(lane_set((real)m * (real)k)));
+    lane missing = lane_set((real)k);
+    for (idx i = 0; i < m && mask_needs(lane_less(lane_zero(), missing)); i++) {
+        mask heavy = lane_less(least, lane_abs(matrix_entry(u, i, 0)));
+        if (mask_needs(mask_not(heavy)))
+            heavy = heavy | lane_at_most(lane_abs(s[0]) * least * lane_set(REAL_EPS),
+                                         line_rounding(u, i, s, k));
+        missing = missing - lane_keep(heavy, lane_one());
+    }
+    return lane_less(lane_zero(), missing);
+}
+
+/* The sum over the rows of such a matrix, for which no scratch has room, or else infinity. */
+FOR_ANY_MATRIX
+INLINE lane rounding_by_graded_rows(any_matrix u, const lane *s, idx j, idx m, idx k) {
+    const mask graded = has_graded_rows(u, s, m, k);
+    lane sum = lane_zero();
+    for (idx i = 0; i < m && mask_needs(graded); i++)
+        sum = lane_fma(lane_abs(matrix_entry(u, i, j)), line_rounding(u, i, s, k), sum);
+    return lane_select(graded, sum, lane_set(REAL_INF));
+}
+
+/* tau_j of an m x k matrix. `of_lines` has line_rounding for the columns, and then for the
+ * stored_rows. */
+FOR_ANY_MATRIX
+INLINE lane own_threshold(any_matrix u, any_matrix v, const lane *s, idx j, const lane *of_lines,
+                          idx m, idx k, lane widest) {
+    const lane by_rows = stored_rows(m) > 0 ? value_rounding(u, j, of_lines + k, m)
+                                            : rounding_by_graded_rows(u, s, j, m, k);
+    const lane rounding = lane_min(value_rounding(v, j, of_lines, k), by_rows);
     const lane least = lane_set((real)0.5) * widest_threshold(lane_abs(s[j]), k);
     return lane_min(lane_max(lane_set(TIE_WIDTH) * rounding, least), widest);
 }
@@ -110,28 +128,29 @@ INLINE tie_outlook outlook_for(const lane *s, idx k, double tie_rtol) {
     return ties;
 }
 
-/* Every tau_j, from the thin factors. `of_lines` has room for k and the judging rows. */
+/* Every tau_j, from the thin factors. `of_lines` has room for k and the stored_rows. */
 COLD void find_own_thresholds(team crew, tile u, tile v, const lane *s, lane widest, lane *of_lines,
                               lane *taus) {
-    const idx k = v.cols, rows = (idx)judging_rows(u.rows);
+    const idx k = v.cols, rows = (idx)stored_rows(u.rows);
     FOR_SHARE(i, crew, k) { of_lines[i] = line_rounding(v, i, s, k); }
     FOR_SHARE(i, crew, rows) { of_lines[k + i] = line_rounding(u, i, s, k); }
     team_sync(crew);
-    FOR_SHARE(j, crew, k) { taus[j] = own_threshold(u, v, s, j, of_lines, k, rows, widest); }
+    FOR_SHARE(j, crew, k) { taus[j] = own_threshold(u, v, s, j, of_lines, u.rows, k, widest); }
     team_sync(crew);
 }
 
-/* The same, or what serves for all of them. */
-INLINE void find_thresholds(team crew, tile u, tile v, const lane *s, double tie_rtol,
+/* The same, or what serves for all of them. Returns whether any value can be zero or tied. */
+INLINE bool find_thresholds(team crew, tile u, tile v, const lane *s, double tie_rtol,
                             lane *of_lines, lane *taus) {
     const tie_outlook ties = outlook_for(s, v.cols, tie_rtol);
     if (mask_any(ties.by_own)) {
         find_own_thresholds(crew, u, v, s, ties.widest, of_lines, taus);
-        return;
+        return true;
     }
     UNROLL
     FOR_SHARE(j, crew, v.cols) { taus[j] = ties.common; }
     team_sync(crew);
+    return tie_rtol >= 0;
 }
 
 #endif

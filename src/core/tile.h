@@ -26,6 +26,16 @@ INLINE tile tile_of(lane *data, idx rows, idx cols, idx pitch) {
 
 INLINE lane *column_of(tile t, idx j) { return &AT(t, 0, j); }
 
+/* A matrix to read is a tile, or on the GPU anything else for which there is a matrix_entry. */
+#ifdef __CUDACC__
+#define FOR_ANY_MATRIX template <typename any_matrix>
+#else
+#define FOR_ANY_MATRIX
+typedef tile any_matrix;
+#endif
+
+INLINE lane matrix_entry(tile t, idx i, idx j) { return AT(t, i, j); }
+
 INLINE tile tile_part(tile t, idx first_row, idx first_col, idx rows, idx cols) {
     t.data = &AT(t, first_row, first_col);
     t.rows = rows;

@@ -23,7 +23,7 @@
  * cancellation is at least about r^(n - 1) times the smallest entry, as in a bidiagonal matrix. A
  * QR fills the R of a singular matrix with ever smaller rounding errors, which are not worth
  * resolving. So a preconditioned matrix gets only r^2, and the R of a tall one nothing below
- * RANGE_FLOOR, where its reflectors stopped. */
+ * RANGE_FLOOR, where its reflectors stopped, unless it was graded (core/graded.h). */
 INLINE lane tiny_floor(const svd_state *st) {
     const real deepening = floor_ratio(st->v.cols) / (REAL_EPS / 4);
     const lane noise = lane_sqrt(st->input.floor) * lane_set(1 / deepening);
@@ -34,7 +34,8 @@ INLINE lane tiny_floor(const svd_state *st) {
         depth = depth * ratio;
     mask deeper = lane_less(depth, lane_set(4 * REAL_EPS * deepening)) & mask_not(st->unsettled);
     if (st->outer_largest)
-        deeper = deeper & lane_less(lane_set(RANGE_FLOOR), st->input.floor);
+        deeper = deeper & (lane_less(lane_set(RANGE_FLOOR), st->input.floor) |
+                           lane_less(*st->outer_largest, lane_zero()));
     return lane_select(deeper, lane_max(noise * depth, lane_set(LEAST_ENTRY)), lane_set(REAL_INF));
 }
 

@@ -75,16 +75,14 @@ CONSTANT_RULE int64_t left_columns(geometry_form form) {
     return takes_qr(form.m, form.n) ? form.n + 1 : form.m;
 }
 
-/* Only a null vector depends on the signs of the factors. Its status takes the left one too, if
- * the rows have a say in the tie thresholds. */
+/* Only a null vector depends on the signs of the factors. */
 SHARED_RULE svd_task svd_task_for(geometry_form form, const geometry_task *task,
                                   bsvd_dtype computed_in) {
     const bool is_null = form.kind == KIND_NULL_VECTOR;
     svd_task svd = ALL_ZERO;
     svd.wide = svd.last_extra_only = is_null && form.wide;
     svd.is_signed = is_rotation(form) && form.n > 0;
-    svd.needs_w = !is_null || form.backward || form.wide || judging_rows(form.m) > 0;
-    svd.needs_v = true;
+    svd.needs_w = svd.needs_v = true;
     svd.any_signs = !is_null;
     svd.keeps_scale = true;
     svd.max_sweeps = task->max_sweeps;

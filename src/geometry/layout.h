@@ -91,7 +91,7 @@ CONSTANT_RULE void place_factors(geometry_layout *layout, geometry_form form) {
 
 /* The pseudo-inverse's cutoff for 16 bits asks all the rows. */
 CONSTANT_RULE void place_thresholds(geometry_layout *layout, geometry_form form) {
-    const int64_t rows = form.kind == KIND_PINV ? form.m : judging_rows(form.m);
+    const int64_t rows = form.kind == KIND_PINV ? form.m : stored_rows(form.m);
     if (form.kind == KIND_FRAMES || (form.kind == KIND_SPECTRAL && !form.backward))
         return;
     place_tile(layout, TILE_TAUS, form.n, 1);

@@ -38,7 +38,9 @@ INLINE bool keeps_tiles_in_registers(team crew) {
 
 /* team_sync makes the members' writes visible to each other. team_any tells every member whether
  * the mask holds for one of them, and team_max the largest of their values; in a block, these take
- * the team to be the whole block. Every thread of the scope must reach all three. */
+ * the team to be the whole block. Every thread of the scope must reach all three. team_count, of
+ * the members where the mask holds, and team_first, their least index, are for a block or for one.
+ */
 #ifdef __CUDACC__
 INLINE void team_sync(team crew) {
     if (crew.scope == TEAM_IN_WARP)
@@ -77,7 +79,35 @@ INLINE lane team_max(team crew, lane value) {
     __syncthreads();
     return ring_max(thread, 32, value);
 }
+
+INLINE lane team_count(team crew, mask m) {
+    return (real)(crew.scope == TEAM_IN_BLOCK ? __syncthreads_count(m) : m);
+}
+
+INLINE idx team_first(team crew, idx i) {
+    if (crew.scope != TEAM_IN_BLOCK)
+        return i;
+    __shared__ unsigned long long least;
+    if (crew.rank == 0)
+        least = i;
+    __syncthreads();
+    atomicMin(&least, (unsigned long long)i);
+    __syncthreads();
+    i = (idx)least;
+    __syncthreads();
+    return i;
+}
 #else
+INLINE lane team_count(team crew, mask m) {
+    (void)crew;
+    return lane_keep(m, lane_one());
+}
+
+INLINE idx team_first(team crew, idx i) {
+    (void)crew;
+    return i;
+}
+
 INLINE lane team_max(team crew, lane value) {
     (void)crew;
     return value;

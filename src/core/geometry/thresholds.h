@@ -52,8 +52,8 @@ INLINE lane threshold_of_value(const geometry_state *st, idx j) {
     if (!mask_needs(has_narrow_gap(st)))
         return lane_zero();
     return own_threshold(tile_named(st, TILE_U), tile_named(st, TILE_V), entry_of(st, TILE_S, 0), j,
-                         entry_of(st, TILE_LINES, 0), value_count(st),
-                         (idx)judging_rows(st->plan->form.m), widest_of(st));
+                         entry_of(st, TILE_LINES, 0), (idx)st->plan->form.m, value_count(st),
+                         widest_of(st));
 }
 
 /* That of a pair of values, of which the second may be a zero of the padding. */

@@ -45,6 +45,8 @@ static lane decompose_large(svd_state *given, const svd_task *task, assistance h
     idx order[MAX_SHORT_SIDE];
     if (st.input.not_finite) {
         tile_spoil(alone.crew, st.w, true);
+    } else if (precondition_if_graded(alone, &st, order, mirrored.needs_v)) {
+        /* That was all. */
     } else if (help.across) {
         order_columns(alone, st.v, st.values, order);
         help.across->precondition((dense_matrix){st.v.data, m, n}, st.w.data, order,

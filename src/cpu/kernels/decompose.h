@@ -95,10 +95,11 @@ typedef struct tall_state {
     lane *weights; /* n lanes */
     reflectors q;
     tile a;
+    tile pivot_rows; /* the U of core/graded.h */
 } tall_state;
 
 INLINE int64_t tall_scratch_size(int64_t m, int64_t n) {
-    return (m + n + 1) * n + m + svd_scratch_size(n, false);
+    return (m + 2 * n + 1) * n + m + svd_scratch_size(n, false);
 }
 
 void KERNEL(start_tall)(tall_state *st, lane *scratch, idx m, tile v, lane *values);

@@ -22,9 +22,13 @@ static lane decompose_tall(const planned_job *p, geometry_state *st, assistance 
     (&tall, st->slot + p->plan.layout.size, in_slot.w.rows, in_slot.v, in_slot.values);
     pack(tall.a, &p->job->batch, &p->job->inputs[0], g);
     const lane status = KERNEL(decompose_tall)(&tall, &p->svd, help);
-    for (idx j = 0; p->svd.needs_w && j < in_slot.w.cols; j++)
+    /* The null vector of a tall matrix takes the left factor only for its status, near a tie. */
+    const geometry_form form = p->job->form;
+    const bool needs_left =
+        form.kind != KIND_NULL_VECTOR || form.backward || form.wide || mask_any(has_narrow_gap(st));
+    for (idx j = 0; needs_left && j < in_slot.w.cols; j++)
         KERNEL(left_vector)(&tall, &p->svd, j, column_of(in_slot.w, j));
-    st->scale = scaling_for(tall.largest);
+    st->scale = scaling_for(lane_abs(tall.largest));
     return status;
 }
 

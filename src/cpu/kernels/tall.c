@@ -1,6 +1,7 @@
 /* The SVD of a tall matrix on the CPU: QR, the SVD of R, and then the left vectors, one by one. */
 #include <string.h>
 
+#include "core/graded.h"
 #include "core/sign.h"
 #include "cpu/kernels/decompose.h"
 #include "cpu/kernels/scratch.h"
@@ -11,6 +12,7 @@ void KERNEL(start_tall)(tall_state *st, lane *scratch, idx m, tile v, lane *valu
     st->q = (reflectors){st->a.data, m, (int)n};
     st->column = take_tile(&scratch, m, 1).data;
     st->weights = take_tile(&scratch, n, 1).data;
+    st->pivot_rows = take_tile(&scratch, n, n);
     st->small.w = take_tile(&scratch, n, n);
     st->small.v = v;
     st->small.values = values;
@@ -53,7 +55,14 @@ lane KERNEL(decompose_tall)(tall_state *st, const svd_task *task, assistance hel
     const svd_task small_task = task_for_r(*task);
     lane status;
     scale_input(st);
+    const mask graded =
+        can_be_graded(st->largest) & is_graded(team_of_one(), st->a, st->a.rows, st->a.cols);
+    if (mask_any(graded))
+        eliminate(team_of_one(), st->a, st->pivot_rows, st->small.scratch, graded);
     factorise(st);
+    if (mask_any(graded))
+        restore_scales(team_of_one(), st->small.w, st->pivot_rows, graded);
+    st->largest = marked_if_graded(st->largest, graded);
     KERNEL(decompose)(&st->small, 1, &small_task, help, &status);
     return status;
 }

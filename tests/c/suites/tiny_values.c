@@ -2,9 +2,11 @@
  * entries determine all the same. */
 #include "suites.h"
 
-/* One for each kernel that has no QR before it, and for each that is preconditioned. */
-static const shape shapes[] = {{2, 2}, {3, 3},  {4, 4},   {6, 6},   {9, 3},   {3, 16},
-                               {8, 8}, {20, 5}, {32, 32}, {36, 36}, {64, 40}, {65, 65}};
+/* One for each kernel. */
+static const shape shapes[] = {{2, 2},   {3, 3},    {4, 4},   {6, 6},   {9, 3},   {3, 16},
+                               {8, 8},   {20, 5},   {32, 32}, {36, 36}, {64, 40}, {65, 65},
+                               {33, 2},  {128, 3},  {4, 500}, {100, 9}, {600, 9}, {40, 32},
+                               {70, 50}, {9000, 3}, {140, 66}};
 
 /* `corner` beside ones on the diagonal. Its two values are the largest and the least. */
 static void check_corner(shape size, matrices corner, double first, double last) {
@@ -30,15 +32,17 @@ START_TEST(known_values) {
 }
 END_TEST
 
-START_TEST(after_a_qr) {
-    check_shear((shape){50, 3});
-    check_shear((shape){600, 9});
-}
-END_TEST
-
 static problem without_vectors(problem p) {
     p.u = p.vh = ABSENT;
     return p;
+}
+
+static void expect_each_value(problem p, matrices exact, double tolerance) {
+    FOR_ENTRIES(exact, index, i, j) {
+        const double value = get(exact, index, i, j), found = get(p.s, index, i, j);
+        require(fabs(found - value) <= tolerance * value, "value %ld of matrix %ld is %g, not %g",
+                i, index, found, value);
+    }
 }
 
 START_TEST(in_any_company) {
@@ -49,20 +53,77 @@ START_TEST(in_any_company) {
     expect_repeats(without_vectors(p), (setup){0});
     for (int first = 0; first < 5; first++)
         expect_repeats(problem_cycled(p, first, 1), (setup){0});
-    /* A QR leaves a column alone once its square is out of range. */
-    if (!in_float32() || short_side(shapes[_i]) > SMALL_SIDE)
+    if (!in_float32())
         return;
-    const matrices exact = solve(svd_of(converted(p.a, BSVD_FLOAT64))).s;
-    FOR_ENTRIES(exact, index, i, j) {
-        const double value = get(exact, index, i, j), found = get(p.s, index, i, j);
-        require(fabs(found - value) <= 64 * eps() * value, "value %ld of matrix %ld is %g, not %g",
-                i, index, found, value);
+    expect_each_value(p, solve(svd_of(converted(p.a, BSVD_FLOAT64))).s, 64 * eps());
+}
+END_TEST
+
+/* Row i of `square` goes to a row of its own, and the last is spread over the rest. */
+static matrices scattered(matrices square, int rows) {
+    const int k = (int)square.cols;
+    const matrices placing = filled(square.count, rows, k, 0);
+    FOR_ENTRIES(placing, index, i, j) {
+        const int64_t place = (i * 101 + index * 7 + 1) % rows;
+        set(placing, index, i, j, j < k - 1 ? place == j : (place >= j) / sqrt(rows - k + 1));
     }
+    return product(placing, square);
+}
+
+/* Orthonormal rows times known values: evenly graded, or with one step. */
+START_TEST(graded_rows_keep_their_values) {
+    const shape size = shapes[_i];
+    describe("%dx%d", size.rows, size.cols);
+    const int k = short_side(size), count = k > 8 ? 3 : 19;
+    const double range = in_float32() ? 1e12 : 1e100;
+    const matrices values = filled(count, k, 1, 0);
+    FOR_ENTRIES(values, index, i, j) {
+        const double step = 2 * i + 1 < k ? 0 : 1, even = (double)i / (k - 1);
+        set(values, index, i, j, pow(range, -(index % 2 ? step : even)) * (2 - even));
+    }
+    const matrices q = solve(svd_of(gaussian(count, k, k, 362))).vh;
+    const matrices a = scattered(transposed(scaled_columns(q, values)), long_side(size));
+    const problem p =
+        solve(svd_of(converted(size.rows < size.cols ? transposed(a) : a, precision)));
+    expect_valid_svd(p);
+    expect_each_value(p, values, 50 * eps());
+    expect_repeats(p, (setup){.context = &baseline});
+    if (long_side(size) <= 100)
+        expect_valid_svd(solve(full_svd_of(p.a)));
+}
+END_TEST
+
+/* As in a least-squares problem with one equation weighted far above the others. */
+START_TEST(a_heavy_row_ties_no_values) {
+    const shape size = shapes[_i];
+    describe("%dx%d", size.rows, size.cols);
+    const int m = long_side(size), k = short_side(size), count = k > 8 ? 2 : 19;
+    const matrices tall = well_separated(count, (shape){m, k}, 363);
+    FOR_ENTRIES(tall, index, i, j) {
+        if (i == (index * 5 + 1) % m)
+            set(tall, index, i, j, 4 / eps() * get(tall, index, i, j));
+    }
+    const matrices a = size.rows < size.cols ? transposed(tall) : tall;
+    expect_status(solve(geometry_of(OP_POLAR, a, 0)), 0);
+    expect_status(solve(geometry_of(OP_NULL_VECTOR, tall, 0)), 0);
+
+    const matrices weights = gaussian(count, size.rows, size.cols, 364);
+    const problem f = solve(svd_of(a));
+    const matrices right = product(weights, transposed(f.vh)),
+                   left = product(transposed(weights), f.u);
+    const matrices inner = product(transposed(f.u), right), grad_s = zeros_like(f.s);
+    FOR_ENTRIES(grad_s, index, i, j) { set(grad_s, index, i, j, get(inner, index, i, i)); }
+    const problem p =
+        solve(backward_of(f, converted(scaled_columns(right, f.s), precision), grad_s,
+                          converted(transposed(scaled_columns(left, f.s)), precision)));
+    expect_status(p, 0);
+    expect_near("the gradient of U S Vh", p.grad_a, weights, 1000 * eps() * k);
 }
 END_TEST
 
 void tiny_values_tests(TCase *tests) {
     tcase_add_loop_test(tests, known_values, 0, LENGTH(shapes));
-    tcase_add_test(tests, after_a_qr);
     tcase_add_loop_test(tests, in_any_company, 0, LENGTH(shapes));
+    tcase_add_loop_test(tests, graded_rows_keep_their_values, 0, LENGTH(shapes));
+    tcase_add_loop_test(tests, a_heavy_row_ties_no_values, 0, LENGTH(shapes));
 }
