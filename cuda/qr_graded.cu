@@ -11,7 +11,7 @@
 namespace PRECISION {
 namespace {
 
-constexpr int MOST_THREADS = 512, BLOCKS_TO_FILL_CARD = 1024;
+constexpr int MOST_THREADS = 512, THREADS_TO_FILL_CARD = 1 << 17;
 
 struct graded_params {
     int64_t first_block;
@@ -90,7 +90,7 @@ INLINE void factorise_if_graded(team crew, const graded_params &p, int64_t matri
         p.out.largest[matrix] = marked_if_graded(p.out.largest[matrix], true);
 }
 
-__global__ void __launch_bounds__(MOST_THREADS)
+__global__ void __launch_bounds__(MOST_THREADS, 2)
     qr_graded_kernel(const __grid_constant__ graded_params p) {
     __shared__ bool suspects[MOST_THREADS];
     const team crew = whole_block();
@@ -110,7 +110,8 @@ cudaError_t qr_of_graded(const operand &a, const batch_shape &batch, const qr_ar
                          real *spare, cudaStream_t stream) {
     const int64_t m = a.rows, n = a.cols, chains = chains_for(m);
     const int threads = (int)std::clamp<int64_t>(4 * chains, 2 * WARP, MOST_THREADS);
-    const int matrices = (int)std::clamp<int64_t>(batch.count / BLOCKS_TO_FILL_CARD, 1, WARP);
+    const int matrices =
+        (int)std::min<int64_t>(divide_up(batch.count, THREADS_TO_FILL_CARD / threads), threads);
     graded_params p = {0, view_of(a, batch), out, spare, chains, matrices, qr_sums_size(m, n) == 0};
     const int64_t reals =
         (p.sums_are_shared ? n * sums_per_column(chains) : 0) + (spare ? 0 : n * n);

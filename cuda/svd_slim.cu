@@ -152,19 +152,21 @@ __global__ void __launch_bounds__(THREADS, BY_PRECISION(0, COLS > 2 ? 4 : 0))
                  p.rows, [](real &entry, real shared) { entry = shared; });
     real sizes[COLS];
     UNROLL
-    for (int j = 0; j < COLS; j++) {
-        survey seen = survey_start();
-        survey_column(&seen, column_of(own, j), CHAIN_ROWS);
-        sizes[j] = largest_or_infinity(seen);
-    }
-    real largest = team_max(crew, largest_magnitude(sizes, COLS));
+    for (int j = 0; j < COLS; j++)
+        sizes[j] = largest_magnitude(column_of(own, j), CHAIN_ROWS);
+    survey seen = survey_start();
+    survey_column(&seen, entries, CHAIN_ROWS * COLS);
+    seen.largest = largest_magnitude(sizes, COLS);
+    real largest = team_max(crew, largest_or_infinity(seen));
     scale_column(qr_scaling(largest), entries, CHAIN_ROWS * COLS);
 
     real pivot_rows[COLS * COLS];
     const tile u = tile_of(pivot_rows, COLS, COLS, COLS);
     const bool suspect = may_be_graded(crew, sizes, COLS, largest);
     bool graded = false;
-    if (__builtin_expect(COLS > 1 && __syncthreads_or(suspect), false)) {
+    if (share.count < p.io.matrices)
+        __syncthreads(); // other teams have read the last matrix too
+    if (__builtin_expect(COLS > 1 && mask_any(suspect), false)) {
         tile place = shared_tile(p.io.inputs[0], share, matrix);
         place.rows = p.rows;
         place.cols = COLS;
