@@ -44,7 +44,7 @@ set(bsvd_host_defines _GNU_SOURCE)
 foreach(bits 32 64)
   if(BSVD_HAVE_CUDA)
     bsvd_add_objects(bsvd_cuda_f${bits} DEFINES BSVD_REAL_BITS=${bits}
-      SOURCES cuda/svd_group.cu cuda/svd_thread.cu cuda/svd_block.cu cuda/svd_general.cu
+      SOURCES cuda/svd_group.cu cuda/svd_thread.cu cuda/svd_large.cu
               cuda/svd_slim.cu cuda/svd_tall.cu cuda/qr.cu cuda/qr_warp.cu cuda/qr_graded.cu
               cuda/expand_warp.cu
               cuda/backward_group.cu cuda/backward_lines.cu cuda/backward_patch.cu
@@ -59,15 +59,14 @@ foreach(bits 32 64)
     set(simd_sources "")
     if(NOT isa MATCHES "portable|fma")
       set(simd_sources src/cpu/kernels/fixed.c src/cpu/kernels/one.c
-          src/cpu/kernels/across_jacobi.c src/cpu/kernels/across_polish.c
-          src/cpu/kernels/across_qr.c)
+          src/cpu/kernels/across_jacobi.c src/cpu/kernels/across_polish.c)
     endif()
     bsvd_add_objects(bsvd_${isa}_f${bits} OPTIONS ${bsvd_${isa}_flags}
       DEFINES BSVD_REAL_BITS=${bits} BSVD_LANE_${upper} BSVD_VARIANT=${isa}_f${bits}
       SOURCES src/cpu/kernels/svd.c src/cpu/kernels/backward.c src/cpu/kernels/matmul.c
               src/cpu/kernels/decompose.c src/cpu/kernels/tall.c src/cpu/kernels/geometry.c
               src/cpu/kernels/points.c src/cpu/kernels/pack.c src/cpu/kernels/table.c
-              ${simd_sources})
+              src/cpu/kernels/large.c ${simd_sources})
   endforeach()
 endforeach()
 

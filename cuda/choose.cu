@@ -41,12 +41,10 @@ bool is_long(int64_t rows, int64_t inner, int64_t cols, int64_t count) {
 
 } // namespace
 
-int64_t svd_workspace(int64_t m, int64_t n, int64_t w_cols) {
+int64_t svd_workspace(int64_t m, int64_t n, int64_t w_cols, int64_t count) {
     if (takes_qr(m, n))
-        return svd_slim_fits(m, n, w_cols) ? 0 : svd_tall_workspace(m, n);
-    if (n <= BLOCK_SIDE)
-        return n <= WARP_SIDE ? 0 : svd_block_workspace(m, n);
-    return m * w_cols > (m + n) * n ? m * w_cols : (m + n) * n;
+        return svd_slim_fits(m, n, w_cols) ? 0 : svd_tall_workspace(m, n, count);
+    return n <= WARP_SIDE ? 0 : svd_large_workspace(m, n, count, 2 * m * n);
 }
 
 cudaError_t svd(const svd_job *job, void *memory, cudaStream_t stream) {
@@ -55,15 +53,11 @@ cudaError_t svd(const svd_job *job, void *memory, cudaStream_t stream) {
         return svd_slim(*job, stream);
     if (takes_qr(m, n))
         return svd_tall(*job, memory, stream);
-    real *left = (real *)memory, *right = n > BLOCK_SIDE ? left + m * n : left;
-    return svd_direct(*job, {left, right, svd_workspace(m, n, job->w.cols)}, stream);
+    return n <= WARP_SIDE ? svd_small(*job, stream)
+                          : svd_large(*job, (real *)memory, 2 * m * n, stream);
 }
 
-cudaError_t svd_direct(const svd_job &job, const large_tiles &tiles, cudaStream_t stream) {
-    if (job.a.cols > BLOCK_SIDE)
-        return svd_general(job, tiles, stream);
-    if (job.a.cols > WARP_SIDE)
-        return svd_block(job, tiles, stream);
+cudaError_t svd_small(const svd_job &job, cudaStream_t stream) {
     return svd_thread_fits(job) ? svd_thread(job, stream) : svd_group(job, stream);
 }
 

@@ -42,7 +42,8 @@ int64_t spans_size(const geometry_plan &plan, int64_t count) {
 
 large_arrays lay_out(workspace &space, const geometry_plan &plan, int64_t count) {
     const geometry_form form = plan.form;
-    const int64_t for_svd = takes_svd(form) ? svd_workspace(form.m, form.n, left_columns(form)) : 0;
+    const int64_t for_svd =
+        takes_svd(form) ? svd_workspace(form.m, form.n, left_columns(form), count) : 0;
     large_arrays arrays;
     arrays.ledgers = (ledger *)space.take(sizeof(ledger) / sizeof(real));
     arrays.svd_statuses = (int32_t *)space.take(1);

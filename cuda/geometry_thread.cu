@@ -57,7 +57,7 @@ __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP)
         const svd_task task = svd_task_for(form, &p.task, REAL_DTYPE);
         svd_state svd = svd_state_in(&st);
         jacobi(&svd, &task);
-        svd_status = finish_factors(gangs_of_one(alone), &svd, &task);
+        svd_status = finish_factors(alone, &svd, &task);
         st.scale = svd.input.scale;
     }
 

@@ -10,24 +10,18 @@
 
 namespace PRECISION {
 
-// The tiles of a matrix of more than WARP_SIDE columns, where they are not in shared memory.
-struct large_tiles {
-    real *left, *right;
-    int64_t stride; // from one matrix to the next
-};
-
 bool svd_thread_fits(const svd_job &job);
 cudaError_t svd_thread(const svd_job &job, cudaStream_t stream);
 cudaError_t svd_group(const svd_job &job, cudaStream_t stream);
 bool svd_slim_fits(int64_t m, int64_t n, int64_t w_cols);
 cudaError_t svd_slim(const svd_job &job, cudaStream_t stream);
-int64_t svd_block_workspace(int64_t m, int64_t n);
-cudaError_t svd_block(const svd_job &job, const large_tiles &tiles, cudaStream_t stream);
-cudaError_t svd_general(const svd_job &job, const large_tiles &tiles, cudaStream_t stream);
-cudaError_t svd_direct(const svd_job &job, const large_tiles &tiles, cudaStream_t stream);
-int64_t svd_tall_workspace(int64_t m, int64_t n);
+cudaError_t svd_small(const svd_job &job, cudaStream_t stream);
+// It takes a fixed amount of workspace at most, and `spare` reals for each matrix.
+int64_t svd_large_workspace(int64_t m, int64_t n, int64_t count, int64_t spare);
+cudaError_t svd_large(const svd_job &job, real *memory, int64_t spare, cudaStream_t stream);
+int64_t svd_tall_workspace(int64_t m, int64_t n, int64_t count);
 cudaError_t svd_tall(const svd_job &job, void *memory, cudaStream_t stream);
-int64_t svd_workspace(int64_t m, int64_t n, int64_t w_cols);
+int64_t svd_workspace(int64_t m, int64_t n, int64_t w_cols, int64_t count);
 cudaError_t svd(const svd_job *job, void *memory, cudaStream_t stream);
 
 // For each matrix: the m x n array of core/qr.h, R, the largest entry, and qr_sums_size reals.

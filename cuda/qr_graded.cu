@@ -37,14 +37,14 @@ INLINE real matrix_entry(scaled_input a, idx i, idx j) {
 }
 
 INLINE bool may_be_graded(const graded_params &p, int64_t matrix) {
-    const idx n = p.a.x.cols, rows = min(p.a.x.rows, 2 * n + 16);
+    const idx n = p.a.x.cols, rows = min(p.a.x.rows, 4 * n + 16);
     if (!can_be_graded(p.out.largest[matrix]))
         return false;
     const scaled_input a(p, matrix);
     for (idx j = 0; j < n; j++)
         if (column_size(team_of_one(), a, rows, j) <= FAINT_ENTRY)
             return true;
-    return !has_heavy_rows(team_of_one(), a, rows, n);
+    return is_graded(team_of_one(), a, rows, n);
 }
 
 // The block goes through the chains in rounds, so that a column can have any length.

@@ -1,4 +1,4 @@
-// The teams that are a whole warp or block, and a survey by a team.
+// The team that is a whole block, and a survey by a team.
 #ifndef BSVD_CUDA_REDUCE_CUH
 #define BSVD_CUDA_REDUCE_CUH
 
@@ -8,7 +8,6 @@
 
 namespace PRECISION {
 
-INLINE team whole_warp() { return {(int)threadIdx.x % WARP, WARP, TEAM_IN_WARP, WHOLE_WARP}; }
 INLINE team whole_block() { return {(int)threadIdx.x, (int)blockDim.x, TEAM_IN_BLOCK, 0}; }
 
 // What all members have seen, together.

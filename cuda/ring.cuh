@@ -1,8 +1,7 @@
 // Jacobi sweeps on columns that live in registers. Each thread holds two columns of W and of V, so
 // a rotation needs little or no sum across threads, and in the odd-even order of core/order.h only
 // one column changes threads in a step, by shuffle. Where whole columns would take too many
-// registers, the rows are split, a chain to a thread. A `Split` takes dot products across those
-// threads.
+// registers, the rows are split, a chain to each of two neighbouring threads.
 #ifndef BSVD_CUDA_RING_CUH
 #define BSVD_CUDA_RING_CUH
 
@@ -20,6 +19,13 @@ struct column {
     real w[W_PART], v[V_PART];
     real square; // of the length of w
 };
+
+template <int WAYS, int PART>
+INLINE real dot_in_ring(const real (&x)[PART], const real (&y)[PART]) {
+    if (WAYS == 1)
+        return column_dot(x, y, PART);
+    return add_neighbours(chain_dot(x, y, 0, PART, 1), WAYS, WHOLE_WARP);
+}
 
 // Which two seats a thread has, and the threads of its warp that have the seats around them. One
 // that has none is its own neighbour, and holds zeros.
@@ -95,15 +101,15 @@ INLINE void odd_step(rotation turn, real (&left)[PART], real (&right)[PART], con
     }
 }
 
-template <typename Column, typename Split>
-INLINE void two_steps(Column &x, Column &y, Split &split, const seating &me, real floor,
-                      precedence longer, bool needs_v, progress &sweep) {
-    const rotation even =
-        plan_rotation(split.dot(x.w, y.w), &x.square, &y.square, floor, longer, &sweep);
+template <typename Column>
+INLINE void two_steps(Column &x, Column &y, const seating &me, real floor, precedence longer,
+                      bool needs_v, progress &sweep) {
+    const rotation even = plan_rotation(dot_in_ring<Column::STEP>(x.w, y.w), &x.square, &y.square,
+                                        floor, longer, &sweep);
     const bool exchanges = mask_any(even.exchange);
     y.square = __shfl_sync(WHOLE_WARP, y.square, me.next);
     even_step(even, exchanges, x.w, y.w, me);
-    const rotation odd = plan_rotation(split.dot(x.w, y.w), &x.square, &y.square,
+    const rotation odd = plan_rotation(dot_in_ring<Column::STEP>(x.w, y.w), &x.square, &y.square,
                                        me.last ? REAL_INF : floor, longer, &sweep);
     pass_on(x.square, y.square, me.last, me);
     odd_step(odd, x.w, y.w, me);
@@ -126,17 +132,17 @@ INLINE void turn_around(real (&left)[PART], real (&right)[PART], int opposite) {
 
 // Sets the state's `unsettled` and `sweeps`, and leaves the columns' lengths measured. `ring`
 // is the threads of this warp that work on the matrix, which has at most MOST_COLS columns.
-template <int MOST_COLS, typename Column, typename Split>
-INLINE void run_sweeps(team ring, Column &x, Column &y, Split &split, const seating &me,
-                       svd_state &st, const svd_task &task) {
+template <int MOST_COLS, typename Column>
+INLINE void run_sweeps(team ring, Column &x, Column &y, const seating &me, svd_state &st,
+                       const svd_task &task) {
     const int cols = st.v.cols;
     __builtin_assume(cols <= MOST_COLS);
     bool &open = st.unsettled;
     open = !st.input.not_finite;
     st.sweeps = 0;
     for (int sweeps = 0;; sweeps++) {
-        x.square = split.dot(x.w, x.w);
-        y.square = split.dot(y.w, y.w);
+        x.square = dot_in_ring<Column::STEP>(x.w, x.w);
+        y.square = dot_in_ring<Column::STEP>(y.w, y.w);
         if (sweeps == task.max_sweeps || !mask_any(open))
             return;
         st.sweeps += open ? 1 : 0;
@@ -144,8 +150,7 @@ INLINE void run_sweeps(team ring, Column &x, Column &y, Split &split, const seat
         progress sweep = progress_start();
 #pragma unroll 1
         for (int step = 0; step < cols; step += 2)
-            two_steps(x, y, split, me, floor, precedence_at(me.seat, step, cols), task.needs_v,
-                      sweep);
+            two_steps(x, y, me, floor, precedence_at(me.seat, step, cols), task.needs_v, sweep);
         turn_around(x.w, y.w, me.opposite);
         if (task.needs_v)
             turn_around(x.v, y.v, me.opposite);

@@ -16,17 +16,6 @@ CONSTANT_RULE int split_for(int rows, int cols) {
     return (rows + cols) * sizeof(real) > (cols > WARP / 2 ? 96 : 80) * sizeof(float) ? 2 : 1;
 }
 
-// Where the rows are split, it is between two neighbouring threads.
-template <int SPLIT>
-struct across_neighbours {
-    template <int PART>
-    __device__ real dot(const real (&x)[PART], const real (&y)[PART]) const {
-        if (SPLIT == 1)
-            return column_dot(x, y, PART);
-        return add_neighbours(chain_dot(x, y, 0, PART, 1), SPLIT, WHOLE_WARP);
-    }
-};
-
 template <typename Column>
 INLINE void start_column(Column &x, survey &seen, const svd_state &st, int j, int first_row) {
     read_part<Column::STEP>(x.w, st.w, j, st.v.cols, first_row);
@@ -81,10 +70,9 @@ INLINE real decompose_in_team(team crew, svd_state &st, const svd_task &task) {
     st.input = survey_result(team_survey(crew, seen), st.v.cols);
     scale_column(st.input.scale, x.w, x.W_PART);
     scale_column(st.input.scale, y.w, y.W_PART);
-    across_neighbours<SPLIT> split;
-    run_sweeps<COLS>(crew, x, y, split, seats, st, task);
+    run_sweeps<COLS>(crew, x, y, seats, st, task);
     write_sorted(crew, x, y, seats, st);
-    return finish_factors(gangs_of_one(crew), &st, &task);
+    return finish_factors(crew, &st, &task);
 }
 
 } // namespace PRECISION

@@ -93,17 +93,28 @@ INLINE void for_own_rows(team crew, tile own, tile shared, int rows, Visit visit
     }
 }
 
-// It cannot be if as many chains are heavy as there are columns, and none has a faint column.
-INLINE bool may_be_graded(team crew, const real *sizes, int cols, real largest) {
+// It cannot be if no chain has a faint column, and the first two rows of the chains have enough
+// heavy ones for each column. `own` is scaled, and `sizes` are its columns' largest magnitudes
+// before that.
+INLINE bool may_be_graded(team crew, tile own, const real *sizes, real largest) {
     const scaling by = scaling_for(largest);
-    bool heavy = false, faint = false;
+    real heaviest[2] = {0, 0};
     UNROLL
-    for (int j = 0; j < cols; j++) {
-        heavy |= scaled(by, sizes[j]) > HEAVY_ENTRY;
+    for (int e = 0; e < 2 * own.cols; e++)
+        heaviest[e % 2] = lane_max(heaviest[e % 2], lane_abs(AT(own, e % 2, e / 2)));
+    bool faint = false, too_few = false;
+    UNROLL
+    for (int j = 0; j < own.cols; j++) {
+        const auto count = [&](int i) {
+            return __popc(
+                __ballot_sync(WHOLE_WARP, heaviest[i] > HEAVY_ENTRY && AT(own, i, j) != 0) &
+                crew.members);
+        };
         faint |= sizes[j] > 0 && scaled(by, sizes[j]) <= FAINT_ENTRY;
+        const int rows = count(0) + count(1);
+        too_few |= sizes[j] > 0 && rows < own.cols;
     }
-    const bool too_few = __popc(__ballot_sync(WHOLE_WARP, heavy) & crew.members) < cols;
-    return (team_any(crew, faint) || too_few) && cols > 1 && can_be_graded(largest);
+    return team_any(crew, faint || too_few) && can_be_graded(largest);
 }
 
 // One member takes core/graded.h's steps, in the matrix's place in shared memory. It gets U, and
@@ -162,7 +173,7 @@ __global__ void __launch_bounds__(THREADS, BY_PRECISION(0, COLS > 2 ? 4 : 0))
 
     real pivot_rows[COLS * COLS];
     const tile u = tile_of(pivot_rows, COLS, COLS, COLS);
-    const bool suspect = may_be_graded(crew, sizes, COLS, largest);
+    const bool suspect = COLS > 1 && may_be_graded(crew, own, sizes, largest);
     bool graded = false;
     if (share.count < p.io.matrices)
         __syncthreads(); // other teams have read the last matrix too
@@ -190,7 +201,7 @@ __global__ void __launch_bounds__(THREADS, BY_PRECISION(0, COLS > 2 ? 4 : 0))
     st.outer_largest = &largest;
     st.true_rows = COLS;
     jacobi(&st, &task);
-    const real status = finish_factors(gangs_of_one(team_of_one()), &st, &task);
+    const real status = finish_factors(team_of_one(), &st, &task);
     if (p.io.status && crew.rank == 0 && matrix < share.count)
         p.io.status[share.first + matrix] = (int32_t)status;
 

@@ -12,10 +12,13 @@ namespace {
 
 struct tall_arrays {
     qr_arrays qr; // `r` goes on to hold the left vectors of R, and then the weights h
-    real *right;  // the general kernel's second tile
+    real *rest;   // for the QR of a graded matrix, and then for the SVD of a large R
 };
 
-tall_arrays lay_out(workspace &space, int64_t m, int64_t n) {
+// Within what Y and R leave of twice the input.
+int64_t spare_reals(int64_t m, int64_t n) { return (m - n) * n / 2; }
+
+tall_arrays lay_out(workspace &space, int64_t m, int64_t n, int64_t count) {
     tall_arrays arrays;
     // Where Y will be copied to shared memory, it has the layout that it needs there.
     const bool in_warps = expand_takes_warp(m, n);
@@ -25,7 +28,8 @@ tall_arrays lay_out(workspace &space, int64_t m, int64_t n) {
     arrays.qr.r = space.take(n * n);
     arrays.qr.largest = space.take(n > 0 ? 1 : 0);
     arrays.qr.sums = space.take(qr_sums_size(m, n));
-    arrays.right = n > BLOCK_SIDE ? space.take(n * n) : arrays.qr.r;
+    const int64_t for_r = n > WARP_SIDE ? svd_large_workspace(n, n, count, spare_reals(m, n)) : 0;
+    arrays.rest = space.take(std::max(for_r, n > BLOCK_SIDE ? n * n : 0));
     return arrays;
 }
 
@@ -154,23 +158,23 @@ void expand(launch_queue &queue, const svd_job &job, const qr_arrays &arrays) {
 
 } // namespace
 
-int64_t svd_tall_workspace(int64_t m, int64_t n) {
+int64_t svd_tall_workspace(int64_t m, int64_t n, int64_t count) {
     workspace space;
-    lay_out(space, m, n);
+    lay_out(space, m, n, count);
     return space.reals_per_matrix();
 }
 
 cudaError_t svd_tall(const svd_job &job, void *memory, cudaStream_t stream) {
     const int64_t m = job.a.rows, n = job.a.cols;
     workspace space(memory, job.batch.count);
-    const tall_arrays arrays = lay_out(space, m, n);
+    const tall_arrays arrays = lay_out(space, m, n, job.batch.count);
     const operand r = dense_operand(arrays.qr.r, job.batch, n, n);
     launch_queue queue = {job.batch, stream};
     if (n > 0)
         queue.error = qr(job.a, job.batch, arrays.qr, job.task.needs_w, stream);
     if (n > 1 && queue.error == cudaSuccess)
         queue.error = qr_of_graded(job.a, job.batch, arrays.qr,
-                                   n > BLOCK_SIDE ? arrays.right : nullptr, stream);
+                                   n > BLOCK_SIDE ? arrays.rest : nullptr, stream);
 
     svd_job of_r = job;
     of_r.a = of_r.w = r;
@@ -178,7 +182,8 @@ cudaError_t svd_tall(const svd_job &job, void *memory, cudaStream_t stream) {
     of_r.outer_largest = arrays.qr.largest;
     of_r.task = task_for_r(job.task);
     if (queue.error == cudaSuccess)
-        queue.error = svd_direct(of_r, {arrays.qr.r, arrays.right, n * n}, stream);
+        queue.error = n > WARP_SIDE ? svd_large(of_r, arrays.rest, spare_reals(m, n), stream)
+                                    : svd_small(of_r, stream);
     if (!job.task.needs_w || job.w.cols == 0)
         return queue.error;
 

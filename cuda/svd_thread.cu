@@ -63,8 +63,7 @@ __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP,
         read_tile(thin, p.io.inputs[0], share, p.rows);
     }
     jacobi(&st, &task);
-    write_thread_status(p.io.status, share,
-                        finish_factors(gangs_of_one(team_of_one()), &st, &task));
+    write_thread_status(p.io.status, share, finish_factors(team_of_one(), &st, &task));
 
     __syncwarp();
     if (packed) {

@@ -348,7 +348,7 @@ BSVD_API bsvd_code bsvd_procrustes_backward(
  *
  * With the types above, it is always 0 bytes on the CPU, and on CUDA for matrices up to 32 x 32,
  * Procrustes aside; for bsvd_svd it is at most twice the size of `a` in the type that it is
- * computed in. */
+ * computed in, and up to 768 MiB more if both sides are above 32. */
 BSVD_API bsvd_code bsvd_svd_workspace(const bsvd_context *context, const bsvd_batch *a,
                                       const bsvd_batch *u, const bsvd_batch *s,
                                       const bsvd_batch *vh, const bsvd_options *options,

@@ -17,7 +17,7 @@ typedef struct memory_span {
 
 /* The reals of workspace for each matrix, from a job's shapes alone. */
 typedef struct workspace_rules {
-    int64_t (*svd)(int64_t m, int64_t n, int64_t w_cols);
+    int64_t (*svd)(int64_t m, int64_t n, int64_t w_cols, int64_t count);
     int64_t (*backward)(int64_t m, int64_t n, int64_t u_cols, int64_t count);
     int64_t (*matmul)(int64_t rows, int64_t inner, int64_t cols, int64_t count);
     int64_t (*geometry)(geometry_form form, int64_t count);

@@ -22,7 +22,7 @@
 
 enum {
     WARP_SIDE = 32,  /* up to here, a matrix fits in the registers of one GPU warp */
-    BLOCK_SIDE = 64, /* and of one block */
+    BLOCK_SIDE = 64, /* above this, a factorisation is blocked */
     MAX_SHORT_SIDE = 512,
     CHAIN_ROWS = 16 /* see core/sum.h */
 };

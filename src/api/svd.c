@@ -18,8 +18,8 @@ static bsvd_code check(call *c, const bsvd_context *context, const bsvd_options 
                          c->half->name);
     TRY(bsvd_expect_factors(c, "a is", m, n, &given[U], &given[S], &given[VH]));
     const tall_shape tall = bsvd_tall_shape(m, n, given[U].batch, given[VH].batch);
-    return bsvd_call_size_workspace(c,
-                                    c->rules ? c->rules->svd(tall.m, tall.n, tall.left_cols) : 0);
+    return bsvd_call_size_workspace(
+        c, c->rules ? c->rules->svd(tall.m, tall.n, tall.left_cols, c->matrices) : 0);
 }
 
 /* Leaving S out must not change the status, so then it counts as having a factor's type. */

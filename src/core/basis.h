@@ -3,7 +3,6 @@
 #ifndef BSVD_CORE_BASIS_H
 #define BSVD_CORE_BASIS_H
 
-#include "core/gang.h"
 #include "core/sign.h"
 #include "core/sum.h"
 #include "core/tile.h"
@@ -93,19 +92,17 @@ INLINE lane excess_along(lane dot, bool itself) {
 /* Where `wanted` holds, takes most of the rounding errors out of nearly orthonormal columns, by one
  * Gram-Schmidt pass. To first order the columns may go in any order. A correction is added up
  * before it is applied, as each part of it is below rounding. `along` holds q.cols lanes. */
-INLINE void polish(workforce all, tile q, mask wanted, lane *along) {
+INLINE void polish(team crew, tile q, mask wanted, lane *along) {
     for (idx j = q.cols - 1; j >= 0; j--) {
-        FOR_SHARE(l, all.gangs, j + 1) {
-            const lane dot = gang_dot(all.gang, column_of(q, l), column_of(q, j), q.rows);
-            if (all.gang.rank == 0)
-                along[l] = excess_along(dot, l == j);
+        FOR_SHARE(l, crew, j + 1) {
+            along[l] = excess_along(column_dot(column_of(q, l), column_of(q, j), q.rows), l == j);
         }
-        team_sync(all.crew);
-        FOR_SHARE(i, all.crew, q.rows) {
+        team_sync(crew);
+        FOR_SHARE(i, crew, q.rows) {
             const lane excess = chunk_sum(&AT(q, i, 0), q.col_step, along, 1, j + 1);
             AT(q, i, j) = AT(q, i, j) - lane_keep(wanted, excess);
         }
-        team_sync(all.crew);
+        team_sync(crew);
     }
 }
 

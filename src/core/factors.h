@@ -94,23 +94,20 @@ INLINE mask unscale_values(team crew, const svd_state *st, const svd_task *task)
 }
 
 /* Whether the rotations have cost `v` more orthogonality than LAPACK's would have lost. That takes
- * many sweeps, as when the rows are graded, or a `v` that started as the Q of a QR. */
+ * many sweeps, as when the rows are graded. */
 INLINE mask is_worn(const svd_state *st) {
-    enum { HARMLESS_SWEEPS = 8, BELOW_ANY_COUNT = -1 };
-    const bool started_as_q = st->v.cols > WARP_SIDE;
-    return lane_less(lane_set(started_as_q ? BELOW_ANY_COUNT : HARMLESS_SWEEPS), st->sweeps);
+    enum { HARMLESS_SWEEPS = 8 };
+    return lane_less(lane_set(HARMLESS_SWEEPS), st->sweeps);
 }
 
-INLINE void polish_if_worn(workforce all, const svd_state *st, const svd_task *task) {
+INLINE void polish_if_worn(team crew, const svd_state *st, const svd_task *task) {
     const mask worn = is_worn(st);
     if (task->needs_v && st->v.cols >= SORTING_COLS && mask_any(worn))
-        polish(all, st->v, worn, st->scratch);
+        polish(crew, st->v, worn, st->scratch);
 }
 
-INLINE lane finish_polished(team crew, const svd_state *st, const svd_task *task) {
-    const mask ran_out = find_values(crew, st, task);
-    if (task->needs_w)
-        complete_columns(crew, st);
+/* From the values and complete factors on. */
+INLINE lane finish_complete(team crew, const svd_state *st, const svd_task *task, mask ran_out) {
     if ((task->needs_w || task->needs_v) && !task->any_signs)
         fix_signs(crew, st, task);
     if (task->is_signed) {
@@ -128,10 +125,17 @@ INLINE lane finish_polished(team crew, const svd_state *st, const svd_task *task
                               status_flag(overflow, BSVD_STATUS_OVERFLOW));
 }
 
+INLINE lane finish_polished(team crew, const svd_state *st, const svd_task *task) {
+    const mask ran_out = find_values(crew, st, task);
+    if (task->needs_w)
+        complete_columns(crew, st);
+    return finish_complete(crew, st, task, ran_out);
+}
+
 /* Finishes the values and the factors that the task needs, and returns the status. */
-INLINE lane finish_factors(workforce all, const svd_state *st, const svd_task *task) {
-    polish_if_worn(all, st, task);
-    return finish_polished(all.crew, st, task);
+INLINE lane finish_factors(team crew, const svd_state *st, const svd_task *task) {
+    polish_if_worn(crew, st, task);
+    return finish_polished(crew, st, task);
 }
 
 #endif

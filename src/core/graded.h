@@ -18,17 +18,24 @@
 #define HEAVY_ENTRY (SCALE_TOP / 32)
 #define FAINT_ENTRY BY_PRECISION(0x1p-20F, 0x1p-420)
 
-/* Whether as many of the rows are heavy as there are columns. */
+enum { EVERY_COLUMN = -1 };
+
+/* Whether as many rows as there are columns are heavy, and not zero in that column. */
 FOR_ANY_MATRIX
-INLINE mask has_heavy_rows(team crew, any_matrix a, idx rows, idx cols) {
+INLINE mask has_heavy_rows(team crew, any_matrix a, idx rows, idx cols, idx column) {
     lane missing = lane_set((real)cols);
     for (idx first = 0; first < rows && mask_needs(lane_less(lane_zero(), missing));
          first += crew.size) {
         const idx i = first + crew.rank;
-        mask heavy = mask_none();
-        for (idx j = 0; j < cols && i < rows && mask_needs(mask_not(heavy)); j++)
-            heavy = heavy | lane_less(lane_set(HEAVY_ENTRY), lane_abs(matrix_entry(a, i, j)));
-        missing = missing - team_count(crew, heavy);
+        lane largest = lane_zero(), least = lane_one();
+        for (idx j = 0; j < (i < rows ? cols : 0); j++) {
+            const lane size = lane_abs(matrix_entry(a, i, j));
+            largest = lane_max(largest, size);
+            if (column == EVERY_COLUMN || column == j)
+                least = lane_min(least, size);
+        }
+        missing = missing - team_count(crew, lane_less(lane_set(HEAVY_ENTRY), largest) &
+                                                 lane_less(lane_zero(), least));
     }
     return lane_at_most(missing, lane_zero());
 }
@@ -45,18 +52,21 @@ INLINE lane column_size(team crew, any_matrix a, idx rows, idx j) {
     return team_max(crew, size);
 }
 
-/* Whether a scaled matrix has too few heavy rows, or a faint column. A zero matrix has neither. */
+/* Whether a scaled matrix has a faint column, or one that too few heavy rows reach. Then the heavy
+ * rows may not span all the columns, and light ones decide a value. */
 FOR_ANY_MATRIX
 INLINE mask is_graded(team crew, any_matrix a, idx rows, idx cols) {
-    mask any_entry = mask_none(), faint = mask_none();
-    ROLLED
-    for (idx j = 0; j < cols; j++) {
+    const mask is_dense =
+        has_heavy_rows(crew, a, rows < 2 * cols ? rows : 2 * cols, cols, EVERY_COLUMN);
+    mask graded = mask_none();
+    for (idx j = 0; j < cols && mask_needs(mask_not(graded)); j++) {
         const lane size = column_size(crew, a, rows, j);
         const mask has_entry = lane_less(lane_zero(), size);
-        any_entry = any_entry | has_entry;
-        faint = faint | (has_entry & lane_at_most(size, lane_set(FAINT_ENTRY)));
+        graded = graded | (has_entry & lane_at_most(size, lane_set(FAINT_ENTRY)));
+        if (mask_needs(has_entry & mask_not(is_dense)))
+            graded = graded | (has_entry & mask_not(has_heavy_rows(crew, a, rows, cols, j)));
     }
-    return faint | (any_entry & mask_not(has_heavy_rows(crew, a, rows, cols)));
+    return graded;
 }
 
 /* Exchanges column k with the first one after it that holds the largest magnitude, and returns

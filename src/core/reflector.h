@@ -3,7 +3,6 @@
 #ifndef BSVD_CORE_REFLECTOR_H
 #define BSVD_CORE_REFLECTOR_H
 
-#include "core/gang.h"
 #include "core/survey.h"
 
 typedef struct reflector {
@@ -34,26 +33,5 @@ INLINE lane along_reflector(lane first, lane dot_below, lane inverse) {
 }
 
 INLINE lane reflect_entry(lane entry, lane y, lane weight) { return lane_fma(-y, weight, entry); }
-
-/* Applies a reflector that starts in row k. `below` is zero down to that row, so the sum can run
- * over whole columns, and a row keeps its chain in every step. */
-INLINE void reflect_column(team gang, lane *__restrict column, const lane *__restrict below,
-                           idx rows, idx k, lane tau, lane inverse) {
-    const lane head = column[k];
-    const lane weight = tau * along_reflector(head, gang_dot(gang, below, column, rows), inverse);
-    const lane multiple = weight * inverse;
-    FOR_SHARE(i, gang, rows - k - 1) {
-        column[k + 1 + i] = reflect_entry(column[k + 1 + i], below[k + 1 + i], multiple);
-    }
-    if (gang.rank == 0)
-        column[k] = head - weight;
-}
-
-/* An entry of the reflector's own first column, from that of the column that it was made from. */
-INLINE lane reflected_axis(bool is_first, lane entry, lane tau, lane inverse) {
-    if (is_first)
-        return lane_one() - tau;
-    return -(entry * inverse) * tau;
-}
 
 #endif

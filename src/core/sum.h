@@ -31,7 +31,8 @@ INLINE lane add_neighbours(lane sum, int count, unsigned threads) {
 }
 #endif
 
-enum { MOST_CHAINS_AT_ONCE = 16 };
+/* The compiler puts the chains of scalar lanes on the CPU side by side. */
+enum { MOST_CHAINS_AT_ONCE = BY_PLATFORM(LANE_WIDTH == 1 ? 64 : 16, 4) };
 
 /* The sum of `count` neighbouring chains, from chain `first` on. */
 INLINE lane chains_dot(const lane *x, const lane *y, idx rows, idx chains, idx first, int count) {
@@ -45,11 +46,13 @@ INLINE lane chains_dot(const lane *x, const lane *y, idx rows, idx chains, idx f
         for (int c = 0; c < count; c++)
             sums[c] = lane_fma(x[row + c], y[row + c], sums[c]);
     }
-    UNROLL
-    for (int c = 0; c < count; c++)
-        if (row + c < rows)
-            sums[c] = lane_fma(x[row + c], y[row + c], sums[c]);
-    UNROLL
+    if (row < rows) {
+        UNROLL
+        for (int c = 0; c < count; c++)
+            if (row + c < rows)
+                sums[c] = lane_fma(x[row + c], y[row + c], sums[c]);
+    }
+    UNROLL_FULLY
     for (int left = count / 2; left > 0; left /= 2) {
         UNROLL
         for (int c = 0; c < left; c++)
@@ -64,13 +67,16 @@ OUTLINE lane long_column_dot(const lane *x, const lane *y, idx rows) {
     lane pending[BY_PLATFORM(48, 8)];
     int depth = 0;
     for (idx first = 0, done = 1; first < chains; done++) {
-        const bool many = BY_PLATFORM(LANE_WIDTH == 1, false) && chains >= MOST_CHAINS_AT_ONCE;
+        enum { MOST = LANE_WIDTH == 1 ? MOST_CHAINS_AT_ONCE : 4, SOME = MOST > 16 ? 16 : MOST };
+        const int count = chains >= MOST ? MOST : chains >= SOME ? SOME : 4;
         lane sum;
-        if (many)
-            sum = chains_dot(x, y, rows, chains, first, MOST_CHAINS_AT_ONCE);
+        if (count == MOST)
+            sum = chains_dot(x, y, rows, chains, first, MOST);
+        else if (count == SOME)
+            sum = chains_dot(x, y, rows, chains, first, SOME);
         else
             sum = chains_dot(x, y, rows, chains, first, 4);
-        first += many ? MOST_CHAINS_AT_ONCE : 4;
+        first += count;
         for (idx carry = done; carry % 2 == 0 && depth > 0; carry /= 2)
             sum = pending[--depth] + sum;
         pending[depth++] = sum;

@@ -22,8 +22,8 @@
  * With r the ratio of the smallest entry to the largest, a value that does not come from
  * cancellation is at least about r^(n - 1) times the smallest entry, as in a bidiagonal matrix. A
  * QR fills the R of a singular matrix with ever smaller rounding errors, which are not worth
- * resolving. So a preconditioned matrix gets only r^2, and the R of a tall one nothing below
- * RANGE_FLOOR, where its reflectors stopped, unless it was graded (core/graded.h). */
+ * resolving. So a matrix of more than WARP_SIDE columns gets only r^2, and the R of a tall one
+ * nothing below RANGE_FLOOR, where its reflectors stopped, unless it was graded (core/graded.h). */
 INLINE lane tiny_floor(const svd_state *st) {
     const real deepening = floor_ratio(st->v.cols) / (REAL_EPS / 4);
     const lane noise = lane_sqrt(st->input.floor) * lane_set(1 / deepening);

@@ -11,7 +11,7 @@
  *     lane_select(m, a, b)    a where m holds, else b
  *     mask_not(m)
  *     mask_any(m)             for skipping work only: the neighbours' answers are in it
- *     bits_of, lane_of        to and from `lane_bits`, unsigned integers that take + - & | << >>
+ *     bits_of, lane_of        to and from `lane_bits`, unsigned integers that take + - & | ^ << >>
  */
 #ifndef BSVD_LANE_LANE_H
 #define BSVD_LANE_LANE_H

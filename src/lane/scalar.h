@@ -33,6 +33,8 @@ INLINE lane lane_of(lane_bits bits) {
     return x;
 }
 
+INLINE real lane_total(lane x) { return x; }
+
 #if defined(__CUDACC__) && BSVD_REAL_BITS == 32
 INLINE lane lane_min(lane a, lane b) { return fminf(a, b); }
 INLINE lane lane_max(lane a, lane b) { return fmaxf(a, b); }

@@ -10,7 +10,8 @@ find_package(Threads REQUIRED)
 set(suites
   accuracy backward_cases bad_batches bad_settings callers empty every_shape factors forward_cases
   geometry_cases geometry_definitions geometry_gradients geometry_optional geometry_scaling
-  geometry_statuses gradients half hard_gradients hashes large_shapes matmul offsets overlap pinv
+  geometry_statuses gradients guess half hard_gradients hashes large_shapes matmul offsets overlap
+  pinv
   procrustes properties real_data reports same_bits spectral statuses thin_clouds ties
   tiny_values workspace)
 
@@ -93,13 +94,13 @@ foreach(back_end avx2 avx512 neon)
 endforeach()
 bsvd_add_c_test(process process)
 foreach(back_end portable avx2 neon cuda)
-  bsvd_add_c_test(${back_end}.kernels ${back_end} kernels general_kernel geometry_kernels)
+  bsvd_add_c_test(${back_end}.kernels ${back_end} kernels large_kernels geometry_kernels)
 endforeach()
 bsvd_add_c_test(cuda.tf32_override cuda reports hashes)
 set_property(TEST c.cuda.tf32_override APPEND PROPERTY ENVIRONMENT NVIDIA_TF32_OVERRIDE=1)
 # What a block may have of shared memory on Turing, and on GeForce cards from Ampere on.
 foreach(kb 64 99)
-  bsvd_add_c_test(cuda.shared_${kb}kb cuda hashes kernels general_kernel geometry_kernels)
+  bsvd_add_c_test(cuda.shared_${kb}kb cuda hashes kernels large_kernels geometry_kernels)
   set_property(TEST c.cuda.shared_${kb}kb APPEND PROPERTY ENVIRONMENT BSVD_TEST_SHARED_KB=${kb})
 endforeach()
 

@@ -33,11 +33,12 @@ static const struct suite {
     {"geometry_scaling", geometry_scaling_tests, EVERY_BACK_END},
     {"geometry_statuses", geometry_statuses_tests, EVERY_BACK_END},
     {"gradients", gradients_tests, EVERY_BACK_END},
+    {"guess", guess_tests, EVERY_BACK_END},
     {"half", half_tests, EVERY_BACK_END},
     {"hard_gradients", hard_gradients_tests, EVERY_BACK_END},
     {"hashes", hashes_tests, EVERY_BACK_END},
-    {"general_kernel", general_kernel_tests, 0},
     {"kernels", kernels_tests, 0},
+    {"large_kernels", large_kernels_tests, 0},
     {"large_shapes", large_shapes_tests, EVERY_BACK_END},
     {"matmul", matmul_tests, EVERY_BACK_END},
     {"offsets", offsets_tests, EVERY_BACK_END},
@@ -68,7 +69,7 @@ static int usage(void) {
         "BACK_END is portable, avx2, avx512, neon or cuda. One that cannot run here exits with\n"
         "77, but cuda fails if BSVD_REQUIRE_GPU=1. `process` tests what happens at a process's\n"
         "first call, and the GPU's workspace queries, which need no GPU. The suites `kernels`,\n"
-        "`general_kernel` and `geometry_kernels`, for compute-sanitizer, run only when named.\n\n"
+        "`large_kernels` and `geometry_kernels`, for compute-sanitizer, run only when named.\n\n"
         "BSVD_DATA is a folder that holds matrices/, for the suite `real_data`.\n"
         "BSVD_NO_POISON leaves outputs and workspaces uninitialised in those three suites.\n"
         "CK_RUN_CASE=float32 or float64 picks one precision; CK_VERBOSITY=verbose lists tests.\n\n"

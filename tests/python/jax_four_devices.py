@@ -115,12 +115,12 @@ def test_a_sharded_matrix_is_gathered_or_refused(mesh):
 
 
 def test_a_workspace_is_split_with_the_batch(mesh, monkeypatch):
-    """The CPU needs none, so its plan is given one, which like a GPU's is more for one matrix."""
+    """The CPU needs none, so its plan is given one, which like a GPU's is more for a few matrices."""
     plan = lowering.Call.plan
 
     def with_workspace(*arguments):
         original = plan(*arguments)
-        return original._replace(workspace_bytes=8 * 32 if original.batch else 48)
+        return original._replace(workspace_bytes={(8,): 8 * 32, (2,): 2 * 48}[original.batch])
 
     monkeypatch.setattr(lowering.Call, "plan", with_workspace)
     a = gaussian(8, 7, 2)

@@ -99,6 +99,13 @@ def test_matrices(device, name, shape, family):
     np.testing.assert_array_less(found[:count], [3e-5, 2e-4, 3e-3][:count])
 
 
+@pytest.mark.parametrize("name", ["svd", "polar", "null_vector"])
+def test_a_heavy_row_above_32_rows(device, name):
+    a = gaussian(COUNT, 40, 3) * [1, 1, 0.25]
+    a[:, 5] = 3e7 * np.array([1, 1, 0.25])
+    np.testing.assert_array_less(errors(OPERATIONS[name][0], device, a)[:2], [3e-5, 2e-4])
+
+
 def _cloud(extents, seed):
     x = np.linalg.qr(gaussian(12, 3, seed=seed) - gaussian(12, 3, seed=seed).mean(0))[0]
     return x * extents @ orthonormal(3, 3, seed).T

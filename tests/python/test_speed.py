@@ -35,9 +35,12 @@ def test_every_contender_is_right_and_timed(device, framework, operations):
     results = results_of(done.stdout)
     drivers = {"torch gesvda"} if (framework, device) == ("torch", "cuda") else set()
     assert {x["solver"] for x in results} == {f"bsvd, {framework}", framework, *drivers}
-    for result in results:
+    cases = json.loads(done.stdout)["cases"]
+    for operation, result in [(x["operation"], y) for x in cases for y in x["results"]]:
         if result["solver"] in drivers:  # it works on A'A, so it may rightly be inexact
-            if "failed to converge" not in (result["problem"] or ""):  # at deficient rank
+            # The covariance of three points has rank two, where it gives up.
+            gave_up = "failed to converge" in (result["problem"] or "")
+            if not (gave_up and operation.startswith("procrustes")):
                 assert result["outcome"] in ("passed", "missed"), result
                 assert result["error"] < 1e-3
             continue

@@ -5,7 +5,7 @@ from .._settings import Settings
 from .toolkit import Arrays, Toolkit
 
 _WIDTH = 4
-_MOST_JUDGING_ROWS = 32  # the QR of a larger matrix mixes the rows' errors
+_MOST_WITHOUT_QR = 32  # rows; a QR mixes their errors, unless they are graded
 
 
 def lengths(kit: Toolkit, x: Array) -> Array:
@@ -27,6 +27,17 @@ def line_rounding(kit: Toolkit, factor: Array, s: Array) -> Array:
     return lengths(kit, factor * s[..., None, :] * kit.eps(s))
 
 
+def _value_rounding(kit: Toolkit, factor: Array, s: Array) -> Array:
+    return kit.product(line_rounding(kit, factor, s)[..., None, :], abs(factor))[..., 0, :]
+
+
+def _has_graded_rows(kit: Toolkit, u: Array, s: Array) -> Array:
+    """Whether fewer rows are long than there are columns."""
+    rows, columns = u.shape[-2:]
+    least = abs(s[..., :1]) * kit.eps(s) / (128 * (rows * columns) ** 0.5)
+    return (line_rounding(kit, u, s) >= least).sum(-1)[..., None] < columns
+
+
 def thresholds(kit: Toolkit, settings: Settings, factors: Arrays, model: Array = None) -> Array:
     """Each value's threshold. A given tie_rtol is relative to `model`, by default the largest."""
     xp, (u, s, v) = kit.xp, tall_factors(kit, factors)
@@ -35,8 +46,9 @@ def thresholds(kit: Toolkit, settings: Settings, factors: Arrays, model: Array =
         return settings.tie_rtol * (largest if model is None else model + 0 * largest)
     of_rotations = kit.eps(s) * s.shape[-1] ** 0.5
     rounding = of_rotations * largest
-    for factor in (u, v) if u.shape[-2] <= _MOST_JUDGING_ROWS else (v,):
-        if s.shape[-1]:
-            of_lines = line_rounding(kit, factor, s)[..., None, :]
-            rounding = xp.minimum(rounding, kit.product(of_lines, abs(factor))[..., 0, :])
+    if s.shape[-1]:
+        by_columns, by_rows = (_value_rounding(kit, factor, s) for factor in (v, u))
+        if u.shape[-2] > _MOST_WITHOUT_QR:
+            by_rows = xp.where(_has_graded_rows(kit, u, s), by_rows, by_columns)
+        rounding = xp.minimum(rounding, xp.minimum(by_columns, by_rows))
     return _WIDTH * xp.maximum(rounding, of_rotations / 2 * abs(s))

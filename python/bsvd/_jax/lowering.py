@@ -79,12 +79,12 @@ def register_handlers() -> None:
     jax.ffi.register_ffi_target_as_batch_partitionable(_TARGET)
 
 
-def _may_be_partitioned(context: mlir.LoweringRuleContext) -> bool:
-    """Whether XLA may yet split the batch over devices. Inside shard_map that has been done."""
+def _most_shards(context: mlir.LoweringRuleContext) -> int:
+    """Over how many devices XLA may yet split the batch. Inside shard_map that has been done."""
     axes: Any = context.module_context.axis_context
     if isinstance(axes, mlir.SPMDAxisContext):
-        return any(n > 1 for name, n in axes.mesh.shape.items() if name not in axes.manual_axes)
-    return bool(getattr(axes, "num_devices", 1) > 1)
+        return math.prod(n for name, n in axes.mesh.shape.items() if name not in axes.manual_axes)
+    return int(getattr(axes, "num_devices", 1))
 
 
 def _partitioning(
@@ -121,16 +121,17 @@ def _broadcast(value: Any, x: ShapedArray, shape: Shape) -> Any:
 
 
 def _workspace(
-    backend: int, call: Call, operands: Sequence[ShapedArray], partitioned: bool
+    backend: int, call: Call, operands: Sequence[ShapedArray], shards: int
 ) -> list[ShapedArray]:
     """The workspace, if one is needed. With the batch's dimensions, it is split as they are."""
     plan = call.plan(backend, operands)
     size, batch = plan.workspace_bytes, plan.batch
-    if not partitioned:
+    if shards == 1:
         return [ShapedArray((size,), np.dtype(np.uint8))] if size else []
-    # A small batch can need more for each matrix, and a device's share is not yet known.
-    alone = call.plan(backend, call.with_batch(operands, ())).workspace_bytes
-    each = max(alone, math.ceil(size / math.prod(batch)))
+    # A small batch can need more for each matrix, so this is for a device's least share.
+    share = math.prod(batch) // shards
+    of_share = call.plan(backend, call.with_batch(operands, (share,))).workspace_bytes
+    each = max(math.ceil(of_share / share), math.ceil(size / math.prod(batch)))
     return [ShapedArray((*batch, each), np.dtype(np.uint8))] if each else []
 
 
@@ -156,7 +157,8 @@ def lower(backend: int, context: mlir.LoweringRuleContext, *values: Any, call: C
         return [mlir.ir_constant(np.zeros(x.shape, x.dtype)) for x in outputs]
 
     plan = call.plan(backend, inputs)
-    partitioned = math.prod(plan.batch) > 1 and _may_be_partitioned(context)
+    shards = min(math.prod(plan.batch), _most_shards(context))
+    partitioned = shards > 1
     # The handler broadcasts a batch dimension of size 1 in place, but XLA could not split one.
     if partitioned or not plan.structs:
         operands = call.with_batch(inputs, plan.batch)
@@ -165,7 +167,7 @@ def lower(backend: int, context: mlir.LoweringRuleContext, *values: Any, call: C
             ShapedArray((1,) * (len(plan.batch) + rank - x.ndim) + x.shape, x.dtype)
             for x, rank in zip(inputs, call.ranks, strict=True)
         ]
-    results = [*outputs, *_workspace(backend, call, operands, partitioned)]
+    results = [*outputs, *_workspace(backend, call, operands, shards)]
     extra = _partitioning(plan.batch, operands, results) if partitioned else None
     rule = jax.ffi.ffi_lowering(_TARGET, extra_attributes=extra)
     written = rule(

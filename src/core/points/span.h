@@ -48,8 +48,8 @@ INLINE lane span_max(const span *sp, lane value) {
 }
 #else
 OUTLINE lane span_dot(const span *sp, tile a, tile b) {
-    enum { MOST = MOST_CHAINS_AT_ONCE };
-    _Static_assert(SPAN_ROWS / SPAN_CHAIN == 2 * MOST, "a whole span is added in two halves");
+    enum { MOST = SPAN_ROWS / SPAN_CHAIN / 2 };
+    _Static_assert((int)MOST <= MOST_CHAINS_AT_ONCE, "a whole span is added in two halves");
     const lane *x = a.data, *y = b.data;
     const idx rows = sp->rows.rows;
     if (sp->chains <= MOST)

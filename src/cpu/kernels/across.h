@@ -5,7 +5,7 @@
 #define BSVD_CPU_KERNELS_ACROSS_H
 
 #include "cpu/kernels.h"
-#include "lane/real.h"
+#include "factor/space.h"
 
 /* Column by column, without gaps. */
 typedef struct dense_matrix {
@@ -22,14 +22,19 @@ typedef struct across_state {
     bool unsettled;
 } across_state;
 
-/* As precondition, after order_columns. */
-void KERNEL(precondition_across)(dense_matrix a, real *w, const idx *order, bool needs_q,
-                                 void *scratch);
 void KERNEL(orthogonalise_across)(across_state *st, int max_sweeps, void *scratch);
 void KERNEL(polish_across)(dense_matrix q, void *scratch);
 
+/* factor/svd.h, from A in `a` to U in its place, and factor/completion.h for that shape. Scalar
+ * lanes have these too. */
+svd_outcome KERNEL(decompose_large)(dense_matrix a, real *w, real *values, int max_sweeps,
+                                    void *scratch);
+void KERNEL(complete_large)(dense_matrix a, completion job, void *scratch);
+
 struct across_kernels {
-    void (*precondition)(dense_matrix a, real *w, const idx *order, bool needs_q, void *scratch);
+    svd_outcome (*decompose_large)(dense_matrix a, real *w, real *values, int max_sweeps,
+                                   void *scratch);
+    void (*complete_large)(dense_matrix a, completion job, void *scratch);
     void (*orthogonalise)(across_state *st, int max_sweeps, void *scratch);
     void (*polish)(dense_matrix q, void *scratch);
 };
@@ -37,8 +42,13 @@ struct across_kernels {
 /* The positions in the widest lane. */
 enum { MOST_POSITIONS = 64 / sizeof(real) };
 
+/* An odd number of paddings, so that the entries of a column lie in different sets of a cache. */
+INLINE int large_pitch(int n) { return padded(n) | PADDING; }
+
 /* The reals of scratch that they need for an m x n matrix: a whole number of the widest lanes. */
 INLINE int64_t across_scratch_size(int64_t m, int64_t n) {
+    if (n > WARP_SIDE)
+        return 4 * padded((int)m) * large_pitch((int)n) + vectors_size((int)m, padded((int)n));
     return 2 * (m + MOST_POSITIONS) * (divide_up(n, MOST_POSITIONS) + 4) * MOST_POSITIONS;
 }
 

@@ -5,7 +5,7 @@
 #include "core/jacobi.h"
 
 #ifdef BSVD_LANE_IS_SCALAR
-#include "core/precondition.h"
+#include "core/large.h"
 
 static void orthogonalise_and_polish(svd_state *st, const svd_task *task, assistance help) {
     const idx n = st->v.cols;
@@ -28,34 +28,32 @@ static lane solve(const svd_state *given, const svd_task *task, assistance help)
         orthogonalise_and_polish(&st, task, help);
     } else {
         orthogonalise(&st, task);
-        polish_if_worn(gangs_of_one(team_of_one()), &st, task);
+        polish_if_worn(team_of_one(), &st, task);
     }
     return finish_polished(team_of_one(), &st, task);
 }
 
+static void complete(dense_matrix a, completion missing, assistance help) {
+    if (missing.found_cols > 0)
+        (help.across ? help.across->complete_large : KERNEL(complete_large))(a, missing,
+                                                                             help.scratch);
+}
+
 static lane decompose_large(svd_state *given, const svd_task *task, assistance help) {
-    const workforce alone = gangs_of_one(team_of_one());
-    const svd_task mirrored = task_mirrored(*task);
+    const team alone = team_of_one();
     const idx m = given->w.rows, n = given->v.cols;
+    const dense_matrix a = {given->w.data, m, n};
+    const svd_outcome outcome =
+        (help.across ? help.across->decompose_large : KERNEL(decompose_large))(
+            a, given->v.data, given->values, task->max_sweeps, help.scratch);
     svd_state st = *given;
     st.w = tile_of(given->v.data, n, n, n);
-    st.v = tile_of(given->w.data, m, n, m);
-    st.true_rows = n;
-    survey_and_scale(&st, st.v);
-    idx order[MAX_SHORT_SIDE];
-    if (st.input.not_finite) {
-        tile_spoil(alone.crew, st.w, true);
-    } else if (precondition_if_graded(alone, &st, order, mirrored.needs_v)) {
-        /* That was all. */
-    } else if (help.across) {
-        order_columns(alone, st.v, st.values, order);
-        help.across->precondition((dense_matrix){st.v.data, m, n}, st.w.data, order,
-                                  mirrored.needs_v, help.scratch);
-    } else {
-        precondition(alone, &st, order, mirrored.needs_v);
-    }
-    const real status = solve(&st, &mirrored, help);
-    add_extra_columns(alone.crew, given->w, n, task, st.input.not_finite, st.scratch);
+    st.v = tile_of(a.data, m, n, m);
+    complete(a, find_large_values(alone, &st, task, outcome), help);
+    const real status = finish_large(alone, &st, task);
+    const tile extra = tile_of(a.data + m * n, m, given->w.cols - n, m);
+    complete(a, missing_extra_columns(&st, extra), help);
+    finish_extra_columns(alone, &st, task, extra);
     given->input = st.input;
     return status;
 }

@@ -62,7 +62,8 @@ INLINE bool is_assisted(const across_kernels *across, int64_t n) {
 
 /* In lanes. */
 INLINE int64_t assistance_size(const across_kernels *across, int64_t m, int64_t n) {
-    return is_assisted(across, n) ? across_scratch_size(takes_qr(m, n) ? n : m, n) : 0;
+    const bool takes_any = is_assisted(across, n) || n > WARP_SIDE;
+    return takes_any ? across_scratch_size(takes_qr(m, n) ? n : m, n) : 0;
 }
 
 /* Cuts its memory off the front of a thread's scratch, where that is aligned for any lane. */

@@ -68,7 +68,7 @@ OUTLINE void decompose_one(const svd_job *job) {
     for (int sweep = 0; mask_any(st.unsettled) && sweep < task.max_sweeps; sweep++)
         sweep_one(&st);
     sort_columns(&st, &task);
-    const lane status = finish_factors(gangs_of_one(team_of_one()), &st, &task);
+    const lane status = finish_factors(team_of_one(), &st, &task);
     write_first(st.w, job->w);
     write_first(tile_of(values, SIDE, 1, SIDE), job->s);
     write_first(st.v, job->v);

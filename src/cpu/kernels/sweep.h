@@ -169,7 +169,7 @@ INLINE lane finish_group(svd_state given, const svd_task *task) {
     tile_copy(crew, st.v, given.v);
 #endif
     sort_columns(&st, task);
-    const lane status = finish_factors(gangs_of_one(crew), &st, task);
+    const lane status = finish_factors(crew, &st, task);
 #ifdef BSVD_FIXED_SIZES
     tile_copy(crew, given.w, st.w);
     tile_copy(crew, given.v, st.v);

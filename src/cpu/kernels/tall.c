@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "core/graded.h"
+#include "core/product.h"
 #include "core/sign.h"
 #include "cpu/kernels/decompose.h"
 #include "cpu/kernels/scratch.h"
@@ -20,11 +21,28 @@ void KERNEL(start_tall)(tall_state *st, lane *scratch, idx m, tile v, lane *valu
     st->small.outer_largest = &st->largest;
 }
 
+#ifdef BSVD_LANE_IS_SCALAR
+/* Magnitudes order as their bits do, with NaN last. The compiler vectorises that. */
+static lane largest_of(const lane *x, idx count) {
+    typedef BY_PRECISION(int32_t, int64_t) word;
+    word largest = 0;
+    for (idx i = 0; i < count; i++) {
+        const word size = (word)bits_of(lane_abs(x[i]));
+        largest = size > largest ? size : largest;
+    }
+    return largest < (word)bits_of(REAL_INF) ? lane_of((real_bits)largest) : REAL_INF;
+}
+#else
+static lane largest_of(const lane *x, idx count) {
+    survey seen = survey_start();
+    survey_column(&seen, x, count);
+    return largest_or_infinity(seen);
+}
+#endif
+
 static void scale_input(tall_state *st) {
     const idx entries = st->q.pitch * st->q.count;
-    survey seen = survey_start();
-    survey_column(&seen, st->q.y, entries);
-    st->largest = largest_or_infinity(seen);
+    st->largest = largest_of(st->q.y, entries);
     scale_column(qr_scaling(st->largest), st->q.y, entries);
 }
 
@@ -67,6 +85,26 @@ lane KERNEL(decompose_tall)(tall_state *st, const svd_task *task, assistance hel
     return status;
 }
 
+enum { ROWS_AT_ONCE = 128 / sizeof(real) };
+
+/* As expanded_entry, for neighbouring rows, which the compiler can put side by side. */
+static void expand_rows(reflectors q, idx first, idx j, const lane *h, lane *column) {
+    lane totals[ROWS_AT_ONCE] = {0};
+    for (idx chunk = 0; chunk < q.count; chunk += CHUNK) {
+        lane sums[ROWS_AT_ONCE] = {0};
+        for (idx l = chunk; l < chunk + CHUNK && l < q.count; l++) {
+            const lane *y = &Y_AT(q, first, l);
+            for (int r = 0; r < ROWS_AT_ONCE; r++)
+                sums[r] = lane_fma(y[r], h[l], sums[r]);
+        }
+        for (int r = 0; r < ROWS_AT_ONCE; r++)
+            totals[r] = totals[r] + sums[r];
+    }
+    memcpy(column + first, totals, sizeof totals);
+    if (j >= first && j < first + ROWS_AT_ONCE)
+        column[j] = column[j] + lane_one();
+}
+
 void KERNEL(left_vector)(const tall_state *st, const svd_task *task, idx j, lane *column) {
     const reflectors q = st->q;
     lane *weights = st->weights;
@@ -74,8 +112,12 @@ void KERNEL(left_vector)(const tall_state *st, const svd_task *task, idx j, lane
     if (j < n)
         memcpy(column, column_of(st->small.w, j), (size_t)n * sizeof(lane));
     expand_column(q, full, column, weights);
-    for (idx i = n; i < m; i++)
-        column[i] = expanded_entry(q, i, full, weights);
+    if (LANE_WIDTH == 1 && m - n >= ROWS_AT_ONCE)
+        for (idx i = n; i < m; i += ROWS_AT_ONCE)
+            expand_rows(q, at_most(i, m - ROWS_AT_ONCE), full, weights, column);
+    else
+        for (idx i = n; i < m; i++)
+            column[i] = expanded_entry(q, i, full, weights);
     const lane sign = task->wide ? leading_sign(column, m, task->input_type) : lane_one();
     for (idx i = 0; i < m; i++)
         column[i] = lane_canonical(column[i] * sign);

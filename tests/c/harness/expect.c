@@ -201,3 +201,11 @@ void expect_refused(const call *c, const arguments *args, bsvd_code expected, co
     expect_error(code, expected, operation_name(args->op));
     call_expect_untouched(c);
 }
+
+void expect_each_value(problem p, matrices exact, double tolerance) {
+    FOR_ENTRIES(exact, index, i, j) {
+        const double value = get(exact, index, i, j), found = get(p.s, index, i, j);
+        require(fabs(found - value) <= tolerance * value, "value %ld of matrix %ld is %g, not %g",
+                i, index, found, value);
+    }
+}

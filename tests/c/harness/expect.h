@@ -46,4 +46,7 @@ void expect_error(bsvd_code code, bsvd_code expected, const char *word);
 /* The call, with `args` in place of its own, gives that error and writes nothing. */
 void expect_refused(const call *c, const arguments *args, bsvd_code expected, const char *word);
 
+/* Each singular value is within `tolerance` of itself. */
+void expect_each_value(problem p, matrices exact, double tolerance);
+
 #endif

@@ -1,6 +1,8 @@
 #include "inputs.h"
 
 #include "shapes.h"
+#include <stdlib.h>
+
 #include "support/gesvd.h"
 
 #include <math.h>
@@ -91,6 +93,76 @@ matrices with_tiny_values(int64_t count, shape size) {
         set(a, index, i, j, kind == 2 && i == k - 1 ? 0 : entry);
     }
     return size.rows < size.cols ? transposed(a) : a;
+}
+
+enum {
+    TWINS,
+    TIES,
+    STEPS = STEEP_STEPS,
+    NOISY_TIES,
+    SMALL_CLUSTER,
+    SPECTRA,
+    BLOCKS = GRADED_BLOCKS,
+    WILKINSON,
+    KAHAN,
+    CYCLE,
+    STRUCTURES
+};
+
+static double hard_value(int kind, int i, int k) {
+    const int pair = i / 2, third = 3 * i / k;
+    switch (kind) {
+    case TWINS:
+        return 2 - 2.0 * pair / k + (i % 2 ? 0 : ldexp(eps(), pair % 12));
+    case TIES:
+        return 3 - third;
+    case STEPS:
+        return ldexp(2 - (double)i / k, -14 * third);
+    case SMALL_CLUSTER:
+        return i == 0 ? 1 : 0x1p-18;
+    default:
+        return 1 + 20 * eps() * (k - i) / k;
+    }
+}
+
+/* From a Gaussian entry. The first is two interleaved blocks, each graded over the type's digits.
+ */
+static double hard_entry(int kind, int i, int j, int k, double random) {
+    switch (kind) {
+    case BLOCKS:
+        return (i + j) % 2 ? 0 : ldexp(random / k + (i == j), -(in_float32() ? 36 : 80) * j / k);
+    case WILKINSON:
+        return i == j ? abs(2 * i - k + 1) + 4 : abs(i - j) == 1 && i < k ? 2 : 0;
+    case KAHAN:
+        return ldexp(i == j ? 1 : i < j ? -0.375 : 0, -i / 8);
+    default:
+        return i < k && (i + 3) % k == j;
+    }
+}
+
+matrices hard_to_guess(shape size) {
+    const int k = size.cols;
+    const matrices values = filled(SPECTRA, k, 1, 0), a = gaussian(STRUCTURES, size.rows, k, 371);
+    FOR_ENTRIES(values, kind, i, j) { set(values, kind, i, j, hard_value((int)kind, (int)i, k)); }
+    const matrices spectra = with_values(values, size, 372);
+    FOR_ENTRIES(a, kind, i, j) {
+        set(a, kind, i, j,
+            kind < SPECTRA ? get(spectra, kind, i, j)
+                           : hard_entry((int)kind, (int)i, (int)j, k, get(a, kind, i, j)));
+    }
+    return a;
+}
+
+matrices needing_sweeps(matrices a) {
+    const int64_t k = smaller(a.rows, a.cols);
+    a = copied(a);
+    FOR_ENTRIES(a, index, i, j) {
+        if (k > SMALL_SIDE && (a.rows < a.cols ? i : j) == k - 1)
+            set(a, index, i, j,
+                ldexp(get(a, index, i, j), -16) +
+                    (a.rows < a.cols ? get(a, index, 0, j) : get(a, index, i, 0)));
+    }
+    return a;
 }
 
 matrices well_separated(int64_t count, shape size, uint64_t seed) {

@@ -31,6 +31,16 @@ matrices with_values(matrices values, shape size, uint64_t seed);
  * below its entries, that with a zero row, and one with no small value. */
 matrices with_tiny_values(int64_t count, shape size);
 
+/* One tall or square matrix of each structure that defeats a guess from the Gram matrix, or needs a
+ * second one. STEEP_STEPS has three levels of values, and GRADED_BLOCKS small ones that its entries
+ * determine. */
+enum { STEEP_STEPS = 2, GRADED_BLOCKS = 5 };
+matrices hard_to_guess(shape size);
+
+/* From Gaussian matrices, some that one sweep does not finish. Above SMALL_SIDE columns one sweep
+ * is enough unless two of them nearly coincide. */
+matrices needing_sweeps(matrices a);
+
 /* Matrices whose values are evenly spaced from 2 down towards 1. */
 matrices well_separated(int64_t count, shape size, uint64_t seed);
 

@@ -37,14 +37,18 @@ START_TEST(a_backward_repeats_the_forward) {
 }
 END_TEST
 
-/* One sweep is enough for one or two columns, and a spectral function takes none. */
+/* One sweep is enough for one or two columns, and for a large covariance in its frames. A spectral
+ * function takes none. */
 START_TEST(the_sweep_limit_is_reported) {
     const trial t = trial_of(_i);
     problem p = solve(gaussian_trial(t));
     p.options.max_sweeps = t.op == OP_SPECTRAL ? 1 : 1000;
     expect_repeats(p, (setup){0});
-    if (t.op == OP_SPECTRAL || short_side(t.size) < 3)
+    if (t.op == OP_SPECTRAL || short_side(t.size) < 3 ||
+        (t.op == OP_PROCRUSTES && t.size.cols > SMALL_SIDE))
         return;
+    p = geometry_of(backward_op(t.op),
+                    needing_sweeps(gaussian(t.count, t.size.rows, t.size.cols, 211)), t.flags);
     p.options.max_sweeps = 1;
     const problem forward = solve(forward_for(p)), backward = solve(p);
     for (int64_t index = 0; index < t.count; index++)

@@ -11,7 +11,7 @@ static const shape classes[] = {
     {12, 12}, {16, 4}, {16, 8},  {16, 16}, {20, 20}, {24, 4}, {24, 12}, {24, 24}, {28, 28},
     {32, 4},  {32, 8}, {32, 16}, {32, 32}, {7, 7},   {9, 9},  {14, 14}, {18, 18}, {22, 22}};
 
-/* Fused; QR in a warp, in a block and over many blocks; the classes of up to 64 columns. */
+/* Fused; QR in a warp, in a block and over many blocks; up to 64 columns. */
 static const shape large[] = {{33, 1},   {50, 3},  {128, 4},  {100, 9},  {40, 17},    {512, 2},
                               {400, 32}, {513, 3}, {4096, 2}, {4097, 3}, {262145, 1}, {33, 33},
                               {40, 40},  {48, 41}, {56, 49},  {64, 64},  {65, 33},    {200, 12},
@@ -220,24 +220,33 @@ void kernels_tests(TCase *tests) {
     tcase_add_test(tests, empty_sides);
 }
 
-/* The kernel for more than 64 columns is a suite of its own, because a checker takes long over it.
- */
-START_TEST(tiles_in_shared_memory) {
-    run_once("thin", limited(svd_of(small_batch((shape){70, 66}))), ROW_MAJOR);
+/* The kernels for more than 64 columns are a suite of their own, because a checker takes long over
+ * them. */
+START_TEST(sheets_in_shared_memory) {
+    run_once("thin", svd_of(small_batch((shape){70, 66})), ROW_MAJOR);
     run_once("full", limited(full_svd_of(small_batch((shape){66, 70}))), COL_MAJOR);
-    run_once("signed", limited(other_svd_of(small_batch((shape){65, 65}))), ROW_MAJOR);
+    run_once("signed", limited(other_svd_of(small_batch((shape){97, 97}))), ROW_MAJOR);
     run_once("after QR", limited(svd_of(small_batch((shape){131, 65}))), ROW_MAJOR);
+    run_once("any pitch", svd_of(gaussian(1, 130, 129, 157)), ROW_MAJOR);
 }
 END_TEST
 
-/* An H100 has not the shared memory for one of these tiles. */
-START_TEST(tiles_in_the_workspace) {
+/* An H100 has not the shared memory for one of these sheets. */
+START_TEST(sheets_in_the_workspace) {
     const int side = in_float32() ? 240 : 170;
-    run_once("thin", limited(svd_of(gaussian(1, side, side, 158))), ROW_MAJOR);
+    run_once("thin", svd_of(gaussian(1, side, side, 158)), ROW_MAJOR);
 }
 END_TEST
 
-void general_kernel_tests(TCase *tests) {
-    tcase_add_test(tests, tiles_in_shared_memory);
-    tcase_add_test(tests, tiles_in_the_workspace);
+/* Every way to repair a guess, with each kind of step. */
+START_TEST(repairs) {
+    const shape size = _i ? (shape){67, 66} : (shape){37, 34};
+    run_once("", svd_of(hard_to_guess(size)), ROW_MAJOR);
+}
+END_TEST
+
+void large_kernels_tests(TCase *tests) {
+    tcase_add_test(tests, sheets_in_shared_memory);
+    tcase_add_test(tests, sheets_in_the_workspace);
+    tcase_add_loop_test(tests, repairs, 0, 2);
 }

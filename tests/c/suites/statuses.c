@@ -72,7 +72,7 @@ START_TEST(the_sweep_limit_is_reported) {
     expect_same_outputs(solve(p), unlimited);
 
     p.options.max_sweeps = 1;
-    p.a = copied(p.a);
+    p.a = needing_sweeps(p.a);
     const matrices diagonal = matrices_view(&p.a, victim_index(p), 1);
     FOR_ENTRIES(diagonal, index, i, j) { set(diagonal, index, i, j, i == j ? (double)i + 1 : 0); }
     p = solve(p);

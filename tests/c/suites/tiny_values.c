@@ -2,11 +2,13 @@
  * entries determine all the same. */
 #include "suites.h"
 
-/* One for each kernel. */
+/* One for each kernel. The tall ones that take a QR first come last. */
 static const shape shapes[] = {{2, 2},   {3, 3},    {4, 4},   {6, 6},   {9, 3},   {3, 16},
                                {8, 8},   {20, 5},   {32, 32}, {36, 36}, {64, 40}, {65, 65},
                                {33, 2},  {128, 3},  {4, 500}, {100, 9}, {600, 9}, {40, 32},
                                {70, 50}, {9000, 3}, {140, 66}};
+
+enum { FIRST_WITH_QR = 12 };
 
 /* `corner` beside ones on the diagonal. Its two values are the largest and the least. */
 static void check_corner(shape size, matrices corner, double first, double last) {
@@ -35,14 +37,6 @@ END_TEST
 static problem without_vectors(problem p) {
     p.u = p.vh = ABSENT;
     return p;
-}
-
-static void expect_each_value(problem p, matrices exact, double tolerance) {
-    FOR_ENTRIES(exact, index, i, j) {
-        const double value = get(exact, index, i, j), found = get(p.s, index, i, j);
-        require(fabs(found - value) <= tolerance * value, "value %ld of matrix %ld is %g, not %g",
-                i, index, found, value);
-    }
 }
 
 START_TEST(in_any_company) {
@@ -93,6 +87,25 @@ START_TEST(graded_rows_keep_their_values) {
 }
 END_TEST
 
+/* Many heavy rows, which reach only the first two columns, and one that reaches all. */
+START_TEST(light_rows_decide_what_heavy_ones_leave_open) {
+    const shape size = shapes[_i];
+    describe("%dx%d", size.rows, size.cols);
+    const int m = long_side(size), k = short_side(size);
+    const matrices a = well_separated(k > 8 ? 2 : 19, (shape){m, k}, 365);
+    FOR_ENTRIES(a, index, i, j) {
+        if (i == 1 || (i % 2 == 0 && i >= 2 * k))
+            set(a, index, i, j,
+                i == 1 || j < 2 ? ldexp(get(a, index, i, j) + (j == i / 2 % 2 || i == 1), 30) : 0);
+    }
+    const problem p = solve(svd_of(a));
+    expect_valid_svd(p);
+    expect_repeats(p, (setup){.context = &baseline});
+    if (in_float32())
+        expect_each_value(p, solve(svd_of(converted(a, BSVD_FLOAT64))).s, 1000 * eps());
+}
+END_TEST
+
 /* As in a least-squares problem with one equation weighted far above the others. */
 START_TEST(a_heavy_row_ties_no_values) {
     const shape size = shapes[_i];
@@ -125,5 +138,7 @@ void tiny_values_tests(TCase *tests) {
     tcase_add_loop_test(tests, known_values, 0, LENGTH(shapes));
     tcase_add_loop_test(tests, in_any_company, 0, LENGTH(shapes));
     tcase_add_loop_test(tests, graded_rows_keep_their_values, 0, LENGTH(shapes));
+    tcase_add_loop_test(tests, light_rows_decide_what_heavy_ones_leave_open, FIRST_WITH_QR,
+                        LENGTH(shapes));
     tcase_add_loop_test(tests, a_heavy_row_ties_no_values, 0, LENGTH(shapes));
 }

@@ -19,7 +19,8 @@ static int64_t array_of(int64_t rows, int64_t cols) {
     return rows > WARP_SIDE ? rows * cols : 0;
 }
 
-static int64_t svd_rule(int64_t m, int64_t n, int64_t w_cols) {
+static int64_t svd_rule(int64_t m, int64_t n, int64_t w_cols, int64_t count) {
+    (void)count;
     return takes_qr(m, n) ? array_of(m, n) : array_of(m, w_cols);
 }
 

@@ -1,0 +1,267 @@
+// The SVD of more than WARP_SIDE columns: factor/svd.h by a block. The blocks stay, and each takes
+// one matrix after another, so only as many matrices need room as the card works on at once.
+#include "core/large.h"
+#include "factor/completion.h"
+#include "factor/svd.h"
+#include "launchers.cuh"
+#include "reduce.cuh"
+#include "view.cuh"
+
+namespace PRECISION {
+namespace {
+
+constexpr int MOST_THREADS = 512;
+
+struct large_params {
+    int64_t first_block;
+    svd_task task;
+    view a, w, s, v;
+    const real *outer_largest;
+    int32_t *status;
+    real *slots;
+    bool vectors_are_shared;
+};
+
+// A kernel for up to `side` columns has the vectors and the hot sheet in shared memory. The one for
+// ANY_SIZE has at most the vectors there. The rest is in the block's slot of the workspace.
+constexpr int MOST_WITH_FIXED_PITCH = 128, ANY_SIZE = MAX_SHORT_SIDE;
+
+CONSTANT_RULE int side_for(int n) {
+    return n <= 64 ? 64 : n <= 96 ? 96 : n <= 128 ? 128 : n <= 256 ? 256 : ANY_SIZE;
+}
+
+// A pitch that the kernel knows saves much arithmetic on addresses. In shared memory the rows start
+// in different banks.
+CONSTANT_RULE int pitch_for(int n, int side, bool is_shared) {
+    return (side <= MOST_WITH_FIXED_PITCH ? side : padded(n)) + (is_shared ? RUN : 0);
+}
+
+// With room for an odd pitch, when it holds a factor by columns.
+CONSTANT_RULE int cold_size(int m, int n) {
+    return padded(m) * pitch_for(n, side_for(n), false) + round_up(n, WARP);
+}
+
+CONSTANT_RULE int slot_size(int m, int n) {
+    return round_up(4 * cold_size(m, n) + vectors_size(m, round_up(n, WARP)), WARP);
+}
+
+template <int SIDE>
+INLINE svd_space lay_out(const large_params &p) {
+    extern __shared__ int4 dynamic_shared[];
+    unsigned address = (unsigned)__cvta_generic_to_shared(dynamic_shared);
+    asm("" : "+r"(address)); // or the compiler would work it out again in every step
+    real *shared = (real *)__cvta_shared_to_generic(address);
+    const int m = (int)p.a.x.rows, n = (int)p.a.x.cols, size = cold_size(m, n);
+    real *slot = p.slots + (int64_t)blockIdx.x * slot_size(m, n);
+    const auto cold = [&](int place) {
+        return sheet{slot + place * size, pitch_for(n, SIDE, false)};
+    };
+    svd_space space = {
+        m, n, is_blocked(SIDE), cold(3), {cold(0), cold(1), cold(2)}, {shared, SIDE}};
+    if (SIDE < ANY_SIZE) {
+        space.hot = {shared + vectors_size(m, SIDE), pitch_for(n, SIDE, true)};
+    } else {
+        space.is_blocked = is_blocked(n);
+        space.vectors = {p.vectors_are_shared ? shared : slot + 4 * size, round_up(n, WARP)};
+    }
+    return space;
+}
+
+// write(i, j, read(i, j)) for the entries of a matrix, in the order that they have in the operand.
+// A thread reads several before it writes any.
+template <typename Read, typename Write>
+INLINE void copy_entries(team crew, int rows, int cols, const operand &x, Read read, Write write) {
+    constexpr int LINES = 8;
+    const bool by_columns = rows_are_inner(x);
+    const int lines = by_columns ? cols : rows, length = max(by_columns ? rows : cols, 1);
+    FOR_GRID(first, along, crew, rows * cols > 0 ? lines : 0, length, LINES, 1) {
+        real entries[LINES];
+        UNROLL
+        for (int l = 0; l < LINES; l++) {
+            const int line = min(first + l, lines - 1);
+            entries[l] = read(by_columns ? along : line, by_columns ? line : along);
+        }
+        UNROLL
+        for (int l = 0; l < LINES; l++)
+            if (first + l < lines)
+                write(by_columns ? along : first + l, by_columns ? first + l : along, entries[l]);
+    }
+    team_sync(crew);
+}
+
+OUTLINE void load_sheet(team crew, sheet into, const view &from, int64_t matrix) {
+    const int m = (int)from.x.rows, n = (int)from.x.cols;
+    const int64_t start = from.start(matrix);
+    const auto write = [&](int i, int j, real entry) {
+        row_of(into, i)[j] = i < m && j < n ? entry : 0;
+    };
+    const auto offset = [&](int i, int j) {
+        return start + min(i, m - 1) * from.x.row_stride + min(j, n - 1) * from.x.col_stride;
+    };
+    if (is_half(from.x.dtype))
+        copy_entries(
+            crew, padded(m), padded(n), from.x,
+            [&](int i, int j) { return load_element(from.x.data, from.x.dtype, offset(i, j)); },
+            write);
+    else
+        copy_entries(
+            crew, padded(m), padded(n), from.x,
+            [&](int i, int j) { return ((const real *)from.x.data)[offset(i, j)]; }, write);
+}
+
+OUTLINE void store_tile(team crew, tile from, const view &into, int64_t matrix, int first_row,
+                        int first_col) {
+    const operand x = into.x;
+    const int64_t start = into.start(matrix) + first_row * x.row_stride + first_col * x.col_stride;
+    const int64_t row_stride = x.row_stride, col_stride = x.col_stride;
+    copy_entries(
+        crew, x.data ? from.rows : 0, from.cols, x, [&](int i, int j) { return AT(from, i, j); },
+        [&](int i, int j, real entry) {
+            store_element(x.data, x.dtype, start + i * row_stride + j * col_stride, entry);
+        });
+}
+
+// There is no room for copies of the factors, so this finds the determinants after they are stored,
+// and stores their last columns again.
+INLINE void store_as_rotations(team crew, const svd_state &st, const large_params &p,
+                               int64_t matrix) {
+    const int n = st.v.cols;
+    const tile last_w = tile_part(st.w, 0, n - 1, n, 1), last_v = tile_part(st.v, 0, n - 1, n, 1);
+    const tile saved_w = tile_of(st.scratch, n, 1, n), saved_v = tile_of(st.scratch + n, n, 1, n);
+    tile_copy(crew, saved_w, last_w);
+    tile_copy(crew, saved_v, last_v);
+    const real of_w = orientation(crew, st.w), of_v = orientation(crew, st.v);
+    tile_copy(crew, last_w, saved_w);
+    tile_copy(crew, last_v, saved_v);
+    make_rotations(crew, &st, of_w, of_v);
+    store_tile(crew, last_w, p.v, matrix, 0, n - 1);
+    store_tile(crew, last_v, p.w, matrix, 0, n - 1);
+    store_tile(crew, tile_of(st.values + n - 1, 1, 1, 1), p.s, matrix, n - 1, 0);
+}
+
+OUTLINE void complete(team crew, svd_space space, completion missing) {
+    if (missing.found_cols > 0)
+        complete_basis(crew, &space, missing);
+}
+
+// From W in `hot` and U in cold[2], both by columns with an odd pitch, to the outputs. One copy of
+// this serves every kernel.
+OUTLINE void finish(const large_params &p, svd_space space, svd_outcome outcome, int64_t matrix) {
+    const team crew = whole_block();
+    const int m = space.m, n = space.n;
+    svd_state st;
+    st.w = tile_of(space.hot.data, n, n, n | 1);
+    st.v = tile_of(space.cold[2].data, m, n, m | 1);
+    st.values = vector_in(&space, SQUARES_OF_W);
+    st.scratch = vector_in(&space, PANELS);
+    st.outer_largest = p.outer_largest ? p.outer_largest + matrix : nullptr;
+    svd_task task = p.task;
+    task.is_signed = false;
+    complete(crew, space, find_large_values(crew, &st, &task, outcome));
+    const real status = finish_large(crew, &st, &task);
+    if (p.status && crew.rank == 0)
+        p.status[matrix] = (int32_t)status;
+    store_tile(crew, st.w, p.v, matrix, 0, 0);
+    store_tile(crew, tile_of(st.values, n, 1, n), p.s, matrix, 0, 0);
+    store_tile(crew, st.v, p.w, matrix, 0, 0);
+
+    const tile extra = tile_of(space.cold[1].data, m, (int)p.w.x.cols - n, m | 1);
+    if (extra.cols > 0) {
+        complete(crew, space, missing_extra_columns(&st, extra));
+        finish_extra_columns(crew, &st, &task, extra);
+        store_tile(crew, extra, p.w, matrix, 0, n);
+    }
+    if (p.task.is_signed && !st.input.not_finite)
+        store_as_rotations(crew, st, p, matrix);
+}
+
+// The output `w` may be the very memory of `a`.
+template <int SIDE>
+__global__ void __launch_bounds__(MOST_THREADS)
+    svd_large_kernel(const __grid_constant__ large_params p) {
+    for (int64_t matrix = blockIdx.x; matrix < p.a.batch.count; matrix += gridDim.x) {
+        const team crew = afresh(whole_block());
+        svd_space space = lay_out<SIDE>(p);
+        load_sheet(crew, space.cold[0], p.a, matrix);
+        const svd_outcome outcome =
+            decompose_sheet(crew, &space, p.task.max_sweeps, {nullptr, space.m | 1},
+                            {space.hot.data, space.n | 1}, vector_in(&space, SQUARES_OF_W));
+        finish(p, space, outcome, matrix);
+    }
+}
+
+constexpr size_class<void (*)(large_params)> CLASSES[] = {{0, 64, svd_large_kernel<64>},
+                                                          {0, 96, svd_large_kernel<96>},
+                                                          {0, 128, svd_large_kernel<128>},
+                                                          {0, 256, svd_large_kernel<256>}};
+
+int least_threads(int n) { return round_up(std::min(n + n / 4, MOST_THREADS), WARP); }
+
+struct kernel_choice {
+    void (*kernel)(large_params);
+    int shared_bytes;
+};
+
+kernel_choice choose_kernel(int m, int n) {
+    constexpr int STATIC_BYTES = 1 << 10, BYTES = sizeof(real);
+    const int room = most_shared_bytes() - STATIC_BYTES, side = side_for(n);
+    const int with_sheet = (vectors_size(m, side) + padded(m) * pitch_for(n, side, true)) * BYTES;
+    const int vectors = vectors_size(m, round_up(n, WARP)) * BYTES;
+    if (side < ANY_SIZE && with_sheet <= room)
+        return {find_class(CLASSES, 0, n, false)->kernel, with_sheet};
+    return {svd_large_kernel<ANY_SIZE>, vectors <= room ? vectors : 0};
+}
+
+} // namespace
+
+// Slots enough for the largest GPU, and room to align them. A larger batch never needs more for
+// each matrix.
+int64_t svd_large_workspace(int64_t m, int64_t n, int64_t count, int64_t spare) {
+    constexpr int64_t FIXED_REALS = (768 << 20) / sizeof(real),
+                      THREADS_AT_ONCE = 192 * MOST_THREADS;
+    if (count == 0)
+        return 0;
+    const int64_t slot = slot_size((int)m, (int)n), slots = THREADS_AT_ONCE / least_threads((int)n);
+    return std::min(
+        {slot + VECTOR, divide_up(slots * slot + VECTOR, count), FIXED_REALS / count + spare});
+}
+
+cudaError_t svd_large(const svd_job &job, real *memory, int64_t spare, cudaStream_t stream) {
+    const int m = (int)job.a.rows, n = (int)job.a.cols;
+    const kernel_choice chosen = choose_kernel(m, n);
+    int claimed = 0, device = 0, processors = 0, blocks_each = 0;
+    cudaError_t error = claim_shared_memory(chosen.kernel, &claimed);
+    if (error == cudaSuccess)
+        error = cudaGetDevice(&device);
+    if (error == cudaSuccess)
+        error = cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, device);
+    if (error == cudaSuccess)
+        error = cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+            &blocks_each, chosen.kernel, least_threads(n), chosen.shared_bytes);
+    if (error != cudaSuccess)
+        return error;
+
+    // A multiprocessor has registers for MOST_THREADS. Its blocks share them out.
+    const int64_t count = job.batch.count;
+    const int64_t slots = std::min(
+        count, (svd_large_workspace(m, n, count, spare) * count - VECTOR) / slot_size(m, n));
+    blocks_each = (int)std::clamp<int64_t>(blocks_each, 1, divide_up(slots, processors));
+    const int threads =
+        std::min(round_down(MOST_THREADS / blocks_each, WARP), round_up(4 * n, WARP));
+
+    const uintptr_t aligned = ((uintptr_t)memory + sizeof(int4) - 1) / sizeof(int4) * sizeof(int4);
+    large_params p = {0,
+                      job.task,
+                      view_of(job.a, job.batch),
+                      view_of(job.w, job.batch),
+                      view_of(job.s, job.batch),
+                      view_of(job.v, job.batch),
+                      (const real *)job.outer_largest,
+                      job.status,
+                      (real *)aligned,
+                      chosen.shared_bytes > 0};
+    return launch(chosen.kernel, p, std::min<int64_t>(slots, processors * blocks_each), threads,
+                  chosen.shared_bytes, stream);
+}
+
+} // namespace PRECISION

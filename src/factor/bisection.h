@@ -1,0 +1,287 @@
+/* The eigenvectors of a tridiagonal matrix with positive eigenvalues, each by itself: bisection
+ * and Newton's method for the value, and a twisted factorisation for the vector (Dhillon and
+ * Parlett). Nothing makes the vectors orthogonal but their accuracy, so this gives up on a matrix
+ * whose values are too close. */
+#ifndef BSVD_FACTOR_BISECTION_H
+#define BSVD_FACTOR_BISECTION_H
+
+#include "core/rotation.h"
+#include "factor/tridiagonal.h"
+
+typedef struct bisection_work {
+    tridiagonal t;
+    real least; /* no eigenvalue is expected below this */
+    sheet z;    /* the vectors, as columns, largest value first; the identity past t.n */
+    int size;   /* of Z, which is at least t.n */
+
+    /* Scratch. */
+    sheet rows;
+} bisection_work;
+
+/* The rows of that scratch: the squares of e, one place on; the radii of Gershgorin's discs; and
+ * for each vector its value, its error, and what scales its length to 1. */
+enum { SQUARES_OF_E, RADII, VALUES, ERRORS, SCALES };
+
+INLINE real *scratch_row(const bisection_work *w, int name) { return row_of(w->rows, name); }
+
+/* Each step waits for the last, so the CPU takes several lanes side by side. */
+enum { VALUES_AT_ONCE = BY_PLATFORM(4, 1) };
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares c */
+#define FOR_VALUES(c) UNROLL_FULLY for (int c = 0; (c) < VALUES_AT_ONCE; (c)++)
+
+/* A vector that has decayed to this is zero from there on. Subnormal numbers are slow on a CPU. */
+#define LEAST_COMPONENT BY_PRECISION(0x1p-56F, 0x1p-500)
+
+/* The next pivot of the LDL' factorisation of T - x I, given the inverse of the last. The nudge
+ * vanishes in the rounding of any pivot but zero. */
+INLINE lane next_pivot(real diagonal, real square, lane x, lane inverse) {
+    const lane nudge = x * lane_set((real)0.7 * REAL_EPS * REAL_EPS);
+    return lane_fma(-lane_set(square), inverse, lane_set(diagonal) - x) + nudge;
+}
+
+/* Raises each `low` by `step`, in its bits, if the value of that place is still above. The leading
+ * minors of T - x I change sign once for each value below x. Each is scaled by about the size of
+ * its last row, and every few rows by its own. */
+INLINE void bisect(const bisection_work *w, lane *low, const int *places, real_bits step) {
+    enum { ROWS = 8 };
+    const lane unit = lane_set(1 / REAL_EPS); /* its last bit counts ones */
+    lane trial[VALUES_AT_ONCE], minor[VALUES_AT_ONCE], before[VALUES_AT_ONCE];
+    lane_bits below[VALUES_AT_ONCE];
+    FOR_VALUES(c) {
+        trial[c] = lane_of(bits_of(low[c]) + step);
+        minor[c] = lane_one();
+        before[c] = lane_zero();
+        below[c] = bits_of(unit);
+    }
+    ROLLED
+    for (int first = 0; first < w->t.n; first += ROWS) {
+        lane diagonal[ROWS], squares[ROWS], radii[ROWS];
+        spread_run(diagonal, w->t.d + first, ROWS);
+        spread_run(squares, scratch_row(w, SQUARES_OF_E) + first, ROWS);
+        spread_run(radii, scratch_row(w, RADII) + first, ROWS);
+        UNROLL_FULLY
+        for (int i = 0; i < ROWS; i++) {
+            FOR_VALUES(c) {
+                const lane shifted = diagonal[i] - trial[c];
+                const lane scale = rough_reciprocal(bits_of(lane_abs(shifted) + radii[i]));
+                const lane next = lane_fma(shifted, minor[c], -(squares[i] * before[c]));
+                below[c] = below[c] + ((bits_of(next) ^ bits_of(minor[c])) >> (BSVD_REAL_BITS - 1));
+                before[c] = minor[c] * scale;
+                minor[c] = next * scale;
+            }
+        }
+        FOR_VALUES(c) {
+            const lane scale =
+                rough_reciprocal(bits_of(lane_abs(minor[c]) + lane_set(LEAST_COMPONENT)));
+            minor[c] = minor[c] * scale;
+            before[c] = before[c] * scale;
+        }
+    }
+    FOR_VALUES(c) {
+        const lane above = lane_set((real)w->t.n) - (lane_of(below[c]) - unit);
+        low[c] = lane_select(lane_less(lane_places(places[c]), above), trial[c], low[c]);
+    }
+}
+
+/* One step of Newton's method on the determinant, unless it is longer than `most` times x. */
+INLINE void improve_values(const bisection_work *w, lane *x, real most) {
+    lane inverse[VALUES_AT_ONCE], ratio[VALUES_AT_ONCE], sum[VALUES_AT_ONCE];
+    FOR_VALUES(c) { inverse[c] = ratio[c] = sum[c] = lane_zero(); }
+    OVERLAPPED
+    for (int i = 0; i < w->t.n; i++) {
+        FOR_VALUES(c) {
+            /* `ratio` is the pivot's derivative over the pivot, times -x. */
+            const lane slope =
+                lane_fma(lane_set(scratch_row(w, SQUARES_OF_E)[i]) * inverse[c], ratio[c], x[c]);
+            inverse[c] = reciprocal(
+                next_pivot(w->t.d[i], scratch_row(w, SQUARES_OF_E)[i], x[c], inverse[c]));
+            ratio[c] = slope * inverse[c];
+            sum[c] = sum[c] + ratio[c];
+        }
+    }
+    FOR_VALUES(c) {
+        const mask is_short = lane_less(lane_set(1 / most), lane_abs(sum[c]));
+        x[c] = x[c] + x[c] / lane_select(is_short, sum[c], lane_set(REAL_INF));
+    }
+}
+
+/* Bisection goes by the bits of a real, so it finds the exponent first. It stops once the values
+ * of a random matrix are well apart. */
+INLINE void find_eigenvalues(const bisection_work *w, lane *x, const int *places) {
+    enum { FRACTION_BITS = BY_PRECISION(FLT_MANT_DIG, DBL_MANT_DIG) - 1 };
+    int digits = 11, binades = 1;
+    while (1 << (digits - 11) < w->t.n)
+        digits++;
+    real bottom = EIGENVALUE_TOP / 2, factor = (real)0.5;
+    for (; bottom > w->least && binades < BY_PRECISION(128, 1024); binades *= 2) {
+        bottom = bottom * factor;
+        factor = factor * factor;
+    }
+    FOR_VALUES(c) { x[c] = lane_set(bottom); }
+    const real_bits last = (real_bits)1 << (FRACTION_BITS - digits);
+    ROLLED
+    for (real_bits step = (real_bits)binades << (FRACTION_BITS - 1); step >= last; step /= 2)
+        bisect(w, x, places, step);
+    FOR_VALUES(c) { x[c] = lane_of(bits_of(x[c]) + last / 2); }
+    ROLLED
+    for (int round = 0; round < BY_PRECISION(1, 3); round++)
+        improve_values(w, x, (real)4 / (real)(1 << digits));
+}
+
+/* Two of a member's lanes may be the same, so a pass reads a whole row before it writes. */
+INLINE void read_row(const bisection_work *w, int i, const int *places, lane *row) {
+    FOR_VALUES(c) {
+        row[c] = lane_load(row_of(w->z, lesser(greater(i, 0), w->t.n - 1)) + places[c]);
+    }
+}
+
+/* Leaves the inverse pivots from the first row down in Z, and finds the row where that
+ * factorisation best meets the one from the last row up. The vector is largest there. */
+INLINE void find_twists(const bisection_work *w, const lane *x, const int *places, lane *twist,
+                        lane *least) {
+    lane inverse[VALUES_AT_ONCE], above[VALUES_AT_ONCE];
+    FOR_VALUES(c) { inverse[c] = lane_zero(); }
+    OVERLAPPED
+    for (int i = 0; i < w->t.n; i++) {
+        FOR_VALUES(c) {
+            inverse[c] = reciprocal(
+                next_pivot(w->t.d[i], scratch_row(w, SQUARES_OF_E)[i], x[c], inverse[c]));
+            lane_store(row_of(w->z, i) + places[c], inverse[c]);
+        }
+    }
+    FOR_VALUES(c) {
+        inverse[c] = twist[c] = lane_zero();
+        least[c] = lane_set(REAL_INF);
+    }
+    OVERLAPPED
+    for (int i = w->t.n - 1; i >= 0; i--) {
+        read_row(w, i - 1, places, above);
+        FOR_VALUES(c) {
+            const lane pivot = next_pivot(w->t.d[i], w->t.e[i] * w->t.e[i], x[c], inverse[c]);
+            const lane residual =
+                lane_abs(lane_fma(-lane_set(scratch_row(w, SQUARES_OF_E)[i]), above[c], pivot));
+            const mask is_less = lane_less(residual, least[c]);
+            inverse[c] = reciprocal(pivot);
+            least[c] = lane_select(is_less, residual, least[c]);
+            twist[c] = lane_select(is_less, lane_set((real)i), twist[c]);
+        }
+    }
+}
+
+/* A small entry beside a larger one may be only a node. */
+INLINE lane unless_negligible(lane x, lane neighbour) {
+    const lane size = lane_max(lane_abs(x), lane_abs(neighbour));
+    return lane_keep(mask_not(lane_less(size, lane_set(LEAST_COMPONENT))), x);
+}
+
+/* A vector is 1 at its twist, and each other entry a multiple of its neighbour on that side. This
+ * finds the entries above the twist, and the multiples below it. */
+INLINE void spread_upwards(const bisection_work *w, const lane *x, const int *places,
+                           const lane *twist) {
+    lane inverse[VALUES_AT_ONCE], entry[VALUES_AT_ONCE], own[VALUES_AT_ONCE], next[VALUES_AT_ONCE];
+    FOR_VALUES(c) { inverse[c] = entry[c] = lane_zero(); }
+    read_row(w, w->t.n - 1, places, own);
+    for (int i = w->t.n - 1; i >= 0; i--) {
+        const lane row = lane_set((real)i), before = lane_set(w->t.e[greater(i - 1, 0)]);
+        read_row(w, i - 1, places, next);
+        FOR_VALUES(c) {
+            inverse[c] = reciprocal(next_pivot(w->t.d[i], w->t.e[i] * w->t.e[i], x[c], inverse[c]));
+            const lane above =
+                unless_negligible(-lane_set(w->t.e[i]) * own[c] * entry[c], entry[c]);
+            entry[c] = lane_select(lane_less(row, twist[c]), above, lane_one());
+            lane_store(row_of(w->z, i) + places[c],
+                       lane_select(lane_less(twist[c], row), -before * inverse[c], entry[c]));
+            own[c] = next[c];
+        }
+    }
+}
+
+/* A vector's error times the gap to the next value is at most its residual and the rounding of
+ * that. `errors` gets their sum. */
+INLINE void spread_downwards(const bisection_work *w, const int *places, const lane *twist,
+                             const lane *residual) {
+    lane entry[VALUES_AT_ONCE], square[VALUES_AT_ONCE], reach[VALUES_AT_ONCE];
+    FOR_VALUES(c) { entry[c] = square[c] = reach[c] = lane_zero(); }
+    for (int first = 0; first < w->t.n; first += RUN) {
+        lane rows[RUN][VALUES_AT_ONCE];
+        UNROLL_FULLY
+        for (int r = 0; r < RUN; r++)
+            read_row(w, first + r, places, rows[r]);
+        UNROLL_FULLY
+        for (int r = 0, i = first; r < RUN; r++, i++) {
+            if (i >= w->t.n)
+                break;
+            FOR_VALUES(c) {
+                const lane neighbour =
+                    lane_select(lane_less(twist[c], lane_set((real)i)), entry[c], lane_one());
+                entry[c] = unless_negligible(rows[r][c] * neighbour, neighbour);
+                lane_store(row_of(w->z, i) + places[c], entry[c]);
+                square[c] = lane_fma(entry[c], entry[c], square[c]);
+                reach[c] = lane_fma(lane_set(w->t.d[i]) * entry[c], entry[c], reach[c]);
+            }
+        }
+    }
+    FOR_VALUES(c) {
+        const lane scale = lane_one() / lane_sqrt(square[c]);
+        const lane rounding = lane_set(REAL_EPS) * lane_abs(reach[c]) * scale;
+        lane_store(scratch_row(w, SCALES) + places[c], scale);
+        lane_store(scratch_row(w, ERRORS) + places[c], (residual[c] + rounding) * scale);
+    }
+}
+
+INLINE bool are_accurate(team crew, const bisection_work *w) {
+    bool is_poor = false;
+    FOR_SHARE(j, crew, w->t.n) {
+        const real least_gap = 16 * scratch_row(w, ERRORS)[j], own = scratch_row(w, VALUES)[j];
+        is_poor = is_poor || !(scratch_row(w, SCALES)[j] > 0) ||
+                  (j > 0 && !(scratch_row(w, VALUES)[j - 1] - own > least_gap)) ||
+                  (j + 1 < w->t.n && !(own - scratch_row(w, VALUES)[j + 1] > least_gap));
+    }
+    return !holds_anywhere(crew, mask_of(is_poor));
+}
+
+/* Returns whether it has found them. */
+STAGE bool vectors_by_bisection(team crew, const bisection_work *w) {
+    enum { SPAN = LANE_WIDTH * VALUES_AT_ONCE };
+    crew = afresh(crew);
+    const int n = w->t.n, width = padded(w->size);
+    FOR_SHARE(i, crew, padded(n)) {
+        const real before = i > 0 && i < n ? w->t.e[i - 1] : 0, after = i < n ? w->t.e[i] : 0;
+        scratch_row(w, SQUARES_OF_E)[i] = before * before;
+        scratch_row(w, RADII)[i] =
+            (before < 0 ? -before : before) + (after < 0 ? -after : after) + LEAST_SQUARE;
+        if (i >= n)
+            w->t.d[i] = 2 * EIGENVALUE_TOP; /* a row of padding changes no sign */
+    }
+    team_sync(crew);
+    ROLLED
+    for (int j = crew.rank * SPAN; j < n; j += crew.size * SPAN) {
+        int places[VALUES_AT_ONCE];
+        lane x[VALUES_AT_ONCE], twist[VALUES_AT_ONCE], residual[VALUES_AT_ONCE];
+        FOR_VALUES(c) { places[c] = lesser(j + c * LANE_WIDTH, round_down(n - 1, LANE_WIDTH)); }
+        find_eigenvalues(w, x, places);
+        FOR_VALUES(c) { lane_store(scratch_row(w, VALUES) + places[c], x[c]); }
+        find_twists(w, x, places, twist, residual);
+        spread_upwards(w, x, places, twist);
+        spread_downwards(w, places, twist, residual);
+    }
+    team_sync(crew);
+    if (!are_accurate(crew, w))
+        return false;
+    FOR_GRID(i, j, crew, width, width, 1, STEP) {
+        lane entries[STEP_LANES], scales[STEP_LANES];
+        load_run(entries, row_of(w->z, i) + j, STEP_LANES);
+        load_run(scales, scratch_row(w, SCALES) + j, STEP_LANES);
+        UNROLL_FULLY
+        for (int c = 0; c < STEP_LANES; c++) {
+            const lane one = lane_keep(is_at(j + c, i < w->size ? i : -1), lane_one());
+            entries[c] = lane_select(is_before(j + c, i < n ? n : 0), entries[c] * scales[c], one);
+        }
+        store_run(row_of(w->z, i) + j, entries, STEP_LANES);
+    }
+    team_sync(crew);
+    return true;
+}
+
+#endif

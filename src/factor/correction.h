@@ -1,0 +1,234 @@
+/* One Jacobi sweep of small angles, all at once, as matrix products (after Ogita and Aishima). It
+ * makes the columns of U orthonormal and those of W orthogonal, and keeps U W' as it would be for
+ * an orthonormal U.
+ *
+ * With S = W'W, N = I - U'U and l_j = S_jj / (U'U)_jj, both become X + X E. For l_i > l_j:
+ *
+ *     E_ij = (S_ij + l_j N_ij) / (l_j - l_i),   E_ji = N_ij - E_ij
+ *
+ * A pair whose angle is too large for that is only made orthogonal in U, and marked for a proper
+ * rotation. */
+#ifndef BSVD_FACTOR_CORRECTION_H
+#define BSVD_FACTOR_CORRECTION_H
+
+#include "core/rotation.h"
+#include "factor/column_sums.h"
+#include "factor/product.h"
+
+/* U and W, and the sheet that is free. Each has room for U. */
+typedef struct factor_sheets {
+    sheet u, w, free;
+} factor_sheets;
+
+/* The free sheet has become the new W, or the new U. */
+INLINE void replace_factor(factor_sheets *f, bool is_u) {
+    const factor_sheets of_w = {f->u, f->free, f->w}, of_u = {f->free, f->w, f->u};
+    *f = is_u ? of_u : of_w;
+}
+
+typedef struct correction_work {
+    int m, n;      /* U is m x n, and W is n x n */
+    real floor;    /* a column of W whose square is no larger counts as zero */
+    real *marks;   /* for each column, the largest cosine of its marked pairs, or 0 */
+    real *squares; /* the l_j, or 0 */
+
+    /* Scratch. */
+    sheet e, partials;
+    real *inverses, *lengths;
+} correction_work;
+
+typedef struct correction_rule {
+    bool rotates; /* if not, this only makes U orthonormal */
+    real most_angle;
+    real free_angle; /* up to this, a pair is rotated even if its cosine is only rounding error */
+    real tolerance;  /* above this cosine, a pair that is not rotated is marked */
+} correction_rule;
+
+typedef struct verdict {
+    bool is_rough; /* the step has left errors of the second order above rounding */
+    bool is_skew;  /* the pairs that it did not rotate add up to more than rounding */
+} verdict;
+
+/* Column i and a lane of columns. */
+typedef struct pair_state {
+    lane shorter, longer; /* their l */
+    lane n;               /* N_ij, or 0 on the diagonal */
+    lane skew, cosine;    /* S_ij + l_j N_ij, and that over the lengths */
+    mask turns;           /* whether the angle is small enough */
+} pair_state;
+
+INLINE pair_state pair_at(const correction_work *w, correction_rule rule, int i, int j, lane s,
+                          lane dot) {
+    const lane other = lane_set(w->squares[i]), own = lane_load(w->squares + j);
+    const mask is_pair = mask_not(is_at(j, i));
+    pair_state pair;
+    pair.shorter = lane_min(own, other);
+    pair.longer = lane_max(own, other);
+    pair.n = lane_keep(is_pair, -dot);
+    pair.skew = lane_keep(is_pair, lane_fma(pair.shorter, pair.n, s));
+    pair.cosine = lane_abs(pair.skew) *
+                  (lane_set(rule.rotates ? w->inverses[i] : 0) * lane_load(w->inverses + j));
+
+    /* The next step misjudges a cosine by about the angle's fourth power, and among close values
+     * the two could feed each other. So the angle stays below a quarter of the cosine's fourth
+     * root, which comes from its bits. */
+    const lane root =
+        lane_of((bits_of(pair.cosine) >> 2) +
+                ((bits_of(lane_one()) >> 2) + (bits_of(lane_set((real)0.0625)) >> 1)));
+    const lane most =
+        lane_select(lane_less(lane_set(2 * REAL_EPS), pair.cosine),
+                    lane_min(root, lane_set(rule.most_angle)), lane_set(rule.free_angle));
+    pair.turns = lane_less(lane_zero(), pair.cosine) &
+                 lane_less(lane_abs(pair.skew), most * (pair.longer - pair.shorter));
+    return pair;
+}
+
+/* A GPU reads a few rows before it writes any. */
+enum { ROWS_AT_ONCE = BY_PLATFORM(1, 4) };
+
+/* Marks the columns of the pairs that do not turn. It also marks one with a large cosine to a
+ * longer one: taking such columns out of each other, all at once, could make them nearly parallel.
+ * Returns whether the cosines of the pairs that will not turn add up to more than rounding. */
+INLINE bool mark_columns(team crew, const correction_work *w, sheet gram, correction_rule rule) {
+    mask is_skew = mask_none();
+    FOR_LANES(j, crew, 0, padded(w->n)) {
+        lane worst = lane_zero(), sum = lane_zero();
+        OVERLAPPED
+        for (int i = 0; i < w->n; i++) {
+            const pair_state pair = pair_at(w, rule, i, j, lane_load(row_of(w->e, i) + j),
+                                            lane_load(row_of(gram, i) + j));
+            const lane left = lane_keep(mask_not(pair.turns), pair.cosine);
+            const mask is_unclean = lane_less(lane_load(w->squares + j), pair.longer) &
+                                    lane_less(lane_set((real)0.5 / (real)w->n), pair.cosine);
+            worst = lane_max(worst, lane_select(is_unclean, pair.cosine, left));
+            sum = lane_fma(left, left, sum);
+        }
+        lane_store(w->marks + j, lane_keep(lane_less(lane_set(rule.tolerance), worst), worst));
+        is_skew = is_skew | lane_less(lane_set(9 * REAL_EPS * REAL_EPS), sum);
+    }
+    return holds_anywhere(crew, is_skew);
+}
+
+/* What is known of one column of E. The size of an entry counts the cosine too. */
+typedef struct column_tally {
+    lane second_order;  /* of the column's squared length */
+    lane largest, rest; /* the largest size, and the sum of the other squares */
+} column_tally;
+
+/* The entries of E in row i and the lane at j. Two marked columns do not turn even by a small
+ * angle. Among close values, its second-order error in U would undo what is done for them next. */
+INLINE lane correction_entry(const correction_work *w, int i, int j, pair_state pair,
+                             column_tally *tally) {
+    const mask turns =
+        pair.turns &
+        lane_equal(lane_min(lane_set(w->marks[i]), lane_load(w->marks + j)), lane_zero());
+    const lane divisor = lane_select(turns, pair.shorter - pair.longer,
+                                     lane_max(pair.longer + pair.shorter, lane_set(REAL_MIN)));
+    const lane into_shorter =
+        lane_select(turns, pair.skew, pair.shorter * pair.n) * reciprocal(divisor);
+    const lane into_longer = pair.n - into_shorter, own = lane_load(w->squares + j);
+    const mask is_shorter =
+        lane_less(own, pair.longer) | (lane_equal(own, pair.shorter) & mask_not(is_before(j, i)));
+    const lane entry = lane_select(is_shorter, into_shorter, into_longer);
+
+    const lane size = lane_max(lane_max(lane_abs(into_shorter), lane_abs(into_longer)),
+                               lane_keep(turns, pair.cosine));
+    const lane less = lane_min(size, tally->largest);
+    tally->largest = lane_max(size, tally->largest);
+    tally->rest = lane_fma(less, less, tally->rest);
+    tally->second_order =
+        lane_fma(entry, lane_fma(entry, lane_set((real)0.5), -pair.n), tally->second_order);
+    return entry;
+}
+
+/* Turns S into E. What the step leaves is of the second order: products of two entries of a column,
+ * and the cube of one. Returns whether that is above the rounding of a column's n rotations. */
+INLINE bool find_entries(team crew, const correction_work *w, sheet gram, correction_rule rule) {
+    mask is_rough = mask_none();
+    FOR_LANES(j, crew, 0, w->n) {
+        column_tally tally = {lane_zero(), lane_zero(), lane_zero()};
+        ROLLED
+        for (int first = 0; first < w->n; first += ROWS_AT_ONCE) {
+            lane entries[ROWS_AT_ONCE];
+            prefetch(row_of(gram, lesser(first + 2 * ROWS_AT_ONCE + j % ROWS_AT_ONCE, w->n - 1)) +
+                     j);
+            prefetch(row_of(w->e, lesser(first + 2 * ROWS_AT_ONCE + j % ROWS_AT_ONCE, w->n - 1)) +
+                     j);
+            UNROLL_FULLY
+            for (int r = 0, i = first; r < ROWS_AT_ONCE; r++, i++) {
+                const pair_state pair = pair_at(w, rule, i, j, lane_load(row_of(w->e, i) + j),
+                                                lane_load(row_of(gram, i) + j));
+                entries[r] = correction_entry(w, i, j, pair, &tally);
+            }
+            UNROLL_FULLY
+            for (int r = 0; r < ROWS_AT_ONCE; r++)
+                lane_store(row_of(w->e, first + r) + j, entries[r]);
+        }
+        const lane shortfall =
+            lane_keep(is_before(j, w->n), lane_one() - lane_load(w->lengths + j));
+        lane_scatter(row_of(w->e, j) + j, w->e.pitch + 1,
+                     lane_fma(shortfall, lane_set((real)0.5), -tally.second_order));
+        const lane rest = lane_fma(shortfall, shortfall, tally.rest), largest = tally.largest;
+        const lane error = lane_fma(largest, lane_fma(largest, largest, lane_sqrt(rest)), rest);
+        is_rough = is_rough | mask_not(lane_less(error * error,
+                                                 lane_set(REAL_EPS * REAL_EPS / 8 * (real)w->n)));
+    }
+    return holds_anywhere(crew, is_rough);
+}
+
+/* From S in `e`, U'U in `gram`, and its diagonal in `lengths`. */
+STAGE verdict find_correction(team crew, const correction_work *w, sheet gram,
+                              correction_rule rule) {
+    crew = afresh(crew);
+    FOR_SHARE(j, crew, padded(w->n)) {
+        const real square = j < w->n ? row_of(w->e, (int)j)[j] / w->lengths[j] : 0;
+        w->squares[j] = square > w->floor ? square : 0;
+        w->inverses[j] = square > w->floor ? 1 / lane_first(lane_sqrt(lane_set(square))) : 0;
+    }
+    team_sync(crew);
+    verdict found;
+    found.is_skew = mark_columns(crew, w, gram, rule);
+    found.is_rough = find_entries(crew, w, gram, rule);
+    return found;
+}
+
+/* Among equal values no rotation gets the cosines much below an eps. This E removes them from W
+ * alone, which moves U W' by as little. */
+STAGE void find_polish(team crew, const correction_work *w) {
+    crew = afresh(crew);
+    FOR_GRID(i, j, crew, w->n, padded(w->n), 1, LANE_WIDTH) {
+        const lane other = lane_set(w->squares[i]), own = lane_load(w->squares + j);
+        const mask counts = mask_not(is_at(j, i)) & lane_less(lane_zero(), lane_min(own, other));
+        real *entry = row_of(w->e, i) + j;
+        lane_store(entry, lane_keep(counts, -lane_load(entry) * reciprocal(own + other)));
+    }
+    team_sync(crew);
+}
+
+/* One correction, or with no rule the polish. That takes the squares of the last correction. */
+STAGE verdict correct(team crew, const correction_work *w, factor_sheets *f,
+                      const correction_rule *rule) {
+    crew = afresh(crew);
+    const int width = padded(w->n), sides = rule ? 2 : 1;
+    verdict found = {false, false};
+    gram_matrix(crew, w->e, f->w, w->n, width, false, 1);
+    if (rule) {
+        gram_matrix(crew, f->free, f->u, w->m, width, false, 1);
+        measure_sheet(crew, w->lengths, w->partials, f->u, PRECISE_SQUARES, 0, w->m, width);
+        found = find_correction(crew, w, f->free, *rule);
+    } else {
+        find_polish(crew, w);
+    }
+    ROLLED
+    for (int side = 0; side < sides; side++) {
+        const sheet old = side ? f->u : f->w;
+        multiply(crew,
+                 product_of(f->free, old, false, w->e, side ? padded(w->m) : width, width, w->n),
+                 C_IS_A_PLUS_AB);
+        team_sync(crew);
+        replace_factor(f, side);
+    }
+    return found;
+}
+
+#endif

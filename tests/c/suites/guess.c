@@ -1,0 +1,82 @@
+/* The SVD of more than 32 columns starts from a guess. Input that defeats the guess costs no
+ * accuracy, and changes no bit between back ends. */
+#include "suites.h"
+
+/* Each kind of step, with and without padding. */
+static const shape shapes[] = {{33, 33},  {64, 48},   {64, 64},   {65, 65},
+                               {150, 81}, {128, 128}, {200, 200}, {300, 260}};
+
+START_TEST(hard_structures) {
+    const shape size = shapes[_i];
+    describe("%dx%d", size.rows, size.cols);
+    const problem p = solve(svd_of(hard_to_guess(size)));
+    expect_valid_svd(p);
+    expect_status(p, 0);
+    if (!on_portable())
+        expect_repeats(p, (setup){.context = &baseline});
+    if (!in_float32())
+        return;
+    const problem blocks = problem_cycled(p, GRADED_BLOCKS, 1);
+    expect_each_value(blocks, solve(svd_of(converted(blocks.a, BSVD_FLOAT64))).s, 50 * eps());
+}
+END_TEST
+
+/* The first correction finishes most random matrices. Whatever is stopped early still has an
+ * orthonormal U, and U S Vh = A. */
+START_TEST(one_sweep) {
+    const shape size = shapes[_i];
+    describe("%dx%d", size.rows, size.cols);
+    problem easy = svd_of(well_separated(2, size, 373)), hard = svd_of(hard_to_guess(size));
+    easy.options.max_sweeps = hard.options.max_sweeps = 1;
+    expect_status(solve(easy), 0);
+    hard = solve(hard);
+    require(status_of(hard, STEEP_STEPS) == BSVD_STATUS_NOT_CONVERGED, "the status is %d",
+            status_of(hard, STEEP_STEPS));
+    const matrices ones = cycled(identity(1, size.cols, size.cols), 0, hard.a.count);
+    expect_near("U'U", product(transposed(hard.u), hard.u), ones, 8 * eps());
+    expect_near("U S Vh", product(scaled_columns(hard.u, hard.s), hard.vh), hard.a,
+                16 * eps() * size.cols);
+}
+END_TEST
+
+/* A faint coupling, a second guess beside far longer columns, and blocks with graded rows. */
+START_TEST(extreme_couplings) {
+    const int n = _i ? 80 : 40, count = 12;
+    const matrices a = gaussian(count, n, n, 375), heavy = copied(a),
+                   blocks = gaussian(100, n, n, 376);
+    const matrices scales = gaussian(blocks.count, n, 1, 377);
+    FOR_ENTRIES(a, index, i, j) {
+        const int faint = in_float32() ? -75 - 3 * (int)index : -640 - 30 * (int)index;
+        if (i == 0 || j == 0)
+            set(a, index, i, j, i == j ? 20 : i == 0 ? ldexp(1, faint) : 0);
+        if (i <= index)
+            set(heavy, index, i, j, ldexp(get(heavy, index, i, j), in_float32() ? 80 : 660));
+    }
+    expect_valid_svd(solve(svd_of(a)));
+    expect_valid_svd(solve(svd_of(heavy)));
+    if (!in_float32())
+        return;
+    FOR_ENTRIES(blocks, index, i, j) {
+        const double entry = (i == j) + (i / 3 == j / 3 ? get(blocks, index, i, j) / 10 : 0);
+        set(blocks, index, i, j, entry * exp2(12 * get(scales, index, i, 0)));
+    }
+    expect_each_value(solve(svd_of(blocks)), solve(svd_of(converted(blocks, BSVD_FLOAT64))).s,
+                      50 * eps());
+}
+END_TEST
+
+/* On a GPU a block takes one matrix after another, in the same memory. */
+START_TEST(more_matrices_than_blocks) {
+    const shape size = _i ? (shape){97, 97} : (shape){35, 33};
+    const problem p = solve_on_baseline(svd_of(assorted(13, size, 374)));
+    expect_repeats(problem_cycled(p, 0, _i ? 1000 : 3500), (setup){0});
+}
+END_TEST
+
+void guess_tests(TCase *tests) {
+    tcase_add_loop_test(tests, hard_structures, 0, on_gpu() ? LENGTH(shapes) : 6);
+    tcase_add_loop_test(tests, one_sweep, 0, 5);
+    tcase_add_loop_test(tests, extreme_couplings, 0, 2);
+    if (on_gpu())
+        tcase_add_loop_test(tests, more_matrices_than_blocks, 0, 2);
+}
