@@ -68,7 +68,10 @@ def test_a_bad_matrix_hurts_only_itself(kind, dtype):
 
 @pytest.mark.parametrize("shape", [(8, 8), (50, 8), (40, 40)], ids=str)
 def test_max_sweeps(kind, dtype, shape):
-    a = to(kind, np.stack([gaussian(*shape), np.eye(*shape)]).astype(dtype))
+    # Two columns that are nearly equal, since one sweep finishes a large Gaussian matrix.
+    slow = gaussian(*shape).copy()
+    slow[:, -1] = slow[:, 0] + 2.0**-16 * slow[:, -1]
+    a = to(kind, np.stack([slow, np.eye(*shape)]).astype(dtype))
     factors, info = bsvd.svd(a, max_sweeps=1, return_info=True)
     assert_same_bits(info, np.int32([bsvd.Status.NOT_CONVERGED, 0]))
     assert_same_bits(bsvd.svdvals(a, max_sweeps=np.int64(1), return_info=True), (factors.S, info))
