@@ -20,6 +20,7 @@ struct large_params {
     int32_t *status;
     real *slots;
     bool vectors_are_shared;
+    int64_t first, end; // the matrices of this launch
 };
 
 // A kernel for up to `side` columns has the vectors and the hot sheet in shared memory. The one for
@@ -179,7 +180,7 @@ OUTLINE void finish(const large_params &p, svd_space space, svd_outcome outcome,
 template <int SIDE>
 __global__ void __launch_bounds__(MOST_THREADS)
     svd_large_kernel(const __grid_constant__ large_params p) {
-    for (int64_t matrix = blockIdx.x; matrix < p.a.batch.count; matrix += gridDim.x) {
+    for (int64_t matrix = p.first + blockIdx.x; matrix < p.end; matrix += gridDim.x) {
         const team crew = afresh(whole_block());
         svd_space space = lay_out<SIDE>(p);
         load_sheet(crew, space.cold[0], p.a, matrix);
@@ -249,7 +250,7 @@ cudaError_t svd_large(const svd_job &job, real *memory, int64_t spare, cudaStrea
     const int threads =
         std::min(round_down(MOST_THREADS / blocks_each, WARP), round_up(4 * n, WARP));
 
-    const uintptr_t aligned = ((uintptr_t)memory + sizeof(int4) - 1) / sizeof(int4) * sizeof(int4);
+    real *aligned = memory + -(uintptr_t)memory % sizeof(int4) / sizeof(real);
     large_params p = {0,
                       job.task,
                       view_of(job.a, job.batch),
@@ -258,10 +259,22 @@ cudaError_t svd_large(const svd_job &job, real *memory, int64_t spare, cudaStrea
                       view_of(job.v, job.batch),
                       (const real *)job.outer_largest,
                       job.status,
-                      (real *)aligned,
-                      chosen.shared_bytes > 0};
-    return launch(chosen.kernel, p, std::min<int64_t>(slots, processors * blocks_each), threads,
-                  chosen.shared_bytes, stream);
+                      aligned,
+                      chosen.shared_bytes > 0,
+                      0,
+                      0};
+
+    // Blocks that start together share what the instruction cache holds, and then drift apart. With
+    // many on a multiprocessor, fresh launches make a long batch up to 1.5 times as fast.
+    constexpr int TURNS_IN_STEP = 3;
+    const int64_t blocks = std::min<int64_t>(slots, processors * blocks_each);
+    const int64_t turns = divide_up(count, blocks);
+    const int64_t launches = blocks_each > 2 ? divide_up(turns, TURNS_IN_STEP) : 1;
+    for (int64_t i = 1; i <= launches && error == cudaSuccess; i++, p.first = p.end) {
+        p.end = std::min(count, i * turns / launches * blocks);
+        error = launch(chosen.kernel, p, blocks, threads, chosen.shared_bytes, stream);
+    }
+    return error;
 }
 
 } // namespace PRECISION

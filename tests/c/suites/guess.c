@@ -65,11 +65,11 @@ START_TEST(extreme_couplings) {
 }
 END_TEST
 
-/* On a GPU a block takes one matrix after another, in the same memory. */
+/* On a GPU a block takes one matrix after another, in the same memory and in several launches. */
 START_TEST(more_matrices_than_blocks) {
     const shape size = _i ? (shape){97, 97} : (shape){35, 33};
     const problem p = solve_on_baseline(svd_of(assorted(13, size, 374)));
-    expect_repeats(problem_cycled(p, 0, _i ? 1000 : 3500), (setup){0});
+    expect_repeats(problem_cycled(p, 0, _i ? 1000 : 9001), (setup){0});
 }
 END_TEST
 
