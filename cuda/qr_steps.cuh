@@ -114,15 +114,15 @@ INLINE void factorise(team crew, reflectors q, int rows, int chains, real *parti
     chain_rows<int> own(q, rows, chains, crew.rank % chains);
     survey seen = survey_start();
     FOR_SHARE(j, columns, q.count) {
-        own.each(j, [&](real entry, int) { survey_column(&seen, &entry, 1); });
+        own.each((int)j, [&](real entry, int) { survey_column(&seen, &entry, 1); });
     }
     const real found = team_max(crew, largest_or_infinity(seen));
     if (crew.rank == 0)
         *largest = found;
     const scaling by = qr_scaling(found);
     FOR_SHARE(j, columns, q.count) {
-        own.read(j, own.below);
-        own.each(j, [&](real &entry, int i) { entry = scaled(by, own.below[i]); });
+        own.read((int)j, own.below);
+        own.each((int)j, [&](real &entry, int i) { entry = scaled(by, own.below[i]); });
     }
     team_sync(crew);
 

@@ -115,7 +115,7 @@ def test_a_sharded_matrix_is_gathered_or_refused(mesh):
 
 
 def test_a_workspace_is_split_with_the_batch(mesh, monkeypatch):
-    """The CPU needs none, so its plan is given one, which like a GPU's is more for a few matrices."""
+    """The CPU needs none, so its plan is given one. Like a GPU's, it is more for a few matrices."""
     plan = lowering.Call.plan
 
     def with_workspace(*arguments):

@@ -5,6 +5,8 @@
 
 static svd_space lay_out(dense_matrix a, real *scratch) {
     const int m = (int)a.rows, n = (int)a.cols, pitch = large_pitch(n);
+    if (n <= WARP_SIDE || m < n) /* for the static analyser */
+        __builtin_unreachable();
     const idx size = (idx)padded(m) * pitch;
     svd_space space = {.m = m, .n = n, .is_blocked = is_blocked(n), .hot = {scratch, pitch}};
     for (int k = 0; k < 3; k++)
