@@ -218,8 +218,9 @@ static inline bsvd_options bsvd_default_options(void) {
  *
  *     u    m x k (thin) or m x m (full), orthonormal columns
  *     s    k values, descending; one below about 2^-150 (float64: 2^-1490) of the largest entry is
- * 0 vh   k x n (thin) or n x n (full), orthonormal rows; in each row the entry of largest magnitude
- * (the first, on a tie) is positive, but for the last row under BSVD_SIGNED
+ *          zero
+ *     vh   k x n (thin) or n x n (full), orthonormal rows; in each row the entry of largest
+ *          magnitude (the first, on a tie) is positive, but for the last row under BSVD_SIGNED
  *
  * All have the batch sizes and element type of `a`, or are float32 where `a` has 16 bits; the sign
  * rule compares magnitudes as rounded to the type of `a`. A NULL output is skipped, which changes
