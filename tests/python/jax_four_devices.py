@@ -40,10 +40,9 @@ def pulled_back(function, arrays, of_outputs):
     return [*outputs, *pullback(of_outputs)]
 
 
-def run_without_communication(function, *arguments, but_a_flag=False):
+def run_without_communication(function, *arguments):
     compiled = jax.jit(function).lower(*arguments).compile()
-    found = re.findall(r"(\S+) (all-gather|all-reduce|all-to-all|collective-)", compiled.as_text())
-    assert set(found) == ({("pred[]", "all-reduce")} if but_a_flag else set())
+    assert not re.search("all-gather|all-reduce|all-to-all|collective-", compiled.as_text())
     return compiled(*arguments)
 
 
@@ -51,8 +50,7 @@ def run_without_communication(function, *arguments, but_a_flag=False):
 def test_jit_keeps_each_share_on_its_device(mesh, case):
     inputs = case.inputs(4, 6, dtype=np.float32)
     arguments = shard(mesh, [inputs, cotangents(case(*inputs))], "x", "y")
-    function, is_spectral = partial(pulled_back, case), case is CASES["spectral"]
-    actual = run_without_communication(function, *arguments, but_a_flag=is_spectral)
+    actual = run_without_communication(partial(pulled_back, case), *arguments)
     assert_same_bits(actual, in_pytorch(case, *inputs))
     for x in actual:
         assert x.sharding.shard_shape(x.shape) == (2, 3, *x.shape[2:])
@@ -61,6 +59,15 @@ def test_jit_keeps_each_share_on_its_device(mesh, case):
 def test_an_f_that_mixes_matrices_spoils_every_share(mesh):
     gradient = jax.grad(lambda a: bsvd.spectral(a, lambda s: s / s.max()).sum())
     assert np.isnan(jax.jit(gradient)(shard(mesh, gaussian(4, 6, 3, 3), "x", "y"))).all()
+
+
+@pytest.mark.parametrize("mapped", [False, True])
+def test_an_f_that_needs_the_check_for_mixing(mesh, mapped):
+    function = partial(bsvd.spectral, f=lambda s: s[..., ::-1][..., ::-1])
+    if mapped:
+        function = jax.shard_map(function, in_specs=P("x"), out_specs=P("x"))
+    gradient = jax.jit(jax.grad(lambda a: function(a).sum()))
+    np.testing.assert_allclose(gradient(shard(mesh, gaussian(4, 3, 3), "x")), 1, rtol=1e-13)
 
 
 @pytest.mark.parametrize("mapped", [False, True])

@@ -1,7 +1,5 @@
 """Float32 derivatives with known values: beside small singular values, and for a hard f."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 import torch
@@ -74,36 +72,6 @@ def test_entries_of_the_jacobian(mode, function, diagonal, entries):
     """The rounding of the diagonal to float32 moves a quotient by up to 6e-5."""
     found = mode(lambda a: function(a, mode.xp), np.diag(np.float32(diagonal)))
     assert {index: found[index] for index in entries} == pytest.approx(entries, rel=1e-4)
-
-
-MIXING = {
-    "sum": lambda s, _: s / s.sum(),
-    "mean over one axis": lambda s, _: s / s.mean(0),
-    "last value alone": lambda s, xp: xp.maximum(s, s.mean() / 2),
-    "first matrix": lambda s, _: s / s[0, 0],
-}
-
-
-def assert_refused_or_all_nan(derivative):
-    try:
-        found = derivative(np.float32([[np.diag([3, 1])] * 2, [np.diag([2, 5])] * 2]))
-    except ValueError as error:
-        assert "depends on the values of another" in str(error)  # noqa: PT017
-    else:
-        assert np.isnan(found).all()
-
-
-@pytest.mark.parametrize("f", MIXING.values(), ids=MIXING.keys())
-def test_an_f_that_couples_matrices_gives_no_finite_derivative(mode, f):
-    assert_refused_or_all_nan(partial(mode, lambda a: spectral(f)(a, mode.xp)))
-
-
-def test_an_f_that_couples_matrices_gives_no_finite_mixed_derivative(mode):
-    def of_gain(a):
-        function = mode.jacobian(lambda gain: bsvd.spectral(a, lambda s: gain * s / s.sum()).sum())
-        return function(mode.wrap(np.ones(1, np.float32)))
-
-    assert_refused_or_all_nan(partial(mode, of_gain))
 
 
 def test_an_f_that_couples_only_values_takes_a_batch(mode):

@@ -122,6 +122,39 @@ def test_mixed_derivatives(mode, gain_first):
     np.testing.assert_allclose(found, MIXED, rtol=1e-14)
 
 
+# Each has a slope without a finite second derivative in the gain. The last number is the loss's.
+SECOND = {
+    "of a product": (smoother, 20 * GAIN**3 * (S**5).sum()),
+    "root": (POWERS["root"][0], 12 * GAIN**2 * S.sum()),
+}
+
+
+@pytest.mark.parametrize(("f", "expected"), SECOND.values(), ids=SECOND)
+@pytest.mark.parametrize("outer", ["backward", "jacrev", "jacfwd"])
+def test_pytorchs_second_derivative_in_the_gain(device, outer, f, expected):
+    a, gain = leaf(device, A), to(device, GAIN)
+    if outer == "backward":
+        found = torch.autograd.functional.hessian(partial(loss, f, a), gain)
+    else:
+        found = getattr(torch.func, outer)(of_gain(partial(loss, f)), 1)(a, gain)
+    assert host(found) == pytest.approx(expected, rel=1e-14)
+
+
+def test_pytorchs_compiled_second_derivative_in_the_gain(device):
+    second = compiled(of_gain(of_gain(partial(loss, smoother))))
+    found = second(to(device, A), to(device, GAIN))
+    assert host(found) == pytest.approx(SECOND["of a product"][1], rel=1e-14)
+
+
+def test_pytorchs_hessian_in_both(device):
+    def function(a, gain):
+        return torch.vmap(partial(loss, smoother), (0, None))(a, gain).sum()
+
+    found = torch.func.hessian(function, (0, 1))(to(device, A), to(device, GAIN))
+    np.testing.assert_allclose([host(found[0][1]), host(found[1][0])], [MIXED] * 2, rtol=1e-14)
+    assert host(found[1][1]) == pytest.approx(SECOND["of a product"][1], rel=1e-14)
+
+
 def test_a_zero_value_leaves_the_mixed_derivatives_of_other_matrices(device):
     a, gain = leaf(device, A), leaf(device, GAIN)
     (first,) = torch.autograd.grad(

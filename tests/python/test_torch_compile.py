@@ -184,13 +184,18 @@ def test_an_exported_program_can_be_differentiated():
     assert_same_bits(results(exported, [leaf("cpu", a)]), results(Module(), [leaf("cpu", a)]))
 
 
-def test_spectral_exported_with_a_constant_matrix_has_no_gradient():
+@pytest.mark.parametrize("requires_grad", [False, True])
+def test_an_exported_spectral_has_a_value_but_no_gradient(requires_grad):
+    if requires_grad and not hasattr(torch.compiler, "is_exporting"):
+        pytest.skip("this PyTorch does not tell an export from a compilation")
+
     class Module(torch.nn.Module):
         def forward(self, a):
             return bsvd.spectral(a, torch.sin)
 
-    exported = torch.export.export(Module(), (torch.eye(3),)).module()
-    with pytest.raises(NotImplementedError, match="constant a"):
+    exported = torch.export.export(Module(), (torch.eye(3, requires_grad=requires_grad),)).module()
+    assert_same_bits(exported(2 * torch.eye(3)), Module()(2 * torch.eye(3)))
+    with pytest.raises(NotImplementedError, match="exported"):
         exported(torch.eye(3, requires_grad=True)).sum().backward()
 
 
@@ -218,6 +223,9 @@ def operator_arguments():
     return recorder.calls
 
 
+UNTRACED = ("test_schema", "test_autograd_registration", "test_faketensor")
+
+
 def check_operator(name, arguments, device, **options):
     # No derivative passes through the factors and curvatures that spectral's operators carry.
     constants = range(3, 7) if name.startswith("spectral") else ()
@@ -237,12 +245,14 @@ def check_operator(name, arguments, device, **options):
 
 @pytest.mark.parametrize("name", BY_NAME)
 def test_opcheck(name, operator_arguments):
-    check_operator(name, operator_arguments[name], "cpu")
+    """The three longest Hessians take a minute to trace with symbolic sizes."""
+    is_long = name in ("spectral_map_backward", "spectral_map_tangent", "procrustes_backward")
+    traced = "test_aot_dispatch_static" if is_long else "test_aot_dispatch_dynamic"
+    check_operator(name, operator_arguments[name], "cpu", test_utils=(*UNTRACED, traced))
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", BY_NAME)
 def test_opcheck_on_the_gpu(name, operator_arguments):
     """Tracing, which is slow, does not depend on the device."""
-    checks = ("test_schema", "test_autograd_registration", "test_faketensor")
-    check_operator(name, operator_arguments[name], "cuda", test_utils=checks)
+    check_operator(name, operator_arguments[name], "cuda", test_utils=UNTRACED)

@@ -61,7 +61,9 @@ def evaluate(kit: Toolkit, settings: Settings, inputs: Arrays) -> list[Array]:
 def evaluate_backward(kit: Toolkit, settings: Settings, inputs: Arrays) -> list[Array]:
     _, values, slopes, _, u, s, vh, grad_y = inputs
     if slopes is None and not settings.skipped & _OF_A:
-        raise NotImplementedError("spectral was traced with a constant a, so f has no slopes")
+        raise NotImplementedError(
+            "spectral was exported, or traced with a constant a: f has no slopes"
+        )
     zeros = kit.xp.zeros_like(
         values[..., :, None] * values[..., None, :] if slopes is None else slopes
     )

@@ -14,15 +14,13 @@ import jax.numpy as jnp
 
 from .._derivatives import coupling
 from .._results import Array
+from . import mixing
 
 _Function: TypeAlias = Callable[[Array], Array]
 _Mode: TypeAlias = Callable[[_Function, Array, Array], Array]
 
 # The order in a program that is being traced, which may be differentiated later.
 UNKNOWN = math.inf
-
-# What JAX raises for a function that a mode of differentiation cannot follow.
-_NO_DERIVATIVE = (NotImplementedError, TypeError, ValueError)
 
 
 def order_of(*arrays: Array) -> float:
@@ -68,10 +66,10 @@ def _jacobian(mode: _Mode, f: _Function, s: Array) -> Array:
 def _slopes(mode: _Mode, f: _Function, s: Array) -> tuple[Array, Array]:
     """The Jacobian of f, and whether f couples the matrices."""
     slopes = _jacobian(mode, f, s)
-    if s.ndim == 1 or not s.size:
-        return slopes, None
-    probes = coupling.probes(jnp, s, partial(jnp.arange, dtype=s.dtype))
-    return slopes, coupling.is_coupled(jnp, probes, jax.vmap(lambda x: mode(f, x, s))(probes))
+    if mode is _column:
+        return slopes, mixing.is_coupled(jax.linearize(f, s)[1], s)
+    pullback = jax.vjp(f, s)[1]
+    return slopes, mixing.is_coupled(lambda x: pullback(x)[0], s)
 
 
 def _curvatures(mode: _Mode, f: _Function, s: Array) -> Array:
@@ -84,11 +82,11 @@ def _curvatures(mode: _Mode, f: _Function, s: Array) -> Array:
 def _derivatives(f: _Function, s: Array, order: float) -> tuple[Array, Array, Array]:
     """A custom_vjp needs reverse mode. Under jit, only a second jvp of it fails while traced."""
     for mode in (_column, _row) if order > 1 else ():
-        with suppress(*_NO_DERIVATIVE):
+        with suppress(*mixing.NO_DERIVATIVE):
             return *_slopes(mode, f, s), _curvatures(mode, f, s)
     if order:
         for mode in (_row,) if order > 1 else (_column, _row):
-            with suppress(*_NO_DERIVATIVE):
+            with suppress(*mixing.NO_DERIVATIVE):
                 return *_slopes(mode, f, s), None
     return None, None, None
 

@@ -14,7 +14,7 @@ from .._derivatives.spectral import CURVATURES, MAP, SLOPES, VALUES
 from .._operations import PROCRUSTES_BACKWARD, SVD, SVD_BACKWARD, Operation
 from .._results import Array
 from .._settings import Settings
-from . import graph, operators, state
+from . import operators, state, zeros
 from .toolkit import InMemory
 
 # Their rules call `Toolkit.vjp`, inside which a batch of gradients would lose its graph.
@@ -95,8 +95,8 @@ class _Operation(torch.autograd.Function):
             arrays[CURVATURES] = ctx.find_curvatures()
         found = gradients(_KIT, _call(ctx, arrays), given[:-1], ctx.needs_input_grad[2:])
         if ctx.operation is MAP and found[SLOPES] is not None:
-            # It is zero, and is there for its derivative in A. The slopes' own may be infinite.
-            graph.keep_zeros(ctx.next_functions[SLOPES][0], but=ctx.next_functions[VALUES][0])
+            of_slopes, of_values = (ctx.next_functions[x][0] for x in (SLOPES, VALUES))
+            zeros.keep(of_slopes, of_values, arrays[VALUES])
         return None, None, *found
 
     @staticmethod

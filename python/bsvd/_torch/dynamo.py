@@ -11,7 +11,7 @@ import torch
 
 from .._results import Array
 from .._settings import Settings
-from . import autograd, mirror, operators, state
+from . import autograd, mirror, mixing, operators, state
 
 
 def run_in_graph(name: str, inputs: list[Array], *settings: Any) -> list[Array]:
@@ -25,5 +25,11 @@ def mirrored_in_graph(a: Array) -> Array:
     return mirror.mirrored(a)
 
 
+def flags_in_graph(values: Array, s: Array) -> list[Array]:
+    """`mixing.flags`, unseen by the front end."""
+    return mixing.flags(values, s)
+
+
+torch.compiler.allow_in_graph(flags_in_graph)
 torch.compiler.allow_in_graph(run_in_graph)
 torch.compiler.allow_in_graph(mirrored_in_graph)

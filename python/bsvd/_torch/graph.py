@@ -1,45 +1,77 @@
-"""Walks autograd's graph, and keeps a zero gradient zero on its way through a part of it."""
+"""Walks autograd's graph, and takes gradients through a part of it."""
 
-from collections.abc import Sequence
-from functools import reduce
-from operator import and_
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
+
+_ENTRYWISE = """Abs Add Asinh Atan Clamp ClampMax ClampMin Clone Cos Cosh Div Elu Erf Exp Expm1 Gelu
+    Hardtanh LeakyRelu Lerp Log Log10 Log1P Log2 MaskedFill Maximum Minimum Mul Neg Pow Reciprocal
+    Relu Rsqrt Rsub Sigmoid Sign Silu Sin Sinh Softplus Softshrink Sqrt Sub Tanh ToCopy Where"""
 
 
-def nodes_from(first: Any) -> set[Any]:
-    """The nodes that a backward pass from this one would run."""
-    nodes, seen = [first], set()
+def operation_of(node: Any) -> str | None:
+    """The name of PyTorch's operation. None for an autograd.Function, which may have any name."""
+    name, _, overload = node.name().partition("Backward")
+    return name if overload.isdigit() else None
+
+
+def is_entrywise(node: Any) -> bool:
+    """Whether the node is known to work entry by entry."""
+    return operation_of(node) in _ENTRYWISE.split()
+
+
+def _reached(first: Iterable[Any], step: Callable[[Any], Iterable[Any]]) -> set[Any]:
+    nodes, seen = list(first), set()
     while nodes:
         node = nodes.pop()
         if node is not None and node not in seen:
             seen.add(node)
-            nodes += [following for following, _ in node.next_functions]
+            nodes += step(node)
     return seen
 
 
-def _zeroed(x: Tensor, is_zero: Tensor) -> Tensor:
-    """Zeros if the flag is set, and otherwise x, but in either case with the derivatives of x."""
-    is_zero = is_zero.to(x.device)
-    copy = torch.where(is_zero, x, x)  # under vmap, it is mapped if either is
-    with torch.no_grad(), forward_ad._set_fwd_grad_enabled(False):
-        copy.masked_fill_(is_zero, 0)
-    return copy
+def nodes_from(first: Any, but: Sequence[Any] = ()) -> set[Any]:
+    """The nodes that a backward pass from this one would run, if it stopped before those."""
+    found = _reached(
+        [first], lambda node: () if node in but else [x for x, _ in node.next_functions]
+    )
+    return found.difference(but)
 
 
-def _zeros_from_zeros(results: Sequence[Tensor | None], given: Sequence[Tensor | None]) -> Any:
-    flags = [(x == 0).all() for x in given if x is not None]
-    if not flags:
-        return None
-    return tuple(None if x is None else _zeroed(x, reduce(and_, flags)) for x in results)
+def nodes_of(tensor: Tensor) -> set[Any]:
+    """As `nodes_from`, with the node of a leaf too."""
+    return nodes_from(tensor.view_as(tensor).grad_fn)
 
 
-def keep_zeros(first: Any, but: Any) -> None:
-    """Makes 0 * inf zero in the nodes that follow `first`, less those that follow `but`."""
-    if first is not None and not first.metadata.get(__name__):
-        first.metadata[__name__] = True
-        for node in nodes_from(first) - nodes_from(but):
-            node.register_hook(_zeros_from_zeros)
+def nodes_between(y: Tensor, x: Tensor) -> set[Any]:
+    """The nodes on the paths from x to y."""
+    users = defaultdict(list)
+    for node in nodes_from(y.grad_fn):
+        for following, _ in node.next_functions:
+            users[following].append(node)
+    if not users:
+        return set()
+    view: Any = x.view_as(x).grad_fn
+    return _reached(users[view.next_functions[0][0]], users.__getitem__)
+
+
+def gradient(y: Tensor, x: Tensor, create_graph: bool, of_y: Tensor) -> Tensor:
+    """The gradient of x from that of y, whose graph is kept."""
+    if not y.requires_grad:
+        return torch.zeros_like(x)
+    (found,) = torch.autograd.grad(y, x, of_y, True, create_graph, allow_unused=True)
+    return torch.zeros_like(x) if found is None else found
+
+
+def rows(y: Tensor, x: Tensor, create_graph: bool, cotangents: Tensor) -> Tensor:
+    """`gradient` for each of a stack."""
+    row = partial(gradient, y, x, create_graph)
+    try:
+        found: Tensor = torch.vmap(row)(cotangents)
+    except RuntimeError:  # the backward of an autograd.Function need not work under vmap
+        found = torch.stack([row(cotangent) for cotangent in cotangents])
+    return found

@@ -45,7 +45,8 @@ def in_memory(operation: Operation, settings: Settings, inputs: Sequence[Array])
         warning.warn_if_dropped(info)
         return [*outputs, None]
     if operation in COMPOSITE:
-        return COMPOSITE[operation](_IN_MEMORY, settings, inputs)
+        results = COMPOSITE[operation](_IN_MEMORY, settings, inputs)
+        return [x if x is None else x.contiguous() for x in results]  # as `_unwritten` promises
     return MEMORY.run(operation, settings, inputs)
 
 

@@ -7,14 +7,13 @@ only if a second derivative can follow.
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
 
 from .._derivatives import coupling
-from . import graph, state
+from . import graph, mixing, state
 
 _Function: TypeAlias = Callable[[Tensor], Tensor]
 
@@ -34,22 +33,27 @@ def _units(s: Tensor) -> Tensor:
     return identity.reshape(k, *[1] * (s.ndim - 1), k).expand(k, *s.shape)
 
 
-def _slopes(rows: _Function, s: Tensor) -> Tensor:
-    """The Jacobian of f, from a function that pulls back a stack of cotangents."""
-    if s.ndim == 1:
-        return rows(_units(s))
-    probes = coupling.probes(torch, s, partial(torch.arange, dtype=s.dtype, device=s.device))
-    found = rows(torch.cat([_units(s), probes]))
-    coupled = coupling.is_coupled(torch, probes, found[-2:].detach())
-    may_look = not torch.compiler.is_compiling() and s.is_cpu and state.are_plain([coupled])
-    slopes: Tensor = coupling.checked(torch, found[:-2].movedim(0, -2), coupled, may_look)
+def _slopes(rows: Tensor, flags: list[Tensor]) -> Tensor:
+    """The Jacobian of f, from the stack of its rows and `mixing.flags`."""
+    coupled = flags[0] if flags else None
+    may_look = not torch.compiler.is_compiling() and rows.is_cpu and state.are_plain([coupled])
+    slopes: Tensor = coupling.checked(torch, rows.movedim(0, -2), coupled, may_look)
     return slopes
 
 
 def _by_transforms(f: _Function, s: Tensor, twice: bool) -> Sample:
-    def slopes_and_values(x: Tensor) -> Any:  # PyTorch 2.5 cannot compile a tuple[...] here
-        values, pullback = state.vjp(f, x)[:2]
-        return _slopes(lambda x: torch.vmap(pullback)(x)[0], s), values
+    # PyTorch 2.5 cannot compile a tuple[...] in these two.
+    def values_and_flags(x: Tensor) -> Any:
+        values = f(x)
+        if torch.compiler.is_dynamo_compiling():
+            from .dynamo import flags_in_graph
+
+            return values, flags_in_graph(values, x)
+        return values, mixing.flags(values, x)
+
+    def slopes_and_values(x: Tensor) -> Any:
+        values, pullback, flags = state.vjp(values_and_flags, x, has_aux=True)
+        return _slopes(torch.vmap(pullback)(_units(s))[0], flags), values
 
     if not twice:
         slopes, values = slopes_and_values(s)
@@ -64,33 +68,13 @@ def _by_transforms(f: _Function, s: Tensor, twice: bool) -> Sample:
         return Sample(values, slopes)
 
 
-def _graph(tensor: Tensor) -> set[Any]:
-    return graph.nodes_from(tensor.view_as(tensor).grad_fn)
-
-
-def _gradient(y: Tensor, s: Tensor, create_graph: bool, of_y: Tensor) -> Tensor:
-    if not y.requires_grad:
-        return torch.zeros_like(s)
-    (found,) = torch.autograd.grad(y, s, of_y, True, create_graph, allow_unused=True)
-    return torch.zeros_like(s) if found is None else found
-
-
-def _rows(y: Tensor, s: Tensor, create_graph: bool, cotangents: Tensor) -> Tensor:
-    row = partial(_gradient, y, s, create_graph)
-    try:
-        rows: Tensor = torch.vmap(row)(cotangents)
-    except RuntimeError:  # the backward of an autograd.Function need not work under vmap
-        rows = torch.stack([row(cotangent) for cotangent in cotangents])
-    return rows
-
-
 def _has_second_derivative(values: Tensor, s: Tensor) -> bool:
     # A once_differentiable backward leaves its mark only if its argument requires grad.
     ones = torch.ones_like(s, requires_grad=True)
-    first = _gradient(values, s, True, ones)
-    if all(node.name() != "torch::autograd::Error" for node in _graph(first)):
+    first = graph.gradient(values, s, True, ones)
+    if all(node.name() != "torch::autograd::Error" for node in graph.nodes_of(first)):
         with suppress(RuntimeError):
-            _gradient(first, s, False, ones)
+            graph.gradient(first, s, False, ones)
             return True
     return False
 
@@ -99,18 +83,19 @@ def _by_autograd(f: _Function, s: Tensor) -> Sample:
     """Unlike torch.func, this works with any autograd.Function in f."""
     s = s.detach().requires_grad_()
     values = f(s)
-    has_parameters = any(getattr(node, "variable", s) is not s for node in _graph(values))
+    has_parameters = any(getattr(node, "variable", s) is not s for node in graph.nodes_of(values))
     given = values if has_parameters else values.detach()
+    flags = mixing.flags(values, s)
     if not _has_second_derivative(values, s):
         # The slopes' graph would raise even in a first backward pass.
-        return Sample(given, _slopes(partial(_rows, values, s, False), s))
+        return Sample(given, _slopes(graph.rows(values, s, False, _units(s)), flags))
 
     def find_curvatures() -> Tensor:
-        rows = (_gradient(values, s, True, unit) for unit in _units(s))
-        planes = [_rows(row, s, has_parameters, _units(s)).movedim(0, -2) for row in rows]
+        rows = (graph.gradient(values, s, True, unit) for unit in _units(s))
+        planes = [graph.rows(row, s, has_parameters, _units(s)).movedim(0, -2) for row in rows]
         return torch.stack(planes, -3)
 
-    slopes = _slopes(partial(_rows, values, s, has_parameters), s)
+    slopes = _slopes(graph.rows(values, s, has_parameters, _units(s)), flags)
     # Only the backward pass knows whether another can follow. autograd.py hands this on to it.
     vars(slopes)["find_curvatures"] = find_curvatures
     return Sample(given, slopes)
@@ -122,7 +107,8 @@ def sample(f: _Function, s: Tensor, a: Tensor) -> Sample:
     def on_a_copy(x: Tensor) -> Tensor:
         return f(x.clone())  # the backward needs S, whatever f writes to its argument
 
-    if not (state.in_transform() or state.in_graph([a])):
+    # torch.export cannot trace the transforms that find the slopes.
+    if not (state.in_transform() or state.in_graph([a])) or state.in_export():
         return Sample(on_a_copy(s))
     if not s.shape[-1]:
         return Sample(on_a_copy(s), s[..., None, :][..., :0, :])

@@ -28,6 +28,11 @@ def in_forward_mode() -> bool:
     )
 
 
+def in_export() -> bool:
+    """Whether torch.export is tracing. In some releases `is_exporting` holds in any compilation."""
+    return getattr(torch.compiler, "_is_exporting_flag", False)
+
+
 def in_dual_level() -> bool:
     """Whether forward mode is on, even if a compiled graph turned it on unseen by `forward_ad`."""
     try:

@@ -1,0 +1,106 @@
+"""Keeps the slopes of spectral's f out of the derivatives in its parameters alone.
+
+The slopes get a gradient that is zero, and is there only for its derivative in A. On its way to the
+parameters it meets factors that may be infinite, or have infinite derivatives. Hooks make each such
+0 * inf zero. They change values and never derivatives, so no term of a higher order is lost.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from operator import and_
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+
+from .._results import Array
+from . import graph, state
+
+_Gradients = Sequence[Tensor | None]
+
+
+def _are_zero(tensors: _Gradients, like: Tensor) -> Tensor:
+    flags = [(x == 0).all().to(like.device) for x in tensors if x is not None]
+    return reduce(and_, flags, like.new_ones((), dtype=torch.bool))
+
+
+def _replaced(x: Tensor, mask: Tensor, value: Tensor | int) -> Tensor:
+    """The value where the mask is set, and elsewhere x, but everywhere with x's derivatives."""
+    copy = torch.where(mask, x, x)  # under vmap, it is mapped if either is
+    with torch.no_grad(), forward_ad._set_fwd_grad_enabled(False):
+        copy.copy_(torch.where(mask, value, x))
+    return copy
+
+
+def _zeros_from_zeros(results: _Gradients, given: _Gradients) -> Any:
+    return tuple(None if x is None else _replaced(x, _are_zero(given, x), 0) for x in results)
+
+
+def _hook(nodes: set[Any], key: str, hook: Callable[..., Any]) -> None:
+    for node in nodes:
+        if not node.metadata.get(key):
+            node.metadata[key] = True
+            node.register_hook(hook)
+
+
+class _Result(torch.autograd.Function):
+    """A node's result x, which is linear in its given gradients, to the second order.
+
+    If the node works entry by entry, `factor` may hold what it multiplies them by.
+    """
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(x: Tensor, values: Tensor, factor: Tensor | None, *given: Tensor) -> Tensor:
+        return torch.where(_are_zero(given, x), 0, x)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        ctx.count = len(inputs)
+        ctx.save_for_forward(*inputs[2:])
+        ctx.save_for_backward(*inputs[2:])
+
+    @staticmethod
+    def backward(ctx: Any, of_x: Tensor) -> tuple[Tensor | None, ...]:
+        of_result, of_values, *of_given = (node for node, _ in ctx.next_functions)
+        factors = graph.nodes_from(of_result, but=of_given) - graph.nodes_from(of_values)
+        _hook(factors, "bsvd factor", _zeros_from_zeros)
+        return of_x, *[None] * (ctx.count - 1)
+
+    @staticmethod
+    def jvp(ctx: Any, dx: Tensor, *directions: Tensor) -> Tensor:
+        factor, *given = ctx.saved_tensors
+        is_zero = _are_zero(given, dx)
+        exact = None if factor is None else (directions[2] * factor).sum_to_size(dx.shape).to(dx)
+        with forward_ad._set_fwd_grad_enabled(True):  # for an enclosing forward transform
+            if exact is not None:
+                dx = _replaced(dx, is_zero & dx.isnan() & ~exact.isnan(), exact)
+            return _replaced(dx, is_zero & _are_zero(directions[2:], dx), 0)
+
+
+_apply_result: Callable[..., Tensor] = _Result.apply
+
+
+def _to_second_order(values: Tensor, results: _Gradients, given: _Gradients) -> Any:
+    present = [x for x in given if x is not None]
+    is_last = not (torch.is_grad_enabled() or state.in_transform())
+    if is_last or not present or state.records_batched_grads(given):
+        return _zeros_from_zeros(results, given)
+    node: Any = torch._C._current_autograd_node()
+    factors = [None] * len(results)
+    if state.in_forward_mode() and graph.is_entrywise(node):
+        found = node(torch.ones_like(present[0]))
+        factors = [x if x is None else x.detach() for x in (found if len(results) > 1 else [found])]
+    return tuple(
+        None if x is None else _apply_result(x, values, factor, *present)
+        for x, factor in zip(results, factors, strict=True)
+    )
+
+
+def keep(of_slopes: Any, of_values: Any, values: Array) -> None:
+    """Hooks the nodes that follow the slopes' own, less those of the values."""
+    if of_slopes is not None and not of_slopes.metadata.get("bsvd slope"):
+        nodes = graph.nodes_from(of_slopes) - graph.nodes_from(of_values)
+        _hook(nodes, "bsvd slope", partial(_to_second_order, values))
