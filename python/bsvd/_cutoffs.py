@@ -18,6 +18,11 @@ DEFAULT_RTOL = -1.0
 _SCALARS = (int, float, Number, np.generic, str)
 
 
+def default_in_eps(m: int, n: int) -> int:
+    """The library's rtol for m x n matrices, as in src/core/geometry/pinv.h."""
+    return max(min(m, n), 4 if max(m, n) > 32 else 0)
+
+
 def checked_cutoff(name: str, value: Any) -> Cutoff | None:
     """None, a float, or an array that is yet to be converted."""
     if (

@@ -8,7 +8,7 @@ import numpy as np
 
 from ._adapter import Adapter
 from ._arguments import matrices
-from ._cutoffs import DEFAULT_RTOL, Cutoff, check_shape, checked_cutoff
+from ._cutoffs import DEFAULT_RTOL, Cutoff, check_shape, checked_cutoff, default_in_eps
 from ._dispatch import adapter_of, common_adapter, convert_all, convert_each, in_type
 from ._fit import fit
 from ._operations import NEAREST_ROTATION, NULL_VECTOR, PINV, POLAR, Operation
@@ -249,10 +249,20 @@ def _truncated_inverse(settings: Settings, a: Array, cutoffs: dict[str, Cutoff])
     given = {name: x for name, x in cutoffs.items() if not isinstance(x, float)}
     adapter, arrays = convert_each(common_adapter({"a": a}, given), {"a": a}, given)
     a = adapter.check_matrices(arrays["a"])
+    dtype, held = working_type(type_name(a)), dict(cutoffs)
     for name in given:
         check_shape(name, arrays[name], a)
-        arrays[name] = in_type(adapter, name, arrays[name], working_type(type_name(a)))
-    atol, rtol = [arrays.get(name, x) for name, x in cutoffs.items()]
+        held[name] = in_type(adapter, name, arrays[name], dtype)
+    atol, rtol = held.values()
+    # For 16 bits the default is no multiple of the largest value.
+    if (
+        "atol" in given
+        and isinstance(rtol, float)
+        and rtol == DEFAULT_RTOL
+        and a.dtype.itemsize > 2
+    ):
+        usual = default_in_eps(*a.shape[-2:]) * 2.0 ** (-52 if dtype == "float64" else -23)
+        rtol = adapter.cast(arrays["atol"][...] == 0, dtype) * usual
     steps = partial(adapter.truncated_inverse, settings, a, atol, rtol)
     return adapter.as_one_call(list(arrays.values()), steps)
 

@@ -8,6 +8,7 @@ import torch
 
 import bsvd
 from bsvd._numpy import ADAPTER
+from bsvd._torch import ADAPTER as TENSORS
 from support import assert_same_bits, gaussian, host, raises, to, with_values
 
 A = np.stack([with_values(5, 3, size * np.array([4, 2, 1]), size) for size in (1, 10, 100)])
@@ -74,6 +75,28 @@ def test_numpy_takes_one_svd_if_atol_has_no_zero(monkeypatch, dtype):
     monkeypatch.setattr(ADAPTER, "run", lambda *x: seen.append(x[0].name) or run(*x))
     assert_same_bits(bsvd.pinv(a[:2], atol=[3, 15]), expected)
     assert seen == ["svd", "spectral"]
+
+
+@pytest.mark.parametrize(("rows", "last"), [(2, [0, 1, 1]), (33, [0, 0, 1])])
+def test_a_tensor_as_atol_takes_one_svd(monkeypatch, device, rows, last):
+    """An entry too small for float32 is still not zero."""
+    small = np.float32([2, 3, 1]) * 2.0**-23
+    a = to(device, np.stack([np.float32(np.eye(rows, 2) * [1, x]) for x in small]))
+    run, seen = TENSORS.run, []
+    monkeypatch.setattr(TENSORS, "run", lambda *x: seen.append(x[0].name) or run(*x))
+    found = bsvd.pinv(a, atol=to(device, np.array([0, 0, 1e-50])))
+    assert seen == ["svd", "spectral_map"]
+    assert_same_bits(found[:, 1, 1], np.float32(last) / small)
+    assert_same_bits(found[:2], bsvd.pinv(a[:2]))
+
+
+def test_the_second_derivative_has_the_default_cutoff_of_a_long_matrix():
+    a = torch.tensor(np.eye(33, 2) * [1, 3 * 2.0**-52])
+    found, expected = (
+        torch.func.hessian(lambda t, x=x: bsvd.pinv(a + t * a.roll(2, 0), x).sum())(a[0, 1])
+        for x in (None, 0.5)
+    )
+    assert float(found) == float(expected) == -2
 
 
 def test_a_value_on_the_cutoff_is_cut():

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from .._cutoffs import default_in_eps
 from .._operations import PINV_BACKWARD
 from .._results import Array
 from .._settings import Settings
@@ -26,7 +27,7 @@ def _cutoffs(kit: Toolkit, settings: Settings, a: Array, factors: Arrays) -> Arr
     if settings.pinv_rtol is not None:
         return settings.pinv_rtol * s[..., :1]
     m, n = u.shape[-2:]
-    cutoff = n * kit.eps(s) * s[..., :1]
+    cutoff = default_in_eps(m, n) * kit.eps(s) * s[..., :1]
     if a.dtype.itemsize != 2:
         return cutoff
     of_rows, of_columns = (
