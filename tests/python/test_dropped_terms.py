@@ -65,10 +65,19 @@ def sum_of_squares(a):
         (rebuilt, np.diag([1.0, 0, 0]), 1),
         (strain, np.eye(3), 1),
         (sum_of_squares, np.eye(2), 2),
+        (sum_of_squares, np.eye(2, dtype=np.float16), 2),
         (bsvd.nearest_rotation, np.diag([1.0, 0, 0]), 1),
         (bsvd.null_vector, np.diag([2.0, 1, 1]), 1),
     ],
-    ids=["U S Vh", "U S Vh at rank 1", "strain", "Hessian", "nearest_rotation", "null_vector"],
+    ids=[
+        "U S Vh",
+        "U S Vh at rank 1",
+        "strain",
+        "Hessian",
+        "16 bits",
+        "nearest_rotation",
+        "null_vector",
+    ],
 )
 def test_a_lost_term_warns(mode, function, a, order):
     found = warnings_of(lambda: mode(function, a, order))
@@ -88,6 +97,11 @@ def test_a_lost_term_warns(mode, function, a, order):
 )
 def test_a_right_derivative_does_not_warn(mode, function, a, order):
     assert not warnings_of(lambda: mode(function, a, order))
+
+
+def test_a_lost_term_warns_in_reverse_over_forward_mode(device):
+    hessian = torch.func.jacrev(torch.func.jacfwd(sum_of_squares))
+    assert warnings_of(lambda: hessian(torch.eye(2, device=device)))
 
 
 def test_the_modes_agree_on_a_tie_in_a_large_matrix(mode):

@@ -26,7 +26,12 @@ def _factors(kit: Toolkit, call: Call) -> Arrays:
     if has_factors(a, call.outputs):
         return call.outputs
     full = settings.full and settings.vectors
-    return kit.run_wide(SVD, settings._replace(vectors=True, full=full), a)
+    u, s, vh = kit.run_wide(SVD, settings._replace(vectors=True, full=full), a)
+    if s.shape[-1] and not kit.is_last_derivative():
+        # S gets a cotangent of zeros with U's, as a backward needs one to see a lost term.
+        first = s[..., :1, None]
+        u = kit.xp.where(kit.xp.ones_like(first) > 0, u, first)
+    return u, s, vh
 
 
 def _tangent(kit: Toolkit, settings: Settings, factors: Arrays, da: Array, vectors: bool) -> Arrays:
