@@ -27,15 +27,11 @@ def line_rounding(kit: Toolkit, factor: Array, s: Array) -> Array:
     return lengths(kit, factor * s[..., None, :] * kit.eps(s))
 
 
-def _value_rounding(kit: Toolkit, factor: Array, s: Array) -> Array:
-    return kit.product(line_rounding(kit, factor, s)[..., None, :], abs(factor))[..., 0, :]
-
-
-def _has_graded_rows(kit: Toolkit, u: Array, s: Array) -> Array:
+def _has_graded_rows(kit: Toolkit, of_rows: Array, s: Array) -> Array:
     """Whether fewer rows are long than there are columns."""
-    rows, columns = u.shape[-2:]
+    rows, columns = of_rows.shape[-1], s.shape[-1]
     least = abs(s[..., :1]) * kit.eps(s) / (128 * (rows * columns) ** 0.5)
-    return (line_rounding(kit, u, s) >= least).sum(-1)[..., None] < columns
+    return (of_rows >= least).sum(-1)[..., None] < columns
 
 
 def thresholds(kit: Toolkit, settings: Settings, factors: Arrays, model: Array = None) -> Array:
@@ -47,8 +43,10 @@ def thresholds(kit: Toolkit, settings: Settings, factors: Arrays, model: Array =
     of_rotations = kit.eps(s) * s.shape[-1] ** 0.5
     rounding = of_rotations * largest
     if s.shape[-1]:
-        by_columns, by_rows = (_value_rounding(kit, factor, s) for factor in (v, u))
+        of_columns, of_rows = line_rounding(kit, v, s), line_rounding(kit, u, s)
+        by_columns = kit.product(of_columns[..., None, :], abs(v))[..., 0, :]
+        by_rows = kit.product(of_rows[..., None, :], abs(u))[..., 0, :]
         if u.shape[-2] > _MOST_WITHOUT_QR:
-            by_rows = xp.where(_has_graded_rows(kit, u, s), by_rows, by_columns)
+            by_rows = xp.where(_has_graded_rows(kit, of_rows, s), by_rows, by_columns)
         rounding = xp.minimum(rounding, xp.minimum(by_columns, by_rows))
     return _WIDTH * xp.maximum(rounding, of_rotations / 2 * abs(s))
