@@ -41,7 +41,11 @@ def mode(request):
         yield Mode(torch, lambda a: to(where, a), _TORCH[name])
         return
     jax = pytest.importorskip("jax")
-    before = jax.config.jax_enable_x64
-    jax.config.update("jax_enable_x64", True)
+    # Each operation is compiled alone here, which takes far longer than it runs.
+    options = ("jax_enable_x64", "jax_disable_most_optimizations")
+    before = {x: jax.config.values[x] for x in options}
+    for option in options:
+        jax.config.update(option, True)
     yield Mode(jax.numpy, lambda a: jax.device_put(a, jax.devices("cpu")[0]), getattr(jax, name))
-    jax.config.update("jax_enable_x64", before)
+    for option, value in before.items():
+        jax.config.update(option, value)

@@ -196,7 +196,7 @@ def test_no_product_of_pytorchs_is_used(call):
     loss, point = flattened(loss_of(call), call.arguments("cpu", batch=()))
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
         hessian(loss)(point), jacrev(jacrev(loss))(point)
-    names = {event.key.removeprefix("aten::") for event in profile.key_averages()}
+    names = {x.name().removeprefix("aten::") for x in profile.profiler.kineto_results.events()}
     assert "mul" in names
     assert names.isdisjoint({"mm", "bmm", "mv", "dot", "addmm", "baddbmm", "matmul", "einsum"})
 
