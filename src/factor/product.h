@@ -4,6 +4,9 @@
 
 #include "factor/product_job.h"
 #include "factor/tensor_product.h"
+#ifndef BSVD_LANE_IS_SCALAR
+#include "factor/simd_product.h"
+#endif
 
 typedef lane patch[PATCH_ROWS][PATCH_LANES];
 
@@ -91,6 +94,12 @@ INLINE void multiply_chunks(const product_job *p, product_form form, int i, int 
 INLINE void multiply(team crew, product_job p, product_form form) {
 #ifdef HAS_TENSOR_PRODUCT
     multiply_by_warps(crew, p, form);
+#elif !defined(BSVD_LANE_IS_SCALAR)
+    (void)crew;
+    if (form == C_LESS_AB)
+        subtract_by_rows(&p);
+    else
+        multiply_by_strips(&p, form);
 #else
     enum { SPAN = PATCH_LANES * LANE_WIDTH };
     const int first_row = round_down(p.first, p.patch_rows);

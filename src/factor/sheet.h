@@ -8,6 +8,9 @@
 
 #include "lane/team.h"
 #include "shapes.h"
+#ifndef __CUDACC__
+#include "lane/square.h"
+#endif
 
 /* A matrix, row by row. It and every vector have room up to a padded size, and are aligned for any
  * lane. Unless a function says otherwise, it expects zeros in the padding and leaves them there. */
@@ -243,6 +246,7 @@ INLINE void move_rows(team crew, sheet into, sheet from, int rows, int width, co
 
 /* Entry (i, j) of `into` and the RUN x RUN after it, from the transposed place. */
 INLINE void transpose_square(sheet into, sheet from, int i, int j) {
+#ifdef __CUDACC__
     real_run rows[RUN];
     UNROLL_FULLY
     for (int r = 0; r < RUN; r++)
@@ -252,6 +256,10 @@ INLINE void transpose_square(sheet into, sheet from, int i, int j) {
         const real_run column = {{rows[0].at[c], rows[1].at[c], rows[2].at[c], rows[3].at[c]}};
         *(real_run *)(row_of(into, i + c) + j) = column;
     }
+#else
+    _Static_assert((int)RUN == SQUARE_SIDE, "a square has RUN rows");
+    copy_square(row_of(into, i) + j, into.pitch, row_of(from, j) + i, from.pitch);
+#endif
 }
 
 /* `into` gets `rows` rows of `width` entries. If it is `from` itself, this copies the upper
