@@ -69,6 +69,10 @@ INLINE void bisect(const bisection_work *w, lane *low, const int *places, real_b
                 below[c] = below[c] + ((bits_of(next) ^ bits_of(minor[c])) >> (BSVD_REAL_BITS - 1));
                 before[c] = minor[c] * scale;
                 minor[c] = next * scale;
+#ifndef __CUDACC__
+                /* Or GCC would keep every minor in memory, and count them after the last row. */
+                below[c] = bits_of(lane_held(lane_of(below[c])));
+#endif
             }
         }
         FOR_VALUES(c) {

@@ -164,7 +164,7 @@ INLINE void reflect_at_once(team crew, const qr_work *w, int k, const real *y, b
             spread_run(weights, y + i, ROWS_IN_STEP);
             UNROLL_FULLY
             for (int r = 0; r < ROWS_IN_STEP; r++) {
-                entries[r] = lane_fma(weights[r], f, entries[r]);
+                entries[r] = lane_fma(BY_PLATFORM(lane_set(y[i + r]), weights[r]), f, entries[r]);
                 lane_store(row_of(w->a, i + r) + j, entries[r]);
             }
             UNROLL_FULLY

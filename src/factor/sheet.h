@@ -96,7 +96,16 @@ INLINE team last_first(team crew) {
 }
 
 INLINE lane lane_load(const real *at) { return *(const lane *)at; }
+#ifdef BSVD_LANE_IS_SCALAR
 INLINE void lane_store(real *at, lane x) { *(lane *)at = x; }
+#else
+/* An x86 lane may alias anything, so after storing one GCC would read every pitch and size again.
+ */
+INLINE void lane_store(real *at, lane x) {
+    typedef real reals __attribute__((vector_size(sizeof(lane))));
+    *(reals *)at = (reals)x;
+}
+#endif
 
 /* Entries that are `step` apart. */
 INLINE lane lane_gather(const real *at, int step) {

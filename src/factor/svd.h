@@ -205,6 +205,7 @@ INLINE bool find_factors(team crew, const svd_space *s, factor_sheets *f, real f
 /* Column j of `from` goes to column places[j]. Its rows come from, or go to, the `rows`. */
 INLINE void move_out(team crew, column_major into, sheet from, int m, int n, const real *places,
                      const real *rows, bool gathers) {
+#ifdef __CUDACC__
     FOR_GRID(j, i, crew, round_up(n, PANEL), m, PANEL, 1) {
         const int source = gathers ? (int)rows[i] : i, target = gathers ? i : (int)rows[i];
         real_run entries[PANEL / RUN];
@@ -216,6 +217,22 @@ INLINE void move_out(team crew, column_major into, sheet from, int m, int n, con
             if (j + c < n)
                 into.data[target + (idx)places[j + c] * into.pitch] = entries[c / RUN].at[c % RUN];
     }
+#else
+    (void)crew;
+    for (int next = 0; next < n; next += PANEL) {
+        const int j = lesser(next, n - PANEL);
+        real *columns[PANEL];
+        for (int c = 0; c < PANEL; c++)
+            columns[c] = into.data + (idx)places[j + c] * into.pitch;
+        for (int i = 0; i < m; i++) {
+            const real *source = row_of(from, gathers ? (int)rows[i] : i) + j;
+            const int target = gathers ? i : (int)rows[i];
+            UNROLL_FULLY
+            for (int c = 0; c < PANEL; c++)
+                columns[c][target] = source[c];
+        }
+    }
+#endif
 }
 
 /* Writes the factors in A's order of rows and columns, with the longest columns of W first, and

@@ -131,8 +131,10 @@ INLINE void reduce_at_once(team crew, const reduction_work *w, int k, real *rest
             spread_run(ps, p + i, ROWS_IN_STEP);
             UNROLL_FULLY
             for (int r = 0; r < ROWS_IN_STEP; r++)
-                lane_store(row_of(w->g, i + r) + j,
-                           lane_fma(ys[r], of_y, lane_fma(ps[r], of_p, entries[r])));
+                lane_store(
+                    row_of(w->g, i + r) + j,
+                    lane_fma(BY_PLATFORM(lane_set(y[i + r]), ys[r]), of_y,
+                             lane_fma(BY_PLATFORM(lane_set(p[i + r]), ps[r]), of_p, entries[r])));
         }
         take_entries(w, k + 1, j, lane_load(row_of(w->g, k + 1) + j), rest);
     }
