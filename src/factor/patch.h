@@ -53,49 +53,60 @@ INLINE void store_canonical(real *at, const lane *from, int count) {
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): it declares r and c */
-/* Loops over a patch. `row` moves on by `pitch` after each row. */
-#define FOR_PATCH(r, c, lanes, row, pitch)                                                         \
-    UNROLL_FULLY for (int r = 0; (r) < PATCH_ROWS; (r)++, (row) += (pitch))                        \
+#define FOR_PATCH(r, c, rows, lanes)                                                               \
+    UNROLL_FULLY for (int r = 0; (r) < (rows); (r)++)                                              \
         UNROLL_FULLY for (int c = 0; (c) < (lanes); (c)++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-INLINE void fill_patch(const patch_job *p, int lanes) {
+/* The rows of A after number `last` repeat that one. */
+INLINE void fill_patch(const patch_job *p, int rows, int last, int lanes) {
     lane sums[PATCH_ROWS][PATCH_LANES] = {0}, right[PATCH_LANES];
-    const real *a = p->a, *b = p->b, *start = p->start;
-    if (start)
-        FOR_PATCH(r, c, lanes, start, p->c_pitch) {
-            sums[r][c] = load_unaligned(start + c * LANE_WIDTH);
+    if (p->start)
+        FOR_PATCH(r, c, rows, lanes) {
+            sums[r][c] = load_unaligned(p->start + r * p->c_pitch + c * LANE_WIDTH);
         }
+    const real *a = p->a, *b = p->b;
     _Pragma("GCC unroll 2") for (int left = p->count; left > 0;
                                  left--, a += p->along, b += p->b_pitch) {
         UNROLL_FULLY
         for (int c = 0; c < lanes; c++)
             right[c] = lane_held(load_unaligned(b + c * LANE_WIDTH));
-        const real *entry = a;
-        FOR_PATCH(r, c, lanes, entry, p->down) {
-            sums[r][c] = lane_fma(lane_set(*entry), right[c], sums[r][c]);
+        FOR_PATCH(r, c, rows, lanes) {
+            sums[r][c] = lane_fma(lane_set(a[lesser(r, last) * p->down]), right[c], sums[r][c]);
         }
     }
     static const lane zeros[PATCH_LANES];
     const lane factor = lane_set(p->factor);
     const real *base = p->base ? p->base : (const real *)zeros;
     const idx base_pitch = p->base ? p->base_pitch : 0, pitch = p->c_pitch;
-    FOR_PATCH(r, c, lanes, base, base_pitch) {
-        sums[r][c] = lane_fma(sums[r][c], factor, load_unaligned(base + c * LANE_WIDTH));
-    }
     real *into = p->c;
-    FOR_PATCH(r, c, lanes, into, pitch) { store_unaligned(into + c * LANE_WIDTH, sums[r][c]); }
+    UNROLL_FULLY
+    for (int r = 0; r < rows; r++, base += base_pitch, into += pitch) {
+        UNROLL_FULLY
+        for (int c = 0; c < lanes; c++)
+            store_unaligned(into + c * LANE_WIDTH,
+                            lane_fma(sums[r][c], factor, load_unaligned(base + c * LANE_WIDTH)));
+    }
+}
+
+INLINE void fill_lanes(const patch_job *p, int rows, int last, int lanes) {
+    if (lanes == PATCH_LANES)
+        fill_patch(p, rows, last, PATCH_LANES);
+    else if (lanes == 2)
+        fill_patch(p, rows, last, 2);
+    else
+        fill_patch(p, rows, last, 1);
 }
 
 /* For a patch that is so many lanes wide. With AVX2 the loop needs every register, and inlined it
  * would lose some to its caller. */
 OUTLINE void compute_patch(const patch_job *p, int lanes) {
-    if (lanes == PATCH_LANES)
-        fill_patch(p, PATCH_LANES);
-    else if (lanes == 2)
-        fill_patch(p, 2);
-    else
-        fill_patch(p, 1);
+    fill_lanes(p, PATCH_ROWS, PATCH_ROWS - 1, lanes);
+}
+
+/* RUN rows of C, from that many rows of A or fewer. */
+OUTLINE void compute_short_patch(const patch_job *p, int rows, int lanes) {
+    fill_lanes(p, RUN, rows - 1, lanes);
 }
 
 /* The lanes of the next patch, when so many are left in a row. One lane alone has too few sums to
