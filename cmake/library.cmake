@@ -59,7 +59,8 @@ foreach(bits 32 64)
     set(simd_sources "")
     if(NOT isa MATCHES "portable|fma")
       set(simd_sources src/cpu/kernels/fixed.c src/cpu/kernels/one.c
-          src/cpu/kernels/across_jacobi.c src/cpu/kernels/across_polish.c)
+          src/cpu/kernels/across_jacobi.c src/cpu/kernels/across_polish.c
+          src/cpu/kernels/across_tall.c)
     endif()
     bsvd_add_objects(bsvd_${isa}_f${bits} OPTIONS ${bsvd_${isa}_flags}
       DEFINES BSVD_REAL_BITS=${bits} BSVD_LANE_${upper} BSVD_VARIANT=${isa}_f${bits}

@@ -31,24 +31,50 @@ svd_outcome KERNEL(decompose_large)(dense_matrix a, real *w, real *values, int m
                                     void *scratch);
 void KERNEL(complete_large)(dense_matrix a, completion job, void *scratch);
 
+/* The positions in the widest lane. */
+enum { MOST_POSITIONS = 64 / sizeof(real) };
+
+/* Column by column. The `y` of core/qr.h is aligned for any lane, and has zeros from its last row
+ * up to tall_pitch. */
+typedef struct tall_matrix {
+    real *data;
+    idx rows, cols, pitch;
+} tall_matrix;
+
+/* Whole runs of lanes, and then a cache line, which makes their number odd. */
+INLINE int64_t tall_pitch(int64_t m) {
+    return divide_up(m, RUN * MOST_POSITIONS) * RUN * MOST_POSITIONS + MOST_POSITIONS;
+}
+
+/* Takes weights[j] times column k - 1, if there is one, off each column j > k. Then every
+ * weights[j] becomes the column_dot of columns k and j. The rows must make MOST_POSITIONS chains.
+ */
+void KERNEL(reflect_across)(const tall_matrix *a, idx k, real *weights);
+
+/* expand_column and expanded_entry, as outputs, for up to VECTORS_AT_ONCE columns from `first` on.
+ * Either all or none of them are before column n. The scratch holds twice as many columns of X. */
+enum { VECTORS_AT_ONCE = 16 };
+void KERNEL(expand_across)(const tall_matrix *q, const real *x, idx first, tall_matrix into,
+                           void *scratch);
+
 struct across_kernels {
     svd_outcome (*decompose_large)(dense_matrix a, real *w, real *values, int max_sweeps,
                                    void *scratch);
     void (*complete_large)(dense_matrix a, completion job, void *scratch);
     void (*orthogonalise)(across_state *st, int max_sweeps, void *scratch);
     void (*polish)(dense_matrix q, void *scratch);
+    void (*reflect)(const tall_matrix *a, idx k, real *weights);
+    void (*expand)(const tall_matrix *q, const real *x, idx first, tall_matrix into, void *scratch);
 };
 
-/* The positions in the widest lane. */
-enum { MOST_POSITIONS = 64 / sizeof(real) };
-
-/* An odd number of paddings, so that the entries of a column lie in different sets of a cache. */
-INLINE int large_pitch(int n) { return padded(n) | PADDING; }
+/* An odd number of cache lines, so that the entries of a column lie in different sets of a cache.
+ */
+INLINE int large_pitch(int n) { return padded(n) | MOST_POSITIONS; }
 
 /* The reals of scratch that they need for an m x n matrix: a whole number of the widest lanes. */
 INLINE int64_t across_scratch_size(int64_t m, int64_t n) {
     if (n > WARP_SIDE)
-        return 4 * padded((int)m) * large_pitch((int)n) + vectors_size((int)m, padded((int)n));
+        return 4 * padded((int)m) * large_pitch((int)n) + vectors_size((int)m, large_pitch((int)n));
     return 2 * (m + MOST_POSITIONS) * (divide_up(n, MOST_POSITIONS) + 4) * MOST_POSITIONS;
 }
 

@@ -92,24 +92,27 @@ void KERNEL(svd_of_one)(const svd_job *job);
 typedef struct tall_state {
     lane largest;
     svd_state small;
-    lane *column;  /* m lanes */
-    lane *weights; /* n lanes */
+    const across_kernels *across; /* for scalar lanes; NULL if there are none */
+    lane *weights;                /* n lanes, and for those 2 VECTORS_AT_ONCE times as many */
     reflectors q;
     tile a;
     tile pivot_rows; /* the U of core/graded.h */
 } tall_state;
 
 INLINE int64_t tall_scratch_size(int64_t m, int64_t n) {
-    return (m + 2 * n + 1) * n + m + svd_scratch_size(n, false);
+    const int64_t y_and_weights =
+        LANE_WIDTH == 1 ? MOST_POSITIONS + (tall_pitch(m) + 2 * VECTORS_AT_ONCE) * n : (m + 1) * n;
+    return y_and_weights + 2 * n * n + svd_scratch_size(n, false);
 }
 
-void KERNEL(start_tall)(tall_state *st, lane *scratch, idx m, tile v, lane *values);
+void KERNEL(start_tall)(tall_state *st, lane *scratch, idx m, tile v, lane *values,
+                        const across_kernels *across);
 
 /* Returns the status. */
 lane KERNEL(decompose_tall)(tall_state *st, const svd_task *task, assistance help);
 
-/* Column j of the left factor. This also gives the matching column of V its sign, if the signs come
- * from here. */
-void KERNEL(left_vector)(const tall_state *st, const svd_task *task, idx j, lane *column);
+/* The columns of the left factor from `first` on. This also gives the
+ * matching columns of V their signs, if the signs come from here. */
+void KERNEL(left_vectors)(const tall_state *st, const svd_task *task, idx first, tile into);
 
 #endif

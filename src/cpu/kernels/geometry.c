@@ -19,15 +19,15 @@ static lane decompose_tall(const planned_job *p, geometry_state *st, assistance 
     const svd_state in_slot = svd_state_in(st);
     tall_state tall;
     KERNEL(start_tall)
-    (&tall, st->slot + p->plan.layout.size, in_slot.w.rows, in_slot.v, in_slot.values);
+    (&tall, st->slot + p->plan.layout.size, in_slot.w.rows, in_slot.v, in_slot.values, p->across);
     pack(tall.a, &p->job->batch, &p->job->inputs[0], g);
     const lane status = KERNEL(decompose_tall)(&tall, &p->svd, help);
     /* The null vector of a tall matrix takes the left factor only for its status, near a tie. */
     const geometry_form form = p->job->form;
     const bool needs_left =
         form.kind != KIND_NULL_VECTOR || form.backward || form.wide || mask_any(has_narrow_gap(st));
-    for (idx j = 0; needs_left && j < in_slot.w.cols; j++)
-        KERNEL(left_vector)(&tall, &p->svd, j, column_of(in_slot.w, j));
+    if (needs_left)
+        KERNEL(left_vectors)(&tall, &p->svd, 0, in_slot.w);
     st->scale = scaling_for(lane_abs(tall.largest));
     return status;
 }

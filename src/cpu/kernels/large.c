@@ -1,5 +1,6 @@
 /* The SVD of more than WARP_SIDE columns on the CPU, by a team of one. */
 #include "cpu/kernels/across.h"
+#include "cpu/kernels/copy.h"
 #include "factor/completion.h"
 #include "factor/svd.h"
 
@@ -11,7 +12,7 @@ static svd_space lay_out(dense_matrix a, real *scratch) {
     svd_space space = {.m = m, .n = n, .is_blocked = is_blocked(n), .hot = {scratch, pitch}};
     for (int k = 0; k < 3; k++)
         space.cold[k] = (sheet){scratch + (k + 1) * size, pitch};
-    space.vectors = (sheet){scratch + 4 * size, padded(n)};
+    space.vectors = (sheet){scratch + 4 * size, pitch};
     return space;
 }
 
@@ -20,10 +21,8 @@ svd_outcome KERNEL(decompose_large)(dense_matrix a, real *w, real *values, int m
     svd_space space = lay_out(a, scratch);
     const int m = space.m, n = space.n;
     fill_sheet(team_of_one(), space.cold[0], padded(m), padded(n), 0);
-    for (int first = 0; first < n; first += RUN)
-        for (int i = 0; i < m; i++)
-            for (int j = first; j < lesser(first + RUN, n); j++)
-                row_of(space.cold[0], i)[j] = a.data[i + (idx)j * m];
+    copy_reals((strided){space.cold[0].data, space.cold[0].pitch, 1}, (strided){a.data, 1, m}, m,
+               n);
     return decompose_sheet(team_of_one(), &space, max_sweeps, (column_major){a.data, m},
                            (column_major){w, n}, values);
 }

@@ -2,20 +2,9 @@
  * neighbours in memory this is a transposition, which goes through registers a piece at a time. */
 #include "cpu/kernels/pack.h"
 
-#ifndef BSVD_LANE_IS_SCALAR
-/* Transposes the square that each piece of the PIECE lanes forms. */
-INLINE void transpose_pieces(lane *x) {
-    for (int done = 1; done < PIECE; done *= 2) {
-        lane zipped[PIECE];
-        for (int k = 0; k < PIECE / 2; k++) {
-            zipped[2 * k] = zip_low(x[k], x[k + PIECE / 2]);
-            zipped[2 * k + 1] = zip_high(x[k], x[k + PIECE / 2]);
-        }
-        for (int k = 0; k < PIECE; k++)
-            x[k] = zipped[k];
-    }
-}
+#include "cpu/kernels/copy.h"
 
+#ifndef BSVD_LANE_IS_SCALAR
 /* Walks down one column of a tile after another. */
 typedef struct walk {
     lane *data;
@@ -116,8 +105,13 @@ INLINE bool move_in_registers(direction way, tile t, const batch_shape *batch, c
 #else
 INLINE bool move_in_registers(direction way, tile t, const batch_shape *batch, const operand *x,
                               lineup line) {
-    (void)way, (void)t, (void)batch, (void)x, (void)line;
-    return false;
+    if (is_half(x->dtype) || line.groups > 1)
+        return false;
+    const strided packed = {t.data, t.row_step, t.col_step};
+    const strided given = {(real *)x->data + matrix_offset(batch, x, line.first), x->row_stride,
+                           x->col_stride};
+    copy_reals(way == PACK ? packed : given, way == PACK ? given : packed, t.rows, t.cols);
+    return true;
 }
 #endif
 

@@ -34,6 +34,21 @@ INLINE int64_t matrix_offset(const batch_shape *batch, const operand *x, int64_t
 /* Position p of a lane in memory. */
 INLINE real *position(lane *x, idx p) { return (real *)x + p; }
 
+#ifndef BSVD_LANE_IS_SCALAR
+/* Transposes the square that each piece of the PIECE lanes forms. */
+INLINE void transpose_pieces(lane *x) {
+    for (int done = 1; done < PIECE; done *= 2) {
+        lane zipped[PIECE];
+        for (int k = 0; k < PIECE / 2; k++) {
+            zipped[2 * k] = zip_low(x[k], x[k + PIECE / 2]);
+            zipped[2 * k + 1] = zip_high(x[k], x[k + PIECE / 2]);
+        }
+        for (int k = 0; k < PIECE; k++)
+            x[k] = zipped[k];
+    }
+}
+#endif
+
 typedef enum direction { PACK, UNPACK } direction;
 
 /* Moves the matrix that starts at element `matrix` of x to or from position p. */

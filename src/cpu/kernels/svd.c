@@ -59,7 +59,11 @@ static void run_direct(const void *argument, int64_t first, int64_t end, void *s
 
 /* The left vectors go out a few at a time, so that a full factor needs no room. In SIMD lanes those
  * are a thin factor's, whose rows can then be unpacked whole. */
-INLINE idx vectors_at_once(idx n) { return LANE_WIDTH > 1 && n > 0 ? n : 1; }
+INLINE idx vectors_at_once(idx n) {
+    if (LANE_WIDTH == 1 && n > VECTORS_AT_ONCE)
+        return VECTORS_AT_ONCE;
+    return n > 0 ? n : 1;
+}
 
 static void run_tall(const void *argument, int64_t first, int64_t end, void *scratch) {
     const assisted_job *assisted = argument;
@@ -71,7 +75,7 @@ static void run_tall(const void *argument, int64_t first, int64_t end, void *scr
     const tile v = take_tile(&next, n, n), values = take_tile(&next, n, 1);
     const tile left = take_tile(&next, m, vectors_at_once(n));
     tall_state st;
-    KERNEL(start_tall)(&st, next, m, v, values.data);
+    KERNEL(start_tall)(&st, next, m, v, values.data, assisted->across);
     for (int64_t index = first; index < end; index++) {
         const group g = group_at(&job->batch, index);
         pack(st.a, &job->batch, &job->a, g);
@@ -79,9 +83,9 @@ static void run_tall(const void *argument, int64_t first, int64_t end, void *scr
         for (idx done = 0; job->task.needs_w && done < job->w.cols; done += left.cols) {
             const idx count = job->w.cols - done < left.cols ? job->w.cols - done : left.cols;
             const operand out = operand_part(job->w, 0, done, m, count);
-            for (idx j = 0; j < count; j++)
-                KERNEL(left_vector)(&st, &job->task, done + j, column_of(left, j));
-            unpack(tile_part(left, 0, 0, m, count), &job->batch, &out, g);
+            const tile part = tile_part(left, 0, 0, m, count);
+            KERNEL(left_vectors)(&st, &job->task, done, part);
+            unpack(part, &job->batch, &out, g);
         }
         unpack(values, &job->batch, &job->s, g);
         unpack(v, &job->batch, &job->v, g);
