@@ -47,8 +47,8 @@ INLINE int64_t tall_pitch(int64_t m) {
 }
 
 /* Takes weights[j] times column k - 1, if there is one, off each column j > k. Then every
- * weights[j] becomes the column_dot of columns k and j. The rows must make MOST_POSITIONS chains.
- */
+ * weights[j] becomes the column_dot of columns k and j. That must have at least MOST_POSITIONS
+ * chains. */
 void KERNEL(reflect_across)(const tall_matrix *a, idx k, real *weights);
 
 /* expand_column and expanded_entry, as outputs, for up to VECTORS_AT_ONCE columns from `first` on.
@@ -67,8 +67,7 @@ struct across_kernels {
     void (*expand)(const tall_matrix *q, const real *x, idx first, tall_matrix into, void *scratch);
 };
 
-/* An odd number of cache lines, so that the entries of a column lie in different sets of a cache.
- */
+/* An odd number of cache lines, so that a column's entries lie in different sets of a cache. */
 INLINE int large_pitch(int n) { return padded(n) | MOST_POSITIONS; }
 
 /* The reals of scratch that they need for an m x n matrix: a whole number of the widest lanes. */

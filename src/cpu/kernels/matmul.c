@@ -107,7 +107,9 @@ INLINE bool has_plain_rows(const operand *x) {
 /* Between a part, and rows that are `pitch` apart. */
 static void move_part(direction way, real *rows, idx pitch, const matrix_part *part) {
     const operand *x = part->x;
-    if (x->data && !is_half(x->dtype)) {
+    if (!x->data)
+        return;
+    if (!is_half(x->dtype)) {
         const strided own = {rows, pitch, 1}, given = reals_of(*part);
         copy_reals(way == PACK ? own : given, way == PACK ? given : own, part->rows, part->cols);
         return;
