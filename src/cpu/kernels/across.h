@@ -5,6 +5,7 @@
 #define BSVD_CPU_KERNELS_ACROSS_H
 
 #include "cpu/kernels.h"
+#include "cpu/kernels/lookahead.h"
 #include "factor/space.h"
 
 /* Column by column, without gaps. */
@@ -49,7 +50,7 @@ INLINE int64_t tall_pitch(int64_t m) {
 /* Takes weights[j] times column k - 1, if there is one, off each column j > k. Then every
  * weights[j] becomes the column_dot of columns k and j. That must have at least MOST_POSITIONS
  * chains. */
-void KERNEL(reflect_across)(const tall_matrix *a, idx k, real *weights);
+void KERNEL(reflect_across)(const tall_matrix *a, idx k, real *weights, lookahead *ahead);
 
 /* expand_column and expanded_entry, as outputs, for up to VECTORS_AT_ONCE columns from `first` on.
  * Either all or none of them are before column n. The scratch holds twice as many columns of X. */
@@ -63,7 +64,7 @@ struct across_kernels {
     void (*complete_large)(dense_matrix a, completion job, void *scratch);
     void (*orthogonalise)(across_state *st, int max_sweeps, void *scratch);
     void (*polish)(dense_matrix q, void *scratch);
-    void (*reflect)(const tall_matrix *a, idx k, real *weights);
+    void (*reflect)(const tall_matrix *a, idx k, real *weights, lookahead *ahead);
     void (*expand)(const tall_matrix *q, const real *x, idx first, tall_matrix into, void *scratch);
 };
 

@@ -32,7 +32,7 @@ INLINE real add_chains(lane *sums) {
 
 /* The column_dot of `below` and `column`, which may first lose `weight` times y. */
 INLINE real reflected_dot(const real *below, real *column, bool reflects, const real *y,
-                          real weight, idx rows, idx chains, int lanes) {
+                          real weight, idx rows, idx chains, int lanes, lookahead *ahead) {
     real pending[48]; /* the sums that wait for their right neighbour */
     int depth = 0;
     for (idx first = 0, done = 1; first < chains; first += lanes * LANE_WIDTH, done++) {
@@ -49,6 +49,7 @@ INLINE real reflected_dot(const real *below, real *column, bool reflects, const 
                 sums[c] = lane_fma(lane_load(below + i), entry, sums[c]);
             }
         }
+        lookahead_advance(ahead);
         real sum = add_chains(sums);
         for (idx carry = done; carry % 2 == 0 && depth > 0; carry /= 2)
             sum = pending[--depth] + sum;
@@ -57,24 +58,26 @@ INLINE real reflected_dot(const real *below, real *column, bool reflects, const 
     return depth > 0 ? pending[0] : 0;
 }
 
-INLINE void reflect_columns(const tall_matrix *a, idx k, real *weights, idx chains, int lanes) {
+INLINE void reflect_columns(const tall_matrix *a, idx k, real *weights, idx chains, int lanes,
+                            lookahead *ahead) {
     const real *below = tall_column(a, k);
     for (idx j = 0; j < a->cols; j++) {
         real *column = tall_column(a, j);
         if (k > 0 && j > k)
             weights[j] = reflected_dot(below, column, true, tall_column(a, k - 1), weights[j],
-                                       a->rows, chains, lanes);
+                                       a->rows, chains, lanes, ahead);
         else
-            weights[j] = reflected_dot(below, column, false, NULL, 0, a->rows, chains, lanes);
+            weights[j] =
+                reflected_dot(below, column, false, NULL, 0, a->rows, chains, lanes, ahead);
     }
 }
 
-void KERNEL(reflect_across)(const tall_matrix *a, idx k, real *weights) {
+void KERNEL(reflect_across)(const tall_matrix *a, idx k, real *weights, lookahead *ahead) {
     const idx chains = chains_for(a->rows);
     if (chains >= RUN * LANE_WIDTH)
-        reflect_columns(a, k, weights, chains, RUN);
+        reflect_columns(a, k, weights, chains, RUN, ahead);
     else
-        reflect_columns(a, k, weights, chains, 1);
+        reflect_columns(a, k, weights, chains, 1, ahead);
 }
 
 /* ---- The left vectors, with neighbouring ones in the positions of a lane ---- */

@@ -53,7 +53,7 @@ INLINE int64_t decomposition_cost(int64_t m, int64_t n, int64_t cols) {
 typedef struct assistance {
     const across_kernels *across; /* for scalar lanes; NULL if there are none, or they do not pay */
     void *scratch;                /* theirs */
-    lookahead *ahead;             /* for SIMD lanes */
+    lookahead *ahead;             /* for SIMD lanes, and a tall QR */
 } assistance;
 
 INLINE bool is_assisted(const across_kernels *across, int64_t n) {

@@ -1,12 +1,12 @@
-/* Fetching the next groups' memory while the present ones are swept. Packing touches it in bursts
- * that outrun the processor's own prefetcher, and so would one burst of prefetches. */
+/* Fetching the next groups' memory while the present ones are worked on. Packing touches it in
+ * bursts that outrun the processor's own prefetcher, and so would one burst of prefetches. */
 #ifndef BSVD_CPU_KERNELS_LOOKAHEAD_H
 #define BSVD_CPU_KERNELS_LOOKAHEAD_H
 
 #include "job.h"
 #include "lane/lane.h"
 
-enum { CACHE_LINE = 64, LINES_AT_ONCE = 3, MOST_WATCHED = 4 };
+enum { CACHE_LINE = 64, LINES_AT_ONCE = 3, MOST_WATCHED = 4, MOST_ENTRIES = 1 << 16 };
 
 typedef struct lookahead {
     int count;
@@ -21,10 +21,10 @@ INLINE void lookahead_clear(lookahead *ahead) {
     ahead->is_done = true;
 }
 
-/* Only an operand whose matrices follow one another is fetched. */
+/* Only an operand whose matrices follow one another, and would stay in a cache, is fetched. */
 INLINE void lookahead_watch(lookahead *ahead, const batch_shape *batch, const operand *x) {
-    if (LANE_WIDTH == 1 || !x->data || batch->dims > 1 || x->batch_stride[0] != x->rows * x->cols ||
-        ahead->count == MOST_WATCHED)
+    if (!x->data || batch->dims > 1 || x->batch_stride[0] != x->rows * x->cols ||
+        x->batch_stride[0] > MOST_ENTRIES || ahead->count == MOST_WATCHED)
         return;
     ahead->data[ahead->count] = x->data;
     ahead->matrix_bytes[ahead->count++] = x->batch_stride[0] * element_size(x->dtype);

@@ -74,11 +74,14 @@ static void run_tall(const void *argument, int64_t first, int64_t end, void *scr
     const assistance help = take_assistance(&next, assisted->across, &ahead, m, n);
     const tile v = take_tile(&next, n, n), values = take_tile(&next, n, 1);
     const tile left = take_tile(&next, m, vectors_at_once(n));
+    lookahead_watch(&ahead, &job->batch, &job->a);
+    lookahead_watch(&ahead, &job->batch, &job->w);
     tall_state st;
     KERNEL(start_tall)(&st, next, m, v, values.data, assisted->across);
     for (int64_t index = first; index < end; index++) {
         const group g = group_at(&job->batch, index);
         pack(st.a, &job->batch, &job->a, g);
+        lookahead_aim(&ahead, &job->batch, index + 1, 1, end);
         unpack_status(KERNEL(decompose_tall)(&st, &job->task, help), job->status, g);
         for (idx done = 0; job->task.needs_w && done < job->w.cols; done += left.cols) {
             const idx count = job->w.cols - done < left.cols ? job->w.cols - done : left.cols;

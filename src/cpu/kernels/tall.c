@@ -71,7 +71,7 @@ INLINE void reflect_column(const tall_state *st, int k, int j) {
 
 /* Each column takes a reflector in the pass that finds its dot product for the next. Above row k,
  * the columns from k on hold nothing that is needed. */
-static void factorise(const tall_state *st) {
+static void factorise(const tall_state *st, lookahead *ahead) {
     const reflectors q = st->q;
     const tall_matrix a = matrix_of(st);
     const bool is_long = goes_across(st) && chains_for(a.rows) >= MOST_POSITIONS;
@@ -81,7 +81,7 @@ static void factorise(const tall_state *st) {
         const lane corner = below[k];
         memset(below, 0, (size_t)(k + 1) * sizeof(lane));
         if (is_long)
-            st->across->reflect(&a, k, (real *)st->weights);
+            st->across->reflect(&a, k, (real *)st->weights, ahead);
         for (int j = 0; !is_long && j < q.count; j++) {
             if (j > k)
                 reflect_column(st, k, j);
@@ -103,7 +103,7 @@ lane KERNEL(decompose_tall)(tall_state *st, const svd_task *task, assistance hel
         can_be_graded(st->largest) & is_graded(team_of_one(), st->a, st->a.rows, st->a.cols);
     if (mask_any(graded))
         eliminate(team_of_one(), st->a, st->pivot_rows, st->small.scratch, graded);
-    factorise(st);
+    factorise(st, help.ahead);
     if (mask_any(graded))
         restore_scales(team_of_one(), st->small.w, st->pivot_rows, graded);
     st->largest = marked_if_graded(st->largest, graded);
