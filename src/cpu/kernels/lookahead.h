@@ -6,7 +6,7 @@
 #include "job.h"
 #include "lane/lane.h"
 
-enum { CACHE_LINE = 64, LINES_AT_ONCE = 3, MOST_WATCHED = 4, MOST_ENTRIES = 1 << 16 };
+enum { CACHE_LINE = 64, LINES_AT_ONCE = 3, MOST_WATCHED = 4, LARGEST_WATCHED = 1 << 16 };
 
 typedef struct lookahead {
     int count;
@@ -24,7 +24,7 @@ INLINE void lookahead_clear(lookahead *ahead) {
 /* Only an operand whose matrices follow one another, and would stay in a cache, is fetched. */
 INLINE void lookahead_watch(lookahead *ahead, const batch_shape *batch, const operand *x) {
     if (!x->data || batch->dims > 1 || x->batch_stride[0] != x->rows * x->cols ||
-        x->batch_stride[0] > MOST_ENTRIES || ahead->count == MOST_WATCHED)
+        x->batch_stride[0] > LARGEST_WATCHED || ahead->count == MOST_WATCHED)
         return;
     ahead->data[ahead->count] = x->data;
     ahead->matrix_bytes[ahead->count++] = x->batch_stride[0] * element_size(x->dtype);
