@@ -52,10 +52,12 @@ INLINE void store_canonical(real *at, const lane *from, int count) {
             store_first(at + c * LANE_WIDTH, lane_canonical(from[c]), count - c * LANE_WIDTH);
 }
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): it declares r and c */
-#define FOR_PATCH(r, c, rows, lanes)                                                               \
-    UNROLL_FULLY for (int r = 0; (r) < (rows); (r)++)                                              \
-        UNROLL_FULLY for (int c = 0; (c) < (lanes); (c)++)
+/* NOLINTBEGIN(bugprone-macro-parentheses): these declare their counters */
+/* Loops over `count` of at most `most`. Clang unrolls before it inlines, and keeps the sums in
+ * registers only if it knows the bound by then. */
+#define FOR_SOME(i, count, most)                                                                   \
+    UNROLL_FULLY for (int i = 0; (i) < (most); (i)++) if ((i) < (count))
+#define FOR_PATCH(r, c, rows, lanes) FOR_SOME(r, rows, PATCH_ROWS) FOR_SOME(c, lanes, PATCH_LANES)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* The rows of A after number `last` repeat that one. */
@@ -66,11 +68,9 @@ INLINE void fill_patch(const patch_job *p, int rows, int last, int lanes) {
             sums[r][c] = load_unaligned(p->start + r * p->c_pitch + c * LANE_WIDTH);
         }
     const real *a = p->a, *b = p->b;
-    _Pragma("GCC unroll 2") for (int left = p->count; left > 0;
-                                 left--, a += p->along, b += p->b_pitch) {
-        UNROLL_FULLY
-        for (int c = 0; c < lanes; c++)
-            right[c] = lane_held(load_unaligned(b + c * LANE_WIDTH));
+#pragma GCC unroll 2
+    for (int left = p->count; left > 0; left--, a += p->along, b += p->b_pitch) {
+        FOR_SOME(c, lanes, PATCH_LANES) { right[c] = load_unaligned(b + c * LANE_WIDTH); }
         FOR_PATCH(r, c, rows, lanes) {
             sums[r][c] = lane_fma(lane_set(a[lesser(r, last) * p->down]), right[c], sums[r][c]);
         }
@@ -80,12 +80,13 @@ INLINE void fill_patch(const patch_job *p, int rows, int last, int lanes) {
     const real *base = p->base ? p->base : (const real *)zeros;
     const idx base_pitch = p->base ? p->base_pitch : 0, pitch = p->c_pitch;
     real *into = p->c;
-    UNROLL_FULLY
-    for (int r = 0; r < rows; r++, base += base_pitch, into += pitch) {
-        UNROLL_FULLY
-        for (int c = 0; c < lanes; c++)
-            store_unaligned(into + c * LANE_WIDTH,
-                            lane_fma(sums[r][c], factor, load_unaligned(base + c * LANE_WIDTH)));
+    FOR_SOME(r, rows, PATCH_ROWS) {
+        FOR_SOME(c, lanes, PATCH_LANES) {
+            const lane sum = lane_fma(sums[r][c], factor, load_unaligned(base + c * LANE_WIDTH));
+            store_unaligned(into + c * LANE_WIDTH, sum);
+        }
+        base += base_pitch;
+        into += pitch;
     }
 }
 

@@ -38,8 +38,7 @@ INLINE real reflected_dot(const real *below, real *column, bool reflects, const 
     for (idx first = 0, done = 1; first < chains; first += lanes * LANE_WIDTH, done++) {
         lane sums[RUN] = {lane_zero(), lane_zero(), lane_zero(), lane_zero()};
         for (idx row = first; row < rows; row += chains) {
-            UNROLL_FULLY
-            for (int c = 0; c < lanes; c++) {
+            FOR_SOME(c, lanes, RUN) {
                 const idx i = row + c * LANE_WIDTH;
                 lane entry = lane_load(column + i);
                 if (reflects) {

@@ -32,8 +32,9 @@ INLINE void copy_singly(strided into, strided from, idx rows, idx cols) {
     for (idx j = 0; j < cols; j++) {
         real *to = into.data + j * into.col_step;
         const real *at = from.data + j * from.col_step;
-        _Pragma("GCC unroll 4") for (idx i = 0; i < rows; i++) to[i * into.row_step] =
-            at[i * from.row_step];
+#pragma GCC unroll 4
+        for (idx i = 0; i < rows; i++)
+            to[i * into.row_step] = at[i * from.row_step];
     }
 }
 
