@@ -32,13 +32,19 @@ elseif(BSVD_SIMD AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
 endif()
 # Code written over SIMD lanes gains nothing from the vectoriser but a longer build. `fma` is the
 # scalar code again, for the vectoriser to work on.
-set(bsvd_fma_flags -mavx2 -mfma)
+set(bsvd_fma_flags -mavx2 -mfma -ftree-vectorize)
 set(bsvd_avx2_flags -mavx2 -mfma -fno-tree-vectorize)
 set(bsvd_avx512_flags -mavx512f -mavx512dq -mfma -fno-tree-vectorize)
 set(bsvd_neon_flags -fno-tree-vectorize)
 # Its time goes in a few short loops of any length.
 set_source_files_properties(src/cpu/kernels/across_jacobi.c
   PROPERTIES COMPILE_OPTIONS -funroll-loops)
+# Over scalar lanes its short loops must become vectors, choices and all, and not calls of memcpy.
+# -O3 would double its time to compile, and gain nothing.
+set(bsvd_guess_flags -fno-trapping-math $<$<C_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>
+    $<$<CONFIG:Release>:-O2>)
+set_source_files_properties(src/cpu/kernels/guess.c
+  PROPERTIES COMPILE_OPTIONS "${bsvd_guess_flags}")
 
 set(bsvd_host_defines _GNU_SOURCE)
 foreach(bits 32 64)
@@ -46,7 +52,7 @@ foreach(bits 32 64)
     bsvd_add_objects(bsvd_cuda_f${bits} DEFINES BSVD_REAL_BITS=${bits}
       SOURCES cuda/svd_group.cu cuda/svd_thread.cu cuda/svd_large.cu
               cuda/svd_slim.cu cuda/svd_tall.cu cuda/qr.cu cuda/qr_warp.cu cuda/qr_graded.cu
-              cuda/expand_warp.cu
+              cuda/qr_panel.cu cuda/expand_warp.cu cuda/expand_block.cu
               cuda/backward_group.cu cuda/backward_lines.cu cuda/backward_patch.cu
               cuda/backward_large.cu cuda/matmul_direct.cu cuda/matmul_long.cu
               cuda/matmul_staged.cu cuda/matmul_tiled.cu cuda/geometry_thread.cu
@@ -65,7 +71,8 @@ foreach(bits 32 64)
     bsvd_add_objects(bsvd_${isa}_f${bits} OPTIONS ${bsvd_${isa}_flags}
       DEFINES BSVD_REAL_BITS=${bits} BSVD_LANE_${upper} BSVD_VARIANT=${isa}_f${bits}
       SOURCES src/cpu/kernels/svd.c src/cpu/kernels/backward.c src/cpu/kernels/matmul.c
-              src/cpu/kernels/decompose.c src/cpu/kernels/tall.c src/cpu/kernels/geometry.c
+              src/cpu/kernels/decompose.c src/cpu/kernels/guess.c
+              src/cpu/kernels/tall.c src/cpu/kernels/geometry.c
               src/cpu/kernels/points.c src/cpu/kernels/pack.c src/cpu/kernels/table.c
               src/cpu/kernels/large.c ${simd_sources})
   endforeach()

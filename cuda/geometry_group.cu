@@ -16,8 +16,9 @@ struct geometry_params {
     staged_batch<MAX_INPUTS, MAX_OUTPUTS> io;
 };
 
-template <int ROWS, int COLS>
-__global__ void __launch_bounds__(WARP, least_warps(ROWS, COLS))
+template <int ROWS, int COLS, bool GUESSES>
+__global__ void __launch_bounds__(most_block_threads(group_class{ROWS, COLS, GUESSES}),
+                                  least_blocks(group_class{ROWS, COLS, GUESSES}))
     geometry_group_kernel(const __grid_constant__ geometry_params p) {
     const recipe &steps = p.plan.steps;
     const warp_share share = share_of(p.io, p.first_block);
@@ -31,7 +32,7 @@ __global__ void __launch_bounds__(WARP, least_warps(ROWS, COLS))
     real svd_status = 0;
     if (takes_svd(p.plan.form)) {
         svd_state svd = svd_state_in(&st);
-        svd_status = decompose_in_team<ROWS, COLS>(me.crew, svd, p.svd);
+        svd_status = decompose_in_team<ROWS, COLS, GUESSES>(me.crew, svd, p.svd);
         st.scale = svd.input.scale;
     }
     write_team_status(p.io.status, share, me, run_recipe(me.crew, &st, svd_status));
@@ -40,11 +41,13 @@ __global__ void __launch_bounds__(WARP, least_warps(ROWS, COLS))
 
 using kernel_class = size_class<void (*)(geometry_params)>;
 
-template <int ROWS, int COLS>
-constexpr kernel_class sized = {ROWS, COLS, geometry_group_kernel<ROWS, COLS>};
+template <int ROWS, int COLS, bool GUESSES = false>
+constexpr kernel_class sized = {ROWS, COLS, geometry_group_kernel<ROWS, COLS, GUESSES>};
 
-constexpr kernel_class CLASSES[] = {sized<8, 8>,  sized<16, 4>,  sized<12, 12>, sized<16, 16>,
-                                    sized<32, 4>, sized<32, 12>, sized<24, 24>, sized<32, 32>};
+constexpr kernel_class SWEEPING[] = {sized<8, 8>,   sized<16, 4>, sized<12, 12>,
+                                     sized<16, 12>, sized<32, 4>, sized<32, 12>};
+constexpr kernel_class GUESSING[] = {sized<16, 16, true>, sized<32, 16, true>, sized<24, 24, true>,
+                                     sized<32, 32, true>};
 
 // Threads without columns idle through the sweeps, which costs more than having few warps does.
 constexpr int SWEEPS_BUDGET = 36 << 10;
@@ -54,16 +57,17 @@ constexpr int SWEEPS_BUDGET = 36 << 10;
 cudaError_t geometry_group(const geometry_job &job, cudaStream_t stream) {
     const geometry_form form = job.form;
     const kernel_class &chosen =
-        takes_svd(form) ? *find_class(CLASSES, form.m, form.n, false) : CLASSES[0];
-    const int split = split_for(chosen.rows, chosen.cols);
+        takes_svd(form) ? group_kernel_for(SWEEPING, GUESSING, form.m, form.n) : SWEEPING[0];
+    const group_class sizes = {chosen.rows, chosen.cols,
+                               takes_svd(form) && takes_small_guess(form.n)};
     geometry_params p = {};
-    p.plan = plan_for(form, true);
+    p.plan = {form, layout_for(form, true, guess_room(sizes)), recipe_for(form)};
     p.task = job.task;
     p.svd = svd_task_for(form, &job.task, REAL_DTYPE);
     p.teams.slot_reals = (int)p.plan.layout.size;
     const int wanted =
-        takes_svd(form) ? sweeping_threads(form.n, split) : product_threads(form.m, form.n);
-    form_teams(p.io, p.teams, job.batch, job.status, wanted, split,
+        takes_svd(form) ? least_threads(sizes, form.n) : product_threads(form.m, form.n);
+    form_teams(p.io, p.teams, job.batch, job.status, wanted, split_for(sizes),
                (int)p.plan.layout.at[TILE_U].pitch, takes_svd(form) ? SWEEPS_BUDGET : WARP_BUDGET);
     const auto plan_copy = [&](const operand &x, int name) {
         const tile_place at = p.plan.layout.at[name];
@@ -75,7 +79,7 @@ cudaError_t geometry_group(const geometry_job &job, cudaStream_t stream) {
         p.io.inputs[k] = plan_copy(job.inputs[k], p.plan.steps.inputs[k]);
     for (int k = 0; k < p.plan.steps.output_count; k++)
         p.io.outputs[k] = plan_copy(job.outputs[k], p.plan.steps.outputs[k]);
-    return launch_warps(chosen.kernel, p, 1, stream);
+    return launch_teams(chosen.kernel, p, sizes, stream);
 }
 
 } // namespace PRECISION

@@ -246,12 +246,12 @@ struct large_steps {
 
 int64_t geometry_large_workspace(geometry_form form, int64_t count) {
     workspace space;
-    lay_out(space, plan_for(form, false), count);
+    lay_out(space, plan_for(form), count);
     return space.reals_per_matrix();
 }
 
 cudaError_t geometry_large(const geometry_job &job, void *memory, cudaStream_t stream) {
-    const geometry_plan plan = plan_for(job.form, false);
+    const geometry_plan plan = plan_for(job.form);
     workspace space(memory, job.batch.count);
     large_steps steps = {
         job, {plan, job.task, lay_out(space, plan, job.batch.count)}, {job.batch, stream}};

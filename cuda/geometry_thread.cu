@@ -38,7 +38,7 @@ __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP)
     static_assert(ROWS <= CHAIN_ROWS, "padding would change the order of sums");
     // An absent P is not written, and an absent cotangent for it reads as zeros.
     constexpr geometry_form form = {KIND, BACKWARD, false, KIND == KIND_POLAR, COUPLED, ROWS, COLS};
-    static constexpr geometry_plan plan = plan_for(form, false);
+    static constexpr geometry_plan plan = plan_for(form);
     const warp_share share = share_of(p.io, p.first_block);
     if (share.count <= 0)
         return;

@@ -33,12 +33,19 @@ struct qr_arrays {
 bool qr_takes_warp(int64_t m, int64_t n);
 cudaError_t qr_in_warps(const operand &a, const batch_shape &batch, const qr_arrays &out,
                         bool keeps_q, cudaStream_t stream);
+bool qr_takes_panels(int64_t m);
+cudaError_t qr_in_panels(const operand &a, const batch_shape &batch, const qr_arrays &out,
+                         bool keeps_q, cudaStream_t stream);
 bool expand_takes_warp(int64_t m, int64_t n);
 cudaError_t expand_in_warps(const svd_job &job, const qr_arrays &arrays, cudaStream_t stream);
+bool expand_takes_blocks(const svd_job &job);
+cudaError_t weights_in_blocks(const svd_job &job, const qr_arrays &arrays, cudaStream_t stream);
+cudaError_t signs_from_long_vectors(const svd_job &job, cudaStream_t stream);
 int64_t qr_sums_size(int64_t m, int64_t n);
 cudaError_t qr(const operand &a, const batch_shape &batch, const qr_arrays &out, bool keeps_q,
                cudaStream_t stream);
-// After `qr`. Above BLOCK_SIDE columns it needs a `spare` of n x n for each matrix.
+// Redoes the plain QR of the graded ones among long matrices. Above BLOCK_SIDE columns it needs a
+// `spare` of n x n for each matrix.
 cudaError_t qr_of_graded(const operand &a, const batch_shape &batch, const qr_arrays &out,
                          real *spare, cudaStream_t stream);
 

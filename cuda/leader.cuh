@@ -3,6 +3,7 @@
 #define BSVD_CUDA_LEADER_CUH
 
 #include "core/sign.h"
+#include "lane/team.h"
 #include "launch.cuh"
 
 namespace PRECISION {
@@ -28,6 +29,28 @@ INLINE leader leader_in_warp(leader own, int count, bsvd_dtype type) {
         own = leader_of_both(own, other, type);
     }
     return own;
+}
+
+constexpr int MOST_LEADER_THREADS = 256;
+
+// The first entry of largest magnitude. The teams of a block all call this together.
+template <typename Entry>
+INLINE real find_leader(team crew, int64_t first, int64_t end, bsvd_dtype type, Entry entry_at) {
+    __shared__ leader found[MOST_LEADER_THREADS];
+    const int thread = (int)threadIdx.x;
+    leader best = {0, 0};
+    for (int64_t i = first + crew.rank; crew.rank != TEAM_BYSTANDER && i < end; i += crew.size) {
+        const real entry = entry_at(i);
+        if (overtakes(entry, best.entry, type))
+            best = {entry, i};
+    }
+    for (int gap = 1; gap < crew.size; gap *= 2) {
+        found[thread] = best;
+        __syncthreads();
+        best = leader_of_both(best, found[thread ^ gap], type);
+        __syncthreads();
+    }
+    return best.entry;
 }
 
 } // namespace PRECISION

@@ -1,5 +1,5 @@
-// What the kernels with a team of threads for each matrix share. A block is one warp, so a slow
-// matrix holds up few others and no barrier spans warps. Each team has a slot of shared memory.
+// What the kernels with a team of threads for each matrix share. A block is one warp or a few, so a
+// slow matrix holds up few others. Each team has a slot of shared memory.
 #ifndef BSVD_CUDA_PER_GROUP_CUH
 #define BSVD_CUDA_PER_GROUP_CUH
 
@@ -66,7 +66,8 @@ struct membership {
 
 // A thread without a matrix stands by at the first one: it may read there, and writes nothing.
 INLINE membership join_team(const team_layout &teams, warp_share share) {
-    const int thread = (int)threadIdx.x, size = teams.size.value, matrix = thread / teams.size;
+    const int thread = (int)threadIdx.x % WARP, size = teams.size.value,
+              matrix = thread / teams.size;
     const bool member = matrix < share.count;
     membership me;
     me.matrix = member ? matrix : 0;

@@ -2,6 +2,7 @@
 // no bit:
 //
 //   - part of a warp, if its registers hold the matrix (qr_warp.cu);
+//   - a block, with a panel of columns in its registers, up to 1024 rows (qr_panel.cu);
 //   - a block, with the matrix in the caches, while a cache can hold one for each multiprocessor;
 //   - the whole card above that, with two launches for each step.
 #include "launchers.cuh"
@@ -17,7 +18,9 @@ namespace {
 constexpr int BLOCK_THREADS = 256, MOST_THREADS = 512;
 
 // A nearly square matrix leaves no workspace for the sums of the whole card.
-bool takes_card(int64_t m, int64_t n) { return m > 4096 || (m * n > 1 << 16 && m >= 3 * n); }
+bool takes_card(int64_t m, int64_t n) {
+    return m > 4096 || (!qr_takes_panels(m) && m * n > 1 << 16 && m >= 3 * n);
+}
 
 struct qr_params {
     int64_t first_block;
@@ -161,6 +164,8 @@ cudaError_t qr(const operand &a, const batch_shape &batch, const qr_arrays &out,
                cudaStream_t stream) {
     if (qr_takes_warp(a.rows, a.cols))
         return qr_in_warps(a, batch, out, keeps_q, stream);
+    if (qr_takes_panels(a.rows))
+        return qr_in_panels(a, batch, out, keeps_q, stream);
     qr_params p = {0, view_of(a, batch), a.rows, chains_for(a.rows), out, 0, 0, {}};
     launch_queue queue = {batch, stream};
     if (takes_card(a.rows, a.cols))

@@ -1,5 +1,6 @@
-// The QR of the graded matrices of a batch, by core/graded.h, over what the plain QR left. A thread
-// clears most matrices by their first rows. Its block then takes the others, one at a time.
+// The QR of the graded matrices of a batch, by core/graded.h, over what the plain QR left, for
+// shapes that are too long for registers. A thread clears most matrices by their first rows. Its
+// block then takes the others, one at a time.
 #define BSVD_LONG_TILES
 #include <algorithm>
 
@@ -83,7 +84,7 @@ INLINE void factorise_if_graded(team crew, const graded_params &p, int64_t matri
         p.spare ? p.spare + matrix * n * n : shared + (p.sums_are_shared ? sums_size : 0), n, n, n);
     for (idx j = 0; j < n; j++)
         FOR_SHARE(i, crew, m) { AT(l, i, j) = matrix_entry(a, i, j); }
-    eliminate(crew, l, u, sums, true);
+    eliminate(crew, l, u, r.data, sums, true);
     factorise_in_rounds(crew, q, m, p.chains, sums, r.data);
     restore_scales(crew, r, u, true);
     if (crew.rank == 0)

@@ -1,6 +1,7 @@
 // The Householder QR of core/qr.h by part of a warp, with the matrix in registers. A thread holds
 // one chain's rows of a few columns, and column j belongs to group j % groups. Only the first n
-// rows, in which the reflectors are made, pass through shared memory.
+// rows, in which the reflectors are made, pass through shared memory, unless the matrix is graded.
+#include "core/graded.h"
 #include "core/qr.h"
 #include "launchers.cuh"
 #include "qr_padding.cuh"
@@ -89,6 +90,38 @@ struct held_columns {
 #endif
     }
 
+    // visit(own entry, shared entry) for the entries that there are.
+    template <typename Visit>
+    __device__ void each(tile shared, Visit visit) {
+        UNROLL
+        for (int slot = 0; slot < SLOTS; slot++) {
+            UNROLL
+            for (int r = 0; r < CHAIN_ROWS; r++)
+                if (column(slot) < cols && has(r, shared.rows))
+                    visit(at[slot][r], AT(shared, row(r), column(slot)));
+        }
+    }
+
+    // It cannot be if enough of its first rows are heavy, and nowhere faint or zero.
+    __device__ bool may_be_graded() const {
+        constexpr int SEEN = CHAINS > 8 ? 2 : WARP / CHAINS;
+        unsigned found = 0; // a bit for each heavy row, and then for each faint one
+        UNROLL
+        for (int r = 0; r < SEEN; r++) {
+            bool is_heavy = false, is_faint = false;
+            UNROLL
+            for (int slot = 0; slot < SLOTS; slot++) {
+                is_heavy |= lane_abs(at[slot][r]) > HEAVY_ENTRY;
+                is_faint |= column(slot) < cols && lane_abs(at[slot][r]) <= FAINT_ENTRY;
+            }
+            found |= (unsigned)is_heavy << r | (unsigned)is_faint << (SEEN + r);
+        }
+        for (int gap = CHAINS; gap < CHAINS * groups; gap *= 2)
+            found |= __shfl_xor_sync(WHOLE_WARP, found, gap);
+        const int sound = __popc(found & ~(found >> SEEN) & ((1U << SEEN) - 1));
+        return add_neighbours((real)sound, CHAINS, WHOLE_WARP) < (real)cols;
+    }
+
     // How far down its chain the row of a column in this slot can be.
     static constexpr __device__ int reach(int slot) {
         return ((slot + 1) * (WARP / CHAINS) - 1) / CHAINS;
@@ -147,7 +180,7 @@ __global__ void __launch_bounds__(WARPS *WARP, BY_PRECISION(SLOTS == FEW ? 6 : 4
     // A team past the end of the batch repeats the last matrix, to keep step with its warp.
     const bool busy = wanted < p.a.batch.count;
     const int64_t matrix = busy ? wanted : p.a.batch.count - 1, start = p.a.start(matrix);
-    const team crew = {thread & (size - 1), size, TEAM_IN_WARP, 0};
+    const team crew = part_of_warp(size);
     real *r_factor = (real *)dynamic_shared + place * p.team_reals, *dots = r_factor + n * n;
     const reflectors q = {dots + (SLOTS << p.group_shift), n, n};
 
@@ -155,8 +188,20 @@ __global__ void __launch_bounds__(WARPS *WARP, BY_PRECISION(SLOTS == FEW ? 6 : 4
     own.load(p.a.x, start);
     survey seen = survey_start();
     survey_column(&seen, own.at[0], SLOTS * CHAIN_ROWS);
-    const real largest = team_max(crew, largest_or_infinity(seen));
+    real largest = team_max(crew, largest_or_infinity(seen));
     scale_column(qr_scaling(largest), own.at[0], SLOTS * CHAIN_ROWS);
+
+    const auto r_in_output = [&] { return tile_of(p.out.r + matrix * n * n, n, n, n); };
+    const bool suspect = own.may_be_graded() && busy && can_be_graded(largest);
+    if (__builtin_expect(mask_any(suspect), false)) {
+        const tile l = tile_of(r_factor + 3 * n, m, n, m | 1);
+        own.each(l, [](real entry, real &shared) { shared = entry; });
+        team_sync(crew);
+        largest = marked_if_graded(
+            largest, eliminate_if_graded(crew, l, r_in_output(), r_factor, r_factor + n, suspect));
+        own.each(l, [](real &entry, real shared) { entry = shared; });
+        team_sync(crew);
+    }
 
     UNROLL
     for (int slot = 0; slot < SLOTS; slot++) {
@@ -164,11 +209,13 @@ __global__ void __launch_bounds__(WARPS *WARP, BY_PRECISION(SLOTS == FEW ? 6 : 4
         for (int k = slot * own.groups; k < min((slot + 1) * own.groups, n); k++)
             own.step(crew, q, slot, k, dots, r_factor);
     }
+    if (__builtin_expect(mask_any(largest < 0), false))
+        restore_scales(crew, tile_of(r_factor, n, n, n), r_in_output(), largest < 0);
     if (!busy)
         return;
     if (crew.rank == 0)
         p.out.largest[matrix] = largest;
-    FOR_SHARE(e, crew, n * n) { p.out.r[matrix * n * n + e] = r_factor[e]; }
+    FOR_SHARE(e, crew, n * n) { r_in_output().data[e] = r_factor[e]; }
     if (p.keeps_q) {
         own.store(p.out.y + matrix * p.out.y_stride, (int)p.out.y_pitch, m, q);
         clear_padding(crew, p.out, matrix, m, n);
@@ -194,7 +241,8 @@ cudaError_t qr_in_warps(const operand &a, const batch_shape &batch, const qr_arr
     const int n = (int)a.cols, chains = (int)chains_for(a.rows);
     const int slots = fits(a.rows, n, FEW) ? FEW : MANY, shift = group_shift_for(n, slots);
     const int teams = WARPS * WARP / (chains << shift);
-    const int team_reals = (n * n + (n + 1) * (slots << shift)) | 1;
+    const int team_reals =
+        std::max(n * n + (n + 1) * (slots << shift), (((int)a.rows | 1) + 3) * n) | 1;
     qr_params p = {0, view_of(a, batch), out, keeps_q, shift, team_reals};
     const auto kernel = chains == 4    ? kernel_for<4>(slots)
                         : chains == 8  ? kernel_for<8>(slots)

@@ -130,15 +130,15 @@ INLINE void turn_around(real (&left)[PART], real (&right)[PART], int opposite) {
     }
 }
 
-// Sets the state's `unsettled` and `sweeps`, and leaves the columns' lengths measured. `ring`
-// is the threads of this warp that work on the matrix, which has at most MOST_COLS columns.
+// Sweeps while the state is `unsettled`, counts its `sweeps`, and leaves the columns' lengths
+// measured. `ring` is the threads of this warp that work on the matrix, which has at most MOST_COLS
+// columns.
 template <int MOST_COLS, typename Column>
 INLINE void run_sweeps(team ring, Column &x, Column &y, const seating &me, svd_state &st,
                        const svd_task &task) {
     const int cols = st.v.cols;
     __builtin_assume(cols <= MOST_COLS);
     bool &open = st.unsettled;
-    open = !st.input.not_finite;
     st.sweeps = 0;
     for (int sweeps = 0;; sweeps++) {
         x.square = dot_in_ring<Column::STEP>(x.w, x.w);

@@ -22,11 +22,12 @@ struct staged {
     real *data;
     bsvd_dtype dtype;
     placement at;
-    bool dense;   // the batch is one run of memory
-    bool plain;   // and a matrix has the same steps in shared memory
-    bool vectors; // and a copy in pieces of 16 bytes will do
-    bool across;  // the batch is innermost
-    bool direct;  // and so each thread may as well fetch its own matrix: see per_thread.cuh
+    bool dense;      // the batch is one run of memory
+    bool plain;      // and a matrix has the same steps in shared memory
+    bool vectors;    // and a copy in pieces of 16 bytes will do
+    bool even_steps; // a thread's entries of a dense matrix are evenly spaced there, in eights
+    bool across;     // the batch is innermost
+    bool direct;     // and so each thread may as well fetch its own matrix: see per_thread.cuh
     int span_shift;
     int inner_step, outer_step;
     small_divisor size, inner;
@@ -62,6 +63,8 @@ inline staged stage_plan(const operand &x, const batch_shape &batch, placement a
                    (at.pitch == size ? matrices * size : size | at.pitch) % VECTOR == 0 &&
                    at.offset % VECTOR == 0 && (uintptr_t)x.data % PIECE_BYTES == 0;
 
+    plan.even_steps = size > 0 && threads % inner == 0 && size % (8 * threads) == 0;
+
     // Otherwise 2^span_shift threads share a matrix: few if the batch is innermost, else many.
     plan.across = !plan.dense && batch_is_inner(x, batch);
     const int span = plan.across ? threads / (2 * matrices - 1) + 1 : size;
@@ -89,6 +92,21 @@ INLINE void copy_dense(const staged &x, int64_t first, int count, real *shared, 
     // What the end of a line, and the end of a matrix, add to the steps along the line.
     const int line_jump = x.outer_step - x.inner.value * x.inner_step;
     const int matrix_jump = x.at.pitch - x.size.value / x.inner * x.outer_step;
+    if (x.even_steps) {
+        const int step = THREADS * x.inner_step + THREADS / x.inner * line_jump;
+        shared += thread * x.inner_step + thread / x.inner * line_jump;
+        global += thread;
+#pragma unroll 1
+        for (int left = count; left > 0; left--, shared += matrix_jump) {
+#pragma unroll 1
+            for (int e = 0; e < x.size.value; e += 8 * THREADS, global += 8 * THREADS) {
+                UNROLL
+                for (int turn = 0; turn < 8; turn++, shared += step)
+                    copy_piece<WAY>(shared, global + turn * THREADS);
+            }
+        }
+        return;
+    }
 #pragma unroll 4
     for (int e = thread; e < total; e += THREADS)
         copy_piece<WAY>(shared +

@@ -8,6 +8,7 @@
 #include "launchers.cuh"
 #include "leader.cuh"
 #include "per_thread.cuh"
+#include "reduce.cuh"
 
 namespace PRECISION {
 namespace {
@@ -117,32 +118,26 @@ INLINE bool may_be_graded(team crew, tile own, const real *sizes, real largest) 
     return team_any(crew, faint || too_few) && can_be_graded(largest);
 }
 
-// One member takes core/graded.h's steps, in the matrix's place in shared memory. It gets U, and
-// the whole team gets L in `own`. Returns whether the matrix was graded, to that member.
-INLINE bool eliminate_if_graded(team crew, tile own, tile shared, tile u, bool suspect) {
+// The team takes core/graded.h's steps in the matrix's place in shared memory. `u` has room for
+// three more columns.
+INLINE bool eliminate_in_place(team crew, tile own, tile shared, tile u, bool suspect) {
     for_own_rows(crew, own, shared, shared.rows, [](real entry, real &place) { place = entry; });
     team_sync(crew);
-    const bool graded =
-        crew.rank == 0 && suspect && is_graded(team_of_one(), shared, shared.rows, shared.cols);
-    real scratch[2 * MOST_COLS];
-    if (graded)
-        eliminate(team_of_one(), shared, u, scratch, true);
-    team_sync(crew);
+    const bool graded = eliminate_if_graded(crew, shared, u, column_of(u, u.cols),
+                                            column_of(u, u.cols + 1), suspect);
     for_own_rows(crew, own, shared, shared.rows, [](real &entry, real place) { entry = place; });
     return graded;
 }
 
-// `r` must stay in registers, so that member works on a copy.
-INLINE void restore_scales_in_team(team crew, real *r, tile u, bool graded) {
-    real copy[MOST_COLS * MOST_COLS];
+// `r` must stay in registers, so the team works on a copy.
+INLINE void restore_scales_in_copy(team crew, tile r, tile copy, tile u, bool graded) {
     UNROLL
-    for (int e = 0; e < u.cols * u.cols; e++)
-        copy[e] = r[e];
-    if (graded)
-        restore_scales(team_of_one(), tile_of(copy, u.cols, u.cols, u.cols), u, true);
-    UNROLL
-    for (int e = 0; e < u.cols * u.cols; e++)
-        r[e] = __shfl_sync(WHOLE_WARP, copy[e], 0, crew.size);
+    for (int e = 0; e < r.cols * r.cols; e++)
+        if (crew.rank == 0)
+            AT(copy, e % r.cols, e / r.cols) = r.data[e];
+    team_sync(crew);
+    restore_scales(crew, copy, u, graded);
+    tile_copy(team_of_one(), r, copy);
 }
 
 template <int COLS>
@@ -154,8 +149,7 @@ __global__ void __launch_bounds__(THREADS, BY_PRECISION(0, COLS > 2 ? 4 : 0))
     const int thread = (int)threadIdx.x, matrix = thread >> p.chain_shift;
     const int chains = 1 << p.chain_shift;
     __builtin_assume(chains >= MOST_COLS);
-    const unsigned members = WHOLE_WARP >> (WARP - chains) << (thread % WARP & -chains);
-    const team crew = {thread & (chains - 1), chains, TEAM_IN_WARP, members};
+    const team crew = part_of_warp(chains);
 
     real entries[CHAIN_ROWS * COLS] = {}, y[COLS * COLS];
     const tile own = tile_of(entries, CHAIN_ROWS, COLS, CHAIN_ROWS);
@@ -171,26 +165,23 @@ __global__ void __launch_bounds__(THREADS, BY_PRECISION(0, COLS > 2 ? 4 : 0))
     real largest = team_max(crew, largest_or_infinity(seen));
     scale_column(qr_scaling(largest), entries, CHAIN_ROWS * COLS);
 
-    real pivot_rows[COLS * COLS];
-    const tile u = tile_of(pivot_rows, COLS, COLS, COLS);
+    __shared__ real pivot_rows[THREADS / MOST_COLS][COLS * (COLS + 3)];
+    const auto u = [&] { return tile_of(pivot_rows[matrix], COLS, COLS, COLS); };
+    const auto place = [&](int rows) {
+        return tile_part(shared_tile(p.io.inputs[0], share, matrix), 0, 0, rows, COLS);
+    };
     const bool suspect = COLS > 1 && may_be_graded(crew, own, sizes, largest);
-    bool graded = false;
     if (share.count < p.io.matrices)
         __syncthreads(); // other teams have read the last matrix too
-    if (__builtin_expect(COLS > 1 && mask_any(suspect), false)) {
-        tile place = shared_tile(p.io.inputs[0], share, matrix);
-        place.rows = p.rows;
-        place.cols = COLS;
-        graded = eliminate_if_graded(crew, own, place, u, suspect);
-    }
+    if (__builtin_expect(COLS > 1 && mask_any(suspect), false))
+        largest =
+            marked_if_graded(largest, eliminate_in_place(crew, own, place(p.rows), u(), suspect));
 
     real w[COLS * COLS], v[COLS * COLS], values[COLS], scratch[2 * COLS];
     const reflectors q = {y, COLS, COLS};
     factorise_in_registers(crew, own, q, w);
-    if (__builtin_expect(COLS > 1 && mask_any(graded), false)) {
-        restore_scales_in_team(crew, w, u, graded);
-        largest = marked_if_graded(largest, team_any(crew, graded));
-    }
+    if (__builtin_expect(COLS > 1 && mask_any(largest < 0), false))
+        restore_scales_in_copy(crew, tile_of(w, COLS, COLS, COLS), place(COLS), u(), largest < 0);
     svd_task task = p.task;
     task.wide = task.is_signed = false;
     svd_state st;

@@ -33,11 +33,12 @@ tall_arrays lay_out(workspace &space, int64_t m, int64_t n, int64_t count) {
     return arrays;
 }
 
-constexpr int MOST_THREADS = 256, TEAMS_TO_FILL_CARD = 1024;
+constexpr int MOST_THREADS = MOST_LEADER_THREADS, TEAMS_TO_FILL_CARD = 1024;
 
 struct expand_params {
     int64_t first_block, tasks;
-    divisor cols;
+    divisor cols; // of those from `first_col` on
+    int64_t first_col;
     divisor segments; // above 1, this launch only finds the leaders of so many parts of each column
     int64_t known;    // above 0, so many such leaders have been found
     int64_t segment_rows;
@@ -48,26 +49,6 @@ struct expand_params {
     view w, v;
     qr_arrays qr;
 };
-
-// The first entry of largest magnitude. The teams of a block all call this together.
-template <typename Entry>
-INLINE real find_leader(team crew, int64_t first, int64_t end, bsvd_dtype type, Entry entry_at) {
-    __shared__ leader found[MOST_THREADS];
-    const int thread = (int)threadIdx.x;
-    leader best = {0, 0};
-    for (int64_t i = first + crew.rank; crew.rank != TEAM_BYSTANDER && i < end; i += crew.size) {
-        const real entry = entry_at(i);
-        if (overtakes(entry, best.entry, type))
-            best = {entry, i};
-    }
-    for (int gap = 1; gap < crew.size; gap *= 2) {
-        found[thread] = best;
-        __syncthreads();
-        best = leader_of_both(best, found[thread ^ gap], type);
-        __syncthreads();
-    }
-    return best.entry;
-}
 
 // A team takes a column. It has one member, so that a warp writes along a row, unless it must scan
 // the column for its sign. A column of the thin factor leaves its signed weights for the product.
@@ -82,7 +63,8 @@ __global__ void __launch_bounds__(MOST_THREADS, 4)
     const team crew = {busy ? (int)threadIdx.x & (size - 1) : TEAM_BYSTANDER, size, TEAM_IN_BLOCK,
                        0};
     int64_t matrix = task;
-    const int64_t segment = split_off(matrix, p.segments), j = split_off(matrix, p.cols);
+    const int64_t segment = split_off(matrix, p.segments),
+                  j = p.first_col + split_off(matrix, p.cols);
     const reflectors q = {p.qr.y + matrix * p.qr.y_stride, p.qr.y_pitch, n};
     real *top = (real *)dynamic_shared + place * p.pitch, *h = top + n;
     const int64_t full = full_column(&p.task, j, m, n);
@@ -123,10 +105,12 @@ __global__ void __launch_bounds__(MOST_THREADS, 4)
     }
 }
 
-void expand(launch_queue &queue, const svd_job &job, const qr_arrays &arrays) {
-    const int64_t m = job.a.rows, n = job.a.cols, columns = job.batch.count * job.w.cols;
+void expand(launch_queue &queue, const svd_job &job, const qr_arrays &arrays, int64_t first_col) {
+    const int64_t m = job.a.rows, n = job.a.cols,
+                  columns = job.batch.count * (job.w.cols - first_col);
     expand_params p = {};
-    p.cols = divisor_of(job.w.cols);
+    p.cols = divisor_of(job.w.cols - first_col);
+    p.first_col = first_col;
     p.leaders = arrays.sums;
     p.pitch = (int)(2 * n + 1);
     p.task = job.task;
@@ -172,7 +156,7 @@ cudaError_t svd_tall(const svd_job &job, void *memory, cudaStream_t stream) {
     launch_queue queue = {job.batch, stream};
     if (n > 0)
         queue.error = qr(job.a, job.batch, arrays.qr, job.task.needs_w, stream);
-    if (n > 1 && queue.error == cudaSuccess)
+    if (n > 1 && !qr_takes_panels(m) && queue.error == cudaSuccess)
         queue.error = qr_of_graded(job.a, job.batch, arrays.qr,
                                    n > BLOCK_SIDE ? arrays.rest : nullptr, stream);
 
@@ -189,10 +173,16 @@ cudaError_t svd_tall(const svd_job &job, void *memory, cudaStream_t stream) {
 
     if (queue.error == cudaSuccess && job.w.cols == n && expand_takes_warp(m, n))
         return expand_in_warps(job, arrays.qr, stream);
-    expand(queue, job, arrays.qr);
+    const int64_t in_blocks = expand_takes_blocks(job) ? n : 0;
+    if (queue.error == cudaSuccess && in_blocks > 0)
+        queue.error = weights_in_blocks(job, arrays.qr, stream);
+    if (job.w.cols > in_blocks)
+        expand(queue, job, arrays.qr, in_blocks);
     const operand y = operand_over(arrays.qr.y, REAL_DTYPE, &job.batch, m, n, 1, arrays.qr.y_pitch,
                                    arrays.qr.y_stride);
     queue.multiply(operand_part(y, n, 0, m - n, n), r, operand_part(job.w, n, 0, m - n, n));
+    if (queue.error == cudaSuccess && in_blocks > 0 && job.task.wide)
+        return signs_from_long_vectors(job, stream);
     return queue.error;
 }
 

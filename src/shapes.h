@@ -21,6 +21,7 @@
 /* clang-format on */
 
 enum {
+    GUESS_COLS = 12, /* from here on, Jacobi starts from a guess */
     WARP_SIDE = 32,  /* up to here, a matrix fits in the registers of one GPU warp */
     BLOCK_SIDE = 64, /* above this, a factorisation is blocked */
     MAX_SHORT_SIDE = 512,
@@ -46,6 +47,9 @@ CONSTANT_RULE bool takes_qr(int64_t m, int64_t n) {
         return m > (n <= WARP_SIDE ? WARP_SIDE : BLOCK_SIDE);
     return m > 2 * n;
 }
+
+/* Whether Jacobi starts as factor/small/svd.h does. */
+CONSTANT_RULE bool takes_small_guess(int64_t n) { return n >= GUESS_COLS && n <= WARP_SIDE; }
 
 /* Of how many rows core/ties.h keeps the rounding: none after a QR, where it seldom counts. */
 CONSTANT_RULE int64_t stored_rows(int64_t m) { return m <= WARP_SIDE ? m : 0; }

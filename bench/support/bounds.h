@@ -13,10 +13,12 @@
 /* The multiple of gesvd's worst error that real data is allowed. */
 #define BOUND_REAL_DATA_FACTOR 1.0
 
-/* The multiple of gesvd's worst error that a family is allowed: 1 for Gaussian matrices up to
- * 32x32, and 1.5 for the rest. */
+/* The multiple of gesvd's worst error that a family is allowed. For Gaussian matrices with no side
+ * above 32 that is 1, or a half from 12 columns on. For the rest it is 1.5. */
 static inline double bound_family_factor(family kind, int64_t rows, int64_t cols) {
-    return kind == FAMILY_GAUSSIAN && rows <= 32 && cols <= 32 ? 1.0 : 1.5;
+    if (kind != FAMILY_GAUSSIAN || rows > 32 || cols > 32)
+        return 1.5;
+    return rows >= 12 && cols >= 12 ? 0.5 : 1;
 }
 
 /* The most that a batch's worst error may be, given gesvd's on the same matrices. */

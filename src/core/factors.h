@@ -26,16 +26,25 @@ INLINE mask find_values(team crew, const svd_state *st, const svd_task *task) {
     return st->unsettled;
 }
 
-/* Supplies the left vectors of zero values, and the extra ones of a full factor. */
-INLINE void complete_columns(team crew, const svd_state *st) {
-    const idx k = st->v.cols;
-    if (__builtin_expect(k < st->w.cols || has_zero_value(st), false)) {
-        UNROLL
-        for (idx j = 0; j < st->w.cols; j++) {
-            const lane length = j < k ? st->values[j] : lane_zero();
-            const mask missing = lane_equal(length, lane_zero()) & mask_not(st->input.not_finite);
-            if (mask_any(missing))
-                complete_column(crew, st->w, j, st->true_rows, missing, st->scratch);
+INLINE void complete_if_missing(team crew, const svd_state *st, idx j) {
+    const lane length = j < st->v.cols ? st->values[j] : lane_zero();
+    const mask missing = lane_equal(length, lane_zero()) & mask_not(st->input.not_finite);
+    if (mask_any(missing))
+        complete_column(crew, st->w, j, st->true_rows, missing, st->scratch);
+}
+
+/* Supplies the left vectors of zero values, and the extra ones of a full factor, from `first` on.
+ */
+INLINE void complete_columns(team crew, const svd_state *st, idx first) {
+    if (__builtin_expect(st->v.cols < st->w.cols || has_zero_value(st), false)) {
+        if (keeps_tiles_in_registers(crew)) {
+            UNROLL
+            for (idx j = first; j < st->w.cols; j++)
+                complete_if_missing(crew, st, j);
+        } else {
+            ROLLED
+            for (idx j = first; j < st->w.cols; j++)
+                complete_if_missing(crew, st, j);
         }
     }
     team_sync(crew);
@@ -128,7 +137,7 @@ INLINE lane finish_complete(team crew, const svd_state *st, const svd_task *task
 INLINE lane finish_polished(team crew, const svd_state *st, const svd_task *task) {
     const mask ran_out = find_values(crew, st, task);
     if (task->needs_w)
-        complete_columns(crew, st);
+        complete_columns(crew, st, 0);
     return finish_complete(crew, st, task, ran_out);
 }
 
@@ -136,6 +145,28 @@ INLINE lane finish_polished(team crew, const svd_state *st, const svd_task *task
 INLINE lane finish_factors(team crew, const svd_state *st, const svd_task *task) {
     polish_if_worn(crew, st, task);
     return finish_polished(crew, st, task);
+}
+
+/* After a guess the left factor is the orthonormal one, and the values are the lengths of the right
+ * one's columns. The sweeps then see this state, and the task mirrored. */
+INLINE svd_state state_mirrored(const svd_state *st) {
+    svd_state mirror = *st;
+    mirror.w = st->v;
+    mirror.v = tile_part(st->w, 0, 0, st->w.rows, st->v.cols);
+    mirror.true_rows = st->v.rows;
+    return mirror;
+}
+
+/* As finish_polished, for such a state. */
+INLINE lane finish_mirrored(team crew, const svd_state *st, const svd_task *task) {
+    const svd_state mirror = state_mirrored(st);
+    const svd_task mirrored = task_mirrored(*task);
+    const mask ran_out = find_values(crew, &mirror, &mirrored);
+    if (task->needs_v)
+        complete_columns(crew, &mirror, 0);
+    if (task->needs_w)
+        complete_columns(crew, st, st->v.cols);
+    return finish_complete(crew, st, task, ran_out);
 }
 
 #endif

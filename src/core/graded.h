@@ -3,15 +3,13 @@
  *
  * Such a matrix is first split by Gaussian elimination with complete pivoting: A = L U, where L has
  * no entry above 1 and the rows of U carry the scales. The QR of L loses nothing, and A = Q (R U)
- * (after Demmel, Gu, Eisenstat, Slapnicar, Veselic and Drmac). Few matrices come here, so the code
- * is small rather than fast. */
+ * (after Demmel, Gu, Eisenstat, Slapnicar, Veselic and Drmac). */
 #ifndef BSVD_CORE_GRADED_H
 #define BSVD_CORE_GRADED_H
 
-#include "core/rotation.h"
-#include "core/sum.h"
+#include "core/basis.h"
 #include "core/survey.h"
-#include "core/tile.h"
+#include "lane/numbers.h"
 
 /* In a scaled matrix, a row is heavy if it has an entry above HEAVY_ENTRY. A column is faint if it
  * is not zero and has none above FAINT_ENTRY, so that its rounding errors are near RANGE_FLOOR. */
@@ -24,7 +22,7 @@ enum { EVERY_COLUMN = -1 };
 FOR_ANY_MATRIX
 INLINE mask has_heavy_rows(team crew, any_matrix a, idx rows, idx cols, idx column) {
     lane missing = lane_set((real)cols);
-    for (idx first = 0; first < rows && mask_needs(lane_less(lane_zero(), missing));
+    for (idx first = 0; first < rows && team_needs(crew, lane_less(lane_zero(), missing));
          first += crew.size) {
         const idx i = first + crew.rank;
         lane largest = lane_zero(), least = lane_one();
@@ -44,7 +42,7 @@ INLINE mask has_heavy_rows(team crew, any_matrix a, idx rows, idx cols, idx colu
 FOR_ANY_MATRIX
 INLINE lane column_size(team crew, any_matrix a, idx rows, idx j) {
     lane size = lane_abs(matrix_entry(a, 0, j));
-    if (!mask_needs(lane_at_most(size, lane_set(FAINT_ENTRY))))
+    if (!team_needs(crew, lane_at_most(size, lane_set(FAINT_ENTRY))))
         return size;
     for (idx i = crew.rank; i < rows && mask_needs(lane_at_most(size, lane_set(FAINT_ENTRY)));
          i += crew.size)
@@ -59,112 +57,175 @@ INLINE mask is_graded(team crew, any_matrix a, idx rows, idx cols) {
     const mask is_dense =
         has_heavy_rows(crew, a, rows < 2 * cols ? rows : 2 * cols, cols, EVERY_COLUMN);
     mask graded = mask_none();
-    for (idx j = 0; j < cols && mask_needs(mask_not(graded)); j++) {
+    for (idx j = 0; j < cols && team_needs(crew, mask_not(graded)); j++) {
         const lane size = column_size(crew, a, rows, j);
         const mask has_entry = lane_less(lane_zero(), size);
         graded = graded | (has_entry & lane_at_most(size, lane_set(FAINT_ENTRY)));
-        if (mask_needs(has_entry & mask_not(is_dense)))
+        if (team_needs(crew, has_entry & mask_not(is_dense | graded)))
             graded = graded | (has_entry & mask_not(has_heavy_rows(crew, a, rows, cols, j)));
     }
     return graded;
 }
 
-/* Exchanges column k with the first one after it that holds the largest magnitude, and returns
- * that. `names` has the place that each column came from. */
-INLINE lane take_pivot_column(team crew, tile a, idx k, lane *names, mask wanted) {
-    lane own = lane_zero(), chosen = lane_set((real)k);
-    ROLLED
-    for (idx j = k; j < a.cols; j++) {
-        const lane before = own;
-        FOR_SHARE(i, crew, a.rows) { own = lane_max(own, lane_abs(AT(a, i, j))); }
-        chosen = lane_select(lane_less(before, own), lane_set((real)j), chosen);
-    }
-    const lane size = team_max(crew, own);
-    chosen = -team_max(crew, lane_select(lane_equal(own, size), -chosen, lane_set(-REAL_INF)));
-    ROLLED
-    for (idx j = k + 1; j < a.cols; j++) {
-        const mask swap = wanted & lane_equal(chosen, lane_set((real)j));
-        if (!mask_needs(swap))
-            continue;
-        FOR_SHARE(i, crew, a.rows) { exchange_if(swap, &AT(a, i, k), &AT(a, i, j), 1); }
-        if (crew.rank == 0)
-            exchange_if(swap, &names[k], &names[j], 1);
-    }
-    team_sync(crew);
-    return size;
+/* The largest magnitude in a member's rows, and the first of them that has it, in each matrix. */
+typedef struct heaviest_row {
+    lane size;
+    idx row[LANE_WIDTH];
+} heaviest_row;
+
+INLINE void weigh_row(heaviest_row *best, lane size, idx i) {
+    const lane is_heavier = lane_keep(lane_less(best->size, size), lane_one());
+    best->size = lane_max(best->size, size);
+    if (mask_needs(lane_less(lane_zero(), is_heavier)))
+        for (int p = 0; p < LANE_WIDTH; p++)
+            best->row[p] = ((const real *)&is_heavier)[p] > 0 ? i : best->row[p];
 }
 
-/* Copies the first row that has the magnitude `size` in column k, from there on. The matrices of a
- * lane take turns. */
-INLINE void copy_pivot_row(team crew, tile a, idx k, lane size, lane *row, mask wanted) {
-    FOR_SHARE(j, crew, a.cols) { row[j] = lane_zero(); }
-    while (mask_needs(wanted)) {
-        idx i = crew.rank;
-        while (i < a.rows && !mask_needs(wanted & lane_equal(lane_abs(AT(a, i, k)), size)))
-            i += crew.size;
-        i = team_first(crew, i);
-        const mask found = wanted & lane_equal(lane_abs(AT(a, i, k)), size);
-        FOR_SHARE(later, crew, a.cols - k) {
-            row[k + later] = lane_select(found, AT(a, i, k + later), row[k + later]);
-        }
-        wanted = wanted & mask_not(found);
-    }
-    team_sync(crew);
+/* The rows that a member takes at a time, so that their loads overlap. Past the end, it takes its
+ * first again. */
+enum { GRADED_ROWS = 4 };
+
+INLINE idx row_in_turn(team crew, tile a, idx first, int turn) {
+    const idx i = first + (idx)turn * crew.size;
+    return i < a.rows ? i : first;
 }
 
-/* Leaves the multipliers in column k. In each product the larger factor is the one divided by the
- * pivot: that quotient cannot underflow alone, and equal rows or columns cancel exactly. */
-INLINE void subtract_pivot_row(team crew, tile a, idx k, const lane *row, mask wanted) {
-    const lane pivot = lane_select(lane_equal(row[k], lane_zero()), lane_one(), row[k]);
+/* Copies the team's heaviest row from column k on, and returns the number of the first column in
+ * which it is largest. */
+INLINE lane copy_pivot_row(team crew, tile a, idx k, heaviest_row best, lane *row) {
+    const lane size = team_max(crew, best.size);
+    if (crew.scope != TEAM_ALONE)
+        best.row[0] =
+            team_first(crew, mask_needs(lane_less(best.size, size)) ? a.rows - 1 : best.row[0]);
     ROLLED
-    for (idx j = k + 1; j < a.cols; j++) {
-        FOR_SHARE(i, crew, a.rows) {
-            lane larger = AT(a, i, k), smaller = row[j];
-            exchange_if(lane_less(lane_abs(larger), lane_abs(smaller)), &larger, &smaller, 1);
-            const lane rest = lane_fma(-(larger / pivot), smaller, AT(a, i, j));
-            AT(a, i, j) = lane_select(wanted, rest, AT(a, i, j));
-        }
+    FOR_SHARE(later, crew, a.cols - k) {
+        for (int p = 0; p < LANE_WIDTH; p++)
+            ((real *)&row[k + later])[p] = ((const real *)&AT(a, best.row[p], k + later))[p];
     }
+    team_sync(crew);
+    lane column = lane_number((int)k);
+    for (idx j = a.cols - 1; j >= k; j--)
+        column = lane_select(lane_equal(lane_abs(row[j]), size), lane_number((int)j), column);
+    team_sync(crew);
+    return column;
+}
+
+/* Brings the pivot's column to place k and leaves the multipliers there. In each product the larger
+ * factor is the one divided by the pivot: that quotient cannot underflow alone, and equal rows or
+ * columns cancel exactly. Returns the heaviest of the rows that are left. */
+INLINE heaviest_row subtract_pivot_row(team crew, tile a, idx k, lane column, const lane *row,
+                                       lane *ratios, mask wanted) {
+    const lane given = lane_select(lane_equal(row[k], lane_zero()), lane_one(), row[k]);
+    const lane scale = inverse_unit(unit_for(given)), pivot = given * scale;
+    const lane inverse = lane_one() / pivot;
+    ROLLED
+    FOR_SHARE(later, crew, a.cols - k) {
+        ratios[k + later] = quotient(row[k + later] * scale, pivot, inverse);
+    }
+    team_sync(crew);
+    heaviest_row best = ALL_ZERO;
+    const idx rows = mask_needs(wanted) ? a.rows : 0;
+    ROLLED
+    for (idx first = crew.rank; first < rows; first += (idx)GRADED_ROWS * crew.size) {
+        lane *own[GRADED_ROWS], entries[GRADED_ROWS], multipliers[GRADED_ROWS], sizes[GRADED_ROWS];
+        lane rest[GRADED_ROWS];
+        UNROLL_FULLY
+        for (int r = 0; r < GRADED_ROWS; r++) {
+            own[r] = &AT(a, row_in_turn(crew, a, first, r), 0);
+            entries[r] = lane_pick(own[r], a.col_step, column);
+            rest[r] = own[r][k * a.col_step];
+            multipliers[r] = quotient(entries[r] * scale, pivot, inverse);
+            sizes[r] = lane_zero();
+        }
+        UNROLL_FULLY
+        for (int r = 0; r < GRADED_ROWS; r++) {
+            lane_put(own[r], a.col_step, column, rest[r]);
+            own[r][k * a.col_step] = lane_select(wanted, multipliers[r], entries[r]);
+        }
+        ROLLED
+        for (idx j = k + 1; j < a.cols; j++) {
+            const lane of_pivot = row[j], ratio = ratios[j];
+            UNROLL_FULLY
+            for (int r = 0; r < GRADED_ROWS; r++)
+                rest[r] = own[r][j * a.col_step];
+            UNROLL_FULLY
+            for (int r = 0; r < GRADED_ROWS; r++) {
+                const mask is_smaller = lane_less(lane_abs(entries[r]), lane_abs(of_pivot));
+                const lane left = lane_fma(-lane_select(is_smaller, ratio, multipliers[r]),
+                                           lane_select(is_smaller, entries[r], of_pivot), rest[r]);
+                own[r][j * a.col_step] = lane_select(wanted, left, rest[r]);
+                sizes[r] = lane_max(sizes[r], lane_abs(left));
+            }
+        }
+        UNROLL_FULLY
+        for (int r = 0; r < GRADED_ROWS; r++)
+            weigh_row(&best, sizes[r], row_in_turn(crew, a, first, r));
+    }
+    team_sync(crew);
+    return best;
+}
+
+/* Where `wanted` holds, turns the finite A into L, and writes the square U. `names` holds a.cols
+ * lanes, for the place that each column came from, and `scratch` twice as many. */
+COLD void eliminate(team crew, tile a, tile u, lane *names, lane *scratch, mask wanted) {
+    lane *row = scratch;
+    heaviest_row best = ALL_ZERO;
+    ROLLED
+    FOR_SHARE(j, crew, a.cols) { names[j] = lane_number((int)j); }
+    ROLLED
     FOR_SHARE(i, crew, a.rows) {
-        AT(a, i, k) = lane_select(wanted, AT(a, i, k) / pivot, AT(a, i, k));
+        lane size = lane_zero();
+        for (idx j = 0; j < a.cols; j++)
+            size = lane_max(size, lane_abs(AT(a, i, j)));
+        weigh_row(&best, size, i);
     }
-}
-
-/* Where `wanted` holds, turns the finite A into L, and writes the square U. `scratch` holds
- * 2 a.cols lanes. */
-COLD void eliminate(team crew, tile a, tile u, lane *scratch, mask wanted) {
-    lane *names = scratch, *row = scratch + a.cols;
-    FOR_SHARE(j, crew, a.cols) { names[j] = lane_set((real)j); }
     ROLLED
     for (idx k = 0; k < a.cols; k++) {
-        const lane size = take_pivot_column(crew, a, k, names, wanted);
-        copy_pivot_row(crew, a, k, size, row, wanted);
-        FOR_SHARE(place, crew, a.cols) {
-            lane entry = lane_zero();
-            ROLLED
-            for (idx j = k; j < a.cols; j++)
-                entry = lane_select(lane_equal(names[j], lane_set((real)place)), row[j], entry);
-            AT(u, k, place) = entry;
+        const lane column =
+            lane_select(wanted, copy_pivot_row(crew, a, k, best, row), lane_number((int)k));
+        if (crew.rank == 0) {
+            lane_exchange(row, 1, k, column);
+            lane_exchange(names, 1, k, column);
         }
-        subtract_pivot_row(crew, a, k, row, wanted);
         team_sync(crew);
+        const idx cols = mask_needs(wanted) ? a.cols : 0;
+        ROLLED
+        FOR_SHARE(j, crew, cols) {
+            lane_put(&AT(u, k, 0), u.col_step, names[j], j < k ? lane_zero() : row[j]);
+        }
+        best = subtract_pivot_row(crew, a, k, column, row, scratch + a.cols, wanted);
+    }
+}
+
+/* Replaces the first columns of U by those of R U, where R is the upper triangle of `r`. */
+INLINE void multiply_by_triangle(team crew, tile r, tile u, idx cols) {
+    FOR_SHARE(j, crew, cols) {
+        ROLLED
+        for (idx i = 0; i < cols; i++)
+            AT(u, i, j) = chunk_sum(&AT(r, i, i), r.col_step, &AT(u, i, j), u.row_step, cols - i);
     }
 }
 
 /* Where `wanted` holds, replaces the triangular R by R U. */
 COLD void restore_scales(team crew, tile r, tile u, mask wanted) {
-    FOR_SHARE(j, crew, r.cols) {
-        ROLLED
-        for (idx i = 0; i < r.cols; i++)
-            AT(u, i, j) = chunk_sum(&AT(r, i, i), r.col_step, &AT(u, i, j), u.row_step, r.cols - i);
-    }
+    const idx cols = mask_needs(wanted) ? r.cols : 0;
+    multiply_by_triangle(crew, r, u, cols);
     team_sync(crew);
-    FOR_SHARE(j, crew, r.cols) {
+    FOR_SHARE(j, crew, cols) {
         ROLLED
-        for (idx i = 0; i < r.cols; i++)
+        for (idx i = 0; i < cols; i++)
             AT(r, i, j) = lane_select(wanted, AT(u, i, j), AT(r, i, j));
     }
     team_sync(crew);
+}
+
+/* Where `suspect` holds and A is graded, does as `eliminate`. Returns where that is. */
+INLINE mask eliminate_if_graded(team crew, tile a, tile u, lane *names, lane *scratch,
+                                mask suspect) {
+    const mask graded = suspect & is_graded(crew, a, a.rows, a.cols);
+    if (team_needs(crew, graded))
+        eliminate(crew, a, u, names, scratch, graded);
+    return graded;
 }
 
 #endif

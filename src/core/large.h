@@ -16,7 +16,7 @@ INLINE completion find_large_values(team crew, svd_state *st, const svd_task *ta
     const int n = (int)st->v.cols;
     const svd_task mirrored = task_mirrored(*task);
     int known = n;
-    st->input = traits_from(outcome.input, n);
+    st->input = traits_from(outcome.input);
     st->unsettled = outcome.unsettled;
     if (!st->input.not_finite) {
         st->unsettled = find_values(crew, st, &mirrored);

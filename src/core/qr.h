@@ -68,26 +68,43 @@ INLINE void make_reflector(team crew, reflectors q, int k, lane *dots, lane *r) 
     team_sync(crew);
 }
 
+/* The sum of y[l step] x[l] over the l from `first` up to `end`. It runs backwards, as the weights
+ * are found, in a chain for each aligned chunk. */
+enum { TRIANGLE_CHUNK = 32 };
+
+INLINE lane triangle_sum(const lane *y, int64_t step, const lane *x, int first, int end) {
+    lane total = lane_zero(), sum = lane_zero();
+    UNROLL
+    for (int l = end - 1; l >= first; l--) {
+        sum = lane_fma(y[l * step], x[l], sum);
+        if (l > first && l % TRIANGLE_CHUNK == 0) {
+            total = total + sum;
+            sum = lane_zero();
+        }
+    }
+    if (end > TRIANGLE_CHUNK)
+        sum = total + sum;
+    return sum;
+}
+
 /* The h of column j of the tall left factor Q diag(X, I), and that column's first n rows. `top`
  * comes in as column j of X, if j < n. */
 INLINE void expand_column(reflectors q, int64_t j, lane *top, lane *h) {
     const int n = q.count;
     UNROLL
     for (int k = n - 1; k >= 0; k--) {
-        const int later = n - 1 - k;
         lane along;
         if (j < n)
-            along = top[k] + inner_sum(&Y_AT(q, k + 1, k), 1, top + k + 1, 1, later);
+            along = top[k] + triangle_sum(&Y_AT(q, 0, k), 1, top, k + 1, n);
         else
             along = Y_AT(q, j, k);
-        const lane coupled = inner_sum(&Y_AT(q, k, k + 1), q.pitch, h + k + 1, 1, later);
-        h[k] = -(Y_AT(q, k, k) * (along + coupled));
+        h[k] = -(Y_AT(q, k, k) * (along + triangle_sum(&Y_AT(q, k, 0), q.pitch, h, k + 1, n)));
     }
     UNROLL
     for (int i = 0; i < n; i++) {
         if (j >= n)
             top[i] = lane_zero();
-        top[i] = top[i] + (h[i] + inner_sum(&Y_AT(q, i, 0), q.pitch, h, 1, i));
+        top[i] = top[i] + (h[i] + triangle_sum(&Y_AT(q, i, 0), q.pitch, h, 0, i));
     }
 }
 

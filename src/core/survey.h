@@ -42,9 +42,7 @@ INLINE void survey_column(survey *seen, const lane *x, idx rows) {
 /* The floor's length over the smallest entry. From five columns on, most matrices could have a
  * value below that entry's rounding error. A deeper floor then leaves the rounding errors of a
  * singular matrix to the sweeps, which resolve them far sooner than core/tiny.h would. */
-INLINE real floor_ratio(idx cols) {
-    return REAL_EPS / 4 * (cols >= 5 && cols <= WARP_SIDE ? REAL_EPS : 1);
-}
+INLINE real floor_ratio(idx cols) { return REAL_EPS / 4 * (cols >= 5 ? REAL_EPS : 1); }
 
 /* In a matrix of exactly low rank, such as one with a zero row, a column can shrink for ever and
  * never become orthogonal. It is given up once it is below the rounding error of the smallest
@@ -57,6 +55,13 @@ INLINE input_traits survey_result(survey seen, idx cols) {
     const lane noise = scaled(input.scale, seen.smallest) * lane_set(floor_ratio(cols));
     input.floor = lane_select(input.not_finite, lane_set(REAL_INF),
                               lane_max(noise * noise, lane_set(RANGE_FLOOR)));
+    return input;
+}
+
+/* After a pivoted QR no column can shrink for ever, so the floor is that of the range. */
+INLINE input_traits traits_for_guess(lane largest, mask not_finite) {
+    const input_traits input = {not_finite, scaling_for(largest),
+                                lane_select(not_finite, lane_set(REAL_INF), lane_set(RANGE_FLOOR))};
     return input;
 }
 

@@ -22,15 +22,14 @@
  * With r the ratio of the smallest entry to the largest, a value that does not come from
  * cancellation is at least about r^(n - 1) times the smallest entry, as in a bidiagonal matrix. A
  * QR fills the R of a singular matrix with ever smaller rounding errors, which are not worth
- * resolving. So a matrix of more than WARP_SIDE columns gets only r^2, and the R of a tall one
- * nothing below RANGE_FLOOR, where its reflectors stopped, unless it was graded (core/graded.h). */
+ * resolving. So the R of a tall one gets nothing below RANGE_FLOOR, where its reflectors stopped,
+ * unless it was graded (core/graded.h). */
 INLINE lane tiny_floor(const svd_state *st) {
     const real deepening = floor_ratio(st->v.cols) / (REAL_EPS / 4);
     const lane noise = lane_sqrt(st->input.floor) * lane_set(1 / deepening);
     const lane ratio = noise * lane_set(2 / REAL_EPS / SCALE_TOP);
-    const idx powers = st->v.cols > WARP_SIDE ? 2 : st->v.cols - 1;
     lane depth = lane_one();
-    for (idx k = 0; k < powers; k++)
+    for (idx k = 1; k < st->v.cols; k++)
         depth = depth * ratio;
     mask deeper = lane_less(depth, lane_set(4 * REAL_EPS * deepening)) & mask_not(st->unsettled);
     if (st->outer_largest)
@@ -248,8 +247,8 @@ INLINE void copy_columns(const svd_state *into, const svd_state *from) {
  * cannot fold here would put the tiles in memory for every matrix. */
 INLINE mask resolve_in_copies(const svd_state *st, const svd_task *task, mask wanted) {
     enum { MOST_ROWS = BY_PLATFORM(4, CHAIN_ROWS), MOST_COLS = BY_PLATFORM(4, 6) };
-    enum { MOST_ENTRIES = MOST_ROWS * BY_PLATFORM(4, 3) };
-    lane w[MOST_ENTRIES], v[MOST_COLS * MOST_COLS], values[MOST_COLS], scratch[MOST_ROWS];
+    enum { ROOM = MOST_ROWS * BY_PLATFORM(4, 3) };
+    lane w[ROOM], v[MOST_COLS * MOST_COLS], values[MOST_COLS], scratch[MOST_ROWS];
     svd_state copy = *st;
     copy.w = tile_of(w, st->w.rows, st->v.cols, st->w.rows);
     copy.v = tile_of(v, st->v.cols, st->v.cols, st->v.cols);

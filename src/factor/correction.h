@@ -12,6 +12,7 @@
 #define BSVD_FACTOR_CORRECTION_H
 
 #include "core/rotation.h"
+#include "core/survey.h"
 #include "factor/column_sums.h"
 #include "factor/product.h"
 
@@ -28,9 +29,8 @@ INLINE void replace_factor(factor_sheets *f, bool is_u) {
 
 typedef struct correction_work {
     int m, n;      /* U is m x n, and W is n x n */
-    real floor;    /* a column of W whose square is no larger counts as zero */
     real *marks;   /* for each column, the largest cosine of its marked pairs, or 0 */
-    real *squares; /* the l_j, or 0 */
+    real *squares; /* the l_j, or 0 up to RANGE_FLOOR */
 
     /* Scratch. */
     sheet e, partials;
@@ -182,8 +182,8 @@ STAGE verdict find_correction(team crew, const correction_work *w, sheet gram,
     crew = afresh(crew);
     FOR_SHARE(j, crew, padded(w->n)) {
         const real square = j < w->n ? row_of(w->e, (int)j)[j] / w->lengths[j] : 0;
-        w->squares[j] = square > w->floor ? square : 0;
-        w->inverses[j] = square > w->floor ? 1 / lane_first(lane_sqrt(lane_set(square))) : 0;
+        w->squares[j] = square > RANGE_FLOOR ? square : 0;
+        w->inverses[j] = square > RANGE_FLOOR ? 1 / lane_first(lane_sqrt(lane_set(square))) : 0;
     }
     team_sync(crew);
     verdict found;

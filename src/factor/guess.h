@@ -13,12 +13,12 @@
 /* How many of the first `count` columns one guess can take. It also ends at a steep drop after a
  * level stretch, as at a deficient rank, because the reduction would mix the short columns'
  * rounding with the long ones'. The angles across such a drop are small enough for a correction. */
-INLINE int columns_to_cover(team crew, const svd_space *s, const real *squares, int count,
-                            real floor) {
+INLINE int columns_to_cover(team crew, const svd_space *s, const real *squares, int count) {
     enum { STRETCH = 4 };
     real *ends = vector_in(s, SPARE_VECTOR);
     const real drop = (real)(16 * s->n) * (real)(16 * s->n);
-    const real least = squares[0] * GUESS_RANGE > floor ? squares[0] * GUESS_RANGE : floor;
+    const real least =
+        squares[0] * GUESS_RANGE > RANGE_FLOOR ? squares[0] * GUESS_RANGE : RANGE_FLOOR;
     FOR_SHARE(j, crew, count) {
         const bool drops = j >= STRETCH && squares[j] * drop < squares[j - 1] &&
                            squares[j - 1] * drop > squares[j - STRETCH];
@@ -96,11 +96,11 @@ enum { GUESS_FAILED = -1 };
 /* Leaves Z in `hot`, for at most the first `count` columns of W. Returns the number from which on Z
  * is the identity, or GUESS_FAILED with the identity. */
 INLINE int guess_vectors(team crew, const svd_space *s, sheet w, bool is_lower, int count,
-                         real floor, sheet spare) {
+                         sheet spare) {
     const int n = s->n, width = padded(n);
     real *squares = vector_in(s, SQUARES_OF_W);
     measure_sheet(crew, squares, vectors_in(s, PARTIALS), w, SQUARES, 0, n, padded(count));
-    const int covered = columns_to_cover(crew, s, squares, count, floor);
+    const int covered = columns_to_cover(crew, s, squares, count);
     int outcome = 0;
     if (covered > 1) {
         /* No eigenvalue is above n times the first square. */

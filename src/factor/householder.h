@@ -7,10 +7,8 @@
 
 #include "factor/column_sums.h"
 #include "factor/product.h"
+#include "factor/ranges.h"
 #include "factor/vector.h"
-
-/* A squared length that is no larger counts as zero. */
-#define LEAST_SQUARE BY_PRECISION(0x1p-120F, 0x1p-1000)
 
 typedef struct householder {
     lane head;     /* y's first entry */

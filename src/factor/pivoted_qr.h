@@ -13,8 +13,10 @@ typedef struct qr_work {
     sheet a; /* m x n with m >= n, scaled as core/scale.h does. It ends with R's upper triangle. */
     int m, n;
     bool is_blocked;
+    real noise; /* R is zero from a square below this on */
     reflector_list q;
     real *columns;    /* where each column of R was in A */
+    real *row_places; /* where each row of A is; if NULL, no rows are exchanged */
     real *row_scales; /* by which each row of R has yet to be multiplied; zero past the rank */
 
     /* Scratch. */
@@ -36,6 +38,8 @@ INLINE qr_work qr_work_in(const svd_space *s, sheet a, sheet ys, int m, int n) {
     w.q.rows = m;
     w.q.count = 0;
     w.columns = vector_in(s, COLUMNS);
+    w.noise = 0;
+    w.row_places = NULL;
     w.row_scales = vector_in(s, DIAGONAL);
     w.fs = vectors_in(s, PANELS);
     w.ys.data = row_of(w.fs, PANEL);
@@ -45,12 +49,6 @@ INLINE qr_work qr_work_in(const svd_space *s, sheet a, sheet ys, int m, int n) {
     w.dots = vector_in(s, DOTS);
     return w;
 }
-
-/* What is left is lifted by QR_LIFT once its longest column's square is below QR_LIFT_BELOW. So
- * squares stay in range while the entries go down to the least normal number. */
-#define QR_LIFT BY_PRECISION(0x1p50F, 0x1p500)
-#define QR_LIFT_BELOW BY_PRECISION(0x1p-24F, 0x1p-100)
-#define QR_LEAST_SCALE BY_PRECISION(0x1p-100F, 0x1p-1000)
 
 /* Applies the reflectors that wait, up to number k. */
 INLINE void catch_up(team crew, const qr_work *w, int k) {
@@ -105,6 +103,46 @@ INLINE bool take_pivot(team crew, const qr_work *w, int k, int pivot, real *y) {
         w->columns[k] = column;
     }
     return holds_anywhere(crew, any);
+}
+
+INLINE void exchange_reals(real *x, real *y) {
+    const real first = *x;
+    *x = *y;
+    *y = first;
+}
+
+/* Brings the pivot column's largest entry to row k, if the one there is far smaller. The reflectors
+ * so far become those of a matrix that had its rows in that order. */
+INLINE void take_pivot_row(team crew, const qr_work *w, int k, real *y) {
+    const real corner = w->dots[PANEL];
+    real own = 0;
+    int first = w->m;
+    FOR_SHARE(below, crew, w->m - k - 1) {
+        const real entry = y[k + 1 + below], size = entry < 0 ? -entry : entry;
+        first = size > own ? k + 1 + (int)below : first;
+        own = size > own ? size : own;
+    }
+    const real largest = lane_first(team_max(crew, lane_set(own)));
+    if (!(largest > ROW_PIVOT_RATIO * (corner < 0 ? -corner : corner)))
+        return;
+    const int i = (int)team_first(crew, own == largest ? first : w->m),
+              stored = round_down(k, PANEL);
+    ROLLED
+    FOR_SHARE(j, crew, w->n) {
+        const sheet rows = j < stored ? w->q.ys : w->a;
+        if (j < stored || j >= k)
+            exchange_reals(row_of(rows, k) + j, row_of(rows, i) + j);
+        else
+            exchange_reals(row_of(w->ys, (int)j - stored) + k, row_of(w->ys, (int)j - stored) + i);
+    }
+    ROLLED
+    FOR_SHARE(row, crew, w->m) {
+        const int place = (int)w->row_places[row];
+        w->row_places[row] = (real)(place == k ? i : place == i ? k : place);
+    }
+    if (crew.rank == 0)
+        exchange_reals(w->dots + PANEL, y + i);
+    team_sync(crew);
 }
 
 /* The dot products of the new y, but for its head, with every later column and with the panel. The
@@ -209,12 +247,13 @@ STAGE int pivoted_qr(team crew, const qr_work *w) {
         /* Lengths that have lost most of their digits, or are near the end of the range, are
          * measured again. */
         int pivot = k > 0 ? place_of_largest(crew, w->squares, k, w->n) : 0;
-        const bool is_stale = k == 0 || w->squares[pivot] < stale_below;
+        const bool is_stale = k == 0 || w->squares[pivot] < stale_below ||
+                              w->squares[pivot] * scale * scale < w->noise;
         if (w->is_blocked && k > 0 && (is_full || is_stale))
             catch_up(crew, w, k);
         if (is_stale) {
             const real largest = measure_rest(crew, w, k, &scale);
-            if (largest == 0)
+            if (largest == 0 || largest * scale * scale < w->noise)
                 break;
             const real worn = w->is_blocked ? largest * (1024 * REAL_EPS) : 0;
             stale_below = worn > QR_LIFT_BELOW ? worn : QR_LIFT_BELOW;
@@ -223,7 +262,10 @@ STAGE int pivoted_qr(team crew, const qr_work *w) {
         if (crew.rank == 0)
             w->row_scales[k] = scale;
         real *y = w->is_blocked ? row_of(w->ys, k % PANEL) : w->fs.data;
+        const real least_corner = w->squares[pivot] / (ROW_PIVOT_RATIO * ROW_PIVOT_RATIO);
         const bool needed = take_pivot(crew, w, k, pivot, y);
+        if (w->row_places && needed && w->dots[PANEL] * w->dots[PANEL] < least_corner)
+            take_pivot_row(crew, w, k, y);
         if (w->is_blocked) {
             take_dot_products(crew, w, k, pivot);
             reflect_by_pivot(crew, w, k, needed);

@@ -212,8 +212,10 @@ INLINE void prefetch(const real *at) {
 /* A GPU waits for a load unless a few more are on their way. */
 #ifdef __CUDACC__
 #define OVERLAPPED _Pragma("unroll 8")
+#define IN_RUNS _Pragma("unroll 4")
 #else
 #define OVERLAPPED
+#define IN_RUNS
 #endif
 
 /* A step of the whole. The CPU compiles each by itself. */

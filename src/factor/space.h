@@ -56,14 +56,14 @@ typedef struct completion {
     int rows, known_cols, found_cols; /* the columns add up to the rows */
 } completion;
 
-/* A survey of core/survey.h, for the whole matrix. */
+/* What a survey has found in the whole matrix. */
 typedef struct whole_survey {
-    real largest, smallest, probe;
+    real largest, least; /* magnitudes, zero included */
+    bool not_finite;
 } whole_survey;
 
-INLINE input_traits traits_from(whole_survey whole, int n) {
-    const survey seen = {lane_set(whole.largest), lane_set(whole.smallest), lane_set(whole.probe)};
-    return survey_result(seen, n);
+INLINE input_traits traits_from(whole_survey whole) {
+    return traits_for_guess(lane_set(whole.largest), mask_of(whole.not_finite));
 }
 
 typedef struct svd_outcome {

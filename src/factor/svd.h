@@ -1,4 +1,4 @@
-/* The SVD of a large matrix: Jacobi from a direct guess.
+/* The SVD of more than WARP_SIDE columns: Jacobi from a direct guess.
  *
  *  1. With the rows sorted, A P = Q R. Let X = R'.
  *  2. The guess Z is the eigenvectors of X'X. The QR has graded that, so squaring does little harm.
@@ -25,7 +25,7 @@ STAGE whole_survey sort_rows(team crew, const svd_space *s) {
     const int width = padded(s->n);
     real *sizes = vector_in(s, PANELS), *places = vector_in(s, ROW_PLACES);
     survey seen = survey_start();
-    lane largest = lane_zero();
+    lane largest = lane_zero(), least = lane_set(REAL_MAX);
     FOR_SHARE(i, crew, padded(s->m)) {
         seen.largest = lane_zero();
         OVERLAPPED
@@ -33,25 +33,32 @@ STAGE whole_survey sort_rows(team crew, const svd_space *s) {
             lane entries[STEP_LANES];
             load_run(entries, row_of(s->cold[0], (int)i) + j, STEP_LANES);
             survey_column(&seen, entries, STEP_LANES);
+            UNROLL_FULLY
+            for (int c = 0; c < STEP_LANES; c++)
+                least = lane_select(is_before(j + c, i < s->m ? s->n : 0),
+                                    lane_min(least, lane_abs(entries[c])), least);
         }
         sizes[i] = lane_largest(seen.largest);
         largest = lane_max(largest, seen.largest);
     }
     const whole_survey whole = {lane_largest(team_max(crew, largest)),
-                                -lane_largest(team_max(crew, -seen.smallest)),
-                                holds_anywhere(crew, probe_failed(seen.probe)) ? (real)1 : 0};
-    if (whole.probe != 0)
+                                -lane_largest(team_max(crew, -least)),
+                                holds_anywhere(crew, probe_failed(seen.probe))};
+    if (whole.not_finite)
         return whole;
     find_places(crew, places, sizes, padded(s->m));
-    const scaling by = traits_from(whole, s->n).scale;
+    const scaling by = traits_from(whole).scale;
     move_rows(crew, s->hot, s->cold[0], padded(s->m), width, places, by.lift, by.factor);
     return whole;
 }
 
 /* From A in `hot` to Q's reflectors in `u`, and X in `w`. */
-INLINE reflector_list factorise_with_pivots(team crew, const svd_space *s, factor_sheets f) {
+INLINE reflector_list factorise_with_pivots(team crew, const svd_space *s, factor_sheets f,
+                                            real noise) {
     const int width = padded(s->n);
     qr_work w = qr_work_in(s, s->hot, f.u, s->m, s->n);
+    w.noise = noise;
+    w.row_places = mask_needs(may_be_sparse(lane_set(noise))) ? vector_in(s, ROW_PLACES) : NULL;
     w.q.count = pivoted_qr(crew, &w);
     FOR_GRID(i, j, crew, width, width, 1, STEP) {
         lane entries[STEP_LANES];
@@ -105,10 +112,10 @@ INLINE int gather_marked(team crew, const svd_space *s, const correction_work *w
 }
 
 /* Sweeps the first columns until they are orthogonal, and returns the sweeps that are left. */
-INLINE int sweep_first(team crew, const svd_space *s, factor_sheets f, real floor, real tolerance,
-                       int count, int left) {
+INLINE int sweep_first(team crew, const svd_space *s, factor_sheets f, real tolerance, int count,
+                       int left) {
     const int rows = padded(s->m), width = padded(s->n), part = round_up(count, RUN);
-    const sweep_work some = {{f.free.data, rows},       s->hot, s->m, s->n, floor, tolerance, count,
+    const sweep_work some = {{f.free.data, rows},       s->hot, s->m, s->n, tolerance, count,
                              vector_in(s, SPARE_VECTOR)};
     transpose_sheet(crew, some.u, f.u, part, rows);
     transpose_sheet(crew, some.w, f.w, part, width);
@@ -122,10 +129,10 @@ INLINE int sweep_first(team crew, const svd_space *s, factor_sheets f, real floo
 
 /* Multiplies both factors by the guess for their first `count` columns. For the first guess, U is
  * still the reflectors `q`. Returns false if the guess failed. */
-INLINE bool turn_by_guess(team crew, const svd_space *s, factor_sheets *f, real floor, int count,
+INLINE bool turn_by_guess(team crew, const svd_space *s, factor_sheets *f, int count,
                           const reflector_list *q) {
     const int rows = padded(s->m), width = padded(s->n);
-    const int covered = guess_vectors(crew, s, f->w, q != NULL, count, floor, f->free);
+    const int covered = guess_vectors(crew, s, f->w, q != NULL, count, f->free);
     const int sides = q ? 1 : 2;
     ROLLED
     for (int side = 0; side < sides; side++) {
@@ -162,27 +169,24 @@ INLINE correction_rule rule_for(int n, int round, bool rotates) {
 
 /* From A in `hot` to U and W, with their rows and columns in another order. A correction that
  * rotates counts as a sweep. Returns whether the sweeps ran out. */
-INLINE bool find_factors(team crew, const svd_space *s, factor_sheets *f, real floor,
+INLINE bool find_factors(team crew, const svd_space *s, factor_sheets *f, real noise,
                          int max_sweeps) {
     enum { MOST_GUESSES = 5, LEAST_FOR_GUESS = 8, MOST_POLISHES = 8 };
     const int n = s->n;
     const correction_work w = {s->m,
                                n,
-                               floor,
                                vector_in(s, DIAGONAL),
                                vector_in(s, SQUARES_OF_W),
                                s->hot,
                                vectors_in(s, PARTIALS),
                                vector_in(s, OFF_DIAGONAL),
                                vector_in(s, SPARE_VECTOR)};
-    const reflector_list q = factorise_with_pivots(crew, s, *f);
+    const reflector_list q = factorise_with_pivots(crew, s, *f, noise);
     int to_guess = n, guesses = MOST_GUESSES;
     bool polishes = false;
     for (int round = 0, left = max_sweeps - 1;; round++, left--) {
         if (to_guess > 0)
-            guesses = turn_by_guess(crew, s, f, floor, to_guess, round == 0 ? &q : NULL)
-                          ? guesses - 1
-                          : 0;
+            guesses = turn_by_guess(crew, s, f, to_guess, round == 0 ? &q : NULL) ? guesses - 1 : 0;
         to_guess = 0;
 
         const correction_rule rule = rule_for(n, round, left >= 0);
@@ -198,7 +202,7 @@ INLINE bool find_factors(team crew, const svd_space *s, factor_sheets *f, real f
         if (count >= LEAST_FOR_GUESS && guesses > 0 && worst > 8 * rule.tolerance && !all)
             to_guess = count;
         else if (count > 1)
-            left = sweep_first(crew, s, *f, floor, rule.tolerance, count, left);
+            left = sweep_first(crew, s, *f, rule.tolerance, count, left);
     }
 }
 
@@ -236,8 +240,8 @@ INLINE void move_out(team crew, column_major into, sheet from, int m, int n, con
 }
 
 /* Writes the factors in A's order of rows and columns, with the longest columns of W first, and
- * their squares, which are zero up to `floor`. */
-STAGE void sort_factors(team crew, const svd_space *s, factor_sheets f, real floor, column_major u,
+ * their squares, which are zero up to RANGE_FLOOR. */
+STAGE void sort_factors(team crew, const svd_space *s, factor_sheets f, column_major u,
                         column_major w, real *values) {
     crew = afresh(crew);
     const int n = s->n;
@@ -245,7 +249,8 @@ STAGE void sort_factors(team crew, const svd_space *s, factor_sheets f, real flo
     measure_sheet(crew, squares, vectors_in(s, PARTIALS), f.w, PRECISE_SQUARES, 0, n, padded(n));
     find_places(crew, places, squares, n);
     FOR_SHARE(j, crew, n) {
-        values[(int)places[j]] = lane_first(above_floor(lane_set(squares[j]), lane_set(floor)));
+        values[(int)places[j]] =
+            lane_first(above_floor(lane_set(squares[j]), lane_set(RANGE_FLOOR)));
     }
     move_out(crew, u, f.u, s->m, n, places, vector_in(s, ROW_PLACES), true);
     move_out(crew, w, f.w, n, n, places, vector_in(s, COLUMNS), false);
@@ -258,16 +263,16 @@ STAGE void sort_factors(team crew, const svd_space *s, factor_sheets f, real flo
 INLINE svd_outcome decompose_sheet(team crew, svd_space *s, int max_sweeps, column_major u,
                                    column_major w, real *values) {
     svd_outcome outcome = {sort_rows(crew, s), false};
-    if (outcome.input.probe != 0)
+    if (outcome.input.not_finite)
         return outcome;
     factor_sheets f = {s->cold[0], s->cold[1], s->cold[2]};
-    const real floor = lane_first(traits_from(outcome.input, s->n).floor);
-    outcome.unsettled = find_factors(crew, s, &f, floor, max_sweeps);
+    const lane least = scaled(traits_from(outcome.input).scale, lane_set(outcome.input.least));
+    outcome.unsettled = find_factors(crew, s, &f, lane_first(noise_square(least)), max_sweeps);
     s->cold[0] = f.u;
     s->cold[1] = f.w;
     s->cold[2] = f.free;
     u.data = u.data ? u.data : f.free.data;
-    sort_factors(crew, s, f, floor, u, w, values);
+    sort_factors(crew, s, f, u, w, values);
     return outcome;
 }
 

@@ -4,14 +4,15 @@
 #define BSVD_FACTOR_SWEEPS_H
 
 #include "core/rotation.h"
+#include "core/survey.h"
 #include "factor/vector.h"
 
 typedef struct sweep_work {
     sheet u, w; /* U' and W', with rows of m and n entries */
     int m, n;
-    real floor, tolerance; /* as in factor/correction.h */
-    int count;             /* of the first columns, which take part */
-    real *squares;         /* scratch */
+    real tolerance; /* as in factor/correction.h */
+    int count;      /* of the first columns, which take part */
+    real *squares;  /* scratch */
 } sweep_work;
 
 INLINE void rotate_vectors(team gang, rotation turn, real *x, real *y, int length) {
@@ -34,7 +35,7 @@ INLINE void rotate_seats(team gang, const sweep_work *w, int seat, int step, pro
     const real dot = row_dot(gang, row_of(w->w, left), row_of(w->w, right), 0, w->n);
     if (!mask_needs(lane_less(lane_set(2 * REAL_EPS), rough_cosine(lane_set(dot), xx, yy))))
         return;
-    const rotation turn = plan_rotation(lane_set(dot), &xx, &yy, lane_set(w->floor),
+    const rotation turn = plan_rotation(lane_set(dot), &xx, &yy, lane_set(RANGE_FLOOR),
                                         precedence_at(seat, step, w->count), sweep);
     if (lane_first(turn.half_tan) == 0 && !mask_needs(turn.exchange))
         return;

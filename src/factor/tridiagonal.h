@@ -7,9 +7,6 @@
 
 #include "factor/householder.h"
 
-/* The squares of a matrix's entries are in range if its eigenvalues are below this. */
-#define EIGENVALUE_TOP BY_PRECISION(0x1p58F, 0x1p498)
-
 /* d has the diagonal, and e[i] the entry at (i, i + 1). Its last one is zero. */
 typedef struct tridiagonal {
     real *d, *e;

@@ -55,6 +55,7 @@ typedef struct tile_place {
 typedef struct geometry_layout {
     int64_t size;
     bool odd_pitches; /* for shared memory's banks */
+    int64_t svd_room; /* the least that the factors and the spare tile take */
     tile_place at[TILE_COUNT];
 } geometry_layout;
 
@@ -105,6 +106,8 @@ CONSTANT_RULE void place_spare(geometry_layout *layout, geometry_form form, int6
     const int64_t end = layout->at[TILE_SPARE].offset + scratch;
     if (takes_svd(form) && !takes_qr(form.m, form.n) && end > layout->size)
         layout->size = end;
+    if (layout->svd_room > layout->size)
+        layout->size = layout->svd_room;
 }
 
 CONSTANT_RULE void place_null_vector(geometry_layout *layout, geometry_form form) {
@@ -171,9 +174,10 @@ CONSTANT_RULE void place_next_frames(geometry_layout *layout, geometry_form form
     lend_columns(layout, TILE_NEXT_Y, TILE_NEXT, axes_column(OF_Y, d), d);
 }
 
-CONSTANT_RULE geometry_layout layout_for(geometry_form form, bool odd_pitches) {
+CONSTANT_RULE geometry_layout layout_for(geometry_form form, bool odd_pitches, int64_t svd_room) {
     geometry_layout layout = ALL_ZERO;
     layout.odd_pitches = odd_pitches;
+    layout.svd_room = svd_room;
     place_factors(&layout, form);
     if (form.kind == KIND_NULL_VECTOR)
         place_null_vector(&layout, form);

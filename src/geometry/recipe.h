@@ -249,8 +249,8 @@ typedef struct geometry_plan {
     recipe steps;
 } geometry_plan;
 
-CONSTANT_RULE geometry_plan plan_for(geometry_form form, bool odd_pitches) {
-    const geometry_plan plan = {form, layout_for(form, odd_pitches), recipe_for(form)};
+CONSTANT_RULE geometry_plan plan_for(geometry_form form) {
+    const geometry_plan plan = {form, layout_for(form, false, 0), recipe_for(form)};
     return plan;
 }
 

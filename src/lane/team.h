@@ -36,11 +36,16 @@ INLINE bool keeps_tiles_in_registers(team crew) {
 #endif
 }
 
+/* Whether to take a step that is needed where the mask holds, which all members agree on. The teams
+ * of a warp take it together. */
+INLINE bool team_needs(team crew, mask m) {
+    return crew.scope == TEAM_IN_WARP ? mask_any(m) : mask_needs(m);
+}
+
 /* team_sync makes the members' writes visible to each other. team_any tells every member whether
- * the mask holds for one of them, and team_max the largest of their values; in a block, these take
- * the team to be the whole block. Every thread of the scope must reach all three. team_count, of
- * the members where the mask holds, and team_first, their least index, are for a block or for one.
- */
+ * the mask holds for one of them, team_count for how many, team_max the largest of their values and
+ * team_first their least index. In a block, these take the team to be the whole block. Every thread
+ * of the scope must reach them. */
 #ifdef __CUDACC__
 INLINE void team_sync(team crew) {
     if (crew.scope == TEAM_IN_WARP)
@@ -81,12 +86,14 @@ INLINE lane team_max(team crew, lane value) {
 }
 
 INLINE lane team_count(team crew, mask m) {
+    if (crew.scope == TEAM_IN_WARP)
+        return (real)__popc(__ballot_sync(~0U, m) & crew.members);
     return (real)(crew.scope == TEAM_IN_BLOCK ? __syncthreads_count(m) : m);
 }
 
 INLINE idx team_first(team crew, idx i) {
     if (crew.scope != TEAM_IN_BLOCK)
-        return i;
+        return crew.scope == TEAM_ALONE ? i : (idx)-team_max(crew, -(real)i);
     __shared__ unsigned long long least;
     if (crew.rank == 0)
         least = i;

@@ -66,6 +66,13 @@ def test_a_bad_matrix_hurts_only_itself(kind, dtype):
     assert_same_bits((values.result, values.info), (factors.S, expected_info))
 
 
+def test_padding_changes_no_bit(kind):
+    # Alone it is padded to 16 columns, and in a batch not. Few matrices can show a difference.
+    a = np.random.default_rng(78).standard_normal((15730, 12, 12), dtype=np.float32)[-1]
+    together = bsvd.svd(to(kind, np.stack([a] * 16)))
+    assert_same_bits(tuple(x[0] for x in together), tuple(bsvd.svd(a)))
+
+
 @pytest.mark.parametrize("shape", [(8, 8), (50, 8), (40, 40)], ids=str)
 def test_max_sweeps(kind, dtype, shape):
     # Two columns that are nearly equal, since one sweep finishes a large Gaussian matrix.

@@ -95,13 +95,13 @@ INLINE vector_row add_rows(vector_row x, vector_row y) {
     return x;
 }
 
-/* The inner_sum of reals that are `step` apart, and rows. */
-INLINE vector_row combine_rows(const real *factors, idx step, const vector_row *rows, idx count) {
-    _Static_assert(MAX_SHORT_SIDE <= CHUNK * CHUNK, "the sum has one level");
+/* The triangle_sum of reals that are `step` apart, and rows. */
+INLINE vector_row combine_rows(const real *factors, idx step, const vector_row *rows, idx first,
+                               idx end) {
     vector_row total = {0};
-    for (idx first = 0; first < count; first += CHUNK) {
+    for (idx l = end - 1; l >= first;) {
         vector_row sum = {0};
-        for (idx l = first; l < first + CHUNK && l < count; l++) {
+        for (const idx chunk = l - l % TRIANGLE_CHUNK; l >= first && l >= chunk; l--) {
             const lane factor = lane_set(factors[l * step]);
             FOR_VECTORS(c) { sum.at[c] = lane_fma(factor, rows[l].at[c], sum.at[c]); }
         }
@@ -114,16 +114,14 @@ INLINE vector_row combine_rows(const real *factors, idx step, const vector_row *
 static void expand_top(const tall_matrix *q, bool is_extra, vector_row *top, vector_row *h) {
     const idx n = q->cols;
     for (idx k = n - 1; k >= 0; k--) {
-        const real *corner = tall_column(q, k) + k;
-        const idx later = n - 1 - k;
+        const real *column = tall_column(q, k);
         const vector_row along =
-            add_rows(top[k], combine_rows(corner + 1, 1, top + k + 1, is_extra ? 0 : later));
-        const vector_row sum =
-            add_rows(along, combine_rows(corner + q->pitch, q->pitch, h + k + 1, later));
-        FOR_VECTORS(c) { h[k].at[c] = -(lane_set(*corner) * sum.at[c]); }
+            add_rows(top[k], combine_rows(column, 1, top, k + 1, is_extra ? 0 : n));
+        const vector_row sum = add_rows(along, combine_rows(q->data + k, q->pitch, h, k + 1, n));
+        FOR_VECTORS(c) { h[k].at[c] = -(lane_set(column[k]) * sum.at[c]); }
     }
     for (idx i = 0; i < n; i++) {
-        const vector_row sum = add_rows(h[i], combine_rows(q->data + i, q->pitch, h, i));
+        const vector_row sum = add_rows(h[i], combine_rows(q->data + i, q->pitch, h, 0, i));
         top[i] = is_extra ? sum : add_rows(top[i], sum);
         FOR_VECTORS(c) { top[i].at[c] = lane_canonical(top[i].at[c]); }
     }

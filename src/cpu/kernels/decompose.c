@@ -7,7 +7,17 @@
 #ifdef BSVD_LANE_IS_SCALAR
 #include "core/large.h"
 
+/* From the scaled W and the first V to sorted orthogonal columns. */
 static void orthogonalise_and_polish(svd_state *st, const svd_task *task, assistance help) {
+    if (!st->unsettled) {
+        sort_columns(st, task);
+        return;
+    }
+    if (!help.across) {
+        orthogonalise(st, task);
+        polish_if_worn(team_of_one(), st, task);
+        return;
+    }
     const idx n = st->v.cols;
     across_state own = {.w = {st->w.data, st->w.rows, n},
                         .v = {st->v.data, task->needs_v ? st->v.rows : 0, n},
@@ -18,19 +28,6 @@ static void orthogonalise_and_polish(svd_state *st, const svd_task *task, assist
     st->unsettled = own.unsettled;
     if (task->needs_v && is_worn(st))
         help.across->polish(own.v, help.scratch);
-}
-
-/* From the scaled W and the first V on. */
-static lane solve(const svd_state *given, const svd_task *task, assistance help) {
-    svd_state st = *given;
-    st.w.row_step = st.v.row_step = 1; /* for the vectoriser to see */
-    if (help.across && !st.input.not_finite) {
-        orthogonalise_and_polish(&st, task, help);
-    } else {
-        orthogonalise(&st, task);
-        polish_if_worn(team_of_one(), &st, task);
-    }
-    return finish_polished(team_of_one(), &st, task);
 }
 
 static void complete(dense_matrix a, completion missing, assistance help) {
@@ -58,24 +55,30 @@ static lane decompose_large(svd_state *given, const svd_task *task, assistance h
     return status;
 }
 
-void KERNEL(decompose)(svd_state *states, int count, const svd_task *task, assistance help,
-                       lane *statuses) {
+static void decompose_by_sweeps(svd_state *states, int count, const svd_task *task, assistance help,
+                                lane *statuses) {
     (void)count;
     const idx m = states->w.rows, n = states->v.cols;
-    if (n > WARP_SIDE) {
-        *statuses = decompose_large(states, task, help);
-        return;
-    }
-    states->true_rows = m;
     survey_and_scale(states, tile_of(states->w.data, m, n, m));
-    set_identity(states->v);
-    *statuses = solve(states, task, help);
+    svd_state st = dense_state(states, m, n, states->w.cols);
+    set_identity(st.v);
+    orthogonalise_and_polish(&st, task, help);
+    *statuses = finish_polished(team_of_one(), &st, task);
 }
 #else
 #include "cpu/kernels/sweep.h"
 
-void KERNEL(decompose)(svd_state *states, int count, const svd_task *task, assistance help,
-                       lane *statuses) {
+static void orthogonalise_and_polish(svd_state *st, const svd_task *task, assistance help) {
+    open_group group = {.st = st};
+    const sweep_work work = {&group,     mask_any(st->unsettled), st->w.rows, st->v.cols,
+                             st->v.rows, task->needs_v,           help.ahead};
+    settle_groups(work, task->max_sweeps);
+    sort_columns(st, task);
+    polish_if_worn(team_of_one(), st, task);
+}
+
+static void decompose_by_sweeps(svd_state *states, int count, const svd_task *task, assistance help,
+                                lane *statuses) {
     assume_state_count(count);
     const idx m = states->w.rows, n = states->v.cols;
     if (m == n && n >= 2 && n <= FIXED_SIDE)
@@ -84,3 +87,25 @@ void KERNEL(decompose)(svd_state *states, int count, const svd_task *task, assis
         decompose_groups(states, count, *task, help.ahead, statuses, m, n, states->w.cols);
 }
 #endif
+
+static lane decompose_from_guess(svd_state *given, const svd_task *task, assistance help) {
+    const mask failed = KERNEL(start_from_guess)(given, help.scratch);
+    svd_state st = dense_state(given, given->w.rows, given->v.cols, given->w.cols);
+    svd_state mirror = state_mirrored(&st);
+    const svd_task mirrored = task_mirrored(*task);
+    orthogonalise_and_polish(&mirror, &mirrored, help);
+    st.unsettled = mirror.unsettled | failed;
+    return finish_mirrored(team_of_one(), &st, task);
+}
+
+void KERNEL(decompose)(svd_state *states, int count, const svd_task *task, assistance help,
+                       lane *statuses) {
+    if (states->v.cols < GUESS_COLS)
+        decompose_by_sweeps(states, count, task, help, statuses);
+#ifdef BSVD_LANE_IS_SCALAR
+    else if (states->v.cols > WARP_SIDE)
+        *statuses = decompose_large(states, task, help);
+#endif
+    else
+        *statuses = decompose_from_guess(states, task, help);
+}

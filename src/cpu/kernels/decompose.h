@@ -7,6 +7,7 @@
 #include "core/svd_state.h"
 #include "cpu/kernels/across.h"
 #include "cpu/kernels/lookahead.h"
+#include "factor/small/space.h"
 
 /* A rotation is one long chain of dependent operations. A step has few of them in a small matrix,
  * so several states go side by side, whose chains overlap. */
@@ -19,7 +20,7 @@ INLINE bool fit_in_cache(int groups, int64_t m, int64_t n) {
 
 /* How many states to decompose side by side. Larger matrices have more rotations in a step. */
 INLINE int states_for(int64_t matrices, int64_t m, int64_t n) {
-    int count = LANE_WIDTH == 1 ? 1 : n > 4 ? 2 : MAX_STATES;
+    int count = LANE_WIDTH == 1 || n >= GUESS_COLS ? 1 : n > 4 ? 2 : MAX_STATES;
     while (count > 1 && !fit_in_cache(count, m, n))
         count /= 2;
     const int64_t groups = divide_up(matrices, LANE_WIDTH);
@@ -52,7 +53,7 @@ INLINE int64_t decomposition_cost(int64_t m, int64_t n, int64_t cols) {
 /* What makes a decomposition faster, and changes no result. */
 typedef struct assistance {
     const across_kernels *across; /* for scalar lanes; NULL if there are none, or they do not pay */
-    void *scratch;                /* theirs */
+    void *scratch;                /* theirs, and the guess's */
     lookahead *ahead;             /* for SIMD lanes, and a tall QR */
 } assistance;
 
@@ -60,10 +61,18 @@ INLINE bool is_assisted(const across_kernels *across, int64_t n) {
     return LANE_WIDTH == 1 && across && n >= SORTING_COLS;
 }
 
+INLINE int64_t guess_scratch_size(int64_t m, int64_t n) {
+    const int rows = round_up((int)m, MOST_HELD), cols = round_up((int)n, MOST_HELD);
+    return small_shared_size(rows, cols) + small_own_size(rows, cols);
+}
+
 /* In lanes. */
 INLINE int64_t assistance_size(const across_kernels *across, int64_t m, int64_t n) {
+    const int64_t rows = takes_qr(m, n) ? n : m;
     const bool takes_any = is_assisted(across, n) || n > WARP_SIDE;
-    return takes_any ? across_scratch_size(takes_qr(m, n) ? n : m, n) : 0;
+    const int64_t of_across = takes_any ? across_scratch_size(rows, n) : 0;
+    const int64_t of_guess = takes_small_guess(n) ? guess_scratch_size(rows, n) : 0;
+    return of_across > of_guess ? of_across : of_guess;
 }
 
 /* Cuts its memory off the front of a thread's scratch, where that is aligned for any lane. */
@@ -76,11 +85,15 @@ INLINE assistance take_assistance(lane **scratch, const across_kernels *across, 
 }
 
 /* From A in each state's `w` to the factors, `input` and the status, for a shape that takes no QR.
- * Only scalar lanes take more than WARP_SIDE columns. */
+ * From GUESS_COLS columns on there is one state, and only scalar lanes take more than WARP_SIDE. */
 void KERNEL(decompose)(svd_state *states, int count, const svd_task *task, assistance help,
                        lane *statuses);
 
-/* The same over SIMD lanes, for a square matrix with 2 to FIXED_SIDE columns. */
+/* From A in `w` to U there, W in `v`, `input`, and whether that is `unsettled`. Returns where U is
+ * not orthonormal. */
+mask KERNEL(start_from_guess)(svd_state *st, lane *scratch);
+
+/* KERNEL(decompose) over SIMD lanes, for a square matrix with 2 to FIXED_SIDE columns. */
 enum { FIXED_SIDE = 4 };
 void KERNEL(decompose_fixed)(svd_state *states, int count, const svd_task *task, lookahead *ahead,
                              lane *statuses);

@@ -36,7 +36,7 @@ typedef struct open_group {
 typedef struct sweep_work {
     open_group *groups;
     int count;
-    idx m, n;
+    idx m, n, v_rows; /* W is m x n */
     bool needs_v;
     lookahead *ahead;
 } sweep_work;
@@ -67,7 +67,8 @@ INLINE void take_stage(stage which, sweep_work work, int k, meeting *pair, idx x
         const rotation turn = pair->turns[k];
         rotate_columns(turn, longer != LONGER_ANYWHERE, wx, wy, work.m);
         if (work.needs_v)
-            rotate_columns(turn, longer != LONGER_ANYWHERE, v + x * work.n, v + y * work.n, work.n);
+            rotate_columns(turn, longer != LONGER_ANYWHERE, v + x * work.v_rows,
+                           v + y * work.v_rows, work.v_rows);
     }
 }
 
@@ -143,7 +144,7 @@ INLINE int sweep_groups(sweep_work work) {
 }
 
 INLINE sweep_work as_square(sweep_work work, idx side) {
-    work.m = work.n = side;
+    work.m = work.n = work.v_rows = side;
     return work;
 }
 
@@ -151,9 +152,20 @@ INLINE sweep_work as_square(sweep_work work, idx side) {
 INLINE int sweep_by_size(sweep_work work) {
     if (work.m == 8 && work.n == 8)
         return sweep_groups(as_square(work, 8));
-    if (work.m == 16 && work.n == 16)
+    if (work.n == 16 && work.v_rows == 16)
         return sweep_groups(as_square(work, 16));
     return sweep_groups(work);
+}
+
+/* The smallest sizes must see their constants. */
+#ifdef BSVD_FIXED_SIZES
+INLINE
+#else
+OUTLINE
+#endif
+void settle_groups(sweep_work work, int max_sweeps) {
+    for (int sweep = 0; work.count > 0 && sweep < max_sweeps; sweep++)
+        work.count = sweep_by_size(work);
 }
 
 /* Returns the status. The smallest matrices finish in copies, which can stay in registers. */
@@ -188,9 +200,8 @@ INLINE void decompose_groups(svd_state *states, int count, svd_task task, lookah
         set_identity(tile_of(states[k].v.data, n, n, n));
         groups[k].st = &states[k];
     }
-    sweep_work work = {groups, count, m, n, task.needs_v, ahead};
-    for (int sweep = 0; work.count > 0 && sweep < task.max_sweeps; sweep++)
-        work.count = sweep_by_size(work);
+    sweep_work work = {groups, count, m, n, n, task.needs_v, ahead};
+    settle_groups(work, task.max_sweeps);
     ROLLED
     for (int k = 0; k < count; k++)
         statuses[k] = finish_group(dense_state(&states[k], m, n, cols), &task);

@@ -99,10 +99,8 @@ lane KERNEL(decompose_tall)(tall_state *st, const svd_task *task, assistance hel
     const svd_task small_task = task_for_r(*task);
     lane status;
     scale_input(st);
-    const mask graded =
-        can_be_graded(st->largest) & is_graded(team_of_one(), st->a, st->a.rows, st->a.cols);
-    if (mask_any(graded))
-        eliminate(team_of_one(), st->a, st->pivot_rows, st->small.scratch, graded);
+    const mask graded = eliminate_if_graded(team_of_one(), st->a, st->pivot_rows, st->weights,
+                                            st->small.scratch, can_be_graded(st->largest));
     factorise(st, help.ahead);
     if (mask_any(graded))
         restore_scales(team_of_one(), st->small.w, st->pivot_rows, graded);

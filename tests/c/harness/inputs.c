@@ -155,6 +155,9 @@ matrices hard_to_guess(shape size) {
 
 matrices needing_sweeps(matrices a) {
     const int64_t k = smaller(a.rows, a.cols);
+    if (k >= GUESS_SIDE && k <= SMALL_SIDE)
+        return generated(FAMILY_CLUSTERED, SCALE_UNIT, a.count, (shape){(int)a.rows, (int)a.cols},
+                         378);
     a = copied(a);
     FOR_ENTRIES(a, index, i, j) {
         if (k > SMALL_SIDE && (a.rows < a.cols ? i : j) == k - 1)

@@ -37,8 +37,8 @@ matrices with_tiny_values(int64_t count, shape size);
 enum { STEEP_STEPS = 2, GRADED_BLOCKS = 5 };
 matrices hard_to_guess(shape size);
 
-/* From Gaussian matrices, some that one sweep does not finish. Above SMALL_SIDE columns one sweep
- * is enough unless two of them nearly coincide. */
+/* From Gaussian matrices, some that one sweep does not finish. After a guess that takes clustered
+ * values, or above SMALL_SIDE columns two that nearly coincide. */
 matrices needing_sweeps(matrices a);
 
 /* Matrices whose values are evenly spaced from 2 down towards 1. */

@@ -12,8 +12,8 @@
 #define require(condition, ...)                                                                    \
     ((condition) ? (void)0 : fail_at(__FILE_NAME__, __LINE__, __VA_ARGS__))
 
-/* Up to SMALL_SIDE, a matrix needs no workspace. */
-enum { SMALL_SIDE = 32, MAX_SHORT_SIDE = 512 };
+/* From GUESS_SIDE on, Jacobi starts from a guess. Up to SMALL_SIDE, a matrix needs no workspace. */
+enum { GUESS_SIDE = 12, SMALL_SIDE = 32, MAX_SHORT_SIDE = 512 };
 
 typedef struct shape {
     int rows, cols;

@@ -20,11 +20,11 @@ static const struct mode {
 
 /* A GPU gives a matrix a thread, a team in a warp (in classes by both sides), or a chain of
  * kernels. */
-static const shape shapes[] = {{1, 1},   {2, 2},   {3, 3},   {4, 4},   {5, 2},   {9, 3},
-                               {6, 1},   {1, 2},   {3, 5},   {7, 7},   {8, 9},   {12, 12},
-                               {16, 13}, {21, 24}, {15, 4},  {30, 4},  {27, 10}, {31, 32},
-                               {32, 32}, {33, 3},  {3, 33},  {200, 5}, {5, 200}, {5000, 3},
-                               {40, 40}, {33, 34}, {70, 66}, {66, 70}};
+static const shape shapes[] = {{1, 1},   {2, 2},    {3, 3},   {4, 4},   {5, 2},   {9, 3},
+                               {6, 1},   {1, 2},    {3, 5},   {7, 7},   {8, 9},   {12, 12},
+                               {16, 13}, {21, 24},  {15, 4},  {30, 4},  {27, 10}, {15, 11},
+                               {25, 14}, {31, 32},  {32, 32}, {33, 3},  {3, 33},  {200, 5},
+                               {5, 200}, {5000, 3}, {40, 40}, {33, 34}, {70, 66}, {66, 70}};
 
 /* Points by dimensions. Few dimensions stay in registers. A thread sums 8 points, a span
  * has 256, and spans are merged 256 at a time, which only the longest cloud exceeds. */

@@ -1,10 +1,12 @@
-/* The SVD of more than 32 columns starts from a guess. Input that defeats the guess costs no
+/* The SVD of GUESS_SIDE columns or more starts from a guess. Input that defeats the guess costs no
  * accuracy, and changes no bit between back ends. */
 #include "suites.h"
 
 /* Each kind of step, with and without padding. */
-static const shape shapes[] = {{33, 33},  {64, 48},   {64, 64},   {65, 65},
-                               {150, 81}, {128, 128}, {200, 200}, {300, 260}};
+enum { SMALL_SHAPES = 7 };
+static const shape shapes[] = {{12, 12}, {16, 15},  {19, 14},   {20, 20},   {24, 21},
+                               {32, 26}, {32, 32},  {33, 33},   {64, 48},   {64, 64},
+                               {65, 65}, {150, 81}, {128, 128}, {200, 200}, {300, 260}};
 
 START_TEST(hard_structures) {
     const shape size = shapes[_i];
@@ -41,7 +43,7 @@ END_TEST
 
 /* A faint coupling, a second guess beside far longer columns, and blocks with graded rows. */
 START_TEST(extreme_couplings) {
-    const int n = _i ? 80 : 40, count = 12;
+    const int n = 20 << _i, count = 12;
     const matrices a = gaussian(count, n, n, 375), heavy = copied(a),
                    blocks = gaussian(100, n, n, 376);
     const matrices scales = gaussian(blocks.count, n, 1, 377);
@@ -65,6 +67,61 @@ START_TEST(extreme_couplings) {
 }
 END_TEST
 
+/* Neighbours with every rank: from a product, with zero rows, and with zero columns. */
+static matrices of_every_rank(shape size) {
+    const int k = size.cols;
+    const matrices values = filled(3 * k, k, 1, 0);
+    FOR_ENTRIES(values, index, i, j) {
+        set(values, index, i, j, index % 3 > 0 || i <= index / 3 ? 2 - (double)i / k : 0);
+    }
+    const matrices a = with_values(values, size, 379);
+    FOR_ENTRIES(a, index, i, j) {
+        if (index % 3 > 0 && (index % 3 == 1 ? (i + 5) % size.rows : (j + 5) % k) > index / 3)
+            set(a, index, i, j, 0);
+    }
+    return a;
+}
+
+/* Neighbours with two pairs of values ever closer, down to rounding error. */
+static matrices with_every_gap(shape size) {
+    const int k = size.cols;
+    const matrices values = filled(2 - ilogb(eps()), k, 1, 0);
+    FOR_ENTRIES(values, index, i, j) {
+        const double gap = i == 1 || i == k - 2 ? ldexp(1, -(int)index) : 1;
+        set(values, index, i, j, 2 - ((double)i - 1 + gap) / k);
+    }
+    return with_values(values, size, 380);
+}
+
+/* Neighbours take different ways through the guess, and Gaussian matrices need no more. */
+START_TEST(every_rank_and_gap) {
+    const shape size = shapes[_i];
+    describe("%dx%d", size.rows, size.cols);
+    const matrices inputs[] = {of_every_rank(size), with_every_gap(size)};
+    for (int k = 0; k < LENGTH(inputs); k++) {
+        const problem p = solve(svd_of(inputs[k]));
+        expect_valid_svd(p);
+        expect_status(p, 0);
+        expect_repeats(p, (setup){.context = &baseline});
+        expect_repeats(problem_cycled(p, 1, p.a.count), (setup){0});
+    }
+    problem easy = svd_of(gaussian(50, size.rows, size.cols, 381));
+    easy.options.max_sweeps = 1;
+    expect_status(solve(easy), 0);
+}
+END_TEST
+
+/* In a large batch, the warps of a GPU's block keep step, also past the batch's end. */
+START_TEST(more_warps_than_blocks) {
+    const shape size = shapes[_i];
+    describe("%dx%d", size.rows, size.cols);
+    const matrices a = assorted(23, size, 382);
+    expect_repeats(problem_cycled(solve_on_baseline(svd_of(a)), 0, 7001), (setup){0});
+    expect_repeats(problem_cycled(solve_on_baseline(geometry_of(OP_POLAR_BACKWARD, a, 0)), 0, 7001),
+                   (setup){0});
+}
+END_TEST
+
 /* On a GPU a block takes one matrix after another, in the same memory and in several launches. */
 START_TEST(more_matrices_than_blocks) {
     const shape size = _i ? (shape){97, 97} : (shape){35, 33};
@@ -74,9 +131,12 @@ START_TEST(more_matrices_than_blocks) {
 END_TEST
 
 void guess_tests(TCase *tests) {
-    tcase_add_loop_test(tests, hard_structures, 0, on_gpu() ? LENGTH(shapes) : 6);
-    tcase_add_loop_test(tests, one_sweep, 0, 5);
-    tcase_add_loop_test(tests, extreme_couplings, 0, 2);
-    if (on_gpu())
+    tcase_add_loop_test(tests, hard_structures, 0, on_gpu() ? LENGTH(shapes) : SMALL_SHAPES + 6);
+    tcase_add_loop_test(tests, one_sweep, SMALL_SHAPES, SMALL_SHAPES + 5);
+    tcase_add_loop_test(tests, extreme_couplings, 0, 3);
+    tcase_add_loop_test(tests, every_rank_and_gap, 0, SMALL_SHAPES);
+    if (on_gpu()) {
+        tcase_add_loop_test(tests, more_warps_than_blocks, 0, SMALL_SHAPES);
         tcase_add_loop_test(tests, more_matrices_than_blocks, 0, 2);
+    }
 }

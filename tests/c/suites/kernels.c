@@ -6,16 +6,17 @@
 
 /* The longest sides of each class of the kernels that give a matrix a thread, and then a group. */
 static const shape classes[] = {
-    {4, 1},   {8, 1},  {16, 1},  {2, 2},   {4, 2},   {8, 2},  {16, 2},  {3, 3},   {6, 3},
-    {9, 3},   {16, 3}, {4, 4},   {8, 4},   {5, 5},   {6, 6},  {8, 8},   {10, 10}, {12, 4},
-    {12, 12}, {16, 4}, {16, 8},  {16, 16}, {20, 20}, {24, 4}, {24, 12}, {24, 24}, {28, 28},
-    {32, 4},  {32, 8}, {32, 16}, {32, 32}, {7, 7},   {9, 9},  {14, 14}, {18, 18}, {22, 22}};
+    {4, 1},   {8, 1},   {16, 1},  {2, 2},   {4, 2},   {8, 2},   {16, 2},  {3, 3},
+    {6, 3},   {9, 3},   {16, 3},  {4, 4},   {8, 4},   {5, 5},   {6, 6},   {8, 8},
+    {10, 10}, {12, 4},  {12, 12}, {16, 4},  {16, 8},  {16, 16}, {20, 20}, {24, 4},
+    {24, 24}, {11, 11}, {32, 4},  {32, 8},  {32, 16}, {32, 32}, {7, 7},   {9, 9},
+    {16, 11}, {24, 11}, {32, 11}, {32, 24}, {32, 12}, {24, 16}};
 
-/* Fused; QR in a warp, in a block and over many blocks; up to 64 columns. */
-static const shape large[] = {{33, 1},   {50, 3},  {128, 4},  {100, 9},  {40, 17},    {512, 2},
-                              {400, 32}, {513, 3}, {4096, 2}, {4097, 3}, {262145, 1}, {33, 33},
-                              {40, 40},  {48, 41}, {56, 49},  {64, 64},  {65, 33},    {200, 12},
-                              {300, 6},  {70, 16}, {66, 21},  {257, 5},  {34, 10}};
+/* Fused; QR in a warp, in panels, in a block and over many blocks; up to 64 columns. */
+static const shape large[] = {
+    {33, 1},   {50, 3},     {128, 4}, {100, 9}, {40, 17}, {512, 2},  {400, 32}, {513, 3}, {4096, 2},
+    {4097, 3}, {262145, 1}, {33, 33}, {40, 40}, {48, 41}, {56, 49},  {64, 64},  {65, 33}, {200, 12},
+    {300, 6},  {70, 16},    {66, 21}, {257, 5}, {34, 10}, {129, 50}, {1000, 19}};
 
 /* Runs a problem dense and strided, and gives the result. */
 static problem run_both_ways(const char *what, problem p) {
@@ -46,7 +47,7 @@ static matrices small_batch(shape size) {
 
 /* Further sweeps repeat the same accesses, which is slow under a checker. */
 static problem limited(problem p) {
-    p.options.max_sweeps = p.s.rows > SMALL_SIDE ? 1 : p.s.rows > 8 ? 2 : 0;
+    p.options.max_sweeps = p.s.rows >= GUESS_SIDE ? 1 : p.s.rows > 8 ? 2 : 0;
     return p;
 }
 

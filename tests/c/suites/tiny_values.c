@@ -3,12 +3,12 @@
 #include "suites.h"
 
 /* One for each kernel. The tall ones that take a QR first come last. */
-static const shape shapes[] = {{2, 2},   {3, 3},    {4, 4},   {6, 6},   {9, 3},   {3, 16},
-                               {8, 8},   {20, 5},   {32, 32}, {36, 36}, {64, 40}, {65, 65},
-                               {33, 2},  {128, 3},  {4, 500}, {100, 9}, {600, 9}, {40, 32},
-                               {70, 50}, {9000, 3}, {140, 66}};
+static const shape shapes[] = {{2, 2},   {3, 3},   {4, 4},   {6, 6},    {9, 3},    {3, 16},
+                               {8, 8},   {20, 5},  {12, 12}, {30, 14},  {32, 32},  {36, 36},
+                               {64, 40}, {65, 65}, {33, 2},  {128, 3},  {4, 500},  {100, 9},
+                               {600, 9}, {40, 32}, {70, 50}, {200, 36}, {9000, 3}, {140, 66}};
 
-enum { FIRST_WITH_QR = 12 };
+enum { FIRST_WITH_QR = 14 };
 
 /* `corner` beside ones on the diagonal. Its two values are the largest and the least. */
 static void check_corner(shape size, matrices corner, double first, double last) {
@@ -106,6 +106,32 @@ START_TEST(light_rows_decide_what_heavy_ones_leave_open) {
 }
 END_TEST
 
+/* The entries of a bidiagonal matrix determine all its values, and their product is that of its
+ * diagonal. Here the rows come in another order. */
+START_TEST(bidiagonal_matrices_keep_their_values) {
+    static const int sides[] = {8, 12, 21, 32, 40, 70};
+    const int k = sides[_i];
+    describe("%dx%d", k, k);
+    const matrices a = gaussian(k > 32 ? 6 : 19, k, k, 366), diagonal = filled(a.count, k, 1, 0);
+    FOR_ENTRIES(a, index, i, j) {
+        const int64_t row = (11 * i + index) % k;
+        set(a, index, i, j, j == row || j == row + 1 ? exp2(2 * get(a, index, i, j)) : 0);
+        if (j == row)
+            set(diagonal, index, j, 0, get(a, index, i, j));
+    }
+    const problem p = solve(svd_of(a));
+    expect_valid_svd(p);
+    expect_repeats(p, (setup){.context = &baseline});
+    for (int64_t index = 0; index < a.count; index++) {
+        long double ratio = 1;
+        for (int j = 0; j < k; j++)
+            ratio *= (long double)get(p.s, index, j, 0) / get(diagonal, index, j, 0);
+        require(fabsl(ratio - 1) <= 50 * eps(), "the product of matrix %ld's values is off by %Lg",
+                index, ratio - 1);
+    }
+}
+END_TEST
+
 /* As in a least-squares problem with one equation weighted far above the others. */
 START_TEST(a_heavy_row_ties_no_values) {
     const shape size = shapes[_i];
@@ -140,5 +166,6 @@ void tiny_values_tests(TCase *tests) {
     tcase_add_loop_test(tests, graded_rows_keep_their_values, 0, LENGTH(shapes));
     tcase_add_loop_test(tests, light_rows_decide_what_heavy_ones_leave_open, FIRST_WITH_QR,
                         LENGTH(shapes));
+    tcase_add_loop_test(tests, bidiagonal_matrices_keep_their_values, 0, 6);
     tcase_add_loop_test(tests, a_heavy_row_ties_no_values, 0, LENGTH(shapes));
 }

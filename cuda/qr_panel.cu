@@ -1,0 +1,341 @@
+// The Householder QR of core/qr.h by a block, a panel of columns at a time. The panel lies in
+// registers, where a thread holds one or two chains of a few columns. All earlier reflectors pass
+// by it, and then its own. So a reflector is loaded once for several columns, and nothing else
+// moves.
+#include "core/graded.h"
+#include "core/qr.h"
+#include "launchers.cuh"
+#include "qr_padding.cuh"
+#include "reduce.cuh"
+#include "view.cuh"
+
+namespace PRECISION {
+namespace {
+
+struct panel_params {
+    int64_t first_block;
+    view a;
+    qr_arrays out;
+    bool keeps_q;
+};
+
+// The entries of a column that a thread holds, its columns, and the threads that a multiprocessor
+// then has registers for.
+CONSTANT_RULE int entries_for(int chains) { return chains > WARP ? 2 * CHAIN_ROWS : CHAIN_ROWS; }
+
+CONSTANT_RULE int slots_for(int chains) {
+    const int bytes = entries_for(chains) * (int)sizeof(real);
+    return bytes > 128 ? 2 : bytes > 64 ? 3 : 4;
+}
+
+CONSTANT_RULE int threads_for(int chains) { return 128 * slots_for(chains); }
+
+// A group of SIZE threads shares a column, and takes its rows in turns. Of 64 chains a thread so
+// has two, whose entries alternate.
+template <int CHAINS>
+struct column_walk {
+    static constexpr int ENTRIES = entries_for(CHAINS), PARTS = ENTRIES / CHAIN_ROWS;
+    static constexpr int SIZE = CHAINS / PARTS;
+    using part = real[ENTRIES];
+    int rank, rows;
+    int base; // the rows before it have left the registers
+
+    __device__ int row(int e) const { return base + rank + e * SIZE; }
+
+    // visit(e, its place) for those of the first `count` entries that there are.
+    template <typename Visit>
+    __device__ void each(real *column, int count, Visit visit) const {
+        real *first = column + row(0);
+        int left = rows - row(0);
+        asm("" : "+r"(left), "+l"(first)); // or the compiler would keep a test for each entry
+        __builtin_assume(__isGlobal(first));
+        UNROLL
+        for (int e = 0; e < count; e++)
+            if (e * SIZE < left)
+                visit(e, first[e * SIZE]);
+    }
+
+    __device__ void load(part &x, real *column) const {
+        UNROLL
+        for (real &entry : x)
+            entry = 0;
+        each(column, ENTRIES, [&](int e, real place) { x[e] = place; });
+    }
+
+    __device__ void store(const part &x, real *column, int count) const {
+        each(column, count, [&](int e, real &place) { place = x[e]; });
+    }
+
+    // These three are for a row k that is the first of its chain.
+    __device__ void clear_to(part &x, int k) const {
+        UNROLL
+        for (int e = 0; e < PARTS; e++)
+            x[e] = row(e) > k ? x[e] : 0;
+    }
+
+    __device__ void set_head(part &x, int k) const {
+        UNROLL
+        for (int e = 0; e < PARTS; e++)
+            x[e] = row(e) == k ? 1 : x[e];
+    }
+
+    __device__ real entry(const part &x, int k) const {
+        return __shfl_sync(WHOLE_WARP, k - base < SIZE ? x[0] : x[PARTS - 1], k - base, SIZE);
+    }
+
+    __device__ real dot(const part &x, const part &y) const {
+        const auto half = [&](int first) {
+            return add_neighbours(chain_dot(x, y, first, ENTRIES, PARTS), SIZE, WHOLE_WARP);
+        };
+        return PARTS > 1 ? half(0) + half(1) : half(0);
+    }
+
+    // Asks for a column that will soon be loaded.
+    __device__ void prefetch(const real *column) const {
+        const int row = base + (int)threadIdx.x * (128 / (int)sizeof(real));
+        if (row < rows)
+            asm volatile("prefetch.global.L1 [%0];" ::"l"(__cvta_generic_to_global(column + row)));
+    }
+};
+
+// Until the end, the array of reflectors has R from its diagonal up, and the columns below that as
+// they were before their scaling to y.
+template <int CHAINS>
+struct panel {
+    static constexpr int SLOTS = slots_for(CHAINS), ENTRIES = entries_for(CHAINS),
+                         PARTS = ENTRIES / CHAIN_ROWS;
+    column_walk<CHAINS> walk;
+    tile y;
+    real *taus, *inverses; // shared
+    int group, groups, first;
+    real own[SLOTS][ENTRIES];
+
+    __device__ int column(int slot) const { return first + group + slot * groups; }
+    __device__ int end() const { return min(first + SLOTS * groups, y.cols); }
+
+    __device__ void load() {
+        walk.base = 0;
+        UNROLL
+        for (int slot = 0; slot < SLOTS; slot++)
+            walk.load(own[slot], column_of(y, min(column(slot), y.cols - 1)));
+    }
+
+    // The first row of each chain is final, and the others move up.
+    __device__ void retire_rows(int k) {
+        UNROLL
+        for (int slot = 0; slot < SLOTS; slot++) {
+            if (column(slot) >= k && column(slot) < y.cols)
+                walk.store(own[slot], column_of(y, column(slot)), PARTS);
+            UNROLL
+            for (int e = 0; e < ENTRIES; e++)
+                own[slot][e] = e + PARTS < ENTRIES ? own[slot][e + PARTS] : 0;
+        }
+        walk.base = k;
+    }
+
+    // The owner's warp calls this.
+    __device__ void make_reflector(int k, int slot, bool is_own) {
+        real x[ENTRIES];
+        UNROLL
+        for (int e = 0; e < SLOTS * ENTRIES; e++)
+            if (e < ENTRIES || slot == e / ENTRIES)
+                x[e % ENTRIES] = own[e / ENTRIES][e % ENTRIES];
+        if (is_own)
+            walk.store(x, column_of(y, k), ENTRIES);
+        const real corner = walk.entry(x, k);
+        walk.clear_to(x, k);
+        const reflector h = reflector_of(corner, walk.dot(x, x));
+        if (is_own && walk.rank == k % walk.SIZE) {
+            AT(y, k, k) = h.diagonal;
+            taus[k] = h.tau;
+            inverses[k] = h.inverse;
+        }
+    }
+
+    __device__ void reflect(int k) {
+        real below[ENTRIES];
+        walk.load(below, column_of(y, k));
+        if (k + 2 < first)
+            walk.prefetch(column_of(y, k + 2));
+        walk.clear_to(below, k);
+        const real inverse = inverses[k];
+        real weights[SLOTS];
+        UNROLL
+        for (int slot = 0; slot < SLOTS; slot++)
+            weights[slot] = taus[k] * along_reflector(walk.entry(own[slot], k),
+                                                      walk.dot(below, own[slot]), inverse);
+        UNROLL
+        for (int e = 0; e < ENTRIES; e++)
+            below[e] = below[e] * inverse;
+        walk.set_head(below, k);
+        UNROLL
+        for (int e = 0; e < SLOTS * ENTRIES; e++) {
+            real &entry = own[e / ENTRIES][e % ENTRIES];
+            entry = reflect_entry(entry, below[e % ENTRIES], weights[e / ENTRIES]);
+        }
+    }
+
+    __device__ void factorise(scaling by) {
+        load();
+        UNROLL
+        for (auto &x : own)
+            scale_column(by, x, ENTRIES);
+        for (int k = 0, slot = 0, owner = 0;; retire_rows(k)) {
+            ROLLED
+            for (; k < min(walk.base + CHAINS, end()); k++) {
+                if (k >= first) {
+                    if (mask_any(group == owner))
+                        make_reflector(k, slot, group == owner);
+                    __syncthreads();
+                    owner = owner + 1 < groups ? owner + 1 : 0;
+                    slot += owner == 0;
+                }
+                reflect(k);
+            }
+            if (k == end())
+                return;
+        }
+    }
+
+    // Turns the columns into the y, with their taus and their products with the earlier ones.
+    __device__ void finish_reflectors() {
+        load();
+        __syncthreads();
+        UNROLL
+        for (int slot = 0; slot < SLOTS; slot++) {
+            const int k = min(column(slot), y.cols - 1);
+            const int above = k - walk.row(0);
+            UNROLL
+            for (int e = 0; e < ENTRIES; e++)
+                own[slot][e] = e * walk.SIZE > above ? own[slot][e] : 0;
+            real scaled[ENTRIES];
+            UNROLL
+            for (int e = 0; e < ENTRIES; e++)
+                scaled[e] = e * walk.SIZE == above ? taus[k] : own[slot][e] * inverses[k];
+            if (k == column(slot))
+                walk.store(scaled, column_of(y, k), ENTRIES);
+        }
+        __syncthreads();
+        ROLLED
+        for (int j = 0; j < end() - 1; j++) {
+            real earlier[ENTRIES];
+            walk.load(earlier, column_of(y, j));
+            if (j + 2 < first)
+                walk.prefetch(column_of(y, j + 2));
+            UNROLL
+            for (int slot = 0; slot < SLOTS; slot++) {
+                const int k = min(column(slot), y.cols - 1);
+                const real along =
+                    along_reflector(AT(y, k, j), walk.dot(own[slot], earlier), inverses[k]);
+                if (walk.rank == 0 && j < k && k == column(slot))
+                    AT(y, j, k) = along;
+            }
+        }
+    }
+};
+
+// Copies the input, and returns its largest magnitude. A warp takes 4 x 8 entries at a time, which
+// lie in few sectors in any layout.
+INLINE real copy_input(team crew, tile y, const view &a, int64_t matrix) {
+    constexpr int AT_ONCE = 8;
+    const operand x = a.x;
+    const int64_t start = a.start(matrix);
+    survey seen = survey_start();
+    for (int first = crew.rank / 8; first < y.rows; first += AT_ONCE * (crew.size / 8)) {
+        ROLLED
+        for (int j = crew.rank % 8; j < y.cols; j += 8) {
+            real entries[AT_ONCE];
+            const auto row = [&](int r) { return min(first + r * (crew.size / 8), y.rows - 1); };
+            const auto read = [&](bsvd_dtype type) {
+                UNROLL
+                for (int r = 0; r < AT_ONCE; r++)
+                    entries[r] = load_element(x.data, type,
+                                              start + row(r) * x.row_stride + j * x.col_stride);
+            };
+            if (is_half(x.dtype))
+                read(x.dtype);
+            else
+                read(REAL_DTYPE);
+            survey_column(&seen, entries, AT_ONCE);
+            UNROLL
+            for (int r = 0; r < AT_ONCE; r++)
+                AT(y, row(r), j) = entries[r];
+        }
+    }
+    return team_max(crew, largest_or_infinity(seen));
+}
+
+struct scaled_tile {
+    tile t;
+    scaling by;
+};
+
+INLINE real matrix_entry(scaled_tile a, idx i, idx j) { return scaled(a.by, AT(a.t, i, j)); }
+
+// If the matrix is graded, scales it and takes core/graded.h's steps. `scratch` has 3 n reals.
+OUTLINE bool split_if_graded(tile y, real largest, tile u, real *scratch) {
+    const team crew = whole_block();
+    const scaled_tile a = {y, scaling_for(largest)};
+    if (!can_be_graded(largest) || !is_graded(crew, a, y.rows, y.cols))
+        return false;
+    FOR_SHARE(e, crew, y.col_step * y.cols) { y.data[e] = scaled(a.by, y.data[e]); }
+    team_sync(crew);
+    eliminate(crew, y, u, scratch, scratch + y.cols, true);
+    return true;
+}
+
+template <int CHAINS>
+__global__ void __launch_bounds__(threads_for(CHAINS))
+    qr_panel_kernel(const __grid_constant__ panel_params p) {
+    extern __shared__ int4 dynamic_shared[];
+    const int64_t matrix = p.first_block + blockIdx.x;
+    const int m = (int)p.a.x.rows, n = (int)p.a.x.cols;
+    constexpr int SIZE = column_walk<CHAINS>::SIZE;
+    const team crew = whole_block();
+    const tile y = tile_of(p.out.y + matrix * p.out.y_stride, m, n, (int)p.out.y_pitch);
+    const tile r = tile_of(p.out.r + matrix * n * n, n, n, n);
+    real *shared = (real *)dynamic_shared;
+    clear_padding(crew, p.out, matrix, m, n);
+    const real largest = copy_input(crew, y, p.a, matrix);
+    const bool graded = split_if_graded(y, largest, r, shared);
+    if (crew.rank == 0)
+        p.out.largest[matrix] = marked_if_graded(largest, graded);
+
+    panel<CHAINS> held;
+    held.walk = {(int)threadIdx.x % SIZE, m, 0};
+    held.y = y;
+    held.taus = shared;
+    held.inverses = shared + n;
+    held.group = (int)threadIdx.x / SIZE;
+    held.groups = (int)blockDim.x / SIZE;
+    for (held.first = 0; held.first < n; held.first = held.end())
+        held.factorise(graded ? scaling{1, 1} : qr_scaling(largest));
+    team_sync(crew);
+    if (graded)
+        multiply_by_triangle(crew, y, r, n);
+    else
+        FOR_SHARE(e, crew, n * n) { r.data[e] = e % n <= e / n ? AT(y, e % n, e / n) : 0; }
+    for (held.first = 0; p.keeps_q && held.first < n; held.first = held.end())
+        held.finish_reflectors();
+}
+
+} // namespace
+
+bool qr_takes_panels(int64_t m) { return chains_for(m) <= 2 * WARP; }
+
+cudaError_t qr_in_panels(const operand &a, const batch_shape &batch, const qr_arrays &out,
+                         bool keeps_q, cudaStream_t stream) {
+    const int n = (int)a.cols, chains = (int)chains_for(a.rows);
+    const int warps = (int)divide_up(n, slots_for(chains) * std::max(WARP / chains, 1));
+    // In a large batch, several blocks on a multiprocessor fill each other's waits for a reflector.
+    const int most = threads_for(chains) / WARP / (batch.count > 128 ? BY_PRECISION(4, 2) : 1);
+    const auto kernel = chains == 8    ? qr_panel_kernel<8>
+                        : chains == 16 ? qr_panel_kernel<16>
+                        : chains == 32 ? qr_panel_kernel<32>
+                                       : qr_panel_kernel<64>;
+    panel_params p = {0, view_of(a, batch), out, keeps_q};
+    return launch(kernel, p, batch.count, (int)divide_up(warps, divide_up(warps, most)) * WARP,
+                  3 * n * sizeof(real), stream);
+}
+
+} // namespace PRECISION
