@@ -1,5 +1,6 @@
 // The SVD of more than WARP_SIDE columns: factor/svd.h by a block. The blocks stay, and each takes
 // one matrix after another, so only as many matrices need room as the card works on at once.
+// If a few streamed matrices leave blocks to spare, each gets a cluster for its products.
 #include "core/large.h"
 #include "factor/completion.h"
 #include "factor/svd.h"
@@ -23,47 +24,48 @@ struct large_params {
     int64_t first, end; // the matrices of this launch
 };
 
-// A kernel for up to `side` columns has the vectors and the hot sheet in shared memory. The one for
-// ANY_SIZE has at most the vectors there. The rest is in the block's slot of the workspace.
-constexpr int MOST_WITH_FIXED_PITCH = 128, ANY_SIZE = MAX_SHORT_SIDE;
+// A kernel for up to `side` columns has the vectors in shared memory, and with them the hot sheet or
+// the stage of a streamed matrix's products. Where those do not fit, the one for ANY_SIDE has at most
+// the vectors there. The rest is in the block's slot of the workspace.
+constexpr int ANY_SIDE = 0;
 
 CONSTANT_RULE int side_for(int n) {
-    return n <= 64 ? 64 : n <= 96 ? 96 : n <= 128 ? 128 : n <= 256 ? 256 : ANY_SIZE;
+    return n <= 64 ? 64 : n <= 96 ? 96 : n <= 128 ? 128 : n <= 256 ? 256 : MAX_SHORT_SIDE;
 }
 
-// A pitch that the kernel knows saves much arithmetic on addresses. In shared memory the rows start
-// in different banks.
-CONSTANT_RULE int pitch_for(int n, int side, bool is_shared) {
-    return (side <= MOST_WITH_FIXED_PITCH ? side : padded(n)) + (is_shared ? RUN : 0);
-}
+// A pitch that the kernel knows saves much arithmetic on addresses.
+CONSTANT_RULE int pitch_for(int n, int side) { return side == ANY_SIDE ? round_up(n, STRIP) : side; }
 
 // With room for an odd pitch, when it holds a factor by columns.
 CONSTANT_RULE int cold_size(int m, int n) {
-    return padded(m) * pitch_for(n, side_for(n), false) + round_up(n, WARP);
+    return (round_up(m, n > STREAMED_ABOVE ? (int)STRIP : PADDING) + 1) * side_for(n);
 }
 
 CONSTANT_RULE int slot_size(int m, int n) {
-    return round_up(4 * cold_size(m, n) + vectors_size(m, round_up(n, WARP)), WARP);
+    const int pitch = side_for(n);
+    const blocking how = blocking_for(n);
+    return round_up(4 * cold_size(m, n) + wide_weights_size(pitch, how) + vectors_size(m, pitch, how), WARP);
 }
 
+// The rows of a sheet in shared memory start in different banks. The stage lies over the vectors'
+// scratch, which no staged product needs.
 template <int SIDE>
-INLINE svd_space lay_out(const large_params &p) {
+INLINE svd_space lay_out(const large_params &p, int slot_number) {
     extern __shared__ int4 dynamic_shared[];
     unsigned address = (unsigned)__cvta_generic_to_shared(dynamic_shared);
     asm("" : "+r"(address)); // or the compiler would work it out again in every step
     real *shared = (real *)__cvta_shared_to_generic(address);
     const int m = (int)p.a.x.rows, n = (int)p.a.x.cols, size = cold_size(m, n);
-    real *slot = p.slots + (int64_t)blockIdx.x * slot_size(m, n);
-    const auto cold = [&](int place) {
-        return sheet{slot + place * size, pitch_for(n, SIDE, false)};
-    };
-    svd_space space = {
-        m, n, is_blocked(SIDE), cold(3), {cold(0), cold(1), cold(2)}, {shared, SIDE}};
-    if (SIDE < ANY_SIZE) {
-        space.hot = {shared + vectors_size(m, SIDE), pitch_for(n, SIDE, true)};
-    } else {
-        space.is_blocked = is_blocked(n);
-        space.vectors = {p.vectors_are_shared ? shared : slot + 4 * size, round_up(n, WARP)};
+    const int pitch = pitch_for(n, SIDE);
+    real *slot = p.slots + (int64_t)slot_number * slot_size(m, n);
+    const auto cold = [&](int place) { return sheet{slot + place * size, pitch}; };
+    svd_space space = {m, n, blocking_for(SIDE == ANY_SIDE ? n : SIDE), cold(3), {cold(0), cold(1), cold(2)}, {shared, pitch}, slot + 4 * size, 0};
+    if (SIDE > STREAMED_ABOVE) {
+        space.stage = PARTIALS * pitch;
+    } else if (SIDE != ANY_SIDE) {
+        space.hot = {shared + vectors_size(m, SIDE, space.how), SIDE + RUN};
+    } else if (!p.vectors_are_shared) {
+        space.vectors.data = space.wide_weights + wide_weights_size(pitch, space.how);
     }
     return space;
 }
@@ -142,7 +144,7 @@ INLINE void store_as_rotations(team crew, const svd_state &st, const large_param
 
 OUTLINE void complete(team crew, svd_space space, completion missing) {
     if (missing.found_cols > 0)
-        complete_basis(crew, &space, missing);
+        complete_basis(crew, space, missing);
 }
 
 // From W in `hot` and U in cold[2], both by columns with an odd pitch, to the outputs. One copy of
@@ -180,37 +182,76 @@ OUTLINE void finish(const large_params &p, svd_space space, svd_outcome outcome,
 template <int SIDE>
 __global__ void __launch_bounds__(MOST_THREADS)
     svd_large_kernel(const __grid_constant__ large_params p) {
-    for (int64_t matrix = p.first + blockIdx.x; matrix < p.end; matrix += gridDim.x) {
-        const team crew = afresh(whole_block());
-        svd_space space = lay_out<SIDE>(p);
+    const int blocks = SIDE > STREAMED_ABOVE ? cluster_size() : 1, place = (int)blockIdx.x / blocks;
+    if (blocks > 1 && cluster_rank() > 0) {
+        while (share_product()) {
+        }
+        return;
+    }
+    for (int64_t matrix = p.first + place; matrix < p.end; matrix += gridDim.x) {
+        const team crew = whole_block();
+        svd_space space = lay_out<SIDE>(p, place);
         load_sheet(crew, space.cold[0], p.a, matrix);
         const svd_outcome outcome =
             decompose_sheet(crew, &space, p.task.max_sweeps, {nullptr, space.m | 1},
                             {space.hot.data, space.n | 1}, vector_in(&space, SQUARES_OF_W));
         finish(p, space, outcome, matrix);
     }
+    if (blocks > 1)
+        multiply_staged({}, C_IS_AB);
 }
 
 constexpr size_class<void (*)(large_params)> CLASSES[] = {{0, 64, svd_large_kernel<64>},
                                                           {0, 96, svd_large_kernel<96>},
-                                                          {0, 128, svd_large_kernel<128>},
-                                                          {0, 256, svd_large_kernel<256>}};
+{0, 128, svd_large_kernel<128>},
+{0, 256, svd_large_kernel<256>},
+{0, MAX_SHORT_SIDE, svd_large_kernel<MAX_SHORT_SIDE>}};
 
-int least_threads(int n) { return round_up(std::min(n + n / 4, MOST_THREADS), WARP); }
+int least_threads(int n) {
+    return n <= STREAMED_ABOVE ? round_up(n + n / 4, WARP) : n <= 256 ? MOST_THREADS / 2 : MOST_THREADS;
+}
 
 struct kernel_choice {
     void (*kernel)(large_params);
     int shared_bytes;
+    bool is_staged;
 };
 
 kernel_choice choose_kernel(int m, int n) {
     constexpr int STATIC_BYTES = 1 << 10, BYTES = sizeof(real);
-    const int room = most_shared_bytes() - STATIC_BYTES, side = side_for(n);
-    const int with_sheet = (vectors_size(m, side) + padded(m) * pitch_for(n, side, true)) * BYTES;
-    const int vectors = vectors_size(m, round_up(n, WARP)) * BYTES;
-    if (side < ANY_SIZE && with_sheet <= room)
-        return {find_class(CLASSES, 0, n, false)->kernel, with_sheet};
-    return {svd_large_kernel<ANY_SIZE>, vectors <= room ? vectors : 0};
+    const int room = (most_shared_bytes() - STATIC_BYTES) / BYTES, side = side_for(n);
+    const int vectors = vectors_size(m, side, blocking_for(n));
+    const bool is_staged = side > STREAMED_ABOVE;
+    const int all = is_staged ? std::max(vectors, PARTIALS * side + STAGE_SIZE)
+                                          : vectors + padded(m) * (side + RUN);
+    if (all <= room)
+        return {find_class(CLASSES, 0, n, false)->kernel, all * BYTES, is_staged};
+    const int least = vectors_size(m, pitch_for(n, ANY_SIDE), blocking_for(n));
+    return {svd_large_kernel<ANY_SIDE>, least <= room ? least * BYTES : 0, false};
+}
+
+// Gives each of the matrices the largest cluster with which they all run at once. Returns false,
+// and launches nothing, if that is a single block.
+bool launch_clusters(const kernel_choice &chosen, large_params &p, int processors,
+                     cudaStream_t stream, cudaError_t *error) {
+    constexpr int MOST_BLOCKS = 8; // which every GPU with clusters allows
+    cudaFuncAttributes compiled = {};
+    *error = cudaFuncGetAttributes(&compiled, chosen.kernel);
+    cudaLaunchAttribute cluster = {};
+    cluster.id = cudaLaunchAttributeClusterDimension;
+    for (int blocks = (int)std::min<int64_t>(MOST_BLOCKS, processors / p.end);
+         blocks > 1 && compiled.ptxVersion >= 90 && *error == cudaSuccess; blocks--) {
+        cluster.val.clusterDim = {(unsigned)blocks, 1, 1};
+        const cudaLaunchConfig_t config = {
+            (unsigned)p.end * blocks, MOST_THREADS, (size_t)chosen.shared_bytes, stream, &cluster, 1};
+        int at_once = 0;
+        *error = cudaOccupancyMaxActiveClusters(&at_once, chosen.kernel, &config);
+        if (*error == cudaSuccess && at_once >= p.end) {
+            *error = cudaLaunchKernelEx(&config, chosen.kernel, p);
+            return true;
+        }
+    }
+    return *error != cudaSuccess;
 }
 
 } // namespace
@@ -262,7 +303,9 @@ cudaError_t svd_large(const svd_job &job, real *memory, int64_t spare, cudaStrea
                       aligned,
                       chosen.shared_bytes > 0,
                       0,
-                      0};
+                      count};
+    if (chosen.is_staged && slots == count && launch_clusters(chosen, p, processors, stream, &error))
+        return error;
 
     // Blocks that start together share what the instruction cache holds, and then drift apart. With
     // many on a multiprocessor, fresh launches make a long batch up to 1.5 times as fast.

@@ -35,6 +35,7 @@ typedef struct correction_work {
     /* Scratch. */
     sheet e, partials;
     real *inverses, *lengths;
+    int stage;
 } correction_work;
 
 typedef struct correction_rule {
@@ -211,9 +212,9 @@ STAGE verdict correct(team crew, const correction_work *w, factor_sheets *f,
     crew = afresh(crew);
     const int width = padded(w->n), sides = rule ? 2 : 1;
     verdict found = {false, false};
-    gram_matrix(crew, w->e, f->w, w->n, width, false, 1);
+    gram_matrix(crew, w->e, f->w, w->n, width, false, 1, w->stage);
     if (rule) {
-        gram_matrix(crew, f->free, f->u, w->m, width, false, 1);
+        gram_matrix(crew, f->free, f->u, w->m, width, false, 1, w->stage);
         measure_sheet(crew, w->lengths, w->partials, f->u, PRECISE_SQUARES, 0, w->m, width);
         found = find_correction(crew, w, f->free, *rule);
     } else {
@@ -222,9 +223,9 @@ STAGE verdict correct(team crew, const correction_work *w, factor_sheets *f,
     ROLLED
     for (int side = 0; side < sides; side++) {
         const sheet old = side ? f->u : f->w;
-        multiply(crew,
-                 product_of(f->free, old, false, w->e, side ? padded(w->m) : width, width, w->n),
-                 C_IS_A_PLUS_AB);
+        const product_job p =
+            product_of(f->free, old, false, w->e, side ? padded(w->m) : width, width, w->n);
+        multiply(crew, staged(p, w->stage), C_IS_A_PLUS_AB);
         team_sync(crew);
         replace_factor(f, side);
     }

@@ -76,8 +76,8 @@ INLINE void find_eigenvectors(team crew, const svd_space *s, int size, real leas
     const tridiagonal t = {vector_in(s, DIAGONAL), vector_in(s, OFF_DIAGONAL), size};
     const reduction_work reduction = {s->hot,
                                       t,
-                                      s->is_blocked,
-                                      {spare, vector_in(s, TAUS), size, size - 1},
+                                      s->how,
+                                      {spare, vector_in(s, TAUS), size, size - 1, block_for(s->how)},
                                       vectors_in(s, PANELS),
                                       vectors_in(s, PARTIALS),
                                       vector_in(s, SPARE_VECTOR),
@@ -88,7 +88,7 @@ INLINE void find_eigenvectors(team crew, const svd_space *s, int size, real leas
         const chase turns = {vector_in(s, PANELS), vector_in(s, PANELS + 1)};
         vectors_by_iteration(crew, t, s->hot, s->n, turns);
     }
-    apply_reflectors(crew, s->hot, padded(size), reduction.h, vectors_in(s, PARTIALS));
+    apply_reflectors(crew, s, s->hot, padded(size), reduction.h);
 }
 
 enum { GUESS_FAILED = -1 };
@@ -107,7 +107,7 @@ INLINE int guess_vectors(team crew, const svd_space *s, sheet w, bool is_lower, 
         const lane unit = unit_for(lane_set(squares[0] * (real)(2 * n)));
         const real factor = lane_first(
             lane_min(lane_set(EIGENVALUE_TOP) * inverse_unit(unit), lane_set(1 / REAL_MIN)));
-        gram_matrix(crew, s->hot, w, n, padded(covered), is_lower, factor);
+        gram_matrix(crew, s->hot, w, n, padded(covered), is_lower, factor, s->stage);
         if (!is_diagonal(crew, s->hot, squares, factor, covered)) {
             find_eigenvectors(crew, s, covered, squares[covered - 1] * factor * (real)0x1p-12,
                               spare);

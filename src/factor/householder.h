@@ -8,6 +8,7 @@
 #include "factor/column_sums.h"
 #include "factor/product.h"
 #include "factor/ranges.h"
+#include "factor/space.h"
 #include "factor/vector.h"
 
 typedef struct householder {
@@ -51,36 +52,17 @@ INLINE void read_step(lane *entries, sheet a, int i, int j) {
         entries[r] = lane_load(row_of(a, i + r) + j);
 }
 
-/* Takes the terms a_l b_l of the `count` reflectors that wait off `sum`, where a_l is a[l a_pitch]
- * and b_l the lane at b + l b_pitch. A GPU loads them all before it uses any. */
-INLINE lane less_pending(lane sum, int count, const real *a, int a_pitch, const real *b,
-                         int b_pitch) {
-#ifdef __CUDACC__
-    lane left[PANEL - 1], right[PANEL - 1];
-    UNROLL
-    for (int l = 0; l < PANEL - 1; l++) {
-        left[l] = l < count ? a[l * a_pitch] : 0;
-        right[l] = l < count ? b[l * b_pitch] : 0;
-    }
-    UNROLL
-    for (int l = 0; l < PANEL - 1; l++)
-        sum = lane_fma(-left[l], right[l], sum);
-#else
-    for (int l = 0; l < count; l++)
-        sum = lane_fma(-lane_set(a[(idx)l * a_pitch]), lane_load(b + (idx)l * b_pitch), sum);
-#endif
-    return sum;
-}
-
-/* Column k of `ys` is y_k, from the first row of its block on. */
+/* Column k of `ys` is y_k, from the first row of its block on. Up to a whole panel, the columns and
+ * taus after the last are zero. */
 typedef struct reflector_list {
     sheet ys;
     real *taus;
     int rows, count;
+    int block; /* from block_for */
 } reflector_list;
 
-/* Enters the panel that starts with reflector k. Its first `count` rows are y's, and the rest are
- * cleared. */
+/* Enters the panel that starts with reflector k. Its first `count` rows are y's, from a multiple of
+ * ROW_CHAINS on, and the rest are cleared. */
 STAGE void store_panel(team crew, reflector_list q, int k, sheet panel, int count) {
     crew = afresh(crew);
     if (count < PANEL) {
@@ -88,60 +70,83 @@ STAGE void store_panel(team crew, reflector_list q, int k, sheet panel, int coun
         fill_sheet(crew, rows_from(panel, count), PANEL - count, padded(q.rows), 0);
         team_sync(crew);
     }
-    const int first = round_down(k, BLOCK);
-    const sheet into = {q.ys.data + k, q.ys.pitch};
+    const int first = round_down(k, ROW_CHAINS), corner = round_down(k, q.block);
+    const sheet into = part_of(q.ys, 0, k);
+    FOR_GRID(i, l, crew, first - corner, PANEL, 1, 1) { row_of(into, corner + i)[l] = 0; }
     FOR_GRID(i, l, crew, padded(q.rows) - first, PANEL, RUN, RUN) {
         transpose_square(into, panel, first + i, l);
     }
 }
 
-/* Turns Y' Z into the weights of the y's, the last first, given Y' Y. */
-INLINE void find_weights(team crew, sheet weights, sheet couplings, const real *taus, int count,
-                         int width) {
-    FOR_LANES(j, crew, 0, width) {
-        lane found[BLOCK];
-        UNROLL_FULLY
-        for (int l = 0; l < BLOCK; l++)
-            found[l] = l < count ? lane_load(row_of(weights, l) + j) : lane_zero();
-        UNROLL_FULLY
-        for (int l = BLOCK - 1; l >= 0; l--) {
-            if (l >= PANEL && count == PANEL)
-                continue;
-            found[l] = found[l] * lane_set(taus[l]);
-            lane with[BLOCK];
-            spread_run(with, row_of(couplings, l), round_up(l, RUN));
-            UNROLL_FULLY
-            for (int earlier = 0; earlier < l; earlier++)
-                found[earlier] = lane_fma(-with[earlier], found[l], found[earlier]);
-        }
-        UNROLL_FULLY
-        for (int l = 0; l < BLOCK; l++)
-            lane_store(row_of(weights, l) + j, found[l]);
-    }
-    team_sync(crew);
+/* For the products of y's, in which equal rows would all round the same way. They have few rows. */
+INLINE product_job with_short_chains(product_job p) {
+    p.chunk = CHAIN_ROWS;
+    p.patch_rows = BY_PLATFORM(PATCH_ROWS, RUN);
+    return p;
 }
 
-/* Z = H_0 H_1 ... Z. `weights` is scratch of BLOCK rows, and BLOCK (BLOCK + padded(q.rows)) more
- * reals follow it. */
-STAGE void apply_reflectors(team crew, sheet z, int width, reflector_list q, sheet weights) {
+/* Turns Y' Z into the weights of BLOCK y's from `first` on, the last first, given Y' Y and the
+ * weights of the later ones. */
+INLINE void find_weights(sheet weights, sheet couplings, const real *taus, int first, int count,
+                         int j) {
+    lane found[BLOCK], with[BLOCK];
+    UNROLL_FULLY
+    for (int l = 0; l < BLOCK; l++)
+        found[l] = first + l < count ? lane_load(row_of(weights, first + l) + j) : lane_zero();
+    IN_RUNS
+    for (int later = count - 1; later >= first + BLOCK; later--) {
+        const lane weight = lane_load(row_of(weights, later) + j);
+        spread_run(with, row_of(couplings, later) + first, BLOCK);
+        UNROLL_FULLY
+        for (int l = 0; l < BLOCK; l++)
+            found[l] = lane_fma(-with[l], weight, found[l]);
+    }
+    UNROLL_FULLY
+    for (int l = BLOCK - 1; l >= 0; l--) {
+        if (l >= PANEL && count == first + PANEL)
+            continue;
+        found[l] = found[l] * lane_set(taus[first + l]);
+        spread_run(with, row_of(couplings, first + l) + first, round_up(l, RUN));
+        UNROLL_FULLY
+        for (int earlier = 0; earlier < l; earlier++)
+            found[earlier] = lane_fma(-with[earlier], found[l], found[earlier]);
+    }
+    UNROLL_FULLY
+    for (int l = 0; l < BLOCK; l++)
+        lane_store(row_of(weights, first + l) + j, found[l]);
+}
+
+/* Z = H_0 H_1 ... Z. A narrow block is first copied to the vectors. */
+STAGE void apply_reflectors(team crew, const svd_space *s, sheet z, int width, reflector_list q) {
     crew = afresh(crew);
-    const sheet couplings = {row_of(weights, BLOCK), BLOCK}, ys = rows_from(couplings, BLOCK);
-    for (int k = round_up(q.count, BLOCK) - BLOCK; k >= 0; k -= BLOCK) {
-        const int count = lesser(BLOCK, round_up(q.count - k, PANEL)), rows = padded(q.rows) - k;
-        const sheet block = {row_of(q.ys, k) + k, q.ys.pitch}, below = rows_from(z, k);
-        move_rows(crew, ys, block, rows, BY_PLATFORM(BLOCK, count), NULL, lane_one(), lane_one());
+    const bool is_wide = s->how == STREAMED;
+    const int block = block_for(s->how);
+    const sheet weights = {is_wide ? s->wide_weights : vector_in(s, PARTIALS), s->vectors.pitch};
+    const sheet couplings = {row_of(weights, block), block};
+    for (int k = round_up(q.count, block) - block; k >= 0; k -= block) {
+        const int count = lesser(block, round_up(q.count - k, PANEL)), rows = padded(q.rows) - k;
+        const sheet ys = is_wide ? part_of(q.ys, k, k) : rows_from(couplings, block);
+        const sheet below = rows_from(z, k);
+        if (!is_wide)
+            move_rows(crew, ys, part_of(q.ys, k, k), rows, padded(count), NULL, lane_one(),
+                      lane_one());
         UNROLL_FULLY
         for (int part = 0; part < 2; part++) {
-            product_job dots =
-                part ? product_of(couplings, ys, true, ys, count, BY_PLATFORM(BLOCK, count), rows)
+            const product_job dots =
+                part ? product_of(couplings, ys, true, ys, count, padded(count), rows)
                      : product_of(weights, ys, true, below, count, width, rows);
-            dots.chunk = CHAIN_ROWS; /* equal rows would all round the same way */
-            dots.patch_rows = BY_PLATFORM(PATCH_ROWS, RUN);
-            multiply(part ? last_first(crew) : crew, dots, C_IS_AB);
+            multiply(part ? last_first(crew) : crew, staged(with_short_chains(dots), s->stage),
+                     C_IS_AB);
         }
         team_sync(crew);
-        find_weights(crew, weights, couplings, q.taus + k, count, width);
-        multiply(crew, product_of(below, ys, false, weights, rows, width, count), C_LESS_AB);
+        FOR_LANES(j, crew, 0, width) {
+            ROLLED
+            for (int first = is_wide ? round_down(count - 1, BLOCK) : 0; first >= 0; first -= BLOCK)
+                find_weights(weights, couplings, q.taus + k, first, count, j);
+        }
+        team_sync(crew);
+        multiply(crew, staged(product_of(below, ys, false, weights, rows, width, count), s->stage),
+                 C_LESS_AB);
         team_sync(crew);
     }
 }

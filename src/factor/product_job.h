@@ -21,12 +21,13 @@ typedef struct product_job {
     int rows, width, depth; /* multiples of the patch's rows, of PADDING and of RUN */
     bool transposed;        /* whether `a` holds A' */
     int first;              /* C is wanted from here on, in both directions */
-    bool upper_only;        /* whether its upper triangle will do */
+    bool upper_only;        /* whether its upper triangle will do, with the diagonal's squares of 32 */
     bool is_lower;          /* whether `a` is lower triangular, and if transposed `b` too */
     int dense;              /* B is diagonal from here on */
     real factor;            /* of C = A B: a power of two */
     int chunk;              /* the terms in each of its chains: a power of two */
     int patch_rows;
+    int stage; /* above 0, where in a GPU's shared memory factor/staged_product.h may work */
 } product_job;
 
 INLINE product_job product_of(sheet c, sheet a, bool transposed, sheet b, int rows, int width,
@@ -44,6 +45,17 @@ INLINE product_job product_of(sheet c, sheet a, bool transposed, sheet b, int ro
     p.chunk = CHUNK;
     p.patch_rows = PATCH_ROWS;
     return p;
+}
+
+/* For operands that all lie in the sheets. */
+INLINE product_job staged(product_job p, int stage) {
+    p.stage = stage;
+    return p;
+}
+
+/* The rows of C that are wanted in the columns before `end`. */
+INLINE int rows_wanted(const product_job *p, int end) {
+    return p->upper_only ? lesser(p->rows, round_up(end, 32)) : p->rows;
 }
 
 typedef struct term_range {

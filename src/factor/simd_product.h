@@ -24,7 +24,8 @@ OUTLINE void subtract_by_rows(const product_job *p) {
     const real *last_row = row_of(p->b, p->depth - 1);
     for (int i = round_down(p->first, PATCH_ROWS); i < p->rows; i += PATCH_ROWS) {
         job.a = p->a.data + i * job.down - (p->depth - 1) * job.along;
-        for (int j = round_down(p->first, LANE_WIDTH), lanes; j < p->width;
+        const int first = greater(p->first, p->upper_only ? round_down(i, 32) : 0);
+        for (int j = round_down(first, LANE_WIDTH), lanes; j < p->width;
              j += lanes * LANE_WIDTH) {
             lanes = lanes_of_patch((p->width - j) / LANE_WIDTH);
             job.base = job.c = row_of(p->c, i) + j;
@@ -40,7 +41,7 @@ INLINE void multiply_strip(const product_job *p, product_form form, term_range s
                            sheet b, int lanes) {
     const int width = lanes * LANE_WIDTH,
               rows = p->upper_only ? lesser(p->rows, j + width) : p->rows;
-    patch_job job = patches_of(p, p->factor);
+    patch_job job = patches_of(p, form == C_LESS_AB ? -1 : p->factor);
     job.b_pitch = -b.pitch;
     if (form == C_IS_A_PLUS_AB)
         job.base_pitch = p->a.pitch;
@@ -58,14 +59,14 @@ INLINE void multiply_strip(const product_job *p, product_form form, term_range s
                 job.base = last < all.end ? job.c : NULL;
             } else {
                 job.start = last < all.end ? job.c : NULL;
-                job.base = own.start == 0 ? row_of(p->a, i) + j : NULL;
+                job.base = own.start > 0 ? NULL : row_of(form == C_LESS_AB ? p->c : p->a, i) + j;
             }
             compute_patch(&job, lanes);
         }
     }
 }
 
-/* The other forms, a stretch of terms at a time. */
+/* Any other product, a stretch of terms at a time. C_LESS_AB must have only one. */
 OUTLINE void multiply_by_strips(const product_job *p, product_form form) {
     lane packed[PACKED_TERMS][PATCH_LANES];
     const bool packs = p->rows > BLOCK_SIDE;

@@ -5,18 +5,32 @@
 #include "core/survey.h"
 #include "factor/sheet.h"
 
-/* Whether a factorisation lets its reflectors wait until a panel is full. That takes more steps,
- * but a third of the traffic, which pays in a larger matrix. */
-CONSTANT_RULE bool is_blocked(int n) { return n > BLOCK_SIDE; }
+/* How the factorisations apply their reflectors. The bits depend on it. */
+typedef enum blocking {
+    UNBLOCKED, /* each at once */
+    BLOCKED,   /* a panel at a time: more steps, but far less traffic */
+    STREAMED   /* and with the least traffic, for a matrix that no near memory holds */
+} blocking;
+
+enum { STREAMED_ABOVE = 128, WIDE_BLOCK = 64 };
+
+CONSTANT_RULE blocking blocking_for(int n) {
+    return n > STREAMED_ABOVE ? STREAMED : n > BLOCK_SIDE ? BLOCKED : UNBLOCKED;
+}
+
+/* The reflectors that are applied together once all are made. */
+CONSTANT_RULE int block_for(blocking how) { return how == STREAMED ? (int)WIDE_BLOCK : BLOCK; }
 
 /* An m x n matrix, with n <= m <= 2 n, takes four sheets of padded(m) rows and some vectors. Most
  * of the work is in `hot` and in the vectors, which should be the nearest memory. */
 typedef struct svd_space {
     int m, n;
-    bool is_blocked; /* as the function of that name says; a kernel knows it as it compiles */
+    blocking how; /* as blocking_for says; a kernel knows it as it compiles */
     sheet hot;
     sheet cold[3];
     sheet vectors;
+    real *wide_weights; /* of wide_weights_size, beside the sheets */
+    int stage;          /* for a product_job */
 } svd_space;
 
 /* The rows of `vectors`. Those from PARTIALS on are scratch, and run on as far as any step needs.
@@ -35,10 +49,30 @@ enum {
     DOTS = PANELS + 3 * PANEL
 };
 
-/* In reals, for rows of `pitch` reals, which is at least padded(n). */
-CONSTANT_RULE int vectors_size(int m, int pitch) {
-    return greater(DOTS * pitch + 2 * PANEL,
-                   PARTIALS * pitch + BLOCK * (pitch + BLOCK + padded(m)));
+/* The rows of a panel start in different banks of a GPU, and in different sets of a cache. */
+CONSTANT_RULE int panel_pitch(int m) { return round_up(m, 32) + BY_PLATFORM(PADDING, RUN); }
+
+/* See factor/symmetric_product.h. */
+enum { STRIP = 32 };
+
+CONSTANT_RULE int strip_sums_size(int n) {
+    return round_up(n, STRIP) * (round_up(n, STRIP) / STRIP + 1) / 2;
+}
+
+/* In reals, for rows of `pitch` reals, which is at least padded(n). The reduction needs the first
+ * amount, and the QR or the reflectors the second. */
+CONSTANT_RULE int vectors_size(int m, int pitch, blocking how) {
+    return greater(DOTS * pitch + 2 * PANEL + (how == STREAMED ? strip_sums_size(pitch) : 0),
+                   PARTIALS * pitch + BLOCK * (pitch + BLOCK + RUN + panel_pitch(m)));
+}
+
+CONSTANT_RULE int wide_weights_size(int pitch, blocking how) {
+    return how == STREAMED ? WIDE_BLOCK * (pitch + WIDE_BLOCK) : 0;
+}
+
+INLINE sheet part_of(sheet a, int i, int j) {
+    a.data = row_of(a, i) + j;
+    return a;
 }
 
 INLINE real *vector_in(const svd_space *s, int name) { return row_of(s->vectors, name); }

@@ -140,14 +140,14 @@ INLINE bool turn_by_guess(team crew, const svd_space *s, factor_sheets *f, int c
                                    width, s->n);
         p.is_lower = q != NULL;
         p.dense = greater(covered, 0);
-        multiply(crew, p, C_IS_AB);
+        multiply(crew, staged(p, s->stage), C_IS_AB);
         team_sync(crew);
         replace_factor(f, side);
     }
     if (q) {
         fill_sheet(crew, rows_from(s->hot, width), rows - width, width, 0);
         team_sync(crew);
-        apply_reflectors(crew, s->hot, width, *q, vectors_in(s, PARTIALS));
+        apply_reflectors(crew, s, s->hot, width, *q);
         move_rows(crew, f->u, s->hot, rows, width, NULL, lane_one(), lane_one());
     }
     return covered != GUESS_FAILED;
@@ -180,7 +180,8 @@ INLINE bool find_factors(team crew, const svd_space *s, factor_sheets *f, real n
                                s->hot,
                                vectors_in(s, PARTIALS),
                                vector_in(s, OFF_DIAGONAL),
-                               vector_in(s, SPARE_VECTOR)};
+                               vector_in(s, SPARE_VECTOR),
+                               s->stage};
     const reflector_list q = factorise_with_pivots(crew, s, *f, noise);
     int to_guess = n, guesses = MOST_GUESSES;
     bool polishes = false;

@@ -99,7 +99,7 @@ INLINE void multiply_by_warps(team crew, product_job p, product_form form) {
         const int strips_done = small_quotient(line, down);
         const int i = first + (line - strips_done * down) * TILE_ROWS,
                   j = first + (strips_done * strip + right) * WIDTH;
-        if (j < p.width && !(p.upper_only && i >= j + WIDTH))
+        if (j < p.width && i < rows_wanted(&p, j + WIDTH))
             multiply_tiles(&p, form, i, j);
     }
 }

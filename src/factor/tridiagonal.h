@@ -1,11 +1,12 @@
 /* Reduces a symmetric matrix to a tridiagonal one, from its first row on: G = H T H'.
  *
  * While the reflectors of a panel wait, the matrix stands for G - Y P' - P Y', as in LAPACK's
- * latrd. */
+ * latrd. A streamed matrix is read and updated only from the diagonal's strips on. */
 #ifndef BSVD_FACTOR_TRIDIAGONAL_H
 #define BSVD_FACTOR_TRIDIAGONAL_H
 
 #include "factor/householder.h"
+#include "factor/symmetric_product.h"
 
 /* d has the diagonal, and e[i] the entry at (i, i + 1). Its last one is zero. */
 typedef struct tridiagonal {
@@ -16,15 +17,42 @@ typedef struct tridiagonal {
 typedef struct reduction_work {
     sheet g; /* both triangles, with anything in the padding; it is destroyed */
     tridiagonal t;
-    bool is_blocked;
+    blocking how;
     reflector_list h; /* reflector k starts in row k + 1 */
 
     /* Scratch. */
     sheet panels; /* Y, P, and Y again: PANEL rows each */
     sheet partials;
     real *product;
-    real *dots; /* 2 PANEL reals */
+    real *dots; /* 2 PANEL reals, and then the sums of a streamed matrix's strips */
 } reduction_work;
+
+INLINE symmetric_job symmetric_job_of(const reduction_work *w, int k) {
+    const symmetric_job job = {w->g,        row_of(w->panels, k % PANEL), k + 1, w->t.n,
+                               w->partials, w->dots + 2 * PANEL};
+    return job;
+}
+
+/* Takes the terms a_l b_l of the `count` reflectors that wait off `sum`, where a_l is a[l a_pitch]
+ * and b_l the lane at b + l b_pitch. A GPU loads them all before it uses any. */
+INLINE lane less_pending(lane sum, int count, const real *a, int a_pitch, const real *b,
+                         int b_pitch) {
+#ifdef __CUDACC__
+    lane left[PANEL - 1], right[PANEL - 1];
+    UNROLL
+    for (int l = 0; l < PANEL - 1; l++) {
+        left[l] = l < count ? a[l * a_pitch] : 0;
+        right[l] = l < count ? b[l * b_pitch] : 0;
+    }
+    UNROLL
+    for (int l = 0; l < PANEL - 1; l++)
+        sum = lane_fma(-left[l], right[l], sum);
+#else
+    for (int l = 0; l < count; l++)
+        sum = lane_fma(-lane_set(a[(idx)l * a_pitch]), lane_load(b + (idx)l * b_pitch), sum);
+#endif
+    return sum;
+}
 
 /* Takes in the lane at j of row k, which is up to date. What lies right of (k, k + 1) goes to y. */
 INLINE void take_entries(const reduction_work *w, int k, int j, lane x, real *y) {
@@ -38,7 +66,7 @@ INLINE void take_entries(const reduction_work *w, int k, int j, lane x, real *y)
 
 INLINE void take_row(team crew, const reduction_work *w, int k, real *y) {
     const sheet ys = w->panels, ps = rows_from(ys, PANEL);
-    FOR_LANES(j, crew, round_down(k, ROW_CHAINS), padded(w->t.n)) {
+    FOR_LANES(j, crew, round_down(k, w->how == STREAMED ? (int)STRIP : ROW_CHAINS), padded(w->t.n)) {
         const lane stale = lane_load(row_of(w->g, k) + j);
         const lane of_p =
             less_pending(lane_zero(), k % PANEL, ys.data + k, ys.pitch, ps.data + j, ps.pitch);
@@ -53,7 +81,10 @@ INLINE void take_row(team crew, const reduction_work *w, int k, real *y) {
 INLINE void take_row_products(team crew, const reduction_work *w, int k) {
     const int own = k % PANEL, n = w->t.n;
     const real *y = row_of(w->panels, own);
-    sum_columns(crew, w->partials, w->g, TIMES_WEIGHTS, y, k + 2, n, k + 1, padded(n));
+    if (w->how == STREAMED)
+        multiply_symmetric(crew, symmetric_job_of(w, k));
+    else
+        sum_columns(crew, w->partials, w->g, TIMES_WEIGHTS, y, k + 2, n, k + 1, padded(n));
     dot_with_rows(crew, w->dots, y, w->panels, 2 * own + 1, PANEL, k + 2, n);
     team_sync(crew);
 }
@@ -69,7 +100,9 @@ INLINE void reflect_by_row(team crew, const reduction_work *w, int k) {
         const real *own_y = ys.data + j, *own_p = ps.data + j;
         lane next = less_pending(lane_load(row_of(w->g, k + 1) + j), own, ys.data + k + 1, ys.pitch,
                                  own_p, ps.pitch);
-        lane rest = less_pending(column_sum(w->partials, j), own, w->dots, 1, own_p, ps.pitch);
+        lane rest = w->how == STREAMED ? symmetric_sum(symmetric_job_of(w, k), j)
+                                       : column_sum(w->partials, j);
+        rest = less_pending(rest, own, w->dots, 1, own_p, ps.pitch);
         next = less_pending(next, own, ps.data + k + 1, ps.pitch, own_y, ys.pitch);
         rest = less_pending(rest, own, w->dots + PANEL, 1, own_y, ys.pitch);
         const lane sum = lane_fma(h.head, next, rest);
@@ -140,17 +173,20 @@ INLINE void reduce_at_once(team crew, const reduction_work *w, int k, real *rest
 
 STAGE void tridiagonalise(team crew, const reduction_work *w) {
     crew = afresh(crew);
-    const int n = w->t.n, width = padded(n);
+    const bool is_blocked = w->how != UNBLOCKED, is_streamed = w->how == STREAMED;
+    const int n = w->t.n, width = padded(n), edge = is_streamed ? symmetric_size(n) : width;
     real *rest = row_of(w->panels, PANEL);
-    fill_sheet(crew, w->panels, 3 * PANEL, width, 0);
-    fill_sheet(crew, rows_from(w->g, n), width - n, width, 0);
+    fill_sheet(crew, w->panels, 3 * PANEL, edge, 0);
+    fill_sheet(crew, rows_from(w->g, n), edge - n, edge, 0);
+    if (is_streamed && edge > n)
+        FOR_GRID(i, j, crew, n, edge - n, 1, 1) { row_of(w->g, i)[n + j] = 0; }
     team_sync(crew);
     for (int k = 0;; k++) {
-        if (w->is_blocked || k == 0)
-            take_row(crew, w, k, w->is_blocked ? row_of(w->panels, k % PANEL) : rest);
+        if (is_blocked || k == 0)
+            take_row(crew, w, k, is_blocked ? row_of(w->panels, k % PANEL) : rest);
         if (k == n - 1)
             break;
-        if (w->is_blocked) {
+        if (is_blocked) {
             take_row_products(crew, w, k);
             reflect_by_row(crew, w, k);
         } else {
@@ -159,9 +195,9 @@ STAGE void tridiagonalise(team crew, const reduction_work *w) {
         if (k % PANEL < PANEL - 1)
             continue;
         store_panel(crew, w->h, k + 1 - PANEL, w->panels, PANEL);
-        if (w->is_blocked)
+        if (is_blocked)
             subtract_product(crew, w->g, w->panels, rows_from(w->panels, PANEL), 2 * PANEL, k + 1,
-                             width, width);
+                             width, width, is_streamed);
         else
             team_sync(crew);
     }

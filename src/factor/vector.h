@@ -60,29 +60,34 @@ INLINE team gang_in(team crew) { return crew; }
 INLINE team lone_gang_in(team crew) { return crew; }
 INLINE void gang_sync(team gang) { (void)gang; }
 
+enum { CHAIN_LANES = ROW_CHAINS / LANE_WIDTH };
+
+INLINE real add_row_chains(lane *sums) {
+    UNROLL_FULLY
+    for (int half = CHAIN_LANES / 2; half > 0; half /= 2) {
+        UNROLL_FULLY
+        for (int c = 0; c < half; c++)
+            sums[c] = sums[c] + sums[c + half];
+    }
+    return lane_total(sums[0]);
+}
+
 INLINE real row_sum(team gang, const real *x, const real *y, bool squares_y, int first, int end) {
     (void)gang;
-    enum { LANES = ROW_CHAINS / LANE_WIDTH };
-    lane sums[LANES];
+    lane sums[CHAIN_LANES];
     UNROLL_FULLY
-    for (int c = 0; c < LANES; c++)
+    for (int c = 0; c < CHAIN_LANES; c++)
         sums[c] = lane_zero();
     for (int i = round_down(first, ROW_CHAINS); i < end; i += ROW_CHAINS) {
         UNROLL_FULLY
-        for (int c = 0, at = i; c < LANES; c++, at += LANE_WIDTH) {
+        for (int c = 0, at = i; c < CHAIN_LANES; c++, at += LANE_WIDTH) {
             lane right = lane_load(y + at);
             if (squares_y)
                 right = right * right;
             sums[c] = lane_fma(lane_load(x + at), right, sums[c]);
         }
     }
-    UNROLL_FULLY
-    for (int half = LANES / 2; half > 0; half /= 2) {
-        UNROLL_FULLY
-        for (int c = 0; c < half; c++)
-            sums[c] = sums[c] + sums[c + half];
-    }
-    return lane_total(sums[0]);
+    return add_row_chains(sums);
 }
 #endif
 

@@ -73,8 +73,12 @@ INLINE int large_pitch(int n) { return padded(n) | MOST_POSITIONS; }
 
 /* The reals of scratch that they need for an m x n matrix: a whole number of the widest lanes. */
 INLINE int64_t across_scratch_size(int64_t m, int64_t n) {
-    if (n > WARP_SIDE)
-        return 4 * padded((int)m) * large_pitch((int)n) + vectors_size((int)m, large_pitch((int)n));
+    if (n > WARP_SIDE) {
+        const int pitch = large_pitch((int)n);
+        const blocking how = blocking_for((int)n);
+        return 4 * padded((int)m) * pitch + wide_weights_size(pitch, how) +
+               vectors_size((int)m, pitch, how);
+    }
     return 2 * (m + MOST_POSITIONS) * (divide_up(n, MOST_POSITIONS) + 4) * MOST_POSITIONS;
 }
 

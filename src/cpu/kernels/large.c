@@ -9,10 +9,11 @@ static svd_space lay_out(dense_matrix a, real *scratch) {
     if (n <= WARP_SIDE || m < n) /* for the static analyser */
         __builtin_unreachable();
     const idx size = (idx)padded(m) * pitch;
-    svd_space space = {.m = m, .n = n, .is_blocked = is_blocked(n), .hot = {scratch, pitch}};
+    svd_space space = {.m = m, .n = n, .how = blocking_for(n), .hot = {scratch, pitch}};
     for (int k = 0; k < 3; k++)
         space.cold[k] = (sheet){scratch + (k + 1) * size, pitch};
-    space.vectors = (sheet){scratch + 4 * size, pitch};
+    space.wide_weights = scratch + 4 * size;
+    space.vectors = (sheet){space.wide_weights + wide_weights_size(pitch, space.how), pitch};
     return space;
 }
 
@@ -28,6 +29,5 @@ svd_outcome KERNEL(decompose_large)(dense_matrix a, real *w, real *values, int m
 }
 
 void KERNEL(complete_large)(dense_matrix a, completion job, void *scratch) {
-    const svd_space space = lay_out(a, scratch);
-    complete_basis(team_of_one(), &space, job);
+    complete_basis(team_of_one(), lay_out(a, scratch), job);
 }
