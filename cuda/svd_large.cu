@@ -24,9 +24,9 @@ struct large_params {
     int64_t first, end; // the matrices of this launch
 };
 
-// A kernel for up to `side` columns has the vectors in shared memory, and with them the hot sheet or
-// the stage of a streamed matrix's products. Where those do not fit, the one for ANY_SIDE has at most
-// the vectors there. The rest is in the block's slot of the workspace.
+// A kernel for up to `side` columns has the vectors in shared memory, and with them the hot sheet
+// or the stage of a streamed matrix's products. Where those do not fit, the one for ANY_SIDE has at
+// most the vectors there. The rest is in the block's slot of the workspace.
 constexpr int ANY_SIDE = 0;
 
 CONSTANT_RULE int side_for(int n) {
@@ -34,7 +34,9 @@ CONSTANT_RULE int side_for(int n) {
 }
 
 // A pitch that the kernel knows saves much arithmetic on addresses.
-CONSTANT_RULE int pitch_for(int n, int side) { return side == ANY_SIDE ? round_up(n, STRIP) : side; }
+CONSTANT_RULE int pitch_for(int n, int side) {
+    return side == ANY_SIDE ? round_up(n, STRIP) : side;
+}
 
 // With room for an odd pitch, when it holds a factor by columns.
 CONSTANT_RULE int cold_size(int m, int n) {
@@ -44,7 +46,8 @@ CONSTANT_RULE int cold_size(int m, int n) {
 CONSTANT_RULE int slot_size(int m, int n) {
     const int pitch = side_for(n);
     const blocking how = blocking_for(n);
-    return round_up(4 * cold_size(m, n) + wide_weights_size(pitch, how) + vectors_size(m, pitch, how), WARP);
+    return round_up(
+        4 * cold_size(m, n) + wide_weights_size(pitch, how) + vectors_size(m, pitch, how), WARP);
 }
 
 // The rows of a sheet in shared memory start in different banks. The stage lies over the vectors'
@@ -59,7 +62,14 @@ INLINE svd_space lay_out(const large_params &p, int slot_number) {
     const int pitch = pitch_for(n, SIDE);
     real *slot = p.slots + (int64_t)slot_number * slot_size(m, n);
     const auto cold = [&](int place) { return sheet{slot + place * size, pitch}; };
-    svd_space space = {m, n, blocking_for(SIDE == ANY_SIDE ? n : SIDE), cold(3), {cold(0), cold(1), cold(2)}, {shared, pitch}, slot + 4 * size, 0};
+    svd_space space = {m,
+                       n,
+                       blocking_for(SIDE == ANY_SIDE ? n : SIDE),
+                       cold(3),
+                       {cold(0), cold(1), cold(2)},
+                       {shared, pitch},
+                       slot + 4 * size,
+                       0};
     if (SIDE > STREAMED_ABOVE) {
         space.stage = PARTIALS * pitch;
     } else if (SIDE != ANY_SIDE) {
@@ -201,14 +211,17 @@ __global__ void __launch_bounds__(MOST_THREADS)
         multiply_staged({}, C_IS_AB);
 }
 
-constexpr size_class<void (*)(large_params)> CLASSES[] = {{0, 64, svd_large_kernel<64>},
-                                                          {0, 96, svd_large_kernel<96>},
-{0, 128, svd_large_kernel<128>},
-{0, 256, svd_large_kernel<256>},
-{0, MAX_SHORT_SIDE, svd_large_kernel<MAX_SHORT_SIDE>}};
+constexpr size_class<void (*)(large_params)> CLASSES[] = {
+    {0, 64, svd_large_kernel<64>},
+    {0, 96, svd_large_kernel<96>},
+    {0, 128, svd_large_kernel<128>},
+    {0, 256, svd_large_kernel<256>},
+    {0, MAX_SHORT_SIDE, svd_large_kernel<MAX_SHORT_SIDE>}};
 
 int least_threads(int n) {
-    return n <= STREAMED_ABOVE ? round_up(n + n / 4, WARP) : n <= 256 ? MOST_THREADS / 2 : MOST_THREADS;
+    return n <= STREAMED_ABOVE ? round_up(n + n / 4, WARP)
+           : n <= 256          ? MOST_THREADS / 2
+                               : MOST_THREADS;
 }
 
 struct kernel_choice {
@@ -223,7 +236,7 @@ kernel_choice choose_kernel(int m, int n) {
     const int vectors = vectors_size(m, side, blocking_for(n));
     const bool is_staged = side > STREAMED_ABOVE;
     const int all = is_staged ? std::max(vectors, PARTIALS * side + STAGE_SIZE)
-                                          : vectors + padded(m) * (side + RUN);
+                              : vectors + padded(m) * (side + RUN);
     if (all <= room)
         return {find_class(CLASSES, 0, n, false)->kernel, all * BYTES, is_staged};
     const int least = vectors_size(m, pitch_for(n, ANY_SIDE), blocking_for(n));
@@ -242,8 +255,12 @@ bool launch_clusters(const kernel_choice &chosen, large_params &p, int processor
     for (int blocks = (int)std::min<int64_t>(MOST_BLOCKS, processors / p.end);
          blocks > 1 && compiled.ptxVersion >= 90 && *error == cudaSuccess; blocks--) {
         cluster.val.clusterDim = {(unsigned)blocks, 1, 1};
-        const cudaLaunchConfig_t config = {
-            (unsigned)p.end * blocks, MOST_THREADS, (size_t)chosen.shared_bytes, stream, &cluster, 1};
+        const cudaLaunchConfig_t config = {(unsigned)p.end * blocks,
+                                           MOST_THREADS,
+                                           (size_t)chosen.shared_bytes,
+                                           stream,
+                                           &cluster,
+                                           1};
         int at_once = 0;
         *error = cudaOccupancyMaxActiveClusters(&at_once, chosen.kernel, &config);
         if (*error == cudaSuccess && at_once >= p.end) {
@@ -304,7 +321,8 @@ cudaError_t svd_large(const svd_job &job, real *memory, int64_t spare, cudaStrea
                       chosen.shared_bytes > 0,
                       0,
                       count};
-    if (chosen.is_staged && slots == count && launch_clusters(chosen, p, processors, stream, &error))
+    if (chosen.is_staged && slots == count &&
+        launch_clusters(chosen, p, processors, stream, &error))
         return error;
 
     // Blocks that start together share what the instruction cache holds, and then drift apart. With

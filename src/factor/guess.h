@@ -74,14 +74,15 @@ STAGE bool mixes_scales(team crew, const svd_space *s, const real *squares, int 
 /* From G in `hot` to its eigenvectors there. No eigenvalue is expected below `least`. */
 INLINE void find_eigenvectors(team crew, const svd_space *s, int size, real least, sheet spare) {
     const tridiagonal t = {vector_in(s, DIAGONAL), vector_in(s, OFF_DIAGONAL), size};
-    const reduction_work reduction = {s->hot,
-                                      t,
-                                      s->how,
-                                      {spare, vector_in(s, TAUS), size, size - 1, block_for(s->how)},
-                                      vectors_in(s, PANELS),
-                                      vectors_in(s, PARTIALS),
-                                      vector_in(s, SPARE_VECTOR),
-                                      vector_in(s, DOTS)};
+    const reduction_work reduction = {
+        s->hot,
+        t,
+        s->how,
+        {spare, vector_in(s, TAUS), size, size - 1, block_for(s->how)},
+        vectors_in(s, PANELS),
+        vectors_in(s, PARTIALS),
+        vector_in(s, SPARE_VECTOR),
+        vector_in(s, DOTS)};
     tridiagonalise(crew, &reduction);
     const bisection_work bisection = {t, least, s->hot, s->n, vectors_in(s, PANELS)};
     if (!vectors_by_bisection(crew, &bisection)) {

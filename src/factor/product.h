@@ -65,8 +65,8 @@ STAGE void subtract_product(team crew, sheet c, sheet a, sheet b, int depth, int
 }
 
 /* C = factor A' A. Above some size, copying one triangle is faster than computing it. */
-STAGE void gram_matrix(team crew, sheet c, sheet a, int rows, int width, bool is_lower,
-                       real factor, int stage) {
+STAGE void gram_matrix(team crew, sheet c, sheet a, int rows, int width, bool is_lower, real factor,
+                       int stage) {
     product_job p = product_of(c, a, true, a, width, width, rows);
     p.upper_only = width > BY_PLATFORM(32, 96);
     p.is_lower = is_lower;

@@ -21,11 +21,11 @@ typedef struct product_job {
     int rows, width, depth; /* multiples of the patch's rows, of PADDING and of RUN */
     bool transposed;        /* whether `a` holds A' */
     int first;              /* C is wanted from here on, in both directions */
-    bool upper_only;        /* whether its upper triangle will do, with the diagonal's squares of 32 */
-    bool is_lower;          /* whether `a` is lower triangular, and if transposed `b` too */
-    int dense;              /* B is diagonal from here on */
-    real factor;            /* of C = A B: a power of two */
-    int chunk;              /* the terms in each of its chains: a power of two */
+    bool upper_only; /* whether its upper triangle will do, with the diagonal's squares of 32 */
+    bool is_lower;   /* whether `a` is lower triangular, and if transposed `b` too */
+    int dense;       /* B is diagonal from here on */
+    real factor;     /* of C = A B: a power of two */
+    int chunk;       /* the terms in each of its chains: a power of two */
     int patch_rows;
     int stage; /* above 0, where in a GPU's shared memory factor/staged_product.h may work */
 } product_job;

@@ -25,8 +25,7 @@ OUTLINE void subtract_by_rows(const product_job *p) {
     for (int i = round_down(p->first, PATCH_ROWS); i < p->rows; i += PATCH_ROWS) {
         job.a = p->a.data + i * job.down - (p->depth - 1) * job.along;
         const int first = greater(p->first, p->upper_only ? round_down(i, 32) : 0);
-        for (int j = round_down(first, LANE_WIDTH), lanes; j < p->width;
-             j += lanes * LANE_WIDTH) {
+        for (int j = round_down(first, LANE_WIDTH), lanes; j < p->width; j += lanes * LANE_WIDTH) {
             lanes = lanes_of_patch((p->width - j) / LANE_WIDTH);
             job.base = job.c = row_of(p->c, i) + j;
             job.b = last_row + j;

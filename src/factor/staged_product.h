@@ -32,7 +32,9 @@ struct tile_part_sums {
 
     static __device__ int row() { return (int)threadIdx.x / 128 * TILE_ROWS; }
     static __device__ int col() { return (int)threadIdx.x / 32 % 4 * TILES * TILE_COLS; }
-    __device__ void add(const product_job *slab) { add_tile_products(at, slab, 0, 0, 0, slab->depth); }
+    __device__ void add(const product_job *slab) {
+        add_tile_products(at, slab, 0, 0, 0, slab->depth);
+    }
 
     __device__ void move(const product_job *p, sheet x, int i, int j, bool stores) {
         for_own_entries(at, p, x, i, j, [=](real *held, double2 &place) {
@@ -52,9 +54,13 @@ struct tile_part_sums {
     patch at;
 
     /* Each four threads take a square. A wide load is twice as quick when they read two places. */
-    static __device__ int row() { return ((int)threadIdx.x / 64 * 2 + (int)threadIdx.x % 2) * ROWS; }
+    static __device__ int row() {
+        return ((int)threadIdx.x / 64 * 2 + (int)threadIdx.x % 2) * ROWS;
+    }
     static __device__ int col() { return (int)threadIdx.x / 2 % 32 * RUN; }
-    __device__ void add(const product_job *slab) { add_products(at, slab, 0, 0, 0, slab->depth, RUN); }
+    __device__ void add(const product_job *slab) {
+        add_products(at, slab, 0, 0, 0, slab->depth, RUN);
+    }
 
     __device__ void move(const product_job *, sheet x, int i, int j, bool stores) {
         UNROLL
@@ -118,7 +124,8 @@ INLINE void multiply_tile(const product_job *p, product_form form, int i, int j,
         if (!is_busy)
             continue;
         real *b = stage + k / SLAB % SLABS * SLAB_SIZE, *a = b + SLAB_OF_B;
-        const sheet of_a = TRANSPOSED ? sheet{a + row, A_PITCH} : sheet{a + slab_row(row), SLAB + RUN};
+        const sheet of_a =
+            TRANSPOSED ? sheet{a + row, A_PITCH} : sheet{a + slab_row(row), SLAB + RUN};
         product_job slab = product_of({}, of_a, TRANSPOSED, {b + col, TILE_WIDTH + RUN}, TILE_WIDTH,
                                       TILE_WIDTH, lesser(SLAB, terms.end - k));
         slab.patch_rows = ROWS;
@@ -180,7 +187,8 @@ OUTLINE bool share_product() {
     return exists;
 }
 
-/* By the whole first block. The job's `first` is zero, and only a transposed A has short patches. */
+/* By the whole first block. The job's `first` is zero, and only a transposed A has short patches.
+ */
 INLINE void multiply_staged(product_job p, product_form form) {
     if (threadIdx.x == 0)
         *own_request() = {p, form};

@@ -14,8 +14,8 @@ enum { HALF_STRIP = STRIP / 2, SEGMENT = MAX_SHORT_SIDE / PARTS };
 typedef struct symmetric_job {
     sheet g;
     const real *y;
-    int first, n;     /* the sums are wanted from `first` on, and before it y is zero in its strip */
-    sheet row_sums;   /* a row for each segment */
+    int first, n;   /* the sums are wanted from `first` on, and before it y is zero in its strip */
+    sheet row_sums; /* a row for each segment */
     real *strip_sums; /* of strip_sums_size */
 } symmetric_job;
 

@@ -66,7 +66,8 @@ INLINE void take_entries(const reduction_work *w, int k, int j, lane x, real *y)
 
 INLINE void take_row(team crew, const reduction_work *w, int k, real *y) {
     const sheet ys = w->panels, ps = rows_from(ys, PANEL);
-    FOR_LANES(j, crew, round_down(k, w->how == STREAMED ? (int)STRIP : ROW_CHAINS), padded(w->t.n)) {
+    FOR_LANES(j, crew, round_down(k, w->how == STREAMED ? (int)STRIP : ROW_CHAINS),
+              padded(w->t.n)) {
         const lane stale = lane_load(row_of(w->g, k) + j);
         const lane of_p =
             less_pending(lane_zero(), k % PANEL, ys.data + k, ys.pitch, ps.data + j, ps.pitch);
