@@ -1,9 +1,11 @@
 // The Householder QR of core/qr.h by a block, a panel of columns at a time. The panel lies in
 // registers, where a thread holds one or two chains of a few columns. All earlier reflectors pass
-// by it, and then its own. So a reflector is loaded once for several columns, and nothing else
-// moves.
+// by it, and then its own. They pass through shared memory, so a block loads each once for a panel.
+#include <cuda_pipeline_primitives.h>
+
 #include "core/graded.h"
 #include "core/qr.h"
+#include "factor/sheet.h"
 #include "launchers.cuh"
 #include "qr_padding.cuh"
 #include "reduce.cuh"
@@ -23,12 +25,38 @@ struct panel_params {
 // then has registers for.
 CONSTANT_RULE int entries_for(int chains) { return chains > WARP ? 2 * CHAIN_ROWS : CHAIN_ROWS; }
 
+#ifndef SLOTS64
+#define SLOTS64 3
+#endif
 CONSTANT_RULE int slots_for(int chains) {
     const int bytes = entries_for(chains) * (int)sizeof(real);
-    return bytes > 128 ? 2 : bytes > 64 ? 3 : 4;
+    return bytes > 128 ? 2 : bytes > 64 ? SLOTS64 : 4;
 }
 
-CONSTANT_RULE int threads_for(int chains) { return 128 * slots_for(chains); }
+CONSTANT_RULE int threads_for(int chains) {
+    const int registers = (slots_for(chains) + 1) * entries_for(chains) * (int)sizeof(real) / 4;
+    return registers > 128 ? 256 : registers > 80 ? 384 : 512;
+}
+
+// So many reflectors are fetched together, while as many are in use.
+CONSTANT_RULE int depth_for(int chains) {
+    return lesser(8, (16 << 10) / (chains * CHAIN_ROWS * (int)sizeof(real)));
+}
+
+// Adds the chains of COUNT sums as add_neighbours does. Neighbours deal the sums out as they add
+// them, so the total of number i ends in the thread of rank i.
+template <int COUNT, int SIZE, int GAP = 1>
+INLINE real add_and_deal(real *sums, int rank) {
+    UNROLL
+    for (int i = 0; i < COUNT; i += 2) {
+        const real even = sums[i], odd = sums[lesser(i + 1, COUNT - 1)];
+        sums[i / 2] =
+            (rank & GAP ? odd : even) + __shfl_xor_sync(WHOLE_WARP, rank & GAP ? even : odd, GAP);
+    }
+    if constexpr (2 * GAP < SIZE)
+        return add_and_deal<(COUNT + 1) / 2, SIZE, 2 * GAP>(sums, rank);
+    return sums[0];
+}
 
 // A group of SIZE threads shares a column, and takes its rows in turns. Of 64 chains a thread so
 // has two, whose entries alternate.
@@ -83,18 +111,14 @@ struct column_walk {
         return __shfl_sync(WHOLE_WARP, k - base < SIZE ? x[0] : x[PARTS - 1], k - base, SIZE);
     }
 
-    __device__ real dot(const part &x, const part &y) const {
-        const auto half = [&](int first) {
-            return add_neighbours(chain_dot(x, y, first, ENTRIES, PARTS), SIZE, WHOLE_WARP);
-        };
-        return PARTS > 1 ? half(0) + half(1) : half(0);
-    }
-
-    // Asks for a column that will soon be loaded.
-    __device__ void prefetch(const real *column) const {
-        const int row = base + (int)threadIdx.x * (128 / (int)sizeof(real));
-        if (row < rows)
-            asm volatile("prefetch.global.L1 [%0];" ::"l"(__cvta_generic_to_global(column + row)));
+    // The product of x with column i is in the thread of rank i PARTS.
+    template <int COUNT>
+    __device__ real dots(const part &x, const part *columns) const {
+        real sums[COUNT * PARTS];
+        UNROLL
+        for (int i = 0; i < COUNT * PARTS; i++)
+            sums[i] = chain_dot(x, columns[i / PARTS], i % PARTS, ENTRIES, PARTS);
+        return add_neighbours(add_and_deal<COUNT * PARTS, SIZE>(sums, rank), PARTS, WHOLE_WARP);
     }
 };
 
@@ -104,20 +128,51 @@ template <int CHAINS>
 struct panel {
     static constexpr int SLOTS = slots_for(CHAINS), ENTRIES = entries_for(CHAINS),
                          PARTS = ENTRIES / CHAIN_ROWS;
+    static constexpr int DEPTH = depth_for(CHAINS), LENGTH = CHAINS * CHAIN_ROWS;
     column_walk<CHAINS> walk;
     tile y;
-    real *taus, *inverses; // shared
+    real *taus, *inverses, *ring; // shared
     int group, groups, first;
     real own[SLOTS][ENTRIES];
 
     __device__ int column(int slot) const { return first + group + slot * groups; }
     __device__ int end() const { return min(first + SLOTS * groups, y.cols); }
 
-    __device__ void load() {
-        walk.base = 0;
+    __device__ void load(int base) {
+        walk.base = base;
         UNROLL
         for (int slot = 0; slot < SLOTS; slot++)
             walk.load(own[slot], column_of(y, min(column(slot), y.cols - 1)));
+    }
+
+    // Column k in the ring: its rows from a base on, with zeros but below the diagonal.
+    __device__ real *in_ring(int k) const { return ring + (k & (2 * DEPTH - 1)) * LENGTH; }
+
+    __device__ void read_ring(real (&x)[ENTRIES], int k) const {
+        UNROLL
+        for (int e = 0; e < ENTRIES; e++)
+            x[e] = in_ring(k)[walk.rank + e * walk.SIZE];
+    }
+
+    // Waits for the DEPTH columns before `next`, and starts to copy those from it on, up to `end`.
+    __device__ void fetch(int next, int end, int base) const {
+        __pipeline_wait_prior(0);
+        __syncthreads();
+        ROLLED
+        for (int i = (int)threadIdx.x; i < LENGTH && next < end; i += (int)blockDim.x) {
+            const int row = base + i;
+            UNROLL
+            for (int c = 0; c < DEPTH; c++) {
+                real *place = in_ring(next) + c * LENGTH + i;
+                if (next + c >= end)
+                    break;
+                if (row > next + c && row < y.rows)
+                    __pipeline_memcpy_async(place, &AT(y, row, next + c), sizeof(real));
+                else
+                    *place = 0;
+            }
+        }
+        __pipeline_commit();
     }
 
     // The first row of each chain is final, and the others move up.
@@ -144,7 +199,11 @@ struct panel {
             walk.store(x, column_of(y, k), ENTRIES);
         const real corner = walk.entry(x, k);
         walk.clear_to(x, k);
-        const reflector h = reflector_of(corner, walk.dot(x, x));
+        UNROLL
+        for (int e = 0; e < ENTRIES; e++)
+            if (is_own)
+                in_ring(k)[walk.rank + e * walk.SIZE] = x[e];
+        const reflector h = reflector_of(corner, walk.template dots<1>(x, &x));
         if (is_own && walk.rank == k % walk.SIZE) {
             AT(y, k, k) = h.diagonal;
             taus[k] = h.tau;
@@ -154,16 +213,14 @@ struct panel {
 
     __device__ void reflect(int k) {
         real below[ENTRIES];
-        walk.load(below, column_of(y, k));
-        if (k + 2 < first)
-            walk.prefetch(column_of(y, k + 2));
-        walk.clear_to(below, k);
-        const real inverse = inverses[k];
+        read_ring(below, k);
+        const real inverse = inverses[k], dealt = walk.template dots<SLOTS>(below, own);
         real weights[SLOTS];
         UNROLL
-        for (int slot = 0; slot < SLOTS; slot++)
-            weights[slot] = taus[k] * along_reflector(walk.entry(own[slot], k),
-                                                      walk.dot(below, own[slot]), inverse);
+        for (int slot = 0; slot < SLOTS; slot++) {
+            const real dot = __shfl_sync(WHOLE_WARP, dealt, slot * PARTS, walk.SIZE);
+            weights[slot] = taus[k] * along_reflector(walk.entry(own[slot], k), dot, inverse);
+        }
         UNROLL
         for (int e = 0; e < ENTRIES; e++)
             below[e] = below[e] * inverse;
@@ -176,7 +233,8 @@ struct panel {
     }
 
     __device__ void factorise(scaling by) {
-        load();
+        fetch(0, first, 0);
+        load(0);
         UNROLL
         for (auto &x : own)
             scale_column(by, x, ENTRIES);
@@ -189,6 +247,8 @@ struct panel {
                     __syncthreads();
                     owner = owner + 1 < groups ? owner + 1 : 0;
                     slot += owner == 0;
+                } else if (k % DEPTH == 0) {
+                    fetch(k + DEPTH, first, round_down(k + DEPTH, CHAINS));
                 }
                 reflect(k);
             }
@@ -199,7 +259,7 @@ struct panel {
 
     // Turns the columns into the y, with their taus and their products with the earlier ones.
     __device__ void finish_reflectors() {
-        load();
+        load(round_down(first, CHAINS));
         __syncthreads();
         UNROLL
         for (int slot = 0; slot < SLOTS; slot++) {
@@ -215,21 +275,19 @@ struct panel {
             if (k == column(slot))
                 walk.store(scaled, column_of(y, k), ENTRIES);
         }
-        __syncthreads();
+        const int count = end() - 1, slot = walk.rank / PARTS, k = min(column(slot), count);
+        const bool writes = walk.rank % PARTS == 0 && slot < SLOTS && k == column(slot);
+        const real inverse = inverses[k];
+        fetch(0, count, walk.base);
         ROLLED
-        for (int j = 0; j < end() - 1; j++) {
+        for (int j = 0; j < count; j++) {
+            if (j % DEPTH == 0)
+                fetch(j + DEPTH, count, walk.base);
             real earlier[ENTRIES];
-            walk.load(earlier, column_of(y, j));
-            if (j + 2 < first)
-                walk.prefetch(column_of(y, j + 2));
-            UNROLL
-            for (int slot = 0; slot < SLOTS; slot++) {
-                const int k = min(column(slot), y.cols - 1);
-                const real along =
-                    along_reflector(AT(y, k, j), walk.dot(own[slot], earlier), inverses[k]);
-                if (walk.rank == 0 && j < k && k == column(slot))
-                    AT(y, j, k) = along;
-            }
+            read_ring(earlier, j);
+            const real dot = walk.template dots<SLOTS>(earlier, own);
+            if (writes && j < k)
+                AT(y, j, k) = along_reflector(in_ring(j)[k - walk.base], dot, inverse);
         }
     }
 };
@@ -306,6 +364,7 @@ __global__ void __launch_bounds__(threads_for(CHAINS))
     held.y = y;
     held.taus = shared;
     held.inverses = shared + n;
+    held.ring = shared + 2 * n;
     held.group = (int)threadIdx.x / SIZE;
     held.groups = (int)blockDim.x / SIZE;
     for (held.first = 0; held.first < n; held.first = held.end())
@@ -333,9 +392,10 @@ cudaError_t qr_in_panels(const operand &a, const batch_shape &batch, const qr_ar
                         : chains == 16 ? qr_panel_kernel<16>
                         : chains == 32 ? qr_panel_kernel<32>
                                        : qr_panel_kernel<64>;
+    const int ring = std::min(n, 2 * depth_for(chains)) * chains * CHAIN_ROWS;
     panel_params p = {0, view_of(a, batch), out, keeps_q};
     return launch(kernel, p, batch.count, (int)divide_up(warps, divide_up(warps, most)) * WARP,
-                  3 * n * sizeof(real), stream);
+                  (2 * n + std::max(n, ring)) * sizeof(real), stream);
 }
 
 } // namespace PRECISION
