@@ -58,6 +58,19 @@ INLINE real add_and_deal(real *sums, int rank) {
     return sums[0];
 }
 
+// Starts to copy a real to shared memory, or a zero if it is not `wanted`.
+INLINE void copy_or_clear(real *shared, const real *global, bool wanted) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(
+                     (unsigned)__cvta_generic_to_shared(shared)),
+                 "l"(__cvta_generic_to_global(global)), "n"(sizeof(real)),
+                 "r"(wanted ? (int)sizeof(real) : 0)
+                 : "memory");
+#else
+    *shared = wanted ? *global : 0;
+#endif
+}
+
 // A group of SIZE threads shares a column, and takes its rows in turns. Of 64 chains a thread so
 // has two, whose entries alternate.
 template <int CHAINS>
@@ -83,11 +96,15 @@ struct column_walk {
                 visit(e, first[e * SIZE]);
     }
 
-    __device__ void load(part &x, real *column) const {
+    // With zeros down to row k. Clearing those afterwards would make each load wait for the last.
+    __device__ void load(part &x, real *column, int k) const {
         UNROLL
         for (real &entry : x)
             entry = 0;
-        each(column, ENTRIES, [&](int e, real place) { x[e] = place; });
+        each(column, ENTRIES, [&](int e, const real &place) {
+            if (e * SIZE > k - row(0))
+                x[e] = place;
+        });
     }
 
     __device__ void store(const part &x, real *column, int count) const {
@@ -138,11 +155,13 @@ struct panel {
     __device__ int column(int slot) const { return first + group + slot * groups; }
     __device__ int end() const { return min(first + SLOTS * groups, y.cols); }
 
-    __device__ void load(int base) {
+    __device__ void load(int base, bool below_diagonal) {
         walk.base = base;
         UNROLL
-        for (int slot = 0; slot < SLOTS; slot++)
-            walk.load(own[slot], column_of(y, min(column(slot), y.cols - 1)));
+        for (int slot = 0; slot < SLOTS; slot++) {
+            const int k = min(column(slot), y.cols - 1);
+            walk.load(own[slot], column_of(y, k), below_diagonal ? k : -1);
+        }
     }
 
     // Column k in the ring: its rows from a base on, with zeros but below the diagonal.
@@ -161,16 +180,12 @@ struct panel {
         ROLLED
         for (int i = (int)threadIdx.x; i < LENGTH && next < end; i += (int)blockDim.x) {
             const int row = base + i;
+            const real *first = &AT(y, min(row, y.rows - 1), 0);
             UNROLL
-            for (int c = 0; c < DEPTH; c++) {
-                real *place = in_ring(next) + c * LENGTH + i;
-                if (next + c >= end)
-                    break;
-                if (row > next + c && row < y.rows)
-                    __pipeline_memcpy_async(place, &AT(y, row, next + c), sizeof(real));
-                else
-                    *place = 0;
-            }
+            for (int c = 0; c < DEPTH; c++)
+                copy_or_clear(in_ring(next) + c * LENGTH + i,
+                              first + min(next + c, end - 1) * y.col_step,
+                              row > next + c && row < y.rows);
         }
         __pipeline_commit();
     }
@@ -234,7 +249,7 @@ struct panel {
 
     __device__ void factorise(scaling by) {
         fetch(0, first, 0);
-        load(0);
+        load(0, false);
         UNROLL
         for (auto &x : own)
             scale_column(by, x, ENTRIES);
@@ -259,19 +274,17 @@ struct panel {
 
     // Turns the columns into the y, with their taus and their products with the earlier ones.
     __device__ void finish_reflectors() {
-        load(round_down(first, CHAINS));
+        load(round_down(first, CHAINS), true);
         __syncthreads();
         UNROLL
         for (int slot = 0; slot < SLOTS; slot++) {
             const int k = min(column(slot), y.cols - 1);
             const int above = k - walk.row(0);
-            UNROLL
-            for (int e = 0; e < ENTRIES; e++)
-                own[slot][e] = e * walk.SIZE > above ? own[slot][e] : 0;
+            const real tau = taus[k], inverse = inverses[k];
             real scaled[ENTRIES];
             UNROLL
             for (int e = 0; e < ENTRIES; e++)
-                scaled[e] = e * walk.SIZE == above ? taus[k] : own[slot][e] * inverses[k];
+                scaled[e] = e * walk.SIZE == above ? tau : own[slot][e] * inverse;
             if (k == column(slot))
                 walk.store(scaled, column_of(y, k), ENTRIES);
         }
@@ -321,6 +334,20 @@ INLINE real copy_input(team crew, tile y, const view &a, int64_t matrix) {
         }
     }
     return team_max(crew, largest_or_infinity(seen));
+}
+
+INLINE void copy_triangle(team crew, tile r, tile y) {
+    constexpr int AT_ONCE = 8;
+    FOR_GRID(first, i, crew, r.cols, r.rows, AT_ONCE, 1) {
+        real entries[AT_ONCE];
+        UNROLL
+        for (int c = 0; c < AT_ONCE; c++)
+            entries[c] = AT(y, min(i, first + c), min(first + c, r.cols - 1));
+        UNROLL
+        for (int c = 0; c < AT_ONCE; c++)
+            if (first + c < r.cols)
+                AT(r, i, first + c) = i <= first + c ? entries[c] : 0;
+    }
 }
 
 struct scaled_tile {
@@ -373,7 +400,7 @@ __global__ void __launch_bounds__(threads_for(CHAINS))
     if (graded)
         multiply_by_triangle(crew, y, r, n);
     else
-        FOR_SHARE(e, crew, n * n) { r.data[e] = e % n <= e / n ? AT(y, e % n, e / n) : 0; }
+        copy_triangle(crew, r, y);
     for (held.first = 0; p.keeps_q && held.first < n; held.first = held.end())
         held.finish_reflectors();
 }
@@ -392,7 +419,7 @@ cudaError_t qr_in_panels(const operand &a, const batch_shape &batch, const qr_ar
                         : chains == 16 ? qr_panel_kernel<16>
                         : chains == 32 ? qr_panel_kernel<32>
                                        : qr_panel_kernel<64>;
-    const int ring = std::min(n, 2 * depth_for(chains)) * chains * CHAIN_ROWS;
+    const int ring = (n > depth_for(chains) ? 2 : 1) * depth_for(chains) * chains * CHAIN_ROWS;
     panel_params p = {0, view_of(a, batch), out, keeps_q};
     return launch(kernel, p, batch.count, (int)divide_up(warps, divide_up(warps, most)) * WARP,
                   (2 * n + std::max(n, ring)) * sizeof(real), stream);

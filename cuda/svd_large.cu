@@ -24,28 +24,33 @@ struct large_params {
     int64_t first, end; // the matrices of this launch
 };
 
-// A kernel for up to `side` columns has the vectors in shared memory, and with them the hot sheet
-// or the stage of a streamed matrix's products. Where those do not fit, the one for ANY_SIDE has at
-// most the vectors there. The rest is in the block's slot of the workspace.
-constexpr int ANY_SIDE = 0;
+// A kernel is compiled for sheets of one pitch, its SIDE, which saves much arithmetic on addresses.
+// It has the vectors in shared memory, and with them the hot sheet, or from STREAMED_SIDE on the
+// stage of its products. The kernel for ANY_SIDE takes other hot sheets that fit there. The
+// FALLBACK, for smaller GPUs, has at most the vectors there. The rest is in a block's slot of the
+// workspace.
+constexpr int STREAMED_SIDE = 256, ANY_SIDE = 0, FALLBACK = -1;
 
-CONSTANT_RULE int side_for(int n) {
-    return n <= 64 ? 64 : n <= 96 ? 96 : n <= 128 ? 128 : n <= 256 ? 256 : MAX_SHORT_SIDE;
+// The pitch for which a slot has room.
+CONSTANT_RULE int side_for(int m, int n) {
+    if (blocking_for(m, n) == STREAMED)
+        return n <= STREAMED_SIDE ? STREAMED_SIDE : MAX_SHORT_SIDE;
+    return round_up(n, WARP);
 }
 
-// A pitch that the kernel knows saves much arithmetic on addresses.
 CONSTANT_RULE int pitch_for(int n, int side) {
-    return side == ANY_SIDE ? round_up(n, STRIP) : side;
+    return side == FALLBACK ? round_up(n, STRIP) : side == ANY_SIDE ? padded(n) : side;
 }
 
 // With room for an odd pitch, when it holds a factor by columns.
 CONSTANT_RULE int cold_size(int m, int n) {
-    return (round_up(m, n > STREAMED_ABOVE ? (int)STRIP : PADDING) + 1) * side_for(n);
+    return (round_up(m, blocking_for(m, n) == STREAMED ? (int)STRIP : PADDING) + 1) *
+           side_for(m, n);
 }
 
 CONSTANT_RULE int slot_size(int m, int n) {
-    const int pitch = side_for(n);
-    const blocking how = blocking_for(n);
+    const int pitch = side_for(m, n);
+    const blocking how = blocking_for(m, n);
     return round_up(
         4 * cold_size(m, n) + wide_weights_size(pitch, how) + vectors_size(m, pitch, how), WARP);
 }
@@ -62,18 +67,16 @@ INLINE svd_space lay_out(const large_params &p, int slot_number) {
     const int pitch = pitch_for(n, SIDE);
     real *slot = p.slots + (int64_t)slot_number * slot_size(m, n);
     const auto cold = [&](int place) { return sheet{slot + place * size, pitch}; };
-    svd_space space = {m,
-                       n,
-                       blocking_for(SIDE == ANY_SIDE ? n : SIDE),
-                       cold(3),
-                       {cold(0), cold(1), cold(2)},
-                       {shared, pitch},
-                       slot + 4 * size,
-                       0};
-    if (SIDE > STREAMED_ABOVE) {
+    const blocking how = SIDE == FALLBACK       ? blocking_for(m, n)
+                         : SIDE == BLOCK_SIDE   ? UNBLOCKED
+                         : SIDE < STREAMED_SIDE ? BLOCKED
+                                                : STREAMED;
+    svd_space space = {
+        m, n, how, cold(3), {cold(0), cold(1), cold(2)}, {shared, pitch}, slot + 4 * size, 0};
+    if (SIDE >= STREAMED_SIDE) {
         space.stage = PARTIALS * pitch;
-    } else if (SIDE != ANY_SIDE) {
-        space.hot = {shared + vectors_size(m, SIDE, space.how), SIDE + RUN};
+    } else if (SIDE != FALLBACK) {
+        space.hot = {shared + vectors_size(m, pitch, how), pitch + RUN};
     } else if (!p.vectors_are_shared) {
         space.vectors.data = space.wide_weights + wide_weights_size(pitch, space.how);
     }
@@ -122,14 +125,17 @@ OUTLINE void load_sheet(team crew, sheet into, const view &from, int64_t matrix)
             [&](int i, int j) { return ((const real *)from.x.data)[offset(i, j)]; }, write);
 }
 
-OUTLINE void store_tile(team crew, tile from, const view &into, int64_t matrix, int first_row,
-                        int first_col) {
+// `signs` has one for each column, or is null.
+OUTLINE void store_tile(team crew, tile from, const real *signs, const view &into, int64_t matrix,
+                        int first_row, int first_col) {
     const operand x = into.x;
     const int64_t start = into.start(matrix) + first_row * x.row_stride + first_col * x.col_stride;
     const int64_t row_stride = x.row_stride, col_stride = x.col_stride;
     copy_entries(
         crew, x.data ? from.rows : 0, from.cols, x, [&](int i, int j) { return AT(from, i, j); },
         [&](int i, int j, real entry) {
+            if (signs)
+                apply_sign(signs[j], &entry, 1);
             store_element(x.data, x.dtype, start + i * row_stride + j * col_stride, entry);
         });
 }
@@ -147,9 +153,9 @@ INLINE void store_as_rotations(team crew, const svd_state &st, const large_param
     tile_copy(crew, last_w, saved_w);
     tile_copy(crew, last_v, saved_v);
     make_rotations(crew, &st, of_w, of_v);
-    store_tile(crew, last_w, p.v, matrix, 0, n - 1);
-    store_tile(crew, last_v, p.w, matrix, 0, n - 1);
-    store_tile(crew, tile_of(st.values + n - 1, 1, 1, 1), p.s, matrix, n - 1, 0);
+    store_tile(crew, last_w, nullptr, p.v, matrix, 0, n - 1);
+    store_tile(crew, last_v, nullptr, p.w, matrix, 0, n - 1);
+    store_tile(crew, tile_of(st.values + n - 1, 1, 1, 1), nullptr, p.s, matrix, n - 1, 0);
 }
 
 OUTLINE void complete(team crew, svd_space space, completion missing) {
@@ -171,18 +177,31 @@ OUTLINE void finish(const large_params &p, svd_space space, svd_outcome outcome,
     svd_task task = p.task;
     task.is_signed = false;
     complete(crew, space, find_large_values(crew, &st, &task, outcome));
+
+    // Where nothing more is made of the factors, they get their signs as they are stored.
+    real *signs = nullptr;
+    if ((task.needs_w || task.needs_v) && !task.any_signs && !p.task.is_signed && p.w.x.cols == n &&
+        !st.input.not_finite) {
+        const tile leading = task.wide ? st.v : st.w;
+        signs = st.scratch;
+        task.any_signs = true;
+        team_sync(crew);
+        FOR_SHARE(j, crew, n) {
+            signs[j] = leading_sign(column_of(leading, j), leading.rows, task.input_type);
+        }
+    }
     const real status = finish_large(crew, &st, &task);
     if (p.status && crew.rank == 0)
         p.status[matrix] = (int32_t)status;
-    store_tile(crew, st.w, p.v, matrix, 0, 0);
-    store_tile(crew, tile_of(st.values, n, 1, n), p.s, matrix, 0, 0);
-    store_tile(crew, st.v, p.w, matrix, 0, 0);
+    store_tile(crew, st.w, signs, p.v, matrix, 0, 0);
+    store_tile(crew, tile_of(st.values, n, 1, n), nullptr, p.s, matrix, 0, 0);
+    store_tile(crew, st.v, signs, p.w, matrix, 0, 0);
 
     const tile extra = tile_of(space.cold[1].data, m, (int)p.w.x.cols - n, m | 1);
     if (extra.cols > 0) {
         complete(crew, space, missing_extra_columns(&st, extra));
         finish_extra_columns(crew, &st, &task, extra);
-        store_tile(crew, extra, p.w, matrix, 0, n);
+        store_tile(crew, extra, nullptr, p.w, matrix, 0, n);
     }
     if (p.task.is_signed && !st.input.not_finite)
         store_as_rotations(crew, st, p, matrix);
@@ -192,7 +211,7 @@ OUTLINE void finish(const large_params &p, svd_space space, svd_outcome outcome,
 template <int SIDE>
 __global__ void __launch_bounds__(MOST_THREADS)
     svd_large_kernel(const __grid_constant__ large_params p) {
-    const int blocks = SIDE > STREAMED_ABOVE ? cluster_size() : 1, place = (int)blockIdx.x / blocks;
+    const int blocks = SIDE >= STREAMED_SIDE ? cluster_size() : 1, place = (int)blockIdx.x / blocks;
     if (blocks > 1 && cluster_rank() > 0) {
         while (share_product()) {
         }
@@ -218,10 +237,8 @@ constexpr size_class<void (*)(large_params)> CLASSES[] = {
     {0, 256, svd_large_kernel<256>},
     {0, MAX_SHORT_SIDE, svd_large_kernel<MAX_SHORT_SIDE>}};
 
-int least_threads(int n) {
-    return n <= STREAMED_ABOVE ? round_up(n + n / 4, WARP)
-           : n <= 256          ? MOST_THREADS / 2
-                               : MOST_THREADS;
+int least_threads(int m, int n) {
+    return blocking_for(m, n) == STREAMED ? side_for(m, n) : round_up(n + n / 4, WARP);
 }
 
 struct kernel_choice {
@@ -232,15 +249,21 @@ struct kernel_choice {
 
 kernel_choice choose_kernel(int m, int n) {
     constexpr int STATIC_BYTES = 1 << 10, BYTES = sizeof(real);
-    const int room = (most_shared_bytes() - STATIC_BYTES) / BYTES, side = side_for(n);
-    const int vectors = vectors_size(m, side, blocking_for(n));
-    const bool is_staged = side > STREAMED_ABOVE;
-    const int all = is_staged ? std::max(vectors, PARTIALS * side + STAGE_SIZE)
-                              : vectors + padded(m) * (side + RUN);
-    if (all <= room)
-        return {find_class(CLASSES, 0, n, false)->kernel, all * BYTES, is_staged};
-    const int least = vectors_size(m, pitch_for(n, ANY_SIDE), blocking_for(n));
-    return {svd_large_kernel<ANY_SIDE>, least <= room ? least * BYTES : 0, false};
+    const int room = (most_shared_bytes() - STATIC_BYTES) / BYTES, side = side_for(m, n);
+    const blocking how = blocking_for(m, n);
+    const bool is_staged = how == STREAMED;
+    const auto reals_for = [&](int pitch) {
+        const int vectors = vectors_size(m, pitch, how);
+        return is_staged ? std::max(vectors, PARTIALS * pitch + STAGE_SIZE)
+                         : vectors + padded(m) * (pitch + RUN);
+    };
+    const auto *fixed = find_class(CLASSES, 0, side, true);
+    if (fixed && reals_for(side) <= room)
+        return {fixed->kernel, reals_for(side) * BYTES, is_staged};
+    if (how == BLOCKED && reals_for(padded(n)) <= room)
+        return {svd_large_kernel<ANY_SIDE>, reals_for(padded(n)) * BYTES, false};
+    const int least = vectors_size(m, pitch_for(n, FALLBACK), how);
+    return {svd_large_kernel<FALLBACK>, least <= room ? least * BYTES : 0, false};
 }
 
 // Gives each of the matrices the largest cluster with which they all run at once. Returns false,
@@ -280,7 +303,8 @@ int64_t svd_large_workspace(int64_t m, int64_t n, int64_t count, int64_t spare) 
                       THREADS_AT_ONCE = 192 * MOST_THREADS;
     if (count == 0)
         return 0;
-    const int64_t slot = slot_size((int)m, (int)n), slots = THREADS_AT_ONCE / least_threads((int)n);
+    const int64_t slot = slot_size((int)m, (int)n),
+                  slots = THREADS_AT_ONCE / least_threads((int)m, (int)n);
     return std::min(
         {slot + VECTOR, divide_up(slots * slot + VECTOR, count), FIXED_REALS / count + spare});
 }
@@ -296,7 +320,7 @@ cudaError_t svd_large(const svd_job &job, real *memory, int64_t spare, cudaStrea
         error = cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, device);
     if (error == cudaSuccess)
         error = cudaOccupancyMaxActiveBlocksPerMultiprocessor(
-            &blocks_each, chosen.kernel, least_threads(n), chosen.shared_bytes);
+            &blocks_each, chosen.kernel, least_threads(m, n), chosen.shared_bytes);
     if (error != cudaSuccess)
         return error;
 
@@ -305,8 +329,8 @@ cudaError_t svd_large(const svd_job &job, real *memory, int64_t spare, cudaStrea
     const int64_t slots = std::min(
         count, (svd_large_workspace(m, n, count, spare) * count - VECTOR) / slot_size(m, n));
     blocks_each = (int)std::clamp<int64_t>(blocks_each, 1, divide_up(slots, processors));
-    const int threads =
-        std::min(round_down(MOST_THREADS / blocks_each, WARP), round_up(4 * n, WARP));
+    const int threads = std::min(round_down(MOST_THREADS / blocks_each, WARP),
+                                 chosen.is_staged ? MOST_THREADS : round_up(4 * n, WARP));
 
     real *aligned = memory + -(uintptr_t)memory % sizeof(int4) / sizeof(real);
     large_params p = {0,

@@ -12,9 +12,11 @@
 enum { PIVOT_THRESHOLD = 4 };
 
 /* Row l of `small` belongs to row l of the panel. It has that column of R's triangle, and after it
- * the products of its y with the later ones. These rows follow: the column of A that it came from,
- * its square from the current row on, and the first entry of its y. */
-enum { SOURCES = BLOCK, PANEL_SQUARES, HEADS };
+ * the products of its y with the later ones. Until a column is a y, its entry in the current row is
+ * there too, and the panel has only what is below that. These rows follow: the column of A that it
+ * came from, its square from the current row on, its product with the pivot below that row, and its
+ * entry in that row. */
+enum { SOURCES = BLOCK, PANEL_SQUARES, PIVOT_DOTS, ROW_ENTRIES };
 
 INLINE real *small_row(const qr_work *w, int name) { return row_of(w->small, name); }
 
@@ -30,6 +32,7 @@ INLINE void take_panel(team crew, const qr_work *w, int k, int count) {
         if (rank < count) {
             small_row(w, SOURCES)[rank] = (real)j;
             small_row(w, PANEL_SQUARES)[rank] = w->squares[j];
+            small_row(w, rank)[0] = row_of(w->a, k)[j];
         }
     }
     team_sync(crew);
@@ -39,36 +42,43 @@ INLINE void take_panel(team crew, const qr_work *w, int k, int count) {
         lane entries[STEP_LANES];
         UNROLL_FULLY
         for (int c = 0; c < STEP_LANES; c++)
-            entries[c] = lane_keep(mask_not(is_before(top + i + c, l < count ? k : padded(w->m))),
-                                   lane_gather(source + (idx)c * w->a.pitch, w->a.pitch));
+            entries[c] =
+                lane_keep(mask_not(is_before(top + i + c, l < count ? k + 1 : padded(w->m))),
+                          lane_gather(source + (idx)c * w->a.pitch, w->a.pitch));
         store_run(row_of(w->panel, l) + top + i, entries, STEP_LANES);
     }
     team_sync(crew);
 }
 
-/* Brings row `pivot` of the panel to `step`, but for its corner, which goes to HEADS. Returns
- * whether anything is left of it, which its square may be too small to show. */
-INLINE bool exchange_in_panel(team crew, const qr_work *w, int row, int step, int pivot) {
-    real *y = row_of(w->panel, step), *other = row_of(w->panel, pivot);
+/* Copies of the pivot and of the column that it displaces. */
+INLINE real *spare_column(const qr_work *w, int which) { return row_of(w->weights, 2 * which); }
+
+/* Finds all that the step needs of the panel, and exchanges the two columns in `small`. Returns
+ * whether anything is below the corner, which its square may be too small to show. */
+INLINE bool measure_panel(team crew, const qr_work *w, int row, int step, int pivot, int count) {
+    const real *y = row_of(w->panel, pivot);
     mask any = mask_none();
-    FOR_LANES(i, crew, row, w->m) {
-        const lane x = lane_load(other + i), below = lane_keep(mask_not(is_at(i, row)), x);
-        lane_store(other + i, lane_load(y + i));
-        lane_store(y + i, below);
-        if (mask_needs(is_at(i, row)))
-            small_row(w, HEADS)[step] = lane_at(x, row - i);
-        any = any | lane_less(lane_zero(), lane_abs(below));
+    FOR_LANES(i, crew, panel_top(row), w->m) {
+        const lane entry = lane_load(y + i), displaced = lane_load(row_of(w->panel, step) + i);
+        lane_store(spare_column(w, 0) + i, entry);
+        lane_store(spare_column(w, 1) + i, displaced);
+        any = any | lane_less(lane_zero(), lane_abs(entry));
     }
-    FOR_SHARE(l, last_first(crew), step + 1) {
+    FOR_SHARE(l, crew, count) {
         real *sources = small_row(w, SOURCES);
-        exchange_reals(l < step ? small_row(w, step) + l : sources + step,
-                       l < step ? small_row(w, pivot) + l : sources + pivot);
+        small_row(w, ROW_ENTRIES)[l] =
+            *(l < step ? row_of(w->panel, (int)l) + row : small_row(w, (int)l) + step);
+        if (l <= step)
+            exchange_reals(l < step ? small_row(w, step) + l : sources + step,
+                           l < step ? small_row(w, pivot) + l : sources + pivot);
     }
+    dot_with_rows(crew, small_row(w, PIVOT_DOTS), y, w->panel, count, 0, row, w->m);
     return holds_anywhere(crew, any);
 }
 
-/* x loses f y, from `row` on. */
-INLINE void subtract_multiple(team gang, real *x, lane f, const real *y, int row, int end) {
+/* into = x - f y, from `row` on. */
+INLINE void subtract_multiple(team gang, real *into, const real *x, lane f, const real *y, int row,
+                              int end) {
     enum { AT_ONCE = BY_PLATFORM(1, RUN) };
     const int apart = gang.size * LANE_WIDTH;
     ROLLED
@@ -80,70 +90,71 @@ INLINE void subtract_multiple(team gang, real *x, lane f, const real *y, int row
         UNROLL_FULLY
         for (int r = 0, at = i; r < AT_ONCE; r++, at += apart)
             if (at < end)
-                lane_store(x + at, entries[r]);
+                lane_store(into + at, entries[r]);
     }
 }
 
-/* Makes the reflector. A gang takes each other row of the panel: it reflects a later one, and finds
- * the product with an earlier one. HEADS keeps the corner until all have read it. */
-INLINE householder reflect_panel(team crew, const qr_work *w, int row, int step, int count,
-                                 bool needed) {
-    const team gangs = gangs_in(crew), gang = lone_gang_in(crew);
-    const real *y = row_of(w->panel, step);
+/* A gang takes each row of the panel. An earlier one gets its product with the new y, row `step`
+ * becomes that y, and a later one is reflected. */
+INLINE void reflect_panel(team crew, const qr_work *w, int row, int step, int pivot, int count,
+                          bool needed) {
+    const team gangs = gangs_in(crew), gang = gang_in(crew);
+    const real *dots = small_row(w, PIVOT_DOTS), *entries = small_row(w, ROW_ENTRIES),
+               *y = spare_column(w, 0);
+    real *squares = small_row(w, PANEL_SQUARES);
     householder h = ALL_ZERO;
     if (gangs.rank < count)
-        h = householder_for(small_row(w, HEADS)[step], row_dot(gang, y, y, row, w->m),
-                            mask_of(needed));
+        h = householder_for(entries[pivot], dots[pivot], mask_of(needed));
     ROLLED
-    FOR_SHARE(l, gangs, count) {
-        if (l == step)
+    for (int l = gangs.rank; l < count; l += gangs.size) {
+        const int was = l == pivot ? step : l;
+        const lane along = lane_fma(h.head, lane_set(entries[was]), lane_set(dots[was]));
+        const lane f = lane_keep(mask_of(l > step), along * h.tau);
+        const lane entry = lane_fma(-f, h.head, lane_set(entries[was]));
+        real *x = row_of(w->panel, l), *small = small_row(w, l);
+        if (l >= step)
+            subtract_multiple(gang, x,
+                              l == step    ? y
+                              : l == pivot ? spare_column(w, 1)
+                                           : x,
+                              f, y, row, w->m);
+        if (gang.rank != (l > step ? row + 1 : row) % gang.size)
             continue;
-        real *x = row_of(w->panel, (int)l);
-        lane entry = lane_set(x[row]);
-        const lane along = lane_fma(h.head, entry, lane_set(row_dot(gang, y, x, row, w->m)));
-        if (l > step) {
-            entry = lane_fma(-(along * h.tau), h.head, entry);
-            gang_sync(gang);
-            subtract_multiple(gang, x, along * h.tau, y, row, w->m);
-            if (gang.rank == row % gang.size)
-                x[row] = 0;
-            gang_sync(gang);
-            const real square = row_dot(gang, x, x, row, w->m);
-            if (gang.rank == 0)
-                small_row(w, PANEL_SQUARES)[l] = square;
+        small[step] = lane_first(l < step ? along : l > step ? entry : h.diagonal);
+        if (l == step) {
+            x[row] = lane_first(h.head);
+            w->q.taus[row] = lane_first(h.tau);
+        } else if (l > step) {
+            squares[l] = lane_first(lane_fma(-entry, entry, lane_set(squares[was])));
+            small[step + 1] = x[row + 1];
+            x[row + 1] = 0;
         }
-        if (gang.rank == 0)
-            small_row(w, (int)l)[step] = lane_first(l > step ? entry : along);
     }
     team_sync(crew);
-    return h;
 }
 
-/* Returns how many reflectors it has made. The later rows of the panel get a tau of zero. */
+/* Returns how many reflectors it has made. */
 STAGE int factor_panel(team crew, const qr_work *w, int k, int count, remainder_scale rest) {
     crew = afresh(crew);
     const real *squares = small_row(w, PANEL_SQUARES);
-    int step = 0;
-    for (; step < count; step++) {
+    for (int step = 0; step < count; step++) {
         const int pivot = place_of_largest(crew, squares, step, count), row = k + step;
-        const real square = squares[pivot];
-        if (step > 0 && is_stale(w, rest, square))
-            break;
-        const bool needed = exchange_in_panel(crew, w, row, step, pivot);
-        const pivot_column column = {small_row(w, HEADS) + step, row_of(w->panel, step), row};
-        if (needed)
-            take_pivot_row(crew, w, column, square, k, count);
-        const householder h = reflect_panel(crew, w, row, step, count, needed);
-        if (last_first(crew).rank == 0) {
-            w->q.taus[row] = lane_first(h.tau);
-            small_row(w, HEADS)[step] = lane_first(h.head);
-            small_row(w, step)[step] = lane_first(h.diagonal);
+        if (step > 0 && is_stale(w, rest, squares[pivot]))
+            return step;
+        const pivot_column column = {small_row(w, pivot) + step, row_of(w->panel, pivot), row};
+        const int exchanged = take_pivot_row(crew, w, column, squares[pivot], k, step);
+        if (exchanged != row) {
+            FOR_SHARE(l, crew, count) {
+                if (l >= step && l != pivot)
+                    exchange_reals(small_row(w, (int)l) + step,
+                                   row_of(w->panel, (int)l) + exchanged);
+            }
+            team_sync(crew);
         }
+        const bool needed = measure_panel(crew, w, row, step, pivot, count);
+        reflect_panel(crew, w, row, step, pivot, count, needed);
     }
-    team_sync(crew);
-    FOR_SHARE(l, crew, step) { row_of(w->panel, (int)l)[k + l] = small_row(w, HEADS)[l]; }
-    team_sync(crew);
-    return step;
+    return count;
 }
 
 /* Turns Y' A into the weights of the first `count` y's, and zeros for the others. Returns how many

@@ -97,12 +97,12 @@ typedef struct pivot_column {
 
 /* Brings the column's largest entry to row k, if the one there is far smaller. The reflectors so
  * far become those of a matrix that had its rows in that order. `stored` of them are in the list,
- * and `in_panel` rows of the panel are in use. */
-INLINE void take_pivot_row(team crew, const qr_work *w, pivot_column column, real square,
-                           int stored, int in_panel) {
+ * and `in_panel` in the panel. Returns the row that it came from. */
+INLINE int take_pivot_row(team crew, const qr_work *w, pivot_column column, real square, int stored,
+                          int in_panel) {
     const real corner = *column.corner;
     if (!w->row_places || !(corner * corner < square / (ROW_PIVOT_RATIO * ROW_PIVOT_RATIO)))
-        return;
+        return column.k;
     const int k = column.k;
     real own = 0;
     int first = w->m;
@@ -113,7 +113,7 @@ INLINE void take_pivot_row(team crew, const qr_work *w, pivot_column column, rea
     }
     const real largest = lane_first(team_max(crew, lane_set(own)));
     if (!(largest > ROW_PIVOT_RATIO * (corner < 0 ? -corner : corner)))
-        return;
+        return k;
     const int i = (int)team_first(crew, own == largest ? first : w->m);
     ROLLED
     FOR_SHARE(j, crew, w->n) {
@@ -122,8 +122,7 @@ INLINE void take_pivot_row(team crew, const qr_work *w, pivot_column column, rea
     }
     FOR_SHARE(l, crew, in_panel) {
         real *row = row_of(w->panel, (int)l);
-        if (row != column.y)
-            exchange_reals(row + k, row + i);
+        exchange_reals(row + k, row + i);
     }
     ROLLED
     FOR_SHARE(row, crew, w->m) {
@@ -133,6 +132,7 @@ INLINE void take_pivot_row(team crew, const qr_work *w, pivot_column column, rea
     if (crew.rank == 0)
         exchange_reals(column.corner, column.y + i);
     team_sync(crew);
+    return i;
 }
 
 #endif

@@ -12,11 +12,13 @@ typedef enum blocking {
     STREAMED   /* and with the least traffic, for a matrix that no near memory holds */
 } blocking;
 
-enum { STREAMED_ABOVE = 128, WIDE_BLOCK = 64 };
-
-CONSTANT_RULE blocking blocking_for(int n) {
-    return n > STREAMED_ABOVE ? STREAMED : n > BLOCK_SIDE ? BLOCKED : UNBLOCKED;
+/* A matrix is streamed if it and the vectors would not fit in the shared memory of an H100. */
+CONSTANT_RULE blocking blocking_for(int m, int n) {
+    const int reals = (round_up(m, 16) + 32) * (round_up(n, 16) + 20);
+    return reals * sizeof(real) > 226 << 10 ? STREAMED : n > BLOCK_SIDE ? BLOCKED : UNBLOCKED;
 }
+
+enum { WIDE_BLOCK = 64 };
 
 /* The reflectors that are applied together once all are made. */
 CONSTANT_RULE int block_for(blocking how) { return how == STREAMED ? (int)WIDE_BLOCK : BLOCK; }

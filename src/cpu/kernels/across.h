@@ -75,7 +75,7 @@ INLINE int large_pitch(int n) { return padded(n) | MOST_POSITIONS; }
 INLINE int64_t across_scratch_size(int64_t m, int64_t n) {
     if (n > WARP_SIDE) {
         const int pitch = large_pitch((int)n);
-        const blocking how = blocking_for((int)n);
+        const blocking how = blocking_for((int)m, (int)n);
         return 4 * padded((int)m) * pitch + wide_weights_size(pitch, how) +
                vectors_size((int)m, pitch, how);
     }

@@ -9,7 +9,7 @@ static svd_space lay_out(dense_matrix a, real *scratch) {
     if (n <= WARP_SIDE || m < n) /* for the static analyser */
         __builtin_unreachable();
     const idx size = (idx)padded(m) * pitch;
-    svd_space space = {.m = m, .n = n, .how = blocking_for(n), .hot = {scratch, pitch}};
+    svd_space space = {.m = m, .n = n, .how = blocking_for(m, n), .hot = {scratch, pitch}};
     for (int k = 0; k < 3; k++)
         space.cold[k] = (sheet){scratch + (k + 1) * size, pitch};
     space.wide_weights = scratch + 4 * size;
