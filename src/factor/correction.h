@@ -7,7 +7,8 @@
  *     E_ij = (S_ij + l_j N_ij) / (l_j - l_i),   E_ji = N_ij - E_ij
  *
  * A pair whose angle is too large for that is only made orthogonal in U, and marked for a proper
- * rotation. */
+ * rotation. A correction can be narrow: it then takes only the pairs that have one of the first few
+ * columns, and E is zero for the others. */
 #ifndef BSVD_FACTOR_CORRECTION_H
 #define BSVD_FACTOR_CORRECTION_H
 
@@ -15,6 +16,7 @@
 #include "core/survey.h"
 #include "factor/column_sums.h"
 #include "factor/product.h"
+#include "factor/space.h"
 
 /* U and W, and the sheet that is free. Each has room for U. */
 typedef struct factor_sheets {
@@ -31,6 +33,7 @@ typedef struct correction_work {
     int m, n;      /* U is m x n, and W is n x n */
     real *marks;   /* for each column, the largest cosine of its marked pairs, or 0 */
     real *squares; /* the l_j, or 0 up to RANGE_FLOOR */
+    real *doubts;  /* 1 for a column that makes the verdict rough or skew, or else 0 */
 
     /* Scratch. */
     sheet e, partials;
@@ -42,6 +45,7 @@ typedef struct correction_rule {
     bool rotates; /* if not, this only makes U orthonormal */
     real most_angle;
     real free_angle; /* up to this, a pair is rotated even if its cosine is only rounding error */
+    int narrow;      /* those first columns, in a multiple of BLOCK, or 0 for all pairs */
     real tolerance;  /* above this cosine, a pair that is not rotated is marked */
 } correction_rule;
 
@@ -105,7 +109,9 @@ INLINE bool mark_columns(team crew, const correction_work *w, sheet gram, correc
             sum = lane_fma(left, left, sum);
         }
         lane_store(w->marks + j, lane_keep(lane_less(lane_set(rule.tolerance), worst), worst));
-        is_skew = is_skew | lane_less(lane_set(9 * REAL_EPS * REAL_EPS), sum);
+        const mask doubt = lane_less(lane_set(9 * REAL_EPS * REAL_EPS), sum);
+        lane_store(w->doubts + j, lane_keep(doubt, lane_one()));
+        is_skew = is_skew | doubt;
     }
     return holds_anywhere(crew, is_skew);
 }
@@ -171,8 +177,10 @@ INLINE bool find_entries(team crew, const correction_work *w, sheet gram, correc
                      lane_fma(shortfall, lane_set((real)0.5), -tally.second_order));
         const lane rest = lane_fma(shortfall, shortfall, tally.rest), largest = tally.largest;
         const lane error = lane_fma(largest, lane_fma(largest, largest, lane_sqrt(rest)), rest);
-        is_rough = is_rough | mask_not(lane_less(error * error,
-                                                 lane_set(REAL_EPS * REAL_EPS / 8 * (real)w->n)));
+        const mask doubt =
+            mask_not(lane_less(error * error, lane_set(REAL_EPS * REAL_EPS / 8 * (real)w->n)));
+        lane_store(w->doubts + j, lane_select(doubt, lane_one(), lane_load(w->doubts + j)));
+        is_rough = is_rough | doubt;
     }
     return holds_anywhere(crew, is_rough);
 }
@@ -206,15 +214,54 @@ STAGE void find_polish(team crew, const correction_work *w) {
     team_sync(crew);
 }
 
+/* The first rows and columns of X'X, and zeros for the rest. */
+STAGE void narrow_gram_matrix(team crew, const correction_work *w, sheet c, sheet x, int rows,
+                              int narrow) {
+    const int width = padded(w->n), rest = width - narrow;
+    multiply(crew, staged(product_of(c, x, true, x, narrow, width, rows), w->stage), C_IS_AB);
+    fill_sheet(crew, part_of(c, narrow, narrow), rest, rest, 0);
+    team_sync(crew);
+    transpose_sheet(crew, part_of(c, narrow, 0), part_of(c, 0, narrow), rest, narrow);
+}
+
+/* The product X + X E, for a narrow E. */
+STAGE void add_narrow_product(team crew, const correction_work *w, product_job p, int narrow) {
+    product_job of_first = p;
+    of_first.width = p.depth = narrow;
+    FOR_SHARE(j, crew, p.width) { w->inverses[j] = row_of(w->e, (int)j)[j]; }
+    multiply(crew, p, C_IS_A_PLUS_AB);
+    team_sync(crew);
+    FOR_GRID(i, j, crew, p.rows, p.width, 1, STEP) {
+        lane sums[STEP_LANES], entries[STEP_LANES], diagonal[STEP_LANES];
+        load_run(sums, row_of(p.c, i) + j, STEP_LANES);
+        load_run(entries, row_of(p.a, i) + j, STEP_LANES);
+        load_run(diagonal, w->inverses + j, STEP_LANES);
+        UNROLL_FULLY
+        for (int c = 0; c < STEP_LANES; c++)
+            sums[c] = lane_fma(entries[c], diagonal[c], sums[c]);
+        store_run(row_of(p.c, i) + j, sums, STEP_LANES);
+    }
+    team_sync(crew);
+    multiply(crew, of_first, C_IS_A_PLUS_AB);
+}
+
 /* One correction, or with no rule the polish. That takes the squares of the last correction. */
 STAGE verdict correct(team crew, const correction_work *w, factor_sheets *f,
                       const correction_rule *rule) {
     crew = afresh(crew);
-    const int width = padded(w->n), sides = rule ? 2 : 1;
+    const int width = padded(w->n), sides = rule ? 2 : 1, narrow = rule ? rule->narrow : 0;
     verdict found = {false, false};
-    gram_matrix(crew, w->e, f->w, w->n, width, false, 1, w->stage);
+    if (narrow > 0) {
+        narrow_gram_matrix(crew, w, w->e, f->w, w->n, narrow);
+        narrow_gram_matrix(crew, w, f->free, f->u, w->m, narrow);
+        measure_sheet(crew, w->squares, w->partials, f->w, SQUARES, 0, w->n, width);
+        FOR_SHARE(j, crew, w->n) { row_of(w->e, (int)j)[j] = w->squares[j]; }
+    } else {
+        gram_matrix(crew, w->e, f->w, w->n, width, false, 1, w->stage);
+        if (rule)
+            gram_matrix(crew, f->free, f->u, w->m, width, false, 1, w->stage);
+    }
     if (rule) {
-        gram_matrix(crew, f->free, f->u, w->m, width, false, 1, w->stage);
         measure_sheet(crew, w->lengths, w->partials, f->u, PRECISE_SQUARES, 0, w->m, width);
         found = find_correction(crew, w, f->free, *rule);
     } else {
@@ -224,8 +271,12 @@ STAGE verdict correct(team crew, const correction_work *w, factor_sheets *f,
     for (int side = 0; side < sides; side++) {
         const sheet old = side ? f->u : f->w;
         const product_job p =
-            product_of(f->free, old, false, w->e, side ? padded(w->m) : width, width, w->n);
-        multiply(crew, staged(p, w->stage), C_IS_A_PLUS_AB);
+            staged(product_of(f->free, old, false, w->e, side ? padded(w->m) : width, width, w->n),
+                   w->stage);
+        if (narrow > 0)
+            add_narrow_product(crew, w, p, narrow);
+        else
+            multiply(crew, p, C_IS_A_PLUS_AB);
         team_sync(crew);
         replace_factor(f, side);
     }

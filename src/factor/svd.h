@@ -5,7 +5,7 @@
  *  3. W = X Z and U = Q Z, so that A P = U W'.
  *  4. A correction makes U orthonormal, and tests and corrects every pair of W's columns. The
  *     columns that it cannot correct get a guess of their own if they are many, and else sweeps.
- *     Then it tests again.
+ *     Then it tests again: in a large matrix, only the columns that are still in doubt.
  *
  * The columns of W then have the singular values as their lengths, and the right vectors as their
  * directions. A poor guess costs time, and no accuracy. */
@@ -93,13 +93,25 @@ STAGE void move_columns(team crew, const svd_space *s, factor_sheets *f, const r
     }
 }
 
-/* Brings the marked columns to the front, longest first, and returns how many they are. */
+/* How many columns the next correction needs, if it can be narrow, or else 0. */
+INLINE int narrow_width(const svd_space *s, const correction_work *w) {
+    if (s->how != STREAMED)
+        return 0;
+    int count = 0;
+    for (int j = 0; j < s->n; j++)
+        count += w->marks[j] + w->doubts[j] > 0;
+    return 4 * count <= s->n ? round_up(count, BLOCK) : 0;
+}
+
+/* Brings the marked columns to the front, longest first, and returns how many they are. For a
+ * narrow correction, those in doubt follow. */
 INLINE int gather_marked(team crew, const svd_space *s, const correction_work *w, factor_sheets *f,
-                         bool all) {
+                         bool all, bool is_narrow) {
     real *keys = vector_in(s, PANELS), *places = vector_in(s, PANELS + 1);
     const int width = padded(s->n);
     FOR_SHARE(j, crew, width) {
-        keys[j] = j < s->n && (all || w->marks[j] > 0) ? w->squares[j] : -1;
+        const real unmarked = is_narrow && j < s->n && w->doubts[j] > 0 ? -1 : -2;
+        keys[j] = j < s->n && (all || w->marks[j] > 0) ? w->squares[j] : unmarked;
     }
     team_sync(crew);
     find_places(crew, places, keys, width);
@@ -159,11 +171,11 @@ enum { PATIENCE = 7 };
 /* No sum of the largest angles can spoil U, and after the first round no sum of the free ones has a
  * second-order effect. Sweeps wear U, and making it orthonormal again leaves W a little less
  * orthogonal. So the tolerance grows, lest the two take turns for ever. */
-INLINE correction_rule rule_for(int n, int round, bool rotates) {
+INLINE correction_rule rule_for(int n, int round, bool rotates, int narrow) {
     const real free_angle =
         lane_first(lane_sqrt(lane_set(REAL_EPS / (real)(round == 0 ? 8 : 8 * n))));
     const correction_rule rule = {rotates, round < PATIENCE ? (real)0.5 / (real)n : free_angle,
-                                  free_angle, REAL_EPS * (real)(8 + round)};
+                                  free_angle, narrow, REAL_EPS * (real)(8 + round)};
     return rule;
 }
 
@@ -177,29 +189,31 @@ INLINE bool find_factors(team crew, const svd_space *s, factor_sheets *f, real n
                                n,
                                vector_in(s, DIAGONAL),
                                vector_in(s, SQUARES_OF_W),
+                               vector_in(s, TAUS),
                                s->hot,
                                vectors_in(s, PARTIALS),
                                vector_in(s, OFF_DIAGONAL),
                                vector_in(s, SPARE_VECTOR),
                                s->stage};
     const reflector_list q = factorise_with_pivots(crew, s, *f, noise);
-    int to_guess = n, guesses = MOST_GUESSES;
+    int to_guess = n, guesses = MOST_GUESSES, narrow = 0;
     bool polishes = false;
     for (int round = 0, left = max_sweeps - 1;; round++, left--) {
         if (to_guess > 0)
             guesses = turn_by_guess(crew, s, f, to_guess, round == 0 ? &q : NULL) ? guesses - 1 : 0;
         to_guess = 0;
 
-        const correction_rule rule = rule_for(n, round, left >= 0);
+        const correction_rule rule = rule_for(n, round, left >= 0, narrow);
         const verdict found = correct(crew, &w, f, polishes ? NULL : &rule);
         const real worst = w.marks[place_of_largest(crew, w.marks, 0, n)];
         if (polishes || left == -MOST_POLISHES || (worst == 0 && !found.is_rough && !found.is_skew))
             return !polishes && !rule.rotates;
         polishes = worst == 0 && !found.is_rough;
         const bool all = round >= PATIENCE && !polishes;
-        if (left <= 0 || (worst == 0 && !all))
+        narrow = left <= 0 || polishes || all ? 0 : narrow_width(s, &w);
+        if (left <= 0 || (worst == 0 && !all && narrow == 0))
             continue;
-        const int count = gather_marked(crew, s, &w, f, all);
+        const int count = gather_marked(crew, s, &w, f, all, narrow > 0);
         if (count >= LEAST_FOR_GUESS && guesses > 0 && worst > 8 * rule.tolerance && !all)
             to_guess = count;
         else if (count > 1)
