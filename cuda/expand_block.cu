@@ -1,5 +1,6 @@
 // core/qr.h's expand_column for the thin left factor of many columns. A warp takes a few columns,
-// and a thread one row of each chunk of them. The top of Y passes through shared memory in squares.
+// and a thread half of those, in two rows of each chunk. The top of Y passes through shared memory
+// in squares.
 #include "core/qr.h"
 #include "launchers.cuh"
 #include "leader.cuh"
@@ -10,10 +11,14 @@
 namespace PRECISION {
 namespace {
 
-constexpr int COLS = 8, MOST_WARPS = 8;
-static_assert(TRIANGLE_CHUNK == WARP, "a thread has one row of a chunk");
+constexpr int COLS = 8, OWN_COLS = COLS / 2, MOST_WARPS = 8;
+static_assert(TRIANGLE_CHUNK == WARP, "two threads share two rows of a chunk");
 
-using row_part = reals<COLS>;
+using row_part = reals<OWN_COLS>;
+
+struct row_pair {
+    row_part rows[2];
+};
 
 struct weights_params {
     int64_t first_block;
@@ -28,8 +33,11 @@ enum triangle { TRANSPOSED, UPPER, LOWER };
 
 struct triangle_walk {
     reflectors q;
-    real (*square)[WARP + 1]; // by l, and then by i
-    row_part *x;              // the warp's columns
+    real (*square)[WARP + 2]; // by l, and then by i
+    row_part *columns;        // this thread's, in every second place
+
+    static __device__ int own_row() { return (int)threadIdx.x % WARP & -2; }
+    __device__ row_part &x(int i) const { return columns[2 * i]; }
 
     __device__ void load(triangle which, int first_i, int first_l) const {
         const int down = (int)threadIdx.x % WARP;
@@ -40,33 +48,36 @@ struct triangle_walk {
             const int row = (which == TRANSPOSED ? first_l : first_i) + down;
             const int col = (which == TRANSPOSED ? first_i : first_l) + across;
             const bool counts = max(row, col) < q.count && (which == UPPER ? row < col : row > col);
-            (which == TRANSPOSED ? square[down][across] : square[across][down]) =
-                counts ? Y_AT(q, row, col) : 0;
+            copy_or_clear(which == TRANSPOSED ? &square[down][across] : &square[across][down],
+                          counts ? &Y_AT(q, row, col) : q.y, counts);
         }
-        __syncthreads();
+        wait_for_loads<MOST_WARPS * WARP>();
     }
 
-    __device__ void add_term(row_part &sums, int first_l, int l) const {
-        const real factor = square[l][threadIdx.x % WARP];
-        const row_part term = x[first_l + l];
+    __device__ void add_term(row_pair &sums, int first_l, int l) const {
+        const auto factors = (const reals<2, 2 * REAL_BYTES> &)square[l][own_row()];
+        const row_part term = x(first_l + l);
         UNROLL
-        for (int c = 0; c < COLS; c++)
-            sums.at[c] = lane_fma(factor, term.at[c], sums.at[c]);
+        for (int e = 0; e < COLS; e++) {
+            real &sum = sums.rows[e / OWN_COLS].at[e % OWN_COLS];
+            sum = lane_fma(factors.at[e / OWN_COLS], term.at[e % OWN_COLS], sum);
+        }
     }
 
-    // The sums of this thread's row, over the chunks from `last` back to `first`.
-    __device__ row_part sum(triangle which, int first_i, int first, int last) const {
-        row_part totals = {};
+    // The sums of this thread's rows, over the chunks from `last` back to `first`.
+    __device__ row_pair sum(triangle which, int first_i, int first, int last) const {
+        row_pair totals = {};
         ROLLED
         for (int first_l = last; first_l >= first; first_l -= WARP) {
             load(which, first_i, first_l);
-            row_part sums = {};
+            row_pair sums = {};
 #pragma unroll 8
             for (int l = WARP - 1; l >= 0; l--)
                 add_term(sums, first_l, l);
             UNROLL
-            for (int c = 0; c < COLS; c++)
-                totals.at[c] = totals.at[c] + sums.at[c];
+            for (int e = 0; e < COLS; e++)
+                totals.rows[e / OWN_COLS].at[e % OWN_COLS] +=
+                    sums.rows[e / OWN_COLS].at[e % OWN_COLS];
         }
         return totals;
     }
@@ -76,58 +87,72 @@ struct triangle_walk {
 __global__ void __launch_bounds__(MOST_WARPS *WARP)
     weights_kernel(const __grid_constant__ weights_params p) {
     extern __shared__ int4 dynamic_shared[];
-    __shared__ real square[WARP][WARP + 1];
-    const int n = p.n, last = (n - 1) & -WARP, rank = (int)threadIdx.x % WARP,
-              warp = (int)threadIdx.x / WARP;
+    __shared__ alignas(PIECE_BYTES) real square[WARP][WARP + 2];
+    const int n = p.n, last = (n - 1) & -WARP, own = triangle_walk::own_row(),
+              half = (int)threadIdx.x % 2, warp = (int)threadIdx.x / WARP;
     int64_t matrix = p.first_block + blockIdx.x;
     const int first_j =
-        ((int)split_off(matrix, p.blocks_each) * ((int)blockDim.x / WARP) + warp) * COLS;
-    row_part *x = (row_part *)dynamic_shared + warp * (last + WARP);
-    const triangle_walk walk = {{p.qr.y + matrix * p.qr.y_stride, p.qr.y_pitch, n}, square, x};
+        ((int)split_off(matrix, p.blocks_each) * ((int)blockDim.x / WARP) + warp) * COLS +
+        half * OWN_COLS;
+    const triangle_walk walk = {{p.qr.y + matrix * p.qr.y_stride, p.qr.y_pitch, n},
+                                square,
+                                (row_part *)dynamic_shared + 2 * warp * (last + WARP) + half};
     real *top = p.qr.r + (matrix * n + first_j) * n;
-    const auto for_row = [&](int i, auto visit) {
+    const auto exists = [&](int i, int c) { return i < n && first_j + c < n; };
+    // visit(r, c, i) for this thread's entries in a chunk, where i is the row of r.
+    const auto for_own = [&](int first, auto visit) {
         UNROLL
-        for (int c = 0; c < COLS; c++)
-            if (i < n && first_j + c < n)
-                visit(c, top[i + c * n]);
+        for (int e = 0; e < COLS; e++)
+            visit(e / OWN_COLS, e % OWN_COLS, first + own + e / OWN_COLS);
     };
 
-    for (int i = rank; i < last + WARP; i += WARP) {
-        row_part own = {};
-        for_row(i, [&](int c, real entry) { own.at[c] = entry; });
-        x[i] = own;
-    }
+    for (int first = 0; first <= last; first += WARP)
+        for_own(first, [&](int, int c, int i) {
+            copy_or_clear(&walk.x(i).at[c], exists(i, c) ? &top[i + c * n] : p.qr.r, exists(i, c));
+        });
     for (int first = 0; first <= last; first += WARP) {
-        const row_part sums = walk.sum(TRANSPOSED, first, first, last);
+        const row_pair sums = walk.sum(TRANSPOSED, first, first, last);
         __syncwarp();
-        UNROLL
-        for (int c = 0; c < COLS; c++)
-            x[first + rank].at[c] += sums.at[c];
+        for_own(first, [&](int r, int c, int i) { walk.x(i).at[c] += sums.rows[r].at[c]; });
     }
     for (int first = last; first >= 0; first -= WARP) {
-        const int i = first + rank;
-        const row_part later = walk.sum(UPPER, first, first + WARP, last), along = x[i];
-        const real tau = i < n ? Y_AT(walk.q, i, i) : 0;
-        row_part sums = {};
+        const int i = first + own;
+        const real taus[] = {Y_AT(walk.q, min(i, n - 1), min(i, n - 1)),
+                             Y_AT(walk.q, min(i + 1, n - 1), min(i + 1, n - 1))};
+        const row_pair later = walk.sum(UPPER, first, first + WARP, last),
+                       along = {{walk.x(i), walk.x(i + 1)}};
+        row_pair sums = {};
         walk.load(UPPER, first, first);
-        for (int l = min(WARP, n - first) - 1; l >= 0; l--) {
-            row_part h;
+        for (int l = min(WARP - 1, n - 1 - first) & -2; l >= 0; l -= 2) {
             UNROLL
-            for (int c = 0; c < COLS; c++)
-                h.at[c] = -(tau * (along.at[c] + (later.at[c] + sums.at[c])));
-            if (l == rank)
-                x[i] = h;
-            __syncwarp();
-            walk.add_term(sums, first, l);
+            for (int r = 1; r >= 0; r--) {
+                row_part h;
+                UNROLL
+                for (int c = 0; c < OWN_COLS; c++)
+                    h.at[c] = -(taus[r] *
+                                (along.rows[r].at[c] + (later.rows[r].at[c] + sums.rows[r].at[c])));
+                if (l == own && i + r < n)
+                    walk.x(i + r) = h;
+                __syncwarp();
+                walk.add_term(sums, first, l + r);
+            }
         }
     }
     const int64_t start = p.w.start(matrix);
     for (int first = 0; first <= last; first += WARP) {
-        const int i = first + rank;
-        const row_part sums = walk.sum(LOWER, first, 0, first), h = x[i];
-        for_row(i, [&](int c, real &entry) {
-            p.w.set_from(start, i, first_j + c, lane_canonical(entry + (h.at[c] + sums.at[c])));
-            entry = h.at[c];
+        row_pair entries = {};
+        for_own(first, [&](int r, int c, int i) {
+            if (exists(i, c))
+                entries.rows[r].at[c] = top[i + c * n];
+        });
+        const row_pair sums = walk.sum(LOWER, first, 0, first);
+        for_own(first, [&](int r, int c, int i) {
+            const real h = walk.x(i).at[c];
+            if (!exists(i, c))
+                return;
+            p.w.set_from(start, i, first_j + c,
+                         lane_canonical(entries.rows[r].at[c] + (h + sums.rows[r].at[c])));
+            top[i + c * n] = h;
         });
     }
 }
@@ -165,7 +190,7 @@ bool expand_takes_blocks(const svd_job &job) {
 }
 
 cudaError_t weights_in_blocks(const svd_job &job, const qr_arrays &arrays, cudaStream_t stream) {
-    const int n = (int)job.a.cols, warp_bytes = (int)(divide_up(n, WARP) * WARP * sizeof(row_part));
+    const int n = (int)job.a.cols, warp_bytes = (int)(divide_up(n, WARP) * WARP * sizeof(row_pair));
     const int all = (int)divide_up(n, COLS);
     const int most = std::min(MOST_WARPS, (int)(SHARED_LIMIT * 3 / 4) / warp_bytes);
     const int blocks = (int)divide_up(all, most), warps = (int)divide_up(all, blocks);

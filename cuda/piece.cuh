@@ -32,6 +32,19 @@ INLINE void copy_piece(Piece *shared, Piece *global) {
         *global = *shared;
 }
 
+// Starts to copy a real to shared memory, or a zero if it is not `wanted`.
+INLINE void copy_or_clear(real *shared, const real *global, bool wanted) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(
+                     (unsigned)__cvta_generic_to_shared(shared)),
+                 "l"(__cvta_generic_to_global(global)), "n"(sizeof(real)),
+                 "r"(wanted ? (int)sizeof(real) : 0)
+                 : "memory");
+#else
+    *shared = wanted ? *global : 0;
+#endif
+}
+
 template <int THREADS>
 INLINE void meet() {
     if (THREADS == WARP)

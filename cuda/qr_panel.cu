@@ -1,12 +1,11 @@
 // The Householder QR of core/qr.h by a block, a panel of columns at a time. The panel lies in
 // registers, where a thread holds one or two chains of a few columns. All earlier reflectors pass
 // by it, and then its own. They pass through shared memory, so a block loads each once for a panel.
-#include <cuda_pipeline_primitives.h>
-
 #include "core/graded.h"
 #include "core/qr.h"
 #include "factor/sheet.h"
 #include "launchers.cuh"
+#include "piece.cuh"
 #include "qr_padding.cuh"
 #include "reduce.cuh"
 #include "view.cuh"
@@ -25,18 +24,12 @@ struct panel_params {
 // then has registers for.
 CONSTANT_RULE int entries_for(int chains) { return chains > WARP ? 2 * CHAIN_ROWS : CHAIN_ROWS; }
 
-#ifndef SLOTS64
-#define SLOTS64 3
-#endif
 CONSTANT_RULE int slots_for(int chains) {
     const int bytes = entries_for(chains) * (int)sizeof(real);
-    return bytes > 128 ? 2 : bytes > 64 ? SLOTS64 : 4;
+    return bytes > 128 ? 2 : bytes > 64 ? 3 : 4;
 }
 
-CONSTANT_RULE int threads_for(int chains) {
-    const int registers = (slots_for(chains) + 1) * entries_for(chains) * (int)sizeof(real) / 4;
-    return registers > 128 ? 256 : registers > 80 ? 384 : 512;
-}
+CONSTANT_RULE int threads_for(int chains) { return 128 * slots_for(chains); }
 
 // So many reflectors are fetched together, while as many are in use.
 CONSTANT_RULE int depth_for(int chains) {
@@ -56,19 +49,6 @@ INLINE real add_and_deal(real *sums, int rank) {
     if constexpr (2 * GAP < SIZE)
         return add_and_deal<(COUNT + 1) / 2, SIZE, 2 * GAP>(sums, rank);
     return sums[0];
-}
-
-// Starts to copy a real to shared memory, or a zero if it is not `wanted`.
-INLINE void copy_or_clear(real *shared, const real *global, bool wanted) {
-#if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(
-                     (unsigned)__cvta_generic_to_shared(shared)),
-                 "l"(__cvta_generic_to_global(global)), "n"(sizeof(real)),
-                 "r"(wanted ? (int)sizeof(real) : 0)
-                 : "memory");
-#else
-    *shared = wanted ? *global : 0;
-#endif
 }
 
 // A group of SIZE threads shares a column, and takes its rows in turns. Of 64 chains a thread so

@@ -57,6 +57,17 @@ INLINE mask is_graded(team crew, any_matrix a, idx rows, idx cols) {
     const mask is_dense =
         has_heavy_rows(crew, a, rows < 2 * cols ? rows : 2 * cols, cols, EVERY_COLUMN);
     mask graded = mask_none();
+
+    /* For most matrices the loop below reads only the first row. A block reads that at once. */
+    if (crew.scope == TEAM_IN_BLOCK) {
+        mask in_doubt = mask_not(is_dense);
+        FOR_SHARE(j, crew, cols) {
+            in_doubt =
+                in_doubt | lane_at_most(lane_abs(matrix_entry(a, 0, j)), lane_set(FAINT_ENTRY));
+        }
+        if (!mask_needs(team_any(crew, in_doubt)))
+            return graded;
+    }
     for (idx j = 0; j < cols && team_needs(crew, mask_not(graded)); j++) {
         const lane size = column_size(crew, a, rows, j);
         const mask has_entry = lane_less(lane_zero(), size);

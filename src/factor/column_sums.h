@@ -62,18 +62,19 @@ INLINE void sum_stretch(real *into, const real *column, int pitch, summand what,
  * caller synchronises. */
 INLINE void sum_columns(team crew, sheet partials, sheet a, summand what, const real *weights,
                         int first_row, int rows, int first_col, int width) {
-    enum { SPAN = RUN * LANE_WIDTH };
+    enum { SPAN = BY_PLATFORM(RUN * LANE_WIDTH, WIDEST_ACCESS) };
     const int length = (rows - first_row + PARTS - 1) / PARTS, step = first_row % 2 ? -1 : 1;
-    const int start = round_down(first_col, BY_PLATFORM(LANE_WIDTH, RUN));
+    const int start = round_down(first_col, BY_PLATFORM(LANE_WIDTH, SPAN));
 #ifdef __CUDACC__
-    /* Eight neighbours read 32 neighbouring entries. */
+    /* Eight neighbours read 128 neighbouring bytes. */
     crew = afresh(crew);
     const int part = crew.rank / 8 % PARTS, top = first_row + part * length;
     const int count = lesser(length, rows - top), first = step > 0 ? top : top + count - 1;
     ROLLED
-    for (int j = start + (crew.rank / 32 * 8 + crew.rank % 8) * SPAN; j < width; j += crew.size)
+    for (int j = start + (crew.rank / 32 * 8 + crew.rank % 8) * SPAN; j < width;
+         j += crew.size / PARTS * SPAN)
         sum_stretch(row_of(partials, part) + j, a.data + j, a.pitch, what, weights, first, count,
-                    step, false, RUN);
+                    step, false, SPAN);
 #else
     /* A few rows at a time go from end to end, which the caches can follow. */
     (void)crew;

@@ -104,17 +104,11 @@ INLINE int take_pivot_row(team crew, const qr_work *w, pivot_column column, real
     if (!w->row_places || !(corner * corner < square / (ROW_PIVOT_RATIO * ROW_PIVOT_RATIO)))
         return column.k;
     const int k = column.k;
-    real own = 0;
-    int first = w->m;
-    FOR_SHARE(below, crew, w->m - k - 1) {
-        const real entry = column.y[k + 1 + below], size = entry < 0 ? -entry : entry;
-        first = size > own ? k + 1 + (int)below : first;
-        own = size > own ? size : own;
-    }
-    const real largest = lane_first(team_max(crew, lane_set(own)));
+    const int i = place_of_largest_magnitude(crew, column.y, k, w->m);
+    const real largest = column.y[i] < 0 ? -column.y[i] : column.y[i];
     if (!(largest > ROW_PIVOT_RATIO * (corner < 0 ? -corner : corner)))
         return k;
-    const int i = (int)team_first(crew, own == largest ? first : w->m);
+    team_sync(crew);
     ROLLED
     FOR_SHARE(j, crew, w->n) {
         const sheet rows = j < stored ? w->q.ys : w->a;

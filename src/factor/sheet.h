@@ -162,21 +162,31 @@ typedef struct __attribute__((aligned(16), may_alias)) real_run {
 } real_run;
 
 #ifdef __CUDACC__
+enum { WIDEST_ACCESS = 16 / sizeof(real) };
+
+struct __attribute__((aligned(16), may_alias)) widest_access {
+    real at[WIDEST_ACCESS];
+};
+
 INLINE void load_run(lane *into, const real *from, int count) {
     UNROLL
-    for (int first = 0; first < count; first += RUN) {
-        const real_run piece = *(const real_run *)(from + first);
+    for (int first = 0; first < count; first += WIDEST_ACCESS) {
+        const widest_access piece = *(const widest_access *)(from + first);
         UNROLL
-        for (int c = 0; c < RUN; c++)
+        for (int c = 0; c < WIDEST_ACCESS; c++)
             into[first + c] = piece.at[c];
     }
 }
 
 INLINE void store_run(real *into, const lane *from, int count) {
     UNROLL
-    for (int first = 0; first < count; first += RUN)
-        *(real_run *)(into +
-                      first) = {{from[first], from[first + 1], from[first + 2], from[first + 3]}};
+    for (int first = 0; first < count; first += WIDEST_ACCESS) {
+        widest_access piece;
+        UNROLL
+        for (int c = 0; c < WIDEST_ACCESS; c++)
+            piece.at[c] = from[first + c];
+        *(widest_access *)(into + first) = piece;
+    }
 }
 
 INLINE void spread_run(lane *into, const real *from, int count) { load_run(into, from, count); }

@@ -77,8 +77,8 @@ struct tile_part_sums {
 /* Starts to copy `rows` x `cols` entries, where `cols` is at most WIDTH. */
 template <int WIDTH, typename Place>
 INLINE void fetch_slab(const real *from, int pitch, int rows, int cols, Place row_at) {
-    constexpr int PIECE = 16 / sizeof(real), ACROSS = WIDTH / PIECE;
-    const int j = (int)(threadIdx.x % ACROSS) * PIECE;
+    constexpr int ACROSS = WIDTH / WIDEST_ACCESS;
+    const int j = (int)(threadIdx.x % ACROSS) * WIDEST_ACCESS;
     ROLLED
     for (int i = (int)(threadIdx.x / ACROSS); i < rows && j < cols; i += (int)(blockDim.x / ACROSS))
         __pipeline_memcpy_async(row_at(i) + j, from + i * pitch + j, 16);

@@ -2,8 +2,6 @@
 #ifndef BSVD_FACTOR_VECTOR_H
 #define BSVD_FACTOR_VECTOR_H
 
-#include <string.h>
-
 #include "factor/sheet.h"
 
 /* The entries of a dot product are dealt round to this many chains. Then the second half of the
@@ -33,11 +31,17 @@ INLINE real row_sum(team gang, const real *x, const real *y, bool squares_y, int
     real sum = 0;
     int i = round_down(first, ROW_CHAINS) + gang.rank;
     do {
+        real left[RUN] = {}, right[RUN] = {};
         UNROLL
         for (int r = 0; r < RUN; r++, i += ROW_CHAINS) {
-            const real left = x[min(i, end - 1)], right = y[min(i, end - 1)];
-            sum = lane_fma(i < end ? left : 0, squares_y ? right * right : right, sum);
+            if (i < end) {
+                left[r] = x[i];
+                right[r] = y[i];
+            }
         }
+        UNROLL
+        for (int r = 0; r < RUN; r++)
+            sum = lane_fma(left[r], squares_y ? right[r] * right[r] : right[r], sum);
     } while (i - gang.rank < end);
     UNROLL
     for (int gap = ROW_CHAINS / 2; gap > 0; gap /= 2)
@@ -108,11 +112,11 @@ INLINE void dot_with_rows(team crew, real *dots, const real *x, sheet rows, int 
     }
 }
 
-/* The place of the largest entry from `first` up to `end`, as far as the leading 23 bits tell. Of
- * equal ones it is the first, and negative ones count as zero. The rest of a key's 32 bits hold the
+/* The place of the largest entry from `first` up to `end`, as far as the leading 22 bits tell. Of
+ * equal ones it is the first. `kept` is a mask for those bits. The rest of a key's 32 bits hold the
  * place, so that a GPU finds it in one instruction. */
-INLINE int place_of_largest(team crew, const real *x, int first, int end) {
-    enum { LAST = MAX_SHORT_SIDE - 1 };
+INLINE int place_by_bits(team crew, const real *x, int first, int end, int32_t kept) {
+    enum { LAST = 2 * MAX_SHORT_SIDE - 1 };
     int32_t best = LAST - first;
     enum { APART = BY_PLATFORM(1, 32), AT_ONCE = BY_PLATFORM(1, 2) };
     ROLLED
@@ -120,12 +124,24 @@ INLINE int place_of_largest(team crew, const real *x, int first, int end) {
         UNROLL_FULLY
         for (int r = 0; r < AT_ONCE; r++) {
             const int i = lesser(start + r * APART + crew.rank % APART, end - 1);
-            real_bits bits;
-            memcpy(&bits, x + i, sizeof bits);
-            best = greater(best, ((int32_t)(bits >> (BSVD_REAL_BITS - 32)) & ~LAST) | (LAST - i));
+            const union {
+                real value;
+                real_bits bits;
+            } entry = {x[i]};
+            const int32_t leading = (int32_t)(entry.bits >> (BSVD_REAL_BITS - 32));
+            best = greater(best, (leading & kept & ~LAST) | (LAST - i));
         }
     }
     return LAST - (int)(BY_PLATFORM(best, largest_in_warp(best)) & LAST);
+}
+
+/* Negative entries count as zero. */
+INLINE int place_of_largest(team crew, const real *x, int first, int end) {
+    return place_by_bits(crew, x, first, end, -1);
+}
+
+INLINE int place_of_largest_magnitude(team crew, const real *x, int first, int end) {
+    return place_by_bits(crew, x, first, end, INT32_MAX);
 }
 
 /* The place that each of `count` entries would have with the largest first, and equal ones in their
