@@ -91,15 +91,24 @@ INLINE pair_state pair_at(const correction_work *w, correction_rule rule, int i,
 /* A GPU reads a few rows before it writes any. */
 enum { ROWS_AT_ONCE = BY_PLATFORM(1, 4) };
 
+/* A member takes one of the PARTS of a lane of columns, and leaves its findings in `partials`. */
+INLINE int first_row_of(const correction_work *w, int part) {
+    return lesser(part * round_up((w->n + PARTS - 1) / PARTS, RUN), w->n);
+}
+
+INLINE real *finding(const correction_work *w, int which, int part) {
+    return row_of(w->partials, which * PARTS + part);
+}
+
 /* Marks the columns of the pairs that do not turn. It also marks one with a large cosine to a
  * longer one: taking such columns out of each other, all at once, could make them nearly parallel.
  * Returns whether the cosines of the pairs that will not turn add up to more than rounding. */
 INLINE bool mark_columns(team crew, const correction_work *w, sheet gram, correction_rule rule) {
-    mask is_skew = mask_none();
-    FOR_LANES(j, crew, 0, padded(w->n)) {
+    FOR_GRID(part, j, crew, PARTS, padded(w->n), 1, LANE_WIDTH) {
+        const int end = first_row_of(w, part + 1);
         lane worst = lane_zero(), sum = lane_zero();
         OVERLAPPED
-        for (int i = 0; i < w->n; i++) {
+        for (int i = first_row_of(w, part); i < end; i++) {
             const pair_state pair = pair_at(w, rule, i, j, lane_load(row_of(w->e, i) + j),
                                             lane_load(row_of(gram, i) + j));
             const lane left = lane_keep(mask_not(pair.turns), pair.cosine);
@@ -108,8 +117,17 @@ INLINE bool mark_columns(team crew, const correction_work *w, sheet gram, correc
             worst = lane_max(worst, lane_select(is_unclean, pair.cosine, left));
             sum = lane_fma(left, left, sum);
         }
+        lane_store(finding(w, 0, part) + j, sum);
+        lane_store(finding(w, 1, part) + j, worst);
+    }
+    team_sync(crew);
+    mask is_skew = mask_none();
+    FOR_LANES(j, crew, 0, padded(w->n)) {
+        lane worst = lane_zero();
+        for (int part = 0; part < PARTS; part++)
+            worst = lane_max(worst, lane_load(finding(w, 1, part) + j));
         lane_store(w->marks + j, lane_keep(lane_less(lane_set(rule.tolerance), worst), worst));
-        const mask doubt = lane_less(lane_set(9 * REAL_EPS * REAL_EPS), sum);
+        const mask doubt = lane_less(lane_set(9 * REAL_EPS * REAL_EPS), column_sum(w->partials, j));
         lane_store(w->doubts + j, lane_keep(doubt, lane_one()));
         is_skew = is_skew | doubt;
     }
@@ -121,6 +139,12 @@ typedef struct column_tally {
     lane second_order;  /* of the column's squared length */
     lane largest, rest; /* the largest size, and the sum of the other squares */
 } column_tally;
+
+INLINE void add_size(column_tally *tally, lane size) {
+    const lane less = lane_min(size, tally->largest);
+    tally->largest = lane_max(size, tally->largest);
+    tally->rest = lane_fma(less, less, tally->rest);
+}
 
 /* The entries of E in row i and the lane at j. Two marked columns do not turn even by a small
  * angle. Among close values, its second-order error in U would undo what is done for them next. */
@@ -138,24 +162,20 @@ INLINE lane correction_entry(const correction_work *w, int i, int j, pair_state 
         lane_less(own, pair.longer) | (lane_equal(own, pair.shorter) & mask_not(is_before(j, i)));
     const lane entry = lane_select(is_shorter, into_shorter, into_longer);
 
-    const lane size = lane_max(lane_max(lane_abs(into_shorter), lane_abs(into_longer)),
-                               lane_keep(turns, pair.cosine));
-    const lane less = lane_min(size, tally->largest);
-    tally->largest = lane_max(size, tally->largest);
-    tally->rest = lane_fma(less, less, tally->rest);
+    add_size(tally, lane_max(lane_max(lane_abs(into_shorter), lane_abs(into_longer)),
+                             lane_keep(turns, pair.cosine)));
     tally->second_order =
         lane_fma(entry, lane_fma(entry, lane_set((real)0.5), -pair.n), tally->second_order);
     return entry;
 }
 
-/* Turns S into E. What the step leaves is of the second order: products of two entries of a column,
- * and the cube of one. Returns whether that is above the rounding of a column's n rotations. */
-INLINE bool find_entries(team crew, const correction_work *w, sheet gram, correction_rule rule) {
-    mask is_rough = mask_none();
-    FOR_LANES(j, crew, 0, w->n) {
+/* Turns S into E, but for the diagonal. */
+INLINE void find_entries(team crew, const correction_work *w, sheet gram, correction_rule rule) {
+    FOR_GRID(part, j, crew, PARTS, round_up(w->n, LANE_WIDTH), 1, LANE_WIDTH) {
+        const int end = first_row_of(w, part + 1);
         column_tally tally = {lane_zero(), lane_zero(), lane_zero()};
         ROLLED
-        for (int first = 0; first < w->n; first += ROWS_AT_ONCE) {
+        for (int first = first_row_of(w, part); first < end; first += ROWS_AT_ONCE) {
             lane entries[ROWS_AT_ONCE];
             prefetch(row_of(gram, lesser(first + 2 * ROWS_AT_ONCE + j % ROWS_AT_ONCE, w->n - 1)) +
                      j);
@@ -171,6 +191,23 @@ INLINE bool find_entries(team crew, const correction_work *w, sheet gram, correc
             for (int r = 0; r < ROWS_AT_ONCE; r++)
                 lane_store(row_of(w->e, first + r) + j, entries[r]);
         }
+        lane_store(finding(w, 0, part) + j, tally.second_order);
+        lane_store(finding(w, 1, part) + j, tally.largest);
+        lane_store(finding(w, 2, part) + j, tally.rest);
+    }
+    team_sync(crew);
+}
+
+/* Finds that diagonal. What the step leaves is of the second order: products of two entries of a
+ * column, and the cube of one. Returns whether that is above the rounding of a column's n
+ * rotations. */
+INLINE bool find_diagonal(team crew, const correction_work *w) {
+    mask is_rough = mask_none();
+    FOR_LANES(j, crew, 0, w->n) {
+        column_tally tally = {column_sum(w->partials, j), lane_zero(),
+                              column_sum(rows_from(w->partials, 2 * PARTS), j)};
+        for (int part = 0; part < PARTS; part++)
+            add_size(&tally, lane_load(finding(w, 1, part) + j));
         const lane shortfall =
             lane_keep(is_before(j, w->n), lane_one() - lane_load(w->lengths + j));
         lane_scatter(row_of(w->e, j) + j, w->e.pitch + 1,
@@ -197,7 +234,8 @@ STAGE verdict find_correction(team crew, const correction_work *w, sheet gram,
     team_sync(crew);
     verdict found;
     found.is_skew = mark_columns(crew, w, gram, rule);
-    found.is_rough = find_entries(crew, w, gram, rule);
+    find_entries(crew, w, gram, rule);
+    found.is_rough = find_diagonal(crew, w);
     return found;
 }
 

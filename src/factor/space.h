@@ -52,7 +52,7 @@ enum {
 };
 
 /* The rows of a panel start in different banks of a GPU, and in different sets of a cache. */
-CONSTANT_RULE int panel_pitch(int m) { return round_up(m, 32) + BY_PLATFORM(PADDING, RUN); }
+CONSTANT_RULE int panel_pitch(int m) { return BY_PLATFORM(padded(m) | PADDING, padded(m) + RUN); }
 
 /* See factor/symmetric_product.h. */
 enum { STRIP = 32 };
