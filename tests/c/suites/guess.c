@@ -2,11 +2,11 @@
  * accuracy, and changes no bit between back ends. */
 #include "suites.h"
 
-/* Each kind of step, with and without padding. */
-enum { SMALL_SHAPES = 7 };
-static const shape shapes[] = {{12, 12}, {16, 15},  {19, 14},   {20, 20},   {24, 21},
-                               {32, 26}, {32, 32},  {33, 33},   {64, 48},   {64, 64},
-                               {65, 65}, {150, 81}, {128, 128}, {200, 200}, {300, 260}};
+/* Each kind of step, with and without padding. Both types stream the one at STREAMED. */
+enum { SMALL_SHAPES = 7, STREAMED = 14 };
+static const shape shapes[] = {{12, 12},   {16, 15},   {19, 14},   {20, 20},   {24, 21},  {32, 26},
+                               {32, 32},   {33, 33},   {64, 48},   {64, 64},   {65, 65},  {150, 81},
+                               {128, 128}, {140, 131}, {225, 212}, {256, 128}, {300, 260}};
 
 START_TEST(hard_structures) {
     const shape size = shapes[_i];
@@ -64,6 +64,45 @@ START_TEST(extreme_couplings) {
     }
     expect_each_value(solve(svd_of(blocks)), solve(svd_of(converted(blocks, BSVD_FLOAT64))).s,
                       50 * eps());
+}
+END_TEST
+
+/* The longest columns are nearly parallel, so most of a panel's pivots are refused. They would
+ * spoil the grading that the short columns need. */
+START_TEST(poor_pivots) {
+    const int n = 100;
+    const matrices a = gaussian(2, n + 7, n, 383);
+    FOR_ENTRIES(a, index, i, j) {
+        const double own = get(a, index, i, j);
+        if (j > 0)
+            set(a, index, i, j,
+                j % 3 ? ldexp(own, -j / 4) : get(a, index, i, 0) + ldexp(own, -8 - 4 * (int)index));
+    }
+    problem p = svd_of(a);
+    p.options.max_sweeps = 2;
+    p = solve(p);
+    expect_status(p, 0);
+    expect_valid_svd(p);
+    expect_repeats(p, (setup){.context = &baseline});
+}
+END_TEST
+
+/* Only a few columns need a second correction, and in a streamed matrix only they get it. */
+START_TEST(a_few_close_values) {
+    const shape size = shapes[STREAMED];
+    const int k = size.cols;
+    const matrices values = filled(4, k, 1, 0);
+    FOR_ENTRIES(values, index, i, j) {
+        const double gap = i % 24 == 1 ? ldexp(eps(), 5 * (int)index + 4) * k : 1;
+        set(values, index, i, j, 2 - ((double)i - 1 + gap) / k);
+    }
+    const problem p = solve(svd_of(with_values(values, size, 384)));
+    expect_status(p, 0);
+    expect_valid_svd(p);
+    const matrices ones = cycled(identity(1, k, k), 0, values.count);
+    expect_near("U'U", product(transposed(p.u), p.u), ones, 8 * eps());
+    expect_near("V'V", product(p.vh, transposed(p.vh)), ones, 8 * eps());
+    expect_repeats(p, (setup){.context = &baseline});
 }
 END_TEST
 
@@ -130,13 +169,25 @@ START_TEST(more_matrices_than_blocks) {
 }
 END_TEST
 
+/* A few streamed matrices get a cluster of blocks each: the fewer, the larger. */
+START_TEST(fewer_matrices_than_blocks) {
+    static const int64_t counts[] = {1, 20, 40, 60, 131, 300};
+    const problem p = solve_on_baseline(svd_of(assorted(3, shapes[STREAMED + 2 * _i], 385)));
+    for (int k = 0; k < LENGTH(counts); k++)
+        expect_repeats(problem_cycled(p, 0, counts[k]), (setup){0});
+}
+END_TEST
+
 void guess_tests(TCase *tests) {
-    tcase_add_loop_test(tests, hard_structures, 0, on_gpu() ? LENGTH(shapes) : SMALL_SHAPES + 6);
+    tcase_add_loop_test(tests, hard_structures, 0, on_gpu() ? LENGTH(shapes) : STREAMED + 1);
     tcase_add_loop_test(tests, one_sweep, SMALL_SHAPES, SMALL_SHAPES + 5);
     tcase_add_loop_test(tests, extreme_couplings, 0, 3);
+    tcase_add_test(tests, poor_pivots);
+    tcase_add_test(tests, a_few_close_values);
     tcase_add_loop_test(tests, every_rank_and_gap, 0, SMALL_SHAPES);
     if (on_gpu()) {
         tcase_add_loop_test(tests, more_warps_than_blocks, 0, SMALL_SHAPES);
         tcase_add_loop_test(tests, more_matrices_than_blocks, 0, 2);
+        tcase_add_loop_test(tests, fewer_matrices_than_blocks, 0, 2);
     }
 }

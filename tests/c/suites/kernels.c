@@ -234,7 +234,7 @@ END_TEST
 
 /* An H100 has not the shared memory for one of these sheets. */
 START_TEST(sheets_in_the_workspace) {
-    const int side = in_float32() ? 240 : 170;
+    const int side = in_float32() ? 209 : 145;
     run_once("thin", svd_of(gaussian(1, side, side, 158)), ROW_MAJOR);
 }
 END_TEST
