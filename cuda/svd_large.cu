@@ -328,6 +328,7 @@ cudaError_t svd_large(const svd_job &job, real *memory, int64_t spare, cudaStrea
     const int64_t count = job.batch.count;
     const int64_t slots = std::min(
         count, (svd_large_workspace(m, n, count, spare) * count - VECTOR) / slot_size(m, n));
+    blocks_each = std::min(blocks_each, MOST_THREADS / least_threads(m, n));
     blocks_each = (int)std::clamp<int64_t>(blocks_each, 1, divide_up(slots, processors));
     const int threads = std::min(round_down(MOST_THREADS / blocks_each, WARP),
                                  chosen.is_staged ? MOST_THREADS : round_up(4 * n, WARP));

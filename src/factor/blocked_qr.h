@@ -9,14 +9,18 @@
 #include "factor/pivoting.h"
 
 /* No column's square is more than so many times its pivot's. */
-enum { PIVOT_THRESHOLD = 4 };
+enum { PIVOT_THRESHOLD = 2 };
 
-/* Row l of `small` belongs to row l of the panel. It has that column of R's triangle, and after it
- * the products of its y with the later ones. Until a column is a y, its entry in the current row is
- * there too, and the panel has only what is below that. These rows follow: the column of A that it
- * came from, its square from the current row on, its product with the pivot below that row, and its
- * entry in that row. */
-enum { SOURCES = BLOCK, PANEL_SQUARES, PIVOT_DOTS, ROW_ENTRIES };
+/* Row l of the panel is a column of A. Row l of `small` has that column of R's triangle, and after
+ * it the products of its y with the later ones. Until a column becomes a y, its entry in the
+ * current row is in `small` too, and the panel has only what is below that. The last rows of
+ * `small` have an entry for each row of the panel: */
+enum {
+    SOURCES = BLOCK, /* which column of A it is */
+    PANEL_SQUARES,   /* its square, from the current row on */
+    PIVOT_DOTS,      /* its product with the pivot, below that row */
+    ROW_ENTRIES      /* its entry in that row */
+};
 
 INLINE real *small_row(const qr_work *w, int name) { return row_of(w->small, name); }
 

@@ -33,7 +33,7 @@ typedef struct correction_work {
     int m, n;      /* U is m x n, and W is n x n */
     real *marks;   /* for each column, the largest cosine of its marked pairs, or 0 */
     real *squares; /* the l_j, or 0 up to RANGE_FLOOR */
-    real *doubts;  /* 1 for a column that makes the verdict rough or skew, or else 0 */
+    real *doubts;  /* 1 for a column that another correction must take, or else 0 */
 
     /* Scratch. */
     sheet e, partials;
@@ -214,10 +214,15 @@ INLINE bool find_diagonal(team crew, const correction_work *w) {
                      lane_fma(shortfall, lane_set((real)0.5), -tally.second_order));
         const lane rest = lane_fma(shortfall, shortfall, tally.rest), largest = tally.largest;
         const lane error = lane_fma(largest, lane_fma(largest, largest, lane_sqrt(rest)), rest);
-        const mask doubt =
+        const mask rough =
             mask_not(lane_less(error * error, lane_set(REAL_EPS * REAL_EPS / 8 * (real)w->n)));
-        lane_store(w->doubts + j, lane_select(doubt, lane_one(), lane_load(w->doubts + j)));
-        is_rough = is_rough | doubt;
+
+        /* The error of a rough column lies in the pair of columns that its large entries lead to.
+         */
+        const mask has_moved = lane_less(lane_set(2 * REAL_EPS), lane_fma(largest, largest, rest));
+        lane_store(w->doubts + j,
+                   lane_select(rough | has_moved, lane_one(), lane_load(w->doubts + j)));
+        is_rough = is_rough | rough;
     }
     return holds_anywhere(crew, is_rough);
 }

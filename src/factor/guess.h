@@ -53,7 +53,7 @@ STAGE bool is_diagonal(team crew, sheet g, const real *squares, real factor, int
  * error in column i of W whose square is eps^2 times the sum over j of Z_ij^2 r_j. It takes a
  * structure that defeats the grading, such as diagonal blocks that are each ill-conditioned. */
 STAGE bool mixes_scales(team crew, const svd_space *s, const real *squares, int covered) {
-    enum { MOST = 256 };
+    const real most = (real)(4 * greater(s->n, BLOCK_SIDE)); /* graded rows reach 1.5 n */
     crew = afresh(crew);
     real *reaches = vector_in(s, DIAGONAL);
     const sheet partials = vectors_in(s, PARTIALS);
@@ -66,7 +66,7 @@ STAGE bool mixes_scales(team crew, const svd_space *s, const real *squares, int 
     FOR_SHARE(task, gangs_in(crew), round_up(covered, 2)) {
         const int i = lesser((int)task, covered - 1);
         const real error = row_sum(gang_in(crew), reaches, row_of(s->hot, i), true, 0, covered);
-        mixes = mixes || !(error <= MOST * squares[i]);
+        mixes = mixes || !(error <= most * squares[i]);
     }
     return holds_anywhere(crew, mask_of(mixes));
 }

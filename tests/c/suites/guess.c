@@ -90,10 +90,29 @@ END_TEST
 /* In a streamed matrix, a later correction may take only a few columns. All stay orthonormal. */
 START_TEST(narrow_corrections) {
     const shape size = shapes[STREAMED];
-    const problem p = solve(svd_of(hard_to_guess(size)));
-    const matrices ones = cycled(identity(1, size.cols, size.cols), 0, p.a.count);
+    const int k = size.cols, range = in_float32() ? 40 : 330;
+    const matrices bidiagonal = filled(4, size.rows, k, 0), scales = gaussian(4, size.rows, 1, 384);
+    FOR_ENTRIES(bidiagonal, index, i, j) {
+        const double scale = exp2(-range * fmod(100 * fabs(get(scales, index, i, 0)), 1));
+        set(bidiagonal, index, i, j, j == i ? scale : j == i + 1 ? scale / 2 : 0);
+    }
+    const problem p = solve(svd_of(_i ? bidiagonal : hard_to_guess(size)));
+    const matrices ones = cycled(identity(1, k, k), 0, p.a.count);
     expect_near("U'U", product(transposed(p.u), p.u), ones, 8 * eps());
     expect_near("V'V", product(p.vh, transposed(p.vh)), ones, 16 * eps());
+}
+END_TEST
+
+/* Graded rows cost a large matrix more rounding, but must not cost it its guess. */
+START_TEST(large_graded_rows) {
+    const int n = 384;
+    problem p = svd_of(gaussian(1, n, n, 386));
+    FOR_ENTRIES(p.a, index, i, j) {
+        set(p.a, index, i, j,
+            get(p.a, index, i, j) * exp2((in_float32() ? -30.0 : -100.0) * (double)i / n));
+    }
+    p.options.max_sweeps = 4;
+    expect_status(solve(p), 0);
 }
 END_TEST
 
@@ -174,7 +193,8 @@ void guess_tests(TCase *tests) {
     tcase_add_loop_test(tests, one_sweep, SMALL_SHAPES, SMALL_SHAPES + 5);
     tcase_add_loop_test(tests, extreme_couplings, 0, 3);
     tcase_add_test(tests, poor_pivots);
-    tcase_add_test(tests, narrow_corrections);
+    tcase_add_loop_test(tests, narrow_corrections, 0, 2);
+    tcase_add_test(tests, large_graded_rows);
     tcase_add_loop_test(tests, every_rank_and_gap, 0, SMALL_SHAPES);
     if (on_gpu()) {
         tcase_add_loop_test(tests, more_warps_than_blocks, 0, SMALL_SHAPES);
