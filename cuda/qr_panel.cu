@@ -10,6 +10,9 @@
 #include "reduce.cuh"
 #include "view.cuh"
 
+#ifndef EXTRA
+#define EXTRA 1
+#endif
 namespace PRECISION {
 namespace {
 
@@ -121,16 +124,20 @@ struct column_walk {
 
 // Until the end, the array of reflectors has R from its diagonal up, and the columns below that as
 // they were before their scaling to y.
-template <int CHAINS>
+template <int CHAINS, int SLOTS>
 struct panel {
-    static constexpr int SLOTS = slots_for(CHAINS), ENTRIES = entries_for(CHAINS),
-                         PARTS = ENTRIES / CHAIN_ROWS;
+    static constexpr int ENTRIES = entries_for(CHAINS), PARTS = ENTRIES / CHAIN_ROWS;
     static constexpr int DEPTH = depth_for(CHAINS), LENGTH = CHAINS * CHAIN_ROWS;
     column_walk<CHAINS> walk;
     tile y;
     real *taus, *inverses, *ring; // shared
     int group, groups, first;
     real own[SLOTS][ENTRIES];
+
+    __device__ panel(tile matrix, real *shared)
+        : walk{(int)threadIdx.x % walk.SIZE, matrix.rows, 0}, y(matrix), taus(shared),
+          inverses(shared + y.cols), ring(shared + 2 * y.cols), group((int)threadIdx.x / walk.SIZE),
+          groups((int)blockDim.x / walk.SIZE), first(0), own{} {}
 
     __device__ int column(int slot) const { return first + group + slot * groups; }
     __device__ int end() const { return min(first + SLOTS * groups, y.cols); }
@@ -261,12 +268,10 @@ struct panel {
             const int k = min(column(slot), y.cols - 1);
             const int above = k - walk.row(0);
             const real tau = taus[k], inverse = inverses[k];
-            real scaled[ENTRIES];
-            UNROLL
-            for (int e = 0; e < ENTRIES; e++)
-                scaled[e] = e * walk.SIZE == above ? tau : own[slot][e] * inverse;
             if (k == column(slot))
-                walk.store(scaled, column_of(y, k), ENTRIES);
+                walk.each(column_of(y, k), ENTRIES, [&](int e, real &place) {
+                    place = e * walk.SIZE == above ? tau : own[slot][e] * inverse;
+                });
         }
         const int count = end() - 1, slot = walk.rank / PARTS, k = min(column(slot), count);
         const bool writes = walk.rank % PARTS == 0 && slot < SLOTS && k == column(slot);
@@ -355,7 +360,6 @@ __global__ void __launch_bounds__(threads_for(CHAINS))
     extern __shared__ int4 dynamic_shared[];
     const int64_t matrix = p.first_block + blockIdx.x;
     const int m = (int)p.a.x.rows, n = (int)p.a.x.cols;
-    constexpr int SIZE = column_walk<CHAINS>::SIZE;
     const team crew = whole_block();
     const tile y = tile_of(p.out.y + matrix * p.out.y_stride, m, n, (int)p.out.y_pitch);
     const tile r = tile_of(p.out.r + matrix * n * n, n, n, n);
@@ -366,22 +370,17 @@ __global__ void __launch_bounds__(threads_for(CHAINS))
     if (crew.rank == 0)
         p.out.largest[matrix] = marked_if_graded(largest, graded);
 
-    panel<CHAINS> held;
-    held.walk = {(int)threadIdx.x % SIZE, m, 0};
-    held.y = y;
-    held.taus = shared;
-    held.inverses = shared + n;
-    held.ring = shared + 2 * n;
-    held.group = (int)threadIdx.x / SIZE;
-    held.groups = (int)blockDim.x / SIZE;
-    for (held.first = 0; held.first < n; held.first = held.end())
+    for (panel<CHAINS, slots_for(CHAINS)> held(y, shared); held.first < n; held.first = held.end())
         held.factorise(graded ? scaling{1, 1} : qr_scaling(largest));
     team_sync(crew);
     if (graded)
         multiply_by_triangle(crew, y, r, n);
     else
         copy_triangle(crew, r, y);
-    for (held.first = 0; p.keeps_q && held.first < n; held.first = held.end())
+
+    // This step needs no whole reflector in registers, which leaves room for another column.
+    for (panel<CHAINS, slots_for(CHAINS) + EXTRA> held(y, shared); p.keeps_q && held.first < n;
+         held.first = held.end())
         held.finish_reflectors();
 }
 

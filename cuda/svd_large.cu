@@ -83,61 +83,62 @@ INLINE svd_space lay_out(const large_params &p, int slot_number) {
     return space;
 }
 
-// write(i, j, read(i, j)) for the entries of a matrix, in the order that they have in the operand.
-// A thread reads several before it writes any.
-template <typename Read, typename Write>
-INLINE void copy_entries(team crew, int rows, int cols, const operand &x, Read read, Write write) {
-    constexpr int LINES = 8;
+// The threads go along the rows or the columns, as the input lies.
+OUTLINE void load_sheet(team crew, sheet into, const view &from, int64_t matrix) {
+    const operand x = from.x;
+    const int m = (int)x.rows, n = (int)x.cols, runs = padded(n) / PADDING;
+    const int64_t start = from.start(matrix);
     const bool by_columns = rows_are_inner(x);
-    const int lines = by_columns ? cols : rows, length = max(by_columns ? rows : cols, 1);
-    FOR_GRID(first, along, crew, rows * cols > 0 ? lines : 0, length, LINES, 1) {
-        real entries[LINES];
+    FOR_GRID(outer, inner, crew, by_columns ? runs : padded(m), by_columns ? padded(m) : runs, 1,
+             1) {
+        const int i = by_columns ? inner : outer, j = (by_columns ? outer : inner) * PADDING;
+        real entries[PADDING];
+        const auto read = [&](bsvd_dtype type) {
+            UNROLL
+            for (int c = 0; c < PADDING; c++)
+                entries[c] = load_element(x.data, type,
+                                          start + min(i, m - 1) * x.row_stride +
+                                              min(j + c, n - 1) * x.col_stride);
+        };
+        if (is_half(x.dtype))
+            read(x.dtype);
+        else
+            read(REAL_DTYPE);
         UNROLL
-        for (int l = 0; l < LINES; l++) {
-            const int line = min(first + l, lines - 1);
-            entries[l] = read(by_columns ? along : line, by_columns ? line : along);
-        }
-        UNROLL
-        for (int l = 0; l < LINES; l++)
-            if (first + l < lines)
-                write(by_columns ? along : first + l, by_columns ? first + l : along, entries[l]);
+        for (int c = 0; c < PADDING; c++)
+            entries[c] = i < m && j + c < n ? entries[c] : 0;
+        store_run(row_of(into, i) + j, entries, PADDING);
     }
     team_sync(crew);
 }
 
-OUTLINE void load_sheet(team crew, sheet into, const view &from, int64_t matrix) {
-    const int m = (int)from.x.rows, n = (int)from.x.cols;
-    const int64_t start = from.start(matrix);
-    const auto write = [&](int i, int j, real entry) {
-        row_of(into, i)[j] = i < m && j < n ? entry : 0;
-    };
-    const auto offset = [&](int i, int j) {
-        return start + min(i, m - 1) * from.x.row_stride + min(j, n - 1) * from.x.col_stride;
-    };
-    if (is_half(from.x.dtype))
-        copy_entries(
-            crew, padded(m), padded(n), from.x,
-            [&](int i, int j) { return load_element(from.x.data, from.x.dtype, offset(i, j)); },
-            write);
-    else
-        copy_entries(
-            crew, padded(m), padded(n), from.x,
-            [&](int i, int j) { return ((const real *)from.x.data)[offset(i, j)]; }, write);
-}
-
-// `signs` has one for each column, or is null.
+// Writes the entries in the order that they have in the output. A thread reads several before it
+// writes any. `signs` has one for each column, or is null.
 OUTLINE void store_tile(team crew, tile from, const real *signs, const view &into, int64_t matrix,
                         int first_row, int first_col) {
+    constexpr int LINES = 8;
     const operand x = into.x;
     const int64_t start = into.start(matrix) + first_row * x.row_stride + first_col * x.col_stride;
-    const int64_t row_stride = x.row_stride, col_stride = x.col_stride;
-    copy_entries(
-        crew, x.data ? from.rows : 0, from.cols, x, [&](int i, int j) { return AT(from, i, j); },
-        [&](int i, int j, real entry) {
-            if (signs)
-                apply_sign(signs[j], &entry, 1);
-            store_element(x.data, x.dtype, start + i * row_stride + j * col_stride, entry);
-        });
+    const bool by_columns = rows_are_inner(x);
+    const int lines = by_columns ? from.cols : from.rows,
+              length = by_columns ? from.rows : from.cols;
+    FOR_GRID(first, along, crew, x.data ? lines : 0, length, LINES, 1) {
+        const auto row = [&](int l) { return by_columns ? along : min(first + l, lines - 1); };
+        const auto col = [&](int l) { return by_columns ? min(first + l, lines - 1) : along; };
+        real entries[LINES];
+        UNROLL
+        for (int l = 0; l < LINES; l++)
+            entries[l] = AT(from, row(l), col(l));
+        UNROLL
+        for (int l = 0; l < LINES && signs; l++)
+            apply_sign(signs[col(l)], &entries[l], 1);
+        UNROLL
+        for (int l = 0; l < LINES; l++)
+            if (first + l < lines)
+                store_element(x.data, x.dtype,
+                              start + row(l) * x.row_stride + col(l) * x.col_stride, entries[l]);
+    }
+    team_sync(crew);
 }
 
 // There is no room for copies of the factors, so this finds the determinants after they are stored,

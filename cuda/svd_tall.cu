@@ -29,7 +29,7 @@ tall_arrays lay_out(workspace &space, int64_t m, int64_t n, int64_t count) {
     arrays.qr.largest = space.take(n > 0 ? 1 : 0);
     arrays.qr.sums = space.take(qr_sums_size(m, n));
     const int64_t for_r = n > WARP_SIDE ? svd_large_workspace(n, n, count, spare_reals(m, n)) : 0;
-    arrays.rest = space.take(std::max(for_r, n > BLOCK_SIDE ? n * n : 0));
+    arrays.rest = space.take(std::max(for_r, n > BLOCK_SIDE && !qr_takes_panels(m) ? n * n : 0));
     return arrays;
 }
 

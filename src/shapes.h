@@ -41,11 +41,12 @@ SHARED_RULE int64_t chains_for(int64_t rows) {
 }
 
 /* Whether QR comes before Jacobi: wherever that brings the matrix down to a faster kernel, or
- * halves it. */
+ * halves it. An H100's shared memory holds 176 rows of 112 float64 columns, or the vectors for 984
+ * rows. */
 CONSTANT_RULE bool takes_qr(int64_t m, int64_t n) {
     if (n <= BLOCK_SIDE)
         return m > (n <= WARP_SIDE ? WARP_SIDE : BLOCK_SIDE);
-    return m > 2 * n;
+    return m > 2 * n || m > (n > 96 && n <= 128 ? 176 : 984);
 }
 
 /* Whether Jacobi starts as factor/small/svd.h does. */

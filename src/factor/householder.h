@@ -116,6 +116,16 @@ INLINE void find_weights(sheet weights, sheet couplings, const real *taus, int f
         lane_store(row_of(weights, first + l) + j, found[l]);
 }
 
+/* The same for a WIDE_BLOCK. Inlined, it would have too few of a GPU's registers. */
+OUTLINE void find_wide_weights(team crew, sheet weights, const real *taus, int count, int width) {
+    const sheet couplings = {row_of(weights, WIDE_BLOCK), WIDE_BLOCK};
+    FOR_LANES(j, crew, 0, width) {
+        ROLLED
+        for (int first = round_down(count - 1, BLOCK); first >= 0; first -= BLOCK)
+            find_weights(weights, couplings, taus, first, count, j);
+    }
+}
+
 /* Z = H_0 H_1 ... Z. A narrow block is first copied to the vectors. */
 STAGE void apply_reflectors(team crew, const svd_space *s, sheet z, int width, reflector_list q) {
     crew = afresh(crew);
@@ -139,11 +149,12 @@ STAGE void apply_reflectors(team crew, const svd_space *s, sheet z, int width, r
                      C_IS_AB);
         }
         team_sync(crew);
-        FOR_LANES(j, crew, 0, width) {
-            ROLLED
-            for (int first = is_wide ? round_down(count - 1, BLOCK) : 0; first >= 0; first -= BLOCK)
-                find_weights(weights, couplings, q.taus + k, first, count, j);
-        }
+        if (is_wide)
+            find_wide_weights(crew, weights, q.taus + k, count, width);
+        else
+            FOR_LANES(j, crew, 0, width) {
+                find_weights(weights, couplings, q.taus + k, 0, count, j);
+            }
         team_sync(crew);
         multiply(crew, staged(product_of(below, ys, false, weights, rows, width, count), s->stage),
                  C_LESS_AB);

@@ -47,13 +47,14 @@ static const shape shapes[] = {
     {65, 64},
     {600, 41},
     {4097, 33},
-    /* More columns, with QR first above twice as many rows. */
+    /* More columns, with QR first above twice as many rows or a little sooner. */
     {65, 65},
     {70, 66},
     {130, 65},
     {131, 65},
     {100, 100},
     {128, 128},
+    {177, 97},
     {200, 129},
     {600, 70},
 };
