@@ -10,9 +10,6 @@
 #include "reduce.cuh"
 #include "view.cuh"
 
-#ifndef EXTRA
-#define EXTRA 1
-#endif
 namespace PRECISION {
 namespace {
 
@@ -379,7 +376,7 @@ __global__ void __launch_bounds__(threads_for(CHAINS))
         copy_triangle(crew, r, y);
 
     // This step needs no whole reflector in registers, which leaves room for another column.
-    for (panel<CHAINS, slots_for(CHAINS) + EXTRA> held(y, shared); p.keeps_q && held.first < n;
+    for (panel<CHAINS, slots_for(CHAINS) + 1> held(y, shared); p.keeps_q && held.first < n;
          held.first = held.end())
         held.finish_reflectors();
 }
@@ -393,7 +390,7 @@ cudaError_t qr_in_panels(const operand &a, const batch_shape &batch, const qr_ar
     const int n = (int)a.cols, chains = (int)chains_for(a.rows);
     const int warps = (int)divide_up(n, slots_for(chains) * std::max(WARP / chains, 1));
     // In a large batch, several blocks on a multiprocessor fill each other's waits for a reflector.
-    const int most = threads_for(chains) / WARP / (batch.count > 128 ? BY_PRECISION(4, 2) : 1);
+    const int most = threads_for(chains) / WARP / (batch.count > 128 ? BY_PRECISION(4, 3) : 1);
     const auto kernel = chains == 8    ? qr_panel_kernel<8>
                         : chains == 16 ? qr_panel_kernel<16>
                         : chains == 32 ? qr_panel_kernel<32>

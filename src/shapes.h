@@ -41,12 +41,11 @@ SHARED_RULE int64_t chains_for(int64_t rows) {
 }
 
 /* Whether QR comes before Jacobi: wherever that brings the matrix down to a faster kernel, or
- * halves it. An H100's shared memory holds 176 rows of 112 float64 columns, or the vectors for 984
- * rows. */
+ * halves it. From 97 to 128 columns, 176 rows fill the shared memory of an H100 in float64. */
 CONSTANT_RULE bool takes_qr(int64_t m, int64_t n) {
     if (n <= BLOCK_SIDE)
         return m > (n <= WARP_SIDE ? WARP_SIDE : BLOCK_SIDE);
-    return m > 2 * n || m > (n > 96 && n <= 128 ? 176 : 984);
+    return m > (n > 96 && n <= 128 ? 176 : 2 * n);
 }
 
 /* Whether Jacobi starts as factor/small/svd.h does. */

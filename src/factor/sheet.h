@@ -22,8 +22,8 @@ typedef struct sheet {
 enum {
     PADDING = BY_PLATFORM(16, 8),
     PARTS = 4, /* of a sum down a column */
-    PANEL = 8, /* the reflectors that a factorisation makes before it applies them */
-    BLOCK = 16 /* the reflectors that are applied together afterwards */
+    PANEL = 8, /* the reflectors that the tridiagonal reduction makes before it applies them */
+    BLOCK = 16 /* those of the blocked QR, and those that are applied together afterwards */
 };
 
 /* `unit` is a power of two. */
