@@ -217,8 +217,7 @@ INLINE bool find_diagonal(team crew, const correction_work *w) {
         const mask rough =
             mask_not(lane_less(error * error, lane_set(REAL_EPS * REAL_EPS / 8 * (real)w->n)));
 
-        /* The error of a rough column lies in the pair of columns that its large entries lead to.
-         */
+        /* A rough column spoils the pair of columns that its two large entries lead to. */
         const mask has_moved = lane_less(lane_set(2 * REAL_EPS), lane_fma(largest, largest, rest));
         lane_store(w->doubts + j,
                    lane_select(rough | has_moved, lane_one(), lane_load(w->doubts + j)));

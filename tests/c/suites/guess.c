@@ -76,7 +76,8 @@ START_TEST(poor_pivots) {
         const double own = get(a, index, i, j);
         if (j > 0)
             set(a, index, i, j,
-                j % 3 ? ldexp(own, -j / 4) : get(a, index, i, 0) + ldexp(own, -8 - 4 * (int)index));
+                j % 3 ? ldexp(own, -(int)j / 4)
+                      : get(a, index, i, 0) + ldexp(own, -8 - 4 * (int)index));
     }
     problem p = svd_of(a);
     p.options.max_sweeps = 2;
