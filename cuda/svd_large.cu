@@ -27,8 +27,8 @@ struct large_params {
 // A kernel is compiled for sheets of one pitch, its SIDE, which saves much arithmetic on addresses.
 // It has the vectors in shared memory, and with them the hot sheet, or from STREAMED_SIDE on the
 // stage of its products. The kernel for ANY_SIDE takes other hot sheets that fit there. The
-// FALLBACK, for smaller GPUs, has at most the vectors there. The rest is in a block's slot of the
-// workspace.
+// FALLBACK, for what does not fit, has at most the vectors there. The rest is in a block's slot of
+// the workspace.
 constexpr int STREAMED_SIDE = 256, ANY_SIDE = 0, FALLBACK = -1;
 
 // The pitch for which a slot has room.
