@@ -130,11 +130,14 @@ SECOND = {
 
 
 @pytest.mark.parametrize(("f", "expected"), SECOND.values(), ids=SECOND)
-@pytest.mark.parametrize("outer", ["backward", "jacrev", "jacfwd"])
+@pytest.mark.parametrize("outer", ["backward", "vectorize", "jacrev", "jacfwd"])
 def test_pytorchs_second_derivative_in_the_gain(device, outer, f, expected):
     a, gain = leaf(device, A), to(device, GAIN)
     if outer == "backward":
         found = torch.autograd.functional.hessian(partial(loss, f, a), gain)
+    elif outer == "vectorize":
+        first = partial(PYTORCH["vectorize"], partial(loss, f), a)
+        found = torch.autograd.functional.jacobian(first, gain, vectorize=True)
     else:
         found = getattr(torch.func, outer)(of_gain(partial(loss, f)), 1)(a, gain)
     assert host(found) == pytest.approx(expected, rel=1e-14)

@@ -77,6 +77,15 @@ def records_batched_grads(gradients: Sequence[Tensor | None]) -> bool:
     return torch.is_grad_enabled() and any(x is not None and is_batched(x) for x in gradients)
 
 
+def unbatched(tensor: Tensor) -> Tensor:
+    """Less the wrapper of is_grads_batched, which hides the tensor's node."""
+    level = 0
+    while torch._C._functorch.is_legacy_batchedtensor(tensor):
+        inner = torch._remove_batch_dim(tensor, level, 0, 0)  # empty if it lacks that level
+        tensor, level = inner if len(inner) else tensor, level + 1
+    return tensor
+
+
 def are_plain(tensors: Sequence[Tensor | None]) -> bool:
     """Whether the tensors hold values in memory, and no tracer waits for their operators."""
     for tensor in tensors:

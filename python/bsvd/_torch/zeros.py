@@ -44,6 +44,11 @@ def _hook(nodes: set[Any], key: str, hook: Callable[..., Any]) -> None:
             node.register_hook(hook)
 
 
+def _hook_factors(of_result: Any, of_values: Any, *of_given: Any) -> None:
+    factors = graph.nodes_from(of_result, but=of_given) - graph.nodes_from(of_values)
+    _hook(factors, "bsvd factor", _zeros_from_zeros)
+
+
 class _Result(torch.autograd.Function):
     """A node's result x, which is linear in its given gradients, to the second order.
 
@@ -64,9 +69,7 @@ class _Result(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, of_x: Tensor) -> tuple[Tensor | None, ...]:
-        of_result, of_values, *of_given = (node for node, _ in ctx.next_functions)
-        factors = graph.nodes_from(of_result, but=of_given) - graph.nodes_from(of_values)
-        _hook(factors, "bsvd factor", _zeros_from_zeros)
+        _hook_factors(*(node for node, _ in ctx.next_functions))
         return of_x, *[None] * (ctx.count - 1)
 
     @staticmethod
@@ -86,7 +89,11 @@ _apply_result: Callable[..., Tensor] = _Result.apply
 def _to_second_order(values: Tensor, results: _Gradients, given: _Gradients) -> Any:
     present = [x for x in given if x is not None]
     is_last = not (torch.is_grad_enabled() or state.in_transform())
-    if is_last or not present or state.records_batched_grads(given):
+    is_batched = state.records_batched_grads(given)
+    if is_batched:  # an autograd.Function would lose the graph, so the hooks cannot wait for one
+        for result in (x for x in results if x is not None):
+            _hook_factors(*(state.unbatched(x).grad_fn for x in (result, values, *present)))
+    if is_last or is_batched or not present:
         return _zeros_from_zeros(results, given)
     node: Any = torch._C._current_autograd_node()
     factors = [None] * len(results)
