@@ -91,6 +91,115 @@ def test_mixing_is_refused_in_a_mixed_derivative(mode):
     assert_refused(partial(mode, of_gain, A))
 
 
+class Filtered(torch.autograd.Function):
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(s, clean):
+        return s.clone()
+
+    @staticmethod
+    def setup_context(ctx, inputs, output):
+        ctx.clean = inputs[1]
+
+    @staticmethod
+    def backward(ctx, g):
+        return ctx.clean(g), None
+
+
+def filtered(s, clean):
+    """The identity, with `clean` as its backward."""
+    if isinstance(s, torch.Tensor):
+        return Filtered.apply(s, clean)
+    identity = pytest.importorskip("jax").custom_vjp(lambda x: x)
+    identity.defvjp(lambda x: (x, None), lambda _, g: (clean(g),))
+    return identity(s)
+
+
+def finite(s, xp):
+    return filtered(s, partial(xp.nan_to_num, nan=0.0, posinf=0.0, neginf=0.0))
+
+
+WITHOUT_INFINITIES = {
+    "before": lambda s, xp: MIXING["sum"](finite(s, xp), xp),
+    "after": lambda s, xp: finite(MIXING["one pair"](s, xp), xp),
+    "on one path": lambda s, xp: s + finite(xp.roll(s, 2, 1), xp),
+    "clamped": lambda s, xp: filtered(
+        (x := xp.roll(s, 2, 1)) - xp.roll(x, 1, -1), lambda g: xp.clip(g, -1, 1)
+    ),
+}
+
+
+@some_modes
+@pytest.mark.parametrize("f", WITHOUT_INFINITIES.values(), ids=WITHOUT_INFINITIES)
+def test_mixing_is_refused_if_a_backward_drops_infinities(mode, f):
+    assert_refused(partial(gradient, mode, f, A))
+
+
+def hooked(s):
+    if s.requires_grad:
+        s.register_hook(lambda g: g.nan_to_num(0, 0, 0))
+    return s
+
+
+@pytest.mark.parametrize("mode", [("cpu", "autograd"), ("cpu", "jacrev")], indirect=True)
+def test_mixing_is_refused_if_a_hook_drops_infinities(mode):
+    assert_refused(partial(gradient, mode, lambda s, _: hooked(s / s.sum()), A))
+    np.testing.assert_allclose(gradient(mode, lambda s, _: hooked(s), A)[1], 1, rtol=1e-6)
+
+
+def test_a_hook_hides_no_mixing_in_a_compiled_graph(device):
+    torch.compiler.reset()
+    function = torch.compile(
+        partial(bsvd.spectral, f=lambda s: hooked(s / s.sum())), backend="aot_eager"
+    )
+    a = leaf(device, A)
+    assert_refused(lambda: torch.autograd.grad(function(a).sum(), a)[0])
+
+
+def one_way(s):
+    """The identity, with a derivative that cannot be transposed."""
+    if isinstance(s, torch.Tensor):
+        return filtered(s, partial(torch.autograd.function.once_differentiable(lambda _, g: g), 0))
+    loop = pytest.importorskip("jax").lax.while_loop
+    return loop(lambda x: x[0] < 1, lambda x: (x[0] + 1, x[1] * 1), (0, s))[1]
+
+
+# Each mixes a single pair of values, of which one has an infinite slope.
+ONLY = {"first": S == 0, "other": S == 2}
+
+
+def at(name, x, s, xp):
+    mask = torch.tensor(ONLY[name], device=s.device) if xp is torch else ONLY[name]
+    return xp.where(mask, x, 0)
+
+
+BEHIND_AN_INFINITE_SLOPE = {
+    "into it": lambda s, xp: s**0.5 + at("first", s[0, 2, 1], s, xp),
+    "from it": lambda s, xp: s**0.5 + at("other", s[0, 0, 1], s, xp),
+    "through it": lambda s, xp: s + at("other", s[0, 0, 1] ** 0.5, s, xp),
+}
+
+
+@pytest.mark.parametrize("mode", [("cpu", "jacfwd"), ("jax", "jacrev")], indirect=True)
+@pytest.mark.parametrize(
+    "last",
+    [lambda s: s, one_way, partial(filtered, clean=lambda g: g.clip(-1, 1))],
+    ids=["both ways", "one way", "clamped"],
+)
+@pytest.mark.parametrize("f", BEHIND_AN_INFINITE_SLOPE.values(), ids=BEHIND_AN_INFINITE_SLOPE)
+def test_an_infinite_slope_hides_no_mixing(mode, f, last):
+    assert_refused(partial(gradient, mode, lambda s, xp: last(f(s, xp)), A))
+
+
+@some_modes
+def test_a_nan_spoils_one_matrix_if_f_cannot_be_transposed(mode):
+    a = A.copy()
+    a[0, 1] = np.nan
+    found = gradient(mode, lambda s, _: one_way(s * s), a)
+    np.testing.assert_allclose(found[1], gradient(mode, lambda s, _: s * s, a)[1], rtol=1e-6)
+
+
 @pytest.mark.parametrize("batch", [(2,), (33,), (3, 1, 7), (1000,)], ids=str)
 def test_the_marks_part_every_two_matrices(batch):
     count = int(np.prod(batch))
@@ -105,6 +214,8 @@ PER_MATRIX = {
     "infinite slope": lambda s, gain, _: gain * s**0.5,
     "subnormal slopes": lambda s, gain, xp: 1e10 * xp.exp(-gain * s * 6),
     "16 bits": lambda s, gain, xp: halved(xp.exp(-s)) * halved(gain),
+    "no infinities": lambda s, gain, xp: gain * finite(s, xp) ** 0.5,
+    "clamped": lambda s, gain, xp: gain * filtered(s, lambda g: xp.clip(g, -9, 9)) ** 0.5,
 }
 
 

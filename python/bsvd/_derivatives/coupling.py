@@ -3,7 +3,8 @@
 f's Jacobian is taken for all matrices at once, which such an f would spoil. The adapters clear most
 f by the operations in them. For the rest, some matrices are marked with infinities and the others
 with zeros, and f's derivative must leave those zeros. No weight is so small that it hides an
-infinity, not even 0, and nothing cancels one.
+infinity, not even 0, and nothing cancels one. A backward that is the user's own may drop them, so
+it gets finite marks as well.
 """
 
 import math
@@ -16,6 +17,9 @@ MESSAGE = (
     "f(S) for one matrix depends on the values of another, so spectral has no derivative of it. "
     "Reduce over the last axis alone, as in s / s.sum(-1, keepdims=True)."
 )
+
+# The values of a flag, beside 0. True counts as the first.
+MIXES, MAY_MIX = 1, 2
 
 # f's derivative or its transpose, for each array of a stack.
 Linear: TypeAlias = Callable[[Array], Array]
@@ -34,11 +38,21 @@ def _marks(xp: Any, s: Array, bits: int, arange: Callable[[int], Array]) -> Arra
     return xp.concatenate([of_number, digits((~of_number).sum(0), bits.bit_length())])
 
 
-def _leaks(xp: Any, linear: Linear, s: Array, marks: Array) -> tuple[Array, Array]:
+def _finite_marks(xp: Any, s: Array, arange: Callable[[int], Array]) -> Array:
+    """Uneven, so that they do not cancel, and small, so that a clamp leaves them uneven."""
+    places = (arange(math.prod(s.shape)) % 251).reshape(s.shape)
+    return (2 + xp.sin(xp.zeros_like(s) + places)) / 64
+
+
+def _leaks(
+    xp: Any, linear: Linear, s: Array, marks: Array, sizes: list[Array]
+) -> tuple[Array, Array]:
     """Whether a mark reaches an unmarked matrix, and the matrices where 0 * inf could hide that."""
-    marked = xp.concatenate([xp.zeros_like(marks[:1]), marks])
-    reached = linear(xp.where(marked, math.inf, xp.zeros_like(s))) != 0
-    return xp.any(reached & ~reached[0] & ~marked), xp.any(reached[:1], -1)[..., None]
+    zeros = xp.zeros_like(s)
+    probes = xp.concatenate([zeros[None], *(xp.where(marks, size, zeros) for size in sizes)])
+    reached = linear(probes) != 0
+    leaks = reached[1:] & ~reached[0] & ~xp.concatenate([marks] * len(sizes))
+    return xp.any(leaks), xp.any(reached[:1], -1)[..., None]
 
 
 def is_coupled(
@@ -48,22 +62,29 @@ def is_coupled(
     arange: Callable[[int], Array],
     linear: Linear,
     transposed: Linear | None,
+    may_drop_infinities: bool,
 ) -> Array:
     """One flag for a batch of up to 2^bits, as a matrix that is spoilt need not show it.
 
-    What reaches a matrix with an infinite slope is found from the other end, by the transpose.
+    What reaches a matrix with an infinite slope is found from the other end, by the transpose. If
+    there is none, or that end is hidden too, the flag is `MAY_MIX`.
     """
-    coupled, hidden = _leaks(xp, linear, s, _marks(xp, s, bits, arange))
-    return coupled if transposed is None else coupled | _leaks(xp, transposed, s, hidden)[0]
+    sizes = [math.inf, _finite_marks(xp, s, arange)] if may_drop_infinities else [math.inf]
+    coupled, hidden = _leaks(xp, linear, s, _marks(xp, s, bits, arange), sizes)
+    unseen = ~hidden
+    if transposed is not None:
+        reached, hidden_too = _leaks(xp, transposed, s, hidden, sizes)
+        coupled, unseen = coupled | reached, unseen & hidden_too
+    # A matrix that is not finite has no derivative to lose, and must not spoil the rest.
+    may_mix = xp.any(hidden & xp.isfinite(s)) & xp.any(unseen)
+    return xp.where(coupled, MIXES, MAY_MIX * may_mix)
 
 
-def checked(xp: Any, slopes: Array, coupled: Array | None, may_look: bool) -> Array:
-    """The slopes. A flag that is traced or on a GPU cannot raise, and makes them all NaN."""
-    if coupled is None:
+def checked(xp: Any, slopes: Array, flag: Array | None, may_look: bool) -> Array:
+    """The slopes. A flag that is traced, on a GPU or unsure makes them all NaN, and no error."""
+    if flag is None or (may_look and not flag):
         return slopes
-    if not may_look:
-        # As a factor, it spoils their derivatives in the parameters of f too.
-        return slopes * xp.where(coupled, math.nan, xp.ones_like(slopes))
-    if coupled:
+    if may_look and flag == MIXES:
         raise ValueError(MESSAGE)
-    return slopes
+    # As a factor, it spoils their derivatives in the parameters of f too.
+    return slopes * xp.where(flag != 0, math.nan, xp.ones_like(slopes))

@@ -49,6 +49,9 @@ def is_coupled(linear: Callable[[Array], Array], s: Array) -> Array | None:
     bits = (count - 1).bit_length()
     check = partial(coupling.is_coupled, jnp, s, bits, jnp.arange, jax.vmap(linear))
     with jax.debug_nans(False), jax.debug_infs(False):
+        # Only what is linear has a transpose, and that keeps infinities. JAX asserts it.
+        with suppress(*NO_DERIVATIVE, AssertionError):
+            return check(jax.vmap(lambda x: jax.linear_transpose(linear, s)(x)[0]), False)
         with suppress(*NO_DERIVATIVE):
-            return check(jax.vmap(lambda x: jax.linear_transpose(linear, s)(x)[0]))
-        return check(None)
+            return check(jax.vmap(lambda x: jax.vjp(linear, jnp.zeros_like(s))[1](x)[0]), True)
+        return check(None, True)

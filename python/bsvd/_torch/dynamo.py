@@ -25,11 +25,17 @@ def mirrored_in_graph(a: Array) -> Array:
     return mirror.mirrored(a)
 
 
+def watched_in_graph(s: Array) -> Array:
+    """`mixing.watched`, unseen by the front end."""
+    return mixing.watched(s)
+
+
 def flags_in_graph(values: Array, s: Array) -> list[Array]:
     """`mixing.flags`, unseen by the front end."""
     return mixing.flags(values, s)
 
 
+torch.compiler.allow_in_graph(watched_in_graph)
 torch.compiler.allow_in_graph(flags_in_graph)
 torch.compiler.allow_in_graph(run_in_graph)
 torch.compiler.allow_in_graph(mirrored_in_graph)

@@ -47,6 +47,11 @@ def nodes_of(tensor: Tensor) -> set[Any]:
     return nodes_from(tensor.view_as(tensor).grad_fn)
 
 
+def is_cut(gradient: Tensor) -> bool:
+    """Whether a once_differentiable backward has left its mark in the gradient's graph."""
+    return any(node.name() == "torch::autograd::Error" for node in nodes_of(gradient))
+
+
 def nodes_between(y: Tensor, x: Tensor) -> set[Any]:
     """The nodes on the paths from x to y."""
     users = defaultdict(list)

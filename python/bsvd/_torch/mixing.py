@@ -7,9 +7,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.hooks import RemovableHandle
 
 from .._derivatives import coupling
-from . import graph
+from . import graph, ranks, state
 
 _ALONG_AXES = """Amax Amin Cat Cumprod Cumsum Flip LinalgVectorNorm LogSoftmax Logsumexp Max Mean
     Min Prod Roll Slice Softmax Sort Std Sum Var"""
@@ -24,11 +25,24 @@ def _is_local(node: Any, rank: int) -> bool:
     return graph.is_entrywise(node)
 
 
+def watched(s: Tensor) -> Any:
+    """The argument for f. The graph will not show its hooks, but PyTorch counts them all."""
+    view: Any = s.view_as(s)
+    view.hooks_before = RemovableHandle.next_id
+    return view
+
+
 def flags(values: Tensor, s: Tensor) -> list[Tensor]:
-    """One flag, or none if the operations between the two rule mixing out."""
+    """One flag, or none if the operations from the `watched` S to the values rule mixing out."""
+    has_hooks = getattr(s, "hooks_before", None) != RemovableHandle.next_id
+    nodes = graph.nodes_between(values, s)
+    if not has_hooks and all(_is_local(x, s.ndim) for x in nodes):
+        return []
+    if ranks.share_gradient(values, s):  # before any pass whose count depends on this rank's batch
+        return [torch.ones((), dtype=torch.bool, device=s.device)]
     count = math.prod(s.shape[:-1])
     bits = (count - 1).bit_length() if isinstance(count, int) else 32  # or it is symbolic
-    if not bits or all(_is_local(x, s.ndim) for x in graph.nodes_between(values, s)):
+    if not bits:
         return []
     arange = partial(torch.arange, dtype=torch.int32, device=s.device)
     pullback = partial(graph.rows, values, s, False)
@@ -36,8 +50,11 @@ def flags(values: Tensor, s: Tensor) -> list[Tensor]:
     with torch.autograd.set_detect_anomaly(False):
         transposed = None
         with suppress(RuntimeError):  # the backward of f need not have one of its own
-            anywhere = s.clone()
-            first = graph.gradient(values, s, True, anywhere)
-            graph.gradient(first, anywhere, False, s.detach())
-            transposed = partial(graph.rows, first, anywhere, False)
-        return [check(transposed)]
+            at_zero = s.clone().zero_()  # where no clamp in a backward cuts in
+            first = graph.gradient(values, s, True, at_zero)
+            graph.gradient(first, at_zero, False, s.detach())
+            if not graph.is_cut(first):
+                transposed = partial(graph.rows, first, at_zero, False)
+        flag = check(transposed, has_hooks or not all(map(graph.operation_of, nodes)))
+    # In reverse mode, all that an infinite slope can hide goes to a gradient that is NaN already.
+    return [flag if state.in_dual_level() else flag == coupling.MIXES]

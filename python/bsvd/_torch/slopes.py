@@ -44,12 +44,14 @@ def _slopes(rows: Tensor, flags: list[Tensor]) -> Tensor:
 def _by_transforms(f: _Function, s: Tensor, twice: bool) -> Sample:
     # PyTorch 2.5 cannot compile a tuple[...] in these two.
     def values_and_flags(x: Tensor) -> Any:
-        values = f(x)
         if torch.compiler.is_dynamo_compiling():
-            from .dynamo import flags_in_graph
-
-            return values, flags_in_graph(values, x)
-        return values, mixing.flags(values, x)
+            from .dynamo import flags_in_graph as flags
+            from .dynamo import watched_in_graph as watched
+        else:
+            flags, watched = mixing.flags, mixing.watched
+        x = watched(x)
+        values = f(x)
+        return values, flags(values, x)
 
     def slopes_and_values(x: Tensor) -> Any:
         values, pullback, flags = state.vjp(values_and_flags, x, has_aux=True)
@@ -72,7 +74,7 @@ def _has_second_derivative(values: Tensor, s: Tensor) -> bool:
     # A once_differentiable backward leaves its mark only if its argument requires grad.
     ones = torch.ones_like(s, requires_grad=True)
     first = graph.gradient(values, s, True, ones)
-    if all(node.name() != "torch::autograd::Error" for node in graph.nodes_of(first)):
+    if not graph.is_cut(first):
         with suppress(RuntimeError):
             graph.gradient(first, s, False, ones)
             return True
@@ -82,10 +84,11 @@ def _has_second_derivative(values: Tensor, s: Tensor) -> bool:
 def _by_autograd(f: _Function, s: Tensor) -> Sample:
     """Unlike torch.func, this works with any autograd.Function in f."""
     s = s.detach().requires_grad_()
-    values = f(s)
+    watched = mixing.watched(s)
+    values = f(watched)
+    flags = mixing.flags(values, watched)
     has_parameters = any(getattr(node, "variable", s) is not s for node in graph.nodes_of(values))
     given = values if has_parameters else values.detach()
-    flags = mixing.flags(values, s)
     if not _has_second_derivative(values, s):
         # The slopes' graph would raise even in a first backward pass.
         return Sample(given, _slopes(graph.rows(values, s, False, _units(s)), flags))
