@@ -183,13 +183,11 @@ OUTLINE void finish(const large_params &p, svd_space space, svd_outcome outcome,
     real *signs = nullptr;
     if ((task.needs_w || task.needs_v) && !task.any_signs && !p.task.is_signed && p.w.x.cols == n &&
         !st.input.not_finite) {
-        const tile leading = task.wide ? st.v : st.w;
+        const svd_task mirrored = task_mirrored(task);
         signs = st.scratch;
         task.any_signs = true;
         team_sync(crew);
-        FOR_SHARE(j, crew, n) {
-            signs[j] = leading_sign(column_of(leading, j), leading.rows, task.input_type);
-        }
+        FOR_SHARE(j, crew, n) { signs[j] = sign_for_column(&st, &mirrored, j); }
     }
     const real status = finish_large(crew, &st, &task);
     if (p.status && crew.rank == 0)

@@ -51,18 +51,21 @@ INLINE void complete_columns(team crew, const svd_state *st, idx first) {
 }
 
 /* The sign rule is on the rows of Vh, which are the columns of `w` if the input was wide. */
+INLINE lane sign_for_column(const svd_state *st, const svd_task *task, idx j) {
+    if (task->wide)
+        return leading_sign(column_of(st->w, j), st->w.rows, task->input_type);
+    if (j < st->v.cols)
+        return leading_sign(column_of(st->v, j), st->v.rows, task->input_type);
+    return lane_one();
+}
+
 INLINE void fix_signs(team crew, const svd_state *st, const svd_task *task) {
     UNROLL
     FOR_SHARE(j, crew, st->w.cols) {
-        const bool paired = j < st->v.cols;
-        lane sign = lane_one();
-        if (task->wide)
-            sign = leading_sign(column_of(st->w, j), st->w.rows, task->input_type);
-        else if (paired)
-            sign = leading_sign(column_of(st->v, j), st->v.rows, task->input_type);
+        const lane sign = sign_for_column(st, task, j);
         if (task->needs_w)
             apply_sign(sign, column_of(st->w, j), st->w.rows);
-        if (task->needs_v && paired)
+        if (task->needs_v && j < st->v.cols)
             apply_sign(sign, column_of(st->v, j), st->v.rows);
     }
     team_sync(crew);

@@ -101,23 +101,22 @@ INLINE idx row_in_turn(team crew, tile a, idx first, int turn) {
     return i < a.rows ? i : first;
 }
 
-/* Copies the team's heaviest row from column k on, and returns the number of the first column in
- * which it is largest. */
+/* Copies the team's heaviest row, and returns the number of the first column from k on in which it
+ * is largest. */
 INLINE lane copy_pivot_row(team crew, tile a, idx k, heaviest_row best, lane *row) {
     const lane size = team_max(crew, best.size);
     if (crew.scope != TEAM_ALONE)
         best.row[0] =
             team_first(crew, mask_needs(lane_less(best.size, size)) ? a.rows - 1 : best.row[0]);
     ROLLED
-    FOR_SHARE(later, crew, a.cols - k) {
+    FOR_SHARE(j, crew, a.cols) {
         for (int p = 0; p < LANE_WIDTH; p++)
-            ((real *)&row[k + later])[p] = ((const real *)&AT(a, best.row[p], k + later))[p];
+            ((real *)&row[j])[p] = ((const real *)&AT(a, best.row[p], j))[p];
     }
     team_sync(crew);
     lane column = lane_number((int)k);
     for (idx j = a.cols - 1; j >= k; j--)
         column = lane_select(lane_equal(lane_abs(row[j]), size), lane_number((int)j), column);
-    team_sync(crew);
     return column;
 }
 
@@ -176,6 +175,73 @@ INLINE heaviest_row subtract_pivot_row(team crew, tile a, idx k, lane column, co
     return best;
 }
 
+/* The pivot rows so far: `count` rows of U, and the place there of each column of A. */
+typedef struct pivot_rows {
+    tile u;
+    const lane *names;
+    idx count;
+} pivot_rows;
+
+/* Where `wanted` holds, whether all that is left of a row is the rounding error of its terms, and
+ * some of that stands where A has a zero. Its entries are `step` apart. Such a row depends on the
+ * pivot rows by its zeros alone, and its error would hide the light rows. */
+INLINE mask has_cancelled(team crew, const lane *row, idx step, pivot_rows done, mask wanted) {
+    mask is_more = mask_not(wanted), was_zero = mask_none();
+    for (idx j = done.count + crew.rank; j < done.u.cols && mask_needs(mask_not(is_more));
+         j += crew.size) {
+        lane sum = lane_zero(), error = lane_zero();
+        ROLLED
+        for (idx l = 0; l < done.count; l++) {
+            const lane term =
+                row[l * step] * lane_pick(&AT(done.u, l, 0), done.u.col_step, done.names[j]);
+            sum = sum + term;
+            error = lane_fma(lane_abs(term), lane_set(32 * REAL_EPS), error);
+        }
+        is_more = is_more | lane_less(error, lane_abs(row[j * step]));
+        was_zero = was_zero | lane_less(lane_abs(sum), error);
+    }
+    return team_any(crew, was_zero) & mask_not(team_any(crew, is_more));
+}
+
+/* Where `clears` holds, first clears the rows that have cancelled. */
+INLINE heaviest_row find_heaviest_row(team crew, tile a, pivot_rows done, mask clears) {
+    heaviest_row best = ALL_ZERO;
+    ROLLED
+    FOR_SHARE(i, crew, a.rows) {
+        const mask is_gone = has_cancelled(team_of_one(), &AT(a, i, 0), a.col_step, done, clears);
+        lane size = lane_zero();
+        for (idx j = done.count; j < a.cols; j++) {
+            if (mask_needs(is_gone))
+                AT(a, i, j) = lane_keep(mask_not(is_gone), AT(a, i, j));
+            size = lane_max(size, lane_abs(AT(a, i, j)));
+        }
+        weigh_row(&best, size, i);
+    }
+    team_sync(crew);
+    return best;
+}
+
+/* As copy_pivot_row, but never takes a row that has cancelled. The first step has no `best` yet. */
+INLINE lane choose_pivot_row(team crew, tile a, pivot_rows done, heaviest_row best, lane *row,
+                             mask wanted) {
+    mask clears = mask_none();
+    for (bool is_final = done.count == 0;; is_final = true) {
+        if (is_final)
+            best = find_heaviest_row(crew, a, done, clears);
+        const lane column = copy_pivot_row(crew, a, done.count, best, row);
+        const lane size = lane_abs(lane_pick(row, 1, column));
+        team_sync(crew);
+        clears = wanted & lane_less(lane_zero(), size) &
+                 lane_less(size, lane_set(SCALE_TOP * 1024 * REAL_EPS));
+        if (is_final || !team_needs(crew, clears))
+            return column;
+        clears = has_cancelled(crew, row, 1, done, clears);
+        team_sync(crew);
+        if (!team_needs(crew, clears))
+            return column;
+    }
+}
+
 /* Where `wanted` holds, turns the finite A into L, and writes the square U. `names` holds a.cols
  * lanes, for the place that each column came from, and `scratch` twice as many. */
 COLD void eliminate(team crew, tile a, tile u, lane *names, lane *scratch, mask wanted) {
@@ -184,16 +250,10 @@ COLD void eliminate(team crew, tile a, tile u, lane *names, lane *scratch, mask 
     ROLLED
     FOR_SHARE(j, crew, a.cols) { names[j] = lane_number((int)j); }
     ROLLED
-    FOR_SHARE(i, crew, a.rows) {
-        lane size = lane_zero();
-        for (idx j = 0; j < a.cols; j++)
-            size = lane_max(size, lane_abs(AT(a, i, j)));
-        weigh_row(&best, size, i);
-    }
-    ROLLED
     for (idx k = 0; k < a.cols; k++) {
-        const lane column =
-            lane_select(wanted, copy_pivot_row(crew, a, k, best, row), lane_number((int)k));
+        const pivot_rows done = {u, names, k};
+        const lane column = lane_select(wanted, choose_pivot_row(crew, a, done, best, row, wanted),
+                                        lane_number((int)k));
         if (crew.rank == 0) {
             lane_exchange(row, 1, k, column);
             lane_exchange(names, 1, k, column);

@@ -21,9 +21,13 @@ INLINE lane leading_entry(const lane *x, idx rows, bsvd_dtype type) {
         for (idx i = 1; i < rows; i++)
             leader = lane_select(overtakes(x[i], leader, type), x[i], leader);
     } else {
+        /* A CPU waits less for a size that does not depend on the choice. */
+        lane size = lane_abs(leader);
         UNROLL
-        for (idx i = 1; i < rows; i++)
-            leader = lane_select(overtakes(x[i], leader, REAL_DTYPE), x[i], leader);
+        for (idx i = 1; i < rows; i++) {
+            leader = lane_select(lane_less(size, lane_abs(x[i])), x[i], leader);
+            size = BY_PLATFORM(lane_max(size, lane_abs(x[i])), lane_abs(leader));
+        }
     }
     return leader;
 }

@@ -5,7 +5,7 @@
 #ifndef BSVD_FACTOR_BISECTION_H
 #define BSVD_FACTOR_BISECTION_H
 
-#include "core/rotation.h"
+#include "factor/minors.h"
 #include "factor/tridiagonal.h"
 
 typedef struct bisection_work {
@@ -18,9 +18,10 @@ typedef struct bisection_work {
     sheet rows;
 } bisection_work;
 
-/* The rows of that scratch: the squares of e, one place on; the radii of Gershgorin's discs; and
- * for each vector its value, its error, and what scales its length to 1. */
-enum { SQUARES_OF_E, RADII, VALUES, ERRORS, SCALES };
+/* The rows of that scratch: the squares of e, one place on; what factor/minors.h needs of T; the
+ * values above each point of a grid; and for each vector its value, its error, and what scales its
+ * length to 1. */
+enum { SQUARES_OF_E, INVERSES, COUPLINGS, GRID_COUNTS, VALUES, ERRORS, SCALES };
 
 INLINE real *scratch_row(const bisection_work *w, int name) { return row_of(w->rows, name); }
 
@@ -40,97 +41,120 @@ INLINE lane next_pivot(real diagonal, real square, lane x, lane inverse) {
     return lane_fma(-lane_set(square), inverse, lane_set(diagonal) - x) + nudge;
 }
 
-/* Raises each `low` by `step`, in its bits, if the value of that place is still above. The leading
- * minors of T - x I change sign once for each value below x. Each is scaled by about the size of
- * its last row, and every few rows by its own. */
-INLINE void bisect(const bisection_work *w, lane *low, const int *places, real_bits step) {
-    enum { ROWS = 8 };
+/* The minors at each x, with their slopes, or else with the number of values `above` it. */
+INLINE void walk_minors(const bisection_work *w, minors *p, const lane *x, lane *above,
+                        bool with_slope) {
+    enum { ROWS = 8, IN_RANGE = BY_PRECISION(4, 8) };
     const lane unit = lane_set(1 / REAL_EPS); /* its last bit counts ones */
-    lane trial[VALUES_AT_ONCE], minor[VALUES_AT_ONCE], before[VALUES_AT_ONCE];
     lane_bits below[VALUES_AT_ONCE];
     FOR_VALUES(c) {
-        trial[c] = lane_of(bits_of(low[c]) + step);
-        minor[c] = lane_one();
-        before[c] = lane_zero();
+        start_minors(p, c);
         below[c] = bits_of(unit);
     }
     ROLLED
     for (int first = 0; first < w->t.n; first += ROWS) {
-        lane diagonal[ROWS], squares[ROWS], radii[ROWS];
-        spread_run(diagonal, w->t.d + first, ROWS);
-        spread_run(squares, scratch_row(w, SQUARES_OF_E) + first, ROWS);
-        spread_run(radii, scratch_row(w, RADII) + first, ROWS);
+        lane inverses[ROWS], couplings[ROWS];
+        spread_run(inverses, scratch_row(w, INVERSES) + first, ROWS);
+        spread_run(couplings, scratch_row(w, COUPLINGS) + first, ROWS);
         UNROLL_FULLY
         for (int i = 0; i < ROWS; i++) {
             FOR_VALUES(c) {
-                const lane shifted = diagonal[i] - trial[c];
-                const lane scale = rough_reciprocal(bits_of(lane_abs(shifted) + radii[i]));
-                const lane next = lane_fma(shifted, minor[c], -(squares[i] * before[c]));
-                below[c] = below[c] + ((bits_of(next) ^ bits_of(minor[c])) >> (BSVD_REAL_BITS - 1));
-                before[c] = minor[c] * scale;
-                minor[c] = next * scale;
-#ifndef __CUDACC__
+                next_minor(p, c, x[c], inverses[i], couplings[i], true, with_slope);
                 /* Or GCC would keep every minor in memory, and count them after the last row. */
-                below[c] = bits_of(lane_held(lane_of(below[c])));
-#endif
+                if (!with_slope)
+                    below[c] =
+                        BY_PLATFORM(bits_of(lane_held(lane_of(below[c] + sign_change(p, c)))),
+                                    below[c] + sign_change(p, c));
+                if (i % IN_RANGE == IN_RANGE - 1)
+                    rescale_minors(p, c);
             }
         }
-        FOR_VALUES(c) {
-            const lane scale =
-                rough_reciprocal(bits_of(lane_abs(minor[c]) + lane_set(LEAST_COMPONENT)));
-            minor[c] = minor[c] * scale;
-            before[c] = before[c] * scale;
-        }
     }
-    FOR_VALUES(c) {
-        const lane above = lane_set((real)w->t.n) - (lane_of(below[c]) - unit);
-        low[c] = lane_select(lane_less(lane_places(places[c]), above), trial[c], low[c]);
-    }
+    if (!with_slope)
+        FOR_VALUES(c) { above[c] = lane_set((real)w->t.n) - (lane_of(below[c]) - unit); }
 }
 
-/* One step of Newton's method on the determinant, unless it is longer than `most` times x. */
-INLINE void improve_values(const bisection_work *w, lane *x, real most) {
-    lane inverse[VALUES_AT_ONCE], ratio[VALUES_AT_ONCE], sum[VALUES_AT_ONCE];
-    FOR_VALUES(c) { inverse[c] = ratio[c] = sum[c] = lane_zero(); }
-    OVERLAPPED
-    for (int i = 0; i < w->t.n; i++) {
-        FOR_VALUES(c) {
-            /* `ratio` is the pivot's derivative over the pivot, times -x. */
-            const lane slope =
-                lane_fma(lane_set(scratch_row(w, SQUARES_OF_E)[i]) * inverse[c], ratio[c], x[c]);
-            inverse[c] = reciprocal(
-                next_pivot(w->t.d[i], scratch_row(w, SQUARES_OF_E)[i], x[c], inverse[c]));
-            ratio[c] = slope * inverse[c];
-            sum[c] = sum[c] + ratio[c];
-        }
-    }
-    FOR_VALUES(c) {
-        const mask is_short = lane_less(lane_set(1 / most), lane_abs(sum[c]));
-        x[c] = x[c] + x[c] / lane_select(is_short, sum[c], lane_set(REAL_INF));
-    }
+STAGE void count_above(const bisection_work *w, const lane *x, lane *above) {
+    minors p;
+    walk_minors(w, &p, x, above, false);
 }
 
-/* Bisection goes by the bits of a real, so it finds the exponent first. It stops once the values
- * of a random matrix are well apart. */
-INLINE void find_eigenvalues(const bisection_work *w, lane *x, const int *places) {
-    enum { FRACTION_BITS = BY_PRECISION(FLT_MANT_DIG, DBL_MANT_DIG) - 1 };
-    int digits = 11, binades = 1;
+/* Bisection goes by the bits of a real, so it finds the exponent first. All its first steps try
+ * points of this grid, which are so counted only once. */
+typedef struct search_grid {
+    real bottom;
+    real_bits step;
+    int points; /* a power of two */
+} search_grid;
+
+INLINE search_grid grid_for(const bisection_work *w) {
+    search_grid grid = {EIGENVALUE_TOP / 2, (real_bits)1 << FRACTION_BITS, 1};
+    real factor = (real)0.5;
+    for (int binades = 1; grid.bottom > w->least && binades < BY_PRECISION(128, 1024);
+         binades *= 2) {
+        grid.bottom = grid.bottom * factor;
+        factor = factor * factor;
+        grid.step *= 2;
+    }
+    for (; 2 * grid.points <= padded(w->t.n); grid.points *= 2)
+        grid.step /= 2;
+    return grid;
+}
+
+INLINE real grid_point(search_grid grid, int i) {
+    union {
+        real value;
+        real_bits bits;
+    } point = {grid.bottom};
+    point.bits += (real_bits)i * grid.step;
+    return point.value;
+}
+
+INLINE void count_on_grid(const bisection_work *w, search_grid grid, const int *places) {
+    lane trial[VALUES_AT_ONCE], above[VALUES_AT_ONCE];
+    FOR_VALUES(c) {
+        for (int p = 0; p < LANE_WIDTH; p++)
+            ((real *)&trial[c])[p] = grid_point(grid, places[c] + p);
+    }
+    count_above(w, trial, above);
+    FOR_VALUES(c) { lane_store(scratch_row(w, GRID_COUNTS) + places[c], above[c]); }
+}
+
+/* The point where bisection arrives for the value of that place. */
+INLINE real search_on_grid(const bisection_work *w, search_grid grid, int place) {
+    int low = 0;
+    for (int step = grid.points / 2; step > 0; step /= 2)
+        low += (real)place < scratch_row(w, GRID_COUNTS)[low + step] ? step : 0;
+    return grid_point(grid, low);
+}
+
+/* Bisection stops once the values of a random matrix are well apart. */
+INLINE void find_eigenvalues(const bisection_work *w, search_grid grid, lane *x,
+                             const int *places) {
+    int digits = 11;
     while (1 << (digits - 11) < w->t.n)
         digits++;
-    real bottom = EIGENVALUE_TOP / 2, factor = (real)0.5;
-    for (; bottom > w->least && binades < BY_PRECISION(128, 1024); binades *= 2) {
-        bottom = bottom * factor;
-        factor = factor * factor;
+    FOR_VALUES(c) {
+        for (int p = 0; p < LANE_WIDTH; p++)
+            ((real *)&x[c])[p] = search_on_grid(w, grid, places[c] + p);
     }
-    FOR_VALUES(c) { x[c] = lane_set(bottom); }
     const real_bits last = (real_bits)1 << (FRACTION_BITS - digits);
     ROLLED
-    for (real_bits step = (real_bits)binades << (FRACTION_BITS - 1); step >= last; step /= 2)
-        bisect(w, x, places, step);
+    for (real_bits step = grid.step / 2; step >= last; step /= 2) {
+        lane trial[VALUES_AT_ONCE], above[VALUES_AT_ONCE];
+        FOR_VALUES(c) { trial[c] = lane_of(bits_of(x[c]) + step); }
+        count_above(w, trial, above);
+        FOR_VALUES(c) {
+            x[c] = lane_select(lane_less(lane_places(places[c]), above[c]), trial[c], x[c]);
+        }
+    }
     FOR_VALUES(c) { x[c] = lane_of(bits_of(x[c]) + last / 2); }
     ROLLED
-    for (int round = 0; round < BY_PRECISION(1, 3); round++)
-        improve_values(w, x, (real)4 / (real)(1 << digits));
+    for (int round = 0; round < BY_PRECISION(1, 3); round++) {
+        minors p;
+        walk_minors(w, &p, x, NULL, true);
+        FOR_VALUES(c) { x[c] = newton_step(&p, c, x[c], (real)4 / (real)(1 << digits)); }
+    }
 }
 
 /* Two of a member's lanes may be the same, so a pass reads a whole row before it writes. */
@@ -234,15 +258,27 @@ INLINE void spread_downwards(const bisection_work *w, const int *places, const l
     }
 }
 
+/* Whether value j is more than `least` from those that are `apart` places away. */
+INLINE bool is_apart(const bisection_work *w, idx j, int apart, real least) {
+    const real *values = scratch_row(w, VALUES);
+    return (j < apart || values[j - apart] - values[j] > least) &&
+           (j + apart >= w->t.n || values[j] - values[j + apart] > least);
+}
+
+/* The corrections can make up for rough vectors in a pair, but not in a chain of them. */
 INLINE bool are_accurate(team crew, const bisection_work *w) {
     bool is_poor = false;
     FOR_SHARE(j, crew, w->t.n) {
-        const real least_gap = 16 * scratch_row(w, ERRORS)[j], own = scratch_row(w, VALUES)[j];
-        is_poor = is_poor || !(scratch_row(w, SCALES)[j] > 0) ||
-                  (j > 0 && !(scratch_row(w, VALUES)[j - 1] - own > least_gap)) ||
-                  (j + 1 < w->t.n && !(own - scratch_row(w, VALUES)[j + 1] > least_gap));
+        const real error = scratch_row(w, ERRORS)[j];
+        is_poor = is_poor || !(scratch_row(w, SCALES)[j] > 0) || !is_apart(w, j, 1, 4 * error) ||
+                  !is_apart(w, j, 2, 32 * error);
     }
     return !holds_anywhere(crew, mask_of(is_poor));
+}
+
+INLINE lane inverse_entry(const bisection_work *w, int i) {
+    const lane entry = lane_set(w->t.d[lesser(greater(i, 0), w->t.n - 1)]);
+    return reciprocal(lane_max(entry, lane_set(w->least)));
 }
 
 /* Returns whether it has found them. */
@@ -251,20 +287,27 @@ STAGE bool vectors_by_bisection(team crew, const bisection_work *w) {
     crew = afresh(crew);
     const int n = w->t.n, width = padded(w->size);
     FOR_SHARE(i, crew, padded(n)) {
-        const real before = i > 0 && i < n ? w->t.e[i - 1] : 0, after = i < n ? w->t.e[i] : 0;
+        const real before = i > 0 && i < n ? w->t.e[i - 1] : 0;
+        const lane inverse = inverse_entry(w, (int)i);
         scratch_row(w, SQUARES_OF_E)[i] = before * before;
-        scratch_row(w, RADII)[i] =
-            (before < 0 ? -before : before) + (after < 0 ? -after : after) + LEAST_SQUARE;
-        if (i >= n)
-            w->t.d[i] = 2 * EIGENVALUE_TOP; /* a row of padding changes no sign */
+        scratch_row(w, INVERSES)[i] = i < n ? lane_first(inverse) : 0;
+        scratch_row(w, COUPLINGS)[i] =
+            lane_first(coupling_of(lane_set(before), inverse, inverse_entry(w, (int)i - 1)));
+    }
+    team_sync(crew);
+    const search_grid grid = grid_for(w);
+    int places[VALUES_AT_ONCE];
+    ROLLED
+    for (int j = crew.rank * SPAN; j < grid.points; j += crew.size * SPAN) {
+        FOR_VALUES(c) { places[c] = lesser(j + c * LANE_WIDTH, grid.points - LANE_WIDTH); }
+        count_on_grid(w, grid, places);
     }
     team_sync(crew);
     ROLLED
     for (int j = crew.rank * SPAN; j < n; j += crew.size * SPAN) {
-        int places[VALUES_AT_ONCE];
         lane x[VALUES_AT_ONCE], twist[VALUES_AT_ONCE], residual[VALUES_AT_ONCE];
         FOR_VALUES(c) { places[c] = lesser(j + c * LANE_WIDTH, round_down(n - 1, LANE_WIDTH)); }
-        find_eigenvalues(w, x, places);
+        find_eigenvalues(w, grid, x, places);
         FOR_VALUES(c) { lane_store(scratch_row(w, VALUES) + places[c], x[c]); }
         find_twists(w, x, places, twist, residual);
         spread_upwards(w, x, places, twist);

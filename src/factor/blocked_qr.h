@@ -27,10 +27,31 @@ INLINE real *small_row(const qr_work *w, int name) { return row_of(w->small, nam
 /* The panel's columns have room from this row on, and zeros up to row k. */
 INLINE int panel_top(int k) { return round_down(k, ROW_CHAINS); }
 
+/* Ranks the columns from k on, as far as the BLOCK longest. A CPU finds them one by one. */
+INLINE void rank_columns(team crew, const qr_work *w, int k) {
+#ifdef __CUDACC__
+    const int top = panel_top(k);
+    find_places(crew, w->ranks + top, w->squares + top, w->n - top);
+#else
+    (void)crew;
+    int longest[BLOCK + 1], count = 0;
+    for (int j = k; j < w->n; j++) {
+        int place = count;
+        for (; place > 0 && w->squares[longest[place - 1]] < w->squares[j]; place--)
+            longest[place] = longest[place - 1];
+        longest[place] = j;
+        count = lesser(count + 1, BLOCK);
+        w->ranks[j] = BLOCK;
+    }
+    for (int l = 0; l < count; l++)
+        w->ranks[longest[l]] = (real)l;
+#endif
+}
+
 /* Copies the `count` longest columns from k on, the longest first. */
 INLINE void take_panel(team crew, const qr_work *w, int k, int count) {
     const int top = panel_top(k);
-    find_places(crew, w->ranks + top, w->squares + top, w->n - top);
+    rank_columns(crew, w, k);
     FOR_SHARE(later, crew, w->n - k) {
         const int j = k + (int)later, rank = (int)w->ranks[j];
         if (rank < count) {
@@ -203,17 +224,17 @@ INLINE int weigh_and_check(team crew, const qr_work *w, int k, int count) {
  * off their squares. Returns how many it has applied. */
 STAGE int apply_panel(team crew, const qr_work *w, int k, int count) {
     crew = afresh(crew);
-    const int top = panel_top(k), rows = padded(w->m), width = padded(w->n);
+    const int top = panel_top(k);
     product_job dots = product_of(part_of(w->weights, 0, top), part_of(w->panel, 0, top), false,
-                                  part_of(w->a, top, top), BLOCK, width - top, rows - top);
+                                  part_of(w->a, top, top), BLOCK, w->n - top, w->m - top);
     multiply(crew, with_short_chains(dots), C_IS_AB);
     team_sync(crew);
     const int passed = weigh_and_check(crew, w, k, count);
     if (passed < count) {
-        fill_sheet(crew, rows_from(w->weights, passed), count - passed, width, 0);
+        fill_sheet(crew, rows_from(w->weights, passed), count - passed, padded(w->n), 0);
         team_sync(crew);
     }
-    subtract_product(crew, w->a, w->panel, w->weights, passed, k, rows, width, false);
+    subtract_product(crew, w->a, w->panel, w->weights, passed, k, w->m, w->n, false);
     FOR_LANES(j, crew, k, w->n) {
         lane square = lane_load(w->squares + j);
         OVERLAPPED

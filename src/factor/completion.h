@@ -24,7 +24,7 @@ STAGE void complete_basis(team crew, svd_space space, completion job) {
     fill_sheet(crew, a, job.known_cols, width, 0);
     fill_sheet(crew, rows_from(a, job.known_cols), rows - job.known_cols, width, job.found_cols);
     team_sync(crew);
-    apply_reflectors(crew, s, a, width, w.q);
+    apply_reflectors(crew, s, a, job.found_cols, w.q);
     FOR_GRID(j, i, crew, job.found_cols, job.rows, 1, 1) {
         job.found.data[i + (idx)j * job.found.pitch] = row_of(a, i)[j];
     }

@@ -8,7 +8,11 @@
  *
  * A pair whose angle is too large for that is only made orthogonal in U, and marked for a proper
  * rotation. A correction can be narrow: it then takes only the pairs that have one of the first few
- * columns, and E is zero for the others. */
+ * columns, and E is zero for the others.
+ *
+ * In a large matrix, E_ji is mere rounding error for nearly all pairs that are far apart. Moving
+ * l_j / l_i of it to E_ij makes W's columns orthogonal without the rest, which saves a third of
+ * that product. U W' changes by a few eps of the shorter column. */
 #ifndef BSVD_FACTOR_CORRECTION_H
 #define BSVD_FACTOR_CORRECTION_H
 
@@ -44,9 +48,10 @@ typedef struct correction_work {
 typedef struct correction_rule {
     bool rotates; /* if not, this only makes U orthonormal */
     real most_angle;
-    real free_angle; /* up to this, a pair is rotated even if its cosine is only rounding error */
-    int narrow;      /* those first columns, in a multiple of BLOCK, or 0 for all pairs */
-    real tolerance;  /* above this cosine, a pair that is not rotated is marked */
+    real free_angle;   /* up to this, a pair is rotated even if its cosine is only rounding error */
+    int narrow;        /* those first columns, in a multiple of BLOCK, or 0 for all pairs */
+    bool is_one_sided; /* for the far pairs */
+    real tolerance;    /* above this cosine, a pair that is not rotated is marked */
 } correction_rule;
 
 typedef struct verdict {
@@ -96,6 +101,12 @@ INLINE int first_row_of(const correction_work *w, int part) {
     return lesser(part * round_up((w->n + PARTS - 1) / PARTS, RUN), w->n);
 }
 
+/* Where that part ends for the lane at j. A narrow correction has no pairs further on. */
+INLINE int end_row_of(const correction_work *w, correction_rule rule, int part, int j) {
+    const int end = first_row_of(w, part + 1);
+    return rule.narrow > 0 && j >= rule.narrow ? lesser(end, rule.narrow) : end;
+}
+
 INLINE real *finding(const correction_work *w, int which, int part) {
     return row_of(w->partials, which * PARTS + part);
 }
@@ -105,7 +116,7 @@ INLINE real *finding(const correction_work *w, int which, int part) {
  * Returns whether the cosines of the pairs that will not turn add up to more than rounding. */
 INLINE bool mark_columns(team crew, const correction_work *w, sheet gram, correction_rule rule) {
     FOR_GRID(part, j, crew, PARTS, padded(w->n), 1, LANE_WIDTH) {
-        const int end = first_row_of(w, part + 1);
+        const int end = end_row_of(w, rule, part, j);
         lane worst = lane_zero(), sum = lane_zero();
         OVERLAPPED
         for (int i = first_row_of(w, part); i < end; i++) {
@@ -134,6 +145,12 @@ INLINE bool mark_columns(team crew, const correction_work *w, sheet gram, correc
     return holds_anywhere(crew, is_skew);
 }
 
+/* Whether W can do without this entry, by which a column takes in a shorter one so many places on.
+ */
+INLINE mask is_dispensable(lane entry, lane places_on) {
+    return lane_less(lane_set(64), places_on) & lane_less(lane_abs(entry), lane_set(4 * REAL_EPS));
+}
+
 /* What is known of one column of E. The size of an entry counts the cosine too. */
 typedef struct column_tally {
     lane second_order;  /* of the column's squared length */
@@ -149,17 +166,25 @@ INLINE void add_size(column_tally *tally, lane size) {
 /* The entries of E in row i and the lane at j. Two marked columns do not turn even by a small
  * angle. Among close values, its second-order error in U would undo what is done for them next. */
 INLINE lane correction_entry(const correction_work *w, int i, int j, pair_state pair,
-                             column_tally *tally) {
+                             bool is_one_sided, column_tally *tally) {
     const mask turns =
         pair.turns &
         lane_equal(lane_min(lane_set(w->marks[i]), lane_load(w->marks + j)), lane_zero());
     const lane divisor = lane_select(turns, pair.shorter - pair.longer,
                                      lane_max(pair.longer + pair.shorter, lane_set(REAL_MIN)));
-    const lane into_shorter =
-        lane_select(turns, pair.skew, pair.shorter * pair.n) * reciprocal(divisor);
-    const lane into_longer = pair.n - into_shorter, own = lane_load(w->squares + j);
+    lane into_shorter = lane_select(turns, pair.skew, pair.shorter * pair.n) * reciprocal(divisor);
+    const lane own = lane_load(w->squares + j);
     const mask is_shorter =
         lane_less(own, pair.longer) | (lane_equal(own, pair.shorter) & mask_not(is_before(j, i)));
+    if (is_one_sided) {
+        const lane apart = lane_places(j - i), rest = pair.n - into_shorter;
+        const lane inverse =
+            lane_select(is_shorter, lane_set(w->inverses[i]), lane_load(w->inverses + j));
+        const mask moves = is_dispensable(rest, lane_select(is_shorter, apart, -apart));
+        into_shorter =
+            lane_fma(lane_keep(moves, rest), pair.shorter * inverse * inverse, into_shorter);
+    }
+    const lane into_longer = pair.n - into_shorter;
     const lane entry = lane_select(is_shorter, into_shorter, into_longer);
 
     add_size(tally, lane_max(lane_max(lane_abs(into_shorter), lane_abs(into_longer)),
@@ -172,7 +197,7 @@ INLINE lane correction_entry(const correction_work *w, int i, int j, pair_state 
 /* Turns S into E, but for the diagonal. */
 INLINE void find_entries(team crew, const correction_work *w, sheet gram, correction_rule rule) {
     FOR_GRID(part, j, crew, PARTS, round_up(w->n, LANE_WIDTH), 1, LANE_WIDTH) {
-        const int end = first_row_of(w, part + 1);
+        const int end = end_row_of(w, rule, part, j);
         column_tally tally = {lane_zero(), lane_zero(), lane_zero()};
         ROLLED
         for (int first = first_row_of(w, part); first < end; first += ROWS_AT_ONCE) {
@@ -185,7 +210,7 @@ INLINE void find_entries(team crew, const correction_work *w, sheet gram, correc
             for (int r = 0, i = first; r < ROWS_AT_ONCE; r++, i++) {
                 const pair_state pair = pair_at(w, rule, i, j, lane_load(row_of(w->e, i) + j),
                                                 lane_load(row_of(gram, i) + j));
-                entries[r] = correction_entry(w, i, j, pair, &tally);
+                entries[r] = correction_entry(w, i, j, pair, rule.is_one_sided, &tally);
             }
             UNROLL_FULLY
             for (int r = 0; r < ROWS_AT_ONCE; r++)
@@ -260,7 +285,7 @@ STAGE void find_polish(team crew, const correction_work *w) {
 STAGE void narrow_gram_matrix(team crew, const correction_work *w, sheet c, sheet x, int rows,
                               int narrow) {
     const int width = padded(w->n), rest = width - narrow;
-    multiply(crew, staged(product_of(c, x, true, x, narrow, width, rows), w->stage), C_IS_AB);
+    multiply(crew, staged(product_of(c, x, true, x, narrow, w->n, rows), w->stage), C_IS_AB);
     fill_sheet(crew, part_of(c, narrow, narrow), rest, rest, 0);
     team_sync(crew);
     transpose_sheet(crew, part_of(c, narrow, 0), part_of(c, 0, narrow), rest, narrow);
@@ -287,6 +312,30 @@ STAGE void add_narrow_product(team crew, const correction_work *w, product_job p
     multiply(crew, of_first, C_IS_A_PLUS_AB);
 }
 
+/* Clears the entries of E that W can do without. Returns how far below the diagonal the others
+ * reach. */
+STAGE int clear_far_entries(team crew, const correction_work *w) {
+    crew = afresh(crew);
+    lane band = lane_one();
+    FOR_GRID(i, j, crew, w->n, padded(w->n), 1, STEP) {
+        if (j >= i)
+            continue;
+        lane entries[STEP_LANES], squares[STEP_LANES];
+        load_run(entries, row_of(w->e, i) + j, STEP_LANES);
+        load_run(squares, w->squares + j, STEP_LANES);
+        UNROLL_FULLY
+        for (int c = 0; c < STEP_LANES; c++) {
+            const lane below = -lane_places(j + c - i);
+            const mask stays = mask_not(is_dispensable(entries[c], below)) |
+                               lane_less(squares[c], lane_set(w->squares[i]));
+            entries[c] = lane_keep(stays, entries[c]);
+            band = lane_max(band, lane_keep(stays, below));
+        }
+        store_run(row_of(w->e, i) + j, entries, STEP_LANES);
+    }
+    return (int)lane_largest(team_max(crew, band));
+}
+
 /* One correction, or with no rule the polish. That takes the squares of the last correction. */
 STAGE verdict correct(team crew, const correction_work *w, factor_sheets *f,
                       const correction_rule *rule) {
@@ -299,9 +348,9 @@ STAGE verdict correct(team crew, const correction_work *w, factor_sheets *f,
         measure_sheet(crew, w->squares, w->partials, f->w, SQUARES, 0, w->n, width);
         FOR_SHARE(j, crew, w->n) { row_of(w->e, (int)j)[j] = w->squares[j]; }
     } else {
-        gram_matrix(crew, w->e, f->w, w->n, width, false, 1, w->stage);
+        gram_matrix(crew, w->e, f->w, w->n, w->n, false, 1, w->stage);
         if (rule)
-            gram_matrix(crew, f->free, f->u, w->m, width, false, 1, w->stage);
+            gram_matrix(crew, f->free, f->u, w->m, w->n, false, 1, w->stage);
     }
     if (rule) {
         measure_sheet(crew, w->lengths, w->partials, f->u, PRECISE_SQUARES, 0, w->m, width);
@@ -310,11 +359,12 @@ STAGE verdict correct(team crew, const correction_work *w, factor_sheets *f,
         find_polish(crew, w);
     }
     ROLLED
-    for (int side = 0; side < sides; side++) {
+    for (int side = sides - 1; side >= 0; side--) {
         const sheet old = side ? f->u : f->w;
-        const product_job p =
-            staged(product_of(f->free, old, false, w->e, side ? padded(w->m) : width, width, w->n),
-                   w->stage);
+        product_job p =
+            staged(product_of(f->free, old, false, w->e, side ? w->m : w->n, w->n, w->n), w->stage);
+        if (side == 0 && rule && rule->is_one_sided)
+            p.band = clear_far_entries(crew, w);
         if (narrow > 0)
             add_narrow_product(crew, w, p, narrow);
         else

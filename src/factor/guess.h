@@ -71,6 +71,28 @@ STAGE bool mixes_scales(team crew, const svd_space *s, const real *squares, int 
     return holds_anywhere(crew, mask_of(mixes));
 }
 
+/* If T's values are all close, takes most of them off its diagonal, which is exact. That changes no
+ * vector, and makes the gaps large beside the values. Returns the shift, and lowers `least`. */
+INLINE real shift_cluster(team crew, tridiagonal t, real *least) {
+    if (!(t.d[t.n - 1] > t.d[0] / 2))
+        return 0;
+    lane highest = lane_zero(), lowest = lane_set(REAL_MAX);
+    FOR_SHARE(i, crew, t.n) {
+        const lane radius = lane_abs(lane_set(t.e[i])) + lane_abs(lane_set(i > 0 ? t.e[i - 1] : 0));
+        highest = lane_max(highest, lane_set(t.d[i]) + radius);
+        lowest = lane_min(lowest, lane_set(t.d[i]) - radius);
+    }
+    const real high = lane_first(team_max(crew, highest)),
+               low = -lane_first(team_max(crew, -lowest));
+    const real margin = (high - low) / 8 + high * REAL_EPS, shift = low - margin;
+    if (!(shift > high / 2))
+        return 0;
+    *least = margin / 4;
+    FOR_SHARE(i, crew, t.n) { t.d[i] -= shift; }
+    team_sync(crew);
+    return shift;
+}
+
 /* From G in `hot` to its eigenvectors there. No eigenvalue is expected below `least`. */
 INLINE void find_eigenvectors(team crew, const svd_space *s, int size, real least, sheet spare) {
     const tridiagonal t = {vector_in(s, DIAGONAL), vector_in(s, OFF_DIAGONAL), size};
@@ -84,12 +106,15 @@ INLINE void find_eigenvectors(team crew, const svd_space *s, int size, real leas
         vector_in(s, SPARE_VECTOR),
         vector_in(s, DOTS)};
     tridiagonalise(crew, &reduction);
+    const real shift = shift_cluster(crew, t, &least);
     const bisection_work bisection = {t, least, s->hot, s->n, vectors_in(s, PANELS)};
     if (!vectors_by_bisection(crew, &bisection)) {
+        FOR_SHARE(i, crew, size) { t.d[i] += shift; }
+        team_sync(crew);
         const chase turns = {vector_in(s, PANELS), vector_in(s, PANELS + 1)};
         vectors_by_iteration(crew, t, s->hot, s->n, turns);
     }
-    apply_reflectors(crew, s, s->hot, padded(size), reduction.h);
+    apply_reflectors(crew, s, s->hot, size, reduction.h);
 }
 
 enum { GUESS_FAILED = -1 };
@@ -108,7 +133,7 @@ INLINE int guess_vectors(team crew, const svd_space *s, sheet w, bool is_lower, 
         const lane unit = unit_for(lane_set(squares[0] * (real)(2 * n)));
         const real factor = lane_first(
             lane_min(lane_set(EIGENVALUE_TOP) * inverse_unit(unit), lane_set(1 / REAL_MIN)));
-        gram_matrix(crew, s->hot, w, n, padded(covered), is_lower, factor, s->stage);
+        gram_matrix(crew, s->hot, w, n, covered, is_lower, factor, s->stage);
         if (!is_diagonal(crew, s->hot, squares, factor, covered)) {
             find_eigenvectors(crew, s, covered, squares[covered - 1] * factor * (real)0x1p-12,
                               spare);

@@ -85,45 +85,62 @@ INLINE product_job with_short_chains(product_job p) {
     return p;
 }
 
-/* Turns Y' Z into the weights of BLOCK y's from `first` on, the last first, given Y' Y and the
+/* With AVX2, a BLOCK of weights would leave no register free. */
+enum { WEIGHTS_AT_ONCE = BY_PLATFORM(PANEL, BLOCK) };
+
+/* Turns Y' Z into the weights of so many y's from `first` on, the last first, given Y' Y and the
  * weights of the later ones. */
-INLINE void find_weights(sheet weights, sheet couplings, const real *taus, int first, int count,
-                         int j) {
-    lane found[BLOCK], with[BLOCK];
+INLINE void find_some_weights(sheet weights, sheet couplings, const real *taus, int first,
+                              int count, int j) {
+    lane found[WEIGHTS_AT_ONCE], with[WEIGHTS_AT_ONCE];
     UNROLL_FULLY
-    for (int l = 0; l < BLOCK; l++)
-        found[l] = first + l < count ? lane_load(row_of(weights, first + l) + j) : lane_zero();
+    for (int l = 0; l < WEIGHTS_AT_ONCE; l++)
+        found[l] = l < PANEL || first + l < count ? lane_load(row_of(weights, first + l) + j)
+                                                  : lane_zero();
     IN_RUNS
-    for (int later = count - 1; later >= first + BLOCK; later--) {
-        const lane weight = lane_load(row_of(weights, later) + j);
-        spread_run(with, row_of(couplings, later) + first, BLOCK);
+    for (int later = count - 1; later >= first + WEIGHTS_AT_ONCE; later--) {
+        const lane weight = -lane_load(row_of(weights, later) + j);
+        spread_run(with, row_of(couplings, later) + first, WEIGHTS_AT_ONCE);
         UNROLL_FULLY
-        for (int l = 0; l < BLOCK; l++)
-            found[l] = lane_fma(-with[l], weight, found[l]);
+        for (int l = 0; l < WEIGHTS_AT_ONCE; l++)
+            found[l] = lane_fma(with[l], weight, found[l]);
     }
     UNROLL_FULLY
-    for (int l = BLOCK - 1; l >= 0; l--) {
+    for (int l = WEIGHTS_AT_ONCE - 1; l >= 0; l--) {
         if (l >= PANEL && count == first + PANEL)
             continue;
         found[l] = found[l] * lane_set(taus[first + l]);
         spread_run(with, row_of(couplings, first + l) + first, round_up(l, RUN));
         UNROLL_FULLY
         for (int earlier = 0; earlier < l; earlier++)
-            found[earlier] = lane_fma(-with[earlier], found[l], found[earlier]);
+            found[earlier] = lane_fma(with[earlier], -found[l], found[earlier]);
     }
     UNROLL_FULLY
-    for (int l = 0; l < BLOCK; l++)
+    for (int l = 0; l < WEIGHTS_AT_ONCE; l++)
         lane_store(row_of(weights, first + l) + j, found[l]);
 }
 
-/* The same for a WIDE_BLOCK. Inlined, it would have too few of a GPU's registers. */
+/* The same for the `count` y's of a block, whose couplings follow its weights. */
+INLINE void find_weights(team crew, sheet weights, const real *taus, int count, int block,
+                         int width) {
+    const sheet couplings = {row_of(weights, block), block};
+    ROLLED
+    for (int first = block > WEIGHTS_AT_ONCE ? round_down(count - 1, WEIGHTS_AT_ONCE) : 0;
+         first >= 0; first -= WEIGHTS_AT_ONCE)
+        FOR_LANES(j, crew, 0, padded(width)) {
+            find_some_weights(weights, couplings, taus, first, count, j);
+        }
+}
+
+/* Inlined, this would have too few of a GPU's registers. */
 OUTLINE void find_wide_weights(team crew, sheet weights, const real *taus, int count, int width) {
-    const sheet couplings = {row_of(weights, WIDE_BLOCK), WIDE_BLOCK};
-    FOR_LANES(j, crew, 0, width) {
-        ROLLED
-        for (int first = round_down(count - 1, BLOCK); first >= 0; first -= BLOCK)
-            find_weights(weights, couplings, taus, first, count, j);
-    }
+    find_weights(crew, weights, taus, count, WIDE_BLOCK, width);
+}
+
+/* For a product whose A is a block of y's. Only a CPU gains from their triangle of zeros. */
+INLINE product_job of_reflectors(product_job p, int stage) {
+    p.a_is_lower = BY_PLATFORM(true, false);
+    return staged(p, stage);
 }
 
 /* Z = H_0 H_1 ... Z. A narrow block is first copied to the vectors. */
@@ -134,30 +151,28 @@ STAGE void apply_reflectors(team crew, const svd_space *s, sheet z, int width, r
     const sheet weights = {is_wide ? s->wide_weights : vector_in(s, PARTIALS), s->vectors.pitch};
     const sheet couplings = {row_of(weights, block), block};
     for (int k = round_up(q.count, block) - block; k >= 0; k -= block) {
-        const int count = lesser(block, round_up(q.count - k, PANEL)), rows = padded(q.rows) - k;
+        const int count = lesser(block, round_up(q.count - k, PANEL)), rows = q.rows - k;
         const sheet ys = is_wide ? part_of(q.ys, k, k) : rows_from(couplings, block);
         const sheet below = rows_from(z, k);
         if (!is_wide)
-            move_rows(crew, ys, part_of(q.ys, k, k), rows, padded(count), NULL, lane_one(),
+            move_rows(crew, ys, part_of(q.ys, k, k), padded(rows), padded(count), NULL, lane_one(),
                       lane_one());
         UNROLL_FULLY
         for (int part = 0; part < 2; part++) {
-            const product_job dots =
-                part ? product_of(couplings, ys, true, ys, count, padded(count), rows)
-                     : product_of(weights, ys, true, below, count, width, rows);
-            multiply(part ? last_first(crew) : crew, staged(with_short_chains(dots), s->stage),
-                     C_IS_AB);
+            product_job dots = part ? product_of(couplings, ys, true, ys, count, count, rows)
+                                    : product_of(weights, ys, true, below, count, width, rows);
+            dots.lower_only = part;
+            multiply(part ? last_first(crew) : crew,
+                     of_reflectors(with_short_chains(dots), s->stage), C_IS_AB);
         }
         team_sync(crew);
         if (is_wide)
             find_wide_weights(crew, weights, q.taus + k, count, width);
         else
-            FOR_LANES(j, crew, 0, width) {
-                find_weights(weights, couplings, q.taus + k, 0, count, j);
-            }
+            find_weights(crew, weights, q.taus + k, count, BLOCK, width);
         team_sync(crew);
-        multiply(crew, staged(product_of(below, ys, false, weights, rows, width, count), s->stage),
-                 C_LESS_AB);
+        const product_job update = product_of(below, ys, false, weights, rows, width, count);
+        multiply(crew, of_reflectors(update, s->stage), C_LESS_AB);
         team_sync(crew);
     }
 }

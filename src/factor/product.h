@@ -11,11 +11,22 @@
 #include "factor/simd_product.h"
 #endif
 
+/* A CPU's patches end before its padding does. */
+INLINE void clear_margins(const product_job *p) {
+    for (int i = p->width < padded(p->width) ? 0 : p->rows; i < padded(p->rows); i++)
+        FOR_LANES(j, team_of_one(), i < p->rows ? p->width : 0, padded(p->width)) {
+            lane_store(row_of(p->c, i) + j, lane_zero());
+        }
+}
+
 /* The caller synchronises. */
 INLINE void multiply(team crew, product_job p, product_form form) {
 #ifdef __CUDACC__
     if (p.stage > 0)
         return multiply_staged(p, form);
+#else
+    if (form != C_LESS_AB)
+        clear_margins(&p);
 #endif
 #ifdef HAS_TENSOR_PRODUCT
     multiply_by_warps(crew, p, form);
@@ -69,12 +80,12 @@ STAGE void gram_matrix(team crew, sheet c, sheet a, int rows, int width, bool is
                        int stage) {
     product_job p = product_of(c, a, true, a, width, width, rows);
     p.upper_only = width > BY_PLATFORM(32, 96);
-    p.is_lower = is_lower;
+    p.a_is_lower = p.b_is_lower = is_lower;
     p.factor = factor;
     multiply(crew, staged(p, stage), C_IS_AB);
     team_sync(crew);
     if (p.upper_only)
-        transpose_sheet(crew, c, c, width, width);
+        transpose_sheet(crew, c, c, p.rows, p.rows);
 }
 
 #endif

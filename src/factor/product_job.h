@@ -18,12 +18,15 @@ typedef enum product_form { C_IS_AB, C_LESS_AB, C_IS_A_PLUS_AB } product_form;
 
 typedef struct product_job {
     sheet c, a, b;
-    int rows, width, depth; /* multiples of the patch's rows, of PADDING and of RUN */
+    int rows, width, depth; /* rounded up to what a patch takes */
     bool transposed;        /* whether `a` holds A' */
     int first;              /* C is wanted from here on, in both directions */
     bool upper_only; /* whether its upper triangle will do, with the diagonal's squares of 32 */
-    bool is_lower;   /* whether `a` is lower triangular, and if transposed `b` too */
+    bool lower_only; /* the same for the lower one, which only SIMD lanes make use of */
+    bool a_is_lower; /* whether `a` is lower triangular */
+    bool b_is_lower; /* and `b`, which counts only if `a` is too, and is transposed */
     int dense;       /* B is diagonal from here on */
+    int band;        /* above 0, B is zero further than this below its diagonal */
     real factor;     /* of C = A B: a power of two */
     int chunk;       /* the terms in each of its chains: a power of two */
     int patch_rows;
@@ -36,8 +39,8 @@ INLINE product_job product_of(sheet c, sheet a, bool transposed, sheet b, int ro
     p.c = c;
     p.a = a;
     p.b = b;
-    p.rows = rows;
-    p.width = width;
+    p.rows = round_up(rows, BY_PLATFORM(PATCH_ROWS, PADDING));
+    p.width = round_up(width, BY_PLATFORM(greater(LANE_WIDTH, RUN), PADDING));
     p.depth = round_up(depth, RUN);
     p.transposed = transposed;
     p.dense = 2 * MAX_SHORT_SIDE;
@@ -66,13 +69,17 @@ typedef struct term_range {
 INLINE term_range terms_of(const product_job *p, product_form form, int i, int j, int rows,
                            int width) {
     term_range terms = {0, p->depth};
-    if (form != C_IS_AB)
+    if (p->band > 0) {
+        terms.end = lesser(p->depth, round_up(j + width + p->band, RUN));
+        return terms;
+    }
+    if (BY_PLATFORM(false, true) && form != C_IS_AB)
         return terms;
     terms.start = j < p->dense ? 0 : round_down(j, RUN);
     terms.end = lesser(p->depth, round_up(greater(p->dense, j + width), RUN));
-    if (p->is_lower && p->transposed)
-        terms.start = round_down(greater(i, j), RUN);
-    else if (p->is_lower)
+    if (p->a_is_lower && p->transposed)
+        terms.start = round_down(p->b_is_lower ? greater(i, j) : i, RUN);
+    else if (p->a_is_lower)
         terms.end = lesser(i + rows, terms.end);
     return terms;
 }

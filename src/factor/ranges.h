@@ -4,6 +4,8 @@
 
 #include "core/scale.h"
 
+enum { FRACTION_BITS = BY_PRECISION(FLT_MANT_DIG, DBL_MANT_DIG) - 1 };
+
 /* A squared length that is no larger counts as zero. */
 #define LEAST_SQUARE BY_PRECISION(0x1p-120F, 0x1p-1000)
 

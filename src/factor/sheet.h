@@ -157,10 +157,6 @@ INLINE bool holds_anywhere(team crew, mask m) { return mask_needs(team_any(crew,
  * of RUN, so a GPU moves it in one piece. */
 enum { RUN = 4 };
 
-typedef struct __attribute__((aligned(16), may_alias)) real_run {
-    real at[RUN];
-} real_run;
-
 #ifdef __CUDACC__
 enum { WIDEST_ACCESS = 16 / sizeof(real) };
 
@@ -268,14 +264,14 @@ INLINE void move_rows(team crew, sheet into, sheet from, int rows, int width, co
 /* Entry (i, j) of `into` and the RUN x RUN after it, from the transposed place. */
 INLINE void transpose_square(sheet into, sheet from, int i, int j) {
 #ifdef __CUDACC__
-    real_run rows[RUN];
+    real rows[RUN][RUN];
     UNROLL_FULLY
     for (int r = 0; r < RUN; r++)
-        rows[r] = *(const real_run *)(row_of(from, j + r) + i);
+        load_run(rows[r], row_of(from, j + r) + i, RUN);
     UNROLL_FULLY
     for (int c = 0; c < RUN; c++) {
-        const real_run column = {{rows[0].at[c], rows[1].at[c], rows[2].at[c], rows[3].at[c]}};
-        *(real_run *)(row_of(into, i + c) + j) = column;
+        const real column[] = {rows[0][c], rows[1][c], rows[2][c], rows[3][c]};
+        store_run(row_of(into, i + c) + j, column, RUN);
     }
 #else
     _Static_assert((int)RUN == SQUARE_SIDE, "a square has RUN rows");

@@ -44,7 +44,7 @@ INLINE void multiply_strip(const product_job *p, product_form form, term_range s
     job.b_pitch = -b.pitch;
     if (form == C_IS_A_PLUS_AB)
         job.base_pitch = p->a.pitch;
-    for (int i = 0; i < rows; i += PATCH_ROWS) {
+    for (int i = p->lower_only ? round_down(j, PATCH_ROWS) : 0; i < rows; i += PATCH_ROWS) {
         job.c = row_of(p->c, i) + j;
         const term_range all = terms_of(p, form, i, j, PATCH_ROWS, width);
         const term_range own = {greater(all.start, stretch.start), lesser(all.end, stretch.end)};

@@ -148,9 +148,9 @@ INLINE bool turn_by_guess(team crew, const svd_space *s, factor_sheets *f, int c
     const int sides = q ? 1 : 2;
     ROLLED
     for (int side = 0; side < sides; side++) {
-        product_job p = product_of(f->free, side ? f->u : f->w, false, s->hot, side ? rows : width,
-                                   width, s->n);
-        p.is_lower = q != NULL;
+        product_job p =
+            product_of(f->free, side ? f->u : f->w, false, s->hot, side ? s->m : s->n, s->n, s->n);
+        p.a_is_lower = q != NULL;
         p.dense = greater(covered, 0);
         multiply(crew, staged(p, s->stage), C_IS_AB);
         team_sync(crew);
@@ -159,7 +159,7 @@ INLINE bool turn_by_guess(team crew, const svd_space *s, factor_sheets *f, int c
     if (q) {
         fill_sheet(crew, rows_from(s->hot, width), rows - width, width, 0);
         team_sync(crew);
-        apply_reflectors(crew, s, s->hot, width, *q);
+        apply_reflectors(crew, s, s->hot, s->n, *q);
         move_rows(crew, f->u, s->hot, rows, width, NULL, lane_one(), lane_one());
     }
     return covered != GUESS_FAILED;
@@ -171,11 +171,16 @@ enum { PATIENCE = 7 };
 /* No sum of the largest angles can spoil U, and after the first round no sum of the free ones has a
  * second-order effect. Sweeps wear U, and making it orthonormal again leaves W a little less
  * orthogonal. So the tolerance grows, lest the two take turns for ever. */
-INLINE correction_rule rule_for(int n, int round, bool rotates, int narrow) {
+INLINE correction_rule rule_for(const svd_space *s, int round, bool rotates, int narrow) {
+    const int n = s->n;
     const real free_angle =
         lane_first(lane_sqrt(lane_set(REAL_EPS / (real)(round == 0 ? 8 : 8 * n))));
-    const correction_rule rule = {rotates, round < PATIENCE ? (real)0.5 / (real)n : free_angle,
-                                  free_angle, narrow, REAL_EPS * (real)(8 + round)};
+    const correction_rule rule = {rotates,
+                                  round < PATIENCE ? (real)0.5 / (real)n : free_angle,
+                                  free_angle,
+                                  narrow,
+                                  s->how == STREAMED && round == 0,
+                                  REAL_EPS * (real)(8 + round)};
     return rule;
 }
 
@@ -203,7 +208,7 @@ INLINE bool find_factors(team crew, const svd_space *s, factor_sheets *f, real n
             guesses = turn_by_guess(crew, s, f, to_guess, round == 0 ? &q : NULL) ? guesses - 1 : 0;
         to_guess = 0;
 
-        const correction_rule rule = rule_for(n, round, left >= 0, narrow);
+        const correction_rule rule = rule_for(s, round, left >= 0, narrow);
         const verdict found = correct(crew, &w, f, polishes ? NULL : &rule);
         const real worst = w.marks[place_of_largest(crew, w.marks, 0, n)];
         if (polishes || left == -MOST_POLISHES || (worst == 0 && !found.is_rough && !found.is_skew))
@@ -227,14 +232,12 @@ INLINE void move_out(team crew, column_major into, sheet from, int m, int n, con
 #ifdef __CUDACC__
     FOR_GRID(j, i, crew, round_up(n, PANEL), m, PANEL, 1) {
         const int source = gathers ? (int)rows[i] : i, target = gathers ? i : (int)rows[i];
-        real_run entries[PANEL / RUN];
-        UNROLL_FULLY
-        for (int r = 0; r < PANEL / RUN; r++)
-            entries[r] = ((const real_run *)(row_of(from, source) + j))[r];
+        real entries[PANEL];
+        load_run(entries, row_of(from, source) + j, PANEL);
         UNROLL_FULLY
         for (int c = 0; c < PANEL; c++)
             if (j + c < n)
-                into.data[target + (idx)places[j + c] * into.pitch] = entries[c / RUN].at[c % RUN];
+                into.data[target + (idx)places[j + c] * into.pitch] = entries[c];
     }
 #else
     (void)crew;

@@ -93,60 +93,67 @@ INLINE void multiply_symmetric(team crew, symmetric_job p) {
     }
 }
 #else
-enum { ROWS_TOGETHER = CHAIN_LANES > 8 ? 1 : CHAIN_LANES > 2 ? 8 / CHAIN_LANES : 4 };
+/* So many of a row's chains, for RUN rows, fill the registers of AVX2. */
+enum { CHAINS_TOGETHER = CHAIN_LANES < 2 ? 1 : 2 };
 
-/* Takes ROWS_TOGETHER rows from i on into the chains `down`. If there are `row_sums`, it finds
- * those too. */
-INLINE void multiply_rows(const symmetric_job *p, int i, int start, int end, real *down,
-                          real *row_sums) {
+/* Takes RUN rows from i on into the chains `down`, which go on from `so_far`. If there are
+ * `row_sums`, it finds those too. */
+INLINE void multiply_rows(const symmetric_job *p, int i, int start, int end, const real *so_far,
+                          real *down, real *row_sums) {
     const sheet rows = rows_from(p->g, i);
     const real *y = p->y;
-    lane along[ROWS_TOGETHER][CHAIN_LANES] = {0}, weights[ROWS_TOGETHER];
-    spread_run(weights, y + i, ROWS_TOGETHER);
-    for (idx j = start; j < end; j += ROW_CHAINS) {
+    lane along[RUN][CHAIN_LANES], weights[RUN];
+    spread_run(weights, y + i, RUN);
+    UNROLL_FULLY
+    for (int first = 0; first < CHAIN_LANES; first += CHAINS_TOGETHER) {
         UNROLL_FULLY
-        for (int c = 0; c < CHAIN_LANES; c++) {
-            const idx at = j + (idx)c * LANE_WIDTH;
-            const lane own = lane_load(y + at);
-            lane sum = lane_load(down + at);
+        for (int e = 0; e < RUN * CHAINS_TOGETHER; e++)
+            along[e % RUN][first + e / RUN] = lane_zero();
+        ROLLED
+        for (idx j = start; j < end; j += ROW_CHAINS) {
             UNROLL_FULLY
-            for (int r = 0; r < ROWS_TOGETHER; r++) {
-                const lane entry = lane_held(lane_load(row_of(rows, r) + at));
-                sum = lane_fma(weights[r], entry, sum);
-                along[r][c] = lane_fma(entry, own, along[r][c]);
+            for (int c = first; c < first + CHAINS_TOGETHER; c++) {
+                const idx at = j + (idx)c * LANE_WIDTH;
+                const lane own = lane_held(lane_load(y + at));
+                lane sum = lane_load(so_far + at);
+                UNROLL_FULLY
+                for (int r = 0; r < RUN; r++) {
+                    const lane entry = lane_held(lane_load(row_of(rows, r) + at));
+                    sum = lane_fma(weights[r], entry, sum);
+                    along[r][c] = lane_fma(entry, own, along[r][c]);
+                }
+                lane_store(down + at, sum);
             }
-            lane_store(down + at, sum);
         }
     }
     UNROLL_FULLY
-    for (int r = 0; r < ROWS_TOGETHER; r++)
+    for (int r = 0; r < RUN; r++)
         if (row_sums)
             row_sums[i + r] = add_row_chains(along[r]);
 }
 
 STAGE void multiply_symmetric(team crew, symmetric_job p) {
     (void)crew;
+    static const lane zeros[MAX_SHORT_SIDE / LANE_WIDTH];
     const int first = round_down(p.first, STRIP), size = symmetric_size(p.n);
     lane lower_half[MAX_SHORT_SIDE / LANE_WIDTH];
     for (int done = 0; first + done < size; done += STRIP) {
         const int i = p.first % 2 ? first + done : round_down(size - 1, STRIP) - done;
         const int past = lesser(i + STRIP, size);
         real *sums = sums_of_strip(&p, i), *lower = (real *)lower_half;
-        FOR_LANES(j, crew, i, size) {
-            lane_store(sums + j, lane_zero());
-            lane_store(lower + j, lane_zero());
-        }
-        for (int row = i; row < past; row += ROWS_TOGETHER) {
+        for (int row = i; row < past; row += RUN) {
             real *down = row < i + HALF_STRIP ? sums : lower;
-            multiply_rows(&p, row, i, past, down, NULL);
+            const real *so_far = row % HALF_STRIP ? down : (const real *)zeros;
+            multiply_rows(&p, row, i, past, so_far, down, NULL);
             for (int j = past, end; j < size; j = end) {
                 end = lesser(round_down(j, SEGMENT) + SEGMENT, size);
-                multiply_rows(&p, row, j, end, down, row_of(p.row_sums, j / SEGMENT));
+                multiply_rows(&p, row, j, end, so_far, down, row_of(p.row_sums, j / SEGMENT));
             }
         }
-        FOR_LANES(j, crew, i, size) {
-            lane_store(sums + j, lane_load(sums + j) + lane_load(lower + j));
-        }
+        if (past > i + HALF_STRIP)
+            FOR_LANES(j, crew, i, size) {
+                lane_store(sums + j, lane_load(sums + j) + lane_load(lower + j));
+            }
     }
 }
 #endif

@@ -198,7 +198,7 @@ STAGE void tridiagonalise(team crew, const reduction_work *w) {
         store_panel(crew, w->h, k + 1 - PANEL, w->panels, PANEL);
         if (is_blocked)
             subtract_product(crew, w->g, w->panels, rows_from(w->panels, PANEL), 2 * PANEL, k + 1,
-                             width, width, is_streamed);
+                             n, n, is_streamed);
         else
             team_sync(crew);
     }

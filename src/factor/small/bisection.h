@@ -1,13 +1,9 @@
 /* factor/bisection.h for columns that stay with their members. Column j becomes the eigenvector of
- * T for its j-th largest value.
- *
- * The values come from the leading minors of D^-1 (T - x I), where D is T's diagonal. They change
- * sign once for each value below x, and take no division. */
+ * T for its j-th largest value. */
 #ifndef BSVD_FACTOR_SMALL_BISECTION_H
 #define BSVD_FACTOR_SMALL_BISECTION_H
 
-#include "core/rotation.h"
-#include "core/scale.h"
+#include "factor/minors.h"
 #include "factor/ranges.h"
 #include "factor/small/space.h"
 
@@ -16,8 +12,6 @@
 
 /* A column's notes: its value, and the bound on its vector's error times the gap to the next. */
 enum { EIGENVALUE, VECTOR_ERROR };
-
-enum { FRACTION_BITS = BY_PRECISION(FLT_MANT_DIG, DBL_MANT_DIG) - 1 };
 
 /* These take the last two rows of `square`, which hold no reflectors. */
 INLINE lane *inverse_diagonal(const small_space *s) { return small_row(s, s->square, s->n - 1); }
@@ -33,8 +27,7 @@ INLINE void scale_tridiagonal(team crew, const small_space *s) {
         const idx before = i > 0 ? i - 1 : s->cols - 1;
         const lane beside = small_vector(s, T_BESIDE)[before], inverse = inverse_of_entry(s, i);
         inverse_diagonal(s)[i] = i < s->n ? inverse : lane_zero();
-        couplings(s)[i] =
-            lane_min(beside * inverse * (beside * inverse_of_entry(s, before)), lane_one());
+        couplings(s)[i] = coupling_of(beside, inverse, inverse_of_entry(s, before));
     }
     team_sync(crew);
 }
@@ -44,8 +37,8 @@ INLINE void scale_tridiagonal(team crew, const small_space *s) {
 typedef unsigned sign_record;
 INLINE sign_record no_signs() { return 0; }
 
-INLINE sign_record record_sign(sign_record signs, lane, lane next) {
-    return __funnelshift_l((unsigned)(bits_of(next) >> (BSVD_REAL_BITS - 32)), signs, 1);
+INLINE sign_record record_sign(sign_record signs, const minors *p, int h) {
+    return __funnelshift_l((unsigned)(bits_of(p->last[h]) >> (BSVD_REAL_BITS - 32)), signs, 1);
 }
 
 INLINE mask changes_at_most(sign_record signs, int most) {
@@ -55,8 +48,8 @@ INLINE mask changes_at_most(sign_record signs, int most) {
 typedef lane_bits sign_record;
 INLINE sign_record no_signs(void) { return bits_of(lane_one()); }
 
-INLINE sign_record record_sign(sign_record count, lane minor, lane next) {
-    return count + ((bits_of(next) ^ bits_of(minor)) >> (BSVD_REAL_BITS - 1));
+INLINE sign_record record_sign(sign_record count, const minors *p, int h) {
+    return count + sign_change(p, h);
 }
 
 INLINE mask changes_at_most(sign_record count, int most) {
@@ -64,52 +57,25 @@ INLINE mask changes_at_most(sign_record count, int most) {
 }
 #endif
 
-/* The last two minors at x, and their derivatives times -x. */
-typedef struct minors {
-    lane last[MOST_HELD], before[MOST_HELD], slope[MOST_HELD], slope_before[MOST_HELD];
-    sign_record signs[MOST_HELD];
-} minors;
-
-/* In float32 a row's factor is cut off where it moves its neighbours by less than their rounding.
- */
-INLINE void next_minor(minors *p, int h, lane x, lane inverse, lane coupling, bool with_slope) {
-    const lane exact = lane_fma(-x, inverse, lane_one());
-    const lane factor = BY_PRECISION(lane_max(exact, lane_set(-2 / REAL_EPS)), exact);
-    const lane next = lane_fma(factor, p->last[h], -(coupling * p->before[h]));
-    if (with_slope) {
-        const lane rest =
-            lane_fma(lane_one() - factor, p->last[h], -(coupling * p->slope_before[h]));
-        const lane slope = lane_fma(factor, p->slope[h], rest);
-        p->slope_before[h] = p->slope[h];
-        p->slope[h] = slope;
-    } else {
-        p->signs[h] = record_sign(p->signs[h], p->last[h], next);
-    }
-    p->before[h] = p->last[h];
-    p->last[h] = next;
-}
-
-INLINE void find_minors(const small_space *s, minors *p, const lane *x, bool with_slope) {
+/* With their signs, or else with their slopes. */
+INLINE void find_minors(const small_space *s, minors *p, const lane *x, sign_record *signs,
+                        bool with_slope) {
     FOR_HELD(h, s) {
-        p->last[h] = lane_one();
-        p->before[h] = p->slope[h] = p->slope_before[h] = lane_zero();
-        p->signs[h] = no_signs();
+        start_minors(p, h);
+        if (!with_slope)
+            signs[h] = no_signs();
     }
     UNROLL
     for (int i = 0; i < s->cols; i += RUN) {
         if (i > 0)
-            FOR_HELD(h, s) {
-                const lane size = lane_abs(p->last[h]) + lane_abs(p->before[h]);
-                const lane scale =
-                    inverse_unit(lane_of(bits_of(size) & bits_of(lane_set(REAL_INF))));
-                p->last[h] = p->last[h] * scale;
-                p->before[h] = p->before[h] * scale;
-                p->slope[h] = p->slope[h] * scale;
-                p->slope_before[h] = p->slope_before[h] * scale;
-            }
+            FOR_HELD(h, s) { rescale_minors(p, h); }
         FOR_RUN(r) {
             const lane inverse = inverse_diagonal(s)[i + r], coupling = couplings(s)[i + r];
-            FOR_HELD(h, s) { next_minor(p, h, x[h], inverse, coupling, with_slope); }
+            FOR_HELD(h, s) {
+                next_minor(p, h, x[h], inverse, coupling, BY_PRECISION(true, false), with_slope);
+                if (!with_slope)
+                    signs[h] = record_sign(signs[h], p, h);
+            }
         }
     }
 }
@@ -154,10 +120,11 @@ INLINE mask separate_values(team crew, const small_space *s, mask wanted) {
         FOR_OWN(j, crew, s) {
             lane *x = own_note(s, j, EIGENVALUE);
             minors p;
-            find_minors(s, &p, x, false);
+            sign_record signs[MOST_HELD];
+            find_minors(s, &p, x, signs, false);
             FOR_HELD(h, s) {
                 const lane moved =
-                    lane_select(changes_at_most(p.signs[h], s->n - 1 - j - h),
+                    lane_select(changes_at_most(signs[h], s->n - 1 - j - h),
                                 lane_of(bits_of(x[h]) + step), lane_of(bits_of(x[h]) - step));
                 x[h] = lane_select(open, moved, x[h]);
             }
@@ -171,18 +138,13 @@ INLINE mask separate_values(team crew, const small_space *s, mask wanted) {
     return wanted & mask_not(open);
 }
 
-/* Newton's method on the determinant. A step that is too long is not taken. */
 INLINE void polish_values(const small_space *s, int j) {
     lane *x = own_note(s, j, EIGENVALUE);
     ROLLED
     for (int round = 0; round < BY_PRECISION(2, 4); round++) {
         minors p;
-        find_minors(s, &p, x, true);
-        FOR_HELD(h, s) {
-            const lane ratio = p.last[h] * reciprocal(p.slope[h]);
-            const mask is_short = lane_less(lane_abs(ratio), lane_set((real)0x1p-7));
-            x[h] = lane_fma(x[h], lane_keep(is_short, ratio), x[h]);
-        }
+        find_minors(s, &p, x, NULL, true);
+        FOR_HELD(h, s) { x[h] = newton_step(&p, h, x[h], (real)0x1p-7); }
     }
 }
 

@@ -8,12 +8,13 @@
 #define BSVD_FACTOR_SMALL_SPACE_H
 
 #include "core/tile.h"
+#include "factor/minors.h"
 #include "factor/sheet.h"
 #include "lane/numbers.h"
 
 /* The neighbouring columns that a member works on at once. Over scalar lanes, a CPU's compiler puts
  * them side by side. */
-enum { MOST_HELD = BY_PLATFORM(LANE_WIDTH == 1 ? 8 : 4, 2) };
+enum { MOST_HELD = MOST_TRIALS };
 
 /* GCC does that only for a loop that it has not unrolled. */
 #if defined(BSVD_LANE_IS_SCALAR) && !defined(__CUDACC__) && !defined(__clang__)

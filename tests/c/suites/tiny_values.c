@@ -3,10 +3,10 @@
 #include "suites.h"
 
 /* One for each kernel. The tall ones that take a QR first come last. */
-static const shape shapes[] = {{2, 2},   {3, 3},   {4, 4},   {6, 6},    {9, 3},    {3, 16},
-                               {8, 8},   {20, 5},  {12, 12}, {30, 14},  {32, 32},  {36, 36},
-                               {64, 40}, {65, 65}, {33, 2},  {128, 3},  {4, 500},  {100, 9},
-                               {600, 9}, {40, 32}, {70, 50}, {200, 36}, {9000, 3}, {140, 66}};
+static const shape shapes[] = {
+    {2, 2},   {3, 3},   {4, 4},   {6, 6},    {9, 3},    {3, 16},   {8, 8},   {20, 5},  {12, 12},
+    {30, 14}, {32, 32}, {36, 36}, {64, 40},  {65, 65},  {33, 2},   {128, 3}, {4, 500}, {100, 9},
+    {600, 9}, {40, 32}, {70, 50}, {200, 36}, {9000, 3}, {140, 66}, {300, 20}};
 
 enum { FIRST_WITH_QR = 14 };
 
@@ -87,16 +87,19 @@ START_TEST(graded_rows_keep_their_values) {
 }
 END_TEST
 
-/* Many heavy rows, which reach only the first two columns, and one that reaches all. */
+/* Many heavy rows, which reach only the first two columns, and one that reaches all. That one is
+ * largest in one of the two or elsewhere, and as heavy as the others or more. */
 START_TEST(light_rows_decide_what_heavy_ones_leave_open) {
     const shape size = shapes[_i];
     describe("%dx%d", size.rows, size.cols);
     const int m = long_side(size), k = short_side(size);
-    const matrices a = well_separated(k > 8 ? 2 : 19, (shape){m, k}, 365);
+    const matrices a = well_separated(k > 8 ? 6 : 19, (shape){m, k}, 365);
     FOR_ENTRIES(a, index, i, j) {
-        if (i == 1 || (i % 2 == 0 && i >= 2 * k))
-            set(a, index, i, j,
-                i == 1 || j < 2 ? ldexp(get(a, index, i, j) + (j == i / 2 % 2 || i == 1), 30) : 0);
+        const double entry = get(a, index, i, j);
+        if (i == 1)
+            set(a, index, i, j, ldexp(entry + (j == index % 3 ? 3 : 1), index % 2 ? 36 : 30));
+        else if (i % 2 == 0 && i >= 2 * k)
+            set(a, index, i, j, j < 2 ? ldexp(entry + (j == i / 2 % 2), 30) : 0);
     }
     const problem p = solve(svd_of(a));
     expect_valid_svd(p);
