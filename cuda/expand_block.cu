@@ -186,7 +186,7 @@ __global__ void __launch_bounds__(MOST_LEADER_THREADS)
 bool expand_takes_blocks(const svd_job &job) {
     const bool shows_signs =
         job.w.data && (job.w.dtype == REAL_DTYPE || job.w.dtype == job.task.input_type);
-    return job.a.cols > 16 && (shows_signs || !job.task.wide);
+    return job.a.cols > 12 && (shows_signs || !job.task.wide);
 }
 
 cudaError_t weights_in_blocks(const svd_job &job, const qr_arrays &arrays, cudaStream_t stream) {

@@ -104,7 +104,8 @@ constexpr kernel_class CLASSES[] = {sized<6, 4>, sized<9, 5>, sized<12, 4>, size
 } // namespace
 
 bool expand_takes_warp(int64_t m, int64_t n) {
-    return n > 0 && find_class(CLASSES, 0, n, false) && m * n * (int64_t)sizeof(real) <= 16 << 10;
+    return n > 0 && find_class(CLASSES, 0, n, false) &&
+           m * n * (int64_t)sizeof(real) <= (n > 4 ? 40 : 16) << 10;
 }
 
 cudaError_t expand_in_warps(const svd_job &job, const qr_arrays &arrays, cudaStream_t stream) {

@@ -38,12 +38,12 @@ constexpr int MOST_BLOCKS = 24;
 constexpr int least_warps(group_class c) {
     const int registers = 2 * (c.rows + c.cols) / split_for(c) * (int)sizeof(real) / 4 +
                           (c.guesses ? BY_PRECISION(40, 48) : 56);
-    const int warps = registers > 168   ? 8
-                      : registers > 128 ? 12
-                      : registers > 96  ? 16
-                      : registers > 80  ? 20
-                                        : 24;
-    return c.guesses || warps < MOST_BLOCKS ? warps : MOST_BLOCKS;
+    const int warps = registers > 168               ? 8
+                      : registers > 128             ? 12
+                      : registers > 96 || c.guesses ? 16
+                      : registers > 80              ? 20
+                                                    : 24;
+    return warps < MOST_BLOCKS ? warps : MOST_BLOCKS;
 }
 
 // The warps of a block, of so many on a multiprocessor. Those of a guess keep step, and a few

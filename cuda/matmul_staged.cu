@@ -113,6 +113,13 @@ stack_shape shape_for(const matmul_job &job, int reals, bool layers_first) {
             shape.layers /= 2;
     }
 
+    // Halving can leave the rows half of their room, so they are cut evenly instead.
+    if (!layers_first && shape.rows < job.c.rows) {
+        const int room = (reals - shape.cols * shape.depth) / (shape.depth + shape.cols);
+        const int64_t parts = divide_up(job.c.rows, std::max(room / VECTOR * VECTOR, shape.rows));
+        shape.rows = at_most(job.c.rows, divide_up(job.c.rows, parts * VECTOR) * VECTOR);
+    }
+
     // A small batch is spread over the card. A multiple of VECTOR keeps every stack aligned.
     most_layers = at_most(most_layers, divide_up(job.batch.count, ENOUGH_BLOCKS));
     const int layers = at_most(most_layers, reals / each());

@@ -128,22 +128,29 @@ struct panel {
     column_walk<CHAINS> walk;
     tile y;
     real *taus, *inverses, *ring; // shared
-    int group, groups, first;
+    int group, groups, first, end;
     real own[SLOTS][ENTRIES];
 
+    // A panel costs as much however narrow, and more the later it is. So the first takes what is
+    // over.
     __device__ panel(tile matrix, real *shared)
         : walk{(int)threadIdx.x % walk.SIZE, matrix.rows, 0}, y(matrix), taus(shared),
           inverses(shared + y.cols), ring(shared + 2 * y.cols), group((int)threadIdx.x / walk.SIZE),
-          groups((int)blockDim.x / walk.SIZE), first(0), own{} {}
+          groups((int)blockDim.x / walk.SIZE), first(0),
+          end((y.cols - 1) % (SLOTS * groups) + 1), own{} {}
 
     __device__ int column(int slot) const { return first + group + slot * groups; }
-    __device__ int end() const { return min(first + SLOTS * groups, y.cols); }
+
+    __device__ void advance() {
+        first = end;
+        end += SLOTS * groups;
+    }
 
     __device__ void load(int base, bool below_diagonal) {
         walk.base = base;
         UNROLL
         for (int slot = 0; slot < SLOTS; slot++) {
-            const int k = min(column(slot), y.cols - 1);
+            const int k = min(column(slot), end - 1);
             walk.load(own[slot], column_of(y, k), below_diagonal ? k : -1);
         }
     }
@@ -157,18 +164,18 @@ struct panel {
             x[e] = in_ring(k)[walk.rank + e * walk.SIZE];
     }
 
-    // Waits for the DEPTH columns before `next`, and starts to copy those from it on, up to `end`.
-    __device__ void fetch(int next, int end, int base) const {
+    // Waits for the DEPTH columns before `next`, and starts to copy those from it on, up to `stop`.
+    __device__ void fetch(int next, int stop, int base) const {
         __pipeline_wait_prior(0);
         __syncthreads();
         ROLLED
-        for (int i = (int)threadIdx.x; i < LENGTH && next < end; i += (int)blockDim.x) {
+        for (int i = (int)threadIdx.x; i < LENGTH && next < stop; i += (int)blockDim.x) {
             const int row = base + i;
             const real *first = &AT(y, min(row, y.rows - 1), 0);
             UNROLL
             for (int c = 0; c < DEPTH; c++)
                 copy_or_clear(in_ring(next) + c * LENGTH + i,
-                              first + min(next + c, end - 1) * y.col_step,
+                              first + min(next + c, stop - 1) * y.col_step,
                               row > next + c && row < y.rows);
         }
         __pipeline_commit();
@@ -178,7 +185,7 @@ struct panel {
     __device__ void retire_rows(int k) {
         UNROLL
         for (int slot = 0; slot < SLOTS; slot++) {
-            if (column(slot) >= k && column(slot) < y.cols)
+            if (column(slot) >= k && column(slot) < end)
                 walk.store(own[slot], column_of(y, column(slot)), PARTS);
             UNROLL
             for (int e = 0; e < ENTRIES; e++)
@@ -239,7 +246,7 @@ struct panel {
             scale_column(by, x, ENTRIES);
         for (int k = 0, slot = 0, owner = 0;; retire_rows(k)) {
             ROLLED
-            for (; k < min(walk.base + CHAINS, end()); k++) {
+            for (; k < min(walk.base + CHAINS, end); k++) {
                 if (k >= first) {
                     if (mask_any(group == owner))
                         make_reflector(k, slot, group == owner);
@@ -251,7 +258,7 @@ struct panel {
                 }
                 reflect(k);
             }
-            if (k == end())
+            if (k == end)
                 return;
         }
     }
@@ -262,7 +269,7 @@ struct panel {
         __syncthreads();
         UNROLL
         for (int slot = 0; slot < SLOTS; slot++) {
-            const int k = min(column(slot), y.cols - 1);
+            const int k = min(column(slot), end - 1);
             const int above = k - walk.row(0);
             const real tau = taus[k], inverse = inverses[k];
             if (k == column(slot))
@@ -270,7 +277,7 @@ struct panel {
                     place = e * walk.SIZE == above ? tau : own[slot][e] * inverse;
                 });
         }
-        const int count = end() - 1, slot = walk.rank / PARTS, k = min(column(slot), count);
+        const int count = end - 1, slot = walk.rank / PARTS, k = min(column(slot), count);
         const bool writes = walk.rank % PARTS == 0 && slot < SLOTS && k == column(slot);
         const real inverse = inverses[k];
         fetch(0, count, walk.base);
@@ -367,7 +374,7 @@ __global__ void __launch_bounds__(threads_for(CHAINS))
     if (crew.rank == 0)
         p.out.largest[matrix] = marked_if_graded(largest, graded);
 
-    for (panel<CHAINS, slots_for(CHAINS)> held(y, shared); held.first < n; held.first = held.end())
+    for (panel<CHAINS, slots_for(CHAINS)> held(y, shared); held.first < n; held.advance())
         held.factorise(graded ? scaling{1, 1} : qr_scaling(largest));
     team_sync(crew);
     if (graded)
@@ -377,7 +384,7 @@ __global__ void __launch_bounds__(threads_for(CHAINS))
 
     // This step needs no whole reflector in registers, which leaves room for another column.
     for (panel<CHAINS, slots_for(CHAINS) + 1> held(y, shared); p.keeps_q && held.first < n;
-         held.first = held.end())
+         held.advance())
         held.finish_reflectors();
 }
 

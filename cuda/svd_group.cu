@@ -56,8 +56,9 @@ constexpr kernel_class SWEEPING[] = {sized<7, 7>,   sized<12, 4>,  sized<8, 8>, 
 template <int ROWS, int COLS>
 constexpr kernel_class guessing = {ROWS, COLS, svd_group_kernel<ROWS, COLS, true, false>};
 
-constexpr kernel_class GUESSING[] = {guessing<12, 12>, guessing<16, 16>, guessing<32, 12>,
-                                     guessing<24, 16>, guessing<32, 16>, guessing<20, 20>,
+constexpr kernel_class GUESSING[] = {guessing<12, 12>, guessing<16, 16>, guessing<24, 12>,
+                                     guessing<32, 12>, guessing<24, 16>, guessing<32, 16>,
+                                     guessing<20, 20>, guessing<24, 20>, guessing<32, 20>,
                                      guessing<24, 24>, guessing<32, 24>, guessing<32, 32>};
 
 template <int SIDE>

@@ -28,20 +28,20 @@ struct slim_params {
 INLINE void factorise_in_registers(team crew, tile own, reflectors q, real *r) {
     UNROLL
     for (int k = 0; k < q.count; k++) {
-        real below[CHAIN_ROWS], dots[MOST_COLS];
+        real dots[MOST_COLS];
         UNROLL
-        for (int i = 0; i < CHAIN_ROWS; i++)
-            below[i] = i > 0 || crew.rank > k ? AT(own, i, k) : 0;
-        UNROLL
-        for (int j = 0; j < q.count; j++) {
-            dots[j] = add_neighbours(chain_dot(below, column_of(own, j), 0, CHAIN_ROWS, 1),
-                                     crew.size, WHOLE_WARP);
+        for (int j = 0; j < q.count; j++)
             Y_AT(q, k, j) = __shfl_sync(WHOLE_WARP, AT(own, 0, j), k, crew.size);
-        }
+        AT(own, 0, k) = crew.rank > k ? AT(own, 0, k) : 0;
+        UNROLL
+        for (int j = 0; j < q.count; j++)
+            dots[j] =
+                add_neighbours(chain_dot(column_of(own, k), column_of(own, j), 0, CHAIN_ROWS, 1),
+                               crew.size, WHOLE_WARP);
         make_reflector(team_of_one(), q, k, dots, r);
         UNROLL
         for (int i = 0; i < CHAIN_ROWS; i++) {
-            AT(own, i, k) = below[i] * dots[k];
+            AT(own, i, k) = AT(own, i, k) * dots[k];
             UNROLL
             for (int j = k + 1; j < q.count; j++)
                 AT(own, i, j) = reflect_entry(AT(own, i, j), AT(own, i, k), dots[j]);
@@ -122,6 +122,9 @@ INLINE bool may_be_graded(team crew, tile own, const real *sizes, real largest) 
 // three more columns.
 INLINE bool eliminate_in_place(team crew, tile own, tile shared, tile u, bool suspect) {
     for_own_rows(crew, own, shared, shared.rows, [](real entry, real &place) { place = entry; });
+    UNROLL
+    for (int e = 0; e < CHAIN_ROWS * own.cols; e++)
+        own.data[e] = 0; // which frees their registers
     team_sync(crew);
     const bool graded = eliminate_if_graded(crew, shared, u, column_of(u, u.cols),
                                             column_of(u, u.cols + 1), suspect);
@@ -140,8 +143,13 @@ INLINE void restore_scales_in_copy(team crew, tile r, tile copy, tile u, bool gr
     tile_copy(team_of_one(), r, copy);
 }
 
+// On a multiprocessor. Left alone, the compiler gives the rare paths all the registers they want.
+constexpr int least_blocks(int cols) {
+    return cols == 1 ? 0 : cols == 2 ? BY_PRECISION(7, 8) : cols == 3 ? 5 : 4;
+}
+
 template <int COLS>
-__global__ void __launch_bounds__(THREADS, BY_PRECISION(0, COLS > 2 ? 4 : 0))
+__global__ void __launch_bounds__(THREADS, least_blocks(COLS))
     svd_slim_kernel(const __grid_constant__ slim_params p) {
     const warp_share share = share_of<THREADS>(p.io, p.first_block);
     stage<LOAD, THREADS>(p.io.inputs, p.io.batch, share);

@@ -175,12 +175,9 @@ INLINE correction_rule rule_for(const svd_space *s, int round, bool rotates, int
     const int n = s->n;
     const real free_angle =
         lane_first(lane_sqrt(lane_set(REAL_EPS / (real)(round == 0 ? 8 : 8 * n))));
-    const correction_rule rule = {rotates,
-                                  round < PATIENCE ? (real)0.5 / (real)n : free_angle,
-                                  free_angle,
-                                  narrow,
-                                  s->how == STREAMED && round == 0,
-                                  REAL_EPS * (real)(8 + round)};
+    const correction_rule rule = {
+        rotates, round < PATIENCE ? (real)0.5 / (real)n : free_angle, free_angle,
+        narrow,  s->how == STREAMED && n > 256 && round == 0,         REAL_EPS * (real)(8 + round)};
     return rule;
 }
 
