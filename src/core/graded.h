@@ -182,23 +182,23 @@ typedef struct pivot_rows {
     idx count;
 } pivot_rows;
 
-/* Where `wanted` holds, whether all that is left of a row is the rounding error of its terms, and
+/* Where `wanted` holds, whether all that is left of a row is a few eps of its largest terms, and
  * some of that stands where A has a zero. Its entries are `step` apart. Such a row depends on the
- * pivot rows by its zeros alone, and its error would hide the light rows. */
+ * pivot rows by its zeros, and its rounding error would hide the light rows. */
 INLINE mask has_cancelled(team crew, const lane *row, idx step, pivot_rows done, mask wanted) {
     mask is_more = mask_not(wanted), was_zero = mask_none();
     for (idx j = done.count + crew.rank; j < done.u.cols && mask_needs(mask_not(is_more));
          j += crew.size) {
-        lane sum = lane_zero(), error = lane_zero();
+        lane entry = row[j * step], largest = lane_zero();
         ROLLED
         for (idx l = 0; l < done.count; l++) {
             const lane term =
                 row[l * step] * lane_pick(&AT(done.u, l, 0), done.u.col_step, done.names[j]);
-            sum = sum + term;
-            error = lane_fma(lane_abs(term), lane_set(32 * REAL_EPS), error);
+            entry = entry + term;
+            largest = lane_max(largest, lane_abs(term));
         }
-        is_more = is_more | lane_less(error, lane_abs(row[j * step]));
-        was_zero = was_zero | lane_less(lane_abs(sum), error);
+        is_more = is_more | lane_less(largest * lane_set(8 * REAL_EPS), lane_abs(row[j * step]));
+        was_zero = was_zero | lane_less(lane_abs(entry), largest * lane_set(2 * REAL_EPS));
     }
     return team_any(crew, was_zero) & mask_not(team_any(crew, is_more));
 }
@@ -208,13 +208,14 @@ INLINE heaviest_row find_heaviest_row(team crew, tile a, pivot_rows done, mask c
     heaviest_row best = ALL_ZERO;
     ROLLED
     FOR_SHARE(i, crew, a.rows) {
-        const mask is_gone = has_cancelled(team_of_one(), &AT(a, i, 0), a.col_step, done, clears);
         lane size = lane_zero();
-        for (idx j = done.count; j < a.cols; j++) {
-            if (mask_needs(is_gone))
-                AT(a, i, j) = lane_keep(mask_not(is_gone), AT(a, i, j));
+        for (idx j = done.count; j < a.cols; j++)
             size = lane_max(size, lane_abs(AT(a, i, j)));
-        }
+        const mask stays = mask_not(has_cancelled(team_of_one(), &AT(a, i, 0), a.col_step, done,
+                                                  clears & lane_less(lane_zero(), size)));
+        for (idx j = done.count; j < a.cols && mask_needs(mask_not(stays)); j++)
+            AT(a, i, j) = lane_keep(stays, AT(a, i, j));
+        size = lane_keep(stays, size);
         weigh_row(&best, size, i);
     }
     team_sync(crew);

@@ -12,7 +12,7 @@
  *
  * In a large matrix, E_ji is mere rounding error for nearly all pairs that are far apart. Moving
  * l_j / l_i of it to E_ij makes W's columns orthogonal without the rest, which saves a third of
- * that product. U W' changes by a few eps of the shorter column. */
+ * that product. That is done only where it moves no column of W by more than sqrt(n) eps. */
 #ifndef BSVD_FACTOR_CORRECTION_H
 #define BSVD_FACTOR_CORRECTION_H
 
@@ -50,13 +50,14 @@ typedef struct correction_rule {
     real most_angle;
     real free_angle;   /* up to this, a pair is rotated even if its cosine is only rounding error */
     int narrow;        /* those first columns, in a multiple of BLOCK, or 0 for all pairs */
-    bool is_one_sided; /* for the far pairs */
+    bool is_one_sided; /* whether the far pairs may be */
     real tolerance;    /* above this cosine, a pair that is not rotated is marked */
 } correction_rule;
 
 typedef struct verdict {
     bool is_rough; /* the step has left errors of the second order above rounding */
     bool is_skew;  /* the pairs that it did not rotate add up to more than rounding */
+    bool is_one_sided;
 } verdict;
 
 /* Column i and a lane of columns. */
@@ -111,13 +112,20 @@ INLINE real *finding(const correction_work *w, int which, int part) {
     return row_of(w->partials, which * PARTS + part);
 }
 
+/* Whether W can do without this entry, by which a column takes in a shorter one so many places on.
+ */
+INLINE mask is_dispensable(lane entry, lane places_on) {
+    return lane_less(lane_set(64), places_on) & lane_less(lane_abs(entry), lane_set(4 * REAL_EPS));
+}
+
 /* Marks the columns of the pairs that do not turn. It also marks one with a large cosine to a
  * longer one: taking such columns out of each other, all at once, could make them nearly parallel.
- * Returns whether the cosines of the pairs that will not turn add up to more than rounding. */
-INLINE bool mark_columns(team crew, const correction_work *w, sheet gram, correction_rule rule) {
+ * Finds whether the cosines of the pairs that will not turn add up to more than rounding, and
+ * whether the dispensable entries of a column do. */
+INLINE verdict mark_columns(team crew, const correction_work *w, sheet gram, correction_rule rule) {
     FOR_GRID(part, j, crew, PARTS, padded(w->n), 1, LANE_WIDTH) {
         const int end = end_row_of(w, rule, part, j);
-        lane worst = lane_zero(), sum = lane_zero();
+        lane worst = lane_zero(), sum = lane_zero(), dispensed = lane_zero();
         OVERLAPPED
         for (int i = first_row_of(w, part); i < end; i++) {
             const pair_state pair = pair_at(w, rule, i, j, lane_load(row_of(w->e, i) + j),
@@ -127,12 +135,20 @@ INLINE bool mark_columns(team crew, const correction_work *w, sheet gram, correc
                                     lane_less(lane_set((real)0.5 / (real)w->n), pair.cosine);
             worst = lane_max(worst, lane_select(is_unclean, pair.cosine, left));
             sum = lane_fma(left, left, sum);
+            if (rule.is_one_sided && i < j) {
+                const lane gap = pair.longer - pair.shorter;
+                const lane entry = lane_fma(pair.skew, rough_reciprocal(bits_of(gap)), pair.n);
+                const lane size = lane_keep(is_dispensable(entry, lane_places(j - i)), entry);
+                dispensed = lane_fma(size, size, dispensed);
+            }
         }
+        if (rule.is_one_sided)
+            lane_store(finding(w, 2, part) + j, dispensed);
         lane_store(finding(w, 0, part) + j, sum);
         lane_store(finding(w, 1, part) + j, worst);
     }
     team_sync(crew);
-    mask is_skew = mask_none();
+    mask is_skew = mask_none(), is_much = mask_none();
     FOR_LANES(j, crew, 0, padded(w->n)) {
         lane worst = lane_zero();
         for (int part = 0; part < PARTS; part++)
@@ -141,14 +157,13 @@ INLINE bool mark_columns(team crew, const correction_work *w, sheet gram, correc
         const mask doubt = lane_less(lane_set(9 * REAL_EPS * REAL_EPS), column_sum(w->partials, j));
         lane_store(w->doubts + j, lane_keep(doubt, lane_one()));
         is_skew = is_skew | doubt;
+        if (rule.is_one_sided)
+            is_much = is_much | lane_less(lane_set(REAL_EPS * REAL_EPS / 2 * (real)w->n),
+                                          column_sum(rows_from(w->partials, 2 * PARTS), j));
     }
-    return holds_anywhere(crew, is_skew);
-}
-
-/* Whether W can do without this entry, by which a column takes in a shorter one so many places on.
- */
-INLINE mask is_dispensable(lane entry, lane places_on) {
-    return lane_less(lane_set(64), places_on) & lane_less(lane_abs(entry), lane_set(4 * REAL_EPS));
+    const verdict found = {false, holds_anywhere(crew, is_skew),
+                           rule.is_one_sided && !holds_anywhere(crew, is_much)};
+    return found;
 }
 
 /* What is known of one column of E. The size of an entry counts the cosine too. */
@@ -261,8 +276,8 @@ STAGE verdict find_correction(team crew, const correction_work *w, sheet gram,
         w->inverses[j] = square > RANGE_FLOOR ? 1 / lane_first(lane_sqrt(lane_set(square))) : 0;
     }
     team_sync(crew);
-    verdict found;
-    found.is_skew = mark_columns(crew, w, gram, rule);
+    verdict found = mark_columns(crew, w, gram, rule);
+    rule.is_one_sided = found.is_one_sided;
     find_entries(crew, w, gram, rule);
     found.is_rough = find_diagonal(crew, w);
     return found;
@@ -341,7 +356,7 @@ STAGE verdict correct(team crew, const correction_work *w, factor_sheets *f,
                       const correction_rule *rule) {
     crew = afresh(crew);
     const int width = padded(w->n), sides = rule ? 2 : 1, narrow = rule ? rule->narrow : 0;
-    verdict found = {false, false};
+    verdict found = ALL_ZERO;
     if (narrow > 0) {
         narrow_gram_matrix(crew, w, w->e, f->w, w->n, narrow);
         narrow_gram_matrix(crew, w, f->free, f->u, w->m, narrow);
@@ -363,7 +378,7 @@ STAGE verdict correct(team crew, const correction_work *w, factor_sheets *f,
         const sheet old = side ? f->u : f->w;
         product_job p =
             staged(product_of(f->free, old, false, w->e, side ? w->m : w->n, w->n, w->n), w->stage);
-        if (side == 0 && rule && rule->is_one_sided)
+        if (side == 0 && found.is_one_sided)
             p.band = clear_far_entries(crew, w);
         if (narrow > 0)
             add_narrow_product(crew, w, p, narrow);

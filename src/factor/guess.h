@@ -29,11 +29,12 @@ INLINE int columns_to_cover(team crew, const svd_space *s, const real *squares, 
     return ends[end] > 0 ? end : count;
 }
 
-/* Whether the columns are orthogonal already, as those of an orthogonal matrix are, from their Gram
- * matrix G. The last row tells for nearly any that are not. */
+/* Whether the columns are orthogonal already, from their Gram matrix G. Among equal values even
+ * cosines of an eps can add up, so it takes far less. The last row tells for nearly any that are
+ * not. */
 STAGE bool is_diagonal(team crew, sheet g, const real *squares, real factor, int n) {
     crew = afresh(crew);
-    const real most = 16 * REAL_EPS * REAL_EPS;
+    const real most = 256 * REAL_EPS * REAL_EPS / (real)(n * n);
     for (int end = n, first = n - 1; end > 0; end = first, first = 0) {
         mask is_skew = mask_none();
         FOR_GRID(row, j, crew, end - first, padded(n), 1, LANE_WIDTH) {

@@ -140,9 +140,9 @@ INLINE int sweep_first(team crew, const svd_space *s, factor_sheets f, real tole
 }
 
 /* Multiplies both factors by the guess for their first `count` columns. For the first guess, U is
- * still the reflectors `q`. Returns false if the guess failed. */
-INLINE bool turn_by_guess(team crew, const svd_space *s, factor_sheets *f, int count,
-                          const reflector_list *q) {
+ * still the reflectors `q`. Returns as guess_vectors. */
+INLINE int turn_by_guess(team crew, const svd_space *s, factor_sheets *f, int count,
+                         const reflector_list *q) {
     const int rows = padded(s->m), width = padded(s->n);
     const int covered = guess_vectors(crew, s, f->w, q != NULL, count, f->free);
     const int sides = q ? 1 : 2;
@@ -162,7 +162,17 @@ INLINE bool turn_by_guess(team crew, const svd_space *s, factor_sheets *f, int c
         apply_reflectors(crew, s, s->hot, s->n, *q);
         move_rows(crew, f->u, s->hot, rows, width, NULL, lane_one(), lane_one());
     }
-    return covered != GUESS_FAILED;
+    return covered;
+}
+
+/* Columns that a guess has left out need their own, however small their cosines. Among equal values
+ * those can add up. */
+INLINE void mark_doubts(team crew, const correction_work *w, int first, int end) {
+    FOR_SHARE(later, crew, end - first) {
+        if (w->doubts[first + later] > 0)
+            w->marks[first + later] = 1;
+    }
+    team_sync(crew);
 }
 
 /* From this round on, sweeps over all the columns do the rotating. */
@@ -201,12 +211,17 @@ INLINE bool find_factors(team crew, const svd_space *s, factor_sheets *f, real n
     int to_guess = n, guesses = MOST_GUESSES, narrow = 0;
     bool polishes = false;
     for (int round = 0, left = max_sweeps - 1;; round++, left--) {
-        if (to_guess > 0)
-            guesses = turn_by_guess(crew, s, f, to_guess, round == 0 ? &q : NULL) ? guesses - 1 : 0;
-        to_guess = 0;
+        int covered = 0;
+        if (to_guess > 0) {
+            covered = turn_by_guess(crew, s, f, to_guess, round == 0 ? &q : NULL);
+            guesses = covered == GUESS_FAILED ? 0 : guesses - 1;
+        }
 
         const correction_rule rule = rule_for(s, round, left >= 0, narrow);
         const verdict found = correct(crew, &w, f, polishes ? NULL : &rule);
+        if (found.is_skew && covered > 0 && covered < to_guess && guesses > 0)
+            mark_doubts(crew, &w, covered, to_guess);
+        to_guess = 0;
         const real worst = w.marks[place_of_largest(crew, w.marks, 0, n)];
         if (polishes || left == -MOST_POLISHES || (worst == 0 && !found.is_rough && !found.is_skew))
             return !polishes && !rule.rotates;

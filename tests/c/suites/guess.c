@@ -117,6 +117,40 @@ START_TEST(large_graded_rows) {
 }
 END_TEST
 
+/* Each block is I + c L, where L has ones below its diagonal. Its cosines are all a few eps, and
+ * add up to a largest value of 1 + c (k - 1) / 2. The second block is too short for the first
+ * guess.
+ */
+START_TEST(small_cosines_add_up) {
+    const int k = 100;
+    const double c = 3.5 * eps(), scale = 0x1p-16, largest = 1 + c * (k - 1) / 2;
+    const matrices a = identity(1, 2 * k, 2 * k);
+    FOR_ENTRIES(a, index, i, j) {
+        if (i / k == j / k && i >= j)
+            set(a, index, i, j, (i == j ? 1 : c) * (i < k ? 1 : scale));
+    }
+    const problem p = solve(svd_of(a));
+    expect_valid_svd(p);
+    expect_relatively_near("s", block(p.s, 0, 0, 1, 1), VECTOR(1, largest), 20 * eps());
+    expect_relatively_near("s", block(p.s, k, 0, 1, 1), VECTOR(1, largest * scale), 20 * eps());
+}
+END_TEST
+
+/* So do angles of a few eps between columns that are far apart. */
+START_TEST(small_angles_add_up) {
+    const int n = 300;
+    const matrices a = identity(1, n, n);
+    FOR_ENTRIES(a, index, i, j) {
+        set(a, index, i, j, i == j ? 2 - (double)i / n : i < j ? 3 * eps() : 0);
+    }
+    const problem p = solve(svd_of(a));
+    const matrices again = product(scaled_columns(p.u, p.s), p.vh);
+    double sum = 0;
+    FOR_ENTRIES(a, index, i, j) { sum += get(again, index, i, j) - get(a, index, i, j); }
+    require(fabs(sum / n) <= 20 * eps(), "the errors add up to %g eps", sum / n / eps());
+}
+END_TEST
+
 /* Neighbours with every rank: from a product, with zero rows, and with zero columns. */
 static matrices of_every_rank(shape size) {
     const int k = size.cols;
@@ -196,6 +230,8 @@ void guess_tests(TCase *tests) {
     tcase_add_test(tests, poor_pivots);
     tcase_add_loop_test(tests, narrow_corrections, 0, 2);
     tcase_add_test(tests, large_graded_rows);
+    tcase_add_test(tests, small_cosines_add_up);
+    tcase_add_test(tests, small_angles_add_up);
     tcase_add_loop_test(tests, every_rank_and_gap, 0, SMALL_SHAPES);
     if (on_gpu()) {
         tcase_add_loop_test(tests, more_warps_than_blocks, 0, SMALL_SHAPES);

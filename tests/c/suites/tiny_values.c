@@ -109,6 +109,26 @@ START_TEST(light_rows_decide_what_heavy_ones_leave_open) {
 }
 END_TEST
 
+/* The long run of rows nearly depends on the first k, and what is left of it is no rounding error.
+ */
+START_TEST(rows_that_nearly_cancel_keep_their_value) {
+    const int m = 100, k = 10;
+    const double rest = 150 * eps();
+    const matrices a = filled(1, m, k + 2, 0);
+    FOR_ENTRIES(a, index, i, j) {
+        if (i < k || i == m - 1)
+            set(a, index, i, j, i < k ? j == i || j == k : j == k + 1);
+        else if (j <= k)
+            set(a, index, i, j, j < k ? (j % 2 ? -0.5 : 0.5) : i % 2 ? -rest : rest);
+    }
+    const problem p = solve(svd_of(a));
+    expect_valid_svd(p);
+    const double least = rest * sqrt((m - k - 1.0) / (k + 1));
+    require(fabs(get(p.s, 0, k + 1, 0) / least - 1) < 0.05, "the last value is %g, not %g",
+            get(p.s, 0, k + 1, 0), least);
+}
+END_TEST
+
 /* The entries of a bidiagonal matrix determine all its values, and their product is that of its
  * diagonal. Here the rows come in another order. */
 START_TEST(bidiagonal_matrices_keep_their_values) {
@@ -169,6 +189,7 @@ void tiny_values_tests(TCase *tests) {
     tcase_add_loop_test(tests, graded_rows_keep_their_values, 0, LENGTH(shapes));
     tcase_add_loop_test(tests, light_rows_decide_what_heavy_ones_leave_open, FIRST_WITH_QR,
                         LENGTH(shapes));
+    tcase_add_test(tests, rows_that_nearly_cancel_keep_their_value);
     tcase_add_loop_test(tests, bidiagonal_matrices_keep_their_values, 0, 6);
     tcase_add_loop_test(tests, a_heavy_row_ties_no_values, 0, LENGTH(shapes));
 }
