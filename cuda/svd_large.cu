@@ -64,6 +64,7 @@ INLINE svd_space lay_out(const large_params &p, int slot_number) {
     asm("" : "+r"(address)); // or the compiler would work it out again in every step
     real *shared = (real *)__cvta_shared_to_generic(address);
     const int m = (int)p.a.x.rows, n = (int)p.a.x.cols, size = cold_size(m, n);
+    __builtin_assume(SIDE <= 0 || n <= SIDE);
     const int pitch = pitch_for(n, SIDE);
     real *slot = p.slots + (int64_t)slot_number * slot_size(m, n);
     const auto cold = [&](int place) { return sheet{slot + place * size, pitch}; };

@@ -39,10 +39,10 @@ INLINE void survey_column(survey *seen, const lane *x, idx rows) {
     }
 }
 
-/* The floor's length over the smallest entry. From five columns on, most matrices could have a
+/* The floor's length over the smallest entry. From four columns on, many matrices could have a
  * value below that entry's rounding error. A deeper floor then leaves the rounding errors of a
  * singular matrix to the sweeps, which resolve them far sooner than core/tiny.h would. */
-INLINE real floor_ratio(idx cols) { return REAL_EPS / 4 * (cols >= 5 ? REAL_EPS : 1); }
+INLINE real floor_ratio(idx cols) { return REAL_EPS / 4 * (cols >= 4 ? REAL_EPS : 1); }
 
 /* In a matrix of exactly low rank, such as one with a zero row, a column can shrink for ever and
  * never become orthogonal. It is given up once it is below the rounding error of the smallest

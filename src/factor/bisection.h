@@ -31,9 +31,6 @@ enum { VALUES_AT_ONCE = BY_PLATFORM(4, 1) };
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares c */
 #define FOR_VALUES(c) UNROLL_FULLY for (int c = 0; (c) < VALUES_AT_ONCE; (c)++)
 
-/* A vector that has decayed to this is zero from there on. Subnormal numbers are slow on a CPU. */
-#define LEAST_COMPONENT BY_PRECISION(0x1p-56F, 0x1p-500)
-
 /* The next pivot of the LDL' factorisation of T - x I, given the inverse of the last. The nudge
  * vanishes in the rounding of any pivot but zero. */
 INLINE lane next_pivot(real diagonal, real square, lane x, lane inverse) {

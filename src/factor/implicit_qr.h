@@ -120,11 +120,19 @@ INLINE void rotate_rows(team crew, sheet z, int width, chase turns, int first, i
     }
 }
 
+INLINE real unless_faint(real x) { return x < LEAST_COMPONENT && x > -LEAST_COMPONENT ? 0 : x; }
+
 /* The vectors become the columns of Z, in no order. Z has `size` rows, and is the identity past
  * t.n. If the iterations run out, Z is orthogonal all the same. */
 STAGE void vectors_by_iteration(team crew, tridiagonal t, sheet z, int size, chase turns) {
     crew = afresh(crew);
     fill_sheet(crew, z, padded(size), padded(size), size);
+    team_sync(crew);
+    /* The rotations would fill zeros with subnormal numbers. This haze is cleared afterwards. */
+    FOR_GRID(i, j, crew, t.n, padded(t.n), 1, LANE_WIDTH) {
+        const lane haze = lane_keep(is_before(j, t.n), lane_set(LEAST_COMPONENT / 64));
+        lane_store(row_of(z, i) + j, lane_load(row_of(z, i) + j) + haze);
+    }
     for (int last = t.n - 1, left = 8 * t.n; left > 0; left--) {
         last = last_where(crew, t, last, false) + 1;
         const int first = last_where(crew, t, last, true) + 1;
@@ -138,10 +146,10 @@ STAGE void vectors_by_iteration(team crew, tridiagonal t, sheet z, int size, cha
     }
     team_sync(crew);
     FOR_SHARE(j, crew, t.n) {
-        for (int i = 0; i < j; i++) {
+        for (int i = 0; i <= j; i++) {
             const real upper = row_of(z, i)[j];
-            row_of(z, i)[j] = row_of(z, (int)j)[i];
-            row_of(z, (int)j)[i] = upper;
+            row_of(z, i)[j] = unless_faint(row_of(z, (int)j)[i]);
+            row_of(z, (int)j)[i] = unless_faint(upper);
         }
     }
     team_sync(crew);

@@ -9,6 +9,9 @@ enum { FRACTION_BITS = BY_PRECISION(FLT_MANT_DIG, DBL_MANT_DIG) - 1 };
 /* A squared length that is no larger counts as zero. */
 #define LEAST_SQUARE BY_PRECISION(0x1p-120F, 0x1p-1000)
 
+/* A vector that has decayed to this is zero from there on. Subnormal numbers are slow on a CPU. */
+#define LEAST_COMPONENT BY_PRECISION(0x1p-56F, 0x1p-500)
+
 /* What is left of a pivoted QR is lifted by QR_LIFT once its longest column's square is below
  * QR_LIFT_BELOW. So squares stay in range while the entries go down to the least normal number. */
 #define QR_LIFT BY_PRECISION(0x1p50F, 0x1p500)
