@@ -14,7 +14,7 @@ set(bsvd_objects "")
 function(bsvd_add_objects name)
   cmake_parse_arguments(ARG "" "" "SOURCES;DEFINES;OPTIONS" ${ARGN})
   add_library(${name} OBJECT ${ARG_SOURCES})
-  target_include_directories(${name} PRIVATE include src)
+  target_include_directories(${name} PRIVATE include src cuda)
   target_compile_definitions(${name} PRIVATE ${ARG_DEFINES})
   target_compile_options(${name} PRIVATE ${ARG_OPTIONS})
   # An enclosing project may have other defaults for all of these.
@@ -50,13 +50,13 @@ set(bsvd_host_defines _GNU_SOURCE)
 foreach(bits 32 64)
   if(BSVD_HAVE_CUDA)
     bsvd_add_objects(bsvd_cuda_f${bits} DEFINES BSVD_REAL_BITS=${bits}
-      SOURCES cuda/svd_group.cu cuda/svd_thread.cu cuda/svd_large.cu
-              cuda/svd_slim.cu cuda/svd_tall.cu cuda/qr.cu cuda/qr_warp.cu cuda/qr_graded.cu
-              cuda/qr_panel.cu cuda/expand_warp.cu cuda/expand_block.cu
-              cuda/backward_group.cu cuda/backward_lines.cu cuda/backward_patch.cu
-              cuda/backward_large.cu cuda/matmul_direct.cu cuda/matmul_long.cu
-              cuda/matmul_staged.cu cuda/matmul_tiled.cu cuda/geometry_thread.cu
-              cuda/geometry_group.cu cuda/geometry_large.cu cuda/points.cu cuda/choose.cu
+      SOURCES cuda/svd/team.cu cuda/svd/thread.cu cuda/svd/large.cu
+              cuda/svd/slim.cu cuda/svd/tall.cu cuda/qr/memory.cu cuda/qr/warp.cu cuda/qr/graded.cu
+              cuda/qr/panel.cu cuda/svd/expand_warp.cu cuda/svd/expand_block.cu
+              cuda/backward/team.cu cuda/backward/lines.cu cuda/backward/patch.cu
+              cuda/backward/large.cu cuda/matmul/direct.cu cuda/matmul/long.cu
+              cuda/matmul/staged.cu cuda/matmul/tiled.cu cuda/geometry/thread.cu
+              cuda/geometry/team.cu cuda/geometry/large.cu cuda/geometry/points.cu cuda/runtime/choose.cu
       OPTIONS ${bsvd_cuda_flags})
   endif()
   foreach(isa ${bsvd_isas})
@@ -65,7 +65,7 @@ foreach(bits 32 64)
     set(simd_sources "")
     if(NOT isa MATCHES "portable|fma")
       set(simd_sources src/cpu/kernels/fixed.c src/cpu/kernels/one.c
-          src/cpu/kernels/across_jacobi.c src/cpu/kernels/across_polish.c
+          src/cpu/kernels/across_jacobi.c src/cpu/kernels/across_basis.c
           src/cpu/kernels/across_tall.c)
     endif()
     bsvd_add_objects(bsvd_${isa}_f${bits} OPTIONS ${bsvd_${isa}_flags}
@@ -79,7 +79,7 @@ foreach(bits 32 64)
 endforeach()
 
 bsvd_add_objects(bsvd_host DEFINES ${bsvd_host_defines}
-  SOURCES src/error.c src/api/backward.c src/api/batch.c src/api/call.c src/api/factor_shapes.c
+  SOURCES src/batch/error.c src/api/backward.c src/api/batch.c src/api/call.c src/api/factor_shapes.c
           src/api/info.c src/api/matmul.c src/api/memory.c src/api/overlap.c src/api/settings.c
           src/api/svd.c src/api/geometry.c src/api/geometry_calls.c src/api/procrustes.c
           src/api/fit_passes.c src/cpu/backend.c src/cpu/parallel.c)
@@ -89,9 +89,9 @@ bsvd_add_objects(bsvd_xla
 
 set(bsvd_dependencies -pthread m)
 if(BSVD_HAVE_CUDA)
-  target_sources(bsvd_host PRIVATE cuda/backend.c cuda/driver.c cuda/reach.c)
+  target_sources(bsvd_host PRIVATE cuda/runtime/backend.c cuda/runtime/driver.c cuda/runtime/reach.c)
   target_include_directories(bsvd_host SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-  set_source_files_properties(cuda/driver.c
+  set_source_files_properties(cuda/runtime/driver.c
     PROPERTIES COMPILE_DEFINITIONS "BSVD_CUDA_ARCHITECTURES=\"${bsvd_architectures}\"")
   list(APPEND bsvd_dependencies CUDA::cudart_static)
 else()

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
 #include "api/factor_shapes.h"
-#include "error.h"
+#include "batch/error.h"
 
 enum { U, S, VH, GRAD_U, GRAD_S, GRAD_VH, GRAD_A, ARGUMENT_COUNT };
 

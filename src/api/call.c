@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "api/settings.h"
-#include "error.h"
+#include "batch/error.h"
 
 typedef struct shape_text {
     char text[BSVD_MAX_BATCH_DIMS * 24];

@@ -4,7 +4,7 @@
 #ifndef BSVD_API_CALL_H
 #define BSVD_API_CALL_H
 
-#include "backend.h"
+#include "batch/backend.h"
 
 enum { MAX_ARGUMENTS = 9, MAX_SPANS = MAX_ARGUMENTS + 2 };
 

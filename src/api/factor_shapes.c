@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "error.h"
+#include "batch/error.h"
 
 static bsvd_code expect_factor(const argument *x, int64_t thin_rows, int64_t thin_cols,
                                int64_t side) {

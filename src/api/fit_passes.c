@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "api/geometry.h"
-#include "error.h"
+#include "batch/error.h"
 
 /* A long cloud in three dimensions takes its first frames from so many of its points. In more
  * dimensions the sums cost less than the SVD that this would add. */

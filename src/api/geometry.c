@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "api/factor_shapes.h"
-#include "error.h"
+#include "batch/error.h"
 
 typedef struct geometry_call {
     call c;

@@ -1,6 +1,6 @@
 /* The entry points of the geometry operations on matrices, each with its list of parameters. */
 #include "api/geometry.h"
-#include "error.h"
+#include "batch/error.h"
 
 static const signature NEAREST_ROTATION = {
     KIND_ROTATION, false, {{"a", ARG_REQUIRED, IS_A}, {"rotation", ARG_OUTPUT, LIKE_A}}};

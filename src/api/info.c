@@ -1,7 +1,7 @@
 /* Questions about this build and this machine. */
 #include "api/settings.h"
-#include "backend.h"
-#include "error.h"
+#include "batch/backend.h"
+#include "batch/error.h"
 
 #define TEXT(x) #x
 #define VERSION_TEXT(major, minor, patch) TEXT(major) "." TEXT(minor) "." TEXT(patch)

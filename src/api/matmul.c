@@ -1,5 +1,5 @@
 #include "api/call.h"
-#include "error.h"
+#include "batch/error.h"
 
 enum { C, A, B, ARGUMENT_COUNT };
 

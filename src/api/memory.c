@@ -3,7 +3,7 @@
 
 #include "api/call.h"
 #include "api/overlap.h"
-#include "error.h"
+#include "batch/error.h"
 
 typedef struct region {
     const char *name;

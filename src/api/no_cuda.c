@@ -1,6 +1,6 @@
 /* Stands in for cuda/ in a build without CUDA. */
-#include "backend.h"
-#include "error.h"
+#include "batch/backend.h"
+#include "batch/error.h"
 
 static bsvd_code refuse(const char *request) {
     return bsvd_fail(BSVD_ERROR_NO_CUDA,

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "api/fit_passes.h"
-#include "error.h"
+#include "batch/error.h"
 
 static bsvd_code check_shapes(const call *c) {
     const argument *given = c->arguments;

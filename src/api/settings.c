@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "error.h"
+#include "batch/error.h"
 
 /* A size outside these is a mistake: that of a pointer, or an uninitialised field. */
 enum { SMALLEST_STRUCT = 16, LARGEST_STRUCT = 1024 };

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
 #include "api/factor_shapes.h"
-#include "error.h"
+#include "batch/error.h"
 
 enum { A, U, S, VH, ARGUMENT_COUNT };
 

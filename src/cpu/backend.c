@@ -6,10 +6,10 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "backend.h"
+#include "batch/backend.h"
+#include "batch/error.h"
 #include "cpu/kernels.h"
 #include "cpu/thread_limits.h"
-#include "error.h"
 
 enum { ISA_COUNT = BSVD_ISA_NEON + 1, UNREADABLE = -1, VALUE_SIZE = 40 };
 

@@ -3,8 +3,7 @@
 #ifndef BSVD_CPU_KERNELS_H
 #define BSVD_CPU_KERNELS_H
 
-#include "geometry/job.h"
-#include "geometry/points.h"
+#include "batch/job.h"
 
 /* See cpu/kernels/across.h. The kernels that decompose take those of the call's instruction set. */
 typedef struct across_kernels across_kernels;

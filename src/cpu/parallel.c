@@ -7,8 +7,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "batch/error.h"
 #include "cpu/float_mode.h"
-#include "error.h"
 
 enum {
     SCRATCH_ALIGNMENT = 64,

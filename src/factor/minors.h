@@ -4,8 +4,8 @@
 #ifndef BSVD_FACTOR_MINORS_H
 #define BSVD_FACTOR_MINORS_H
 
-#include "core/rotation.h"
-#include "core/scale.h"
+#include "factor/rotation.h"
+#include "factor/scale.h"
 
 /* The most lanes of x that a member takes side by side. */
 enum { MOST_TRIALS = BY_PLATFORM(LANE_WIDTH == 1 ? 8 : 4, 2) };

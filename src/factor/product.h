@@ -1,91 +1,85 @@
-/* Products of sheets. */
+/* The product of two tiles. Each entry is summed in the order of sum.h. */
 #ifndef BSVD_FACTOR_PRODUCT_H
 #define BSVD_FACTOR_PRODUCT_H
 
-#include "factor/product_job.h"
-#if defined(__CUDACC__)
-#include "factor/staged_product.h"
-#elif defined(BSVD_LANE_IS_SCALAR)
-#include "factor/scalar_product.h"
-#else
-#include "factor/simd_product.h"
-#endif
+#include "factor/sum.h"
+#include "factor/tile.h"
 
-/* A CPU's patches end before its padding does. */
-INLINE void clear_margins(const product_job *p) {
-    for (int i = p->width < padded(p->width) ? 0 : p->rows; i < padded(p->rows); i++)
-        FOR_LANES(j, team_of_one(), i < p->rows ? p->width : 0, padded(p->width)) {
-            lane_store(row_of(p->c, i) + j, lane_zero());
-        }
-}
+/* c = a b, c += a b or c -= a b. */
+typedef enum product_mode { PRODUCT_SET, PRODUCT_ADD, PRODUCT_SUBTRACT } product_mode;
 
-/* The caller synchronises. */
-INLINE void multiply(team crew, product_job p, product_form form) {
-#ifdef __CUDACC__
-    if (p.stage > 0)
-        return multiply_staged(p, form);
-#else
-    if (form != C_LESS_AB)
-        clear_margins(&p);
-#endif
-#ifdef HAS_TENSOR_PRODUCT
-    multiply_by_warps(crew, p, form);
-#elif !defined(BSVD_LANE_IS_SCALAR)
-    (void)crew;
-    if (form == C_LESS_AB && p.depth <= BLOCK)
-        subtract_by_rows(&p);
-    else
-        multiply_by_strips(&p, form);
-#else
-    enum { SPAN = PATCH_LANES * LANE_WIDTH };
-    const int first_row = round_down(p.first, p.patch_rows);
-    const int first_col = round_down(p.first, BY_PLATFORM(LANE_WIDTH, RUN));
-    const int across = (p.width - first_col + SPAN - 1) / SPAN;
-    const int down = (p.rows - first_row) / p.patch_rows;
-    if (across <= 0 || down <= 0)
-        return;
+/* A member computes a block of entries at a time, so that each load serves several FMAs. */
+enum { BLOCK_ROWS = 4, BLOCK_COLS = 2 };
 
-    /* The patches go down one strip of B after another, which so stays in the cache. A short B
-     * stays there whole. */
-    const int strips = form == C_LESS_AB ? 1 : BY_PLATFORM(across, greater((across + 7) / 16, 1));
-    const int strip = small_quotient(across + strips - 1, strips);
-    FOR_GRID(line, right, crew, down * strips, strip, 1, 1) {
-        const int strips_done = form == C_LESS_AB ? 0 : small_quotient(line, down);
-        const int i = first_row + (line - strips_done * down) * p.patch_rows;
-        const int j = first_col + (strips_done * strip + right) * SPAN;
-        if (j >= p.width || i >= rows_wanted(&p, j + SPAN))
-            continue;
-        if (BY_PLATFORM(j + SPAN <= p.width, true))
-            multiply_chunks(&p, form, i, j, PATCH_LANES);
-        else if (PATCH_LANES > 2 && j + 2 * LANE_WIDTH <= p.width)
-            multiply_chunks(&p, form, i, j, 2);
-        else
-            multiply_chunks(&p, form, i, j, 1);
+INLINE idx at_most(idx i, idx last) { return i < last ? i : last; }
+
+typedef struct block_sums {
+    lane at[BLOCK_COLS * BLOCK_ROWS];
+} block_sums;
+
+/* One chunk. A block that hangs over the edge repeats the last row or column. */
+INLINE block_sums block_chunk(tile a, tile b, idx row, idx col, idx first, idx end) {
+    block_sums sums;
+    UNROLL
+    for (int e = 0; e < BLOCK_ROWS * BLOCK_COLS; e++)
+        sums.at[e] = lane_zero();
+    UNROLL
+    for (idx l = first; l < end; l++) {
+        UNROLL
+        for (int e = 0; e < BLOCK_ROWS * BLOCK_COLS; e++)
+            sums.at[e] = lane_fma(AT(a, at_most(row + e % BLOCK_ROWS, a.rows - 1), l),
+                                  AT(b, l, at_most(col + e / BLOCK_ROWS, b.cols - 1)), sums.at[e]);
     }
-#endif
+    return sums;
 }
 
-/* Subtracts A' B from the part of C that starts at (first, first). */
-STAGE void subtract_product(team crew, sheet c, sheet a, sheet b, int depth, int first, int rows,
-                            int width, bool upper_only) {
-    product_job p = product_of(c, a, true, b, rows, width, depth);
-    p.first = first;
-    p.upper_only = upper_only;
-    multiply(crew, p, C_LESS_AB);
-    team_sync(crew);
+OUTLINE block_sums long_block(tile a, tile b, idx row, idx col) {
+    block_sums sums;
+    sum_tree trees[BLOCK_ROWS * BLOCK_COLS];
+    for (int e = 0; e < BLOCK_ROWS * BLOCK_COLS; e++)
+        tree_clear(&trees[e]);
+    for (idx first = 0; first < a.cols; first += CHUNK) {
+        sums = block_chunk(a, b, row, col, first, at_most(first + CHUNK, a.cols));
+        for (int e = 0; e < BLOCK_ROWS * BLOCK_COLS; e++)
+            tree_add(&trees[e], sums.at[e], first / CHUNK);
+    }
+    for (int e = 0; e < BLOCK_ROWS * BLOCK_COLS; e++)
+        sums.at[e] = tree_total(&trees[e]);
+    return sums;
 }
 
-/* C = factor A' A. Above some size, copying one triangle is faster than computing it. */
-STAGE void gram_matrix(team crew, sheet c, sheet a, int rows, int width, bool is_lower, real factor,
-                       int stage) {
-    product_job p = product_of(c, a, true, a, width, width, rows);
-    p.upper_only = width > BY_PLATFORM(32, 96);
-    p.a_is_lower = p.b_is_lower = is_lower;
-    p.factor = factor;
-    multiply(crew, staged(p, stage), C_IS_AB);
+INLINE lane updated(lane entry, product_mode mode, lane sum) {
+    if (mode == PRODUCT_ADD)
+        return entry + sum;
+    return entry - sum;
+}
+
+INLINE void product_block(tile out, product_mode mode, tile a, tile b, idx row, idx col) {
+    const block_sums sums = BY_PLATFORM(a.cols > CHUNK, false)
+                                ? long_block(a, b, row, col)
+                                : block_chunk(a, b, row, col, 0, a.cols);
+    UNROLL
+    for (int e = 0; e < BLOCK_ROWS * BLOCK_COLS; e++) {
+        const idx i = row + e % BLOCK_ROWS, j = col + e / BLOCK_ROWS;
+        if (i >= out.rows || j >= out.cols)
+            continue;
+        if (mode == PRODUCT_SET)
+            AT(out, i, j) = sums.at[e];
+        else
+            AT(out, i, j) = updated(AT(out, i, j), mode, sums.at[e]);
+    }
+}
+
+/* out = a b, out += a b or out -= a b. `out` is neither `a` nor `b`. On the GPU the inner side is
+ * one chunk at most: longer ones go to the matmul kernels. */
+INLINE void product(team crew, tile out, product_mode mode, tile a, tile b) {
+    const idx down = (out.rows + BLOCK_ROWS - 1) / BLOCK_ROWS;
+    const idx across = (out.cols + BLOCK_COLS - 1) / BLOCK_COLS;
+    UNROLL
+    FOR_SHARE(block, crew, down * across) {
+        product_block(out, mode, a, b, block % down * BLOCK_ROWS, block / down * BLOCK_COLS);
+    }
     team_sync(crew);
-    if (p.upper_only)
-        transpose_sheet(crew, c, c, p.rows, p.rows);
 }
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef BSVD_FACTOR_RANGES_H
 #define BSVD_FACTOR_RANGES_H
 
-#include "core/scale.h"
+#include "factor/scale.h"
 
 enum { FRACTION_BITS = BY_PRECISION(FLT_MANT_DIG, DBL_MANT_DIG) - 1 };
 

@@ -1,4 +1,4 @@
-/* The vocabulary that the core is written in. A `lane` holds one real from each of LANE_WIDTH
+/* The vocabulary that the arithmetic is written in. A `lane` holds one real from each of LANE_WIDTH
  * matrices, and a `mask` one truth value from each. Lanes take + - * / and masks take & |.
  *
  * Every instruction set provides these, and all give the same bits:

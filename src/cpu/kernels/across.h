@@ -1,12 +1,12 @@
 /* One matrix with its columns spread across the positions of SIMD lanes. The kernels over scalar
  * lanes hand their heavy steps to these, which another compilation provides. So no `lane` or `tile`
- * appears here. Each gives the bits of the core's function that it is named after. */
+ * appears here. Each gives the bits of the function in factor/ that it is named after. */
 #ifndef BSVD_CPU_KERNELS_ACROSS_H
 #define BSVD_CPU_KERNELS_ACROSS_H
 
 #include "cpu/kernels.h"
 #include "cpu/kernels/lookahead.h"
-#include "factor/space.h"
+#include "factor/large/space.h"
 
 /* Column by column, without gaps. */
 typedef struct dense_matrix {
@@ -26,8 +26,8 @@ typedef struct across_state {
 void KERNEL(orthogonalise_across)(across_state *st, int max_sweeps, void *scratch);
 void KERNEL(polish_across)(dense_matrix q, void *scratch);
 
-/* factor/svd.h, from A in `a` to U in its place, and factor/completion.h for that shape. Scalar
- * lanes have these too. */
+/* factor/large/svd.h, from A in `a` to U in its place, and factor/large/completion.h for that
+ * shape. Scalar lanes have these too. */
 svd_outcome KERNEL(decompose_large)(dense_matrix a, real *w, real *values, int max_sweeps,
                                     void *scratch);
 void KERNEL(complete_large)(dense_matrix a, completion job, void *scratch);
@@ -35,8 +35,8 @@ void KERNEL(complete_large)(dense_matrix a, completion job, void *scratch);
 /* The positions in the widest lane. */
 enum { MOST_POSITIONS = 64 / sizeof(real) };
 
-/* Column by column. The `y` of core/qr.h is aligned for any lane, and has zeros from its last row
- * up to tall_pitch. */
+/* Column by column. The `y` of factor/tall_qr.h is aligned for any lane, and has zeros from its
+ * last row up to tall_pitch. */
 typedef struct tall_matrix {
     real *data;
     idx rows, cols, pitch;

@@ -1,11 +1,11 @@
 /* The Jacobi sweeps of one matrix, with a different pair of columns in each position of a lane.
  *
- * The row of seats of core/order.h is cut into LANE_WIDTH stretches of equal length, one for each
+ * The row of seats of factor/order.h is cut into LANE_WIDTH stretches of equal length, one for each
  * position, and a bundle holds the column in the same seat of every stretch. So most columns change
  * seats by an exchange of pointers, and only the bundle at the stretches' ends moves between
  * positions. Seats past the matrix's own hold zeros. */
-#include "core/jacobi.h"
-#include "cpu/kernels/bundles.h"
+#include "cpu/kernels/packed_columns.h"
+#include "factor/jacobi.h"
 
 enum { MOST_BUNDLES = MAX_SHORT_SIDE / LANE_WIDTH };
 

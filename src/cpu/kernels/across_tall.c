@@ -1,10 +1,10 @@
 /* The long loops of one tall matrix's QR, with neighbouring rows in the positions of a lane, and
  * its left vectors. */
-#include "core/qr.h"
 #include "cpu/kernels/across.h"
 #include "cpu/kernels/copy.h"
 #include "cpu/kernels/pack.h"
-#include "factor/patch.h"
+#include "factor/large/patch.h"
+#include "factor/tall_qr.h"
 
 INLINE real *tall_column(const tall_matrix *a, idx j) { return a->data + j * a->pitch; }
 

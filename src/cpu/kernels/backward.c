@@ -1,9 +1,9 @@
 /* The SVD's backward on the CPU: one matrix to each position of a lane. */
-#include "core/backward.h"
 #include "cpu/kernels.h"
 #include "cpu/kernels/pack.h"
 #include "cpu/kernels/scratch.h"
 #include "cpu/parallel.h"
+#include "ops/svd_backward.h"
 
 INLINE void run_shape(const backward_job *job, int64_t first, int64_t end, lane *scratch, idx m,
                       idx k, idx cols) {

@@ -1,11 +1,11 @@
 /* Jacobi on the CPU, for matrices of any size. */
 #include "cpu/kernels/decompose.h"
 
-#include "core/factors.h"
-#include "core/jacobi.h"
+#include "factor/factors.h"
+#include "factor/jacobi.h"
 
 #ifdef BSVD_LANE_IS_SCALAR
-#include "core/large.h"
+#include "factor/large/finish.h"
 
 /* From the scaled W and the first V to sorted orthogonal columns. */
 static void orthogonalise_and_polish(svd_state *st, const svd_task *task, assistance help) {

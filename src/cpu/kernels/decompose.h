@@ -2,12 +2,12 @@
 #ifndef BSVD_CPU_KERNELS_DECOMPOSE_H
 #define BSVD_CPU_KERNELS_DECOMPOSE_H
 
-#include "core/order.h"
-#include "core/qr.h"
-#include "core/svd_state.h"
 #include "cpu/kernels/across.h"
 #include "cpu/kernels/lookahead.h"
+#include "factor/order.h"
 #include "factor/small/space.h"
+#include "factor/svd_state.h"
+#include "factor/tall_qr.h"
 
 /* A rotation is one long chain of dependent operations. A step has few of them in a small matrix,
  * so several states go side by side, whose chains overlap. */
@@ -109,7 +109,7 @@ typedef struct tall_state {
     lane *weights;                /* n lanes, and for those 2 VECTORS_AT_ONCE times as many */
     reflectors q;
     tile a;
-    tile pivot_rows; /* the U of core/graded.h */
+    tile pivot_rows; /* the U of factor/graded.h */
 } tall_state;
 
 INLINE int64_t tall_scratch_size(int64_t m, int64_t n) {

@@ -1,9 +1,9 @@
 /* The geometry operations on the CPU: one matrix to each position of a lane. */
-#include "core/geometry/run.h"
 #include "cpu/kernels/decompose.h"
 #include "cpu/kernels/pack.h"
 #include "cpu/kernels/scratch.h"
 #include "cpu/parallel.h"
+#include "ops/run.h"
 
 typedef struct planned_job {
     const geometry_job *job;

@@ -1,8 +1,8 @@
 /* The SVD of more than WARP_SIDE columns on the CPU, by a team of one. */
 #include "cpu/kernels/across.h"
 #include "cpu/kernels/copy.h"
-#include "factor/completion.h"
-#include "factor/svd.h"
+#include "factor/large/completion.h"
+#include "factor/large/svd.h"
 
 static svd_space lay_out(dense_matrix a, real *scratch) {
     const int m = (int)a.rows, n = (int)a.cols, pitch = large_pitch(n);

@@ -3,7 +3,7 @@
 #ifndef BSVD_CPU_KERNELS_LOOKAHEAD_H
 #define BSVD_CPU_KERNELS_LOOKAHEAD_H
 
-#include "job.h"
+#include "batch/job.h"
 #include "lane/lane.h"
 
 enum { CACHE_LINE = 64, LINES_AT_ONCE = 3, MOST_WATCHED = 4, LARGEST_WATCHED = 1 << 16 };

@@ -1,13 +1,13 @@
 /* The matrix product on the CPU. A lane holds one entry from each of several small products, or
- * else several entries from one row of a large one. Both add in the order of core/sum.h. */
-#include "core/product.h"
-#include "core/sum.h"
+ * else several entries from one row of a large one. Both add in the order of factor/sum.h. */
 #include "cpu/kernels.h"
 #include "cpu/kernels/copy.h"
 #include "cpu/kernels/pack.h"
 #include "cpu/kernels/scratch.h"
 #include "cpu/parallel.h"
-#include "factor/patch.h"
+#include "factor/large/patch.h"
+#include "factor/product.h"
+#include "factor/sum.h"
 
 /* A small product is no larger than this. */
 enum { SMALL_SIDE = 8 };

@@ -1,11 +1,11 @@
 /* A batch of one 3x3 matrix, with a copy in every position of a lane. Its time is the latency of
  * its rotations, so it stays in registers and takes none of a batch's machinery. */
 #define BSVD_FIXED_SIZES
-#include "core/factors.h"
-#include "core/jacobi.h"
 #include "cpu/float_mode.h"
 #include "cpu/kernels/decompose.h"
 #include "cpu/kernels/pack.h"
+#include "factor/factors.h"
+#include "factor/jacobi.h"
 
 enum { SIDE = 3, SEATS = 4 };
 

@@ -5,10 +5,10 @@
 
 #include <string.h>
 
-#include "core/tile.h"
+#include "batch/element.h"
+#include "batch/job.h"
 #include "cpu/kernels.h"
-#include "element.h"
-#include "job.h"
+#include "factor/tile.h"
 
 /* Up to LANE_WIDTH consecutive matrices of a batch. */
 typedef struct group {

@@ -1,11 +1,11 @@
 /* The passes of Procrustes over its points on the CPU: one span to each position of a lane. So many
  * small clouds and one large one both fill the lanes and the threads. */
-#include "core/points/gradient.h"
-#include "core/points/summary.h"
 #include "cpu/kernels.h"
 #include "cpu/kernels/pack.h"
 #include "cpu/kernels/scratch.h"
 #include "cpu/parallel.h"
+#include "ops/points/gradient.h"
+#include "ops/points/summary.h"
 
 /* Rows of one cloud's operand. */
 typedef struct stretch {

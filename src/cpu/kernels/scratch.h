@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "core/tile.h"
+#include "factor/tile.h"
 
 /* Cuts a tile off the front of the scratch. */
 INLINE tile take_tile(lane **scratch, idx rows, idx cols) {

@@ -1,4 +1,4 @@
-/* The SVD of groups in SIMD lanes. It makes the rotations of core/jacobi.h, in another order.
+/* The SVD of groups in SIMD lanes. It makes the rotations of factor/jacobi.h, in another order.
  * Rotations of different columns commute, so the bits are the same.
  *
  * An angle is one long chain of dependent operations, and the processor looks only about two such
@@ -7,9 +7,9 @@
 #ifndef BSVD_CPU_KERNELS_SWEEP_H
 #define BSVD_CPU_KERNELS_SWEEP_H
 
-#include "core/factors.h"
-#include "core/jacobi.h"
 #include "cpu/kernels/decompose.h"
+#include "factor/factors.h"
+#include "factor/jacobi.h"
 
 /* Each stage needs its own code, but copies for each group would only crowd the instruction cache.
  * So would copies for each pair, except in the smallest matrices. Their dot products are too short

@@ -1,11 +1,11 @@
 /* The SVD of a tall matrix on the CPU: QR, the SVD of R, and then the left vectors. */
 #include <string.h>
 
-#include "core/graded.h"
-#include "core/product.h"
-#include "core/sign.h"
 #include "cpu/kernels/decompose.h"
 #include "cpu/kernels/scratch.h"
+#include "factor/graded.h"
+#include "factor/product.h"
+#include "factor/sign.h"
 
 void KERNEL(start_tall)(tall_state *st, lane *scratch, idx m, tile v, lane *values,
                         const across_kernels *across) {

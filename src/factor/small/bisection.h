@@ -1,5 +1,5 @@
-/* factor/bisection.h for columns that stay with their members. Column j becomes the eigenvector of
- * T for its j-th largest value. */
+/* factor/large/bisection.h for columns that stay with their members. Column j becomes the
+ * eigenvector of T for its j-th largest value. */
 #ifndef BSVD_FACTOR_SMALL_BISECTION_H
 #define BSVD_FACTOR_SMALL_BISECTION_H
 

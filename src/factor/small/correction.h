@@ -1,11 +1,11 @@
-/* factor/correction.h for columns that stay with their members. U lies in `tall` and W in `square`,
- * row by row, and the members' columns take E. */
+/* factor/large/correction.h for columns that stay with their members. U lies in `tall` and W in
+ * `square`, row by row, and the members' columns take E. */
 #ifndef BSVD_FACTOR_SMALL_CORRECTION_H
 #define BSVD_FACTOR_SMALL_CORRECTION_H
 
-#include "core/rotation.h"
-#include "core/survey.h"
+#include "factor/rotation.h"
 #include "factor/small/space.h"
+#include "factor/survey.h"
 
 /* A column's notes: its l_j, which is at least RANGE_FLOOR, and its N_jj. */
 enum { OWN_SQUARE, SHORTFALL };

@@ -7,10 +7,10 @@
 #ifndef BSVD_FACTOR_SMALL_GRAM_H
 #define BSVD_FACTOR_SMALL_GRAM_H
 
-#include "core/survey.h"
 #include "factor/small/bisection.h"
 #include "factor/small/pivoted_qr.h"
 #include "factor/small/tridiagonal.h"
+#include "factor/survey.h"
 
 /* Brings every eigenvalue of a scaled matrix's G below EIGENVALUE_TOP. */
 #define GRAM_FACTOR BY_PRECISION(0x1p-36F, 0x1p-476)

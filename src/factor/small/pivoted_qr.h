@@ -1,10 +1,10 @@
-/* factor/pivoted_qr.h for columns that stay with their members. Each pivot is published in its
- * turn, so `tall` ends with the columns of R, and Q's reflectors below them. */
+/* factor/large/pivoted_qr.h for columns that stay with their members. Each pivot is published in
+ * its turn, so `tall` ends with the columns of R, and Q's reflectors below them. */
 #ifndef BSVD_FACTOR_SMALL_PIVOTED_QR_H
 #define BSVD_FACTOR_SMALL_PIVOTED_QR_H
 
-#include "core/rotation.h"
 #include "factor/ranges.h"
+#include "factor/rotation.h"
 #include "factor/small/segment.h"
 
 /* A column's notes. Its key is negative once it has been the pivot. */

@@ -1,15 +1,16 @@
 /* Up to WARP_SIDE columns, each of which stays with one member of a team: on a GPU, in its
  * registers.
  *
- * In this folder a lane holds one entry of several matrices, as in core/. A member publishes what
- * the others need, and all read that. No sum crosses members, and zero padding changes none. So the
- * bits do not depend on the size of the team, or on how far the sizes are rounded up. */
+ * In this folder a lane holds one entry of several matrices, as in the one above. A member
+ * publishes what the others need, and all read that. No sum crosses members, and zero padding
+ * changes none. So the bits do not depend on the size of the team, or on how far the sizes are
+ * rounded up. */
 #ifndef BSVD_FACTOR_SMALL_SPACE_H
 #define BSVD_FACTOR_SMALL_SPACE_H
 
-#include "core/tile.h"
+#include "factor/large/sheet.h"
 #include "factor/minors.h"
-#include "factor/sheet.h"
+#include "factor/tile.h"
 #include "lane/numbers.h"
 
 /* The neighbouring columns that a member works on at once. Over scalar lanes, a CPU's compiler puts

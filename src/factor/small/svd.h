@@ -1,12 +1,12 @@
-/* Steps 1 to 4 of factor/svd.h for columns that stay with their members: from A to an orthonormal U
- * and a W with A = U W'. Where the guess fails or the correction leaves a pair, W's columns are not
- * orthogonal yet, and the caller's sweeps go on from there. */
+/* Steps 1 to 4 of factor/large/svd.h for columns that stay with their members: from A to an
+ * orthonormal U and a W with A = U W'. Where the guess fails or the correction leaves a pair, W's
+ * columns are not orthogonal yet, and the caller's sweeps go on from there. */
 #ifndef BSVD_FACTOR_SMALL_SVD_H
 #define BSVD_FACTOR_SMALL_SVD_H
 
-#include "core/survey.h"
 #include "factor/small/correction.h"
 #include "factor/small/gram.h"
+#include "factor/survey.h"
 
 /* Finds the order of the rows by their largest entries, and the noise_square. The keys take a few
  * vectors that are free as yet. */

@@ -1,5 +1,5 @@
-/* factor/tridiagonal.h for columns that stay with their members: G = H T H'. Step k clears column
- * k - 1 below row k, and leaves its reflector in row k - 1 of `square`. */
+/* factor/large/tridiagonal.h for columns that stay with their members: G = H T H'. Step k clears
+ * column k - 1 below row k, and leaves its reflector in row k - 1 of `square`. */
 #ifndef BSVD_FACTOR_SMALL_TRIDIAGONAL_H
 #define BSVD_FACTOR_SMALL_TRIDIAGONAL_H
 

@@ -1,6 +1,6 @@
 #include "idle_gpu.h"
 
-#include "backend.h"
+#include "batch/backend.h"
 #include "fuzz.h"
 
 #include <inttypes.h>

@@ -1,0 +1,291 @@
+// The backward of up to 9 x 9. There is little arithmetic for each byte, so each shape has its own
+// kernel, in which every offset is a constant. It takes the steps of ops/svd_backward.h, to the
+// same bits. One, two or four threads share a matrix. Each holds some columns of the cotangents,
+// and then some rows of the gradient, and reads the other factor of each product from shared
+// memory.
+#include <type_traits>
+
+#include "backward/lines_stage.cuh"
+#include "backward/pairs.cuh"
+#include "ops/gradient_terms.h"
+#include "runtime/launchers.cuh"
+
+namespace PRECISION {
+namespace {
+
+constexpr int MOST_ROWS = 9;
+
+struct backward_params {
+    int64_t first_block, count;
+    backward_task task;
+    bool lacks_cotangent;
+    lines_copy u, s, vh, grad_u, grad_s, grad_vh, grad_a;
+    int32_t *status;
+};
+
+// As few as have the registers, since each repeats the others' loads.
+CONSTANT_RULE int threads_for(int m, int k) {
+    return m * k <= 12 ? 1 : m * k <= BY_PRECISION(36, 24) ? 2 : 4;
+}
+
+// The shelves in shared memory, in order. Those from GRAD_U on take no room if only the values have
+// a cotangent. NOISE first holds the rounding of A's columns and rows.
+enum shelf_name { U, VH, S, GRAD_S, GRAD_U, GRAD_VH, NOISE, TAUS, SHELVES };
+
+// The reals that each matrix has on the shelves before this one.
+CONSTANT_RULE int reals_before(int name, int m, int k) {
+    const int sizes[SHELVES] = {m * k, k * k, k, k, m * k, k * k, k + m, k};
+    int sum = 0;
+    for (int earlier = U; earlier < name; earlier++)
+        sum += dense_pitch(sizes[earlier]);
+    return sum;
+}
+
+CONSTANT_RULE int matrix_bytes(int m, int k, bool has_vectors) {
+    return reals_before(has_vectors ? SHELVES : GRAD_U, m, k) * REAL_BYTES;
+}
+
+// The smallest matrices need several warps in a block to keep enough loads in flight, and a batch
+// that is innermost is read in runs of a block's matrices.
+CONSTANT_RULE int block_for(int m, int k) {
+    int threads = 4 * WARP;
+    while (threads > WARP && threads / threads_for(m, k) * matrix_bytes(m, k, true) > 24 << 10)
+        threads /= 2;
+    return threads;
+}
+
+template <int M, int K>
+struct backward_steps {
+    static constexpr int THREADS = threads_for(M, K), MATRICES = block_for(M, K) / THREADS;
+    using tall_shelf = shelf<M, K, MATRICES, THREADS>;
+    using square_shelf = shelf<K, K, MATRICES, THREADS>;
+    using vector_shelf = shelf<K, 1, MATRICES, THREADS>;
+    using tall_rows = typename tall_shelf::rows;
+    using square_rows = typename square_shelf::rows;
+    using vector_rows = typename vector_shelf::rows;
+
+    const backward_params &p;
+    int64_t first;
+    int count;
+    tall_shelf u;
+    square_shelf vh = {start_of<VH>()};
+    vector_shelf s = {start_of<S>()}, grad_s = {start_of<GRAD_S>()};
+    tall_shelf grad_u = {start_of<GRAD_U>()};
+    square_shelf grad_vh = {start_of<GRAD_VH>()};
+    shelf<K + M, 1, MATRICES, THREADS> noise = {start_of<NOISE>()};
+    vector_shelf taus = {start_of<TAUS>()};
+
+    real probe = 0;
+    bool lost = false;
+
+    template <shelf_name NAME>
+    __device__ real *start_of() const {
+        constexpr int OFFSET = MATRICES * reals_before(NAME, M, K);
+        return u.data + OFFSET;
+    }
+
+    // What is absent, or past the end of the batch, reads as zeros.
+    __device__ __forceinline__ void load() const {
+        if (p.lacks_cotangent || count < MATRICES) {
+            const int4 *end =
+                (int4 *)(p.task.has_vectors ? start_of<SHELVES>() : start_of<GRAD_U>());
+#pragma unroll 1
+            for (int4 *next = (int4 *)u.data + threadIdx.x; next < end; next += MATRICES * THREADS)
+                *next = {};
+            __syncthreads();
+        }
+        u.template copy<LOAD>(p.u, first, count);
+        vh.template copy<LOAD>(p.vh, first, count);
+        grad_u.template copy<LOAD>(p.grad_u, first, count);
+        grad_vh.template copy<LOAD>(p.grad_vh, first, count);
+        s.template copy<LOAD>(p.s, first, count);
+        grad_s.template copy<LOAD>(p.grad_s, first, count);
+        wait_for_loads();
+        __syncthreads();
+        u.straighten(p.u, count);
+        vh.straighten(p.vh, count);
+    }
+
+    INLINE team crew() {
+        const int rank = (int)(threadIdx.x % THREADS), matrix = (int)(threadIdx.x / THREADS);
+        return {rank, THREADS, THREADS > 1 ? TEAM_IN_WARP : TEAM_ALONE,
+                ((1U << THREADS) - 1) << (matrix * THREADS % WARP)};
+    }
+
+    __device__ __forceinline__ void judge_values() {
+        const real *values = s.own().data;
+        real *found = taus.own().data;
+        const int rank = (int)(threadIdx.x % THREADS);
+        bool may_tie = p.task.tie_rtol >= 0;
+        UNROLL
+        for (int first = 0; first < K; first += THREADS) {
+            if (first + rank < K) {
+                found[first + rank] = 0;
+                may_tie |= is_narrow_below(values, first + rank, K);
+            }
+        }
+        __syncwarp();
+        if (__builtin_expect(mask_any(may_tie), false)) {
+            find_thresholds(crew(), u.own(), tile_transposed(vh.own()), values, p.task.tie_rtol,
+                            noise.own().data, found);
+            lost = shows_lost_term(values, found, grad_s.own().data, K, M > K, &p.task);
+        }
+    }
+
+    __device__ __forceinline__ value_traits traits_at(int j) const {
+        return {s.own().data[j], taus.own().data[j], noise.own().data[j]};
+    }
+
+    // Puts factor' cotangent in the place of the cotangent, and adds to the noise of its columns.
+    template <int ROWS>
+    INLINE void project(tile factor, const lines<K, ROWS, THREADS> &columns, tile place,
+                        vector_rows &levels) {
+        vector_rows::each([&](int own, int) {
+            levels.at[own][0] += segment_length(columns.at[own], ROWS, REAL_EPS);
+        });
+        __syncwarp();
+        columns.template times<K>(factor).write(tile_transposed(place));
+    }
+
+    // Leaves the noise, U' gU and V' gV, with gs on the diagonal of the last. The noise is finite
+    // just if the cotangents are.
+    __device__ __forceinline__ void project_cotangents(tile grad_v) {
+        vector_rows levels = {};
+        project(tile_transposed(vh.own()), grad_vh.read_rows(p.grad_vh, count), grad_v, levels);
+        project(u.own(), grad_u.read_columns(p.grad_u, count), grad_u.own(), levels);
+        probe = levels.probe(probe);
+        levels.write(noise.own());
+        vector_rows::of(grad_s.own()).write({grad_v.data, K, 1, K + 1, 1});
+        __syncwarp();
+    }
+
+    // Completes C.
+    __device__ __forceinline__ void find_coefficients(tile c) {
+        constexpr int PAIRS = K * (K - 1) / 2;
+        const tile inside = grad_u.own();
+        UNROLL
+        for (int round = 0; round < PAIRS; round += THREADS) {
+            const unsigned pair = round + threadIdx.x % THREADS;
+            if ((int)pair >= PAIRS)
+                break;
+            const unsigned lap = round / K + (pair >= (round / K + 1) * K), i = pair - lap * K;
+            const unsigned j = partner_of(i, lap, std::integral_constant<int, K>());
+            const entry_pair found =
+                pair_coefficients({AT(inside, i, j), AT(inside, j, i)}, {AT(c, i, j), AT(c, j, i)},
+                                  traits_at(i), traits_at(j), &p.task, &lost);
+            AT(c, i, j) = found.upper;
+            AT(c, j, i) = found.lower;
+        }
+        __syncwarp();
+    }
+
+    __device__ __forceinline__ tall_rows gradient_times_v() {
+        const tile c = tile_transposed(grad_vh.own());
+        judge_values();
+        tall_rows outside = grad_u.read_rows(p.grad_u, count);
+        project_cotangents(c);
+        if constexpr (M > K) {
+            const tall_rows spanned = tall_rows::of(u.own()).template times<K>(grad_u.own());
+            tall_rows::each([&](int own, int j) {
+                real &entry = outside.at[own][j];
+                const value_traits value = traits_at(j);
+                entry = outside_term(entry - spanned.at[own][j], value.s, value.tau,
+                                     alarm_ratio(p.task.cotangent_type) * value.noise, &lost);
+            });
+        }
+        find_coefficients(c);
+        const tall_rows factor = tall_rows::of(u.own());
+        probe = factor.probe(probe);
+        tall_rows sum = factor.template times<K>(c);
+        if constexpr (M > K)
+            tall_rows::each([&](int own, int j) { sum.at[own][j] += outside.at[own][j]; });
+        return sum;
+    }
+
+    __device__ __forceinline__ tall_rows values_gradient_times_v() {
+        tall_rows factor = tall_rows::of(u.own());
+        probe = factor.probe(probe);
+        tall_rows::each([&](int own, int j) { factor.at[own][j] *= grad_s.own().data[j]; });
+        return factor;
+    }
+
+    __device__ __forceinline__ void finish(const tall_rows &times_v) {
+        const int rank = (int)(threadIdx.x % THREADS), matrix = (int)(threadIdx.x / THREADS);
+        tall_rows grad_a = times_v.template times<K>(vh.own());
+        probe = square_rows::of(vh.own()).probe(probe);
+        probe = vector_rows::of(s.own()).probe(probe);
+        probe = vector_rows::of(grad_s.own()).probe(probe);
+        const bool bad = team_any(crew(), probe_failed(probe));
+        bool overflow = false;
+        tall_rows::each([&](int own, int j) {
+            real &entry = grad_a.at[own][j];
+            overflow |= overflows(entry, REAL_DTYPE);
+            entry = bad ? lane_nan() : lane_canonical(entry);
+        });
+        const real status =
+            status_of(bad, status_flag(team_any(crew(), overflow), BSVD_STATUS_OVERFLOW) +
+                               status_flag(team_any(crew(), lost), BSVD_STATUS_DROPPED_TERM));
+        if (p.status && rank == 0 && matrix < count)
+            p.status[first + matrix] = (int32_t)status;
+        __syncwarp();
+        u.put(grad_a, p.grad_a, count);
+        __syncthreads();
+        u.template copy<STORE>(p.grad_a, first, count);
+    }
+};
+
+template <int M, int K>
+__global__ void __launch_bounds__(block_for(M, K), BY_PRECISION(16, 12) * WARP / block_for(M, K))
+    backward_lines_kernel(const __grid_constant__ backward_params p) {
+    constexpr int64_t MATRICES = backward_steps<M, K>::MATRICES;
+    extern __shared__ int4 dynamic_shared[];
+    __builtin_assume(threadIdx.x < block_for(M, K));
+    const int64_t first = (p.first_block + blockIdx.x) * MATRICES;
+    backward_steps<M, K> steps = {
+        p, first, (int)min(p.count - first, MATRICES), {(real *)dynamic_shared}};
+    steps.load();
+    steps.finish(p.task.has_vectors ? steps.gradient_times_v() : steps.values_gradient_times_v());
+}
+
+using kernel_pointer = void (*)(backward_params);
+
+// The kernel for m x k, where that is M x K or follows it in the order of the rows.
+template <int M = 1, int K = 1>
+kernel_pointer kernel_for(int m, int k) {
+    if constexpr (K < MOST_ROWS) {
+        if (m != M || k != K)
+            return kernel_for<M + (K == M), K % M + 1>(m, k);
+    }
+    return backward_lines_kernel<M, K>;
+}
+
+} // namespace
+
+bool backward_lines_fits(const backward_job &job) {
+    for (const operand *x : {&job.u, &job.s, &job.v, &job.grad_u, &job.grad_s, &job.grad_v})
+        if (x->data && x->dtype != REAL_DTYPE)
+            return false;
+    return job.task.result_type == REAL_DTYPE && job.batch.dims == 1 && job.u.rows <= MOST_ROWS &&
+           job.v.cols > 0 && job.u.cols == job.v.cols;
+}
+
+cudaError_t backward_lines(const backward_job &job, cudaStream_t stream) {
+    const int m = (int)job.u.rows, k = (int)job.v.cols;
+    const int threads = block_for(m, k), matrices = threads / threads_for(m, k);
+    backward_params p = {0,
+                         job.batch.count,
+                         job.task,
+                         !job.grad_s.data || !job.grad_u.data != !job.grad_v.data,
+                         plan_lines_copy(job.u),
+                         plan_lines_copy(job.s),
+                         plan_lines_copy(operand_transposed(job.v)),
+                         plan_lines_copy(job.grad_u),
+                         plan_lines_copy(job.grad_s),
+                         plan_lines_copy(operand_transposed(job.grad_v)),
+                         plan_lines_copy(job.grad_a),
+                         job.status};
+    return launch(kernel_for(m, k), p, divide_up(job.batch.count, matrices), threads,
+                  matrices * matrix_bytes(m, k, job.task.has_vectors), stream);
+}
+
+} // namespace PRECISION

@@ -1,0 +1,93 @@
+// What all launchers share. Everything in cuda/ is in a namespace of its precision.
+#ifndef BSVD_CUDA_RUNTIME_LAUNCH_CUH
+#define BSVD_CUDA_RUNTIME_LAUNCH_CUH
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "batch/job.h"
+#include "lane/half.h"
+
+#define PRECISION BY_PRECISION(bsvd_f32, bsvd_f64)
+
+namespace PRECISION {
+
+constexpr int WARP = 32;
+constexpr unsigned WHOLE_WARP = ~0U;
+
+// The reals in the widest access, of 16 bytes.
+constexpr int VECTOR = sizeof(int4) / sizeof(real);
+
+// What a block may use of shared memory, on every GPU, without a call that raises the limit.
+constexpr size_t SHARED_LIMIT = 48 << 10;
+
+// What a block may have on this GPU, if it asks. If the GPU cannot say, the launch will fail too.
+// The tests lower it, to run the paths of smaller GPUs.
+inline int most_shared_bytes() {
+    static const char *const of_tests = getenv("BSVD_TEST_SHARED_KB");
+    int device = 0, bytes = 0;
+    if (cudaGetDevice(&device) == cudaSuccess)
+        (void)cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
+    if (of_tests)
+        bytes = (int)std::min<long>(bytes >> 10, strtol(of_tests, nullptr, 10)) * 1024;
+    return std::max(bytes, (int)SHARED_LIMIT);
+}
+
+// Asks for all of that, and says how much the kernel's static arrays leave.
+template <typename Kernel>
+cudaError_t claim_shared_memory(Kernel kernel, int *bytes) {
+    cudaFuncAttributes has = {};
+    const cudaError_t error = cudaFuncGetAttributes(&has, kernel);
+    *bytes = most_shared_bytes() - (int)has.sharedSizeBytes;
+    if (error != cudaSuccess)
+        return error;
+    return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, *bytes);
+}
+
+// Each kernel takes one struct, whose `first_block` lets a grid be longer than CUDA allows.
+template <typename Params>
+cudaError_t launch(void (*kernel)(Params), Params &params, int64_t blocks, int threads,
+                   size_t shared_bytes, cudaStream_t stream) {
+    void *arguments[] = {&params};
+    for (params.first_block = 0; params.first_block < blocks; params.first_block += INT32_MAX) {
+        const int64_t left = blocks - params.first_block;
+        const dim3 grid(left < INT32_MAX ? (unsigned)left : INT32_MAX);
+        const cudaError_t error =
+            cudaLaunchKernel((const void *)kernel, grid, threads, arguments, shared_bytes, stream);
+        if (error != cudaSuccess)
+            return error;
+    }
+    return cudaSuccess;
+}
+
+SHARED_RULE bool rows_are_inner(const operand &x) {
+    return x.cols == 1 || (x.rows > 1 && llabs(x.row_stride) < llabs(x.col_stride));
+}
+
+inline bool batch_is_inner(const operand &x, const batch_shape &batch) {
+    const int64_t between = llabs(x.batch_stride[batch.dims - 1]);
+    return between > 0 && between < llabs(rows_are_inner(x) ? x.row_stride : x.col_stride);
+}
+
+// A kernel compiled for up to `rows` x `cols`.
+template <typename Kernel>
+struct size_class {
+    int rows, cols;
+    Kernel kernel;
+};
+
+// The first class that holds the shape, with exactly its columns if `exact_cols`. So a table lists
+// its cheapest first: a narrow matrix is slow in a class of many columns.
+template <typename Kernel, size_t COUNT>
+const size_class<Kernel> *find_class(const size_class<Kernel> (&classes)[COUNT], int64_t rows,
+                                     int64_t cols, bool exact_cols) {
+    for (const auto &candidate : classes)
+        if (rows <= candidate.rows &&
+            (exact_cols ? cols == candidate.cols : cols <= candidate.cols))
+            return &candidate;
+    return nullptr;
+}
+
+} // namespace PRECISION
+
+#endif

@@ -1,0 +1,96 @@
+// The SVD of up to 32 x 32, with a team of threads for each matrix.
+#include "runtime/launchers.cuh"
+#include "svd/team.cuh"
+
+namespace PRECISION {
+namespace {
+
+struct svd_params {
+    int64_t first_block;
+    svd_task task;
+    const real *outer_largest;
+    team_layout teams;
+    slot_tile w, v, values, scratch;
+    staged_batch<1, 3> io;
+};
+
+// An EXACT kernel is for the usual task at just its size. That unrolls what comes after the sweeps.
+template <int ROWS, int COLS, bool GUESSES, bool EXACT>
+__global__ void __launch_bounds__(most_block_threads(group_class{ROWS, COLS, GUESSES}),
+                                  least_blocks(group_class{ROWS, COLS, GUESSES}))
+    svd_group_kernel(const __grid_constant__ svd_params p) {
+    const warp_share share = share_of(p.io, p.first_block);
+    stage<LOAD>(p.io.inputs, p.io.batch, share);
+    membership me = join_team(p.teams, share);
+    svd_state st;
+    st.w = tile_in(me, p.w);
+    st.v = tile_in(me, p.v);
+    st.values = tile_in(me, p.values).data;
+    st.scratch = tile_in(me, p.scratch).data;
+    const int64_t matrix = share.count > 0 ? share.first + me.matrix : 0;
+    st.outer_largest = p.outer_largest ? p.outer_largest + matrix : nullptr;
+    svd_task task = p.task;
+    if (EXACT) {
+        me.crew.size = COLS / 2 * split_for({ROWS, COLS, GUESSES});
+        st.w = tile_of(st.w.data, ROWS, COLS, ROWS | 1);
+        st.v = tile_of(st.v.data, COLS, COLS, COLS | 1);
+        task = as_usual(task, REAL_DTYPE);
+        task.wide = false;
+    }
+    st.true_rows = st.w.rows;
+    write_team_status(p.io.status, share, me,
+                      decompose_in_team<ROWS, COLS, GUESSES>(me.crew, st, task));
+    stage<STORE>(p.io.outputs, p.io.batch, share);
+}
+
+using kernel_class = size_class<void (*)(svd_params)>;
+
+template <int ROWS, int COLS>
+constexpr kernel_class sized = {ROWS, COLS, svd_group_kernel<ROWS, COLS, false, false>};
+
+constexpr kernel_class SWEEPING[] = {sized<7, 7>,   sized<12, 4>,  sized<8, 8>,   sized<9, 9>,
+                                     sized<16, 4>,  sized<10, 10>, sized<12, 12>, sized<16, 8>,
+                                     sized<16, 12>, sized<24, 4>,  sized<24, 12>, sized<32, 4>,
+                                     sized<32, 8>,  sized<32, 12>};
+
+template <int ROWS, int COLS>
+constexpr kernel_class guessing = {ROWS, COLS, svd_group_kernel<ROWS, COLS, true, false>};
+
+constexpr kernel_class GUESSING[] = {guessing<12, 12>, guessing<16, 16>, guessing<24, 12>,
+                                     guessing<32, 12>, guessing<24, 16>, guessing<32, 16>,
+                                     guessing<20, 20>, guessing<24, 20>, guessing<32, 20>,
+                                     guessing<24, 24>, guessing<32, 24>, guessing<32, 32>};
+
+template <int SIDE>
+constexpr kernel_class exact = {SIDE, SIDE,
+                                svd_group_kernel<SIDE, SIDE, takes_small_guess(SIDE), true>};
+
+constexpr kernel_class EXACT_CLASSES[] = {exact<8>, exact<12>, exact<16>};
+
+} // namespace
+
+cudaError_t svd_group(const svd_job &job, cudaStream_t stream) {
+    const int rows = (int)job.a.rows, cols = (int)job.a.cols;
+    const kernel_class &chosen = group_kernel_for(SWEEPING, GUESSING, rows, cols);
+    const group_class sizes = {chosen.rows, chosen.cols, takes_small_guess(cols)};
+    svd_params p = {};
+    p.task = job.task;
+    p.outer_largest = (const real *)job.outer_largest;
+    p.w = add_tile(p.teams, rows, job.w.cols);
+    p.v = add_tile(p.teams, cols, cols);
+    p.values = add_tile(p.teams, cols, 1);
+    p.scratch = add_tile(p.teams, svd_scratch_size(rows, job.task.is_signed), 1);
+    p.teams.slot_reals = std::max(p.teams.slot_reals, guess_room(sizes));
+    form_teams(p.io, p.teams, job.batch, job.status, least_threads(sizes, cols), split_for(sizes),
+               p.w.pitch, shared_for(sizes));
+    p.io.inputs[0] = plan_in_slot(job.a, job.batch, p.w, p.teams, p.io.matrices);
+    p.io.outputs[0] = plan_in_slot(job.w, job.batch, p.w, p.teams, p.io.matrices);
+    p.io.outputs[1] = plan_in_slot(job.s, job.batch, p.values, p.teams, p.io.matrices);
+    p.io.outputs[2] = plan_in_slot(job.v, job.batch, p.v, p.teams, p.io.matrices);
+    const kernel_class *fixed = find_class(EXACT_CLASSES, rows, cols, true);
+    const bool is_exact =
+        fixed && is_usual(job.task, job.dtype) && p.teams.size.value == least_threads(sizes, cols);
+    return launch_teams(is_exact ? fixed->kernel : chosen.kernel, p, sizes, stream);
+}
+
+} // namespace PRECISION

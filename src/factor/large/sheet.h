@@ -1,0 +1,292 @@
+/* One large matrix, shared out by its columns.
+ *
+ * In this folder a lane holds neighbouring entries of one row, and the members of a team take the
+ * lanes in turns. A sum runs down a column, in an order that depends on the shape alone. So the
+ * bits do not depend on the width of a lane or on the size of the team. */
+#ifndef BSVD_FACTOR_LARGE_SHEET_H
+#define BSVD_FACTOR_LARGE_SHEET_H
+
+#include "factor/shapes.h"
+#include "team/team.h"
+#ifndef __CUDACC__
+#include "lane/square.h"
+#endif
+
+/* A matrix, row by row. It and every vector have room up to a padded size, and are aligned for any
+ * lane. Unless a function says otherwise, it expects zeros in the padding and leaves them there. */
+typedef struct sheet {
+    real *data;
+    int pitch;
+} sheet;
+
+enum {
+    PADDING = BY_PLATFORM(16, 8),
+    PARTS = 4, /* of a sum down a column */
+    PANEL = 8, /* the reflectors that the tridiagonal reduction makes before it applies them */
+    BLOCK = 16 /* those of the blocked QR, and those that are applied together afterwards */
+};
+
+/* `unit` is a power of two. */
+CONSTANT_RULE int round_down(int count, int unit) { return count & -unit; }
+CONSTANT_RULE int round_up(int count, int unit) { return (count + unit - 1) & -unit; }
+CONSTANT_RULE int padded(int count) { return round_up(count, PADDING); }
+CONSTANT_RULE int lesser(int a, int b) { return a < b ? a : b; }
+CONSTANT_RULE int greater(int a, int b) { return a < b ? b : a; }
+
+INLINE real *row_of(sheet a, int i) { return a.data + (idx)i * a.pitch; }
+
+INLINE sheet rows_from(sheet a, int i) {
+    a.data = row_of(a, i);
+    return a;
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): these declare their counters */
+/* Loops over the first places of this member's lanes, of those that hold `first` up to `end`. */
+#define FOR_LANES(j, crew, first, end)                                                             \
+    ROLLED for (int j = round_down(first, LANE_WIDTH) + (crew).rank * LANE_WIDTH; (j) < (end);     \
+                (j) += (crew).size * LANE_WIDTH)
+
+/* Loops over this member's share of the places (i, j) in `rows` x `cols`, with steps of `down` and
+ * `across`, which divide them. */
+#define FOR_GRID(i, j, crew, rows, cols, down, across)                                             \
+    for (grid_walk at = walk_start(crew, (cols) / (across)); at.row * (down) < (rows);             \
+         walk_on(&at, (cols) / (across)))                                                          \
+        for (int i = at.row * (down), j = at.col * (across), once = 1; once; once = 0)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* a / b, for numbers below 2^20. A GPU has no instruction that divides integers. */
+INLINE int small_quotient(int a, int b) {
+    return BY_PLATFORM(a / b, (int)__fdividef((float)a + 0.5F, (float)b));
+}
+
+/* The same team, as far as the compiler knows another. A stage starts with this, lest a GPU work
+ * out all stages' addresses at once and run out of registers. */
+INLINE team afresh(team crew) {
+#ifdef __CUDACC__
+    asm volatile("" : "+r"(crew.rank), "+r"(crew.size));
+    __builtin_assume(crew.rank >= 0 && crew.size > 0);
+#endif
+    return crew;
+}
+
+typedef struct grid_walk {
+    int row, col, more_rows, more_cols;
+} grid_walk;
+
+INLINE grid_walk walk_start(team crew, int cols) {
+    crew = afresh(crew);
+    const int row = small_quotient(crew.rank, cols), more_rows = small_quotient(crew.size, cols);
+    const grid_walk at = {row, crew.rank - row * cols, more_rows, crew.size - more_rows * cols};
+    return at;
+}
+
+INLINE void walk_on(grid_walk *at, int cols) {
+    at->row += at->more_rows;
+    at->col += at->more_cols;
+    if (at->col >= cols) {
+        at->col -= cols;
+        at->row++;
+    }
+}
+
+/* The same team, for a second job that should go to the members that the first left idle. */
+INLINE team last_first(team crew) {
+    crew.rank = crew.size - 1 - crew.rank;
+    return crew;
+}
+
+INLINE lane lane_load(const real *at) { return *(const lane *)at; }
+#ifdef BSVD_LANE_IS_SCALAR
+INLINE void lane_store(real *at, lane x) { *(lane *)at = x; }
+#else
+/* An x86 lane may alias anything, so after storing one GCC would read every pitch and size again.
+ */
+INLINE void lane_store(real *at, lane x) {
+    typedef real reals __attribute__((vector_size(sizeof(lane))));
+    *(reals *)at = (reals)x;
+}
+#endif
+
+/* Entries that are `step` apart. */
+INLINE lane lane_gather(const real *at, int step) {
+    lane x;
+    for (int p = 0; p < LANE_WIDTH; p++)
+        ((real *)&x)[p] = at[(idx)p * step];
+    return x;
+}
+
+INLINE void lane_scatter(real *at, int step, lane x) {
+    for (int p = 0; p < LANE_WIDTH; p++)
+        at[(idx)p * step] = ((const real *)&x)[p];
+}
+
+/* The real in position p, and the one that a lane has in every position. */
+INLINE real lane_at(lane x, int p) { return ((const real *)&x)[LANE_WIDTH > 1 ? p : 0]; }
+INLINE real lane_first(lane x) { return lane_at(x, 0); }
+
+INLINE real lane_largest(lane x) {
+    real largest = lane_first(x);
+    for (int p = 1; p < LANE_WIDTH; p++)
+        largest = lane_at(x, p) > largest ? lane_at(x, p) : largest;
+    return largest;
+}
+
+/* The numbers of the places in the lane that starts at j. */
+INLINE lane lane_places(int j) {
+    lane steps;
+    for (int p = 0; p < LANE_WIDTH; p++)
+        ((real *)&steps)[p] = (real)p;
+    return steps + lane_set((real)j);
+}
+
+/* Which of those places come before `end`, and which one is `place`. */
+INLINE mask is_before(int j, int end) {
+    return BY_PLATFORM(lane_less(lane_places(j), lane_set((real)end)), j < end);
+}
+
+INLINE mask is_at(int j, int place) {
+    return BY_PLATFORM(lane_equal(lane_places(j), lane_set((real)place)), j == place);
+}
+
+INLINE mask mask_of(bool truth) { return lane_less(lane_zero(), lane_set(truth ? 1 : 0)); }
+
+/* Whether the mask holds anywhere in the team. This synchronises it. */
+INLINE bool holds_anywhere(team crew, mask m) { return mask_needs(team_any(crew, m)); }
+
+/* A run is a few neighbouring lanes, or reals that are each to fill a lane. It starts at a multiple
+ * of RUN, so a GPU moves it in one piece. */
+enum { RUN = 4 };
+
+#ifdef __CUDACC__
+enum { WIDEST_ACCESS = 16 / sizeof(real) };
+
+struct __attribute__((aligned(16), may_alias)) widest_access {
+    real at[WIDEST_ACCESS];
+};
+
+INLINE void load_run(lane *into, const real *from, int count) {
+    UNROLL
+    for (int first = 0; first < count; first += WIDEST_ACCESS) {
+        const widest_access piece = *(const widest_access *)(from + first);
+        UNROLL
+        for (int c = 0; c < WIDEST_ACCESS; c++)
+            into[first + c] = piece.at[c];
+    }
+}
+
+INLINE void store_run(real *into, const lane *from, int count) {
+    UNROLL
+    for (int first = 0; first < count; first += WIDEST_ACCESS) {
+        widest_access piece;
+        UNROLL
+        for (int c = 0; c < WIDEST_ACCESS; c++)
+            piece.at[c] = from[first + c];
+        *(widest_access *)(into + first) = piece;
+    }
+}
+
+INLINE void spread_run(lane *into, const real *from, int count) { load_run(into, from, count); }
+#else
+INLINE void load_run(lane *into, const real *from, int count) {
+    UNROLL_FULLY
+    for (int c = 0; c < count; c++)
+        into[c] = lane_load(from + (idx)c * LANE_WIDTH);
+}
+
+INLINE void store_run(real *into, const lane *from, int count) {
+    UNROLL_FULLY
+    for (int c = 0; c < count; c++)
+        lane_store(into + (idx)c * LANE_WIDTH, from[c]);
+}
+
+INLINE void spread_run(lane *into, const real *from, int count) {
+    UNROLL_FULLY
+    for (int c = 0; c < count; c++)
+        into[c] = lane_set(from[c]);
+}
+#endif
+
+/* Asks a GPU's cache for what will be read soon. */
+INLINE void prefetch(const real *at) {
+#ifdef __CUDACC__
+    if (__isGlobal(at))
+        asm volatile("prefetch.global.L1 [%0];" ::"l"(__cvta_generic_to_global(at)));
+#endif
+    (void)at;
+}
+
+/* A GPU waits for a load unless a few more are on their way. */
+#ifdef __CUDACC__
+#define OVERLAPPED _Pragma("unroll 8")
+#define IN_RUNS _Pragma("unroll 4")
+#else
+#define OVERLAPPED
+#define IN_RUNS
+#endif
+
+/* A step of the whole. The CPU compiles each by itself. */
+#define STAGE BY_PLATFORM(OUTLINE, INLINE)
+
+/* The lanes in a member's step along a row. */
+enum { STEP_LANES = BY_PLATFORM(1, RUN), STEP = STEP_LANES * LANE_WIDTH };
+
+/* With zeros, but for so many ones on the diagonal. The caller synchronises. */
+STAGE void fill_sheet(team crew, sheet a, int rows, int width, int ones) {
+    FOR_GRID(i, j, crew, rows, width, 1, STEP) {
+        lane entries[STEP_LANES];
+        UNROLL_FULLY
+        for (int c = 0; c < STEP_LANES; c++)
+            entries[c] = lane_keep(is_at(j + c, i < ones ? i : -1), lane_one());
+        store_run(row_of(a, i) + j, entries, STEP_LANES);
+    }
+}
+
+/* Row i goes to row places[i], if there are places, and is multiplied by both factors. */
+INLINE void move_rows(team crew, sheet into, sheet from, int rows, int width, const real *places,
+                      lane first_factor, lane second_factor) {
+    FOR_GRID(i, j, crew, rows, width, RUN, STEP) {
+        lane entries[RUN][STEP_LANES];
+        UNROLL_FULLY
+        for (int r = 0; r < RUN; r++)
+            load_run(entries[r], row_of(from, i + r) + j, STEP_LANES);
+        UNROLL_FULLY
+        for (int r = 0; r < RUN; r++) {
+            UNROLL_FULLY
+            for (int c = 0; c < STEP_LANES; c++)
+                entries[r][c] = entries[r][c] * first_factor * second_factor;
+            store_run(row_of(into, places ? (int)places[i + r] : i + r) + j, entries[r],
+                      STEP_LANES);
+        }
+    }
+    team_sync(crew);
+}
+
+/* Entry (i, j) of `into` and the RUN x RUN after it, from the transposed place. */
+INLINE void transpose_square(sheet into, sheet from, int i, int j) {
+#ifdef __CUDACC__
+    real rows[RUN][RUN];
+    UNROLL_FULLY
+    for (int r = 0; r < RUN; r++)
+        load_run(rows[r], row_of(from, j + r) + i, RUN);
+    UNROLL_FULLY
+    for (int c = 0; c < RUN; c++) {
+        const real column[] = {rows[0][c], rows[1][c], rows[2][c], rows[3][c]};
+        store_run(row_of(into, i + c) + j, column, RUN);
+    }
+#else
+    _Static_assert((int)RUN == SQUARE_SIDE, "a square has RUN rows");
+    copy_square(row_of(into, i) + j, into.pitch, row_of(from, j) + i, from.pitch);
+#endif
+}
+
+/* `into` gets `rows` rows of `width` entries. If it is `from` itself, this copies the upper
+ * triangle to the lower, but for the squares on the diagonal. */
+STAGE void transpose_sheet(team crew, sheet into, sheet from, int rows, int width) {
+    FOR_GRID(i, j, crew, rows, width, RUN, RUN) {
+        if (j < i || into.data != from.data)
+            transpose_square(into, from, i, j);
+    }
+    team_sync(crew);
+}
+
+#endif

@@ -1,0 +1,212 @@
+/* Reduces a symmetric matrix to a tridiagonal one, from its first row on: G = H T H'.
+ *
+ * While the reflectors of a panel wait, the matrix stands for G - Y P' - P Y', as in LAPACK's
+ * latrd. A streamed matrix is read and updated only from the diagonal's strips on. */
+#ifndef BSVD_FACTOR_LARGE_TRIDIAGONAL_H
+#define BSVD_FACTOR_LARGE_TRIDIAGONAL_H
+
+#include "factor/large/householder.h"
+#include "factor/large/symmetric_product.h"
+
+/* d has the diagonal, and e[i] the entry at (i, i + 1). Its last one is zero. */
+typedef struct tridiagonal {
+    real *d, *e;
+    int n;
+} tridiagonal;
+
+typedef struct reduction_work {
+    sheet g; /* both triangles, with anything in the padding; it is destroyed */
+    tridiagonal t;
+    blocking how;
+    reflector_list h; /* reflector k starts in row k + 1 */
+
+    /* Scratch. */
+    sheet panels; /* Y, P, and Y again: PANEL rows each */
+    sheet partials;
+    real *product;
+    real *dots; /* 2 PANEL reals, and then the sums of a streamed matrix's strips */
+} reduction_work;
+
+INLINE symmetric_job symmetric_job_of(const reduction_work *w, int k) {
+    const symmetric_job job = {w->g,        row_of(w->panels, k % PANEL), k + 1, w->t.n,
+                               w->partials, w->dots + 2 * PANEL};
+    return job;
+}
+
+/* Takes the terms a_l b_l of the `count` reflectors that wait off `sum`, where a_l is a[l a_pitch]
+ * and b_l the lane at b + l b_pitch. A GPU loads them all before it uses any. */
+INLINE lane less_pending(lane sum, int count, const real *a, int a_pitch, const real *b,
+                         int b_pitch) {
+#ifdef __CUDACC__
+    lane left[PANEL - 1], right[PANEL - 1];
+    UNROLL
+    for (int l = 0; l < PANEL - 1; l++) {
+        left[l] = l < count ? a[l * a_pitch] : 0;
+        right[l] = l < count ? b[l * b_pitch] : 0;
+    }
+    UNROLL
+    for (int l = 0; l < PANEL - 1; l++)
+        sum = lane_fma(-left[l], right[l], sum);
+#else
+    for (int l = 0; l < count; l++)
+        sum = lane_fma(-lane_set(a[(idx)l * a_pitch]), lane_load(b + (idx)l * b_pitch), sum);
+#endif
+    return sum;
+}
+
+/* Takes in the lane at j of row k, which is up to date. What lies right of (k, k + 1) goes to y. */
+INLINE void take_entries(const reduction_work *w, int k, int j, lane x, real *y) {
+    x = lane_keep(is_before(j, w->t.n), x);
+    lane_store(y + j, lane_keep(mask_not(is_before(j, k + 2)), x));
+    if (mask_needs(is_at(j, k)))
+        w->t.d[k] = lane_at(x, k - j);
+    if (mask_needs(is_at(j, k + 1)))
+        w->dots[PANEL + k % PANEL] = lane_at(x, k + 1 - j);
+}
+
+INLINE void take_row(team crew, const reduction_work *w, int k, real *y) {
+    const sheet ys = w->panels, ps = rows_from(ys, PANEL);
+    FOR_LANES(j, crew, round_down(k, w->how == STREAMED ? (int)STRIP : ROW_CHAINS),
+              padded(w->t.n)) {
+        const lane stale = lane_load(row_of(w->g, k) + j);
+        const lane of_p =
+            less_pending(lane_zero(), k % PANEL, ys.data + k, ys.pitch, ps.data + j, ps.pitch);
+        const lane of_y =
+            less_pending(lane_zero(), k % PANEL, ps.data + k, ps.pitch, ys.data + j, ys.pitch);
+        take_entries(w, k, j, stale + (of_p + of_y), y);
+    }
+    team_sync(crew);
+}
+
+/* The dot products of the new y, but for its head, with every later column and with the panels. */
+INLINE void take_row_products(team crew, const reduction_work *w, int k) {
+    const int own = k % PANEL, n = w->t.n;
+    const real *y = row_of(w->panels, own);
+    if (w->how == STREAMED)
+        multiply_symmetric(crew, symmetric_job_of(w, k));
+    else
+        sum_columns(crew, w->partials, w->g, TIMES_WEIGHTS, y, k + 2, n, k + 1, padded(n));
+    dot_with_rows(crew, w->dots, y, w->panels, 2 * own + 1, PANEL, k + 2, n);
+    team_sync(crew);
+}
+
+/* Makes the reflector, and with it the next row of P. */
+INLINE void reflect_by_row(team crew, const reduction_work *w, int k) {
+    const int own = k % PANEL, n = w->t.n, first = round_down(k, ROW_CHAINS);
+    const sheet ys = w->panels, ps = rows_from(ys, PANEL);
+    real *y = row_of(ys, own);
+    const householder h =
+        householder_for(w->dots[PANEL + own], w->dots[own], mask_of(w->dots[own] > LEAST_SQUARE));
+    FOR_LANES(j, crew, first, padded(n)) {
+        const real *own_y = ys.data + j, *own_p = ps.data + j;
+        lane next = less_pending(lane_load(row_of(w->g, k + 1) + j), own, ys.data + k + 1, ys.pitch,
+                                 own_p, ps.pitch);
+        lane rest = w->how == STREAMED ? symmetric_sum(symmetric_job_of(w, k), j)
+                                       : column_sum(w->partials, j);
+        rest = less_pending(rest, own, w->dots, 1, own_p, ps.pitch);
+        next = less_pending(next, own, ps.data + k + 1, ps.pitch, own_y, ys.pitch);
+        rest = less_pending(rest, own, w->dots + PANEL, 1, own_y, ys.pitch);
+        const lane sum = lane_fma(h.head, next, rest);
+        lane_store(w->product + j,
+                   lane_keep(mask_not(is_before(j, k + 1)) & is_before(j, n), sum) * h.tau);
+    }
+    if (last_first(crew).rank == 0) {
+        y[k + 1] = lane_first(h.head);
+        w->t.e[k] = lane_first(h.diagonal);
+        w->h.taus[k] = lane_first(h.tau);
+    }
+    team_sync(crew);
+
+    /* tau goes with y, because tau y'p could overflow. */
+    const lane half = lane_set(row_dot(gang_in(crew), y, w->product, k + 1, n) * (real)0.5);
+    FOR_LANES(j, crew, first, padded(n)) {
+        const lane entry = lane_load(y + j);
+        lane_store(row_of(ps, own) + j, lane_fma(-half, entry * h.tau, lane_load(w->product + j)));
+        lane_store(row_of(ys, 2 * PANEL + own) + j, entry);
+    }
+    team_sync(crew);
+}
+
+/* A step whose reflector does not wait. It takes the next row too. With p = tau G y, G loses
+ * y (p - tau y'p y)' + p y'. */
+INLINE void reduce_at_once(team crew, const reduction_work *w, int k, real *rest) {
+    const int n = w->t.n, first = round_down(k, ROW_CHAINS);
+    real *y = row_of(w->panels, k % PANEL), *p = w->product;
+    const real square = row_dot(gang_in(crew), rest, rest, k + 2, n);
+    const householder h =
+        householder_for(w->dots[PANEL + k % PANEL], square, mask_of(square > LEAST_SQUARE));
+    FOR_LANES(j, crew, first, padded(n)) {
+        const mask counts = mask_not(is_before(j, k + 1)) & is_before(j, n);
+        lane sum = lane_zero();
+        if (mask_needs(counts))
+            sum = lane_fma(h.head, lane_load(row_of(w->g, k + 1) + j),
+                           dot_down(w->g, j, rest, k + 2, n));
+        lane_store(p + j, lane_keep(counts, sum) * h.tau);
+        lane_store(y + j, lane_select(is_at(j, k + 1), h.head, lane_load(rest + j)));
+    }
+    if (last_first(crew).rank == 0) {
+        w->t.e[k] = lane_first(h.diagonal);
+        w->h.taus[k] = lane_first(h.tau);
+    }
+    team_sync(crew);
+
+    const lane along = lane_set(row_dot(gang_in(crew), y, p, k + 1, n));
+    FOR_LANES(j, crew, k + 1, n) {
+        const lane of_p = -lane_load(y + j),
+                   of_y = -lane_fma(along, of_p * h.tau, lane_load(p + j));
+        ROLLED
+        for (int i = round_down(k + 1, ROWS_IN_STEP); i < n; i += ROWS_IN_STEP) {
+            lane entries[ROWS_IN_STEP], ys[ROWS_IN_STEP], ps[ROWS_IN_STEP];
+            read_step(entries, w->g, i, j);
+            spread_run(ys, y + i, ROWS_IN_STEP);
+            spread_run(ps, p + i, ROWS_IN_STEP);
+            UNROLL_FULLY
+            for (int r = 0; r < ROWS_IN_STEP; r++)
+                lane_store(
+                    row_of(w->g, i + r) + j,
+                    lane_fma(BY_PLATFORM(lane_set(y[i + r]), ys[r]), of_y,
+                             lane_fma(BY_PLATFORM(lane_set(p[i + r]), ps[r]), of_p, entries[r])));
+        }
+        take_entries(w, k + 1, j, lane_load(row_of(w->g, k + 1) + j), rest);
+    }
+    team_sync(crew);
+}
+
+STAGE void tridiagonalise(team crew, const reduction_work *w) {
+    crew = afresh(crew);
+    const bool is_blocked = w->how != UNBLOCKED, is_streamed = w->how == STREAMED;
+    const int n = w->t.n, width = padded(n), edge = is_streamed ? symmetric_size(n) : width;
+    real *rest = row_of(w->panels, PANEL);
+    fill_sheet(crew, w->panels, 3 * PANEL, edge, 0);
+    fill_sheet(crew, rows_from(w->g, n), edge - n, edge, 0);
+    if (is_streamed && edge > n)
+        FOR_GRID(i, j, crew, n, edge - n, 1, 1) { row_of(w->g, i)[n + j] = 0; }
+    team_sync(crew);
+    for (int k = 0;; k++) {
+        if (is_blocked || k == 0)
+            take_row(crew, w, k, is_blocked ? row_of(w->panels, k % PANEL) : rest);
+        if (k == n - 1)
+            break;
+        if (is_blocked) {
+            take_row_products(crew, w, k);
+            reflect_by_row(crew, w, k);
+        } else {
+            reduce_at_once(crew, w, k, rest);
+        }
+        if (k % PANEL < PANEL - 1)
+            continue;
+        store_panel(crew, w->h, k + 1 - PANEL, w->panels, PANEL);
+        if (is_blocked)
+            subtract_product(crew, w->g, w->panels, rows_from(w->panels, PANEL), 2 * PANEL, k + 1,
+                             n, n, is_streamed);
+        else
+            team_sync(crew);
+    }
+    if ((n - 1) % PANEL > 0)
+        store_panel(crew, w->h, round_down(n - 1, PANEL), w->panels, (n - 1) % PANEL);
+    if (crew.rank == 0)
+        w->t.e[n - 1] = 0;
+    team_sync(crew);
+}
+
+#endif

@@ -1,0 +1,46 @@
+/* The sign rule: in each row of Vh, the first entry of largest magnitude is positive. Magnitudes
+ * are compared as the input's type would store them, so that the rule holds for 16-bit factors and
+ * float32 factors of the same input have the same signs. */
+#ifndef BSVD_FACTOR_SIGN_H
+#define BSVD_FACTOR_SIGN_H
+
+#include "lane/half.h"
+
+INLINE mask overtakes(lane x, lane leader, bsvd_dtype type) {
+    return lane_less(stored_magnitude(leader, type), stored_magnitude(x, type));
+}
+
+INLINE lane sign_of(lane x) {
+    return lane_select(lane_less(x, lane_zero()), -lane_one(), lane_one());
+}
+
+INLINE lane leading_entry(const lane *x, idx rows, bsvd_dtype type) {
+    lane leader = x[0];
+    if (is_half(type)) {
+        UNROLL
+        for (idx i = 1; i < rows; i++)
+            leader = lane_select(overtakes(x[i], leader, type), x[i], leader);
+    } else {
+        /* A CPU waits less for a size that does not depend on the choice. */
+        lane size = lane_abs(leader);
+        UNROLL
+        for (idx i = 1; i < rows; i++) {
+            leader = lane_select(lane_less(size, lane_abs(x[i])), x[i], leader);
+            size = BY_PLATFORM(lane_max(size, lane_abs(x[i])), lane_abs(leader));
+        }
+    }
+    return leader;
+}
+
+INLINE lane leading_sign(const lane *x, idx rows, bsvd_dtype type) {
+    return sign_of(leading_entry(x, rows, type));
+}
+
+/* This also turns -0 into +0: the sign of a zero depends on how long the neighbours took. */
+INLINE void apply_sign(lane sign, lane *x, idx rows) {
+    UNROLL
+    for (idx i = 0; i < rows; i++)
+        x[i] = lane_fma(x[i], sign, lane_zero());
+}
+
+#endif

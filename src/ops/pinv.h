@@ -1,0 +1,90 @@
+/* The pseudo-inverse's cutoff, and its terms of maps.h, where f is 1 / s or 0. */
+#ifndef BSVD_OPS_PINV_H
+#define BSVD_OPS_PINV_H
+
+#include "factor/product.h"
+#include "ops/thresholds.h"
+
+/* The sum of the squares of what the rounding of some lines adds to value j. */
+INLINE lane squared_shares(tile factor, idx j, const lane *of_lines, idx first, idx end) {
+    lane sum = lane_zero();
+    UNROLL
+    for (idx i = first; i < end; i++) {
+        const lane share = AT(factor, i, j) * of_lines[i];
+        sum = lane_fma(share, share, sum);
+    }
+    return sum;
+}
+
+/* The root of that for all lines. A short factor takes no loop, so it can stay in registers. */
+INLINE lane typical_rounding(tile factor, idx j, const lane *of_lines) {
+    if (factor.rows <= CHUNK)
+        return lane_sqrt(squared_shares(factor, j, of_lines, 0, factor.rows));
+    sum_tree tree;
+    tree_clear(&tree);
+    for (idx first = 0; first < factor.rows; first += CHUNK) {
+        const idx end = at_most(first + CHUNK, factor.rows);
+        tree_add(&tree, squared_shares(factor, j, of_lines, first, end), first / CHUNK);
+    }
+    return lane_sqrt(tree_total(&tree));
+}
+
+/* How large the rounding of a 16-bit input can make a value that should be zero. It is about half
+ * of this, by the columns or by the rows, of which there are m / n for each column. */
+INLINE lane input_rounding(const geometry_state *st, idx j) {
+    const mask possible = may_be_input_rounding(st);
+    if (!mask_needs(possible))
+        return lane_zero();
+    const idx n = value_count(st);
+    const lane *of_lines = entry_of(st, TILE_LINES, 0);
+    const lane of_rows = typical_rounding(tile_named(st, TILE_U), j, of_lines + n) *
+                         lane_sqrt(lane_set((real)st->true_rows / (real)n));
+    const lane least = lane_min(typical_rounding(tile_named(st, TILE_V), j, of_lines), of_rows);
+    return lane_keep(possible, least * lane_set(type_eps(st->task->input_type) / REAL_EPS));
+}
+
+/* The default, in eps. A QR leaves up to 2.5 eps of rounding however few the columns are. */
+INLINE real cutoff_ratio(const geometry_state *st) {
+    return (real)(st->true_rows > WARP_SIDE && value_count(st) < 4 ? 4 : value_count(st));
+}
+
+/* A backward keeps them relative. */
+INLINE lane inverted_value(const geometry_state *st, idx j) {
+    const double rtol = st->task->pinv_rtol;
+    const real ratio = rtol < 0 ? cutoff_ratio(st) * REAL_EPS : (real)rtol;
+    const lane cutoff = lane_max(lane_set(ratio) * value_at(st, 0), input_rounding(st, j));
+    const mask kept = lane_less(cutoff, value_at(st, j));
+    lane inverse = lane_one() / lane_select(kept, value_at(st, j), lane_one());
+    if (!st->plan->form.backward)
+        inverse = per_unit(st, inverse);
+    return lane_keep(kept, inverse);
+}
+
+/* x times an inverted value. The second unit comes last, lest a large matrix make the cotangent
+ * underflow. */
+INLINE lane over_value(const geometry_state *st, lane x, lane inverse) {
+    return per_unit(st, x * inverse);
+}
+
+/* The terms in the gap and the sum are those between a value that is kept and one that is cut. */
+INLINE entry_pair pinv_pair(const geometry_state *st, idx i, idx j, entry_pair b, mask *dropped) {
+    const lane s_i = value_at(st, i), s_j = value_at(st, j);
+    const lane f_i = *entry_of(st, TILE_VALUES, i), f_j = *entry_of(st, TILE_VALUES, j);
+    const mask i_is_cut = lane_equal(f_i, lane_zero()), j_is_cut = lane_equal(f_j, lane_zero());
+    const mask straddles = (i_is_cut | j_is_cut) & mask_not(i_is_cut & j_is_cut);
+    const lane tau = tau_of(st, i, j, i), alarm = cotangent_alarm(st);
+    const lane half_gap = midpoint(s_i, -s_j);
+    mask lost = mask_none();
+    const entry_pair across =
+        pair_of(pair_term(midpoint(b.upper, b.lower), lane_select(i_is_cut, -half_gap, half_gap),
+                          tau, alarm, &lost),
+                pair_term(midpoint(b.upper, -b.lower), midpoint(s_i, s_j), tau, alarm, &lost));
+    *dropped = *dropped | (lost & straddles);
+    const lane f = lane_select(i_is_cut, f_j, f_i);
+    const entry_pair c = {
+        over_value(st, lane_select(straddles, across.upper, -(b.lower * f_j)), f),
+        over_value(st, lane_select(straddles, across.lower, -(b.upper * f_j)), f)};
+    return c;
+}
+
+#endif

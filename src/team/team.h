@@ -1,0 +1,131 @@
+/* The lanes that work on one matrix together. Whole columns, rows or entries are dealt out to
+ * the members, so no result depends on how many there are. On the CPU, and where a GPU thread has a
+ * matrix to itself, a team has one member and all of this compiles to nothing. */
+#ifndef BSVD_TEAM_TEAM_H
+#define BSVD_TEAM_TEAM_H
+
+#include "lane/lane.h"
+
+/* Which GPU threads must keep step. Several teams can share a warp or a block. */
+typedef enum team_scope { TEAM_ALONE, TEAM_IN_WARP, TEAM_IN_BLOCK } team_scope;
+
+typedef struct team {
+    int rank; /* TEAM_BYSTANDER for a thread that is dealt nothing but must keep step */
+    int size;
+    team_scope scope;
+    unsigned members; /* TEAM_IN_WARP: the team's threads */
+} team;
+
+enum { TEAM_BYSTANDER = 1 << 20 };
+
+/* Loops over this member's share of 0 .. count - 1. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares i */
+#define FOR_SHARE(i, crew, count) for (idx i = (crew).rank; (i) < (count); (i) += (crew).size)
+
+INLINE team team_of_one(void) {
+    const team crew = {0, 1, TEAM_ALONE, 0};
+    return crew;
+}
+
+/* Whether the tiles of an SVD are arrays of a fixed size that no pointer may escape from. */
+INLINE bool keeps_tiles_in_registers(team crew) {
+#ifdef BSVD_FIXED_SIZES
+    return crew.scope == TEAM_ALONE;
+#else
+    return BY_PLATFORM(false, true) && crew.scope == TEAM_ALONE;
+#endif
+}
+
+/* Whether to take a step that is needed where the mask holds, which all members agree on. The teams
+ * of a warp take it together. */
+INLINE bool team_needs(team crew, mask m) {
+    return crew.scope == TEAM_IN_WARP ? mask_any(m) : mask_needs(m);
+}
+
+/* team_sync makes the members' writes visible to each other. team_any tells every member whether
+ * the mask holds for one of them, team_count for how many, team_max the largest of their values and
+ * team_first their least index. In a block, these take the team to be the whole block. Every thread
+ * of the scope must reach them. */
+#ifdef __CUDACC__
+INLINE void team_sync(team crew) {
+    if (crew.scope == TEAM_IN_WARP)
+        __syncwarp();
+    else if (crew.scope == TEAM_IN_BLOCK)
+        __syncthreads();
+}
+
+INLINE mask team_any(team crew, mask m) {
+    if (crew.scope == TEAM_IN_WARP)
+        return (__ballot_sync(~0U, m) & crew.members) != 0;
+    return crew.scope == TEAM_IN_BLOCK ? __syncthreads_or(m) != 0 : m;
+}
+
+/* `size` neighbours in a warp form a ring. It can have any size, as a repeat does no harm. */
+INLINE lane ring_max(int rank, int size, lane value) {
+    const int thread = (int)threadIdx.x % 32;
+    for (int hop = 1; hop < size; hop *= 2) {
+        const int ahead = rank + hop < size ? hop : hop - size;
+        const int source = rank == TEAM_BYSTANDER ? thread : thread + ahead;
+        value = lane_max(value, __shfl_sync(~0U, value, source));
+    }
+    return value;
+}
+
+INLINE lane team_max(team crew, lane value) {
+    if (crew.scope != TEAM_IN_BLOCK)
+        return ring_max(crew.rank, crew.size, value);
+    __shared__ lane of_warps[32];
+    const int thread = (int)threadIdx.x % 32;
+    value = ring_max(thread, 32, value);
+    if (crew.rank % 32 == 0)
+        of_warps[crew.rank / 32] = value;
+    __syncthreads();
+    value = of_warps[crew.rank % 32 < crew.size / 32 ? crew.rank % 32 : 0];
+    __syncthreads();
+    return ring_max(thread, 32, value);
+}
+
+INLINE lane team_count(team crew, mask m) {
+    if (crew.scope == TEAM_IN_WARP)
+        return (real)__popc(__ballot_sync(~0U, m) & crew.members);
+    return (real)(crew.scope == TEAM_IN_BLOCK ? __syncthreads_count(m) : m);
+}
+
+INLINE idx team_first(team crew, idx i) {
+    if (crew.scope != TEAM_IN_BLOCK)
+        return crew.scope == TEAM_ALONE ? i : (idx)-team_max(crew, -(real)i);
+    __shared__ unsigned long long least;
+    if (crew.rank == 0)
+        least = i;
+    __syncthreads();
+    atomicMin(&least, (unsigned long long)i);
+    __syncthreads();
+    i = (idx)least;
+    __syncthreads();
+    return i;
+}
+#else
+INLINE lane team_count(team crew, mask m) {
+    (void)crew;
+    return lane_keep(m, lane_one());
+}
+
+INLINE idx team_first(team crew, idx i) {
+    (void)crew;
+    return i;
+}
+
+INLINE lane team_max(team crew, lane value) {
+    (void)crew;
+    return value;
+}
+
+INLINE void team_sync(team crew) { (void)crew; }
+
+INLINE mask team_any(team crew, mask m) {
+    (void)crew;
+    return m;
+}
+#endif
+
+#endif
