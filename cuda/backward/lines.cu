@@ -92,7 +92,7 @@ struct backward_steps {
 #pragma unroll 1
             for (int4 *next = (int4 *)u.data + threadIdx.x; next < end; next += MATRICES * THREADS)
                 *next = {};
-            __syncthreads();
+            block_sync();
         }
         u.template copy<LOAD>(p.u, first, count);
         vh.template copy<LOAD>(p.vh, first, count);
@@ -101,7 +101,7 @@ struct backward_steps {
         s.template copy<LOAD>(p.s, first, count);
         grad_s.template copy<LOAD>(p.grad_s, first, count);
         wait_for_loads();
-        __syncthreads();
+        block_sync();
         u.straighten(p.u, count);
         vh.straighten(p.vh, count);
     }
@@ -124,7 +124,7 @@ struct backward_steps {
                 may_tie |= is_narrow_below(values, first + rank, K);
             }
         }
-        __syncwarp();
+        warp_sync();
         if (__builtin_expect(mask_any(may_tie), false)) {
             find_thresholds(crew(), u.own(), tile_transposed(vh.own()), values, p.task.tie_rtol,
                             noise.own().data, found);
@@ -143,7 +143,7 @@ struct backward_steps {
         vector_rows::each([&](int own, int) {
             levels.at[own][0] += segment_length(columns.at[own], ROWS, REAL_EPS);
         });
-        __syncwarp();
+        warp_sync();
         columns.template times<K>(factor).write(tile_transposed(place));
     }
 
@@ -156,7 +156,7 @@ struct backward_steps {
         probe = levels.probe(probe);
         levels.write(noise.own());
         vector_rows::of(grad_s.own()).write({grad_v.data, K, 1, K + 1, 1});
-        __syncwarp();
+        warp_sync();
     }
 
     // Completes C.
@@ -176,7 +176,7 @@ struct backward_steps {
             AT(c, i, j) = found.upper;
             AT(c, j, i) = found.lower;
         }
-        __syncwarp();
+        warp_sync();
     }
 
     __device__ __forceinline__ tall_rows gradient_times_v() {
@@ -227,9 +227,9 @@ struct backward_steps {
                                status_flag(team_any(crew(), lost), BSVD_STATUS_DROPPED_TERM));
         if (p.status && rank == 0 && matrix < count)
             p.status[first + matrix] = (int32_t)status;
-        __syncwarp();
+        warp_sync();
         u.put(grad_a, p.grad_a, count);
-        __syncthreads();
+        block_sync();
         u.template copy<STORE>(p.grad_a, first, count);
     }
 };

@@ -86,9 +86,9 @@ struct shelf {
         if (!turns(x, count))
             return;
         const rows held = rows::of(own_turned());
-        __syncwarp();
+        warp_sync();
         held.write(own());
-        __syncwarp();
+        warp_sync();
     }
 
     // Puts a result where the copy expects it.

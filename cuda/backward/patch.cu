@@ -21,7 +21,7 @@ INLINE void load_inputs(const backward_params &p, block_share share) {
         for (unsigned byte = threadIdx.x * PIECE_BYTES; byte < share.count * share.slot_bytes;
              byte += blockDim.x * PIECE_BYTES)
             *(int4 *)(share.slots + byte) = {};
-        __syncthreads();
+        block_sync();
     } else {
         deal<SIDE>(p, share, p.one, [](slot_view<SIDE> slot, int) { slot.found() = {}; });
     }
@@ -34,7 +34,7 @@ INLINE void load_inputs(const backward_params &p, block_share share) {
     for (int i = 0; i < INPUTS && p.any_slow; i++)
         copy_if_slow<LOAD, SIDE>(p.inputs[i], p.batch, share);
     wait_for_loads();
-    __syncthreads();
+    block_sync();
 }
 
 // As many as leave a thread the registers for four patches.
@@ -55,9 +55,9 @@ __global__ void __launch_bounds__(MOST_THREADS, least_blocks(SIDE))
         gradient_times_v<SIDE>(p, share);
     else
         values_gradient_times_v<SIDE>(p, share);
-    __syncthreads();
+    block_sync();
     finish_gradient<SIDE>(p, share);
-    __syncthreads();
+    block_sync();
     copy_if_quick<STORE, SIDE, false>(p.output, share);
     copy_if_slow<STORE, SIDE>(p.output, p.batch, share);
     if (p.status && (int)threadIdx.x < share.count) {

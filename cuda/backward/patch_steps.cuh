@@ -166,12 +166,12 @@ OUTLINE void find_thresholds(const backward_params &p, block_share share) {
     deal<SIDE>(p, share, p.one, [&](slot_view<SIDE> slot, int) {
         slot.found().ties = outlook_for(slot.s(), k, p.task.tie_rtol);
     });
-    __syncthreads();
+    block_sync();
     deal<SIDE>(p, share, p.lines, [&](slot_view<SIDE> slot, int i) {
         if (slot.found().ties.by_own)
             slot.taus()[k + i] = line_rounding(factor(slot, i < k), i < k ? i : i - k, slot.s(), k);
     });
-    __syncthreads();
+    block_sync();
     deal<SIDE>(p, share, p.k, [&](slot_view<SIDE> slot, int j) {
         const tie_outlook ties = slot.found().ties;
         slot.taus()[j] = !ties.by_own
@@ -179,7 +179,7 @@ OUTLINE void find_thresholds(const backward_params &p, block_share share) {
                              : own_threshold(factor(slot, false), factor(slot, true), slot.s(), j,
                                              slot.taus() + k, p.rows, k, ties.widest);
     });
-    __syncthreads();
+    block_sync();
     deal<SIDE>(p, share, p.one, [&](slot_view<SIDE> slot, int) {
         slot.raise_if(shows_lost_term(slot.s(), slot.taus(), slot.grad_s(), k, p.tall, &p.task),
                       BSVD_STATUS_DROPPED_TERM);
@@ -251,7 +251,7 @@ INLINE bool project_cotangents(const backward_params &p, block_share share) {
         right = right_patch(own, i, j);
         own.check(probe_patch(own.input(VH)(i, j)));
     }
-    __syncthreads();
+    block_sync();
     if (has_patch) {
 #pragma unroll 1
         for (int chunk = 0; is_long && chunk < p.slot.chunks; chunk++)
@@ -259,7 +259,7 @@ INLINE bool project_cotangents(const backward_params &p, block_share share) {
         own.inside()(i, j) = left;
         own.input(GRAD_VH)(i, j) = right;
     }
-    return __syncthreads_or(gather_noise<SIDE>(p, share));
+    return block_any(gather_noise<SIDE>(p, share));
 }
 
 // Completes C.
@@ -277,7 +277,7 @@ INLINE void find_coefficients(const backward_params &p, block_share share) {
         c.entry(j, i) = found.lower;
         slot.raise_if(lost, BSVD_STATUS_DROPPED_TERM);
     });
-    __syncthreads();
+    block_sync();
 }
 
 // A patch of (gU - U U' gU) / S. Zeros, as in the padding, are left out: they divide slowly.

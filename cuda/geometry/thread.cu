@@ -77,7 +77,7 @@ __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP)
         else
             run_step<what.step>(alone, &st, what, &found);
     });
-    __syncwarp();
+    warp_sync();
     for_constants(
         std::make_integer_sequence<int, plan.steps.output_count>(), [&](auto k) INLINE_LAMBDA {
             const int name = plan.steps.outputs[k.value];

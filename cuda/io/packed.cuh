@@ -18,12 +18,12 @@ inline bool can_pack(const staged &x) {
 
 template <direction WAY, int SIZE>
 INLINE void copy_packed(real *shared, real *global) {
-    __syncwarp();
+    warp_sync();
     copy_dense_pieces<WAY, SIZE, WARP, WARP>(shared, global, threadIdx.x % WARP);
     if (WAY == LOAD)
         wait_for_loads();
     else
-        __syncwarp();
+        warp_sync();
 }
 
 // Moves a ROWS x COLS tile. A matrix of one piece needs no shared memory.

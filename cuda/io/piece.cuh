@@ -45,19 +45,11 @@ INLINE void copy_or_clear(real *shared, const real *global, bool wanted) {
 #endif
 }
 
-template <int THREADS>
-INLINE void meet() {
-    if (THREADS == WARP)
-        __syncwarp();
-    else
-        __syncthreads();
-}
-
 template <int THREADS = WARP>
 INLINE void wait_for_loads() {
     __pipeline_commit();
     __pipeline_wait_prior(0);
-    meet<THREADS>();
+    sync_threads<THREADS>();
 }
 
 // The reals from one matrix of a dense batch to the next, in shared memory. Only whole pieces can

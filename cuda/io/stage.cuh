@@ -188,7 +188,7 @@ template <direction WAY, int THREADS = WARP, int COUNT>
 INLINE void stage(const staged (&operands)[COUNT], const batch_index &batch, warp_share share,
                   int count = COUNT) {
     const int thread = (int)threadIdx.x % THREADS;
-    meet<THREADS>();
+    sync_threads<THREADS>();
 #pragma unroll 1
     for (int k = 0; k < count; k++) {
         const staged &x = operands[k];

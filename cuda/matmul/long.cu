@@ -59,7 +59,7 @@ __global__ void __launch_bounds__(ENTRIES *CHUNK)
                 sum.add(fetch<HALVES>(at.a, p.a.dtype, a), fetch<HALVES>(at.b, p.b.dtype, b));
             chunk_sums[slot][entry] = sum.chain;
         }
-        __syncthreads();
+        block_sync();
         if (inside && slot == 0) {
             real sum = 0;
             for (int i = 0; i < chunk_length(chunks, span); i++)
@@ -69,7 +69,7 @@ __global__ void __launch_bounds__(ENTRIES *CHUNK)
             else
                 tree_add_at(&tree, 1, sum, span);
         }
-        __syncthreads();
+        block_sync();
     }
     if (inside && slot == 0 && !params.spans)
         store_element(at.c, p.c.dtype, row * p.c.row_stride + col * p.c.col_stride,

@@ -105,7 +105,7 @@ INLINE void multiply_stack(const stack &s, int layers, int depth, partial_sum he
             multiply_square<SIDE>(s, layer, line - later * s.down.value,
                                   led - line * s.across.value, depth, held);
     }
-    __syncthreads();
+    block_sync();
 }
 
 } // namespace PRECISION

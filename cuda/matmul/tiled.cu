@@ -109,7 +109,7 @@ __global__ void __launch_bounds__(SIDE / TALL * SIDE / WIDE)
                 sums[e].add(of_a[e / WIDE / VECTOR].at[e / WIDE % VECTOR],
                             of_b[e % WIDE / VECTOR].at[e % VECTOR]);
         }
-        __syncthreads();
+        block_sync();
         if ((start + DEPTH) % CHUNK == 0 || start + DEPTH >= inner) {
             UNROLL
             for (auto &sum : sums)
@@ -137,7 +137,7 @@ __global__ void __launch_bounds__(SIDE / TALL * SIDE / WIDE)
     }
     if (in_pieces)
         return;
-    __syncthreads();
+    block_sync();
     static_assert(SIDE <= 2 * DEPTH, "the slabs must hold the square");
     int64_t offset = corner + thread / SIDE * p.c.row_stride + thread % SIDE * p.c.col_stride;
 #pragma unroll 4

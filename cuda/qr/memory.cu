@@ -117,10 +117,10 @@ __global__ void __launch_bounds__(BLOCK_THREADS, 2)
         });
     } else {
         own.start_step(p.k - 1);
-        __syncthreads();
+        block_sync();
         update(own, columns, p.cols(), p.k - 1, p.dots(matrix));
     }
-    __syncthreads();
+    block_sync();
     if (p.k < p.cols()) {
         own.start_step(p.k);
         take_dots(own, columns, p.cols(), p.partials(matrix));

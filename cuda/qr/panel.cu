@@ -9,7 +9,6 @@
 #include "io/view.cuh"
 #include "qr/padding.cuh"
 #include "runtime/launchers.cuh"
-#include "runtime/reduce.cuh"
 
 namespace PRECISION {
 namespace {
@@ -44,8 +43,7 @@ INLINE real add_and_deal(real *sums, int rank) {
     UNROLL
     for (int i = 0; i < COUNT; i += 2) {
         const real even = sums[i], odd = sums[lesser(i + 1, COUNT - 1)];
-        sums[i / 2] =
-            (rank & GAP ? odd : even) + __shfl_xor_sync(WHOLE_WARP, rank & GAP ? even : odd, GAP);
+        sums[i / 2] = (rank & GAP ? odd : even) + shuffle_xor(rank & GAP ? even : odd, GAP);
     }
     if constexpr (2 * GAP < SIZE)
         return add_and_deal<(COUNT + 1) / 2, SIZE, 2 * GAP>(sums, rank);
@@ -106,7 +104,7 @@ struct column_walk {
     }
 
     __device__ real entry(const part &x, int k) const {
-        return __shfl_sync(WHOLE_WARP, k - base < SIZE ? x[0] : x[PARTS - 1], k - base, SIZE);
+        return shuffle(k - base < SIZE ? x[0] : x[PARTS - 1], k - base, SIZE);
     }
 
     // The product of x with column i is in the thread of rank i PARTS.
@@ -168,7 +166,7 @@ struct panel {
     // Waits for the DEPTH columns before `next`, and starts to copy those from it on, up to `stop`.
     __device__ void fetch(int next, int stop, int base) const {
         __pipeline_wait_prior(0);
-        __syncthreads();
+        block_sync();
         ROLLED
         for (int i = (int)threadIdx.x; i < LENGTH && next < stop; i += (int)blockDim.x) {
             const int row = base + i;
@@ -225,7 +223,7 @@ struct panel {
         real weights[SLOTS];
         UNROLL
         for (int slot = 0; slot < SLOTS; slot++) {
-            const real dot = __shfl_sync(WHOLE_WARP, dealt, slot * PARTS, walk.SIZE);
+            const real dot = shuffle(dealt, slot * PARTS, walk.SIZE);
             weights[slot] = taus[k] * along_reflector(walk.entry(own[slot], k), dot, inverse);
         }
         UNROLL
@@ -251,7 +249,7 @@ struct panel {
                 if (k >= first) {
                     if (mask_any(group == owner))
                         make_reflector(k, slot, group == owner);
-                    __syncthreads();
+                    block_sync();
                     owner = owner + 1 < groups ? owner + 1 : 0;
                     slot += owner == 0;
                 } else if (k % DEPTH == 0) {
@@ -267,7 +265,7 @@ struct panel {
     // Turns the columns into the y, with their taus and their products with the earlier ones.
     __device__ void finish_reflectors() {
         load(round_down(first, CHAINS), true);
-        __syncthreads();
+        block_sync();
         UNROLL
         for (int slot = 0; slot < SLOTS; slot++) {
             const int k = min(column(slot), end - 1);

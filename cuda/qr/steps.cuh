@@ -4,7 +4,7 @@
 #define BSVD_CUDA_QR_STEPS_CUH
 
 #include "factor/tall_qr.h"
-#include "runtime/reduce.cuh"
+#include "runtime/launch.cuh"
 
 namespace PRECISION {
 

@@ -7,7 +7,6 @@
 #include "io/view.cuh"
 #include "qr/padding.cuh"
 #include "runtime/launchers.cuh"
-#include "runtime/reduce.cuh"
 
 namespace PRECISION {
 namespace {
@@ -118,7 +117,7 @@ struct held_columns {
             found |= (unsigned)is_heavy << r | (unsigned)is_faint << (SEEN + r);
         }
         for (int gap = CHAINS; gap < CHAINS * groups; gap *= 2)
-            found |= __shfl_xor_sync(WHOLE_WARP, found, gap);
+            found |= shuffle_xor(found, gap);
         const int sound = __popc(found & ~(found >> SEEN) & ((1U << SEEN) - 1));
         return add_neighbours((real)sound, CHAINS, WHOLE_WARP) < (real)cols;
     }
@@ -135,7 +134,7 @@ struct held_columns {
                                 *own_heads = q.y + k + group * (int)q.pitch;
         UNROLL
         for (int r = 0; r < CHAIN_ROWS; r++) {
-            below[r] = __shfl_sync(WHOLE_WARP, at[slot_k][r], owner * CHAINS + chain, crew.size);
+            below[r] = shuffle(at[slot_k][r], owner * CHAINS + chain, crew.size);
             below[r] = r > reach(slot_k) || row(r) > k ? below[r] : 0;
         }
         UNROLL

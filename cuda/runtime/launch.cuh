@@ -7,13 +7,11 @@
 
 #include "batch/job.h"
 #include "lane/half.h"
+#include "team/team.h"
 
 #define PRECISION BY_PRECISION(bsvd_f32, bsvd_f64)
 
 namespace PRECISION {
-
-constexpr int WARP = 32;
-constexpr unsigned WHOLE_WARP = ~0U;
 
 // The reals in the widest access, of 16 bytes.
 constexpr int VECTOR = sizeof(int4) / sizeof(real);

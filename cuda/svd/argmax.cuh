@@ -24,8 +24,7 @@ INLINE leader leader_of_both(leader own, leader other, bsvd_dtype type) {
 INLINE leader leader_in_warp(leader own, int count, bsvd_dtype type) {
 #pragma unroll 1
     for (int gap = 1; gap < count; gap *= 2) {
-        const leader other = {__shfl_xor_sync(WHOLE_WARP, own.entry, gap),
-                              __shfl_xor_sync(WHOLE_WARP, own.row, gap)};
+        const leader other = {shuffle_xor(own.entry, gap), shuffle_xor(own.row, gap)};
         own = leader_of_both(own, other, type);
     }
     return own;
@@ -46,9 +45,9 @@ INLINE real find_leader(team crew, int64_t first, int64_t end, bsvd_dtype type, 
     }
     for (int gap = 1; gap < crew.size; gap *= 2) {
         found[thread] = best;
-        __syncthreads();
+        block_sync();
         best = leader_of_both(best, found[thread ^ gap], type);
-        __syncthreads();
+        block_sync();
     }
     return best.entry;
 }

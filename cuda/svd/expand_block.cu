@@ -5,7 +5,6 @@
 #include "io/piece.cuh"
 #include "io/view.cuh"
 #include "runtime/launchers.cuh"
-#include "runtime/reduce.cuh"
 #include "svd/argmax.cuh"
 
 namespace PRECISION {
@@ -41,7 +40,7 @@ struct triangle_walk {
 
     __device__ void load(triangle which, int first_i, int first_l) const {
         const int down = (int)threadIdx.x % WARP;
-        __syncthreads();
+        block_sync();
 #pragma unroll 4
         for (int across = (int)threadIdx.x / WARP; across < WARP;
              across += (int)blockDim.x / WARP) {
@@ -112,7 +111,7 @@ __global__ void __launch_bounds__(MOST_WARPS *WARP)
         });
     for (int first = 0; first <= last; first += WARP) {
         const row_pair sums = walk.sum(TRANSPOSED, first, first, last);
-        __syncwarp();
+        warp_sync();
         for_own(first, [&](int r, int c, int i) { walk.x(i).at[c] += sums.rows[r].at[c]; });
     }
     for (int first = last; first >= 0; first -= WARP) {
@@ -133,7 +132,7 @@ __global__ void __launch_bounds__(MOST_WARPS *WARP)
                                 (along.rows[r].at[c] + (later.rows[r].at[c] + sums.rows[r].at[c])));
                 if (l == own && i + r < n)
                     walk.x(i + r) = h;
-                __syncwarp();
+                warp_sync();
                 walk.add_term(sums, first, l + r);
             }
         }

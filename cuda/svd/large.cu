@@ -6,7 +6,6 @@
 #include "factor/large/svd.h"
 #include "io/view.cuh"
 #include "runtime/launchers.cuh"
-#include "runtime/reduce.cuh"
 
 namespace PRECISION {
 namespace {

@@ -8,7 +8,7 @@
 #include "factor/rotation.h"
 #include "factor/sum.h"
 #include "factor/svd_state.h"
-#include "runtime/reduce.cuh"
+#include "runtime/launch.cuh"
 
 namespace PRECISION {
 
@@ -76,7 +76,7 @@ INLINE void even_step(rotation turn, bool exchanges, real (&left)[PART], real (&
         for (int i = 0; i < PART; i++) {
             rotate_entries(turn, &left[i], &right[i]);
             exchange_if(exchange, &left[i], &right[i], 1);
-            right[i] = __shfl_sync(WHOLE_WARP, right[i], me.next);
+            right[i] = shuffle(right[i], me.next);
         }
     };
     if (exchanges)
@@ -89,7 +89,7 @@ INLINE void even_step(rotation turn, bool exchanges, real (&left)[PART], real (&
 // the row, which neither rotate nor change seats: for it that is one more exchange.
 INLINE void pass_on(real &left, real &right, bool exchange, const seating &me) {
     exchange_if(exchange, &left, &right, 1);
-    left = __shfl_sync(WHOLE_WARP, left, me.previous);
+    left = shuffle(left, me.previous);
 }
 
 template <int PART>
@@ -107,7 +107,7 @@ INLINE void two_steps(Column &x, Column &y, const seating &me, real floor, prece
     const rotation even = plan_rotation(dot_in_ring<Column::STEP>(x.w, y.w), &x.square, &y.square,
                                         floor, longer, &sweep);
     const bool exchanges = mask_any(even.exchange);
-    y.square = __shfl_sync(WHOLE_WARP, y.square, me.next);
+    y.square = shuffle(y.square, me.next);
     even_step(even, exchanges, x.w, y.w, me);
     const rotation odd = plan_rotation(dot_in_ring<Column::STEP>(x.w, y.w), &x.square, &y.square,
                                        me.last ? REAL_INF : floor, longer, &sweep);
@@ -124,8 +124,8 @@ template <int PART>
 INLINE void turn_around(real (&left)[PART], real (&right)[PART], int opposite) {
     UNROLL
     for (int i = 0; i < PART; i++) {
-        const real arriving = __shfl_sync(WHOLE_WARP, right[i], opposite);
-        right[i] = __shfl_sync(WHOLE_WARP, left[i], opposite);
+        const real arriving = shuffle(right[i], opposite);
+        right[i] = shuffle(left[i], opposite);
         left[i] = arriving;
     }
 }

@@ -7,7 +7,6 @@
 #include "factor/tall_qr.h"
 #include "io/per_thread.cuh"
 #include "runtime/launchers.cuh"
-#include "runtime/reduce.cuh"
 #include "svd/argmax.cuh"
 
 namespace PRECISION {
@@ -32,7 +31,7 @@ INLINE void factorise_in_registers(team crew, tile own, reflectors q, real *r) {
         real dots[MOST_COLS];
         UNROLL
         for (int j = 0; j < q.count; j++)
-            Y_AT(q, k, j) = __shfl_sync(WHOLE_WARP, AT(own, 0, j), k, crew.size);
+            Y_AT(q, k, j) = shuffle(AT(own, 0, j), k, crew.size);
         AT(own, 0, k) = crew.rank > k ? AT(own, 0, k) : 0;
         UNROLL
         for (int j = 0; j < q.count; j++)
@@ -108,9 +107,7 @@ INLINE bool may_be_graded(team crew, tile own, const real *sizes, real largest) 
     UNROLL
     for (int j = 0; j < own.cols; j++) {
         const auto count = [&](int i) {
-            return __popc(
-                __ballot_sync(WHOLE_WARP, heaviest[i] > HEAVY_ENTRY && AT(own, i, j) != 0) &
-                crew.members);
+            return __popc(ballot(heaviest[i] > HEAVY_ENTRY && AT(own, i, j) != 0) & crew.members);
         };
         faint |= sizes[j] > 0 && scaled(by, sizes[j]) <= FAINT_ENTRY;
         const int rows = count(0) + count(1);
@@ -181,7 +178,7 @@ __global__ void __launch_bounds__(THREADS, least_blocks(COLS))
     };
     const bool suspect = COLS > 1 && may_be_graded(crew, own, sizes, largest);
     if (share.count < p.io.matrices)
-        __syncthreads(); // other teams have read the last matrix too
+        block_sync(); // other teams have read the last matrix too
     if (__builtin_expect(COLS > 1 && mask_any(suspect), false))
         largest =
             marked_if_graded(largest, eliminate_in_place(crew, own, place(p.rows), u(), suspect));
@@ -205,7 +202,7 @@ __global__ void __launch_bounds__(THREADS, least_blocks(COLS))
     if (p.io.status && crew.rank == 0 && matrix < share.count)
         p.io.status[share.first + matrix] = (int32_t)status;
 
-    __syncthreads();
+    block_sync();
     if (task.needs_w) {
         expand_in_registers(crew, own, q, st.w);
         UNROLL

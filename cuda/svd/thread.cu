@@ -65,7 +65,7 @@ __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP,
     jacobi(&st, &task);
     write_thread_status(p.io.status, share, finish_factors(team_of_one(), &st, &task));
 
-    __syncwarp();
+    warp_sync();
     if (packed) {
         move_packed<STORE, ROWS, LEFT>(st.w, p.io.outputs[0], share);
         move_packed<STORE, COLS, 1>(s, p.io.outputs[1], share);

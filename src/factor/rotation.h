@@ -8,6 +8,7 @@
 
 #include "factor/order.h"
 #include "lane/high_word.h"
+#include "team/team.h"
 
 typedef struct rotation {
     lane sine, half_tan;

@@ -4,7 +4,7 @@
 #define BSVD_FACTOR_SUM_H
 
 #include "factor/shapes.h"
-#include "lane/lane.h"
+#include "team/team.h"
 
 /* ---- Dot products of columns ----
  *
@@ -19,17 +19,6 @@ INLINE lane chain_dot(const lane *x, const lane *y, idx first, idx end, idx step
         sum = lane_fma(x[i], y[i], sum);
     return sum;
 }
-
-#ifdef __CUDACC__
-/* Adds the chains of `count` neighbouring threads, a power of two. They all get the sum. */
-INLINE lane add_neighbours(lane sum, int count, unsigned threads) {
-    UNROLL
-    for (int gap = 1; gap < 32; gap *= 2)
-        if (gap < count)
-            sum = sum + __shfl_xor_sync(threads, sum, gap);
-    return sum;
-}
-#endif
 
 /* The compiler puts the chains of scalar lanes on the CPU side by side. */
 enum { MOST_CHAINS_AT_ONCE = BY_PLATFORM(LANE_WIDTH == 1 ? 64 : 16, 4) };

@@ -6,6 +6,7 @@
 #include "factor/scale.h"
 #include "factor/shapes.h"
 #include "lane/high_word.h"
+#include "team/team.h"
 
 /* Below this squared length, after scaling, a rotation's terms would underflow. It is 2^-90
  * (float32) or 2^-960 (float64) of the largest entry, in length. */
@@ -37,6 +38,13 @@ INLINE void survey_column(survey *seen, const lane *x, idx rows) {
         seen->smallest = lane_select(lane_less(lane_zero(), size), smaller, seen->smallest);
         seen->probe = probe_add(seen->probe, x[i]);
     }
+}
+
+/* What all members have seen, together. */
+INLINE survey team_survey(team crew, survey seen) {
+    const survey all = {team_max(crew, seen.largest), -team_max(crew, -seen.smallest),
+                        lane_keep(team_any(crew, probe_failed(seen.probe)), lane_nan())};
+    return all;
 }
 
 /* The floor's length over the smallest entry. From four columns on, many matrices could have a

@@ -43,10 +43,7 @@ INLINE lane lane_min(lane a, lane b) { return a < b ? a : b; }
 INLINE lane lane_max(lane a, lane b) { return a > b ? a : b; }
 #endif
 
-#ifdef __CUDACC__
-/* A vote of the whole warp, which keeps it together. All 32 threads must reach the call. */
-INLINE bool mask_any(mask m) { return __any_sync(~0U, m); }
-#else
+#ifndef __CUDACC__ /* the GPU's is in team/warp.h */
 INLINE bool mask_any(mask m) { return m; }
 #endif
 

@@ -3,7 +3,7 @@
 #ifndef BSVD_TEAM_CLUSTER_H
 #define BSVD_TEAM_CLUSTER_H
 
-#include "lane/real.h"
+#include "team/warp.h"
 
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
 INLINE int cluster_size() { return (int)__clusterSizeInBlocks(); }
@@ -12,7 +12,7 @@ INLINE int cluster_rank() { return (int)__clusterRelativeBlockRank(); }
 /* A barrier that also makes the blocks' writes visible to each other. */
 INLINE void cluster_sync() {
     if (cluster_size() == 1)
-        return __syncthreads();
+        return block_sync();
     __cluster_barrier_arrive();
     __cluster_barrier_wait();
 }
@@ -25,7 +25,7 @@ INLINE const Shared *in_first_block(const Shared *own) {
 #else
 INLINE int cluster_size() { return 1; }
 INLINE int cluster_rank() { return 0; }
-INLINE void cluster_sync() { __syncthreads(); }
+INLINE void cluster_sync() { block_sync(); }
 
 template <typename Shared>
 INLINE const Shared *in_first_block(const Shared *own) {

@@ -5,6 +5,9 @@
 #define BSVD_TEAM_TEAM_H
 
 #include "lane/lane.h"
+#ifdef __CUDACC__
+#include "team/warp.h"
+#endif
 
 /* Which GPU threads must keep step. Several teams can share a warp or a block. */
 typedef enum team_scope { TEAM_ALONE, TEAM_IN_WARP, TEAM_IN_BLOCK } team_scope;
@@ -26,6 +29,17 @@ INLINE team team_of_one(void) {
     const team crew = {0, 1, TEAM_ALONE, 0};
     return crew;
 }
+
+#ifdef __CUDACC__
+INLINE team whole_block() { return {(int)threadIdx.x, (int)blockDim.x, TEAM_IN_BLOCK, 0}; }
+
+/* `size` is a power of two. */
+INLINE team part_of_warp(int size) {
+    const int thread = (int)threadIdx.x % WARP;
+    return {thread & (size - 1), size, TEAM_IN_WARP,
+            WHOLE_WARP >> (WARP - size) << (thread & -size)};
+}
+#endif
 
 /* Whether the tiles of an SVD are arrays of a fixed size that no pointer may escape from. */
 INLINE bool keeps_tiles_in_registers(team crew) {
@@ -49,24 +63,24 @@ INLINE bool team_needs(team crew, mask m) {
 #ifdef __CUDACC__
 INLINE void team_sync(team crew) {
     if (crew.scope == TEAM_IN_WARP)
-        __syncwarp();
+        warp_sync();
     else if (crew.scope == TEAM_IN_BLOCK)
-        __syncthreads();
+        block_sync();
 }
 
 INLINE mask team_any(team crew, mask m) {
     if (crew.scope == TEAM_IN_WARP)
-        return (__ballot_sync(~0U, m) & crew.members) != 0;
-    return crew.scope == TEAM_IN_BLOCK ? __syncthreads_or(m) != 0 : m;
+        return (ballot(m) & crew.members) != 0;
+    return crew.scope == TEAM_IN_BLOCK ? block_any(m) : m;
 }
 
 /* `size` neighbours in a warp form a ring. It can have any size, as a repeat does no harm. */
 INLINE lane ring_max(int rank, int size, lane value) {
-    const int thread = (int)threadIdx.x % 32;
+    const int thread = (int)threadIdx.x % WARP;
     for (int hop = 1; hop < size; hop *= 2) {
         const int ahead = rank + hop < size ? hop : hop - size;
         const int source = rank == TEAM_BYSTANDER ? thread : thread + ahead;
-        value = lane_max(value, __shfl_sync(~0U, value, source));
+        value = lane_max(value, shuffle(value, source));
     }
     return value;
 }
@@ -74,21 +88,21 @@ INLINE lane ring_max(int rank, int size, lane value) {
 INLINE lane team_max(team crew, lane value) {
     if (crew.scope != TEAM_IN_BLOCK)
         return ring_max(crew.rank, crew.size, value);
-    __shared__ lane of_warps[32];
-    const int thread = (int)threadIdx.x % 32;
-    value = ring_max(thread, 32, value);
-    if (crew.rank % 32 == 0)
-        of_warps[crew.rank / 32] = value;
-    __syncthreads();
-    value = of_warps[crew.rank % 32 < crew.size / 32 ? crew.rank % 32 : 0];
-    __syncthreads();
-    return ring_max(thread, 32, value);
+    __shared__ lane of_warps[WARP];
+    const int thread = (int)threadIdx.x % WARP;
+    value = ring_max(thread, WARP, value);
+    if (crew.rank % WARP == 0)
+        of_warps[crew.rank / WARP] = value;
+    block_sync();
+    value = of_warps[crew.rank % WARP < crew.size / WARP ? crew.rank % WARP : 0];
+    block_sync();
+    return ring_max(thread, WARP, value);
 }
 
 INLINE lane team_count(team crew, mask m) {
     if (crew.scope == TEAM_IN_WARP)
-        return (real)__popc(__ballot_sync(~0U, m) & crew.members);
-    return (real)(crew.scope == TEAM_IN_BLOCK ? __syncthreads_count(m) : m);
+        return (real)__popc(ballot(m) & crew.members);
+    return (real)(crew.scope == TEAM_IN_BLOCK ? block_count(m) : m);
 }
 
 INLINE idx team_first(team crew, idx i) {
@@ -97,11 +111,11 @@ INLINE idx team_first(team crew, idx i) {
     __shared__ unsigned long long least;
     if (crew.rank == 0)
         least = i;
-    __syncthreads();
+    block_sync();
     atomicMin(&least, (unsigned long long)i);
-    __syncthreads();
+    block_sync();
     i = (idx)least;
-    __syncthreads();
+    block_sync();
     return i;
 }
 #else

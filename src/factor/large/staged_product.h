@@ -119,7 +119,7 @@ INLINE void multiply_tile(const product_job *p, product_form form, int i, int j,
     ROLLED
     for (int k = last; k >= first; k -= SLAB) {
         __pipeline_wait_prior(SLABS - 2);
-        __syncthreads();
+        block_sync();
         fetch(k - (SLABS - 1) * SLAB);
         if (!is_busy)
             continue;
@@ -141,7 +141,7 @@ INLINE void multiply_tile(const product_job *p, product_form form, int i, int j,
     }
     if (is_busy)
         totals.move(p, p->c, i + row, j + col, true);
-    __syncthreads();
+    block_sync();
 }
 
 /* What the first block wants of its cluster: no more products, if `stage` is zero. */
@@ -163,7 +163,7 @@ OUTLINE bool share_product() {
     if (cluster_rank() > 0) {
         if (threadIdx.x == 0)
             *own_request() = *in_first_block(own);
-        __syncthreads();
+        block_sync();
     }
     const bool exists = p->stage > 0;
     const int height = (int)blockDim.x / 32 * p->patch_rows;

@@ -35,7 +35,7 @@ INLINE void add_across_gang(real *sums, int rank) {
         UNROLL
         for (int r = 0; r < GAP; r++) {
             const real kept = rank & GAP ? sums[r + GAP] : sums[r];
-            sums[r] = kept + __shfl_xor_sync(~0U, rank & GAP ? sums[r] : sums[r + GAP], GAP);
+            sums[r] = kept + shuffle_xor(rank & GAP ? sums[r] : sums[r + GAP], GAP);
         }
         add_across_gang<GAP / 2>(sums, rank);
     }
@@ -66,7 +66,7 @@ INLINE void multiply_segment(const symmetric_job *p, int i, int segment) {
                 sum = lane_fma(weights[r], entries[c][r], sum);
                 along[r] = lane_fma(entries[c][r], own, along[r]);
             }
-            sum = sum + __shfl_xor_sync(~0U, sum, ROW_CHAINS);
+            sum = sum + shuffle_xor(sum, ROW_CHAINS);
             if (top == i)
                 down[at] = sum;
         }
@@ -81,7 +81,7 @@ INLINE void multiply_symmetric(team crew, symmetric_job p) {
     crew = afresh(crew);
     const int first = p.first / STRIP, strips = (p.n + STRIP - 1) / STRIP, warps = crew.size / 32;
     const int segments = (strips - 1) / STRIPS + 1 - first / STRIPS;
-    int task = __shfl_sync(~0U, crew.rank / 32, 0);
+    int task = shuffle(crew.rank / 32, 0);
     ROLLED
     for (int turn = 0; turn < segments; turn++) {
         const int segment = first / STRIPS + (p.first % 2 ? turn : segments - 1 - turn);

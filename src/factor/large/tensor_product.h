@@ -94,7 +94,7 @@ INLINE void multiply_by_warps(team crew, product_job p, product_form form) {
         return;
     const int strips = form == C_LESS_AB ? 1 : (across + 3) / 4,
               strip = small_quotient(across + strips - 1, strips);
-    const team warps = {__shfl_sync(~0U, crew.rank / 32, 0), crew.size / 32, crew.scope, 0};
+    const team warps = {shuffle(crew.rank / 32, 0), crew.size / 32, crew.scope, 0};
     FOR_GRID(line, right, warps, down * strips, strip, 1, 1) {
         const int strips_done = small_quotient(line, down);
         const int i = first + (line - strips_done * down) * TILE_ROWS,

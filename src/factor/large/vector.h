@@ -23,7 +23,7 @@ INLINE team lone_gang_in(team crew) {
     return gang;
 }
 
-INLINE void gang_sync(team gang) { __syncwarp(gang.members); }
+INLINE void gang_sync(team gang) { warp_sync(gang.members); }
 
 /* The sum of x y, or of x y^2, over the places from `first` up to `end`, outside which x is zero.
  * The whole gang calls this. */
@@ -45,18 +45,8 @@ INLINE real row_sum(team gang, const real *x, const real *y, bool squares_y, int
     } while (i - gang.rank < end);
     UNROLL
     for (int gap = ROW_CHAINS / 2; gap > 0; gap /= 2)
-        sum = sum + __shfl_xor_sync(gang.members, sum, gap);
+        sum = sum + shuffle_xor(sum, gap, gang.members);
     return sum;
-}
-
-INLINE unsigned largest_in_warp(unsigned key) {
-#if __CUDA_ARCH__ >= 800
-    return __reduce_max_sync(~0U, key);
-#else
-    for (int gap = 16; gap > 0; gap /= 2)
-        key = max(key, __shfl_xor_sync(~0U, key, gap));
-    return key;
-#endif
 }
 #else
 INLINE team gangs_in(team crew) { return crew; }

@@ -34,7 +34,7 @@ INLINE lane span_dot(const span *sp, tile a, tile b) {
     lane sum = chunk_sum(a.data, a.row_step, b.data, b.row_step, sp->rows.rows);
     UNROLL
     for (int gap = 1; gap < 32; gap *= 2) {
-        const lane other = __shfl_xor_sync(~0U, sum, gap);
+        const lane other = shuffle_xor(sum, gap);
         sum = gap < sp->chains ? sum + other : sum;
     }
     return sum;
@@ -43,7 +43,7 @@ INLINE lane span_dot(const span *sp, tile a, tile b) {
 INLINE lane span_max(const span *sp, lane value) {
     UNROLL
     for (int gap = 1; gap < 32; gap *= 2)
-        value = lane_max(value, __shfl_xor_sync(~0U, value, gap & (sp->chains - 1)));
+        value = lane_max(value, shuffle_xor(value, gap & (sp->chains - 1)));
     return value;
 }
 #else
