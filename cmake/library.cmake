@@ -14,7 +14,7 @@ set(bsvd_objects "")
 function(bsvd_add_objects name)
   cmake_parse_arguments(ARG "" "" "SOURCES;DEFINES;OPTIONS" ${ARGN})
   add_library(${name} OBJECT ${ARG_SOURCES})
-  target_include_directories(${name} PRIVATE include src cuda)
+  target_include_directories(${name} PRIVATE include src .)
   target_compile_definitions(${name} PRIVATE ${ARG_DEFINES})
   target_compile_options(${name} PRIVATE ${ARG_OPTIONS})
   # An enclosing project may have other defaults for all of these.

@@ -2,12 +2,12 @@
 // to the same bits, with a launch for each: the products on the matmul kernels, and the rest with a
 // thread for each entry. So one long matrix fills the card as well as many short ones do.
 #define BSVD_LONG_TILES
+#include "cuda/io/view.cuh"
+#include "cuda/runtime/launchers.cuh"
+#include "cuda/runtime/queue.cuh"
+#include "cuda/runtime/workspace.cuh"
 #include "factor/tile.h"
-#include "io/view.cuh"
 #include "ops/gradient_terms.h"
-#include "runtime/launchers.cuh"
-#include "runtime/queue.cuh"
-#include "runtime/workspace.cuh"
 
 namespace PRECISION {
 namespace {

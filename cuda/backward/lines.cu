@@ -5,10 +5,10 @@
 // memory.
 #include <type_traits>
 
-#include "backward/lines_stage.cuh"
-#include "backward/pairs.cuh"
+#include "cuda/backward/lines_stage.cuh"
+#include "cuda/backward/pairs.cuh"
+#include "cuda/runtime/launchers.cuh"
 #include "ops/gradient_terms.h"
-#include "runtime/launchers.cuh"
 
 namespace PRECISION {
 namespace {
@@ -24,30 +24,30 @@ struct backward_params {
 };
 
 // As few as have the registers, since each repeats the others' loads.
-CONSTANT_RULE int threads_for(int m, int k) {
+CONSTEXPR int threads_for(int m, int k) {
     return m * k <= 12 ? 1 : m * k <= BY_PRECISION(36, 24) ? 2 : 4;
 }
 
-// The shelves in shared memory, in order. Those from GRAD_U on take no room if only the values have
+// The arrays in shared memory, in order. Those from GRAD_U on take no room if only the values have
 // a cotangent. NOISE first holds the rounding of A's columns and rows.
-enum shelf_name { U, VH, S, GRAD_S, GRAD_U, GRAD_VH, NOISE, TAUS, SHELVES };
+enum array_name { U, VH, S, GRAD_S, GRAD_U, GRAD_VH, NOISE, TAUS, ARRAYS };
 
-// The reals that each matrix has on the shelves before this one.
-CONSTANT_RULE int reals_before(int name, int m, int k) {
-    const int sizes[SHELVES] = {m * k, k * k, k, k, m * k, k * k, k + m, k};
+// The reals that each matrix has in the arrays before this one.
+CONSTEXPR int reals_before(int name, int m, int k) {
+    const int sizes[ARRAYS] = {m * k, k * k, k, k, m * k, k * k, k + m, k};
     int sum = 0;
     for (int earlier = U; earlier < name; earlier++)
         sum += dense_pitch(sizes[earlier]);
     return sum;
 }
 
-CONSTANT_RULE int matrix_bytes(int m, int k, bool has_vectors) {
-    return reals_before(has_vectors ? SHELVES : GRAD_U, m, k) * REAL_BYTES;
+CONSTEXPR int matrix_bytes(int m, int k, bool has_vectors) {
+    return reals_before(has_vectors ? ARRAYS : GRAD_U, m, k) * REAL_BYTES;
 }
 
 // The smallest matrices need several warps in a block to keep enough loads in flight, and a batch
 // that is innermost is read in runs of a block's matrices.
-CONSTANT_RULE int block_for(int m, int k) {
+CONSTEXPR int block_for(int m, int k) {
     int threads = 4 * WARP;
     while (threads > WARP && threads / threads_for(m, k) * matrix_bytes(m, k, true) > 24 << 10)
         threads /= 2;
@@ -57,28 +57,28 @@ CONSTANT_RULE int block_for(int m, int k) {
 template <int M, int K>
 struct backward_steps {
     static constexpr int THREADS = threads_for(M, K), MATRICES = block_for(M, K) / THREADS;
-    using tall_shelf = shelf<M, K, MATRICES, THREADS>;
-    using square_shelf = shelf<K, K, MATRICES, THREADS>;
-    using vector_shelf = shelf<K, 1, MATRICES, THREADS>;
-    using tall_rows = typename tall_shelf::rows;
-    using square_rows = typename square_shelf::rows;
-    using vector_rows = typename vector_shelf::rows;
+    using tall_array = shared_matrices<M, K, MATRICES, THREADS>;
+    using square_array = shared_matrices<K, K, MATRICES, THREADS>;
+    using vector_array = shared_matrices<K, 1, MATRICES, THREADS>;
+    using tall_rows = typename tall_array::rows;
+    using square_rows = typename square_array::rows;
+    using vector_rows = typename vector_array::rows;
 
     const backward_params &p;
     int64_t first;
     int count;
-    tall_shelf u;
-    square_shelf vh = {start_of<VH>()};
-    vector_shelf s = {start_of<S>()}, grad_s = {start_of<GRAD_S>()};
-    tall_shelf grad_u = {start_of<GRAD_U>()};
-    square_shelf grad_vh = {start_of<GRAD_VH>()};
-    shelf<K + M, 1, MATRICES, THREADS> noise = {start_of<NOISE>()};
-    vector_shelf taus = {start_of<TAUS>()};
+    tall_array u;
+    square_array vh = {start_of<VH>()};
+    vector_array s = {start_of<S>()}, grad_s = {start_of<GRAD_S>()};
+    tall_array grad_u = {start_of<GRAD_U>()};
+    square_array grad_vh = {start_of<GRAD_VH>()};
+    shared_matrices<K + M, 1, MATRICES, THREADS> noise = {start_of<NOISE>()};
+    vector_array taus = {start_of<TAUS>()};
 
     real probe = 0;
     bool lost = false;
 
-    template <shelf_name NAME>
+    template <array_name NAME>
     __device__ real *start_of() const {
         constexpr int OFFSET = MATRICES * reals_before(NAME, M, K);
         return u.data + OFFSET;
@@ -88,7 +88,7 @@ struct backward_steps {
     __device__ __forceinline__ void load() const {
         if (p.lacks_cotangent || count < MATRICES) {
             const int4 *end =
-                (int4 *)(p.task.has_vectors ? start_of<SHELVES>() : start_of<GRAD_U>());
+                (int4 *)(p.task.has_vectors ? start_of<ARRAYS>() : start_of<GRAD_U>());
 #pragma unroll 1
             for (int4 *next = (int4 *)u.data + threadIdx.x; next < end; next += MATRICES * THREADS)
                 *next = {};
@@ -106,7 +106,7 @@ struct backward_steps {
         vh.straighten(p.vh, count);
     }
 
-    INLINE team crew() {
+    INLINE team_t team() {
         const int rank = (int)(threadIdx.x % THREADS), matrix = (int)(threadIdx.x / THREADS);
         return {rank, THREADS, THREADS > 1 ? TEAM_IN_WARP : TEAM_ALONE,
                 ((1U << THREADS) - 1) << (matrix * THREADS % WARP)};
@@ -126,7 +126,7 @@ struct backward_steps {
         }
         warp_sync();
         if (__builtin_expect(mask_any(may_tie), false)) {
-            find_thresholds(crew(), u.own(), tile_transposed(vh.own()), values, p.task.tie_rtol,
+            find_thresholds(team(), u.own(), tile_transposed(vh.own()), values, p.task.tie_rtol,
                             noise.own().data, found);
             lost = shows_lost_term(values, found, grad_s.own().data, K, M > K, &p.task);
         }
@@ -215,7 +215,7 @@ struct backward_steps {
         probe = square_rows::of(vh.own()).probe(probe);
         probe = vector_rows::of(s.own()).probe(probe);
         probe = vector_rows::of(grad_s.own()).probe(probe);
-        const bool bad = team_any(crew(), probe_failed(probe));
+        const bool bad = team_any(team(), probe_failed(probe));
         bool overflow = false;
         tall_rows::each([&](int own, int j) {
             real &entry = grad_a.at[own][j];
@@ -223,8 +223,8 @@ struct backward_steps {
             entry = bad ? lane_nan() : lane_canonical(entry);
         });
         const real status =
-            status_of(bad, status_flag(team_any(crew(), overflow), BSVD_STATUS_OVERFLOW) +
-                               status_flag(team_any(crew(), lost), BSVD_STATUS_DROPPED_TERM));
+            status_of(bad, status_flag(team_any(team(), overflow), BSVD_STATUS_OVERFLOW) +
+                               status_flag(team_any(team(), lost), BSVD_STATUS_DROPPED_TERM));
         if (p.status && rank == 0 && matrix < count)
             p.status[first + matrix] = (int32_t)status;
         warp_sync();

@@ -3,9 +3,9 @@
 #ifndef BSVD_CUDA_BACKWARD_LINES_CUH
 #define BSVD_CUDA_BACKWARD_LINES_CUH
 
+#include "cuda/runtime/launch.cuh"
 #include "factor/scale.h"
 #include "factor/tile.h"
-#include "runtime/launch.cuh"
 
 namespace PRECISION {
 

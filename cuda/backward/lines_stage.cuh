@@ -5,8 +5,8 @@
 #ifndef BSVD_CUDA_BACKWARD_LINES_STAGE_CUH
 #define BSVD_CUDA_BACKWARD_LINES_STAGE_CUH
 
-#include "backward/lines.cuh"
-#include "io/piece.cuh"
+#include "cuda/backward/lines.cuh"
+#include "cuda/io/piece.cuh"
 
 namespace PRECISION {
 
@@ -29,7 +29,7 @@ inline lines_copy plan_lines_copy(const operand &x) {
 
 // MATRICES row-major matrices in shared memory, each of which belongs to THREADS neighbours.
 template <int ROWS, int COLS, int MATRICES, int THREADS>
-struct shelf {
+struct shared_matrices {
     static constexpr int SIZE = ROWS * COLS, PITCH = dense_pitch(SIZE);
     using rows = lines<ROWS, COLS, THREADS>;
     using columns = lines<COLS, ROWS, THREADS>;

@@ -4,7 +4,7 @@
 #ifndef BSVD_CUDA_BACKWARD_PAIRS_CUH
 #define BSVD_CUDA_BACKWARD_PAIRS_CUH
 
-#include "runtime/launch.cuh"
+#include "cuda/runtime/launch.cuh"
 
 namespace PRECISION {
 

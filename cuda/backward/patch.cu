@@ -1,8 +1,8 @@
 // The backward of thin factors that fit in shared memory, fused, so that each input is read once.
 // The instructions and shared memory's bandwidth bound it, and both go with the padded size. So
 // there is a kernel for each side of a patch, and the shape picks the side and the block.
-#include "backward/patch_steps.cuh"
-#include "runtime/launchers.cuh"
+#include "cuda/backward/patch_steps.cuh"
+#include "cuda/runtime/launchers.cuh"
 
 namespace PRECISION {
 namespace {
@@ -38,7 +38,7 @@ INLINE void load_inputs(const backward_params &p, block_share share) {
 }
 
 // As many as leave a thread the registers for four patches.
-CONSTANT_RULE int least_blocks(int side) {
+CONSTEXPR int least_blocks(int side) {
     const int bytes = side * side * REAL_BYTES;
     return bytes <= 40 ? 4 : bytes <= 80 ? 3 : bytes <= 128 ? 2 : 1;
 }

@@ -5,8 +5,8 @@
 #ifndef BSVD_CUDA_BACKWARD_PATCH_CUH
 #define BSVD_CUDA_BACKWARD_PATCH_CUH
 
+#include "cuda/io/piece.cuh"
 #include "factor/sum.h"
-#include "io/piece.cuh"
 
 namespace PRECISION {
 
@@ -15,12 +15,12 @@ struct alignas(PIECE_BYTES) patch {
     real at[SIDE][SIDE];
 };
 
-CONSTANT_RULE int patch_bytes(int side) { return odd_pieces(side * side * REAL_BYTES); }
+CONSTEXPR int patch_bytes(int side) { return odd_pieces(side * side * REAL_BYTES); }
 
 // Each chunk of a sum starts a patch.
-CONSTANT_RULE int chunk_patches(int side) { return (CHUNK + side - 1) / side; }
+CONSTEXPR int chunk_patches(int side) { return (CHUNK + side - 1) / side; }
 
-CONSTANT_RULE int patches_for(int length, int side) {
+CONSTEXPR int patches_for(int length, int side) {
     return length / CHUNK * chunk_patches(side) + (length % CHUNK + side - 1) / side;
 }
 
@@ -29,13 +29,11 @@ struct axis {
     int step, jump; // for each entry, and besides for each patch
 };
 
-CONSTANT_RULE axis row_axis(int side, int pitch) {
+CONSTEXPR axis row_axis(int side, int pitch) {
     return {side * REAL_BYTES, pitch - side * side * REAL_BYTES};
 }
 
-CONSTANT_RULE axis column_axis(int side) {
-    return {REAL_BYTES, patch_bytes(side) - side * REAL_BYTES};
-}
+CONSTEXPR axis column_axis(int side) { return {REAL_BYTES, patch_bytes(side) - side * REAL_BYTES}; }
 
 // For an index within the first chunk.
 template <int SIDE>

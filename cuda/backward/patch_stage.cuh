@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
-#include "backward/patch.cuh"
 #include "batch/element.h"
-#include "runtime/index.cuh"
+#include "cuda/backward/patch.cuh"
+#include "cuda/runtime/index.cuh"
 
 namespace PRECISION {
 

@@ -4,8 +4,8 @@
 #ifndef BSVD_CUDA_BACKWARD_PATCH_STEPS_CUH
 #define BSVD_CUDA_BACKWARD_PATCH_STEPS_CUH
 
-#include "backward/pairs.cuh"
-#include "backward/patch_stage.cuh"
+#include "cuda/backward/pairs.cuh"
+#include "cuda/backward/patch_stage.cuh"
 #include "factor/tile.h"
 #include "ops/gradient_terms.h"
 

@@ -4,12 +4,12 @@
 #define BSVD_LONG_TILES
 #include <algorithm>
 
+#include "cuda/io/view.cuh"
+#include "cuda/runtime/launchers.cuh"
+#include "cuda/runtime/queue.cuh"
+#include "cuda/runtime/workspace.cuh"
 #include "factor/product.h"
-#include "io/view.cuh"
 #include "ops/steps.h"
-#include "runtime/launchers.cuh"
-#include "runtime/queue.cuh"
-#include "runtime/workspace.cuh"
 
 namespace PRECISION {
 namespace {

@@ -7,10 +7,10 @@
 #include <algorithm>
 
 #include "batch/element.h"
+#include "cuda/runtime/launchers.cuh"
+#include "cuda/runtime/queue.cuh"
 #include "ops/points/gradient.h"
 #include "ops/points/summary.h"
-#include "runtime/launchers.cuh"
-#include "runtime/queue.cuh"
 
 namespace PRECISION {
 namespace {
@@ -57,7 +57,7 @@ INLINE int64_t row_start(const points_params &p, const operand &x, int64_t cloud
     return batch_offset(p.batch, x.batch_stride, cloud) + row * x.row_stride;
 }
 
-// Rows of summaries or pulls, where they lie.
+// Rows of summaries or of their gradients, where they lie.
 INLINE tile records(const points_params &p, const operand &x, const chain &own, int64_t first,
                     int count) {
     return {(real *)x.data + row_start(p, x, own.cloud, first), count, x.cols,
@@ -155,8 +155,9 @@ INLINE void sum_span(const points_params &p, const chain &own, const span &sp) {
 }
 
 template <int DIMS>
-INLINE void pull_span(const points_params &p, const chain &own, const span &sp) {
-    const pulling st = {sp, records(p, p.job.known, own, 0, 1), records(p, p.job.pull, own, 0, 1)};
+INLINE void differentiate_span(const points_params &p, const chain &own, const span &sp) {
+    const gradient_state st = {sp, records(p, p.job.known, own, 0, 1),
+                               records(p, p.job.grad_summary, own, 0, 1)};
     const operand *out = p.job.gradients;
     const bsvd_dtype types[ROW_PARTS] = {out[OF_WEIGHT].dtype, out[OF_X].dtype, out[OF_Y].dtype};
     read_rows<DIMS>(p, own, sp);
@@ -181,7 +182,7 @@ __global__ void __launch_bounds__(THREADS) points_kernel(const __grid_constant__
                    own.chains, p.batch.count * p.job.rows};
     }
     if (PASS == FIND_GRADIENTS)
-        pull_span<DIMS>(p, own, sp);
+        differentiate_span<DIMS>(p, own, sp);
     else
         sum_span<DIMS, PASS == MERGE_SUMMARIES, STAGE>(p, own, sp);
 }

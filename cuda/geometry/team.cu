@@ -1,8 +1,8 @@
 // The geometry operations up to 32 x 32, fused: a team takes the SVD, and runs the recipe on the
 // factors where they lie in shared memory. One kernel of each size serves all the operations.
+#include "cuda/runtime/launchers.cuh"
+#include "cuda/svd/team.cuh"
 #include "ops/run.h"
-#include "runtime/launchers.cuh"
-#include "svd/team.cuh"
 
 namespace PRECISION {
 namespace {
@@ -17,32 +17,32 @@ struct geometry_params {
 };
 
 template <int ROWS, int COLS, bool GUESSES>
-__global__ void __launch_bounds__(most_block_threads(group_class{ROWS, COLS, GUESSES}),
-                                  least_blocks(group_class{ROWS, COLS, GUESSES}))
-    geometry_group_kernel(const __grid_constant__ geometry_params p) {
+__global__ void __launch_bounds__(most_block_threads(team_class{ROWS, COLS, GUESSES}),
+                                  least_blocks(team_class{ROWS, COLS, GUESSES}))
+    geometry_team_kernel(const __grid_constant__ geometry_params p) {
     const recipe &steps = p.plan.steps;
     const warp_share share = share_of(p.io, p.first_block);
     const membership me = join_team(p.teams, share);
     geometry_state st = geometry_state_of(&p.plan, &p.task, me.slot, (int)p.plan.form.m);
 #pragma unroll 1
     for (int k = 1; k < steps.input_count; k++)
-        clear_if_absent(me.crew, tile_named(&st, steps.inputs[k]), p.io.inputs[k]);
+        clear_if_absent(me.team, tile_named(&st, steps.inputs[k]), p.io.inputs[k]);
     stage<LOAD>(p.io.inputs, p.io.batch, share, steps.input_count);
 
     real svd_status = 0;
     if (takes_svd(p.plan.form)) {
         svd_state svd = svd_state_in(&st);
-        svd_status = decompose_in_team<ROWS, COLS, GUESSES>(me.crew, svd, p.svd);
+        svd_status = decompose_in_team<ROWS, COLS, GUESSES>(me.team, svd, p.svd);
         st.scale = svd.input.scale;
     }
-    write_team_status(p.io.status, share, me, run_recipe(me.crew, &st, svd_status));
+    write_team_status(p.io.status, share, me, run_recipe(me.team, &st, svd_status));
     stage<STORE>(p.io.outputs, p.io.batch, share, steps.output_count);
 }
 
 using kernel_class = size_class<void (*)(geometry_params)>;
 
 template <int ROWS, int COLS, bool GUESSES = false>
-constexpr kernel_class sized = {ROWS, COLS, geometry_group_kernel<ROWS, COLS, GUESSES>};
+constexpr kernel_class sized = {ROWS, COLS, geometry_team_kernel<ROWS, COLS, GUESSES>};
 
 constexpr kernel_class SWEEPING[] = {sized<8, 8>,   sized<16, 4>, sized<12, 12>,
                                      sized<16, 12>, sized<32, 4>, sized<32, 12>};
@@ -54,12 +54,12 @@ constexpr int SWEEPS_BUDGET = 36 << 10;
 
 } // namespace
 
-cudaError_t geometry_group(const geometry_job &job, cudaStream_t stream) {
+cudaError_t geometry_team(const geometry_job &job, cudaStream_t stream) {
     const geometry_form form = job.form;
     const kernel_class &chosen =
-        takes_svd(form) ? group_kernel_for(SWEEPING, GUESSING, form.m, form.n) : SWEEPING[0];
-    const group_class sizes = {chosen.rows, chosen.cols,
-                               takes_svd(form) && takes_small_guess(form.n)};
+        takes_svd(form) ? team_kernel_for(SWEEPING, GUESSING, form.m, form.n) : SWEEPING[0];
+    const team_class sizes = {chosen.rows, chosen.cols,
+                              takes_svd(form) && takes_small_guess(form.n)};
     geometry_params p = {};
     p.plan = {form, layout_for(form, true, guess_room(sizes)), recipe_for(form)};
     p.task = job.task;

@@ -2,11 +2,11 @@
 // registers. The plan is a constant of each kernel, so nothing of it is left to run.
 #include <utility>
 
+#include "cuda/io/per_thread.cuh"
+#include "cuda/runtime/launchers.cuh"
 #include "factor/factors.h"
 #include "factor/jacobi.h"
-#include "io/per_thread.cuh"
 #include "ops/run.h"
-#include "runtime/launchers.cuh"
 
 namespace PRECISION {
 namespace {
@@ -45,7 +45,7 @@ __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP)
     stage<LOAD>(p.io.inputs, p.io.batch, share, plan.steps.input_count);
 
     real slot[plan.layout.size];
-    const team alone = team_of_one();
+    const team_t alone = team_of_one();
     geometry_state st = geometry_state_of(&plan, &p.task, slot, ROWS == COLS ? ROWS : p.rows);
     const auto read = [&](int k) INLINE_LAMBDA {
         const int name = plan.steps.inputs[k];

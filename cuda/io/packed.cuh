@@ -4,13 +4,13 @@
 #ifndef BSVD_CUDA_IO_PACKED_CUH
 #define BSVD_CUDA_IO_PACKED_CUH
 
+#include "cuda/io/stage.cuh"
 #include "factor/tile.h"
-#include "io/stage.cuh"
 
 namespace PRECISION {
 
 // A thread moves its matrix in pieces of this many reals.
-CONSTANT_RULE int piece_reals(int size) { return size % VECTOR == 0 ? VECTOR : size % 2 ? 1 : 2; }
+CONSTEXPR int piece_reals(int size) { return size % VECTOR == 0 ? VECTOR : size % 2 ? 1 : 2; }
 
 inline bool can_pack(const staged &x) {
     return !x.data || (x.dense && x.dtype == REAL_DTYPE && (uintptr_t)x.data % PIECE_BYTES == 0);

@@ -3,8 +3,8 @@
 #ifndef BSVD_CUDA_IO_PER_TEAM_CUH
 #define BSVD_CUDA_IO_PER_TEAM_CUH
 
+#include "cuda/io/stage.cuh"
 #include "factor/product.h"
-#include "io/stage.cuh"
 
 namespace PRECISION {
 
@@ -59,7 +59,7 @@ inline staged plan_in_slot(const operand &x, const batch_shape &batch, slot_tile
 }
 
 struct membership {
-    team crew;
+    team_t team;
     int matrix; // within the warp's share
     real *slot;
 };
@@ -72,7 +72,7 @@ INLINE membership join_team(const team_layout &teams, warp_share share) {
     membership me;
     me.matrix = member ? matrix : 0;
     me.slot = share.shared + me.matrix * teams.slot_reals;
-    me.crew = {member ? thread - matrix * size : TEAM_BYSTANDER, size, TEAM_IN_WARP,
+    me.team = {member ? thread - matrix * size : TEAM_BYSTANDER, size, TEAM_IN_WARP,
                member ? WHOLE_WARP >> (WARP - size) << (me.matrix * size) : 0};
     return me;
 }
@@ -82,13 +82,13 @@ INLINE tile tile_in(const membership &me, slot_tile where) {
 }
 
 // The tile of an absent operand holds zeros.
-INLINE void clear_if_absent(team crew, tile t, const staged &x) {
+INLINE void clear_if_absent(team_t team, tile t, const staged &x) {
     if (!x.data)
-        FOR_SHARE(e, crew, t.col_step * t.cols) { t.data[e] = 0; }
+        FOR_SHARE(e, team, t.col_step * t.cols) { t.data[e] = 0; }
 }
 
 INLINE void write_team_status(int32_t *status, warp_share share, const membership &me, real flags) {
-    if (status && me.crew.rank == 0)
+    if (status && me.team.rank == 0)
         status[share.first + me.matrix] = (int32_t)flags;
 }
 

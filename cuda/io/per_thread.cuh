@@ -3,8 +3,8 @@
 #ifndef BSVD_CUDA_IO_PER_THREAD_CUH
 #define BSVD_CUDA_IO_PER_THREAD_CUH
 
+#include "cuda/io/stage.cuh"
 #include "factor/tile.h"
-#include "io/stage.cuh"
 
 namespace PRECISION {
 

@@ -4,14 +4,14 @@
 
 #include <cuda_pipeline_primitives.h>
 
-#include "runtime/launch.cuh"
+#include "cuda/runtime/launch.cuh"
 
 namespace PRECISION {
 
 constexpr int REAL_BYTES = sizeof(real), PIECE_BYTES = sizeof(int4);
 
 // Rounds up to an odd number of pieces. Threads that lie so far apart meet different banks.
-CONSTANT_RULE int odd_pieces(int bytes) {
+CONSTEXPR int odd_pieces(int bytes) {
     return ((bytes + PIECE_BYTES - 1) / PIECE_BYTES | 1) * PIECE_BYTES;
 }
 
@@ -54,7 +54,7 @@ INLINE void wait_for_loads() {
 
 // The reals from one matrix of a dense batch to the next, in shared memory. Only whole pieces can
 // be padded.
-CONSTANT_RULE int dense_pitch(int size) {
+CONSTEXPR int dense_pitch(int size) {
     return size % VECTOR ? size : odd_pieces(size * REAL_BYTES) / REAL_BYTES;
 }
 

@@ -6,8 +6,8 @@
 #define BSVD_CUDA_IO_STAGE_CUH
 
 #include "batch/element.h"
-#include "io/piece.cuh"
-#include "runtime/index.cuh"
+#include "cuda/io/piece.cuh"
+#include "cuda/runtime/index.cuh"
 
 namespace PRECISION {
 

@@ -3,7 +3,7 @@
 #define BSVD_CUDA_IO_VIEW_CUH
 
 #include "batch/element.h"
-#include "runtime/index.cuh"
+#include "cuda/runtime/index.cuh"
 
 namespace PRECISION {
 

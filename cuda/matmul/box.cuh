@@ -6,8 +6,8 @@
 
 #include <utility>
 
-#include "io/piece.cuh"
-#include "runtime/index.cuh"
+#include "cuda/io/piece.cuh"
+#include "cuda/runtime/index.cuh"
 
 namespace PRECISION {
 

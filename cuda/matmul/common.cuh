@@ -4,8 +4,8 @@
 #define BSVD_CUDA_MATMUL_COMMON_CUH
 
 #include "batch/element.h"
+#include "cuda/runtime/index.cuh"
 #include "factor/sum.h"
-#include "runtime/index.cuh"
 
 namespace PRECISION {
 

@@ -2,8 +2,8 @@
 // empty or very long inner side, or a batch whose last dimension is short. The cache supplies what
 // little reuse there is, so each thread reads straight from global memory. It takes a few entries
 // of one column, evenly spread, so that neighbouring threads touch neighbouring addresses.
-#include "matmul/common.cuh"
-#include "runtime/launchers.cuh"
+#include "cuda/matmul/common.cuh"
+#include "cuda/runtime/launchers.cuh"
 
 namespace PRECISION {
 namespace {

@@ -8,10 +8,10 @@
 // a thread for each chunk of each, which reads straight from global memory.
 #include <algorithm>
 
-#include "io/view.cuh"
-#include "matmul/stack.cuh"
-#include "runtime/launchers.cuh"
-#include "runtime/queue.cuh"
+#include "cuda/io/view.cuh"
+#include "cuda/matmul/stack.cuh"
+#include "cuda/runtime/launchers.cuh"
+#include "cuda/runtime/queue.cuh"
 
 namespace PRECISION {
 namespace {

@@ -4,8 +4,8 @@
 #ifndef BSVD_CUDA_MATMUL_STACK_CUH
 #define BSVD_CUDA_MATMUL_STACK_CUH
 
-#include "matmul/box.cuh"
-#include "matmul/common.cuh"
+#include "cuda/matmul/box.cuh"
+#include "cuda/matmul/common.cuh"
 
 namespace PRECISION {
 

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "matmul/stack.cuh"
-#include "runtime/launchers.cuh"
+#include "cuda/matmul/stack.cuh"
+#include "cuda/runtime/launchers.cuh"
 
 namespace PRECISION {
 namespace {

@@ -1,9 +1,9 @@
 // Products with two long sides, where FMAs outnumber bytes. A block takes a square of c and passes
 // slabs of a and b through shared memory. Each thread keeps up to 8 x 4 entries in registers, so
 // that each wide load feeds eight FMAs or more.
-#include "io/piece.cuh"
-#include "matmul/common.cuh"
-#include "runtime/launchers.cuh"
+#include "cuda/io/piece.cuh"
+#include "cuda/matmul/common.cuh"
+#include "cuda/runtime/launchers.cuh"
 
 namespace PRECISION {
 namespace {

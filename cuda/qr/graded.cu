@@ -4,10 +4,10 @@
 #define BSVD_LONG_TILES
 #include <algorithm>
 
+#include "cuda/io/view.cuh"
+#include "cuda/qr/steps.cuh"
+#include "cuda/runtime/launchers.cuh"
 #include "factor/graded.h"
-#include "io/view.cuh"
-#include "qr/steps.cuh"
-#include "runtime/launchers.cuh"
 
 namespace PRECISION {
 namespace {
@@ -49,32 +49,32 @@ INLINE bool may_be_graded(const graded_params &p, int64_t matrix) {
 }
 
 // The block goes through the chains in rounds, so that a column can have any length.
-INLINE void factorise_in_rounds(team crew, reflectors q, int64_t rows, int64_t chains, real *dots,
+INLINE void factorise_in_rounds(team_t team, reflectors q, int64_t rows, int64_t chains, real *dots,
                                 real *r) {
-    const int each = (int)min(chains, (int64_t)crew.size);
-    const team columns = {crew.rank / each, crew.size / each, TEAM_IN_BLOCK, 0};
+    const int each = (int)min(chains, (int64_t)team.size);
+    const team_t columns = {team.rank / each, team.size / each, TEAM_IN_BLOCK, 0};
     const auto rounds = [&](int k, auto phase) {
-        for (int64_t chain = crew.rank % each; chain < chains; chain += each) {
+        for (int64_t chain = team.rank % each; chain < chains; chain += each) {
             chain_rows<int64_t> own(q, rows, chains, chain);
             own.start_step(k);
-            team_sync(crew);
+            team_sync(team);
             phase(own);
         }
-        team_sync(crew);
+        team_sync(team);
     };
     for (int k = 0; k < q.count; k++) {
         rounds(k, [&](auto &own) { take_dots(own, columns, q.count, dots + q.count); });
-        add_partials(crew, dots + q.count, partials_for(chains), q.count, dots);
-        make_reflector(crew, q, k, dots, r);
+        add_partials(team, dots + q.count, partials_for(chains), q.count, dots);
+        make_reflector(team, q, k, dots, r);
         rounds(k, [&](auto &own) { update(own, columns, q.count, k, dots); });
     }
 }
 
-INLINE void factorise_if_graded(team crew, const graded_params &p, int64_t matrix) {
+INLINE void factorise_if_graded(team_t team, const graded_params &p, int64_t matrix) {
     extern __shared__ int4 dynamic_shared[];
     const idx m = p.a.x.rows, n = p.a.x.cols, sums_size = n * sums_per_column(p.chains);
     const scaled_input a(p, matrix);
-    if (!is_graded(crew, a, m, n))
+    if (!is_graded(team, a, m, n))
         return;
     const reflectors q = {p.out.y + matrix * p.out.y_stride, p.out.y_pitch, (int)n};
     const tile l = tile_of(q.y, m, n, q.pitch), r = tile_of(p.out.r + matrix * n * n, n, n, n);
@@ -83,26 +83,26 @@ INLINE void factorise_if_graded(team crew, const graded_params &p, int64_t matri
     const tile u = tile_of(
         p.spare ? p.spare + matrix * n * n : shared + (p.sums_are_shared ? sums_size : 0), n, n, n);
     for (idx j = 0; j < n; j++)
-        FOR_SHARE(i, crew, m) { AT(l, i, j) = matrix_entry(a, i, j); }
-    eliminate(crew, l, u, r.data, sums, true);
-    factorise_in_rounds(crew, q, m, p.chains, sums, r.data);
-    restore_scales(crew, r, u, true);
-    if (crew.rank == 0)
+        FOR_SHARE(i, team, m) { AT(l, i, j) = matrix_entry(a, i, j); }
+    eliminate(team, l, u, r.data, sums, true);
+    factorise_in_rounds(team, q, m, p.chains, sums, r.data);
+    restore_scales(team, r, u, true);
+    if (team.rank == 0)
         p.out.largest[matrix] = marked_if_graded(p.out.largest[matrix], true);
 }
 
 __global__ void __launch_bounds__(MOST_THREADS, 2)
     qr_graded_kernel(const __grid_constant__ graded_params p) {
     __shared__ bool suspects[MOST_THREADS];
-    const team crew = whole_block();
+    const team_t team = whole_block();
     const int64_t first = (p.first_block + blockIdx.x) * p.matrices;
-    suspects[crew.rank] = crew.rank < p.matrices && first + crew.rank < p.a.batch.count &&
-                          may_be_graded(p, first + crew.rank);
-    if (!team_any(crew, suspects[crew.rank]))
+    suspects[team.rank] = team.rank < p.matrices && first + team.rank < p.a.batch.count &&
+                          may_be_graded(p, first + team.rank);
+    if (!team_any(team, suspects[team.rank]))
         return;
     for (int place = 0; place < p.matrices; place++)
         if (suspects[place])
-            factorise_if_graded(crew, p, first + place);
+            factorise_if_graded(team, p, first + place);
 }
 
 } // namespace

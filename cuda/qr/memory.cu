@@ -5,12 +5,12 @@
 //   - a block, with a panel of columns in its registers, up to 1024 rows (qr/panel.cu);
 //   - a block, with the matrix in the caches, while a cache can hold one for each multiprocessor;
 //   - the whole card above that, with two launches for each step.
-#include "io/view.cuh"
-#include "qr/padding.cuh"
-#include "qr/steps.cuh"
-#include "runtime/launchers.cuh"
-#include "runtime/queue.cuh"
-#include "runtime/workspace.cuh"
+#include "cuda/io/view.cuh"
+#include "cuda/qr/padding.cuh"
+#include "cuda/qr/steps.cuh"
+#include "cuda/runtime/launchers.cuh"
+#include "cuda/runtime/queue.cuh"
+#include "cuda/runtime/workspace.cuh"
 
 namespace PRECISION {
 namespace {
@@ -44,7 +44,7 @@ struct qr_params {
 
 // Calls use(j, entries) with the input's entries in this thread's rows of each of its columns.
 template <typename Index, typename Use>
-INLINE void read_input(const chain_rows<Index> &own, team columns, const view &a, int64_t matrix,
+INLINE void read_input(const chain_rows<Index> &own, team_t columns, const view &a, int64_t matrix,
                        Use use) {
     const int64_t start = a.start(matrix);
 #pragma unroll 1
@@ -68,17 +68,17 @@ __global__ void __launch_bounds__(MOST_THREADS)
     qr_block_kernel(const __grid_constant__ qr_params p) {
     extern __shared__ int4 dynamic_shared[];
     const int64_t matrix = p.first_block + blockIdx.x;
-    const team crew = whole_block();
+    const team_t team = whole_block();
     const reflectors q = p.q(matrix);
     const int rows = (int)p.rows, chains = (int)p.chains;
-    clear_padding(crew, p.out, matrix, rows, q.count);
-    const chain_rows<int> own(q, rows, chains, crew.rank % chains);
-    read_input(own, {crew.rank / chains, crew.size / chains, TEAM_IN_BLOCK, 0}, p.a, matrix,
+    clear_padding(team, p.out, matrix, rows, q.count);
+    const chain_rows<int> own(q, rows, chains, team.rank % chains);
+    read_input(own, {team.rank / chains, team.size / chains, TEAM_IN_BLOCK, 0}, p.a, matrix,
                [&](int j, const real *entries) {
                    own.each(j, [&](real &entry, int r) { entry = entries[r]; });
                });
     real *dots = (real *)dynamic_shared;
-    factorise(crew, q, rows, chains, dots + q.count, dots, p.r(matrix), p.out.largest + matrix);
+    factorise(team, q, rows, chains, dots + q.count, dots, p.r(matrix), p.out.largest + matrix);
 }
 
 // More threads than chains pay where there are columns enough for them, or few matrices.
@@ -99,7 +99,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS, 2)
     const int thread = (int)threadIdx.x, each = p.chains_per_block;
     int64_t matrix = p.first_block + blockIdx.x;
     const int64_t chain = split_off(matrix, p.blocks_each) * each + thread % each;
-    const team columns = {thread / each, BLOCK_THREADS / each, TEAM_IN_BLOCK, 0};
+    const team_t columns = {thread / each, BLOCK_THREADS / each, TEAM_IN_BLOCK, 0};
     chain_rows<int64_t> own(p.q(matrix), p.rows, p.chains, chain);
     if (p.k < 0) {
         survey seen = survey_start();

@@ -3,18 +3,18 @@
 #ifndef BSVD_CUDA_QR_PADDING_CUH
 #define BSVD_CUDA_QR_PADDING_CUH
 
-#include "runtime/launchers.cuh"
+#include "cuda/runtime/launchers.cuh"
 #include "team/team.h"
 
 namespace PRECISION {
 
 // There is at most one real after each column, and less than a piece after the last. The team has
 // VECTOR members or more.
-INLINE void clear_padding(team crew, const qr_arrays &out, int64_t matrix, int rows, int cols) {
+INLINE void clear_padding(team_t team, const qr_arrays &out, int64_t matrix, int rows, int cols) {
     real *y = out.y + matrix * out.y_stride;
-    const int pitch = (int)out.y_pitch, end = pitch * cols + crew.rank;
+    const int pitch = (int)out.y_pitch, end = pitch * cols + team.rank;
 #pragma unroll 1
-    FOR_SHARE(j, crew, pitch > rows ? cols : 0) { y[rows + j * pitch] = 0; }
+    FOR_SHARE(j, team, pitch > rows ? cols : 0) { y[rows + j * pitch] = 0; }
     if (end < (int)out.y_stride)
         y[end] = 0;
 }

@@ -2,13 +2,13 @@
 // in registers, where a thread holds one or two chains of a few columns. All earlier reflectors
 // pass by it, and then its own. They pass through shared memory, so a block loads each once for a
 // panel.
+#include "cuda/io/piece.cuh"
+#include "cuda/io/view.cuh"
+#include "cuda/qr/padding.cuh"
+#include "cuda/runtime/launchers.cuh"
 #include "factor/graded.h"
-#include "factor/large/sheet.h"
+#include "factor/large/row_major.h"
 #include "factor/tall_qr.h"
-#include "io/piece.cuh"
-#include "io/view.cuh"
-#include "qr/padding.cuh"
-#include "runtime/launchers.cuh"
 
 namespace PRECISION {
 namespace {
@@ -22,17 +22,17 @@ struct panel_params {
 
 // The entries of a column that a thread holds, its columns, and the threads that a multiprocessor
 // then has registers for.
-CONSTANT_RULE int entries_for(int chains) { return chains > WARP ? 2 * CHAIN_ROWS : CHAIN_ROWS; }
+CONSTEXPR int entries_for(int chains) { return chains > WARP ? 2 * CHAIN_ROWS : CHAIN_ROWS; }
 
-CONSTANT_RULE int slots_for(int chains) {
+CONSTEXPR int slots_for(int chains) {
     const int bytes = entries_for(chains) * (int)sizeof(real);
     return bytes > 128 ? 2 : bytes > 64 ? 3 : 4;
 }
 
-CONSTANT_RULE int threads_for(int chains) { return 128 * slots_for(chains); }
+CONSTEXPR int threads_for(int chains) { return 128 * slots_for(chains); }
 
 // So many reflectors are fetched together, while as many are in use.
-CONSTANT_RULE int depth_for(int chains) {
+CONSTEXPR int depth_for(int chains) {
     return lesser(8, (16 << 10) / (chains * CHAIN_ROWS * (int)sizeof(real)));
 }
 
@@ -50,7 +50,7 @@ INLINE real add_and_deal(real *sums, int rank) {
     return sums[0];
 }
 
-// A group of SIZE threads shares a column, and takes its rows in turns. Of 64 chains a thread so
+// A subteam of SIZE threads shares a column, and takes its rows in turns. Of 64 chains a thread so
 // has two, whose entries alternate.
 template <int CHAINS>
 struct column_walk {
@@ -127,22 +127,22 @@ struct panel {
     column_walk<CHAINS> walk;
     tile y;
     real *taus, *inverses, *ring; // shared
-    int group, groups, first, end;
+    int subteam, subteams, first, end;
     real own[SLOTS][ENTRIES];
 
     // A panel costs as much however narrow, and more the later it is. So the first takes what is
     // over.
     __device__ panel(tile matrix, real *shared)
         : walk{(int)threadIdx.x % walk.SIZE, matrix.rows, 0}, y(matrix), taus(shared),
-          inverses(shared + y.cols), ring(shared + 2 * y.cols), group((int)threadIdx.x / walk.SIZE),
-          groups((int)blockDim.x / walk.SIZE), first(0),
-          end((y.cols - 1) % (SLOTS * groups) + 1), own{} {}
+          inverses(shared + y.cols), ring(shared + 2 * y.cols),
+          subteam((int)threadIdx.x / walk.SIZE), subteams((int)blockDim.x / walk.SIZE), first(0),
+          end((y.cols - 1) % (SLOTS * subteams) + 1), own{} {}
 
-    __device__ int column(int slot) const { return first + group + slot * groups; }
+    __device__ int column(int slot) const { return first + subteam + slot * subteams; }
 
     __device__ void advance() {
         first = end;
-        end += SLOTS * groups;
+        end += SLOTS * subteams;
     }
 
     __device__ void load(int base, bool below_diagonal) {
@@ -247,10 +247,10 @@ struct panel {
             ROLLED
             for (; k < min(walk.base + CHAINS, end); k++) {
                 if (k >= first) {
-                    if (mask_any(group == owner))
-                        make_reflector(k, slot, group == owner);
+                    if (mask_any(subteam == owner))
+                        make_reflector(k, slot, subteam == owner);
                     block_sync();
-                    owner = owner + 1 < groups ? owner + 1 : 0;
+                    owner = owner + 1 < subteams ? owner + 1 : 0;
                     slot += owner == 0;
                 } else if (k % DEPTH == 0) {
                     fetch(k + DEPTH, first, round_down(k + DEPTH, CHAINS));
@@ -295,16 +295,16 @@ struct panel {
 
 // Copies the input, and returns its largest magnitude. A warp takes 4 x 8 entries at a time, which
 // lie in few sectors in any layout.
-INLINE real copy_input(team crew, tile y, const view &a, int64_t matrix) {
+INLINE real copy_input(team_t team, tile y, const view &a, int64_t matrix) {
     constexpr int AT_ONCE = 8;
     const operand x = a.x;
     const int64_t start = a.start(matrix);
     survey seen = survey_start();
-    for (int first = crew.rank / 8; first < y.rows; first += AT_ONCE * (crew.size / 8)) {
+    for (int first = team.rank / 8; first < y.rows; first += AT_ONCE * (team.size / 8)) {
         ROLLED
-        for (int j = crew.rank % 8; j < y.cols; j += 8) {
+        for (int j = team.rank % 8; j < y.cols; j += 8) {
             real entries[AT_ONCE];
-            const auto row = [&](int r) { return min(first + r * (crew.size / 8), y.rows - 1); };
+            const auto row = [&](int r) { return min(first + r * (team.size / 8), y.rows - 1); };
             const auto read = [&](bsvd_dtype type) {
                 UNROLL
                 for (int r = 0; r < AT_ONCE; r++)
@@ -321,12 +321,12 @@ INLINE real copy_input(team crew, tile y, const view &a, int64_t matrix) {
                 AT(y, row(r), j) = entries[r];
         }
     }
-    return team_max(crew, largest_or_infinity(seen));
+    return team_max(team, largest_or_infinity(seen));
 }
 
-INLINE void copy_triangle(team crew, tile r, tile y) {
+INLINE void copy_triangle(team_t team, tile r, tile y) {
     constexpr int AT_ONCE = 8;
-    FOR_GRID(first, i, crew, r.cols, r.rows, AT_ONCE, 1) {
+    FOR_GRID(first, i, team, r.cols, r.rows, AT_ONCE, 1) {
         real entries[AT_ONCE];
         UNROLL
         for (int c = 0; c < AT_ONCE; c++)
@@ -347,13 +347,13 @@ INLINE real matrix_entry(scaled_tile a, idx i, idx j) { return scaled(a.by, AT(a
 
 // If the matrix is graded, scales it and takes factor/graded.h's steps. `scratch` has 3 n reals.
 OUTLINE bool split_if_graded(tile y, real largest, tile u, real *scratch) {
-    const team crew = whole_block();
+    const team_t team = whole_block();
     const scaled_tile a = {y, scaling_for(largest)};
-    if (!can_be_graded(largest) || !is_graded(crew, a, y.rows, y.cols))
+    if (!can_be_graded(largest) || !is_graded(team, a, y.rows, y.cols))
         return false;
-    FOR_SHARE(e, crew, y.col_step * y.cols) { y.data[e] = scaled(a.by, y.data[e]); }
-    team_sync(crew);
-    eliminate(crew, y, u, scratch, scratch + y.cols, true);
+    FOR_SHARE(e, team, y.col_step * y.cols) { y.data[e] = scaled(a.by, y.data[e]); }
+    team_sync(team);
+    eliminate(team, y, u, scratch, scratch + y.cols, true);
     return true;
 }
 
@@ -363,23 +363,23 @@ __global__ void __launch_bounds__(threads_for(CHAINS))
     extern __shared__ int4 dynamic_shared[];
     const int64_t matrix = p.first_block + blockIdx.x;
     const int m = (int)p.a.x.rows, n = (int)p.a.x.cols;
-    const team crew = whole_block();
+    const team_t team = whole_block();
     const tile y = tile_of(p.out.y + matrix * p.out.y_stride, m, n, (int)p.out.y_pitch);
     const tile r = tile_of(p.out.r + matrix * n * n, n, n, n);
     real *shared = (real *)dynamic_shared;
-    clear_padding(crew, p.out, matrix, m, n);
-    const real largest = copy_input(crew, y, p.a, matrix);
+    clear_padding(team, p.out, matrix, m, n);
+    const real largest = copy_input(team, y, p.a, matrix);
     const bool graded = split_if_graded(y, largest, r, shared);
-    if (crew.rank == 0)
+    if (team.rank == 0)
         p.out.largest[matrix] = marked_if_graded(largest, graded);
 
     for (panel<CHAINS, slots_for(CHAINS)> held(y, shared); held.first < n; held.advance())
         held.factorise(graded ? scaling{1, 1} : qr_scaling(largest));
-    team_sync(crew);
+    team_sync(team);
     if (graded)
-        multiply_by_triangle(crew, y, r, n);
+        multiply_by_triangle(team, y, r, n);
     else
-        copy_triangle(crew, r, y);
+        copy_triangle(team, r, y);
 
     // This step needs no whole reflector in registers, which leaves room for another column.
     for (panel<CHAINS, slots_for(CHAINS) + 1> held(y, shared); p.keeps_q && held.first < n;

@@ -3,16 +3,16 @@
 #ifndef BSVD_CUDA_QR_STEPS_CUH
 #define BSVD_CUDA_QR_STEPS_CUH
 
+#include "cuda/runtime/launch.cuh"
 #include "factor/tall_qr.h"
-#include "runtime/launch.cuh"
 
 namespace PRECISION {
 
 // The sums that the warps leave for each column.
-SHARED_RULE int64_t partials_for(int64_t chains) { return divide_up(chains, WARP); }
+HOST_DEVICE int64_t partials_for(int64_t chains) { return divide_up(chains, WARP); }
 
 // A column's dot and its partials. In memory, the dots of all columns come first.
-SHARED_RULE int64_t sums_per_column(int64_t chains) { return partials_for(chains) + 1; }
+HOST_DEVICE int64_t sums_per_column(int64_t chains) { return partials_for(chains) + 1; }
 
 // The rows of one chain, with a copy of those of column k that lie below row k. `Index` is int
 // where the matrix is small enough, which halves the arithmetic on addresses.
@@ -72,20 +72,20 @@ struct chain_rows {
 
 // Goes on adding neighbours, among the warps' sums.
 template <typename Index>
-INLINE void add_partials(team crew, real *partials, Index each, int cols, real *dots) {
+INLINE void add_partials(team_t team, real *partials, Index each, int cols, real *dots) {
     for (Index gap = 1; gap < each; gap *= 2) {
-        for (Index at = crew.rank * 2 * gap; at < each * cols; at += crew.size * 2 * gap)
+        for (Index at = team.rank * 2 * gap; at < each * cols; at += team.size * 2 * gap)
             partials[at] = partials[at] + partials[at + gap];
-        team_sync(crew);
+        team_sync(team);
     }
-    FOR_SHARE(j, crew, cols) { dots[j] = partials[j * each]; }
-    team_sync(crew);
+    FOR_SHARE(j, team, cols) { dots[j] = partials[j * each]; }
+    team_sync(team);
 }
 
 // The threads of a chain take every so-many-th column: `columns` is their team. The whole warp
 // calls this.
 template <typename Index>
-INLINE void take_dots(const chain_rows<Index> &own, team columns, int cols, real *partials) {
+INLINE void take_dots(const chain_rows<Index> &own, team_t columns, int cols, real *partials) {
 #pragma unroll 1
     for (int j = columns.rank; j - columns.rank < cols; j += columns.size)
         own.add_dot(j, j < cols, partials);
@@ -93,7 +93,7 @@ INLINE void take_dots(const chain_rows<Index> &own, team columns, int cols, real
 
 // Turns column k into y_k, and reflects the later ones.
 template <typename Index>
-INLINE void update(chain_rows<Index> &own, team columns, int cols, int k, const real *weights) {
+INLINE void update(chain_rows<Index> &own, team_t columns, int cols, int k, const real *weights) {
     const real inverse = weights[k];
     UNROLL
     for (real &entry : own.below)
@@ -108,32 +108,32 @@ INLINE void update(chain_rows<Index> &own, team columns, int cols, int k, const 
 }
 
 // All of it, by one block.
-INLINE void factorise(team crew, reflectors q, int rows, int chains, real *partials, real *dots,
+INLINE void factorise(team_t team, reflectors q, int rows, int chains, real *partials, real *dots,
                       real *r, real *largest) {
-    const team columns = {crew.rank / chains, crew.size / chains, crew.scope, 0};
-    chain_rows<int> own(q, rows, chains, crew.rank % chains);
+    const team_t columns = {team.rank / chains, team.size / chains, team.scope, 0};
+    chain_rows<int> own(q, rows, chains, team.rank % chains);
     survey seen = survey_start();
     FOR_SHARE(j, columns, q.count) {
         own.each((int)j, [&](real entry, int) { survey_column(&seen, &entry, 1); });
     }
-    const real found = team_max(crew, largest_or_infinity(seen));
-    if (crew.rank == 0)
+    const real found = team_max(team, largest_or_infinity(seen));
+    if (team.rank == 0)
         *largest = found;
     const scaling by = qr_scaling(found);
     FOR_SHARE(j, columns, q.count) {
         own.read((int)j, own.below);
         own.each((int)j, [&](real &entry, int i) { entry = scaled(by, own.below[i]); });
     }
-    team_sync(crew);
+    team_sync(team);
 
     for (int k = 0; k < q.count; k++) {
         own.start_step(k);
         take_dots(own, columns, q.count, partials);
-        team_sync(crew);
-        add_partials(crew, partials, (int)partials_for(chains), q.count, dots);
-        make_reflector(crew, q, k, dots, r);
+        team_sync(team);
+        add_partials(team, partials, (int)partials_for(chains), q.count, dots);
+        make_reflector(team, q, k, dots, r);
         update(own, columns, q.count, k, dots);
-        team_sync(crew);
+        team_sync(team);
     }
 }
 

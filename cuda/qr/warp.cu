@@ -1,12 +1,12 @@
 // The Householder QR of factor/tall_qr.h by part of a warp, with the matrix in registers. A thread
-// holds one chain's rows of a few columns, and column j belongs to group j % groups. Only the first
-// n rows, in which the reflectors are made, pass through shared memory, unless the matrix is
+// holds one chain's rows of a few columns, and column j belongs to subteam j % subteams. Only the
+// first n rows, in which the reflectors are made, pass through shared memory, unless the matrix is
 // graded.
+#include "cuda/io/view.cuh"
+#include "cuda/qr/padding.cuh"
+#include "cuda/runtime/launchers.cuh"
 #include "factor/graded.h"
 #include "factor/tall_qr.h"
-#include "io/view.cuh"
-#include "qr/padding.cuh"
-#include "runtime/launchers.cuh"
 
 namespace PRECISION {
 namespace {
@@ -19,11 +19,11 @@ struct qr_params {
     view a;
     qr_arrays out;
     bool keeps_q;
-    int group_shift;
+    int subteam_shift;
     int team_reals; // of shared memory
 };
 
-int group_shift_for(int64_t cols, int slots) {
+int subteam_shift_for(int64_t cols, int slots) {
     int shift = 0;
     while (slots << shift < cols)
         shift++;
@@ -32,11 +32,11 @@ int group_shift_for(int64_t cols, int slots) {
 
 template <int CHAINS, int SLOTS>
 struct held_columns {
-    int chain, group, groups, cols;
+    int chain, subteam, subteams, cols;
     real at[SLOTS][CHAIN_ROWS] = {};
 
     __device__ int row(int r) const { return chain + r * CHAINS; }
-    __device__ int column(int slot) const { return group + slot * groups; }
+    __device__ int column(int slot) const { return subteam + slot * subteams; }
 
     // Half of a chain's rows are always there.
     __device__ bool has(int r, int rows) const { return r < CHAIN_ROWS / 2 || row(r) < rows; }
@@ -116,7 +116,7 @@ struct held_columns {
             }
             found |= (unsigned)is_heavy << r | (unsigned)is_faint << (SEEN + r);
         }
-        for (int gap = CHAINS; gap < CHAINS * groups; gap *= 2)
+        for (int gap = CHAINS; gap < CHAINS * subteams; gap *= 2)
             found |= shuffle_xor(found, gap);
         const int sound = __popc(found & ~(found >> SEEN) & ((1U << SEEN) - 1));
         return add_neighbours((real)sound, CHAINS, WHOLE_WARP) < (real)cols;
@@ -128,13 +128,13 @@ struct held_columns {
     }
 
     // `q` and `dots` have room for the columns of all slots.
-    __device__ void step(team crew, reflectors q, int slot_k, int k, real *dots, real *r_factor) {
-        const int owner = k & (groups - 1);
-        real below[CHAIN_ROWS], *own_dots = dots + group,
-                                *own_heads = q.y + k + group * (int)q.pitch;
+    __device__ void step(team_t team, reflectors q, int slot_k, int k, real *dots, real *r_factor) {
+        const int owner = k & (subteams - 1);
+        real below[CHAIN_ROWS], *own_dots = dots + subteam,
+                                *own_heads = q.y + k + subteam * (int)q.pitch;
         UNROLL
         for (int r = 0; r < CHAIN_ROWS; r++) {
-            below[r] = shuffle(at[slot_k][r], owner * CHAINS + chain, crew.size);
+            below[r] = shuffle(at[slot_k][r], owner * CHAINS + chain, team.size);
             below[r] = r > reach(slot_k) || row(r) > k ? below[r] : 0;
         }
         UNROLL
@@ -146,26 +146,26 @@ struct held_columns {
             for (int r = 1; r < CHAIN_ROWS; r++)
                 head = r <= reach(slot_k) && row(r) == k ? at[slot][r] : head;
             if (chain == (k & (CHAINS - 1))) {
-                own_dots[slot * groups] = dot;
-                own_heads[slot * groups * (int)q.pitch] = head;
+                own_dots[slot * subteams] = dot;
+                own_heads[slot * subteams * (int)q.pitch] = head;
             }
         }
-        team_sync(crew);
-        make_reflector(crew, q, k, dots, r_factor);
+        team_sync(team);
+        make_reflector(team, q, k, dots, r_factor);
         const real inverse = dots[k];
         UNROLL
         for (int r = 0; r < CHAIN_ROWS; r++)
             below[r] = below[r] * inverse;
         UNROLL
         for (int slot = slot_k; slot < SLOTS; slot++) {
-            const real weight = slot > slot_k || group > owner ? own_dots[slot * groups] : 0;
+            const real weight = slot > slot_k || subteam > owner ? own_dots[slot * subteams] : 0;
             UNROLL
             for (int r = 0; r < CHAIN_ROWS; r++)
-                at[slot][r] = slot == slot_k && group == owner
+                at[slot][r] = slot == slot_k && subteam == owner
                                   ? below[r]
                                   : reflect_entry(at[slot][r], below[r], weight);
         }
-        team_sync(crew);
+        team_sync(team);
     }
 };
 
@@ -173,22 +173,23 @@ template <int CHAINS, int SLOTS>
 __global__ void __launch_bounds__(WARPS *WARP, BY_PRECISION(SLOTS == FEW ? 6 : 4, 4))
     qr_warp_kernel(const __grid_constant__ qr_params p) {
     extern __shared__ int4 dynamic_shared[];
-    const int m = (int)p.a.x.rows, n = (int)p.a.x.cols, size = CHAINS << p.group_shift;
-    const int thread = (int)threadIdx.x, place = thread / CHAINS >> p.group_shift;
+    const int m = (int)p.a.x.rows, n = (int)p.a.x.cols, size = CHAINS << p.subteam_shift;
+    const int thread = (int)threadIdx.x, place = thread / CHAINS >> p.subteam_shift;
     const int64_t wanted =
-        (p.first_block + blockIdx.x) * (WARPS * WARP / CHAINS >> p.group_shift) + place;
+        (p.first_block + blockIdx.x) * (WARPS * WARP / CHAINS >> p.subteam_shift) + place;
     // A team past the end of the batch repeats the last matrix, to keep step with its warp.
     const bool busy = wanted < p.a.batch.count;
     const int64_t matrix = busy ? wanted : p.a.batch.count - 1, start = p.a.start(matrix);
-    const team crew = part_of_warp(size);
+    const team_t team = part_of_warp(size);
     real *r_factor = (real *)dynamic_shared + place * p.team_reals, *dots = r_factor + n * n;
-    const reflectors q = {dots + (SLOTS << p.group_shift), n, n};
+    const reflectors q = {dots + (SLOTS << p.subteam_shift), n, n};
 
-    held_columns<CHAINS, SLOTS> own = {thread % CHAINS, crew.rank / CHAINS, 1 << p.group_shift, n};
+    held_columns<CHAINS, SLOTS> own = {thread % CHAINS, team.rank / CHAINS, 1 << p.subteam_shift,
+                                       n};
     own.load(p.a.x, start);
     survey seen = survey_start();
     survey_column(&seen, own.at[0], SLOTS * CHAIN_ROWS);
-    real largest = team_max(crew, largest_or_infinity(seen));
+    real largest = team_max(team, largest_or_infinity(seen));
     scale_column(qr_scaling(largest), own.at[0], SLOTS * CHAIN_ROWS);
 
     const auto r_in_output = [&] { return tile_of(p.out.r + matrix * n * n, n, n, n); };
@@ -196,39 +197,39 @@ __global__ void __launch_bounds__(WARPS *WARP, BY_PRECISION(SLOTS == FEW ? 6 : 4
     if (__builtin_expect(mask_any(suspect), false)) {
         const tile l = tile_of(r_factor + 3 * n, m, n, m | 1);
         own.each(l, [](real entry, real &shared) { shared = entry; });
-        team_sync(crew);
+        team_sync(team);
         largest = marked_if_graded(
-            largest, eliminate_if_graded(crew, l, r_in_output(), r_factor, r_factor + n, suspect));
+            largest, eliminate_if_graded(team, l, r_in_output(), r_factor, r_factor + n, suspect));
         own.each(l, [](real &entry, real shared) { entry = shared; });
-        team_sync(crew);
+        team_sync(team);
     }
 
     UNROLL
     for (int slot = 0; slot < SLOTS; slot++) {
 #pragma unroll 1
-        for (int k = slot * own.groups; k < min((slot + 1) * own.groups, n); k++)
-            own.step(crew, q, slot, k, dots, r_factor);
+        for (int k = slot * own.subteams; k < min((slot + 1) * own.subteams, n); k++)
+            own.step(team, q, slot, k, dots, r_factor);
     }
     if (__builtin_expect(mask_any(largest < 0), false))
-        restore_scales(crew, tile_of(r_factor, n, n, n), r_in_output(), largest < 0);
+        restore_scales(team, tile_of(r_factor, n, n, n), r_in_output(), largest < 0);
     if (!busy)
         return;
-    if (crew.rank == 0)
+    if (team.rank == 0)
         p.out.largest[matrix] = largest;
-    FOR_SHARE(e, crew, n * n) { r_in_output().data[e] = r_factor[e]; }
+    FOR_SHARE(e, team, n * n) { r_in_output().data[e] = r_factor[e]; }
     if (p.keeps_q) {
         own.store(p.out.y + matrix * p.out.y_stride, (int)p.out.y_pitch, m, q);
-        clear_padding(crew, p.out, matrix, m, n);
+        clear_padding(team, p.out, matrix, m, n);
     }
 }
 
 bool fits(int64_t m, int64_t n, int slots) {
-    return n <= WARP_SIDE && chains_for(m) << group_shift_for(n, slots) <= WARP;
+    return n <= WARP_SIDE && chains_for(m) << subteam_shift_for(n, slots) <= WARP;
 }
 
 template <int CHAINS>
 auto kernel_for(int slots) {
-    constexpr int MOST = CHAINS == 4 ? FEW : MANY; // four chains leave groups enough
+    constexpr int MOST = CHAINS == 4 ? FEW : MANY; // four chains leave subteams enough
     return slots == FEW ? qr_warp_kernel<CHAINS, FEW> : qr_warp_kernel<CHAINS, MOST>;
 }
 
@@ -239,7 +240,7 @@ bool qr_takes_warp(int64_t m, int64_t n) { return fits(m, n, MANY); }
 cudaError_t qr_in_warps(const operand &a, const batch_shape &batch, const qr_arrays &out,
                         bool keeps_q, cudaStream_t stream) {
     const int n = (int)a.cols, chains = (int)chains_for(a.rows);
-    const int slots = fits(a.rows, n, FEW) ? FEW : MANY, shift = group_shift_for(n, slots);
+    const int slots = fits(a.rows, n, FEW) ? FEW : MANY, shift = subteam_shift_for(n, slots);
     const int teams = WARPS * WARP / (chains << shift);
     const int team_reals =
         std::max(n * n + (n + 1) * (slots << shift), (((int)a.rows | 1) + 3) * n) | 1;

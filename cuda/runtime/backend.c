@@ -1,9 +1,9 @@
 /* The CUDA back end's host side: launches on the context's GPU without disturbing the caller's
  * current device. */
 #include "batch/error.h"
-#include "runtime/driver.h"
-#include "runtime/kernels.h"
-#include "runtime/reach.h"
+#include "cuda/runtime/driver.h"
+#include "cuda/runtime/kernels.h"
+#include "cuda/runtime/reach.h"
 
 /* The caller's context is restored through the driver. Going back to its device through the runtime
  * would create a context there, hundreds of megabytes, if the caller had none. */

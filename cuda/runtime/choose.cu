@@ -1,6 +1,6 @@
 // Chooses the kernels for a job. Where there is a choice, all give the same bits.
-#include "runtime/kernels.h"
-#include "runtime/launchers.cuh"
+#include "cuda/runtime/kernels.h"
+#include "cuda/runtime/launchers.cuh"
 
 namespace PRECISION {
 namespace {
@@ -16,7 +16,7 @@ cudaError_t backward(const backward_job *job, void *memory, cudaStream_t stream)
     if (backward_patch_fits(*job))
         return backward_patch(*job, stream);
     return job->u.rows > WARP_SIDE ? backward_large(*job, memory, stream)
-                                   : backward_group(*job, stream);
+                                   : backward_team(*job, stream);
 }
 
 // The frames of a fit take four more tiles than shared memory holds at WARP_SIDE.
@@ -30,7 +30,7 @@ cudaError_t geometry(const geometry_job *job, void *memory, cudaStream_t stream)
     if (is_large(job->form))
         return geometry_large(*job, memory, stream);
     return geometry_thread_fits(job->form) ? geometry_thread(*job, stream)
-                                           : geometry_group(*job, stream);
+                                           : geometry_team(*job, stream);
 }
 
 bool is_long(int64_t rows, int64_t inner, int64_t cols, int64_t count) {
@@ -58,7 +58,7 @@ cudaError_t svd(const svd_job *job, void *memory, cudaStream_t stream) {
 }
 
 cudaError_t svd_small(const svd_job &job, cudaStream_t stream) {
-    return svd_thread_fits(job) ? svd_thread(job, stream) : svd_group(job, stream);
+    return svd_thread_fits(job) ? svd_thread(job, stream) : svd_team(job, stream);
 }
 
 int64_t matmul_workspace(int64_t rows, int64_t inner, int64_t cols, int64_t count) {

@@ -3,7 +3,7 @@
 #ifndef BSVD_CUDA_RUNTIME_INDEX_CUH
 #define BSVD_CUDA_RUNTIME_INDEX_CUH
 
-#include "runtime/launch.cuh"
+#include "cuda/runtime/launch.cuh"
 
 namespace PRECISION {
 

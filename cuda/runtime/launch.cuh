@@ -58,7 +58,7 @@ cudaError_t launch(void (*kernel)(Params), Params &params, int64_t blocks, int t
     return cudaSuccess;
 }
 
-SHARED_RULE bool rows_are_inner(const operand &x) {
+HOST_DEVICE bool rows_are_inner(const operand &x) {
     return x.cols == 1 || (x.rows > 1 && llabs(x.row_stride) < llabs(x.col_stride));
 }
 

@@ -4,13 +4,13 @@
 #ifndef BSVD_CUDA_RUNTIME_LAUNCHERS_CUH
 #define BSVD_CUDA_RUNTIME_LAUNCHERS_CUH
 
-#include "runtime/launch.cuh"
+#include "cuda/runtime/launch.cuh"
 
 namespace PRECISION {
 
 bool svd_thread_fits(const svd_job &job);
 cudaError_t svd_thread(const svd_job &job, cudaStream_t stream);
-cudaError_t svd_group(const svd_job &job, cudaStream_t stream);
+cudaError_t svd_team(const svd_job &job, cudaStream_t stream);
 bool svd_slim_fits(int64_t m, int64_t n, int64_t w_cols);
 cudaError_t svd_slim(const svd_job &job, cudaStream_t stream);
 cudaError_t svd_small(const svd_job &job, cudaStream_t stream);
@@ -53,7 +53,7 @@ cudaError_t backward_lines(const backward_job &job, cudaStream_t stream);
 bool backward_patch_always_fits(int64_t m, int64_t k, int64_t cols); // on every GPU
 bool backward_patch_fits(const backward_job &job);                   // on the current one
 cudaError_t backward_patch(const backward_job &job, cudaStream_t stream);
-cudaError_t backward_group(const backward_job &job, cudaStream_t stream);
+cudaError_t backward_team(const backward_job &job, cudaStream_t stream);
 int64_t backward_large_workspace(int64_t m, int64_t k, int64_t cols, int64_t count);
 cudaError_t backward_large(const backward_job &job, void *memory, cudaStream_t stream);
 
@@ -70,7 +70,7 @@ cudaError_t matmul(const matmul_job *job, void *memory, cudaStream_t stream);
 
 bool geometry_thread_fits(geometry_form form);
 cudaError_t geometry_thread(const geometry_job &job, cudaStream_t stream);
-cudaError_t geometry_group(const geometry_job &job, cudaStream_t stream);
+cudaError_t geometry_team(const geometry_job &job, cudaStream_t stream);
 int64_t geometry_large_workspace(geometry_form form, int64_t count);
 cudaError_t geometry_large(const geometry_job &job, void *memory, cudaStream_t stream);
 

@@ -3,8 +3,8 @@
 #ifndef BSVD_CUDA_RUNTIME_QUEUE_CUH
 #define BSVD_CUDA_RUNTIME_QUEUE_CUH
 
-#include "runtime/index.cuh"
-#include "runtime/launchers.cuh"
+#include "cuda/runtime/index.cuh"
+#include "cuda/runtime/launchers.cuh"
 
 namespace PRECISION {
 

@@ -1,7 +1,7 @@
-#include "runtime/reach.h"
+#include "cuda/runtime/reach.h"
 
 #include "batch/error.h"
-#include "runtime/driver.h"
+#include "cuda/runtime/driver.h"
 
 static bsvd_code check_reach(const char *name, const char *address, bool is_end,
                              const bsvd_context *context) {

@@ -2,7 +2,7 @@
 #ifndef BSVD_CUDA_RUNTIME_WORKSPACE_CUH
 #define BSVD_CUDA_RUNTIME_WORKSPACE_CUH
 
-#include "runtime/launch.cuh"
+#include "cuda/runtime/launch.cuh"
 
 namespace PRECISION {
 

@@ -1,11 +1,11 @@
 // factor/tall_qr.h's expand_column for the thin left factor of many columns. A warp takes a few
 // columns, and a thread half of those, in two rows of each chunk. The top of Y passes through
 // shared memory in squares.
+#include "cuda/io/piece.cuh"
+#include "cuda/io/view.cuh"
+#include "cuda/runtime/launchers.cuh"
+#include "cuda/svd/argmax.cuh"
 #include "factor/tall_qr.h"
-#include "io/piece.cuh"
-#include "io/view.cuh"
-#include "runtime/launchers.cuh"
-#include "svd/argmax.cuh"
 
 namespace PRECISION {
 namespace {
@@ -164,17 +164,17 @@ struct signs_params {
 };
 
 // A block takes a column of w as it was stored, and its partner in v.
-__global__ void __launch_bounds__(MOST_LEADER_THREADS)
+__global__ void __launch_bounds__(MOST_ARGMAX_THREADS)
     signs_kernel(const __grid_constant__ signs_params p) {
-    const team crew = whole_block();
+    const team_t team = whole_block();
     int64_t matrix = p.first_block + blockIdx.x;
     const int64_t j = split_off(matrix, p.cols), start = p.w.start(matrix);
     const auto entry = [&](int64_t i) { return p.w.get_from(start, i, j); };
-    if (!(find_leader(crew, 0, p.w.x.rows, p.type, entry) < 0))
+    if (!(find_largest(team, 0, p.w.x.rows, p.type, entry) < 0))
         return;
-    for (int64_t i = crew.rank; i < p.w.x.rows; i += crew.size)
+    for (int64_t i = team.rank; i < p.w.x.rows; i += team.size)
         p.w.set_from(start, i, j, lane_canonical(-entry(i)));
-    FOR_SHARE(i, crew, p.v.x.rows) {
+    FOR_SHARE(i, team, p.v.x.rows) {
         p.v.set(matrix, i, j, lane_canonical(-p.v.get(matrix, i, j)));
     }
 }
@@ -202,7 +202,7 @@ cudaError_t signs_from_long_vectors(const svd_job &job, cudaStream_t stream) {
     const int64_t n = job.a.cols;
     signs_params p = {0, divisor_of(n), view_of(job.w, job.batch), view_of(job.v, job.batch),
                       job.task.input_type};
-    const int threads = (int)std::clamp<int64_t>(chains_for(job.a.rows), WARP, MOST_LEADER_THREADS);
+    const int threads = (int)std::clamp<int64_t>(chains_for(job.a.rows), WARP, MOST_ARGMAX_THREADS);
     return launch(signs_kernel, p, job.batch.count * n, threads, 0, stream);
 }
 

@@ -1,13 +1,13 @@
 // The thin left factor of a tall matrix that fits in a warp's share of shared memory: the weights,
 // the product and the signs of svd/tall.cu in one pass. A thread holds a few rows of Y in
 // registers, so that each weight that it loads serves them all, and writes the result over them.
+#include "cuda/io/per_team.cuh"
+#include "cuda/io/piece.cuh"
+#include "cuda/io/view.cuh"
+#include "cuda/runtime/launchers.cuh"
+#include "cuda/runtime/workspace.cuh"
 #include "factor/sign.h"
 #include "factor/tall_qr.h"
-#include "io/per_team.cuh"
-#include "io/piece.cuh"
-#include "io/view.cuh"
-#include "runtime/launchers.cuh"
-#include "runtime/workspace.cuh"
 
 namespace PRECISION {
 namespace {
@@ -24,15 +24,15 @@ struct expand_params {
 
 // The top of Y is padded too, with reflectors that do nothing, so that all sizes are constants.
 template <int COLS>
-INLINE void find_weights(team crew, tile y, tile of_r, real *padded, reals<COLS> *found) {
+INLINE void find_weights(team_t team, tile y, tile of_r, real *padded, reals<COLS> *found) {
     const int n = y.cols;
-    FOR_SHARE(j, crew, COLS) {
+    FOR_SHARE(j, team, COLS) {
         UNROLL
         for (int i = 0; i < COLS; i++)
             padded[i + j * COLS] = i < n && j < n ? AT(y, i, j) : 0;
     }
-    team_sync(crew);
-    FOR_SHARE(j, crew, n) {
+    team_sync(team);
+    FOR_SHARE(j, team, n) {
         real top[COLS];
         reals<COLS> h;
         UNROLL
@@ -45,18 +45,18 @@ INLINE void find_weights(team crew, tile y, tile of_r, real *padded, reals<COLS>
             if (i < n)
                 AT(y, i, j) = lane_canonical(top[i]);
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 template <int COLS, int ROWS>
-INLINE void multiply_rows(team crew, tile y, const reals<COLS> *all) {
+INLINE void multiply_rows(team_t team, tile y, const reals<COLS> *all) {
     const int n = y.cols;
-    for (int first = n + crew.rank; first < y.rows; first += ROWS * crew.size) {
+    for (int first = n + team.rank; first < y.rows; first += ROWS * team.size) {
         // A row past the end repeats the first. A column past the end has no weight.
         real held[ROWS][COLS], *rows[ROWS];
         UNROLL
         for (int r = 0; r < ROWS; r++) {
-            rows[r] = &AT(y, first + r * crew.size < y.rows ? first + r * crew.size : first, 0);
+            rows[r] = &AT(y, first + r * team.size < y.rows ? first + r * team.size : first, 0);
             UNROLL
             for (int l = 0; l < COLS; l++)
                 held[r][l] = rows[r][min(l, n - 1) * y.col_step];
@@ -69,7 +69,7 @@ INLINE void multiply_rows(team crew, tile y, const reals<COLS> *all) {
                 rows[r][j * y.col_step] = lane_canonical(chain_dot(held[r], h.at, 0, COLS, 1));
         }
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 template <int COLS, int ROWS>
@@ -81,10 +81,10 @@ __global__ void __launch_bounds__(WARP)
     const tile y = tile_in(me, p.y);
     const int n = y.cols;
     auto *found = (reals<COLS> *)(me.slot + p.weights);
-    find_weights(me.crew, y, tile_in(me, p.top), (real *)(found + n), found);
-    multiply_rows<COLS, ROWS>(me.crew, y, found);
-    FOR_SHARE(j, me.crew, p.task.wide ? n : 0) {
-        if (leading_sign(column_of(y, j), y.rows, p.task.input_type) > 0)
+    find_weights(me.team, y, tile_in(me, p.top), (real *)(found + n), found);
+    multiply_rows<COLS, ROWS>(me.team, y, found);
+    FOR_SHARE(j, me.team, p.task.wide ? n : 0) {
+        if (sign_of_largest(column_of(y, j), y.rows, p.task.input_type) > 0)
             continue;
         apply_sign(-1, column_of(y, j), y.rows);
         const int64_t v = p.v.start(share.first + me.matrix);

@@ -1,11 +1,11 @@
 // The SVD of more than WARP_SIDE columns: factor/large/svd.h by a block. The blocks stay, and each
 // takes one matrix after another, so only as many matrices need room as the card works on at once.
 // If a few streamed matrices leave blocks to spare, each gets a cluster for its products.
+#include "cuda/io/view.cuh"
+#include "cuda/runtime/launchers.cuh"
 #include "factor/large/completion.h"
 #include "factor/large/finish.h"
 #include "factor/large/svd.h"
-#include "io/view.cuh"
-#include "runtime/launchers.cuh"
 
 namespace PRECISION {
 namespace {
@@ -23,38 +23,38 @@ struct large_params {
     int64_t first, end; // the matrices of this launch
 };
 
-// A kernel is compiled for sheets of one pitch, its SIDE, which saves much arithmetic on addresses.
-// It has the vectors in shared memory, and with them the hot sheet, or from STREAMED_SIDE on the
-// stage of its products. The kernel for ANY_SIDE takes other hot sheets that fit there. The
-// FALLBACK, for what does not fit, has at most the vectors there. The rest is in a block's slot of
-// the workspace.
+// A kernel is compiled for matrices of one pitch, its SIDE, which saves much arithmetic on
+// addresses. It has the vectors in shared memory, and with them the hot matrix, or from
+// STREAMED_SIDE on the stage of its products. The kernel for ANY_SIDE takes other hot matrices that
+// fit there. The FALLBACK, for what does not fit, has at most the vectors there. The rest is in a
+// block's slot of the workspace.
 constexpr int STREAMED_SIDE = 256, ANY_SIDE = 0, FALLBACK = -1;
 
 // The pitch for which a slot has room.
-CONSTANT_RULE int side_for(int m, int n) {
+CONSTEXPR int side_for(int m, int n) {
     if (blocking_for(m, n) == STREAMED)
         return n <= STREAMED_SIDE ? STREAMED_SIDE : MAX_SHORT_SIDE;
     return round_up(n, WARP);
 }
 
-CONSTANT_RULE int pitch_for(int n, int side) {
+CONSTEXPR int pitch_for(int n, int side) {
     return side == FALLBACK ? round_up(n, STRIP) : side == ANY_SIDE ? padded(n) : side;
 }
 
 // With room for an odd pitch, when it holds a factor by columns.
-CONSTANT_RULE int cold_size(int m, int n) {
+CONSTEXPR int cold_size(int m, int n) {
     return (round_up(m, blocking_for(m, n) == STREAMED ? (int)STRIP : PADDING) + 1) *
            side_for(m, n);
 }
 
-CONSTANT_RULE int slot_size(int m, int n) {
+CONSTEXPR int slot_size(int m, int n) {
     const int pitch = side_for(m, n);
     const blocking how = blocking_for(m, n);
     return round_up(
         4 * cold_size(m, n) + wide_weights_size(pitch, how) + vectors_size(m, pitch, how), WARP);
 }
 
-// The rows of a sheet in shared memory start in different banks. The stage lies over the vectors'
+// The rows of a matrix in shared memory start in different banks. The stage lies over the vectors'
 // scratch, which no staged product needs.
 template <int SIDE>
 INLINE svd_space lay_out(const large_params &p, int slot_number) {
@@ -66,7 +66,7 @@ INLINE svd_space lay_out(const large_params &p, int slot_number) {
     __builtin_assume(SIDE <= 0 || n <= SIDE);
     const int pitch = pitch_for(n, SIDE);
     real *slot = p.slots + (int64_t)slot_number * slot_size(m, n);
-    const auto cold = [&](int place) { return sheet{slot + place * size, pitch}; };
+    const auto cold = [&](int place) { return row_major{slot + place * size, pitch}; };
     const blocking how = SIDE == FALLBACK       ? blocking_for(m, n)
                          : SIDE == BLOCK_SIDE   ? UNBLOCKED
                          : SIDE < STREAMED_SIDE ? BLOCKED
@@ -84,12 +84,12 @@ INLINE svd_space lay_out(const large_params &p, int slot_number) {
 }
 
 // The threads go along the rows or the columns, as the input lies.
-OUTLINE void load_sheet(team crew, sheet into, const view &from, int64_t matrix) {
+OUTLINE void load_matrix(team_t team, row_major into, const view &from, int64_t matrix) {
     const operand x = from.x;
     const int m = (int)x.rows, n = (int)x.cols, runs = padded(n) / PADDING;
     const int64_t start = from.start(matrix);
     const bool by_columns = rows_are_inner(x);
-    FOR_GRID(outer, inner, crew, by_columns ? runs : padded(m), by_columns ? padded(m) : runs, 1,
+    FOR_GRID(outer, inner, team, by_columns ? runs : padded(m), by_columns ? padded(m) : runs, 1,
              1) {
         const int i = by_columns ? inner : outer, j = (by_columns ? outer : inner) * PADDING;
         real entries[PADDING];
@@ -109,12 +109,12 @@ OUTLINE void load_sheet(team crew, sheet into, const view &from, int64_t matrix)
             entries[c] = i < m && j + c < n ? entries[c] : 0;
         store_run(row_of(into, i) + j, entries, PADDING);
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 // Writes the entries in the order that they have in the output. A thread reads several before it
 // writes any. `signs` has one for each column, or is null.
-OUTLINE void store_tile(team crew, tile from, const real *signs, const view &into, int64_t matrix,
+OUTLINE void store_tile(team_t team, tile from, const real *signs, const view &into, int64_t matrix,
                         int first_row, int first_col) {
     constexpr int LINES = 8;
     const operand x = into.x;
@@ -122,7 +122,7 @@ OUTLINE void store_tile(team crew, tile from, const real *signs, const view &int
     const bool by_columns = rows_are_inner(x);
     const int lines = by_columns ? from.cols : from.rows,
               length = by_columns ? from.rows : from.cols;
-    FOR_GRID(first, along, crew, x.data ? lines : 0, length, LINES, 1) {
+    FOR_GRID(first, along, team, x.data ? lines : 0, length, LINES, 1) {
         const auto row = [&](int l) { return by_columns ? along : min(first + l, lines - 1); };
         const auto col = [&](int l) { return by_columns ? min(first + l, lines - 1) : along; };
         real entries[LINES];
@@ -138,36 +138,36 @@ OUTLINE void store_tile(team crew, tile from, const real *signs, const view &int
                 store_element(x.data, x.dtype,
                               start + row(l) * x.row_stride + col(l) * x.col_stride, entries[l]);
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 // There is no room for copies of the factors, so this finds the determinants after they are stored,
 // and stores their last columns again.
-INLINE void store_as_rotations(team crew, const svd_state &st, const large_params &p,
+INLINE void store_as_rotations(team_t team, const svd_state &st, const large_params &p,
                                int64_t matrix) {
     const int n = st.v.cols;
     const tile last_w = tile_part(st.w, 0, n - 1, n, 1), last_v = tile_part(st.v, 0, n - 1, n, 1);
     const tile saved_w = tile_of(st.scratch, n, 1, n), saved_v = tile_of(st.scratch + n, n, 1, n);
-    tile_copy(crew, saved_w, last_w);
-    tile_copy(crew, saved_v, last_v);
-    const real of_w = orientation(crew, st.w), of_v = orientation(crew, st.v);
-    tile_copy(crew, last_w, saved_w);
-    tile_copy(crew, last_v, saved_v);
-    make_rotations(crew, &st, of_w, of_v);
-    store_tile(crew, last_w, nullptr, p.v, matrix, 0, n - 1);
-    store_tile(crew, last_v, nullptr, p.w, matrix, 0, n - 1);
-    store_tile(crew, tile_of(st.values + n - 1, 1, 1, 1), nullptr, p.s, matrix, n - 1, 0);
+    tile_copy(team, saved_w, last_w);
+    tile_copy(team, saved_v, last_v);
+    const real of_w = orientation(team, st.w), of_v = orientation(team, st.v);
+    tile_copy(team, last_w, saved_w);
+    tile_copy(team, last_v, saved_v);
+    make_rotations(team, &st, of_w, of_v);
+    store_tile(team, last_w, nullptr, p.v, matrix, 0, n - 1);
+    store_tile(team, last_v, nullptr, p.w, matrix, 0, n - 1);
+    store_tile(team, tile_of(st.values + n - 1, 1, 1, 1), nullptr, p.s, matrix, n - 1, 0);
 }
 
-OUTLINE void complete(team crew, svd_space space, completion missing) {
+OUTLINE void complete(team_t team, svd_space space, completion missing) {
     if (missing.found_cols > 0)
-        complete_basis(crew, space, missing);
+        complete_basis(team, space, missing);
 }
 
 // From W in `hot` and U in cold[2], both by columns with an odd pitch, to the outputs. One copy of
 // this serves every kernel.
 OUTLINE void finish(const large_params &p, svd_space space, svd_outcome outcome, int64_t matrix) {
-    const team crew = whole_block();
+    const team_t team = whole_block();
     const int m = space.m, n = space.n;
     svd_state st;
     st.w = tile_of(space.hot.data, n, n, n | 1);
@@ -177,7 +177,7 @@ OUTLINE void finish(const large_params &p, svd_space space, svd_outcome outcome,
     st.outer_largest = p.outer_largest ? p.outer_largest + matrix : nullptr;
     svd_task task = p.task;
     task.is_signed = false;
-    complete(crew, space, find_large_values(crew, &st, &task, outcome));
+    complete(team, space, find_large_values(team, &st, &task, outcome));
 
     // Where nothing more is made of the factors, they get their signs as they are stored.
     real *signs = nullptr;
@@ -186,24 +186,24 @@ OUTLINE void finish(const large_params &p, svd_space space, svd_outcome outcome,
         const svd_task mirrored = task_mirrored(task);
         signs = st.scratch;
         task.any_signs = true;
-        team_sync(crew);
-        FOR_SHARE(j, crew, n) { signs[j] = sign_for_column(&st, &mirrored, j); }
+        team_sync(team);
+        FOR_SHARE(j, team, n) { signs[j] = sign_for_column(&st, &mirrored, j); }
     }
-    const real status = finish_large(crew, &st, &task);
-    if (p.status && crew.rank == 0)
+    const real status = finish_large(team, &st, &task);
+    if (p.status && team.rank == 0)
         p.status[matrix] = (int32_t)status;
-    store_tile(crew, st.w, signs, p.v, matrix, 0, 0);
-    store_tile(crew, tile_of(st.values, n, 1, n), nullptr, p.s, matrix, 0, 0);
-    store_tile(crew, st.v, signs, p.w, matrix, 0, 0);
+    store_tile(team, st.w, signs, p.v, matrix, 0, 0);
+    store_tile(team, tile_of(st.values, n, 1, n), nullptr, p.s, matrix, 0, 0);
+    store_tile(team, st.v, signs, p.w, matrix, 0, 0);
 
     const tile extra = tile_of(space.cold[1].data, m, (int)p.w.x.cols - n, m | 1);
     if (extra.cols > 0) {
-        complete(crew, space, missing_extra_columns(&st, extra));
-        finish_extra_columns(crew, &st, &task, extra);
-        store_tile(crew, extra, nullptr, p.w, matrix, 0, n);
+        complete(team, space, missing_extra_columns(&st, extra));
+        finish_extra_columns(team, &st, &task, extra);
+        store_tile(team, extra, nullptr, p.w, matrix, 0, n);
     }
     if (p.task.is_signed && !st.input.not_finite)
-        store_as_rotations(crew, st, p, matrix);
+        store_as_rotations(team, st, p, matrix);
 }
 
 // The output `w` may be the very memory of `a`.
@@ -217,12 +217,12 @@ __global__ void __launch_bounds__(MOST_THREADS)
         return;
     }
     for (int64_t matrix = p.first + place; matrix < p.end; matrix += gridDim.x) {
-        const team crew = whole_block();
+        const team_t team = whole_block();
         svd_space space = lay_out<SIDE>(p, place);
-        load_sheet(crew, space.cold[0], p.a, matrix);
+        load_matrix(team, space.cold[0], p.a, matrix);
         const svd_outcome outcome =
-            decompose_sheet(crew, &space, p.task.max_sweeps, {nullptr, space.m | 1},
-                            {space.hot.data, space.n | 1}, vector_in(&space, SQUARES_OF_W));
+            decompose_matrix(team, &space, p.task.max_sweeps, {nullptr, space.m | 1},
+                             {space.hot.data, space.n | 1}, vector_in(&space, SQUARES_OF_W));
         finish(p, space, outcome, matrix);
     }
     if (blocks > 1)

@@ -5,10 +5,10 @@
 #ifndef BSVD_CUDA_SVD_RING_CUH
 #define BSVD_CUDA_SVD_RING_CUH
 
+#include "cuda/runtime/launch.cuh"
 #include "factor/rotation.h"
 #include "factor/sum.h"
 #include "factor/svd_state.h"
-#include "runtime/launch.cuh"
 
 namespace PRECISION {
 
@@ -134,7 +134,7 @@ INLINE void turn_around(real (&left)[PART], real (&right)[PART], int opposite) {
 // measured. `ring` is the threads of this warp that work on the matrix, which has at most MOST_COLS
 // columns.
 template <int MOST_COLS, typename Column>
-INLINE void run_sweeps(team ring, Column &x, Column &y, const seating &me, svd_state &st,
+INLINE void run_sweeps(team_t ring, Column &x, Column &y, const seating &me, svd_state &st,
                        const svd_task &task) {
     const int cols = st.v.cols;
     __builtin_assume(cols <= MOST_COLS);
@@ -160,13 +160,13 @@ INLINE void run_sweeps(team ring, Column &x, Column &y, const seating &me, svd_s
 
 // Writes the columns to the state's tiles, longest first.
 template <typename Column>
-INLINE void write_sorted(team crew, const Column &x, const Column &y, const seating &me,
+INLINE void write_sorted(team_t team, const Column &x, const Column &y, const seating &me,
                          const svd_state &st) {
     if (me.seated && me.first_row == 0) {
         st.scratch[me.seat] = above_floor(x.square, st.input.floor);
         st.scratch[me.seat + 1] = above_floor(y.square, st.input.floor);
     }
-    team_sync(crew);
+    team_sync(team);
     const auto write = [&](const Column &held, int j) {
         if (j >= st.v.cols)
             return;
@@ -178,7 +178,7 @@ INLINE void write_sorted(team crew, const Column &x, const Column &y, const seat
     };
     write(x, me.seat);
     write(y, me.seat + 1);
-    team_sync(crew);
+    team_sync(team);
 }
 
 } // namespace PRECISION

@@ -1,11 +1,11 @@
 // The SVD of a tall matrix: QR, the SVD of R by the kernel for its size, and the left vectors by
 // factor/tall_qr.h. All rows of those but the first n are a plain matrix product.
+#include "cuda/io/view.cuh"
+#include "cuda/runtime/launchers.cuh"
+#include "cuda/runtime/queue.cuh"
+#include "cuda/runtime/workspace.cuh"
+#include "cuda/svd/argmax.cuh"
 #include "factor/tall_qr.h"
-#include "io/view.cuh"
-#include "runtime/launchers.cuh"
-#include "runtime/queue.cuh"
-#include "runtime/workspace.cuh"
-#include "svd/argmax.cuh"
 
 namespace PRECISION {
 namespace {
@@ -33,16 +33,16 @@ tall_arrays lay_out(workspace &space, int64_t m, int64_t n, int64_t count) {
     return arrays;
 }
 
-constexpr int MOST_THREADS = MOST_LEADER_THREADS, TEAMS_TO_FILL_CARD = 1024;
+constexpr int MOST_THREADS = MOST_ARGMAX_THREADS, TEAMS_TO_FILL_CARD = 1024;
 
 struct expand_params {
     int64_t first_block, tasks;
     divisor cols; // of those from `first_col` on
     int64_t first_col;
-    divisor segments; // above 1, this launch only finds the leaders of so many parts of each column
-    int64_t known;    // above 0, so many such leaders have been found
+    divisor segments; // above 1, this launch only finds the maxima of so many parts of each column
+    int64_t known;    // above 0, so many such maxima have been found
     int64_t segment_rows;
-    real *leaders;
+    real *maxima;
     int team_shift;
     int pitch; // of a team's shared memory
     svd_task task;
@@ -60,8 +60,8 @@ __global__ void __launch_bounds__(MOST_THREADS, 4)
     const int64_t m = p.w.x.rows;
     const int64_t task = (p.first_block + blockIdx.x) * (blockDim.x >> p.team_shift) + place;
     const bool busy = task < p.tasks;
-    const team crew = {busy ? (int)threadIdx.x & (size - 1) : TEAM_BYSTANDER, size, TEAM_IN_BLOCK,
-                       0};
+    const team_t team = {busy ? (int)threadIdx.x & (size - 1) : TEAM_BYSTANDER, size, TEAM_IN_BLOCK,
+                         0};
     int64_t matrix = task;
     const int64_t segment = split_off(matrix, p.segments),
                   j = p.first_col + split_off(matrix, p.cols);
@@ -70,35 +70,35 @@ __global__ void __launch_bounds__(MOST_THREADS, 4)
     const int64_t full = full_column(&p.task, j, m, n);
     real *in_r = p.qr.r + (matrix * n + j) * n;
 
-    FOR_SHARE(i, crew, j < n ? n : 0) { top[i] = in_r[i]; }
-    team_sync(crew);
-    if (crew.rank == 0)
+    FOR_SHARE(i, team, j < n ? n : 0) { top[i] = in_r[i]; }
+    team_sync(team);
+    if (team.rank == 0)
         expand_column(q, full, top, h);
-    team_sync(crew);
+    team_sync(team);
     real decisive = 1;
     if (p.known > 0) {
-        decisive = find_leader(crew, task * p.known, (task + 1) * p.known, p.task.input_type,
-                               [&](int64_t i) { return p.leaders[i]; });
+        decisive = find_largest(team, task * p.known, (task + 1) * p.known, p.task.input_type,
+                                [&](int64_t i) { return p.maxima[i]; });
     } else if (p.task.wide) {
         const int64_t first = segment * p.segment_rows;
         decisive =
-            find_leader(crew, first, min(first + p.segment_rows, m), p.task.input_type,
-                        [&](int64_t i) { return i < n ? top[i] : expanded_entry(q, i, full, h); });
+            find_largest(team, first, min(first + p.segment_rows, m), p.task.input_type,
+                         [&](int64_t i) { return i < n ? top[i] : expanded_entry(q, i, full, h); });
     }
-    if (p.segments.value > 1 && crew.rank == 0)
-        p.leaders[task] = decisive;
+    if (p.segments.value > 1 && team.rank == 0)
+        p.maxima[task] = decisive;
     if (p.segments.value > 1 || !busy)
         return;
 
     const real sign = sign_of(decisive);
     const int64_t start = p.w.start(matrix);
-    FOR_SHARE(i, crew, n) { p.w.set_from(start, i, j, lane_canonical(top[i] * sign)); }
+    FOR_SHARE(i, team, n) { p.w.set_from(start, i, j, lane_canonical(top[i] * sign)); }
     if (j >= n) {
-        for (int64_t i = n + crew.rank; i < m; i += size)
+        for (int64_t i = n + team.rank; i < m; i += size)
             p.w.set_from(start, i, j, lane_canonical(expanded_entry(q, i, full, h) * sign));
         return;
     }
-    FOR_SHARE(i, crew, n) {
+    FOR_SHARE(i, team, n) {
         in_r[i] = h[i] * sign;
         if (sign < 0)
             p.v.set(matrix, i, j, lane_canonical(-p.v.get(matrix, i, j)));
@@ -111,7 +111,7 @@ void expand(launch_queue &queue, const svd_job &job, const qr_arrays &arrays, in
     expand_params p = {};
     p.cols = divisor_of(job.w.cols - first_col);
     p.first_col = first_col;
-    p.leaders = arrays.sums;
+    p.maxima = arrays.sums;
     p.pitch = (int)(2 * n + 1);
     p.task = job.task;
     p.w = view_of(job.w, job.batch);

@@ -1,6 +1,6 @@
 // The SVD of up to 32 x 32, with a team of threads for each matrix.
-#include "runtime/launchers.cuh"
-#include "svd/team.cuh"
+#include "cuda/runtime/launchers.cuh"
+#include "cuda/svd/team.cuh"
 
 namespace PRECISION {
 namespace {
@@ -16,9 +16,9 @@ struct svd_params {
 
 // An EXACT kernel is for the usual task at just its size. That unrolls what comes after the sweeps.
 template <int ROWS, int COLS, bool GUESSES, bool EXACT>
-__global__ void __launch_bounds__(most_block_threads(group_class{ROWS, COLS, GUESSES}),
-                                  least_blocks(group_class{ROWS, COLS, GUESSES}))
-    svd_group_kernel(const __grid_constant__ svd_params p) {
+__global__ void __launch_bounds__(most_block_threads(team_class{ROWS, COLS, GUESSES}),
+                                  least_blocks(team_class{ROWS, COLS, GUESSES}))
+    svd_team_kernel(const __grid_constant__ svd_params p) {
     const warp_share share = share_of(p.io, p.first_block);
     stage<LOAD>(p.io.inputs, p.io.batch, share);
     membership me = join_team(p.teams, share);
@@ -31,7 +31,7 @@ __global__ void __launch_bounds__(most_block_threads(group_class{ROWS, COLS, GUE
     st.outer_largest = p.outer_largest ? p.outer_largest + matrix : nullptr;
     svd_task task = p.task;
     if (EXACT) {
-        me.crew.size = COLS / 2 * split_for({ROWS, COLS, GUESSES});
+        me.team.size = COLS / 2 * split_for({ROWS, COLS, GUESSES});
         st.w = tile_of(st.w.data, ROWS, COLS, ROWS | 1);
         st.v = tile_of(st.v.data, COLS, COLS, COLS | 1);
         task = as_usual(task, REAL_DTYPE);
@@ -39,14 +39,14 @@ __global__ void __launch_bounds__(most_block_threads(group_class{ROWS, COLS, GUE
     }
     st.true_rows = st.w.rows;
     write_team_status(p.io.status, share, me,
-                      decompose_in_team<ROWS, COLS, GUESSES>(me.crew, st, task));
+                      decompose_in_team<ROWS, COLS, GUESSES>(me.team, st, task));
     stage<STORE>(p.io.outputs, p.io.batch, share);
 }
 
 using kernel_class = size_class<void (*)(svd_params)>;
 
 template <int ROWS, int COLS>
-constexpr kernel_class sized = {ROWS, COLS, svd_group_kernel<ROWS, COLS, false, false>};
+constexpr kernel_class sized = {ROWS, COLS, svd_team_kernel<ROWS, COLS, false, false>};
 
 constexpr kernel_class SWEEPING[] = {sized<7, 7>,   sized<12, 4>,  sized<8, 8>,   sized<9, 9>,
                                      sized<16, 4>,  sized<10, 10>, sized<12, 12>, sized<16, 8>,
@@ -54,7 +54,7 @@ constexpr kernel_class SWEEPING[] = {sized<7, 7>,   sized<12, 4>,  sized<8, 8>, 
                                      sized<32, 8>,  sized<32, 12>};
 
 template <int ROWS, int COLS>
-constexpr kernel_class guessing = {ROWS, COLS, svd_group_kernel<ROWS, COLS, true, false>};
+constexpr kernel_class guessing = {ROWS, COLS, svd_team_kernel<ROWS, COLS, true, false>};
 
 constexpr kernel_class GUESSING[] = {guessing<12, 12>, guessing<16, 16>, guessing<24, 12>,
                                      guessing<32, 12>, guessing<24, 16>, guessing<32, 16>,
@@ -63,16 +63,16 @@ constexpr kernel_class GUESSING[] = {guessing<12, 12>, guessing<16, 16>, guessin
 
 template <int SIDE>
 constexpr kernel_class exact = {SIDE, SIDE,
-                                svd_group_kernel<SIDE, SIDE, takes_small_guess(SIDE), true>};
+                                svd_team_kernel<SIDE, SIDE, takes_small_guess(SIDE), true>};
 
 constexpr kernel_class EXACT_CLASSES[] = {exact<8>, exact<12>, exact<16>};
 
 } // namespace
 
-cudaError_t svd_group(const svd_job &job, cudaStream_t stream) {
+cudaError_t svd_team(const svd_job &job, cudaStream_t stream) {
     const int rows = (int)job.a.rows, cols = (int)job.a.cols;
-    const kernel_class &chosen = group_kernel_for(SWEEPING, GUESSING, rows, cols);
-    const group_class sizes = {chosen.rows, chosen.cols, takes_small_guess(cols)};
+    const kernel_class &chosen = team_kernel_for(SWEEPING, GUESSING, rows, cols);
+    const team_class sizes = {chosen.rows, chosen.cols, takes_small_guess(cols)};
     svd_params p = {};
     p.task = job.task;
     p.outer_largest = (const real *)job.outer_largest;

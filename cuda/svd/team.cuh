@@ -4,10 +4,10 @@
 #ifndef BSVD_CUDA_SVD_TEAM_CUH
 #define BSVD_CUDA_SVD_TEAM_CUH
 
+#include "cuda/svd/ring.cuh"
+#include "cuda/svd/team_class.cuh"
 #include "factor/factors.h"
 #include "factor/small/svd.h"
-#include "svd/ring.cuh"
-#include "svd/team_class.cuh"
 
 namespace PRECISION {
 
@@ -21,24 +21,24 @@ INLINE void start_column(Column &x, survey &seen, const svd_state &st, int j, in
 }
 
 template <int ROWS, int COLS>
-INLINE real decompose_by_sweeps(team crew, svd_state &st, const svd_task &task) {
+INLINE real decompose_by_sweeps(team_t team, svd_state &st, const svd_task &task) {
     constexpr int SPLIT = split_for({ROWS, COLS, false});
-    const seating seats = take_seats(crew.rank / SPLIT, crew.rank % SPLIT, st.v.cols, SPLIT);
+    const seating seats = take_seats(team.rank / SPLIT, team.rank % SPLIT, st.v.cols, SPLIT);
     column<ROWS, COLS, SPLIT> x, y;
     survey seen = survey_start();
     start_column(x, seen, st, seats.seat, seats.first_row);
     start_column(y, seen, st, seats.seat + 1, seats.first_row);
-    st.input = survey_result(team_survey(crew, seen), st.v.cols);
+    st.input = survey_result(team_survey(team, seen), st.v.cols);
     st.unsettled = !st.input.not_finite;
     scale_column(st.input.scale, x.w, x.W_PART);
     scale_column(st.input.scale, y.w, y.W_PART);
-    run_sweeps<COLS>(crew, x, y, seats, st, task);
-    write_sorted(crew, x, y, seats, st);
-    return finish_factors(crew, &st, &task);
+    run_sweeps<COLS>(team, x, y, seats, st, task);
+    write_sorted(team, x, y, seats, st);
+    return finish_factors(team, &st, &task);
 }
 
 template <int ROWS, int COLS>
-INLINE real decompose_from_guess(team crew, svd_state &st, const svd_task &task) {
+INLINE real decompose_from_guess(team_t team, svd_state &st, const svd_task &task) {
     constexpr int SPLIT = split_for({ROWS, COLS, true}), HELD = 2 / SPLIT;
     const int m = st.w.rows, n = st.v.cols;
     __builtin_assume(n >= GUESS_COLS && m >= n);
@@ -46,13 +46,13 @@ INLINE real decompose_from_guess(team crew, svd_state &st, const svd_task &task)
     const unsigned address = (unsigned)__cvta_generic_to_shared(st.w.data) + 15 & ~15U;
     real *aligned = (real *)__builtin_assume_aligned(__cvta_shared_to_generic(address), 16);
     const small_space space = small_space_in(aligned, own, m, n, ROWS, COLS, HELD);
-    const small_start start = start_from_guess(crew, &space, st.w);
+    const small_start start = start_from_guess(team, &space, st.w);
     st.input = start.input;
     st.unsettled = start.needs_sweeps;
 
     svd_state mirror = state_mirrored(&st);
     const svd_task mirrored = task_mirrored(task);
-    const seating seats = take_seats(crew.rank / SPLIT, crew.rank % SPLIT, n, SPLIT);
+    const seating seats = take_seats(team.rank / SPLIT, team.rank % SPLIT, n, SPLIT);
     column<COLS, ROWS, SPLIT> x, y;
     const auto read = [&](auto &held, int j) {
         read_part<SPLIT>(held.w, start.w, j, n, seats.first_row);
@@ -60,23 +60,23 @@ INLINE real decompose_from_guess(team crew, svd_state &st, const svd_task &task)
     };
     read(x, seats.seat);
     read(y, seats.seat + 1);
-    team_sync(crew);
-    run_sweeps<COLS>(crew, x, y, seats, mirror, mirrored);
-    write_sorted(crew, x, y, seats, mirror);
-    polish_if_worn(crew, &mirror, &mirrored);
+    team_sync(team);
+    run_sweeps<COLS>(team, x, y, seats, mirror, mirrored);
+    write_sorted(team, x, y, seats, mirror);
+    reorthogonalise_if_needed(team, &mirror, &mirrored);
     st.unsettled = mirror.unsettled || start.failed;
-    return finish_mirrored(crew, &st, &task);
+    return finish_mirrored(team, &st, &task);
 }
 
 // From A in `st.w` to the factors. Returns the status. A W with up to CHAIN_ROWS rows
 // must find its class among those of up to that many.
 template <int ROWS, int COLS, bool GUESSES>
-INLINE real decompose_in_team(team crew, svd_state &st, const svd_task &task) {
+INLINE real decompose_in_team(team_t team, svd_state &st, const svd_task &task) {
     __builtin_assume(st.w.rows <= ROWS && st.v.rows <= COLS);
     if constexpr (GUESSES)
-        return decompose_from_guess<ROWS, COLS>(crew, st, task);
+        return decompose_from_guess<ROWS, COLS>(team, st, task);
     else
-        return decompose_by_sweeps<ROWS, COLS>(crew, st, task);
+        return decompose_by_sweeps<ROWS, COLS>(team, st, task);
 }
 
 } // namespace PRECISION

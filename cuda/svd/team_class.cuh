@@ -3,25 +3,25 @@
 #ifndef BSVD_CUDA_SVD_TEAM_CLASS_CUH
 #define BSVD_CUDA_SVD_TEAM_CLASS_CUH
 
+#include "cuda/io/per_team.cuh"
 #include "factor/small/space.h"
-#include "io/per_team.cuh"
 
 namespace PRECISION {
 
 // A kernel compiled for up to `rows` x `cols`. One that `guesses` has both in whole runs.
-struct group_class {
+struct team_class {
     int rows, cols;
     bool guesses;
 };
 
 // Two columns of up to 80 words fit in a thread with ease. A thread must hold a whole chain of W.
-CONSTANT_RULE int split_for(group_class c) {
+CONSTEXPR int split_for(team_class c) {
     const bool is_long = (c.rows + c.cols) * sizeof(real) > 80 * sizeof(float);
     return is_long && (c.guesses ? c.cols : c.rows) > CHAIN_ROWS ? 2 : 1;
 }
 
 // The reals that a slot needs from its `w` on, of which only A may hold anything.
-CONSTANT_RULE int guess_room(group_class c) {
+CONSTEXPR int guess_room(team_class c) {
     return c.guesses ? small_shared_size(c.rows, c.cols) + VECTOR - 1 : 0;
 }
 
@@ -35,7 +35,7 @@ constexpr int MOST_BLOCKS = 24;
 
 // The warps that a multiprocessor must have room for. Left alone, the compiler spends registers
 // freely on the largest classes, and too few warps remain to cover the latency of the angle.
-constexpr int least_warps(group_class c) {
+constexpr int least_warps(team_class c) {
     const int registers = 2 * (c.rows + c.cols) / split_for(c) * (int)sizeof(real) / 4 +
                           (c.guesses ? BY_PRECISION(40, 48) : 56);
     const int warps = registers > 168               ? 8
@@ -48,16 +48,16 @@ constexpr int least_warps(group_class c) {
 
 // The warps of a block, of so many on a multiprocessor. Those of a guess keep step, and a few
 // blocks fill each other's pauses.
-constexpr int block_warps(group_class c, int warps) {
+constexpr int block_warps(team_class c, int warps) {
     return c.guesses && warps > 1 ? warps / (warps > 12 ? 4 : 2) : 1;
 }
 
-constexpr int most_block_threads(group_class c) { return WARP * block_warps(c, least_warps(c)); }
-constexpr int least_blocks(group_class c) { return WARP * least_warps(c) / most_block_threads(c); }
+constexpr int most_block_threads(team_class c) { return WARP * block_warps(c, least_warps(c)); }
+constexpr int least_blocks(team_class c) { return WARP * least_warps(c) / most_block_threads(c); }
 
 // A small batch is spread over more blocks.
 template <typename Params>
-cudaError_t launch_teams(void (*kernel)(Params), Params &p, group_class c, cudaStream_t stream) {
+cudaError_t launch_teams(void (*kernel)(Params), Params &p, team_class c, cudaStream_t stream) {
     constexpr int BLOCKS_TO_FILL_CARD = 256;
     const int warp_bytes = p.io.warp_reals * (int)sizeof(real);
     const int64_t all = divide_up(p.io.batch.count, p.io.matrices);
@@ -74,20 +74,20 @@ cudaError_t launch_teams(void (*kernel)(Params), Params &p, group_class c, cudaS
 }
 
 // A warp's share of shared memory, where registers leave room for few warps anyway.
-constexpr int shared_for(group_class c) {
+constexpr int shared_for(team_class c) {
     return least_warps(c) > 8 && !c.guesses ? WARP_BUDGET : 26 << 10;
 }
 
 // The least threads for a matrix of so many columns.
-inline int least_threads(group_class c, int64_t cols) {
+inline int least_threads(team_class c, int64_t cols) {
     return (c.guesses ? c.cols / 2 : cols > 0 ? (int)(cols + 1) / 2 : 1) * split_for(c);
 }
 
 // The cheapest class for a shape, in a table of each kind.
 template <typename Kernel, size_t SOME, size_t MORE>
-const size_class<Kernel> &group_kernel_for(const size_class<Kernel> (&sweeping)[SOME],
-                                           const size_class<Kernel> (&guessing)[MORE], int64_t rows,
-                                           int64_t cols) {
+const size_class<Kernel> &team_kernel_for(const size_class<Kernel> (&sweeping)[SOME],
+                                          const size_class<Kernel> (&guessing)[MORE], int64_t rows,
+                                          int64_t cols) {
     return takes_small_guess(cols) ? *find_class(guessing, rows, cols, false)
                                    : *find_class(sweeping, rows, cols, false);
 }

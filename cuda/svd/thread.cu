@@ -2,11 +2,11 @@
 // memory nor shuffles, and the kernel runs near the speed at which its bytes can be moved.
 #include <algorithm>
 
+#include "cuda/io/packed.cuh"
+#include "cuda/io/per_thread.cuh"
+#include "cuda/runtime/launchers.cuh"
 #include "factor/factors.h"
 #include "factor/jacobi.h"
-#include "io/packed.cuh"
-#include "io/per_thread.cuh"
-#include "runtime/launchers.cuh"
 
 namespace PRECISION {
 namespace {

@@ -20,14 +20,15 @@ static geometry_form frames_form(int64_t d) {
     return (geometry_form){.kind = KIND_FRAMES, .m = d, .n = d};
 }
 
-/* The reals for each cloud that pass between the jobs: its summaries, frames and pull. */
+/* The reals for each cloud that pass between the jobs: its summaries, frames and summary's
+ * gradient. */
 static int64_t records_size(const call *c) {
     const bsvd_batch *x = c->arguments[FIT_X].batch;
     int64_t summaries = 1;
     for (int64_t rows = spans_for(x->rows); rows > 1; rows = spans_for(rows))
         summaries += rows;
     return summaries * summary_size(x->cols) + frame_size(x->cols) +
-           (is_backward(c) ? pull_size(x->cols) : 0);
+           (is_backward(c) ? summary_gradient_size(x->cols) : 0);
 }
 
 static int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }
@@ -69,7 +70,7 @@ typedef struct fit_run {
     const call *c;
     const bsvd_context *context;
     int64_t d;
-    operand pull, frames;
+    operand grad_summary, frames;
     bool has_frames; /* whether those have been written */
     char *summaries; /* the room for all of them */
     operand summary; /* the latest of each whole cloud */
@@ -152,8 +153,8 @@ static bsvd_code fit(const fit_run *run) {
     results[1] = operand_column(c->operands[FIT_TRANSLATION]);
     results[2] = c->operands[FIT_SCALE];
     if (is_backward(c)) {
-        job.outputs[0] = matrix_of(run->pull, covariance_pull(d), d, d);
-        job.outputs[1] = head_of(run->pull, covariance_pull(d));
+        job.outputs[0] = matrix_of(run->grad_summary, covariance_gradient_field(d), d, d);
+        job.outputs[1] = head_of(run->grad_summary, covariance_gradient_field(d));
     }
     bsvd_complete_geometry_job(c, &job);
     return c->runner->geometry(run->context, &job);
@@ -165,7 +166,7 @@ static bsvd_code pass_gradients_on(const fit_run *run) {
         return BSVD_OK;
     points_job job = points_of(run, FIND_GRADIENTS);
     job.known = run->summary;
-    job.pull = run->pull;
+    job.grad_summary = run->grad_summary;
     job.gradients[OF_WEIGHT] = operand_column(x[FIT_GRAD_WEIGHTS]);
     job.gradients[OF_X] = x[FIT_GRAD_X];
     job.gradients[OF_Y] = x[FIT_GRAD_Y];
@@ -176,7 +177,8 @@ static bsvd_code pass_gradients_on(const fit_run *run) {
 static bsvd_code run_passes(const call *c, const bsvd_context *context, char *records) {
     fit_run run = {.c = c, .context = context, .d = c->operands[FIT_X].cols};
     run.frames = take_records(c, &records, 1, frame_size(run.d));
-    run.pull = take_records(c, &records, 1, is_backward(c) ? pull_size(run.d) : 0);
+    run.grad_summary =
+        take_records(c, &records, 1, is_backward(c) ? summary_gradient_size(run.d) : 0);
     run.summaries = records;
     TRY(summarise_clouds(&run));
     TRY(fit(&run));

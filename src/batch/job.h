@@ -46,7 +46,7 @@ typedef struct geometry_job {
 
 typedef enum points_pass { SUM_POINTS, MERGE_SUMMARIES, FIND_GRADIENTS } points_pass;
 
-/* Summaries, pulls and frames are the rows of their operands. */
+/* Summaries, their gradients and frames are the rows of their operands. */
 typedef struct points_job {
     bsvd_dtype dtype;
     batch_shape batch;
@@ -56,7 +56,7 @@ typedef struct points_job {
     operand points[ROW_PARTS];    /* absent weights are ones */
     operand frames;               /* absent ones are none */
     operand known;                /* the summaries to merge, or the cloud's own for the gradients */
-    operand pull;                 /* for the gradients */
+    operand grad_summary;         /* for the gradients */
     operand summaries;            /* written by the other two passes: one for each span */
     operand gradients[ROW_PARTS]; /* if one overflows, that is added to `status` */
     int32_t *status;

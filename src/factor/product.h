@@ -72,14 +72,14 @@ INLINE void product_block(tile out, product_mode mode, tile a, tile b, idx row, 
 
 /* out = a b, out += a b or out -= a b. `out` is neither `a` nor `b`. On the GPU the inner side is
  * one chunk at most: longer ones go to the matmul kernels. */
-INLINE void product(team crew, tile out, product_mode mode, tile a, tile b) {
+INLINE void product(team_t team, tile out, product_mode mode, tile a, tile b) {
     const idx down = (out.rows + BLOCK_ROWS - 1) / BLOCK_ROWS;
     const idx across = (out.cols + BLOCK_COLS - 1) / BLOCK_COLS;
     UNROLL
-    FOR_SHARE(block, crew, down * across) {
+    FOR_SHARE(block, team, down * across) {
         product_block(out, mode, a, b, block % down * BLOCK_ROWS, block / down * BLOCK_COLS);
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 #endif

@@ -30,9 +30,9 @@ INLINE progress progress_start(void) {
  * that is below rounding, no sweep is needed to confirm it. Among equal values the sines stay
  * large, and there the sweeps end when the cosines are down to rounding themselves. */
 INLINE mask unsettled(progress sweep) {
-    const lane cosine = leading(sweep.cosine);
-    const lane disturbed = cosine * leading(leading_max(cosine, sweep.sine));
-    return leading_less(lane_set(2 * REAL_EPS), cosine) &
+    const lane cosine = high_word(sweep.cosine);
+    const lane disturbed = cosine * high_word(high_word_max(cosine, sweep.sine));
+    return high_word_less(lane_set(2 * REAL_EPS), cosine) &
            lane_less(lane_set(REAL_EPS / 2), disturbed);
 }
 
@@ -67,10 +67,10 @@ INLINE lane half_tangent(lane dot, lane gap) {
         lane_of(bits_of(dot) ^ (bits_of(gap) & bits_of(lane_set(-(real)0)))) * reciprocal(span);
     const lane size = lane_abs(q);
     lane fit =
-        lane_fma(size, leading_constant((real)37.6700651), leading_constant((real)-35.0850679));
-    fit = lane_fma(size, fit, leading_constant((real)4.1805674));
-    fit = lane_fma(size, fit, leading_constant((real)1.3030847));
-    fit = lane_fma(size, fit, leading_constant((real)0.9936188));
+        lane_fma(size, high_word_constant((real)37.6700651), high_word_constant((real)-35.0850679));
+    fit = lane_fma(size, fit, high_word_constant((real)4.1805674));
+    fit = lane_fma(size, fit, high_word_constant((real)1.3030847));
+    fit = lane_fma(size, fit, high_word_constant((real)0.9936188));
     return q * lane_fma(size, fit, lane_set((real)0.5));
 }
 
@@ -78,11 +78,11 @@ INLINE lane half_tangent(lane dot, lane gap) {
  * column's squared length by under 0.02 eps in float32; float64 refines it once. */
 INLINE lane sine_of(lane t) {
     const lane square = t * t;
-    lane fit =
-        lane_fma(square, leading_constant((real)1.17520622), leading_constant((real)-1.84083518));
-    fit = lane_fma(square, fit, leading_constant((real)1.9846551));
-    fit = lane_fma(square, fit, leading_constant((real)-1.99929774));
-    fit = lane_fma(square, fit, leading_constant((real)1.99998825));
+    lane fit = lane_fma(square, high_word_constant((real)1.17520622),
+                        high_word_constant((real)-1.84083518));
+    fit = lane_fma(square, fit, high_word_constant((real)1.9846551));
+    fit = lane_fma(square, fit, high_word_constant((real)-1.99929774));
+    fit = lane_fma(square, fit, high_word_constant((real)1.99998825));
 #if BSVD_REAL_BITS == 64
     fit = refine_reciprocal(fit, lane_fma(square, lane_set(0.5), lane_set(0.5)));
 #endif
@@ -103,7 +103,7 @@ INLINE lane rough_cosine(lane dot, lane xx, lane yy) {
     return lane_abs(dot) * rough_reciprocal((bits_of(xx) + bits_of(yy)) >> 1);
 }
 
-INLINE mask is_skew(lane cosine) { return leading_less(lane_set(REAL_EPS / 2), cosine); }
+INLINE mask is_skew(lane cosine) { return high_word_less(lane_set(REAL_EPS / 2), cosine); }
 
 /* The rotation that makes x and y orthogonal, given their dot product and their squared lengths,
  * which it updates, and half_tangent of those. It is the identity if they are orthogonal already or
@@ -112,13 +112,13 @@ INLINE mask is_skew(lane cosine) { return leading_less(lane_set(REAL_EPS / 2), c
 INLINE rotation plan_from_tangent(lane dot, lane half_tan, lane *xx, lane *yy, lane floor,
                                   precedence longer, progress *sweep) {
     const lane cosine = rough_cosine(dot, *xx, *yy);
-    const mask needed = is_skew(cosine) & leading_less(floor, *xx) & leading_less(floor, *yy);
+    const mask needed = is_skew(cosine) & high_word_less(floor, *xx) & high_word_less(floor, *yy);
     const lane gap = *yy - *xx;
     rotation turn;
     turn.half_tan = lane_keep(needed, half_tan);
     turn.sine = sine_of(turn.half_tan);
-    sweep->cosine = lane_select(needed, leading_max(sweep->cosine, cosine), sweep->cosine);
-    sweep->sine = leading_max(sweep->sine, turn.sine);
+    sweep->cosine = lane_select(needed, high_word_max(sweep->cosine, cosine), sweep->cosine);
+    sweep->sine = high_word_max(sweep->sine, turn.sine);
 
     /* These lengths can cancel to noise, so every sweep starts from fresh ones. */
     const lane twice_cos = lane_fma(-turn.sine, turn.half_tan + turn.half_tan, lane_set(2));
@@ -130,7 +130,7 @@ INLINE rotation plan_from_tangent(lane dot, lane half_tan, lane *xx, lane *yy, l
         /* An exchange keeps some pairs from meeting, so it must not happen in the last sweep. */
         const real least = longer == LONGER_ANYWHERE ? REAL_INF : REAL_EPS;
         turn.exchange = needed & lane_less(lane_set(least), cosine * cosine) &
-                        leading_negative(longer == LONGER_LEFT ? -gap : gap);
+                        high_word_negative(longer == LONGER_LEFT ? -gap : gap);
         exchange_if(turn.exchange, xx, yy, 1);
     }
     return turn;

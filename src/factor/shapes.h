@@ -10,12 +10,12 @@
  * ALL_ZERO initialises a struct in both languages. */
 /* clang-format off */
 #ifdef __CUDACC__
-#define SHARED_RULE static inline __host__ __device__
-#define CONSTANT_RULE static constexpr __host__ __device__
+#define HOST_DEVICE static inline __host__ __device__
+#define CONSTEXPR static constexpr __host__ __device__
 #define ALL_ZERO {}
 #else
-#define SHARED_RULE static inline
-#define CONSTANT_RULE static inline
+#define HOST_DEVICE static inline
+#define CONSTEXPR static inline
 #define ALL_ZERO {0}
 #endif
 /* clang-format on */
@@ -31,9 +31,9 @@ enum {
 /* The squares of a longer column could overflow. */
 #define MAX_LONG_SIDE (INT64_C(1) << 44)
 
-SHARED_RULE int64_t divide_up(int64_t a, int64_t b) { return a / b + (a % b != 0); }
+HOST_DEVICE int64_t divide_up(int64_t a, int64_t b) { return a / b + (a % b != 0); }
 
-SHARED_RULE int64_t chains_for(int64_t rows) {
+HOST_DEVICE int64_t chains_for(int64_t rows) {
     int64_t chains = 1;
     while (chains * CHAIN_ROWS < rows)
         chains *= 2;
@@ -42,20 +42,20 @@ SHARED_RULE int64_t chains_for(int64_t rows) {
 
 /* Whether QR comes before Jacobi: wherever that brings the matrix down to a faster kernel, or
  * halves it. From 97 to 128 columns, 176 rows fill the shared memory of an H100 in float64. */
-CONSTANT_RULE bool takes_qr(int64_t m, int64_t n) {
+CONSTEXPR bool takes_qr(int64_t m, int64_t n) {
     if (n <= BLOCK_SIDE)
         return m > (n <= WARP_SIDE ? WARP_SIDE : BLOCK_SIDE);
     return m > (n > 96 && n <= 128 ? 176 : 2 * n);
 }
 
 /* Whether Jacobi starts as factor/small/svd.h does. */
-CONSTANT_RULE bool takes_small_guess(int64_t n) { return n >= GUESS_COLS && n <= WARP_SIDE; }
+CONSTEXPR bool takes_small_guess(int64_t n) { return n >= GUESS_COLS && n <= WARP_SIDE; }
 
 /* Of how many rows factor/ties.h keeps the rounding: none after a QR, where it seldom counts. */
-CONSTANT_RULE int64_t stored_rows(int64_t m) { return m <= WARP_SIDE ? m : 0; }
+CONSTEXPR int64_t stored_rows(int64_t m) { return m <= WARP_SIDE ? m : 0; }
 
 /* The lanes of scratch that factor/factors.h needs for a matrix of this many rows. */
-CONSTANT_RULE int64_t svd_scratch_size(int64_t rows, bool is_signed) {
+CONSTEXPR int64_t svd_scratch_size(int64_t rows, bool is_signed) {
     return rows * (is_signed && rows > 2 ? rows : 2);
 }
 

@@ -6,34 +6,34 @@
 
 #include "lane/half.h"
 
-INLINE mask overtakes(lane x, lane leader, bsvd_dtype type) {
-    return lane_less(stored_magnitude(leader, type), stored_magnitude(x, type));
+INLINE mask overtakes(lane x, lane largest, bsvd_dtype type) {
+    return lane_less(stored_magnitude(largest, type), stored_magnitude(x, type));
 }
 
 INLINE lane sign_of(lane x) {
     return lane_select(lane_less(x, lane_zero()), -lane_one(), lane_one());
 }
 
-INLINE lane leading_entry(const lane *x, idx rows, bsvd_dtype type) {
-    lane leader = x[0];
+INLINE lane first_largest(const lane *x, idx rows, bsvd_dtype type) {
+    lane largest = x[0];
     if (is_half(type)) {
         UNROLL
         for (idx i = 1; i < rows; i++)
-            leader = lane_select(overtakes(x[i], leader, type), x[i], leader);
+            largest = lane_select(overtakes(x[i], largest, type), x[i], largest);
     } else {
         /* A CPU waits less for a size that does not depend on the choice. */
-        lane size = lane_abs(leader);
+        lane size = lane_abs(largest);
         UNROLL
         for (idx i = 1; i < rows; i++) {
-            leader = lane_select(lane_less(size, lane_abs(x[i])), x[i], leader);
-            size = BY_PLATFORM(lane_max(size, lane_abs(x[i])), lane_abs(leader));
+            largest = lane_select(lane_less(size, lane_abs(x[i])), x[i], largest);
+            size = BY_PLATFORM(lane_max(size, lane_abs(x[i])), lane_abs(largest));
         }
     }
-    return leader;
+    return largest;
 }
 
-INLINE lane leading_sign(const lane *x, idx rows, bsvd_dtype type) {
-    return sign_of(leading_entry(x, rows, type));
+INLINE lane sign_of_largest(const lane *x, idx rows, bsvd_dtype type) {
+    return sign_of(first_largest(x, rows, type));
 }
 
 /* This also turns -0 into +0: the sign of a zero depends on how long the neighbours took. */

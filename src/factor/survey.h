@@ -41,9 +41,9 @@ INLINE void survey_column(survey *seen, const lane *x, idx rows) {
 }
 
 /* What all members have seen, together. */
-INLINE survey team_survey(team crew, survey seen) {
-    const survey all = {team_max(crew, seen.largest), -team_max(crew, -seen.smallest),
-                        lane_keep(team_any(crew, probe_failed(seen.probe)), lane_nan())};
+INLINE survey team_survey(team_t team, survey seen) {
+    const survey all = {team_max(team, seen.largest), -team_max(team, -seen.smallest),
+                        lane_keep(team_any(team, probe_failed(seen.probe)), lane_nan())};
     return all;
 }
 
@@ -81,7 +81,7 @@ INLINE void scale_column(scaling by, lane *x, idx rows) {
 
 /* A squared length, or zero if the column was given up. */
 INLINE lane above_floor(lane square, lane floor) {
-    return lane_keep(leading_less(floor, square), square);
+    return lane_keep(high_word_less(floor, square), square);
 }
 
 #endif

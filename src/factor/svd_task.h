@@ -24,7 +24,7 @@ static inline bool is_usual(svd_task task, bsvd_dtype type) {
            !task.keeps_scale && task.input_type == type && task.values_type == type;
 }
 
-SHARED_RULE svd_task as_usual(svd_task task, bsvd_dtype type) {
+HOST_DEVICE svd_task as_usual(svd_task task, bsvd_dtype type) {
     task.needs_w = task.needs_v = true;
     task.is_signed = task.any_signs = task.keeps_scale = false;
     task.input_type = task.values_type = type;
@@ -32,7 +32,7 @@ SHARED_RULE svd_task as_usual(svd_task task, bsvd_dtype type) {
 }
 
 /* The same task for the transposed matrix. */
-SHARED_RULE svd_task task_mirrored(svd_task task) {
+HOST_DEVICE svd_task task_mirrored(svd_task task) {
     svd_task mirrored = task;
     mirrored.wide = !task.wide;
     mirrored.needs_w = task.needs_v;
@@ -41,7 +41,7 @@ SHARED_RULE svd_task task_mirrored(svd_task task) {
 }
 
 /* Which column of the full factor is column j of w. */
-SHARED_RULE int64_t full_column(const svd_task *task, int64_t j, int64_t m, int64_t n) {
+HOST_DEVICE int64_t full_column(const svd_task *task, int64_t j, int64_t m, int64_t n) {
     return task->last_extra_only && j == n ? m - 1 : j;
 }
 

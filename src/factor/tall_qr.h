@@ -46,11 +46,11 @@ INLINE lane marked_if_graded(lane largest, mask graded) {
  * the column_dot of columns k and j, with the first k + 1 rows of column k taken as zero. On return
  * it is the weight of column j for `reflect_entry`, for j > k, and dots[k] turns the rest of column
  * k into y_k. */
-INLINE void make_reflector(team crew, reflectors q, int k, lane *dots, lane *r) {
+INLINE void make_reflector(team_t team, reflectors q, int k, lane *dots, lane *r) {
     const reflector h = reflector_of(Y_AT(q, k, k), dots[k]);
-    team_sync(crew);
+    team_sync(team);
     UNROLL
-    FOR_SHARE(j, crew, q.count) {
+    FOR_SHARE(j, team, q.count) {
         const lane entry = Y_AT(q, k, j), along = along_reflector(entry, dots[j], h.inverse);
         lane *in_r = &r[k + j * q.count];
         if (j < k) {
@@ -65,7 +65,7 @@ INLINE void make_reflector(team crew, reflectors q, int k, lane *dots, lane *r) 
             *in_r = entry - dots[j];
         }
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 /* The sum of y[l step] x[l] over the l from `first` up to `end`. It runs backwards, as the weights

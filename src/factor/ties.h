@@ -24,7 +24,7 @@
 #define TIE_WIDTH 4
 
 /* Room for the thresholds, and behind them for the rounding of the columns and rows. */
-CONSTANT_RULE int64_t tie_scratch_size(int64_t m, int64_t k) { return 2 * k + stored_rows(m); }
+CONSTEXPR int64_t tie_scratch_size(int64_t m, int64_t k) { return 2 * k + stored_rows(m); }
 
 /* No threshold is above this, since no r is above the matrix's Frobenius norm. */
 INLINE lane widest_threshold(lane largest_value, idx k) {
@@ -129,27 +129,27 @@ INLINE tie_outlook outlook_for(const lane *s, idx k, double tie_rtol) {
 }
 
 /* Every tau_j, from the thin factors. `of_lines` has room for k and the stored_rows. */
-COLD void find_own_thresholds(team crew, tile u, tile v, const lane *s, lane widest, lane *of_lines,
-                              lane *taus) {
+OUTLINE_ON_CPU void find_own_thresholds(team_t team, tile u, tile v, const lane *s, lane widest,
+                                        lane *of_lines, lane *taus) {
     const idx k = v.cols, rows = (idx)stored_rows(u.rows);
-    FOR_SHARE(i, crew, k) { of_lines[i] = line_rounding(v, i, s, k); }
-    FOR_SHARE(i, crew, rows) { of_lines[k + i] = line_rounding(u, i, s, k); }
-    team_sync(crew);
-    FOR_SHARE(j, crew, k) { taus[j] = own_threshold(u, v, s, j, of_lines, u.rows, k, widest); }
-    team_sync(crew);
+    FOR_SHARE(i, team, k) { of_lines[i] = line_rounding(v, i, s, k); }
+    FOR_SHARE(i, team, rows) { of_lines[k + i] = line_rounding(u, i, s, k); }
+    team_sync(team);
+    FOR_SHARE(j, team, k) { taus[j] = own_threshold(u, v, s, j, of_lines, u.rows, k, widest); }
+    team_sync(team);
 }
 
 /* The same, or what serves for all of them. Returns whether any value can be zero or tied. */
-INLINE bool find_thresholds(team crew, tile u, tile v, const lane *s, double tie_rtol,
+INLINE bool find_thresholds(team_t team, tile u, tile v, const lane *s, double tie_rtol,
                             lane *of_lines, lane *taus) {
     const tie_outlook ties = outlook_for(s, v.cols, tie_rtol);
     if (mask_any(ties.by_own)) {
-        find_own_thresholds(crew, u, v, s, ties.widest, of_lines, taus);
+        find_own_thresholds(team, u, v, s, ties.widest, of_lines, taus);
         return true;
     }
     UNROLL
-    FOR_SHARE(j, crew, v.cols) { taus[j] = ties.common; }
-    team_sync(crew);
+    FOR_SHARE(j, team, v.cols) { taus[j] = ties.common; }
+    team_sync(team);
     return tie_rtol >= 0;
 }
 

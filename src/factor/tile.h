@@ -48,20 +48,20 @@ INLINE tile tile_transposed(tile t) {
     return flipped;
 }
 
-INLINE void tile_copy(team crew, tile into, tile from) {
+INLINE void tile_copy(team_t team, tile into, tile from) {
     UNROLL
-    FOR_SHARE(j, crew, into.cols) {
+    FOR_SHARE(j, team, into.cols) {
         UNROLL
         for (idx i = 0; i < into.rows; i++)
             AT(into, i, j) = AT(from, i, j);
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 /* Fills the matrices where `where` holds with NaN. */
-INLINE void tile_spoil(team crew, tile t, mask where) {
+INLINE void tile_spoil(team_t team, tile t, mask where) {
     UNROLL
-    FOR_SHARE(j, crew, t.cols) {
+    FOR_SHARE(j, team, t.cols) {
         UNROLL
         for (idx i = 0; i < t.rows; i++)
             AT(t, i, j) = lane_select(where, lane_nan(), AT(t, i, j));

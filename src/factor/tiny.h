@@ -44,7 +44,7 @@ typedef struct tiny_work {
     lane long_square; /* no column that was given up can move one whose square is larger */
     tile w, v;
     lane *values, *scratch; /* the scratch has a lane for each row of `w` */
-    team crew;
+    team_t team;
     int max_sweeps;
 } tiny_work;
 
@@ -69,14 +69,14 @@ INLINE mask rows_match(tile w, idx i, idx l, real factor, mask same) {
  * there are long columns, the other columns would only shrink for ever. */
 INLINE mask has_spare_rows(const tiny_work *t, mask wanted) {
     ROLLED
-    FOR_SHARE(i, t->crew, t->w.rows) {
+    FOR_SHARE(i, t->team, t->w.rows) {
         mask counts = wanted & mask_not(rows_match(t->w, i, i, 0, wanted));
         for (idx l = 0; l < i && mask_needs(counts); l++)
             counts = counts & mask_not(rows_match(t->w, i, l, 1, counts) |
                                        rows_match(t->w, i, l, -1, counts));
         t->scratch[i] = lane_keep(counts, lane_one());
     }
-    team_sync(t->crew);
+    team_sync(t->team);
     lane spare = lane_zero();
     ROLLED
     for (idx i = 0; i < t->w.rows; i++)
@@ -84,7 +84,7 @@ INLINE mask has_spare_rows(const tiny_work *t, mask wanted) {
     ROLLED
     for (idx j = 0; j < t->w.cols; j++)
         spare = spare - lane_keep(stays_put(t, j), lane_one());
-    team_sync(t->crew);
+    team_sync(t->team);
     return wanted & lane_less(lane_zero(), spare);
 }
 
@@ -146,25 +146,25 @@ INLINE mask tiny_sweep(const tiny_work *t, mask open) {
     ROLLED
     for (idx step = 0; step < seats; step++) {
         ROLLED
-        FOR_SHARE(pair, t->crew, seats / 2 - step % 2) {
+        FOR_SHARE(pair, t->team, seats / 2 - step % 2) {
             const idx seat = 2 * pair + step % 2;
             const idx x = column_at(seat, step, seats), y = column_at(seat + 1, step, seats);
             if (y >= cols)
                 continue;
             const mask wanted = open & mask_not(stays_put(t, y));
             if (mask_needs(wanted))
-                skew = skew | leading_less(tolerance, rotate_in_scale(t, x, y, wanted));
+                skew = skew | high_word_less(tolerance, rotate_in_scale(t, x, y, wanted));
         }
-        team_sync(t->crew);
+        team_sync(t->team);
     }
-    return team_any(t->crew, skew);
+    return team_any(t->team, skew);
 }
 
 /* As normalise_columns. A short column is first brought to about unit length. Its sum is a
  * compensated one, which is accurate in a single chain and does not see padding. */
 INLINE void normalise_in_scale(const tiny_work *t, mask wanted) {
     ROLLED
-    FOR_SHARE(j, t->crew, t->w.cols) {
+    FOR_SHARE(j, t->team, t->w.cols) {
         lane *x = column_of(t->w, j);
         const mask is_short = wanted & mask_not(stays_put(t, j));
         lane unit = lane_one(), value = t->values[j];
@@ -185,7 +185,7 @@ INLINE void normalise_in_scale(const tiny_work *t, mask wanted) {
         normalise_columns(team_of_one(), tile_of(x, t->w.rows, 1, 0), &value, true);
         t->values[j] = value * unit;
     }
-    team_sync(t->crew);
+    team_sync(t->team);
 }
 
 /* Longest first, by odd-even transposition. Equal columns keep their order. */
@@ -193,7 +193,7 @@ INLINE void sort_again(const tiny_work *t) {
     ROLLED
     for (idx step = 0; step < t->w.cols; step++) {
         ROLLED
-        FOR_SHARE(pair, t->crew, (t->w.cols - step % 2) / 2) {
+        FOR_SHARE(pair, t->team, (t->w.cols - step % 2) / 2) {
             const idx j = 2 * pair + step % 2;
             const mask swap = lane_less(t->values[j], t->values[j + 1]);
             if (!mask_needs(swap))
@@ -206,13 +206,13 @@ INLINE void sort_again(const tiny_work *t) {
             for (idx i = 0; i < t->v.rows; i++)
                 exchange_if(swap, &AT(t->v, i, j), &AT(t->v, i, j + 1), 1);
         }
-        team_sync(t->crew);
+        team_sync(t->team);
     }
 }
 
 /* A matrix with nothing to find gets the bits of normalise_columns, whatever its neighbours do.
  * Returns whether the sweeps ran out. */
-COLD mask resolve_short_columns(const tiny_work *t, mask wanted) {
+OUTLINE_ON_CPU mask resolve_short_columns(const tiny_work *t, mask wanted) {
     wanted = has_spare_rows(t, wanted);
     mask open = wanted;
     for (int sweep = 0; sweep < t->max_sweeps && mask_any(open); sweep++)
@@ -223,7 +223,7 @@ COLD mask resolve_short_columns(const tiny_work *t, mask wanted) {
     return open;
 }
 
-INLINE mask resolve_in_place(team crew, const svd_state *st, const svd_task *task, mask wanted) {
+INLINE mask resolve_in_place(team_t team, const svd_state *st, const svd_task *task, mask wanted) {
     tiny_work t;
     t.floor = tiny_floor(st);
     t.long_square = st->input.floor * lane_set(16 / REAL_EPS);
@@ -231,7 +231,7 @@ INLINE mask resolve_in_place(team crew, const svd_state *st, const svd_task *tas
     t.v = tile_part(st->v, 0, 0, task->needs_v ? st->v.rows : 0, st->v.cols);
     t.values = st->values;
     t.scratch = st->scratch;
-    t.crew = crew;
+    t.team = team;
     t.max_sweeps = task->max_sweeps;
     return resolve_short_columns(&t, wanted);
 }
@@ -261,24 +261,24 @@ INLINE mask resolve_in_copies(const svd_state *st, const svd_task *task, mask wa
 }
 
 /* Where a column that was given up is above tiny_floor. */
-INLINE mask has_remainder(team crew, const svd_state *st) {
+INLINE mask has_remainder(team_t team, const svd_state *st) {
     const lane floor = tiny_floor(st);
     mask found = mask_none();
     UNROLL
-    FOR_SHARE(j, crew, st->v.cols) {
+    FOR_SHARE(j, team, st->v.cols) {
         const mask given_up = lane_equal(st->values[j], lane_zero());
         if (j > 0 && mask_needs(given_up))
             found = found | (given_up &
                              lane_less(floor, largest_magnitude(column_of(st->w, j), st->w.rows)));
     }
-    return team_any(crew, found);
+    return team_any(team, found);
 }
 
 /* As resolve_short_columns, from the sorted columns of a state. */
-INLINE mask find_tiny_values(team crew, const svd_state *st, const svd_task *task, mask wanted) {
-    if (keeps_tiles_in_registers(crew))
+INLINE mask find_tiny_values(team_t team, const svd_state *st, const svd_task *task, mask wanted) {
+    if (keeps_tiles_in_registers(team))
         return resolve_in_copies(st, task, wanted);
-    return resolve_in_place(crew, st, task, wanted);
+    return resolve_in_place(team, st, task, wanted);
 }
 
 #endif

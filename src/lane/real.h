@@ -50,14 +50,14 @@ typedef BY_PLATFORM(int64_t, int) idx;
 #ifdef __CUDACC__
 #define INLINE static __device__ __forceinline__
 #define OUTLINE [[maybe_unused]] static __device__ __noinline__
-#define COLD INLINE /* rare work; a call would cost the kernel around it registers and speed */
+#define OUTLINE_ON_CPU INLINE /* a call would cost the kernel around it registers and speed */
 #define UNROLL _Pragma("unroll")
 #define UNROLL_FULLY UNROLL /* on the CPU too */
 #define ROLLED _Pragma("unroll 1")
 #else
 #define INLINE static inline __attribute__((always_inline))
 #define OUTLINE static __attribute__((noinline, unused))
-#define COLD OUTLINE
+#define OUTLINE_ON_CPU OUTLINE
 #define UNROLL_FULLY _Pragma("GCC unroll 16")
 #define ROLLED _Pragma("GCC unroll 1")
 #ifdef BSVD_FIXED_SIZES

@@ -196,7 +196,7 @@ INLINE lane pull_entry(const geometry_state *st, idx field) {
     const idx d = value_count(st);
     if (field == 0)
         return lane_zero();
-    if (field == spread_pull(d))
+    if (field == spread_gradient_field(d))
         return -(scale_pull(st) * fitted_scale(st));
     if (field < part_start(OF_Y, d))
         return -(fitted_scale(st) * *entry_of(st, TILE_ALONG, field - 1)) / summary_field(st, 0);

@@ -7,7 +7,7 @@
 #include "factor/svd_task.h"
 
 /* The type of an absent operand is 0. */
-SHARED_RULE bool is_asked_for(bsvd_dtype type) { return (int)type != 0; }
+HOST_DEVICE bool is_asked_for(bsvd_dtype type) { return (int)type != 0; }
 
 typedef struct backward_task {
     bool has_vectors; /* whether u or v has a cotangent */
@@ -50,36 +50,37 @@ typedef struct geometry_task {
     double tie_rtol, pinv_rtol;           /* negative for the default */
 } geometry_task;
 
-CONSTANT_RULE bool takes_svd(geometry_form form) { return form.kind != KIND_SPECTRAL; }
+CONSTEXPR bool takes_svd(geometry_form form) { return form.kind != KIND_SPECTRAL; }
 
 /* A is the first input, and only the SVD looks at it. */
-CONSTANT_RULE int first_unseen_input(geometry_form form) { return takes_svd(form) ? 1 : 0; }
+CONSTEXPR int first_unseen_input(geometry_form form) { return takes_svd(form) ? 1 : 0; }
 
-CONSTANT_RULE bool takes_summary(geometry_form form) {
+CONSTEXPR bool takes_summary(geometry_form form) {
     return form.kind == KIND_FIT || form.kind == KIND_FRAMES;
 }
 
-CONSTANT_RULE bool is_rotation(geometry_form form) {
+CONSTEXPR bool is_rotation(geometry_form form) {
     return form.kind == KIND_ROTATION || takes_summary(form);
 }
 
-/* A fit's backward writes only the pull. Whether that does harm shows in the points' gradients. */
-CONSTANT_RULE bool reports_overflow(geometry_form form) {
+/* A fit's backward writes only the grad_summary. Whether that does harm shows in the points'
+ * gradients. */
+CONSTEXPR bool reports_overflow(geometry_form form) {
     return form.kind != KIND_FIT || !form.backward;
 }
 
 /* The length of the caller's right vectors. */
-CONSTANT_RULE int64_t right_length(geometry_form form) { return form.wide ? form.m : form.n; }
+CONSTEXPR int64_t right_length(geometry_form form) { return form.wide ? form.m : form.n; }
 
 /* The columns of the left factor. A wide matrix's null vector is the last of them. */
-CONSTANT_RULE int64_t left_columns(geometry_form form) {
+CONSTEXPR int64_t left_columns(geometry_form form) {
     if (form.kind != KIND_NULL_VECTOR || !form.wide)
         return form.n;
     return takes_qr(form.m, form.n) ? form.n + 1 : form.m;
 }
 
 /* Only a null vector depends on the signs of the factors. */
-SHARED_RULE svd_task svd_task_for(geometry_form form, const geometry_task *task,
+HOST_DEVICE svd_task svd_task_for(geometry_form form, const geometry_task *task,
                                   bsvd_dtype computed_in) {
     const bool is_null = form.kind == KIND_NULL_VECTOR;
     svd_task svd = ALL_ZERO;

@@ -59,26 +59,26 @@ typedef struct geometry_layout {
     tile_place at[TILE_COUNT];
 } geometry_layout;
 
-CONSTANT_RULE void place_tile(geometry_layout *layout, tile_name name, int64_t rows, int64_t cols) {
+CONSTEXPR void place_tile(geometry_layout *layout, tile_name name, int64_t rows, int64_t cols) {
     const tile_place place = {layout->size, rows, cols, rows | layout->odd_pitches};
     layout->at[name] = place;
     layout->size += place.pitch * cols;
 }
 
-CONSTANT_RULE void lend_tile(geometry_layout *layout, tile_name name, tile_name lender,
-                             int64_t rows, int64_t cols) {
+CONSTEXPR void lend_tile(geometry_layout *layout, tile_name name, tile_name lender, int64_t rows,
+                         int64_t cols) {
     const tile_place place = {layout->at[lender].offset, rows, cols, layout->at[lender].pitch};
     layout->at[name] = place;
 }
 
 /* The columns of the lender from `first` on. */
-CONSTANT_RULE void lend_columns(geometry_layout *layout, tile_name name, tile_name lender,
-                                int64_t first, int64_t cols) {
+CONSTEXPR void lend_columns(geometry_layout *layout, tile_name name, tile_name lender,
+                            int64_t first, int64_t cols) {
     lend_tile(layout, name, lender, layout->at[lender].rows, cols);
     layout->at[name].offset += first * layout->at[name].pitch;
 }
 
-CONSTANT_RULE void place_factors(geometry_layout *layout, geometry_form form) {
+CONSTEXPR void place_factors(geometry_layout *layout, geometry_form form) {
     const int64_t m = form.m, n = form.n, left = left_columns(form);
     place_tile(layout, TILE_LEFT, m, left);
     place_tile(layout, TILE_S, n, 1);
@@ -91,7 +91,7 @@ CONSTANT_RULE void place_factors(geometry_layout *layout, geometry_form form) {
 }
 
 /* The pseudo-inverse's cutoff for 16 bits asks all the rows. */
-CONSTANT_RULE void place_thresholds(geometry_layout *layout, geometry_form form) {
+CONSTEXPR void place_thresholds(geometry_layout *layout, geometry_form form) {
     const int64_t rows = form.kind == KIND_PINV ? form.m : stored_rows(form.m);
     if (form.kind == KIND_FRAMES || (form.kind == KIND_SPECTRAL && !form.backward))
         return;
@@ -100,7 +100,7 @@ CONSTANT_RULE void place_thresholds(geometry_layout *layout, geometry_form form)
         place_tile(layout, TILE_LINES, form.n + rows, 1);
 }
 
-CONSTANT_RULE void place_spare(geometry_layout *layout, geometry_form form, int64_t rows) {
+CONSTEXPR void place_spare(geometry_layout *layout, geometry_form form, int64_t rows) {
     place_tile(layout, TILE_SPARE, rows, form.n);
     const int64_t scratch = svd_scratch_size(form.m, is_rotation(form));
     const int64_t end = layout->at[TILE_SPARE].offset + scratch;
@@ -110,7 +110,7 @@ CONSTANT_RULE void place_spare(geometry_layout *layout, geometry_form form, int6
         layout->size = layout->svd_room;
 }
 
-CONSTANT_RULE void place_null_vector(geometry_layout *layout, geometry_form form) {
+CONSTEXPR void place_null_vector(geometry_layout *layout, geometry_form form) {
     const int64_t inner_rows = !form.backward ? 0 : form.wide ? 1 : form.n;
     place_spare(layout, form, inner_rows);
     place_tile(layout, TILE_VECTOR, right_length(form), 1);
@@ -122,7 +122,7 @@ CONSTANT_RULE void place_null_vector(geometry_layout *layout, geometry_form form
     lend_tile(layout, TILE_INNER, TILE_X, inner_rows, form.n);
 }
 
-CONSTANT_RULE void place_map(geometry_layout *layout, geometry_form form) {
+CONSTEXPR void place_map(geometry_layout *layout, geometry_form form) {
     const int64_t m = form.m, n = form.n, length = right_length(form);
     const bool spares = form.backward || form.kind == KIND_PINV || form.kind == KIND_SPECTRAL ||
                         form.kind == KIND_FIT;
@@ -144,7 +144,7 @@ CONSTANT_RULE void place_map(geometry_layout *layout, geometry_form form) {
     }
 }
 
-CONSTANT_RULE void place_summary(geometry_layout *layout, int64_t d) {
+CONSTEXPR void place_summary(geometry_layout *layout, int64_t d) {
     place_tile(layout, TILE_SUMMARY, covariance_field(d), 1);
     const tile_place pivots = {layout->at[TILE_SUMMARY].offset + part_start(OF_X, d), d, 2, d};
     layout->at[TILE_PIVOTS] = pivots;
@@ -156,15 +156,15 @@ CONSTANT_RULE void place_summary(geometry_layout *layout, int64_t d) {
     lend_columns(layout, TILE_AXES_Y, TILE_FRAME, axes_column(OF_Y, d), d);
 }
 
-CONSTANT_RULE void place_fit(geometry_layout *layout, geometry_form form) {
+CONSTEXPR void place_fit(geometry_layout *layout, geometry_form form) {
     place_tile(layout, TILE_VECTOR, form.n, 1);
     place_tile(layout, TILE_SCALE, 1, 1);
     place_tile(layout, TILE_ALONG, form.n, 1);
     if (form.backward)
-        place_tile(layout, TILE_PULL, covariance_pull(form.n), 1);
+        place_tile(layout, TILE_PULL, covariance_gradient_field(form.n), 1);
 }
 
-CONSTANT_RULE void place_next_frames(geometry_layout *layout, geometry_form form) {
+CONSTEXPR void place_next_frames(geometry_layout *layout, geometry_form form) {
     const int64_t d = form.n;
     place_spare(layout, form, 0);
     place_tile(layout, TILE_EXTENTS, d, 2);
@@ -174,7 +174,7 @@ CONSTANT_RULE void place_next_frames(geometry_layout *layout, geometry_form form
     lend_columns(layout, TILE_NEXT_Y, TILE_NEXT, axes_column(OF_Y, d), d);
 }
 
-CONSTANT_RULE geometry_layout layout_for(geometry_form form, bool odd_pitches, int64_t svd_room) {
+CONSTEXPR geometry_layout layout_for(geometry_form form, bool odd_pitches, int64_t svd_room) {
     geometry_layout layout = ALL_ZERO;
     layout.odd_pitches = odd_pitches;
     layout.svd_room = svd_room;

@@ -54,33 +54,31 @@ typedef struct recipe {
     instruction program[MAX_INSTRUCTIONS];
 } recipe;
 
-CONSTANT_RULE void take(recipe *r, tile_name name) { r->inputs[r->input_count++] = (uint8_t)name; }
+CONSTEXPR void take(recipe *r, tile_name name) { r->inputs[r->input_count++] = (uint8_t)name; }
 
-CONSTANT_RULE void give(recipe *r, tile_name name) {
-    r->outputs[r->output_count++] = (uint8_t)name;
-}
+CONSTEXPR void give(recipe *r, tile_name name) { r->outputs[r->output_count++] = (uint8_t)name; }
 
-CONSTANT_RULE void append(recipe *r, geometry_step step, product_mode mode, int out, int a, int b) {
+CONSTEXPR void append(recipe *r, geometry_step step, product_mode mode, int out, int a, int b) {
     const instruction added = {(uint8_t)step, (uint8_t)mode, (uint8_t)out, (uint8_t)a, (uint8_t)b};
     r->program[r->length++] = added;
 }
 
-CONSTANT_RULE void multiply(recipe *r, tile_name out, product_mode mode, int a, int b) {
+CONSTEXPR void multiply(recipe *r, tile_name out, product_mode mode, int a, int b) {
     append(r, STEP_PRODUCT, mode, out, a, b);
 }
 
-CONSTANT_RULE void apply(recipe *r, geometry_step step, tile_name out) {
+CONSTEXPR void apply(recipe *r, geometry_step step, tile_name out) {
     append(r, step, PRODUCT_SET, out, TILE_NONE, TILE_NONE);
 }
 
 /* out = left diag(values) right', by way of `spare`. */
-CONSTANT_RULE void compose(recipe *r, tile_name out, tile_name left, tile_name values,
-                           tile_name right, tile_name spare) {
+CONSTEXPR void compose(recipe *r, tile_name out, tile_name left, tile_name values, tile_name right,
+                       tile_name spare) {
     append(r, STEP_WEIGH, PRODUCT_SET, spare, left, values);
     multiply(r, out, PRODUCT_SET, spare, (int)right + TRANSPOSED);
 }
 
-CONSTANT_RULE void map_forward(recipe *r, geometry_form form) {
+CONSTEXPR void map_forward(recipe *r, geometry_form form) {
     give(r, TILE_X);
     if (form.kind == KIND_PINV || form.kind == KIND_SPECTRAL)
         compose(r, TILE_X, TILE_U, TILE_VALUES, TILE_V, TILE_SPARE);
@@ -94,7 +92,7 @@ CONSTANT_RULE void map_forward(recipe *r, geometry_form form) {
 }
 
 /* gA = (U C + (X V - U B) diag(q)) V', where C comes from B = U' X V, pair by pair. */
-CONSTANT_RULE void map_backward(recipe *r, geometry_form form) {
+CONSTEXPR void map_backward(recipe *r, geometry_form form) {
     if (form.with_p) {
         take(r, TILE_P);
         apply(r, STEP_SYMMETRISE, TILE_P);
@@ -119,7 +117,7 @@ CONSTANT_RULE void map_backward(recipe *r, geometry_form form) {
 }
 
 /* gA = U C V'. If the matrix is wide, C has one row, for the null vector itself. */
-CONSTANT_RULE void null_vector_backward(recipe *r, geometry_form form) {
+CONSTEXPR void null_vector_backward(recipe *r, geometry_form form) {
     take(r, TILE_VECTOR);
     apply(r, STEP_RELATE_COTANGENT, TILE_VECTOR);
     multiply(r, TILE_ALONG, PRODUCT_SET, TILE_RIGHT + TRANSPOSED, TILE_VECTOR);
@@ -136,7 +134,7 @@ CONSTANT_RULE void null_vector_backward(recipe *r, geometry_form form) {
 }
 
 /* Takes the rotation and the translation out of the frames, or with TRANSPOSED into them. */
-CONSTANT_RULE void change_frames(recipe *r, geometry_form form, int way) {
+CONSTEXPR void change_frames(recipe *r, geometry_form form, int way) {
     if (!takes_frames(form.n))
         return;
     multiply(r, TILE_SPARE, PRODUCT_SET, TILE_AXES_Y + way, TILE_X);
@@ -145,7 +143,7 @@ CONSTANT_RULE void change_frames(recipe *r, geometry_form form, int way) {
     append(r, STEP_COPY, PRODUCT_SET, TILE_VECTOR, TILE_ALONG, TILE_NONE);
 }
 
-CONSTANT_RULE void next_frames(recipe *r) {
+CONSTEXPR void next_frames(recipe *r) {
     apply(r, STEP_FRAME_AXES, TILE_AXES);
     apply(r, STEP_FRAME_EXTENTS, TILE_EXTENTS);
     apply(r, STEP_FRAME_VERDICT, TILE_VERDICT);
@@ -155,7 +153,7 @@ CONSTANT_RULE void next_frames(recipe *r) {
     give(r, TILE_NEXT);
 }
 
-CONSTANT_RULE void fit_forward(recipe *r, geometry_form form) {
+CONSTEXPR void fit_forward(recipe *r, geometry_form form) {
     map_forward(r, form);
     apply(r, STEP_FIT_TRANSLATION, TILE_VECTOR);
     apply(r, STEP_FIT_SCALE, TILE_SCALE);
@@ -164,7 +162,7 @@ CONSTANT_RULE void fit_forward(recipe *r, geometry_form form) {
     give(r, TILE_SCALE);
 }
 
-CONSTANT_RULE void fit_backward(recipe *r, geometry_form form) {
+CONSTEXPR void fit_backward(recipe *r, geometry_form form) {
     take(r, TILE_VECTOR);
     take(r, TILE_SCALE);
     change_frames(r, form, TRANSPOSED);
@@ -180,7 +178,7 @@ CONSTANT_RULE void fit_backward(recipe *r, geometry_form form) {
     give(r, TILE_PULL);
 }
 
-CONSTANT_RULE void take_factors(recipe *r, geometry_form form) {
+CONSTEXPR void take_factors(recipe *r, geometry_form form) {
     take(r, TILE_U);
     if (takes_svd(form)) {
         apply(r, STEP_RELATE_VALUES, TILE_S);
@@ -194,7 +192,7 @@ CONSTANT_RULE void take_factors(recipe *r, geometry_form form) {
         take(r, TILE_SLOPES);
 }
 
-CONSTANT_RULE void judge_values(recipe *r, geometry_form form) {
+CONSTEXPR void judge_values(recipe *r, geometry_form form) {
     const bool has_status = form.kind != KIND_PINV && form.kind != KIND_SPECTRAL;
     if (form.kind == KIND_FIT && takes_frames(form.n))
         apply(r, STEP_FIT_PIVOTS, TILE_PIVOTS);
@@ -210,7 +208,7 @@ CONSTANT_RULE void judge_values(recipe *r, geometry_form form) {
         apply(r, STEP_ROUNDING_OF_F, TILE_ROUNDING);
 }
 
-CONSTANT_RULE recipe recipe_for(geometry_form form) {
+CONSTEXPR recipe recipe_for(geometry_form form) {
     recipe r = ALL_ZERO;
     take_factors(&r, form);
     if (takes_summary(form))
@@ -249,7 +247,7 @@ typedef struct geometry_plan {
     recipe steps;
 } geometry_plan;
 
-CONSTANT_RULE geometry_plan plan_for(geometry_form form) {
+CONSTEXPR geometry_plan plan_for(geometry_form form) {
     const geometry_plan plan = {form, layout_for(form, false, 0), recipe_for(form)};
     return plan;
 }

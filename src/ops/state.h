@@ -80,7 +80,7 @@ INLINE lane widest_of(const geometry_state *st) {
 }
 
 /* Which of `largest` an input's tile counts for, or COTANGENTS for neither. */
-SHARED_RULE int cotangent_in(const geometry_plan *plan, int name) {
+HOST_DEVICE int cotangent_in(const geometry_plan *plan, int name) {
     const tile_name main_tile = plan->form.kind == KIND_NULL_VECTOR ? TILE_VECTOR : TILE_X;
     return name == (int)main_tile ? MAIN_COTANGENT : name == TILE_P ? P_COTANGENT : COTANGENTS;
 }

@@ -12,29 +12,29 @@
 /* Which GPU threads must keep step. Several teams can share a warp or a block. */
 typedef enum team_scope { TEAM_ALONE, TEAM_IN_WARP, TEAM_IN_BLOCK } team_scope;
 
-typedef struct team {
+typedef struct team_t {
     int rank; /* TEAM_BYSTANDER for a thread that is dealt nothing but must keep step */
     int size;
     team_scope scope;
     unsigned members; /* TEAM_IN_WARP: the team's threads */
-} team;
+} team_t;
 
 enum { TEAM_BYSTANDER = 1 << 20 };
 
 /* Loops over this member's share of 0 .. count - 1. */
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares i */
-#define FOR_SHARE(i, crew, count) for (idx i = (crew).rank; (i) < (count); (i) += (crew).size)
+#define FOR_SHARE(i, team, count) for (idx i = (team).rank; (i) < (count); (i) += (team).size)
 
-INLINE team team_of_one(void) {
-    const team crew = {0, 1, TEAM_ALONE, 0};
-    return crew;
+INLINE team_t team_of_one(void) {
+    const team_t team = {0, 1, TEAM_ALONE, 0};
+    return team;
 }
 
 #ifdef __CUDACC__
-INLINE team whole_block() { return {(int)threadIdx.x, (int)blockDim.x, TEAM_IN_BLOCK, 0}; }
+INLINE team_t whole_block() { return {(int)threadIdx.x, (int)blockDim.x, TEAM_IN_BLOCK, 0}; }
 
 /* `size` is a power of two. */
-INLINE team part_of_warp(int size) {
+INLINE team_t part_of_warp(int size) {
     const int thread = (int)threadIdx.x % WARP;
     return {thread & (size - 1), size, TEAM_IN_WARP,
             WHOLE_WARP >> (WARP - size) << (thread & -size)};
@@ -42,18 +42,18 @@ INLINE team part_of_warp(int size) {
 #endif
 
 /* Whether the tiles of an SVD are arrays of a fixed size that no pointer may escape from. */
-INLINE bool keeps_tiles_in_registers(team crew) {
+INLINE bool keeps_tiles_in_registers(team_t team) {
 #ifdef BSVD_FIXED_SIZES
-    return crew.scope == TEAM_ALONE;
+    return team.scope == TEAM_ALONE;
 #else
-    return BY_PLATFORM(false, true) && crew.scope == TEAM_ALONE;
+    return BY_PLATFORM(false, true) && team.scope == TEAM_ALONE;
 #endif
 }
 
 /* Whether to take a step that is needed where the mask holds, which all members agree on. The teams
  * of a warp take it together. */
-INLINE bool team_needs(team crew, mask m) {
-    return crew.scope == TEAM_IN_WARP ? mask_any(m) : mask_needs(m);
+INLINE bool team_needs(team_t team, mask m) {
+    return team.scope == TEAM_IN_WARP ? mask_any(m) : mask_needs(m);
 }
 
 /* team_sync makes the members' writes visible to each other. team_any tells every member whether
@@ -61,17 +61,17 @@ INLINE bool team_needs(team crew, mask m) {
  * team_first their least index. In a block, these take the team to be the whole block. Every thread
  * of the scope must reach them. */
 #ifdef __CUDACC__
-INLINE void team_sync(team crew) {
-    if (crew.scope == TEAM_IN_WARP)
+INLINE void team_sync(team_t team) {
+    if (team.scope == TEAM_IN_WARP)
         warp_sync();
-    else if (crew.scope == TEAM_IN_BLOCK)
+    else if (team.scope == TEAM_IN_BLOCK)
         block_sync();
 }
 
-INLINE mask team_any(team crew, mask m) {
-    if (crew.scope == TEAM_IN_WARP)
-        return (ballot(m) & crew.members) != 0;
-    return crew.scope == TEAM_IN_BLOCK ? block_any(m) : m;
+INLINE mask team_any(team_t team, mask m) {
+    if (team.scope == TEAM_IN_WARP)
+        return (ballot(m) & team.members) != 0;
+    return team.scope == TEAM_IN_BLOCK ? block_any(m) : m;
 }
 
 /* `size` neighbours in a warp form a ring. It can have any size, as a repeat does no harm. */
@@ -85,31 +85,31 @@ INLINE lane ring_max(int rank, int size, lane value) {
     return value;
 }
 
-INLINE lane team_max(team crew, lane value) {
-    if (crew.scope != TEAM_IN_BLOCK)
-        return ring_max(crew.rank, crew.size, value);
+INLINE lane team_max(team_t team, lane value) {
+    if (team.scope != TEAM_IN_BLOCK)
+        return ring_max(team.rank, team.size, value);
     __shared__ lane of_warps[WARP];
     const int thread = (int)threadIdx.x % WARP;
     value = ring_max(thread, WARP, value);
-    if (crew.rank % WARP == 0)
-        of_warps[crew.rank / WARP] = value;
+    if (team.rank % WARP == 0)
+        of_warps[team.rank / WARP] = value;
     block_sync();
-    value = of_warps[crew.rank % WARP < crew.size / WARP ? crew.rank % WARP : 0];
+    value = of_warps[team.rank % WARP < team.size / WARP ? team.rank % WARP : 0];
     block_sync();
     return ring_max(thread, WARP, value);
 }
 
-INLINE lane team_count(team crew, mask m) {
-    if (crew.scope == TEAM_IN_WARP)
-        return (real)__popc(ballot(m) & crew.members);
-    return (real)(crew.scope == TEAM_IN_BLOCK ? block_count(m) : m);
+INLINE lane team_count(team_t team, mask m) {
+    if (team.scope == TEAM_IN_WARP)
+        return (real)__popc(ballot(m) & team.members);
+    return (real)(team.scope == TEAM_IN_BLOCK ? block_count(m) : m);
 }
 
-INLINE idx team_first(team crew, idx i) {
-    if (crew.scope != TEAM_IN_BLOCK)
-        return crew.scope == TEAM_ALONE ? i : (idx)-team_max(crew, -(real)i);
+INLINE idx team_first(team_t team, idx i) {
+    if (team.scope != TEAM_IN_BLOCK)
+        return team.scope == TEAM_ALONE ? i : (idx)-team_max(team, -(real)i);
     __shared__ unsigned long long least;
-    if (crew.rank == 0)
+    if (team.rank == 0)
         least = i;
     block_sync();
     atomicMin(&least, (unsigned long long)i);
@@ -119,25 +119,25 @@ INLINE idx team_first(team crew, idx i) {
     return i;
 }
 #else
-INLINE lane team_count(team crew, mask m) {
-    (void)crew;
+INLINE lane team_count(team_t team, mask m) {
+    (void)team;
     return lane_keep(m, lane_one());
 }
 
-INLINE idx team_first(team crew, idx i) {
-    (void)crew;
+INLINE idx team_first(team_t team, idx i) {
+    (void)team;
     return i;
 }
 
-INLINE lane team_max(team crew, lane value) {
-    (void)crew;
+INLINE lane team_max(team_t team, lane value) {
+    (void)team;
     return value;
 }
 
-INLINE void team_sync(team crew) { (void)crew; }
+INLINE void team_sync(team_t team) { (void)team; }
 
-INLINE mask team_any(team crew, mask m) {
-    (void)crew;
+INLINE mask team_any(team_t team, mask m) {
+    (void)team;
     return m;
 }
 #endif

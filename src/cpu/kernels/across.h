@@ -24,7 +24,7 @@ typedef struct across_state {
 } across_state;
 
 void KERNEL(orthogonalise_across)(across_state *st, int max_sweeps, void *scratch);
-void KERNEL(polish_across)(dense_matrix q, void *scratch);
+void KERNEL(reorthogonalise_across)(dense_matrix q, void *scratch);
 
 /* factor/large/svd.h, from A in `a` to U in its place, and factor/large/completion.h for that
  * shape. Scalar lanes have these too. */
@@ -63,7 +63,7 @@ struct across_kernels {
                                    void *scratch);
     void (*complete_large)(dense_matrix a, completion job, void *scratch);
     void (*orthogonalise)(across_state *st, int max_sweeps, void *scratch);
-    void (*polish)(dense_matrix q, void *scratch);
+    void (*reorthogonalise)(dense_matrix q, void *scratch);
     void (*reflect)(const tall_matrix *a, idx k, real *weights, lookahead *ahead);
     void (*expand)(const tall_matrix *q, const real *x, idx first, tall_matrix into, void *scratch);
 };

@@ -1,18 +1,18 @@
-/* The polish of factor/basis.h. A column's correction reads only columns that are not corrected
- * yet, so all can come from copies: one bundled by columns for the dot products, and one by rows
- * for the sums along the rows. */
+/* `reorthogonalise` of factor/basis.h. A column's correction reads only columns that are not
+ * corrected yet, so all can come from copies: one packed by columns for the dot products, and one
+ * by rows for the sums along the rows. */
 #include "cpu/kernels/packed_columns.h"
 #include "factor/basis.h"
 
-void KERNEL(polish_across)(dense_matrix q, void *scratch) {
+void KERNEL(reorthogonalise_across)(dense_matrix q, void *scratch) {
     const idx m = q.rows, n = q.cols;
     lane *spread = scratch, *along = spread + m, *next = along + n;
-    const tile columns = take_bundles(&next, m, n), rows = take_bundles(&next, n, m);
+    const tile columns = take_packed_columns(&next, m, n), rows = take_packed_columns(&next, n, m);
     lane *results = next;
     for (idx j = 0; j < n; j++) {
-        move_column(PACK, bundled_column(columns, j), q.data + j * m, m);
+        move_column(PACK, column_in_packed(columns, j), q.data + j * m, m);
         for (idx i = 0; i < m; i++)
-            bundled_column(rows, i)[j * LANE_WIDTH] = q.data[i + j * m];
+            column_in_packed(rows, i)[j * LANE_WIDTH] = q.data[i + j * m];
     }
     for (idx j = 0; j < n; j++) {
         spread_column(spread, columns, j);

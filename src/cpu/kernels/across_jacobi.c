@@ -1,67 +1,68 @@
 /* The Jacobi sweeps of one matrix, with a different pair of columns in each position of a lane.
  *
  * The row of seats of factor/order.h is cut into LANE_WIDTH stretches of equal length, one for each
- * position, and a bundle holds the column in the same seat of every stretch. So most columns change
- * seats by an exchange of pointers, and only the bundle at the stretches' ends moves between
- * positions. Seats past the matrix's own hold zeros. */
+ * position, and a packed column holds the column in the same seat of every stretch. So most columns
+ * change seats by an exchange of pointers, and only the packed column at the stretches' ends moves
+ * between positions. Seats past the matrix's own hold zeros. */
 #include "cpu/kernels/packed_columns.h"
 #include "factor/jacobi.h"
 
-enum { MOST_BUNDLES = MAX_SHORT_SIDE / LANE_WIDTH };
+enum { MOST_PACKED_COLUMNS = MAX_SHORT_SIDE / LANE_WIDTH };
 
-/* V catches up with W after as many whole steps as have this many rotations of bundles, which is at
- * least one. Each then has the first cache to itself for a while. */
-enum { TURNS_KEPT = MOST_BUNDLES / 2 > 32 ? MOST_BUNDLES / 2 : 32 };
+/* V catches up with W after as many whole steps as have this many rotations of packed columns,
+ * which is at least one. Each then has the first cache to itself for a while. */
+enum { TURNS_KEPT = MOST_PACKED_COLUMNS / 2 > 32 ? MOST_PACKED_COLUMNS / 2 : 32 };
 
 /* The columns of W, each with its squared length below it, or those of V. In an odd step the first
- * bundle, moved along by one position, comes last. */
-typedef struct bank {
+ * packed column, moved along by one position, comes last. */
+typedef struct packed_matrix {
     idx rows, length;
-    lane *bundles[MOST_BUNDLES + 1];
-} bank;
+    lane *packed[MOST_PACKED_COLUMNS + 1];
+} packed_matrix;
 
 typedef struct ring {
     lane floor, first_seats;
     progress sweep;
     idx seats, stretch;
     bool reversed; /* a sweep leaves the row so, and the next one reads it from the right */
-    bank w, v;
+    packed_matrix w, v;
 } ring;
 
-static void take_bank(bank *x, lane **scratch, idx stretch, idx rows, idx length) {
-    const tile bundles = take_bundles(scratch, length, stretch * LANE_WIDTH);
+static void take_packed_matrix(packed_matrix *x, lane **scratch, idx stretch, idx rows,
+                               idx length) {
+    const tile packed = take_packed_columns(scratch, length, stretch * LANE_WIDTH);
     x->rows = rows;
     x->length = length;
     for (idx b = 0; b < stretch; b++)
-        x->bundles[b] = column_of(bundles, b);
+        x->packed[b] = column_of(packed, b);
 }
 
-INLINE real *seated_column(const ring *r, const bank *x, idx j) {
+INLINE real *seated_column(const ring *r, const packed_matrix *x, idx j) {
     const idx seat = r->reversed ? r->seats - 1 - j : j;
-    return position(x->bundles[seat % r->stretch], seat / r->stretch);
+    return position(x->packed[seat % r->stretch], seat / r->stretch);
 }
 
-INLINE void begin_step(bank *x, idx stretch, idx step) {
+INLINE void begin_step(packed_matrix *x, idx stretch, idx step) {
     if (step % 2 == 0)
         return;
-    lane *ends = x->bundles[stretch] = x->bundles[0];
+    lane *ends = x->packed[stretch] = x->packed[0];
     for (idx i = 0, length = x->length; i < length; i++)
         ends[i] = lane_from_next(ends[i]);
 }
 
-INLINE void end_step(bank *x, idx stretch, idx step) {
+INLINE void end_step(packed_matrix *x, idx stretch, idx step) {
     if (step % 2 == 0)
         return;
-    lane *ends = x->bundles[0] = x->bundles[stretch];
+    lane *ends = x->packed[0] = x->packed[stretch];
     for (idx i = 0, length = x->length; i < length; i++)
         ends[i] = lane_from_previous(ends[i]);
 }
 
-/* Rotates bundles b and b + 1, which then change seats. */
-INLINE void turn_pair(const ring *r, bank *x, idx b, rotation turn) {
-    lane *left = x->bundles[b + r->reversed], *right = x->bundles[b + !r->reversed];
-    x->bundles[b + r->reversed] = right;
-    x->bundles[b + !r->reversed] = left;
+/* Rotates packed columns b and b + 1, which then change seats. */
+INLINE void turn_pair(const ring *r, packed_matrix *x, idx b, rotation turn) {
+    lane *left = x->packed[b + r->reversed], *right = x->packed[b + !r->reversed];
+    x->packed[b + r->reversed] = right;
+    x->packed[b + !r->reversed] = left;
     rotate_columns(turn, true, left, right, x->rows);
 }
 
@@ -90,10 +91,9 @@ INLINE rotation plan_pair(ring *r, idx b, idx step, lane dot, lane half_tan, lan
     return turn;
 }
 
-/* In stages, as in sweep.h. The pairs start at bundle `first`. */
+/* In stages, as in sweep.h. The pairs start at packed column `first`. */
 INLINE void rotate_w_pairs(ring *r, idx step, idx first, idx count, rotation *turns) {
-    lane **lefts = r->w.bundles + first + r->reversed,
-         **rights = r->w.bundles + first + !r->reversed;
+    lane **lefts = r->w.packed + first + r->reversed, **rights = r->w.packed + first + !r->reversed;
     const idx rows = r->w.rows;
     lane dots[PAIRS_AT_ONCE], tangents[PAIRS_AT_ONCE];
     for (idx p = 0; p < count; p++)
@@ -126,16 +126,16 @@ static void take_steps(ring *r, idx first, idx end) {
     }
 }
 
-static void measure_bundles(const ring *r) {
+static void measure_packed_columns(const ring *r) {
     for (idx b = 0; b < r->stretch; b++)
-        r->w.bundles[b][r->w.rows] = column_dot(r->w.bundles[b], r->w.bundles[b], r->w.rows);
+        r->w.packed[b][r->w.rows] = column_dot(r->w.packed[b], r->w.packed[b], r->w.rows);
 }
 
 /* Returns whether the matrix needs another. */
 static bool take_sweep(ring *r) {
     /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a stretch has two seats or more */
     const idx steps = TURNS_KEPT / (r->stretch / 2);
-    measure_bundles(r);
+    measure_packed_columns(r);
     r->sweep = progress_start();
     for (idx step = 0; step < r->seats; step += steps)
         take_steps(r, step, step + steps < r->seats ? step + steps : r->seats);
@@ -151,9 +151,9 @@ static bool take_sweep(ring *r) {
 /* Longest first. */
 static void write_sorted(const ring *r, const across_state *st, real *squares) {
     const idx n = st->w.cols, rows = r->w.rows;
-    measure_bundles(r);
+    measure_packed_columns(r);
     for (idx b = 0; b < r->stretch; b++)
-        r->w.bundles[b][rows] = above_floor(r->w.bundles[b][rows], r->floor);
+        r->w.packed[b][rows] = above_floor(r->w.packed[b][rows], r->floor);
     for (idx j = 0; j < n; j++)
         squares[j] = seated_column(r, &r->w, j)[rows * LANE_WIDTH];
     for (idx j = 0; j < n; j++) {
@@ -173,8 +173,8 @@ void KERNEL(orthogonalise_across)(across_state *st, int max_sweeps, void *scratc
     r.stretch = 2 * ((w.cols - 1) / (2 * LANE_WIDTH) + 1);
     r.first_seats = lane_counting(r.stretch);
     r.reversed = false;
-    take_bank(&r.w, &next, r.stretch, w.rows, w.rows + 1);
-    take_bank(&r.v, &next, r.stretch, v.rows, v.rows);
+    take_packed_matrix(&r.w, &next, r.stretch, w.rows, w.rows + 1);
+    take_packed_matrix(&r.v, &next, r.stretch, v.rows, v.rows);
     for (idx j = 0; j < w.cols; j++) {
         move_column(PACK, seated_column(&r, &r.w, j), w.data + j * w.rows, w.rows);
         move_column(PACK, seated_column(&r, &r.v, j), v.data + j * v.rows, v.rows);

@@ -51,13 +51,13 @@ INLINE int64_t decomposition_cost(int64_t m, int64_t n, int64_t cols) {
 }
 
 /* What makes a decomposition faster, and changes no result. */
-typedef struct assistance {
+typedef struct thread_resources {
     const across_kernels *across; /* for scalar lanes; NULL if there are none, or they do not pay */
     void *scratch;                /* theirs, and the guess's */
     lookahead *ahead;             /* for SIMD lanes, and a tall QR */
-} assistance;
+} thread_resources;
 
-INLINE bool is_assisted(const across_kernels *across, int64_t n) {
+INLINE bool uses_across(const across_kernels *across, int64_t n) {
     return LANE_WIDTH == 1 && across && n >= SORTING_COLS;
 }
 
@@ -67,27 +67,27 @@ INLINE int64_t guess_scratch_size(int64_t m, int64_t n) {
 }
 
 /* In lanes. */
-INLINE int64_t assistance_size(const across_kernels *across, int64_t m, int64_t n) {
+INLINE int64_t resources_size(const across_kernels *across, int64_t m, int64_t n) {
     const int64_t rows = takes_qr(m, n) ? n : m;
-    const bool takes_any = is_assisted(across, n) || n > WARP_SIDE;
+    const bool takes_any = uses_across(across, n) || n > WARP_SIDE;
     const int64_t of_across = takes_any ? across_scratch_size(rows, n) : 0;
     const int64_t of_guess = takes_small_guess(n) ? guess_scratch_size(rows, n) : 0;
     return of_across > of_guess ? of_across : of_guess;
 }
 
 /* Cuts its memory off the front of a thread's scratch, where that is aligned for any lane. */
-INLINE assistance take_assistance(lane **scratch, const across_kernels *across, lookahead *ahead,
-                                  idx m, idx n) {
+INLINE thread_resources take_resources(lane **scratch, const across_kernels *across,
+                                       lookahead *ahead, idx m, idx n) {
     lookahead_clear(ahead);
-    const assistance help = {is_assisted(across, n) ? across : NULL, *scratch, ahead};
-    *scratch += assistance_size(across, m, n);
-    return help;
+    const thread_resources resources = {uses_across(across, n) ? across : NULL, *scratch, ahead};
+    *scratch += resources_size(across, m, n);
+    return resources;
 }
 
 /* From A in each state's `w` to the factors, `input` and the status, for a shape that takes no QR.
  * From GUESS_COLS columns on there is one state, and only scalar lanes take more than WARP_SIDE. */
-void KERNEL(decompose)(svd_state *states, int count, const svd_task *task, assistance help,
-                       lane *statuses);
+void KERNEL(decompose)(svd_state *states, int count, const svd_task *task,
+                       thread_resources resources, lane *statuses);
 
 /* From A in `w` to U there, W in `v`, `input`, and whether that is `unsettled`. Returns where U is
  * not orthonormal. */
@@ -122,7 +122,7 @@ void KERNEL(start_tall)(tall_state *st, lane *scratch, idx m, tile v, lane *valu
                         const across_kernels *across);
 
 /* Returns the status. */
-lane KERNEL(decompose_tall)(tall_state *st, const svd_task *task, assistance help);
+lane KERNEL(decompose_tall)(tall_state *st, const svd_task *task, thread_resources resources);
 
 /* The columns of the left factor from `first` on. This also gives the
  * matching columns of V their signs, if the signs come from here. */

@@ -15,13 +15,14 @@ typedef struct planned_job {
 } planned_job;
 
 /* The scratch holds a slot for each state, and then what a QR needs. */
-static lane decompose_tall(const planned_job *p, geometry_state *st, assistance help, group g) {
+static lane decompose_tall(const planned_job *p, geometry_state *st, thread_resources resources,
+                           group g) {
     const svd_state in_slot = svd_state_in(st);
     tall_state tall;
     KERNEL(start_tall)
     (&tall, st->slot + p->plan.layout.size, in_slot.w.rows, in_slot.v, in_slot.values, p->across);
     pack(tall.a, &p->job->batch, &p->job->inputs[0], g);
-    const lane status = KERNEL(decompose_tall)(&tall, &p->svd, help);
+    const lane status = KERNEL(decompose_tall)(&tall, &p->svd, resources);
     /* The null vector of a tall matrix takes the left factor only for its status, near a tie. */
     const geometry_form form = p->job->form;
     const bool needs_left =
@@ -33,17 +34,17 @@ static lane decompose_tall(const planned_job *p, geometry_state *st, assistance 
 }
 
 static void decompose_directly(const planned_job *p, geometry_state *states, int count,
-                               assistance help, lane *statuses) {
+                               thread_resources resources, lane *statuses) {
     svd_state in_slots[MAX_STATES];
     for (int k = 0; k < count; k++)
         in_slots[k] = svd_state_in(&states[k]);
-    KERNEL(decompose)(in_slots, count, &p->svd, help, statuses);
+    KERNEL(decompose)(in_slots, count, &p->svd, resources, statuses);
     for (int k = 0; k < count; k++)
         states[k].scale = in_slots[k].input.scale;
 }
 
-static void run_groups(const planned_job *p, int64_t first_group, int count, assistance help,
-                       lane *scratch) {
+static void run_groups(const planned_job *p, int64_t first_group, int count,
+                       thread_resources resources, lane *scratch) {
     assume_state_count(count);
     const geometry_job *job = p->job;
     geometry_state states[MAX_STATES];
@@ -53,15 +54,15 @@ static void run_groups(const planned_job *p, int64_t first_group, int count, ass
             geometry_state_of(&p->plan, &job->task, scratch + k * p->plan.layout.size, job->form.m);
         statuses[k] = lane_zero();
     }
-    const lineup line = {first_group * LANE_WIDTH, count, p->plan.layout.size};
+    const group_range line = {first_group * LANE_WIDTH, count, p->plan.layout.size};
     for (int i = p->is_tall ? 1 : 0; i < p->plan.steps.input_count; i++) {
         const tile input = tile_named(states, p->plan.steps.inputs[i]);
         KERNEL(pack)(&input, &job->batch, &job->inputs[i], &line);
     }
     if (p->is_tall)
-        statuses[0] = decompose_tall(p, states, help, group_at(&job->batch, first_group));
+        statuses[0] = decompose_tall(p, states, resources, group_at(&job->batch, first_group));
     else if (takes_svd(job->form))
-        decompose_directly(p, states, count, help, statuses);
+        decompose_directly(p, states, count, resources, statuses);
     for (int k = 0; k < count; k++)
         unpack_status(run_recipe(team_of_one(), &states[k], statuses[k]), job->status,
                       group_at(&job->batch, first_group + k));
@@ -76,14 +77,15 @@ static void run(const void *argument, int64_t first, int64_t end, void *scratch)
     const geometry_job *job = p->job;
     lane *next = scratch;
     lookahead ahead;
-    const assistance help = take_assistance(&next, p->across, &ahead, job->form.m, job->form.n);
+    const thread_resources resources =
+        take_resources(&next, p->across, &ahead, job->form.m, job->form.n);
     for (int i = 0; i < p->plan.steps.input_count; i++)
         lookahead_watch(&ahead, &job->batch, &job->inputs[i]);
     for (int i = 0; i < p->plan.steps.output_count; i++)
         lookahead_watch(&ahead, &job->batch, &job->outputs[i]);
     for (int64_t index = first; index < end; index += p->states) {
         lookahead_aim(&ahead, &job->batch, index + p->states, p->states, end);
-        run_groups(p, index, (int)at_most(end - index, p->states), help, next);
+        run_groups(p, index, (int)at_most(end - index, p->states), resources, next);
     }
 }
 
@@ -102,7 +104,7 @@ bsvd_code KERNEL(geometry)(const geometry_job *job, int threads, const across_ke
         .units = divide_up(job->batch.count, LANE_WIDTH),
         .unit_cost = (takes_svd(job->form) ? decomposition_cost(m, n, n) : 0) +
                      at_most(slot, 1 << 30) * (2 * n + 2 * LANE_WIDTH),
-        .scratch_bytes = bytes_of_lanes(assistance_size(p.across, m, n) + p.states * slot +
+        .scratch_bytes = bytes_of_lanes(resources_size(p.across, m, n) + p.states * slot +
                                         (p.is_tall ? tall_scratch_size(m, n) : 0))};
     return bsvd_run_parallel(&work, threads);
 }

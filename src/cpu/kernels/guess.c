@@ -3,7 +3,7 @@
 #include "factor/small/svd.h"
 
 mask KERNEL(start_from_guess)(svd_state *st, lane *scratch) {
-    const team alone = team_of_one();
+    const team_t alone = team_of_one();
     const int m = (int)st->w.rows, n = (int)st->v.cols;
     if (n < GUESS_COLS || m < n || m > WARP_SIDE) /* for the compiler and the static analyser */
         __builtin_unreachable();

@@ -11,9 +11,9 @@ static svd_space lay_out(dense_matrix a, real *scratch) {
     const idx size = (idx)padded(m) * pitch;
     svd_space space = {.m = m, .n = n, .how = blocking_for(m, n), .hot = {scratch, pitch}};
     for (int k = 0; k < 3; k++)
-        space.cold[k] = (sheet){scratch + (k + 1) * size, pitch};
+        space.cold[k] = (row_major){scratch + (k + 1) * size, pitch};
     space.wide_weights = scratch + 4 * size;
-    space.vectors = (sheet){space.wide_weights + wide_weights_size(pitch, space.how), pitch};
+    space.vectors = (row_major){space.wide_weights + wide_weights_size(pitch, space.how), pitch};
     return space;
 }
 
@@ -21,11 +21,11 @@ svd_outcome KERNEL(decompose_large)(dense_matrix a, real *w, real *values, int m
                                     void *scratch) {
     svd_space space = lay_out(a, scratch);
     const int m = space.m, n = space.n;
-    fill_sheet(team_of_one(), space.cold[0], padded(m), padded(n), 0);
+    fill_matrix(team_of_one(), space.cold[0], padded(m), padded(n), 0);
     copy_reals((strided){space.cold[0].data, space.cold[0].pitch, 1}, (strided){a.data, 1, m}, m,
                n);
-    return decompose_sheet(team_of_one(), &space, max_sweeps, (column_major){a.data, m},
-                           (column_major){w, n}, values);
+    return decompose_matrix(team_of_one(), &space, max_sweeps, (column_major){a.data, m},
+                            (column_major){w, n}, values);
 }
 
 void KERNEL(complete_large)(dense_matrix a, completion job, void *scratch) {

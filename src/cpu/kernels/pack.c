@@ -22,7 +22,8 @@ INLINE lane *next_entry(walk *w, tile t) {
 }
 
 /* The entries of one piece, at `at` in the first matrix, in every group. */
-INLINE void move_piece(direction way, lane *const *entries, real *at, int64_t step, lineup line) {
+INLINE void move_piece(direction way, lane *const *entries, real *at, int64_t step,
+                       group_range line) {
     for (idx k = 0, apart = 0; k < line.groups; k++, apart += line.apart, at += LANE_WIDTH * step) {
         lane x[PIECE];
         for (int e = 0; e < PIECE; e++)
@@ -37,7 +38,7 @@ INLINE void move_piece(direction way, lane *const *entries, real *at, int64_t st
     }
 }
 
-INLINE void move_entry(direction way, lane *entry, real *at, int64_t step, lineup line) {
+INLINE void move_entry(direction way, lane *entry, real *at, int64_t step, group_range line) {
     for (idx k = 0; k < line.groups; k++, at += LANE_WIDTH * step) {
         real *packed = position(entry + k * line.apart, 0);
         for (int p = 0; p < LANE_WIDTH; p++) {
@@ -50,7 +51,7 @@ INLINE void move_entry(direction way, lane *entry, real *at, int64_t step, lineu
 }
 
 /* Matrix p lies column by column, without gaps, from at + p step on. */
-INLINE void move_dense(direction way, tile t, real *at, int64_t step, lineup line) {
+INLINE void move_dense(direction way, tile t, real *at, int64_t step, group_range line) {
     walk w = {t.data, 0, t.rows};
     idx left = t.rows * t.cols;
     for (; left >= PIECE; left -= PIECE, at += PIECE) {
@@ -64,7 +65,7 @@ INLINE void move_dense(direction way, tile t, real *at, int64_t step, lineup lin
 }
 
 /* The batch varies fastest, so the lanes lie ready. */
-INLINE void move_lanes(direction way, tile t, const operand *x, real *at, lineup line) {
+INLINE void move_lanes(direction way, tile t, const operand *x, real *at, group_range line) {
     for (idx j = 0; j < t.cols; j++) {
         for (idx i = 0; i < t.rows; i++) {
             real *given = at + i * x->row_stride + j * x->col_stride;
@@ -81,7 +82,7 @@ INLINE void move_lanes(direction way, tile t, const operand *x, real *at, lineup
 
 /* Returns false if it cannot: the groups must be full and evenly spaced, and some stride 1. */
 INLINE bool move_in_registers(direction way, tile t, const batch_shape *batch, const operand *x,
-                              lineup line) {
+                              group_range line) {
     const int last = batch->dims - 1;
     const int64_t within = last > 0 ? line.first % batch->size[last] : line.first;
     if (is_half(x->dtype) || within + line.groups * LANE_WIDTH > batch->size[last])
@@ -104,7 +105,7 @@ INLINE bool move_in_registers(direction way, tile t, const batch_shape *batch, c
 }
 #else
 INLINE bool move_in_registers(direction way, tile t, const batch_shape *batch, const operand *x,
-                              lineup line) {
+                              group_range line) {
     if (is_half(x->dtype) || line.groups > 1)
         return false;
     const strided packed = {t.data, t.row_step, t.col_step};
@@ -125,11 +126,11 @@ INLINE void move_singly(direction way, tile t, const batch_shape *batch, const o
 }
 
 INLINE void move(direction way, const tile *t, const batch_shape *batch, const operand *x,
-                 const lineup *line) {
+                 const group_range *line) {
     if (line->groups > 1 && move_in_registers(way, *t, batch, x, *line))
         return;
     for (idx k = 0; k < line->groups; k++) {
-        const lineup one = {line->first + k * LANE_WIDTH, 1, 0};
+        const group_range one = {line->first + k * LANE_WIDTH, 1, 0};
         tile own = *t;
         own.data += k * line->apart;
         if (!move_in_registers(way, own, batch, x, one))
@@ -138,7 +139,7 @@ INLINE void move(direction way, const tile *t, const batch_shape *batch, const o
 }
 
 void KERNEL(pack)(const tile *into, const batch_shape *batch, const operand *x,
-                  const lineup *line) {
+                  const group_range *line) {
     if (x->data) {
         move(PACK, into, batch, x, line);
         return;
@@ -149,7 +150,7 @@ void KERNEL(pack)(const tile *into, const batch_shape *batch, const operand *x,
 }
 
 void KERNEL(unpack)(const tile *from, const batch_shape *batch, const operand *x,
-                    const lineup *line) {
+                    const group_range *line) {
     if (x->data)
         move(UNPACK, from, batch, x, line);
 }

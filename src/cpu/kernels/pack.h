@@ -86,23 +86,24 @@ INLINE void spread_matrix(tile t, const operand *x, int64_t matrix, bsvd_dtype t
 }
 
 /* Consecutive groups from matrix `first` on, whose tiles lie `apart` lanes apart. */
-typedef struct lineup {
+typedef struct group_range {
     int64_t first;
     idx groups, apart;
-} lineup;
+} group_range;
 
 /* These take the first group's tile. An absent operand reads as zeros. Positions past the batch's
  * end repeat the first matrix of their group, which costs no extra sweep. */
-void KERNEL(pack)(const tile *into, const batch_shape *batch, const operand *x, const lineup *line);
+void KERNEL(pack)(const tile *into, const batch_shape *batch, const operand *x,
+                  const group_range *line);
 void KERNEL(unpack)(const tile *from, const batch_shape *batch, const operand *x,
-                    const lineup *line);
+                    const group_range *line);
 
 INLINE void pack(tile into, const batch_shape *batch, const operand *x, group g) {
-    KERNEL(pack)(&into, batch, x, &(lineup){g.first, 1, 0});
+    KERNEL(pack)(&into, batch, x, &(group_range){g.first, 1, 0});
 }
 
 INLINE void unpack(tile from, const batch_shape *batch, const operand *x, group g) {
-    KERNEL(unpack)(&from, batch, x, &(lineup){g.first, 1, 0});
+    KERNEL(unpack)(&from, batch, x, &(group_range){g.first, 1, 0});
 }
 
 INLINE void unpack_status(lane flags, int32_t *status, group g) {

@@ -88,15 +88,15 @@ static void sum_spans(const points_job *job, span sp, int64_t index, lane *scrat
     move_rows(UNPACK, summary, job, &job->summaries, &results);
 }
 
-static void pull_spans(const points_job *job, span sp, int64_t index, lane *scratch) {
+static void differentiate_spans(const points_job *job, span sp, int64_t index, lane *scratch) {
     const stretches rows = stretches_at(job, index, SPAN_OWN_ROWS);
     const stretches clouds = stretches_at(job, index, ROW_FOR_CLOUD);
-    pulling st;
+    gradient_state st;
     st.sp = sp;
     st.summary = take_tile(&scratch, 1, unit_field(ROW_PARTS, sp.dims));
-    st.pull = take_tile(&scratch, 1, pull_size(sp.dims));
+    st.grad_summary = take_tile(&scratch, 1, summary_gradient_size(sp.dims));
     move_rows(PACK, st.summary, job, &job->known, &clouds);
-    move_rows(PACK, st.pull, job, &job->pull, &clouds);
+    move_rows(PACK, st.grad_summary, job, &job->grad_summary, &clouds);
     move_parts(PACK, &sp, job, job->points, &rows);
     const bsvd_dtype types[ROW_PARTS] = {job->gradients[OF_WEIGHT].dtype,
                                          job->gradients[OF_X].dtype, job->gradients[OF_Y].dtype};
@@ -118,7 +118,7 @@ static void run(const void *argument, int64_t first, int64_t end, void *scratch)
         if (!read_frames(job, &sp, index))
             continue;
         if (job->pass == FIND_GRADIENTS)
-            pull_spans(job, sp, index, next);
+            differentiate_spans(job, sp, index, next);
         else
             sum_spans(job, sp, index, next);
     }

@@ -4,10 +4,10 @@
 #include "cpu/kernels/scratch.h"
 #include "cpu/parallel.h"
 
-typedef struct assisted_job {
+typedef struct job_with_kernels {
     const svd_job *job;
     const across_kernels *across;
-} assisted_job;
+} job_with_kernels;
 
 INLINE idx state_size(const svd_job *job) {
     const idx m = job->a.rows, n = job->a.cols;
@@ -24,13 +24,13 @@ static void lay_out_state(svd_state *st, const svd_job *job, lane *scratch) {
 }
 
 static void run_direct(const void *argument, int64_t first, int64_t end, void *scratch) {
-    const assisted_job *assisted = argument;
-    const svd_job *job = assisted->job;
+    const job_with_kernels *given_job = argument;
+    const svd_job *job = given_job->job;
     const batch_shape *batch = &job->batch;
     const idx m = job->a.rows, n = job->a.cols;
     lane *next = scratch;
     lookahead ahead;
-    const assistance help = take_assistance(&next, assisted->across, &ahead, m, n);
+    const thread_resources resources = take_resources(&next, given_job->across, &ahead, m, n);
     lookahead_watch(&ahead, batch, &job->a);
     lookahead_watch(&ahead, batch, &job->w);
     lookahead_watch(&ahead, batch, &job->s);
@@ -45,10 +45,10 @@ static void run_direct(const void *argument, int64_t first, int64_t end, void *s
 
     for (int64_t index = first; index < end; index += most) {
         const int count = end - index < most ? (int)(end - index) : most;
-        const lineup line = {index * LANE_WIDTH, count, state_size(job)};
+        const group_range line = {index * LANE_WIDTH, count, state_size(job)};
         KERNEL(pack)(&a, batch, &job->a, &line);
         lookahead_aim(&ahead, batch, index + count, most, end);
-        KERNEL(decompose)(states, count, &job->task, help, statuses);
+        KERNEL(decompose)(states, count, &job->task, resources, statuses);
         for (int k = 0; k < count; k++)
             unpack_status(statuses[k], job->status, group_at(batch, index + k));
         KERNEL(unpack)(&states->w, batch, &job->w, &line);
@@ -66,23 +66,23 @@ INLINE idx vectors_at_once(idx n) {
 }
 
 static void run_tall(const void *argument, int64_t first, int64_t end, void *scratch) {
-    const assisted_job *assisted = argument;
-    const svd_job *job = assisted->job;
+    const job_with_kernels *given_job = argument;
+    const svd_job *job = given_job->job;
     const idx m = job->a.rows, n = job->a.cols;
     lane *next = scratch;
     lookahead ahead;
-    const assistance help = take_assistance(&next, assisted->across, &ahead, m, n);
+    const thread_resources resources = take_resources(&next, given_job->across, &ahead, m, n);
     const tile v = take_tile(&next, n, n), values = take_tile(&next, n, 1);
     const tile left = take_tile(&next, m, vectors_at_once(n));
     lookahead_watch(&ahead, &job->batch, &job->a);
     lookahead_watch(&ahead, &job->batch, &job->w);
     tall_state st;
-    KERNEL(start_tall)(&st, next, m, v, values.data, assisted->across);
+    KERNEL(start_tall)(&st, next, m, v, values.data, given_job->across);
     for (int64_t index = first; index < end; index++) {
         const group g = group_at(&job->batch, index);
         pack(st.a, &job->batch, &job->a, g);
         lookahead_aim(&ahead, &job->batch, index + 1, 1, end);
-        unpack_status(KERNEL(decompose_tall)(&st, &job->task, help), job->status, g);
+        unpack_status(KERNEL(decompose_tall)(&st, &job->task, resources), job->status, g);
         for (idx done = 0; job->task.needs_w && done < job->w.cols; done += left.cols) {
             const idx count = job->w.cols - done < left.cols ? job->w.cols - done : left.cols;
             const operand out = operand_part(job->w, 0, done, m, count);
@@ -106,12 +106,12 @@ bsvd_code KERNEL(svd)(const svd_job *job, int threads, const across_kernels *acr
     const bool is_tall = takes_qr(m, n);
     const int64_t lanes = is_tall ? n * n + n + m * vectors_at_once(n) + tall_scratch_size(m, n)
                                   : states_for(job->batch.count, m, n) * state_size(job);
-    const assisted_job assisted = {job, across};
+    const job_with_kernels given_job = {job, across};
     const parallel_work work = {.run = is_tall ? run_tall : run_direct,
-                                .job = &assisted,
+                                .job = &given_job,
                                 .units = divide_up(job->batch.count, LANE_WIDTH),
                                 .unit_cost = decomposition_cost(m, n, job->w.cols),
                                 .scratch_bytes =
-                                    bytes_of_lanes(assistance_size(across, m, n) + lanes)};
+                                    bytes_of_lanes(resources_size(across, m, n) + lanes)};
     return bsvd_run_parallel(&work, threads);
 }

@@ -170,22 +170,22 @@ void settle_groups(sweep_work work, int max_sweeps) {
 
 /* Returns the status. The smallest matrices finish in copies, which can stay in registers. */
 INLINE lane finish_group(svd_state given, const svd_task *task) {
-    const team crew = team_of_one();
+    const team_t team = team_of_one();
     svd_state st = given;
 #ifdef BSVD_FIXED_SIZES
     lane w[FIXED_SIDE * FIXED_SIDE], v[FIXED_SIDE * FIXED_SIDE], values[FIXED_SIDE];
     st.w.data = w;
     st.v.data = v;
     st.values = values;
-    tile_copy(crew, st.w, given.w);
-    tile_copy(crew, st.v, given.v);
+    tile_copy(team, st.w, given.w);
+    tile_copy(team, st.v, given.v);
 #endif
     sort_columns(&st, task);
-    const lane status = finish_factors(crew, &st, task);
+    const lane status = finish_factors(team, &st, task);
 #ifdef BSVD_FIXED_SIZES
-    tile_copy(crew, given.w, st.w);
-    tile_copy(crew, given.v, st.v);
-    tile_copy(crew, tile_of(given.values, st.v.cols, 1, 0), tile_of(values, st.v.cols, 1, 0));
+    tile_copy(team, given.w, st.w);
+    tile_copy(team, given.v, st.v);
+    tile_copy(team, tile_of(given.values, st.v.cols, 1, 0), tile_of(values, st.v.cols, 1, 0));
 #endif
     return status;
 }

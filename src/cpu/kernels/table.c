@@ -3,7 +3,7 @@
 
 #ifndef BSVD_LANE_IS_SCALAR
 static const across_kernels across = {KERNEL(decompose_large),      KERNEL(complete_large),
-                                      KERNEL(orthogonalise_across), KERNEL(polish_across),
+                                      KERNEL(orthogonalise_across), KERNEL(reorthogonalise_across),
                                       KERNEL(reflect_across),       KERNEL(expand_across)};
 #endif
 

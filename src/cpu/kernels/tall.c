@@ -95,17 +95,17 @@ static void factorise(const tall_state *st, lookahead *ahead) {
     }
 }
 
-lane KERNEL(decompose_tall)(tall_state *st, const svd_task *task, assistance help) {
+lane KERNEL(decompose_tall)(tall_state *st, const svd_task *task, thread_resources resources) {
     const svd_task small_task = task_for_r(*task);
     lane status;
     scale_input(st);
     const mask graded = eliminate_if_graded(team_of_one(), st->a, st->pivot_rows, st->weights,
                                             st->small.scratch, can_be_graded(st->largest));
-    factorise(st, help.ahead);
+    factorise(st, resources.ahead);
     if (mask_any(graded))
         restore_scales(team_of_one(), st->small.w, st->pivot_rows, graded);
     st->largest = marked_if_graded(st->largest, graded);
-    KERNEL(decompose)(&st->small, 1, &small_task, help, &status);
+    KERNEL(decompose)(&st->small, 1, &small_task, resources, &status);
     return status;
 }
 
@@ -124,7 +124,7 @@ static void expand_alone(const tall_state *st, idx j, idx full, lane *column) {
 
 static void give_sign(const tall_state *st, const svd_task *task, idx j, lane *column) {
     const idx m = st->a.rows, n = st->q.count;
-    const lane sign = task->wide ? leading_sign(column, m, task->input_type) : lane_one();
+    const lane sign = task->wide ? sign_of_largest(column, m, task->input_type) : lane_one();
     for (idx i = 0; task->wide && i < m; i++)
         column[i] = lane_canonical(column[i] * sign);
     for (idx i = 0; j < n && i < n; i++)

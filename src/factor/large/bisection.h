@@ -10,12 +10,12 @@
 
 typedef struct bisection_work {
     tridiagonal t;
-    real least; /* no eigenvalue is expected below this */
-    sheet z;    /* the vectors, as columns, largest value first; the identity past t.n */
-    int size;   /* of Z, which is at least t.n */
+    real least;  /* no eigenvalue is expected below this */
+    row_major z; /* the vectors, as columns, largest value first; the identity past t.n */
+    int size;    /* of Z, which is at least t.n */
 
     /* Scratch. */
-    sheet rows;
+    row_major rows;
 } bisection_work;
 
 /* The rows of that scratch: the squares of e, one place on; what factor/minors.h needs of T; the
@@ -263,14 +263,14 @@ INLINE bool is_apart(const bisection_work *w, idx j, int apart, real least) {
 }
 
 /* The corrections can make up for rough vectors in a pair, but not in a chain of them. */
-INLINE bool are_accurate(team crew, const bisection_work *w) {
+INLINE bool are_accurate(team_t team, const bisection_work *w) {
     bool is_poor = false;
-    FOR_SHARE(j, crew, w->t.n) {
+    FOR_SHARE(j, team, w->t.n) {
         const real error = scratch_row(w, ERRORS)[j];
         is_poor = is_poor || !(scratch_row(w, SCALES)[j] > 0) || !is_apart(w, j, 1, 4 * error) ||
                   !is_apart(w, j, 2, 32 * error);
     }
-    return !holds_anywhere(crew, mask_of(is_poor));
+    return !holds_anywhere(team, mask_of(is_poor));
 }
 
 INLINE lane inverse_entry(const bisection_work *w, int i) {
@@ -279,11 +279,11 @@ INLINE lane inverse_entry(const bisection_work *w, int i) {
 }
 
 /* Returns whether it has found them. */
-STAGE bool vectors_by_bisection(team crew, const bisection_work *w) {
+STAGE bool vectors_by_bisection(team_t team, const bisection_work *w) {
     enum { SPAN = LANE_WIDTH * VALUES_AT_ONCE };
-    crew = afresh(crew);
+    team = afresh(team);
     const int n = w->t.n, width = padded(w->size);
-    FOR_SHARE(i, crew, padded(n)) {
+    FOR_SHARE(i, team, padded(n)) {
         const real before = i > 0 && i < n ? w->t.e[i - 1] : 0;
         const lane inverse = inverse_entry(w, (int)i);
         scratch_row(w, SQUARES_OF_E)[i] = before * before;
@@ -291,17 +291,17 @@ STAGE bool vectors_by_bisection(team crew, const bisection_work *w) {
         scratch_row(w, COUPLINGS)[i] =
             lane_first(coupling_of(lane_set(before), inverse, inverse_entry(w, (int)i - 1)));
     }
-    team_sync(crew);
+    team_sync(team);
     const search_grid grid = grid_for(w);
     int places[VALUES_AT_ONCE];
     ROLLED
-    for (int j = crew.rank * SPAN; j < grid.points; j += crew.size * SPAN) {
+    for (int j = team.rank * SPAN; j < grid.points; j += team.size * SPAN) {
         FOR_VALUES(c) { places[c] = lesser(j + c * LANE_WIDTH, grid.points - LANE_WIDTH); }
         count_on_grid(w, grid, places);
     }
-    team_sync(crew);
+    team_sync(team);
     ROLLED
-    for (int j = crew.rank * SPAN; j < n; j += crew.size * SPAN) {
+    for (int j = team.rank * SPAN; j < n; j += team.size * SPAN) {
         lane x[VALUES_AT_ONCE], twist[VALUES_AT_ONCE], residual[VALUES_AT_ONCE];
         FOR_VALUES(c) { places[c] = lesser(j + c * LANE_WIDTH, round_down(n - 1, LANE_WIDTH)); }
         find_eigenvalues(w, grid, x, places);
@@ -310,10 +310,10 @@ STAGE bool vectors_by_bisection(team crew, const bisection_work *w) {
         spread_upwards(w, x, places, twist);
         spread_downwards(w, places, twist, residual);
     }
-    team_sync(crew);
-    if (!are_accurate(crew, w))
+    team_sync(team);
+    if (!are_accurate(team, w))
         return false;
-    FOR_GRID(i, j, crew, width, width, 1, STEP) {
+    FOR_GRID(i, j, team, width, width, 1, STEP) {
         lane entries[STEP_LANES], scales[STEP_LANES];
         load_run(entries, row_of(w->z, i) + j, STEP_LANES);
         load_run(scales, scratch_row(w, SCALES) + j, STEP_LANES);
@@ -324,7 +324,7 @@ STAGE bool vectors_by_bisection(team crew, const bisection_work *w) {
         }
         store_run(row_of(w->z, i) + j, entries, STEP_LANES);
     }
-    team_sync(crew);
+    team_sync(team);
     return true;
 }
 

@@ -28,12 +28,12 @@ INLINE real *small_row(const qr_work *w, int name) { return row_of(w->small, nam
 INLINE int panel_top(int k) { return round_down(k, ROW_CHAINS); }
 
 /* Ranks the columns from k on, as far as the BLOCK longest. A CPU finds them one by one. */
-INLINE void rank_columns(team crew, const qr_work *w, int k) {
+INLINE void rank_columns(team_t team, const qr_work *w, int k) {
 #ifdef __CUDACC__
     const int top = panel_top(k);
-    find_places(crew, w->ranks + top, w->squares + top, w->n - top);
+    find_places(team, w->ranks + top, w->squares + top, w->n - top);
 #else
-    (void)crew;
+    (void)team;
     int longest[BLOCK + 1], count = 0;
     for (int j = k; j < w->n; j++) {
         int place = count;
@@ -49,10 +49,10 @@ INLINE void rank_columns(team crew, const qr_work *w, int k) {
 }
 
 /* Copies the `count` longest columns from k on, the longest first. */
-INLINE void take_panel(team crew, const qr_work *w, int k, int count) {
+INLINE void take_panel(team_t team, const qr_work *w, int k, int count) {
     const int top = panel_top(k);
-    rank_columns(crew, w, k);
-    FOR_SHARE(later, crew, w->n - k) {
+    rank_columns(team, w, k);
+    FOR_SHARE(later, team, w->n - k) {
         const int j = k + (int)later, rank = (int)w->ranks[j];
         if (rank < count) {
             small_row(w, SOURCES)[rank] = (real)j;
@@ -60,8 +60,8 @@ INLINE void take_panel(team crew, const qr_work *w, int k, int count) {
             small_row(w, rank)[0] = row_of(w->a, k)[j];
         }
     }
-    team_sync(crew);
-    FOR_GRID(i, l, crew, padded(w->m) - top, BLOCK, STEP, 1) {
+    team_sync(team);
+    FOR_GRID(i, l, team, padded(w->m) - top, BLOCK, STEP, 1) {
         const real *source =
             row_of(w->a, top + i) + (int)small_row(w, SOURCES)[lesser(l, count - 1)];
         lane entries[STEP_LANES];
@@ -72,7 +72,7 @@ INLINE void take_panel(team crew, const qr_work *w, int k, int count) {
                           lane_gather(source + (idx)c * w->a.pitch, w->a.pitch));
         store_run(row_of(w->panel, l) + top + i, entries, STEP_LANES);
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 /* Copies of the pivot and of the column that it displaces. */
@@ -80,16 +80,16 @@ INLINE real *spare_column(const qr_work *w, int which) { return row_of(w->weight
 
 /* Finds all that the step needs of the panel, and exchanges the two columns in `small`. Returns
  * whether anything is below the corner, which its square may be too small to show. */
-INLINE bool measure_panel(team crew, const qr_work *w, int row, int step, int pivot, int count) {
+INLINE bool measure_panel(team_t team, const qr_work *w, int row, int step, int pivot, int count) {
     const real *y = row_of(w->panel, pivot);
     mask any = mask_none();
-    FOR_LANES(i, crew, panel_top(row), w->m) {
+    FOR_LANES(i, team, panel_top(row), w->m) {
         const lane entry = lane_load(y + i), displaced = lane_load(row_of(w->panel, step) + i);
         lane_store(spare_column(w, 0) + i, entry);
         lane_store(spare_column(w, 1) + i, displaced);
         any = any | lane_less(lane_zero(), lane_abs(entry));
     }
-    FOR_SHARE(l, crew, count) {
+    FOR_SHARE(l, team, count) {
         real *sources = small_row(w, SOURCES);
         small_row(w, ROW_ENTRIES)[l] =
             *(l < step ? row_of(w->panel, (int)l) + row : small_row(w, (int)l) + step);
@@ -97,17 +97,17 @@ INLINE bool measure_panel(team crew, const qr_work *w, int row, int step, int pi
             exchange_reals(l < step ? small_row(w, step) + l : sources + step,
                            l < step ? small_row(w, pivot) + l : sources + pivot);
     }
-    dot_with_rows(crew, small_row(w, PIVOT_DOTS), y, w->panel, count, 0, row, w->m);
-    return holds_anywhere(crew, any);
+    dot_with_rows(team, small_row(w, PIVOT_DOTS), y, w->panel, count, 0, row, w->m);
+    return holds_anywhere(team, any);
 }
 
 /* into = x - f y, from `row` on. */
-INLINE void subtract_multiple(team gang, real *into, const real *x, lane f, const real *y, int row,
-                              int end) {
+INLINE void subtract_multiple(team_t half_warp, real *into, const real *x, lane f, const real *y,
+                              int row, int end) {
     enum { AT_ONCE = BY_PLATFORM(1, RUN) };
-    const int apart = gang.size * LANE_WIDTH;
+    const int apart = half_warp.size * LANE_WIDTH;
     ROLLED
-    for (int i = panel_top(row) + gang.rank * LANE_WIDTH; i < end; i += AT_ONCE * apart) {
+    for (int i = panel_top(row) + half_warp.rank * LANE_WIDTH; i < end; i += AT_ONCE * apart) {
         lane entries[AT_ONCE];
         UNROLL_FULLY
         for (int r = 0, at = i; r < AT_ONCE; r++, at += apart)
@@ -119,31 +119,31 @@ INLINE void subtract_multiple(team gang, real *into, const real *x, lane f, cons
     }
 }
 
-/* A gang takes each row of the panel. An earlier one gets its product with the new y, row `step`
- * becomes that y, and a later one is reflected. */
-INLINE void reflect_panel(team crew, const qr_work *w, int row, int step, int pivot, int count,
+/* A half-warp takes each row of the panel. An earlier one gets its product with the new y, row
+ * `step` becomes that y, and a later one is reflected. */
+INLINE void reflect_panel(team_t team, const qr_work *w, int row, int step, int pivot, int count,
                           bool needed) {
-    const team gangs = gangs_in(crew), gang = gang_in(crew);
+    const team_t half_warps = half_warps_of(team), half_warp = half_warp_of(team);
     const real *dots = small_row(w, PIVOT_DOTS), *entries = small_row(w, ROW_ENTRIES),
                *y = spare_column(w, 0);
     real *squares = small_row(w, PANEL_SQUARES);
     householder h = ALL_ZERO;
-    if (gangs.rank < count)
+    if (half_warps.rank < count)
         h = householder_for(entries[pivot], dots[pivot], mask_of(needed));
     ROLLED
-    for (int l = gangs.rank; l < count; l += gangs.size) {
+    for (int l = half_warps.rank; l < count; l += half_warps.size) {
         const int was = l == pivot ? step : l;
         const lane along = lane_fma(h.head, lane_set(entries[was]), lane_set(dots[was]));
         const lane f = lane_keep(mask_of(l > step), along * h.tau);
         const lane entry = lane_fma(-f, h.head, lane_set(entries[was]));
         real *x = row_of(w->panel, l), *small = small_row(w, l);
         if (l >= step)
-            subtract_multiple(gang, x,
+            subtract_multiple(half_warp, x,
                               l == step    ? y
                               : l == pivot ? spare_column(w, 1)
                                            : x,
                               f, y, row, w->m);
-        if (gang.rank != (l > step ? row + 1 : row) % gang.size)
+        if (half_warp.rank != (l > step ? row + 1 : row) % half_warp.size)
             continue;
         small[step] = lane_first(l < step ? along : l > step ? entry : h.diagonal);
         if (l == step) {
@@ -155,38 +155,38 @@ INLINE void reflect_panel(team crew, const qr_work *w, int row, int step, int pi
             x[row + 1] = 0;
         }
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 /* Returns how many reflectors it has made. */
-STAGE int factor_panel(team crew, const qr_work *w, int k, int count, remainder_scale rest) {
-    crew = afresh(crew);
+STAGE int factor_panel(team_t team, const qr_work *w, int k, int count, remainder_scale rest) {
+    team = afresh(team);
     const real *squares = small_row(w, PANEL_SQUARES);
     for (int step = 0; step < count; step++) {
-        const int pivot = place_of_largest(crew, squares, step, count), row = k + step;
+        const int pivot = place_of_largest(team, squares, step, count), row = k + step;
         if (step > 0 && is_stale(w, rest, squares[pivot]))
             return step;
         const pivot_column column = {small_row(w, pivot) + step, row_of(w->panel, pivot), row};
-        const int exchanged = take_pivot_row(crew, w, column, squares[pivot], k, step);
+        const int exchanged = take_pivot_row(team, w, column, squares[pivot], k, step);
         if (exchanged != row) {
-            FOR_SHARE(l, crew, count) {
+            FOR_SHARE(l, team, count) {
                 if (l >= step && l != pivot)
                     exchange_reals(small_row(w, (int)l) + step,
                                    row_of(w->panel, (int)l) + exchanged);
             }
-            team_sync(crew);
+            team_sync(team);
         }
-        const bool needed = measure_panel(crew, w, row, step, pivot, count);
-        reflect_panel(crew, w, row, step, pivot, count, needed);
+        const bool needed = measure_panel(team, w, row, step, pivot, count);
+        reflect_panel(team, w, row, step, pivot, count, needed);
     }
     return count;
 }
 
 /* Turns Y' A into the weights of the first `count` y's, and zeros for the others. Returns how many
  * of their pivots pass the threshold. */
-INLINE int weigh_and_check(team crew, const qr_work *w, int k, int count) {
+INLINE int weigh_and_check(team_t team, const qr_work *w, int k, int count) {
     lane passed = lane_set((real)count);
-    FOR_LANES(j, crew, panel_top(k), padded(w->n)) {
+    FOR_LANES(j, team, panel_top(k), padded(w->n)) {
         lane found[BLOCK], entries[BLOCK];
         UNROLL_FULLY
         for (int l = 0; l < BLOCK; l++) {
@@ -217,25 +217,25 @@ INLINE int weigh_and_check(team crew, const qr_work *w, int k, int count) {
             square = lane_fma(-entries[l], entries[l], square);
         }
     }
-    return (int)-lane_largest(team_max(crew, -passed));
+    return (int)-lane_largest(team_max(team, -passed));
 }
 
 /* Applies the first reflectors of the panel to the columns from k on, and takes the new rows of R
  * off their squares. Returns how many it has applied. */
-STAGE int apply_panel(team crew, const qr_work *w, int k, int count) {
-    crew = afresh(crew);
+STAGE int apply_panel(team_t team, const qr_work *w, int k, int count) {
+    team = afresh(team);
     const int top = panel_top(k);
     product_job dots = product_of(part_of(w->weights, 0, top), part_of(w->panel, 0, top), false,
                                   part_of(w->a, top, top), BLOCK, w->n - top, w->m - top);
-    multiply(crew, with_short_chains(dots), C_IS_AB);
-    team_sync(crew);
-    const int passed = weigh_and_check(crew, w, k, count);
+    multiply(team, with_short_chains(dots), C_IS_AB);
+    team_sync(team);
+    const int passed = weigh_and_check(team, w, k, count);
     if (passed < count) {
-        fill_sheet(crew, rows_from(w->weights, passed), count - passed, padded(w->n), 0);
-        team_sync(crew);
+        fill_matrix(team, rows_from(w->weights, passed), count - passed, padded(w->n), 0);
+        team_sync(team);
     }
-    subtract_product(crew, w->a, w->panel, w->weights, passed, k, w->m, w->n, false);
-    FOR_LANES(j, crew, k, w->n) {
+    subtract_product(team, w->a, w->panel, w->weights, passed, k, w->m, w->n, false);
+    FOR_LANES(j, team, k, w->n) {
         lane square = lane_load(w->squares + j);
         OVERLAPPED
         for (int i = k; i < k + passed; i++) {
@@ -244,7 +244,7 @@ STAGE int apply_panel(team crew, const qr_work *w, int k, int count) {
         }
         lane_store(w->squares + j, square);
     }
-    team_sync(crew);
+    team_sync(team);
     return passed;
 }
 
@@ -261,61 +261,62 @@ INLINE int displaced_to(const qr_work *w, int k, int count, int l) {
     return place;
 }
 
-/* Moves those columns, gives them their part of R, and enters their y's in the list. A gang takes a
- * row at a time, and each member a column. The squares and `columns` move as two more rows. */
-STAGE void store_pivots(team crew, const qr_work *w, int k, int count) {
+/* Moves those columns, gives them their part of R, and enters their y's in the list. A half-warp
+ * takes a row at a time, and each member a column. The squares and `columns` move as two more rows.
+ */
+STAGE void store_pivots(team_t team, const qr_work *w, int k, int count) {
     enum { OWN = BY_PLATFORM(BLOCK, 1) };
-    crew = afresh(crew);
-    const team gang = lone_gang_in(crew);
-    const int own = lesser(OWN, count - gang.rank), first_y = round_down(k, w->q.block);
+    team = afresh(team);
+    const team_t half_warp = separate_half_warp_of(team);
+    const int own = lesser(OWN, count - half_warp.rank), first_y = round_down(k, w->q.block);
     int sources[OWN], targets[OWN];
     for (int c = 0; c < own; c++) {
-        sources[c] = (int)small_row(w, SOURCES)[gang.rank + c];
-        targets[c] = displaced_to(w, k, count, gang.rank + c);
+        sources[c] = (int)small_row(w, SOURCES)[half_warp.rank + c];
+        targets[c] = displaced_to(w, k, count, half_warp.rank + c);
     }
-    FOR_SHARE(task, gangs_in(crew), padded(w->m) + 2) {
+    FOR_SHARE(task, half_warps_of(team), padded(w->m) + 2) {
         const int i = (int)task - 2;
         real *row = i >= 0 ? row_of(w->a, i) : i == -1 ? w->columns : w->squares;
         real taken[OWN];
-        for (int c = 0, l = gang.rank; c < own && i < k + count; c++, l++)
+        for (int c = 0, l = half_warp.rank; c < own && i < k + count; c++, l++)
             taken[c] = i == -2 ? -REAL_INF : i < k ? row[sources[c]] : small_row(w, l)[i - k];
-        gang_sync(gang);
+        half_warp_sync(half_warp);
         for (int c = 0; c < own; c++)
             if (targets[c] >= 0)
-                row[targets[c]] = row[k + gang.rank + c];
+                row[targets[c]] = row[k + half_warp.rank + c];
         for (int c = 0; c < own && i < k + count; c++)
-            row[k + gang.rank + c] = taken[c];
-        for (int c = 0, l = gang.rank; c < own && i >= first_y; c++, l++)
+            row[k + half_warp.rank + c] = taken[c];
+        for (int c = 0, l = half_warp.rank; c < own && i >= first_y; c++, l++)
             row_of(w->q.ys, i)[k + l] = i < k ? 0 : row_of(w->panel, l)[i];
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 /* Returns the number of reflectors, past which R is zero. */
-INLINE int blocked_qr(team crew, const qr_work *w) {
+INLINE int blocked_qr(team_t team, const qr_work *w) {
     remainder_scale rest = {1, REAL_INF};
     int k = 0;
     while (k < w->n) {
-        if (k == 0 || is_stale(w, rest, w->squares[place_of_largest(crew, w->squares, k, w->n)])) {
-            if (!measure_rest(crew, w, k, &rest))
+        if (k == 0 || is_stale(w, rest, w->squares[place_of_largest(team, w->squares, k, w->n)])) {
+            if (!measure_rest(team, w, k, &rest))
                 break;
-            FOR_SHARE(j, crew, k) { w->squares[j] = -REAL_INF; }
-            team_sync(crew);
+            FOR_SHARE(j, team, k) { w->squares[j] = -REAL_INF; }
+            team_sync(team);
         }
         int count = lesser(BLOCK, w->n - k);
-        take_panel(crew, w, k, count);
-        count = factor_panel(crew, w, k, count, rest);
+        take_panel(team, w, k, count);
+        count = factor_panel(team, w, k, count, rest);
         if (k + count < w->n)
-            count = apply_panel(crew, w, k, count);
-        FOR_SHARE(l, crew, count) { w->row_scales[k + l] = rest.scale; }
-        store_pivots(crew, w, k, count);
+            count = apply_panel(team, w, k, count);
+        FOR_SHARE(l, team, count) { w->row_scales[k + l] = rest.scale; }
+        store_pivots(team, w, k, count);
         k += count;
     }
-    FOR_GRID(i, l, crew, k % PANEL ? padded(w->m) : 0, PANEL, 1, 1) {
+    FOR_GRID(i, l, team, k % PANEL ? padded(w->m) : 0, PANEL, 1, 1) {
         if (l >= k % PANEL)
             row_of(w->q.ys, i)[round_down(k, PANEL) + l] = 0;
     }
-    FOR_SHARE(l, crew, -k & (PANEL - 1)) { w->q.taus[k + l] = 0; }
+    FOR_SHARE(l, team, -k & (PANEL - 1)) { w->q.taus[k + l] = 0; }
     return k;
 }
 

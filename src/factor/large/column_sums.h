@@ -1,4 +1,4 @@
-/* Sums down the columns of a sheet.
+/* Sums down the columns of a matrix.
  *
  * The rows are cut into PARTS stretches. Each is a chain of FMAs, whose sum goes to its own row of
  * `partials`. The chains run upwards if the first row is odd. A factorisation so turns round at
@@ -6,7 +6,7 @@
 #ifndef BSVD_FACTOR_LARGE_COLUMN_SUMS_H
 #define BSVD_FACTOR_LARGE_COLUMN_SUMS_H
 
-#include "factor/large/sheet.h"
+#include "factor/large/row_major.h"
 
 /* PRECISE_SQUARES carries each rounding error on to the next term (Kahan). */
 typedef enum summand { TIMES_WEIGHTS, SQUARES, PRECISE_SQUARES, SQUARES_TIMES_WEIGHTS } summand;
@@ -60,24 +60,24 @@ INLINE void sum_stretch(real *into, const real *column, int pitch, summand what,
 
 /* Over the rows from `first_row` up to `rows`, for the columns from `first_col` up to `width`. The
  * caller synchronises. */
-INLINE void sum_columns(team crew, sheet partials, sheet a, summand what, const real *weights,
-                        int first_row, int rows, int first_col, int width) {
+INLINE void sum_columns(team_t team, row_major partials, row_major a, summand what,
+                        const real *weights, int first_row, int rows, int first_col, int width) {
     enum { SPAN = BY_PLATFORM(RUN * LANE_WIDTH, WIDEST_ACCESS) };
     const int length = (rows - first_row + PARTS - 1) / PARTS, step = first_row % 2 ? -1 : 1;
     const int start = round_down(first_col, BY_PLATFORM(LANE_WIDTH, SPAN));
 #ifdef __CUDACC__
     /* Eight neighbours read 128 neighbouring bytes. */
-    crew = afresh(crew);
-    const int part = crew.rank / 8 % PARTS, top = first_row + part * length;
+    team = afresh(team);
+    const int part = team.rank / 8 % PARTS, top = first_row + part * length;
     const int count = lesser(length, rows - top), first = step > 0 ? top : top + count - 1;
     ROLLED
-    for (int j = start + (crew.rank / 32 * 8 + crew.rank % 8) * SPAN; j < width;
-         j += crew.size / PARTS * SPAN)
+    for (int j = start + (team.rank / 32 * 8 + team.rank % 8) * SPAN; j < width;
+         j += team.size / PARTS * SPAN)
         sum_stretch(row_of(partials, part) + j, a.data + j, a.pitch, what, weights, first, count,
                     step, false, SPAN);
 #else
     /* A few rows at a time go from end to end, which the caches can follow. */
-    (void)crew;
+    (void)team;
     const int most = what == PRECISE_SQUARES ? length : 16;
     for (int turn = 0; turn < PARTS; turn++) {
         const int part = step > 0 ? turn : PARTS - 1 - turn, top = first_row + part * length;
@@ -97,18 +97,18 @@ INLINE void sum_columns(team crew, sheet partials, sheet a, summand what, const 
 #endif
 }
 
-INLINE lane column_sum(sheet partials, int j) {
+INLINE lane column_sum(row_major partials, int j) {
     return (lane_load(row_of(partials, 0) + j) + lane_load(row_of(partials, 1) + j)) +
            (lane_load(row_of(partials, 2) + j) + lane_load(row_of(partials, 3) + j));
 }
 
 /* The squared length of each column, from `first` on in both directions. */
-INLINE void measure_sheet(team crew, real *squares, sheet partials, sheet a, summand what,
-                          int first, int rows, int width) {
-    sum_columns(crew, partials, a, what, NULL, first, rows, first, width);
-    team_sync(crew);
-    FOR_LANES(j, crew, first, width) { lane_store(squares + j, column_sum(partials, j)); }
-    team_sync(crew);
+INLINE void measure_matrix(team_t team, real *squares, row_major partials, row_major a,
+                           summand what, int first, int rows, int width) {
+    sum_columns(team, partials, a, what, NULL, first, rows, first, width);
+    team_sync(team);
+    FOR_LANES(j, team, first, width) { lane_store(squares + j, column_sum(partials, j)); }
+    team_sync(team);
 }
 
 #endif

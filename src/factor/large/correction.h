@@ -22,14 +22,14 @@
 #include "factor/rotation.h"
 #include "factor/survey.h"
 
-/* U and W, and the sheet that is free. Each has room for U. */
-typedef struct factor_sheets {
-    sheet u, w, free;
-} factor_sheets;
+/* U and W, and the matrix that is free. Each has room for U. */
+typedef struct factor_matrices {
+    row_major u, w, free;
+} factor_matrices;
 
-/* The free sheet has become the new W, or the new U. */
-INLINE void replace_factor(factor_sheets *f, bool is_u) {
-    const factor_sheets of_w = {f->u, f->free, f->w}, of_u = {f->free, f->w, f->u};
+/* The free matrix has become the new W, or the new U. */
+INLINE void replace_factor(factor_matrices *f, bool is_u) {
+    const factor_matrices of_w = {f->u, f->free, f->w}, of_u = {f->free, f->w, f->u};
     *f = is_u ? of_u : of_w;
 }
 
@@ -40,7 +40,7 @@ typedef struct correction_work {
     real *doubts;  /* 1 for a column that another correction must take, or else 0 */
 
     /* Scratch. */
-    sheet e, partials;
+    row_major e, partials;
     real *inverses, *lengths;
     int stage;
 } correction_work;
@@ -122,8 +122,9 @@ INLINE mask is_dispensable(lane entry, lane places_on) {
  * longer one: taking such columns out of each other, all at once, could make them nearly parallel.
  * Finds whether the cosines of the pairs that will not turn add up to more than rounding, and
  * whether the dispensable entries of a column do. */
-INLINE verdict mark_columns(team crew, const correction_work *w, sheet gram, correction_rule rule) {
-    FOR_GRID(part, j, crew, PARTS, padded(w->n), 1, LANE_WIDTH) {
+INLINE verdict mark_columns(team_t team, const correction_work *w, row_major gram,
+                            correction_rule rule) {
+    FOR_GRID(part, j, team, PARTS, padded(w->n), 1, LANE_WIDTH) {
         const int end = end_row_of(w, rule, part, j);
         lane worst = lane_zero(), sum = lane_zero(), dispensed = lane_zero();
         OVERLAPPED
@@ -147,9 +148,9 @@ INLINE verdict mark_columns(team crew, const correction_work *w, sheet gram, cor
         lane_store(finding(w, 0, part) + j, sum);
         lane_store(finding(w, 1, part) + j, worst);
     }
-    team_sync(crew);
+    team_sync(team);
     mask is_skew = mask_none(), is_much = mask_none();
-    FOR_LANES(j, crew, 0, padded(w->n)) {
+    FOR_LANES(j, team, 0, padded(w->n)) {
         lane worst = lane_zero();
         for (int part = 0; part < PARTS; part++)
             worst = lane_max(worst, lane_load(finding(w, 1, part) + j));
@@ -161,8 +162,8 @@ INLINE verdict mark_columns(team crew, const correction_work *w, sheet gram, cor
             is_much = is_much | lane_less(lane_set(REAL_EPS * REAL_EPS / 2 * (real)w->n),
                                           column_sum(rows_from(w->partials, 2 * PARTS), j));
     }
-    const verdict found = {false, holds_anywhere(crew, is_skew),
-                           rule.is_one_sided && !holds_anywhere(crew, is_much)};
+    const verdict found = {false, holds_anywhere(team, is_skew),
+                           rule.is_one_sided && !holds_anywhere(team, is_much)};
     return found;
 }
 
@@ -210,8 +211,9 @@ INLINE lane correction_entry(const correction_work *w, int i, int j, pair_state 
 }
 
 /* Turns S into E, but for the diagonal. */
-INLINE void find_entries(team crew, const correction_work *w, sheet gram, correction_rule rule) {
-    FOR_GRID(part, j, crew, PARTS, round_up(w->n, LANE_WIDTH), 1, LANE_WIDTH) {
+INLINE void find_entries(team_t team, const correction_work *w, row_major gram,
+                         correction_rule rule) {
+    FOR_GRID(part, j, team, PARTS, round_up(w->n, LANE_WIDTH), 1, LANE_WIDTH) {
         const int end = end_row_of(w, rule, part, j);
         column_tally tally = {lane_zero(), lane_zero(), lane_zero()};
         ROLLED
@@ -235,15 +237,15 @@ INLINE void find_entries(team crew, const correction_work *w, sheet gram, correc
         lane_store(finding(w, 1, part) + j, tally.largest);
         lane_store(finding(w, 2, part) + j, tally.rest);
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 /* Finds that diagonal. What the step leaves is of the second order: products of two entries of a
  * column, and the cube of one. Returns whether that is above the rounding of a column's n
  * rotations. */
-INLINE bool find_diagonal(team crew, const correction_work *w) {
+INLINE bool find_diagonal(team_t team, const correction_work *w) {
     mask is_rough = mask_none();
-    FOR_LANES(j, crew, 0, w->n) {
+    FOR_LANES(j, team, 0, w->n) {
         column_tally tally = {column_sum(w->partials, j), lane_zero(),
                               column_sum(rows_from(w->partials, 2 * PARTS), j)};
         for (int part = 0; part < PARTS; part++)
@@ -263,57 +265,57 @@ INLINE bool find_diagonal(team crew, const correction_work *w) {
                    lane_select(rough | has_moved, lane_one(), lane_load(w->doubts + j)));
         is_rough = is_rough | rough;
     }
-    return holds_anywhere(crew, is_rough);
+    return holds_anywhere(team, is_rough);
 }
 
 /* From S in `e`, U'U in `gram`, and its diagonal in `lengths`. */
-STAGE verdict find_correction(team crew, const correction_work *w, sheet gram,
+STAGE verdict find_correction(team_t team, const correction_work *w, row_major gram,
                               correction_rule rule) {
-    crew = afresh(crew);
-    FOR_SHARE(j, crew, padded(w->n)) {
+    team = afresh(team);
+    FOR_SHARE(j, team, padded(w->n)) {
         const real square = j < w->n ? row_of(w->e, (int)j)[j] / w->lengths[j] : 0;
         w->squares[j] = square > RANGE_FLOOR ? square : 0;
         w->inverses[j] = square > RANGE_FLOOR ? 1 / lane_first(lane_sqrt(lane_set(square))) : 0;
     }
-    team_sync(crew);
-    verdict found = mark_columns(crew, w, gram, rule);
+    team_sync(team);
+    verdict found = mark_columns(team, w, gram, rule);
     rule.is_one_sided = found.is_one_sided;
-    find_entries(crew, w, gram, rule);
-    found.is_rough = find_diagonal(crew, w);
+    find_entries(team, w, gram, rule);
+    found.is_rough = find_diagonal(team, w);
     return found;
 }
 
 /* Among equal values no rotation gets the cosines much below an eps. This E removes them from W
  * alone, which moves U W' by as little. */
-STAGE void find_polish(team crew, const correction_work *w) {
-    crew = afresh(crew);
-    FOR_GRID(i, j, crew, w->n, padded(w->n), 1, LANE_WIDTH) {
+STAGE void find_reorthogonalisation(team_t team, const correction_work *w) {
+    team = afresh(team);
+    FOR_GRID(i, j, team, w->n, padded(w->n), 1, LANE_WIDTH) {
         const lane other = lane_set(w->squares[i]), own = lane_load(w->squares + j);
         const mask counts = mask_not(is_at(j, i)) & lane_less(lane_zero(), lane_min(own, other));
         real *entry = row_of(w->e, i) + j;
         lane_store(entry, lane_keep(counts, -lane_load(entry) * reciprocal(own + other)));
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 /* The first rows and columns of X'X, and zeros for the rest. */
-STAGE void narrow_gram_matrix(team crew, const correction_work *w, sheet c, sheet x, int rows,
-                              int narrow) {
+STAGE void narrow_gram_matrix(team_t team, const correction_work *w, row_major c, row_major x,
+                              int rows, int narrow) {
     const int width = padded(w->n), rest = width - narrow;
-    multiply(crew, staged(product_of(c, x, true, x, narrow, w->n, rows), w->stage), C_IS_AB);
-    fill_sheet(crew, part_of(c, narrow, narrow), rest, rest, 0);
-    team_sync(crew);
-    transpose_sheet(crew, part_of(c, narrow, 0), part_of(c, 0, narrow), rest, narrow);
+    multiply(team, staged(product_of(c, x, true, x, narrow, w->n, rows), w->stage), C_IS_AB);
+    fill_matrix(team, part_of(c, narrow, narrow), rest, rest, 0);
+    team_sync(team);
+    transpose_matrix(team, part_of(c, narrow, 0), part_of(c, 0, narrow), rest, narrow);
 }
 
 /* The product X + X E, for a narrow E. */
-STAGE void add_narrow_product(team crew, const correction_work *w, product_job p, int narrow) {
+STAGE void add_narrow_product(team_t team, const correction_work *w, product_job p, int narrow) {
     product_job of_first = p;
     of_first.width = p.depth = narrow;
-    FOR_SHARE(j, crew, p.width) { w->inverses[j] = row_of(w->e, (int)j)[j]; }
-    multiply(crew, p, C_IS_A_PLUS_AB);
-    team_sync(crew);
-    FOR_GRID(i, j, crew, p.rows, p.width, 1, STEP) {
+    FOR_SHARE(j, team, p.width) { w->inverses[j] = row_of(w->e, (int)j)[j]; }
+    multiply(team, p, C_IS_A_PLUS_AB);
+    team_sync(team);
+    FOR_GRID(i, j, team, p.rows, p.width, 1, STEP) {
         lane sums[STEP_LANES], entries[STEP_LANES], diagonal[STEP_LANES];
         load_run(sums, row_of(p.c, i) + j, STEP_LANES);
         load_run(entries, row_of(p.a, i) + j, STEP_LANES);
@@ -323,16 +325,16 @@ STAGE void add_narrow_product(team crew, const correction_work *w, product_job p
             sums[c] = lane_fma(entries[c], diagonal[c], sums[c]);
         store_run(row_of(p.c, i) + j, sums, STEP_LANES);
     }
-    team_sync(crew);
-    multiply(crew, of_first, C_IS_A_PLUS_AB);
+    team_sync(team);
+    multiply(team, of_first, C_IS_A_PLUS_AB);
 }
 
 /* Clears the entries of E that W can do without. Returns how far below the diagonal the others
  * reach. */
-STAGE int clear_far_entries(team crew, const correction_work *w) {
-    crew = afresh(crew);
+STAGE int clear_far_entries(team_t team, const correction_work *w) {
+    team = afresh(team);
     lane band = lane_one();
-    FOR_GRID(i, j, crew, w->n, padded(w->n), 1, STEP) {
+    FOR_GRID(i, j, team, w->n, padded(w->n), 1, STEP) {
         if (j >= i)
             continue;
         lane entries[STEP_LANES], squares[STEP_LANES];
@@ -348,43 +350,44 @@ STAGE int clear_far_entries(team crew, const correction_work *w) {
         }
         store_run(row_of(w->e, i) + j, entries, STEP_LANES);
     }
-    return (int)lane_largest(team_max(crew, band));
+    return (int)lane_largest(team_max(team, band));
 }
 
-/* One correction, or with no rule the polish. That takes the squares of the last correction. */
-STAGE verdict correct(team crew, const correction_work *w, factor_sheets *f,
+/* One correction, or with no rule a reorthogonalisation. That takes the squares of the last
+ * correction. */
+STAGE verdict correct(team_t team, const correction_work *w, factor_matrices *f,
                       const correction_rule *rule) {
-    crew = afresh(crew);
+    team = afresh(team);
     const int width = padded(w->n), sides = rule ? 2 : 1, narrow = rule ? rule->narrow : 0;
     verdict found = ALL_ZERO;
     if (narrow > 0) {
-        narrow_gram_matrix(crew, w, w->e, f->w, w->n, narrow);
-        narrow_gram_matrix(crew, w, f->free, f->u, w->m, narrow);
-        measure_sheet(crew, w->squares, w->partials, f->w, SQUARES, 0, w->n, width);
-        FOR_SHARE(j, crew, w->n) { row_of(w->e, (int)j)[j] = w->squares[j]; }
+        narrow_gram_matrix(team, w, w->e, f->w, w->n, narrow);
+        narrow_gram_matrix(team, w, f->free, f->u, w->m, narrow);
+        measure_matrix(team, w->squares, w->partials, f->w, SQUARES, 0, w->n, width);
+        FOR_SHARE(j, team, w->n) { row_of(w->e, (int)j)[j] = w->squares[j]; }
     } else {
-        gram_matrix(crew, w->e, f->w, w->n, w->n, false, 1, w->stage);
+        gram_matrix(team, w->e, f->w, w->n, w->n, false, 1, w->stage);
         if (rule)
-            gram_matrix(crew, f->free, f->u, w->m, w->n, false, 1, w->stage);
+            gram_matrix(team, f->free, f->u, w->m, w->n, false, 1, w->stage);
     }
     if (rule) {
-        measure_sheet(crew, w->lengths, w->partials, f->u, PRECISE_SQUARES, 0, w->m, width);
-        found = find_correction(crew, w, f->free, *rule);
+        measure_matrix(team, w->lengths, w->partials, f->u, PRECISE_SQUARES, 0, w->m, width);
+        found = find_correction(team, w, f->free, *rule);
     } else {
-        find_polish(crew, w);
+        find_reorthogonalisation(team, w);
     }
     ROLLED
     for (int side = sides - 1; side >= 0; side--) {
-        const sheet old = side ? f->u : f->w;
+        const row_major old = side ? f->u : f->w;
         product_job p =
             staged(product_of(f->free, old, false, w->e, side ? w->m : w->n, w->n, w->n), w->stage);
         if (side == 0 && found.is_one_sided)
-            p.band = clear_far_entries(crew, w);
+            p.band = clear_far_entries(team, w);
         if (narrow > 0)
-            add_narrow_product(crew, w, p, narrow);
+            add_narrow_product(team, w, p, narrow);
         else
-            multiply(crew, p, C_IS_A_PLUS_AB);
-        team_sync(crew);
+            multiply(team, p, C_IS_A_PLUS_AB);
+        team_sync(team);
         replace_factor(f, side);
     }
     return found;

@@ -11,7 +11,7 @@
 
 /* Finds the values, and returns what is missing of the right factor, if that is needed: the vectors
  * of the zero values. */
-INLINE completion find_large_values(team crew, svd_state *st, const svd_task *task,
+INLINE completion find_large_values(team_t team, svd_state *st, const svd_task *task,
                                     svd_outcome outcome) {
     const int n = (int)st->v.cols;
     const svd_task mirrored = task_mirrored(*task);
@@ -19,7 +19,7 @@ INLINE completion find_large_values(team crew, svd_state *st, const svd_task *ta
     st->input = traits_from(outcome.input);
     st->unsettled = outcome.unsettled;
     if (!st->input.not_finite) {
-        st->unsettled = find_values(crew, st, &mirrored);
+        st->unsettled = find_values(team, st, &mirrored);
         while (mirrored.needs_w && known > 0 && st->values[known - 1] == 0)
             known--;
     }
@@ -30,15 +30,15 @@ INLINE completion find_large_values(team crew, svd_state *st, const svd_task *ta
 }
 
 /* Then finishes the thin factors, and returns the status. */
-INLINE lane finish_large(team crew, const svd_state *st, const svd_task *task) {
+INLINE lane finish_large(team_t team, const svd_state *st, const svd_task *task) {
     const svd_task mirrored = task_mirrored(*task);
-    team_sync(crew);
+    team_sync(team);
     if (!st->input.not_finite)
-        return finish_complete(crew, st, &mirrored, st->unsettled);
-    tile_spoil(crew, st->w, true);
-    tile_spoil(crew, st->v, true);
-    tile_spoil(crew, tile_of(st->values, 1, st->v.cols, 1), true);
-    team_sync(crew);
+        return finish_complete(team, st, &mirrored, st->unsettled);
+    tile_spoil(team, st->w, true);
+    tile_spoil(team, st->v, true);
+    tile_spoil(team, tile_of(st->values, 1, st->v.cols, 1), true);
+    team_sync(team);
     return BSVD_STATUS_NOT_FINITE;
 }
 
@@ -52,15 +52,16 @@ INLINE completion missing_extra_columns(const svd_state *st, tile extra) {
     return missing;
 }
 
-INLINE void finish_extra_columns(team crew, const svd_state *st, const svd_task *task, tile extra) {
-    FOR_SHARE(j, crew, st->input.not_finite ? 0 : extra.cols) {
+INLINE void finish_extra_columns(team_t team, const svd_state *st, const svd_task *task,
+                                 tile extra) {
+    FOR_SHARE(j, team, st->input.not_finite ? 0 : extra.cols) {
         lane *column = column_of(extra, j);
-        apply_sign(task->wide ? leading_sign(column, extra.rows, task->input_type) : 1, column,
+        apply_sign(task->wide ? sign_of_largest(column, extra.rows, task->input_type) : 1, column,
                    extra.rows);
     }
     if (st->input.not_finite)
-        tile_spoil(crew, extra, true);
-    team_sync(crew);
+        tile_spoil(team, extra, true);
+    team_sync(team);
 }
 
 #endif

@@ -33,7 +33,7 @@ INLINE householder householder_for(real first, real rest, mask needed) {
 enum { ROWS_IN_STEP = 8 };
 
 /* y' A for the lane of columns at j, in RUN chains. */
-INLINE lane dot_down(sheet a, int j, const real *y, int first, int rows) {
+INLINE lane dot_down(row_major a, int j, const real *y, int first, int rows) {
     lane sums[RUN] = {lane_zero(), lane_zero(), lane_zero(), lane_zero()};
     ROLLED
     for (int i = round_down(first, ROWS_IN_STEP); i < rows; i += ROWS_IN_STEP) {
@@ -46,7 +46,7 @@ INLINE lane dot_down(sheet a, int j, const real *y, int first, int rows) {
     return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
-INLINE void read_step(lane *entries, sheet a, int i, int j) {
+INLINE void read_step(lane *entries, row_major a, int i, int j) {
     UNROLL_FULLY
     for (int r = 0; r < ROWS_IN_STEP; r++)
         entries[r] = lane_load(row_of(a, i + r) + j);
@@ -55,7 +55,7 @@ INLINE void read_step(lane *entries, sheet a, int i, int j) {
 /* Column k of `ys` is y_k, from the first row of its block on. Up to a whole panel, the columns and
  * taus after the last are zero. */
 typedef struct reflector_list {
-    sheet ys;
+    row_major ys;
     real *taus;
     int rows, count;
     int block; /* from block_for */
@@ -63,17 +63,17 @@ typedef struct reflector_list {
 
 /* Enters the panel that starts with reflector k. Its first `count` rows are y's, from a multiple of
  * ROW_CHAINS on, and the rest are cleared. */
-STAGE void store_panel(team crew, reflector_list q, int k, sheet panel, int count) {
-    crew = afresh(crew);
+STAGE void store_panel(team_t team, reflector_list q, int k, row_major panel, int count) {
+    team = afresh(team);
     if (count < PANEL) {
-        FOR_SHARE(l, crew, PANEL - count) { q.taus[k + count + l] = 0; }
-        fill_sheet(crew, rows_from(panel, count), PANEL - count, padded(q.rows), 0);
-        team_sync(crew);
+        FOR_SHARE(l, team, PANEL - count) { q.taus[k + count + l] = 0; }
+        fill_matrix(team, rows_from(panel, count), PANEL - count, padded(q.rows), 0);
+        team_sync(team);
     }
     const int first = round_down(k, ROW_CHAINS), corner = round_down(k, q.block);
-    const sheet into = part_of(q.ys, 0, k);
-    FOR_GRID(i, l, crew, first - corner, PANEL, 1, 1) { row_of(into, corner + i)[l] = 0; }
-    FOR_GRID(i, l, crew, padded(q.rows) - first, PANEL, RUN, RUN) {
+    const row_major into = part_of(q.ys, 0, k);
+    FOR_GRID(i, l, team, first - corner, PANEL, 1, 1) { row_of(into, corner + i)[l] = 0; }
+    FOR_GRID(i, l, team, padded(q.rows) - first, PANEL, RUN, RUN) {
         transpose_square(into, panel, first + i, l);
     }
 }
@@ -90,7 +90,7 @@ enum { WEIGHTS_AT_ONCE = BY_PLATFORM(PANEL, BLOCK) };
 
 /* Turns Y' Z into the weights of so many y's from `first` on, the last first, given Y' Y and the
  * weights of the later ones. */
-INLINE void find_some_weights(sheet weights, sheet couplings, const real *taus, int first,
+INLINE void find_some_weights(row_major weights, row_major couplings, const real *taus, int first,
                               int count, int j) {
     lane found[WEIGHTS_AT_ONCE], with[WEIGHTS_AT_ONCE];
     UNROLL_FULLY
@@ -121,20 +121,21 @@ INLINE void find_some_weights(sheet weights, sheet couplings, const real *taus, 
 }
 
 /* The same for the `count` y's of a block, whose couplings follow its weights. */
-INLINE void find_weights(team crew, sheet weights, const real *taus, int count, int block,
+INLINE void find_weights(team_t team, row_major weights, const real *taus, int count, int block,
                          int width) {
-    const sheet couplings = {row_of(weights, block), block};
+    const row_major couplings = {row_of(weights, block), block};
     ROLLED
     for (int first = block > WEIGHTS_AT_ONCE ? round_down(count - 1, WEIGHTS_AT_ONCE) : 0;
          first >= 0; first -= WEIGHTS_AT_ONCE)
-        FOR_LANES(j, crew, 0, padded(width)) {
+        FOR_LANES(j, team, 0, padded(width)) {
             find_some_weights(weights, couplings, taus, first, count, j);
         }
 }
 
 /* Inlined, this would have too few of a GPU's registers. */
-OUTLINE void find_wide_weights(team crew, sheet weights, const real *taus, int count, int width) {
-    find_weights(crew, weights, taus, count, WIDE_BLOCK, width);
+OUTLINE void find_wide_weights(team_t team, row_major weights, const real *taus, int count,
+                               int width) {
+    find_weights(team, weights, taus, count, WIDE_BLOCK, width);
 }
 
 /* For a product whose A is a block of y's. Only a CPU gains from their triangle of zeros. */
@@ -144,36 +145,38 @@ INLINE product_job of_reflectors(product_job p, int stage) {
 }
 
 /* Z = H_0 H_1 ... Z. A narrow block is first copied to the vectors. */
-STAGE void apply_reflectors(team crew, const svd_space *s, sheet z, int width, reflector_list q) {
-    crew = afresh(crew);
+STAGE void apply_reflectors(team_t team, const svd_space *s, row_major z, int width,
+                            reflector_list q) {
+    team = afresh(team);
     const bool is_wide = s->how == STREAMED;
     const int block = block_for(s->how);
-    const sheet weights = {is_wide ? s->wide_weights : vector_in(s, PARTIALS), s->vectors.pitch};
-    const sheet couplings = {row_of(weights, block), block};
+    const row_major weights = {is_wide ? s->wide_weights : vector_in(s, PARTIALS),
+                               s->vectors.pitch};
+    const row_major couplings = {row_of(weights, block), block};
     for (int k = round_up(q.count, block) - block; k >= 0; k -= block) {
         const int count = lesser(block, round_up(q.count - k, PANEL)), rows = q.rows - k;
-        const sheet ys = is_wide ? part_of(q.ys, k, k) : rows_from(couplings, block);
-        const sheet below = rows_from(z, k);
+        const row_major ys = is_wide ? part_of(q.ys, k, k) : rows_from(couplings, block);
+        const row_major below = rows_from(z, k);
         if (!is_wide)
-            move_rows(crew, ys, part_of(q.ys, k, k), padded(rows), padded(count), NULL, lane_one(),
+            move_rows(team, ys, part_of(q.ys, k, k), padded(rows), padded(count), NULL, lane_one(),
                       lane_one());
         UNROLL_FULLY
         for (int part = 0; part < 2; part++) {
             product_job dots = part ? product_of(couplings, ys, true, ys, count, count, rows)
                                     : product_of(weights, ys, true, below, count, width, rows);
             dots.lower_only = part;
-            multiply(part ? last_first(crew) : crew,
+            multiply(part ? last_first(team) : team,
                      of_reflectors(with_short_chains(dots), s->stage), C_IS_AB);
         }
-        team_sync(crew);
+        team_sync(team);
         if (is_wide)
-            find_wide_weights(crew, weights, q.taus + k, count, width);
+            find_wide_weights(team, weights, q.taus + k, count, width);
         else
-            find_weights(crew, weights, q.taus + k, count, BLOCK, width);
-        team_sync(crew);
+            find_weights(team, weights, q.taus + k, count, BLOCK, width);
+        team_sync(team);
         const product_job update = product_of(below, ys, false, weights, rows, width, count);
-        multiply(crew, of_reflectors(update, s->stage), C_LESS_AB);
-        team_sync(crew);
+        multiply(team, of_reflectors(update, s->stage), C_LESS_AB);
+        team_sync(team);
     }
 }
 

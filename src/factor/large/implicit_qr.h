@@ -18,10 +18,10 @@ INLINE bool is_negligible(tridiagonal t, int i) {
 }
 
 /* The last i before `end` where is_negligible is `wanted`, or -1. */
-INLINE int last_where(team crew, tridiagonal t, int end, bool wanted) {
+INLINE int last_where(team_t team, tridiagonal t, int end, bool wanted) {
     enum { AT_ONCE = BY_PLATFORM(1, 32) };
     for (; end > 0; end -= AT_ONCE) {
-        const int i = end - 1 - crew.rank % AT_ONCE;
+        const int i = end - 1 - team.rank % AT_ONCE;
         const bool found = i >= 0 && is_negligible(t, i) == wanted;
         const int last = BY_PLATFORM(found ? i : -1, (int)largest_in_warp(found ? i + 1 : 0) - 1);
         if (last >= 0)
@@ -85,13 +85,13 @@ INLINE void iterate(tridiagonal t, int first, int last, chase turns) {
 }
 
 /* A GPU reads a few rows before it writes any, and the CPU takes a few lanes side by side. */
-INLINE void rotate_rows(team crew, sheet z, int width, chase turns, int first, int last) {
+INLINE void rotate_rows(team_t team, row_major z, int width, chase turns, int first, int last) {
     enum {
         LANES = BY_PLATFORM(PADDING / LANE_WIDTH < RUN ? PADDING / LANE_WIDTH : RUN, 1),
         ROWS = BY_PLATFORM(1, 16)
     };
     ROLLED
-    for (int j = crew.rank * LANES * LANE_WIDTH; j < width; j += crew.size * LANES * LANE_WIDTH) {
+    for (int j = team.rank * LANES * LANE_WIDTH; j < width; j += team.size * LANES * LANE_WIDTH) {
         lane upper[LANES], lower[ROWS][LANES];
         UNROLL_FULLY
         for (int c = 0; c < LANES; c++)
@@ -124,35 +124,35 @@ INLINE real unless_faint(real x) { return x < LEAST_COMPONENT && x > -LEAST_COMP
 
 /* The vectors become the columns of Z, in no order. Z has `size` rows, and is the identity past
  * t.n. If the iterations run out, Z is orthogonal all the same. */
-STAGE void vectors_by_iteration(team crew, tridiagonal t, sheet z, int size, chase turns) {
-    crew = afresh(crew);
-    fill_sheet(crew, z, padded(size), padded(size), size);
-    team_sync(crew);
+STAGE void vectors_by_iteration(team_t team, tridiagonal t, row_major z, int size, chase turns) {
+    team = afresh(team);
+    fill_matrix(team, z, padded(size), padded(size), size);
+    team_sync(team);
     /* The rotations would fill zeros with subnormal numbers. This haze is cleared afterwards. */
-    FOR_GRID(i, j, crew, t.n, padded(t.n), 1, LANE_WIDTH) {
+    FOR_GRID(i, j, team, t.n, padded(t.n), 1, LANE_WIDTH) {
         const lane haze = lane_keep(is_before(j, t.n), lane_set(LEAST_COMPONENT / 64));
         lane_store(row_of(z, i) + j, lane_load(row_of(z, i) + j) + haze);
     }
     for (int last = t.n - 1, left = 8 * t.n; left > 0; left--) {
-        last = last_where(crew, t, last, false) + 1;
-        const int first = last_where(crew, t, last, true) + 1;
-        team_sync(crew);
+        last = last_where(team, t, last, false) + 1;
+        const int first = last_where(team, t, last, true) + 1;
+        team_sync(team);
         if (last == 0)
             break;
-        if (last_first(crew).rank == 0)
+        if (last_first(team).rank == 0)
             iterate(t, first, last, turns);
-        team_sync(crew);
-        rotate_rows(crew, z, padded(t.n), turns, first, last);
+        team_sync(team);
+        rotate_rows(team, z, padded(t.n), turns, first, last);
     }
-    team_sync(crew);
-    FOR_SHARE(j, crew, t.n) {
+    team_sync(team);
+    FOR_SHARE(j, team, t.n) {
         for (int i = 0; i <= j; i++) {
             const real upper = row_of(z, i)[j];
             row_of(z, i)[j] = unless_faint(row_of(z, (int)j)[i]);
             row_of(z, (int)j)[i] = unless_faint(upper);
         }
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 #endif

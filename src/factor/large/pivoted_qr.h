@@ -8,10 +8,10 @@
 
 /* Brings column `pivot` to place k. Returns whether anything below the corner is not zero, which
  * its square may be too small to show. */
-INLINE bool take_pivot(team crew, const qr_work *w, pivot_column column, int pivot) {
+INLINE bool take_pivot(team_t team, const qr_work *w, pivot_column column, int pivot) {
     const int k = column.k, pitch = w->a.pitch;
     mask any = mask_none();
-    FOR_LANES(i, crew, 0, padded(w->m)) {
+    FOR_LANES(i, team, 0, padded(w->m)) {
         real *row = row_of(w->a, i);
         const lane x = lane_gather(row + pivot, pitch), displaced = lane_gather(row + k, pitch);
         lane_scatter(row + pivot, pitch, displaced);
@@ -22,18 +22,18 @@ INLINE bool take_pivot(team crew, const qr_work *w, pivot_column column, int piv
         lane_store(column.y + i, below);
         any = any | lane_less(lane_zero(), lane_abs(below));
     }
-    if (last_first(crew).rank == 0)
+    if (last_first(team).rank == 0)
         exchange_reals(w->columns + k, w->columns + pivot);
-    return holds_anywhere(crew, any);
+    return holds_anywhere(team, any);
 }
 
 /* Makes the reflector, and applies it. The squares come out fresh. */
-INLINE void reflect_rest(team crew, const qr_work *w, pivot_column column, bool needed) {
+INLINE void reflect_rest(team_t team, const qr_work *w, pivot_column column, bool needed) {
     const int k = column.k;
     const real *y = column.y;
-    const householder h =
-        householder_for(*column.corner, row_dot(gang_in(crew), y, y, k + 1, w->m), mask_of(needed));
-    FOR_LANES(j, crew, k + 1, w->n) {
+    const householder h = householder_for(
+        *column.corner, row_dot(half_warp_of(team), y, y, k + 1, w->m), mask_of(needed));
+    FOR_LANES(j, team, k + 1, w->n) {
         const lane top = lane_load(row_of(w->a, k) + j);
         const lane along = lane_fma(h.head, top, dot_down(w->a, j, y, k + 1, w->m));
         const lane f = -lane_keep(mask_not(is_before(j, k + 1)), along * h.tau);
@@ -58,54 +58,54 @@ INLINE void reflect_rest(team crew, const qr_work *w, pivot_column column, bool 
         lane_store(row_of(w->a, k) + j, lane_fma(h.head, f, top));
         lane_store(w->squares + j, squares[0] + squares[1]);
     }
-    FOR_LANES(i, last_first(crew), round_down(k, ROW_CHAINS), padded(w->m)) {
+    FOR_LANES(i, last_first(team), round_down(k, ROW_CHAINS), padded(w->m)) {
         lane_store(row_of(w->panel, k % PANEL) + i,
                    lane_select(is_at(i, k), h.head, lane_load(y + i)));
     }
-    if (last_first(crew).rank == 0) {
+    if (last_first(team).rank == 0) {
         w->q.taus[k] = lane_first(h.tau);
         row_of(w->a, k)[k] = lane_first(h.diagonal);
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
-INLINE int unblocked_qr(team crew, const qr_work *w) {
+INLINE int unblocked_qr(team_t team, const qr_work *w) {
     remainder_scale rest = {1, REAL_INF};
     int k = 0;
     for (;; k++) {
         if (k > 0 && k % PANEL == 0)
-            store_panel(crew, w->q, k - PANEL, w->panel, PANEL);
+            store_panel(team, w->q, k - PANEL, w->panel, PANEL);
         if (k == w->n)
             break;
-        int pivot = k > 0 ? place_of_largest(crew, w->squares, k, w->n) : 0;
+        int pivot = k > 0 ? place_of_largest(team, w->squares, k, w->n) : 0;
         if (k == 0 || is_stale(w, rest, w->squares[pivot])) {
-            if (!measure_rest(crew, w, k, &rest))
+            if (!measure_rest(team, w, k, &rest))
                 break;
-            pivot = place_of_largest(crew, w->squares, k, w->n);
+            pivot = place_of_largest(team, w->squares, k, w->n);
         }
-        if (crew.rank == 0)
+        if (team.rank == 0)
             w->row_scales[k] = rest.scale;
         const pivot_column column = {w->small.data, row_of(w->panel, PANEL), k};
         const real square = w->squares[pivot];
-        const bool needed = take_pivot(crew, w, column, pivot);
+        const bool needed = take_pivot(team, w, column, pivot);
         if (needed)
-            take_pivot_row(crew, w, column, square, round_down(k, PANEL), k % PANEL);
-        reflect_rest(crew, w, column, needed);
+            take_pivot_row(team, w, column, square, round_down(k, PANEL), k % PANEL);
+        reflect_rest(team, w, column, needed);
     }
     if (k % PANEL > 0)
-        store_panel(crew, w->q, round_down(k, PANEL), w->panel, k % PANEL);
+        store_panel(team, w->q, round_down(k, PANEL), w->panel, k % PANEL);
     return k;
 }
 
 /* Returns the number of reflectors, past which R is zero. */
-STAGE int pivoted_qr(team crew, const qr_work *w) {
-    crew = afresh(crew);
-    FOR_LANES(j, crew, 0, padded(w->n)) {
+STAGE int pivoted_qr(team_t team, const qr_work *w) {
+    team = afresh(team);
+    FOR_LANES(j, team, 0, padded(w->n)) {
         lane_store(w->columns + j, lane_places(j));
         lane_store(w->row_scales + j, lane_zero());
     }
-    const int count = w->is_blocked ? blocked_qr(crew, w) : unblocked_qr(crew, w);
-    team_sync(crew);
+    const int count = w->is_blocked ? blocked_qr(team, w) : unblocked_qr(team, w);
+    team_sync(team);
     return count;
 }
 

@@ -6,7 +6,7 @@
 #include "factor/large/householder.h"
 
 typedef struct qr_work {
-    sheet
+    row_major
         a; /* m x n with m >= n, scaled as factor/scale.h does. It ends with R's upper triangle. */
     int m, n;
     bool is_blocked;
@@ -18,13 +18,13 @@ typedef struct qr_work {
 
     /* Scratch. */
     real *squares, *ranks;
-    sheet weights; /* BLOCK rows */
-    sheet small;   /* BLOCK + RUN rows of BLOCK reals */
-    sheet panel;   /* BLOCK rows, each for a column of A */
+    row_major weights; /* BLOCK rows */
+    row_major small;   /* BLOCK + RUN rows of BLOCK reals */
+    row_major panel;   /* BLOCK rows, each for a column of A */
 } qr_work;
 
 /* With the y's in `ys`, and the vectors in a space of at least that size. */
-INLINE qr_work qr_work_in(const svd_space *s, sheet a, sheet ys, int m, int n) {
+INLINE qr_work qr_work_in(const svd_space *s, row_major a, row_major ys, int m, int n) {
     qr_work w;
     w.a = a;
     w.m = m;
@@ -62,12 +62,12 @@ INLINE bool is_stale(const qr_work *w, remainder_scale rest, real square) {
 
 /* Measures the columns from k on, and lifts them if they are short. Returns whether anything is
  * left. */
-STAGE bool measure_rest(team crew, const qr_work *w, int k, remainder_scale *rest) {
-    crew = afresh(crew);
+STAGE bool measure_rest(team_t team, const qr_work *w, int k, remainder_scale *rest) {
+    team = afresh(team);
     const int width = padded(w->n);
     for (;;) {
-        measure_sheet(crew, w->squares, w->weights, w->a, SQUARES, k, w->m, width);
-        const real largest = w->squares[place_of_largest(crew, w->squares, k, w->n)];
+        measure_matrix(team, w->squares, w->weights, w->a, SQUARES, k, w->m, width);
+        const real largest = w->squares[place_of_largest(team, w->squares, k, w->n)];
         if (largest >= QR_LIFT_BELOW || rest->scale <= QR_LEAST_SCALE) {
             const real lost = w->is_blocked ? largest * (1024 * REAL_EPS) : 0;
             rest->stale_below = lost > QR_LIFT_BELOW ? lost : QR_LIFT_BELOW;
@@ -75,12 +75,12 @@ STAGE bool measure_rest(team crew, const qr_work *w, int k, remainder_scale *res
                    largest * rest->scale * rest->scale >= w->noise;
         }
         rest->scale = rest->scale * (1 / QR_LIFT);
-        FOR_GRID(i, j, crew, w->m - k, width, 1, LANE_WIDTH) {
+        FOR_GRID(i, j, team, w->m - k, width, 1, LANE_WIDTH) {
             real *entry = row_of(w->a, k + i) + j;
             lane_store(entry, lane_load(entry) *
                                   lane_select(is_before(j, k), lane_one(), lane_set(QR_LIFT)));
         }
-        team_sync(crew);
+        team_sync(team);
     }
 }
 
@@ -99,34 +99,34 @@ typedef struct pivot_column {
 /* Brings the column's largest entry to row k, if the one there is far smaller. The reflectors so
  * far become those of a matrix that had its rows in that order. `stored` of them are in the list,
  * and `in_panel` in the panel. Returns the row that it came from. */
-INLINE int take_pivot_row(team crew, const qr_work *w, pivot_column column, real square, int stored,
-                          int in_panel) {
+INLINE int take_pivot_row(team_t team, const qr_work *w, pivot_column column, real square,
+                          int stored, int in_panel) {
     const real corner = *column.corner;
     if (!w->row_places || !(corner * corner < square / (ROW_PIVOT_RATIO * ROW_PIVOT_RATIO)))
         return column.k;
     const int k = column.k;
-    const int i = place_of_largest_magnitude(crew, column.y, k, w->m);
+    const int i = place_of_largest_magnitude(team, column.y, k, w->m);
     const real largest = column.y[i] < 0 ? -column.y[i] : column.y[i];
     if (!(largest > ROW_PIVOT_RATIO * (corner < 0 ? -corner : corner)))
         return k;
-    team_sync(crew);
+    team_sync(team);
     ROLLED
-    FOR_SHARE(j, crew, w->n) {
-        const sheet rows = j < stored ? w->q.ys : w->a;
+    FOR_SHARE(j, team, w->n) {
+        const row_major rows = j < stored ? w->q.ys : w->a;
         exchange_reals(row_of(rows, k) + j, row_of(rows, i) + j);
     }
-    FOR_SHARE(l, crew, in_panel) {
+    FOR_SHARE(l, team, in_panel) {
         real *row = row_of(w->panel, (int)l);
         exchange_reals(row + k, row + i);
     }
     ROLLED
-    FOR_SHARE(row, crew, w->m) {
+    FOR_SHARE(row, team, w->m) {
         const int place = (int)w->row_places[row];
         w->row_places[row] = (real)(place == k ? i : place == i ? k : place);
     }
-    if (crew.rank == 0)
+    if (team.rank == 0)
         exchange_reals(column.corner, column.y + i);
-    team_sync(crew);
+    team_sync(team);
     return i;
 }
 

@@ -1,4 +1,4 @@
-/* Products of sheets. */
+/* Products of matrices. */
 #ifndef BSVD_FACTOR_LARGE_PRODUCT_H
 #define BSVD_FACTOR_LARGE_PRODUCT_H
 
@@ -20,7 +20,7 @@ INLINE void clear_margins(const product_job *p) {
 }
 
 /* The caller synchronises. */
-INLINE void multiply(team crew, product_job p, product_form form) {
+INLINE void multiply(team_t team, product_job p, product_form form) {
 #ifdef __CUDACC__
     if (p.stage > 0)
         return multiply_staged(p, form);
@@ -29,9 +29,9 @@ INLINE void multiply(team crew, product_job p, product_form form) {
         clear_margins(&p);
 #endif
 #ifdef HAS_TENSOR_PRODUCT
-    multiply_by_warps(crew, p, form);
+    multiply_by_warps(team, p, form);
 #elif !defined(BSVD_LANE_IS_SCALAR)
-    (void)crew;
+    (void)team;
     if (form == C_LESS_AB && p.depth <= BLOCK)
         subtract_by_rows(&p);
     else
@@ -49,7 +49,7 @@ INLINE void multiply(team crew, product_job p, product_form form) {
      * stays there whole. */
     const int strips = form == C_LESS_AB ? 1 : BY_PLATFORM(across, greater((across + 7) / 16, 1));
     const int strip = small_quotient(across + strips - 1, strips);
-    FOR_GRID(line, right, crew, down * strips, strip, 1, 1) {
+    FOR_GRID(line, right, team, down * strips, strip, 1, 1) {
         const int strips_done = form == C_LESS_AB ? 0 : small_quotient(line, down);
         const int i = first_row + (line - strips_done * down) * p.patch_rows;
         const int j = first_col + (strips_done * strip + right) * SPAN;
@@ -66,26 +66,26 @@ INLINE void multiply(team crew, product_job p, product_form form) {
 }
 
 /* Subtracts A' B from the part of C that starts at (first, first). */
-STAGE void subtract_product(team crew, sheet c, sheet a, sheet b, int depth, int first, int rows,
-                            int width, bool upper_only) {
+STAGE void subtract_product(team_t team, row_major c, row_major a, row_major b, int depth,
+                            int first, int rows, int width, bool upper_only) {
     product_job p = product_of(c, a, true, b, rows, width, depth);
     p.first = first;
     p.upper_only = upper_only;
-    multiply(crew, p, C_LESS_AB);
-    team_sync(crew);
+    multiply(team, p, C_LESS_AB);
+    team_sync(team);
 }
 
 /* C = factor A' A. Above some size, copying one triangle is faster than computing it. */
-STAGE void gram_matrix(team crew, sheet c, sheet a, int rows, int width, bool is_lower, real factor,
-                       int stage) {
+STAGE void gram_matrix(team_t team, row_major c, row_major a, int rows, int width, bool is_lower,
+                       real factor, int stage) {
     product_job p = product_of(c, a, true, a, width, width, rows);
     p.upper_only = width > BY_PLATFORM(32, 96);
     p.a_is_lower = p.b_is_lower = is_lower;
     p.factor = factor;
-    multiply(crew, staged(p, stage), C_IS_AB);
-    team_sync(crew);
+    multiply(team, staged(p, stage), C_IS_AB);
+    team_sync(team);
     if (p.upper_only)
-        transpose_sheet(crew, c, c, p.rows, p.rows);
+        transpose_matrix(team, c, c, p.rows, p.rows);
 }
 
 #endif

@@ -1,8 +1,8 @@
-/* A product of sheets, and the order of its sums. */
+/* A product of matrices, and the order of its sums. */
 #ifndef BSVD_FACTOR_LARGE_PRODUCT_JOB_H
 #define BSVD_FACTOR_LARGE_PRODUCT_JOB_H
 
-#include "factor/large/sheet.h"
+#include "factor/large/row_major.h"
 #include "factor/sum.h"
 
 /* A member holds a patch of the result in registers. */
@@ -17,7 +17,7 @@ enum {
 typedef enum product_form { C_IS_AB, C_LESS_AB, C_IS_A_PLUS_AB } product_form;
 
 typedef struct product_job {
-    sheet c, a, b;
+    row_major c, a, b;
     int rows, width, depth; /* rounded up to what a patch takes */
     bool transposed;        /* whether `a` holds A' */
     int first;              /* C is wanted from here on, in both directions */
@@ -33,8 +33,8 @@ typedef struct product_job {
     int stage; /* above 0, where in a GPU's shared memory factor/large/staged_product.h may work */
 } product_job;
 
-INLINE product_job product_of(sheet c, sheet a, bool transposed, sheet b, int rows, int width,
-                              int depth) {
+INLINE product_job product_of(row_major c, row_major a, bool transposed, row_major b, int rows,
+                              int width, int depth) {
     product_job p = ALL_ZERO;
     p.c = c;
     p.a = a;
@@ -50,7 +50,7 @@ INLINE product_job product_of(sheet c, sheet a, bool transposed, sheet b, int ro
     return p;
 }
 
-/* For operands that all lie in the sheets. */
+/* For operands that all lie in the four matrices of an svd_space. */
 INLINE product_job staged(product_job p, int stage) {
     p.stage = stage;
     return p;

@@ -1,4 +1,4 @@
-/* Products of sheets over SIMD lanes, in an order that suits a CPU's caches. */
+/* Products of matrices over SIMD lanes, in an order that suits a CPU's caches. */
 #ifndef BSVD_FACTOR_LARGE_SIMD_PRODUCT_H
 #define BSVD_FACTOR_LARGE_SIMD_PRODUCT_H
 
@@ -37,7 +37,7 @@ OUTLINE void subtract_by_rows(const product_job *p) {
 /* Takes the terms of a stretch into the patches of the strip at column j. `b` starts with the
  * stretch's first row of that strip. A single chain waits in C for the next stretch. */
 INLINE void multiply_strip(const product_job *p, product_form form, term_range stretch, int j,
-                           sheet b, int lanes) {
+                           row_major b, int lanes) {
     const int width = lanes * LANE_WIDTH,
               rows = p->upper_only ? lesser(p->rows, j + width) : p->rows;
     patch_job job = patches_of(p, form == C_LESS_AB ? -1 : p->factor);
@@ -76,12 +76,12 @@ OUTLINE void multiply_by_strips(const product_job *p, product_form form) {
         const term_range stretch = {start, end};
         for (int j = 0, lanes; j < p->width; j += lanes * LANE_WIDTH) {
             lanes = lanes_of_patch((p->width - j) / LANE_WIDTH);
-            sheet b = {row_of(p->b, start) + j, p->b.pitch};
+            row_major b = {row_of(p->b, start) + j, p->b.pitch};
             if (packs) {
                 for (int k = 0; k < end - start; k++)
                     for (int c = 0; c < PATCH_LANES; c++)
                         packed[k][c] = lane_load(row_of(b, k) + lesser(c, lanes - 1) * LANE_WIDTH);
-                b = (sheet){(real *)packed, PATCH_COLS};
+                b = (row_major){(real *)packed, PATCH_COLS};
             }
             multiply_strip(p, form, stretch, j, b, lanes);
         }

@@ -2,7 +2,7 @@
 #ifndef BSVD_FACTOR_LARGE_SPACE_H
 #define BSVD_FACTOR_LARGE_SPACE_H
 
-#include "factor/large/sheet.h"
+#include "factor/large/row_major.h"
 #include "factor/survey.h"
 
 /* How the factorisations apply their reflectors. The bits depend on it. */
@@ -13,7 +13,7 @@ typedef enum blocking {
 } blocking;
 
 /* A matrix is streamed if it and the vectors would not fit in the shared memory of an H100. */
-CONSTANT_RULE blocking blocking_for(int m, int n) {
+CONSTEXPR blocking blocking_for(int m, int n) {
     const int reals = (round_up(m, 16) + 32) * (round_up(n, 16) + 20);
     return reals * sizeof(real) > 226 << 10 ? STREAMED : n > BLOCK_SIDE ? BLOCKED : UNBLOCKED;
 }
@@ -21,17 +21,17 @@ CONSTANT_RULE blocking blocking_for(int m, int n) {
 enum { WIDE_BLOCK = 64 };
 
 /* The reflectors that are applied together once all are made. */
-CONSTANT_RULE int block_for(blocking how) { return how == STREAMED ? (int)WIDE_BLOCK : BLOCK; }
+CONSTEXPR int block_for(blocking how) { return how == STREAMED ? (int)WIDE_BLOCK : BLOCK; }
 
-/* An m x n matrix, with n <= m <= 2 n, takes four sheets of padded(m) rows and some vectors. Most
- * of the work is in `hot` and in the vectors, which should be the nearest memory. */
+/* The SVD of m x n, with n <= m <= 2 n, takes four matrices of padded(m) rows and some vectors.
+ * Most of the work is in `hot` and in the vectors, which should be the nearest memory. */
 typedef struct svd_space {
     int m, n;
     blocking how; /* as blocking_for says; a kernel knows it as it compiles */
-    sheet hot;
-    sheet cold[3];
-    sheet vectors;
-    real *wide_weights; /* of wide_weights_size, beside the sheets */
+    row_major hot;
+    row_major cold[3];
+    row_major vectors;
+    real *wide_weights; /* of wide_weights_size, beside the matrices */
     int stage;          /* for a product_job */
 } svd_space;
 
@@ -52,33 +52,33 @@ enum {
 };
 
 /* The rows of a panel start in different banks of a GPU, and in different sets of a cache. */
-CONSTANT_RULE int panel_pitch(int m) { return BY_PLATFORM(padded(m) | PADDING, padded(m) + RUN); }
+CONSTEXPR int panel_pitch(int m) { return BY_PLATFORM(padded(m) | PADDING, padded(m) + RUN); }
 
 /* See factor/large/symmetric_product.h. */
 enum { STRIP = 32 };
 
-CONSTANT_RULE int strip_sums_size(int n) {
+CONSTEXPR int strip_sums_size(int n) {
     return round_up(n, STRIP) * (round_up(n, STRIP) / STRIP + 1) / 2;
 }
 
 /* In reals, for rows of `pitch` reals, which is at least padded(n). The reduction needs the first
  * amount, and the QR or the reflectors the second. */
-CONSTANT_RULE int vectors_size(int m, int pitch, blocking how) {
+CONSTEXPR int vectors_size(int m, int pitch, blocking how) {
     return greater(DOTS * pitch + 2 * PANEL + (how == STREAMED ? strip_sums_size(pitch) : 0),
                    PARTIALS * pitch + BLOCK * (pitch + BLOCK + RUN + panel_pitch(m)));
 }
 
-CONSTANT_RULE int wide_weights_size(int pitch, blocking how) {
+CONSTEXPR int wide_weights_size(int pitch, blocking how) {
     return how == STREAMED ? WIDE_BLOCK * (pitch + WIDE_BLOCK) : 0;
 }
 
-INLINE sheet part_of(sheet a, int i, int j) {
+INLINE row_major part_of(row_major a, int i, int j) {
     a.data = row_of(a, i) + j;
     return a;
 }
 
 INLINE real *vector_in(const svd_space *s, int name) { return row_of(s->vectors, name); }
-INLINE sheet vectors_in(const svd_space *s, int name) { return rows_from(s->vectors, name); }
+INLINE row_major vectors_in(const svd_space *s, int name) { return rows_from(s->vectors, name); }
 
 /* A matrix column by column, as a tile of factor/tile.h is over scalar lanes. */
 typedef struct column_major {

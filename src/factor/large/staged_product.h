@@ -1,4 +1,4 @@
-/* A GPU's product of sheets that no cache holds. A block takes a tile of C at a time, and passes
+/* A GPU's product of matrices that no cache holds. A block takes a tile of C at a time, and passes
  * slabs of A and B through its shared memory, a few ahead of the arithmetic.
  *
  * The first block of a cluster works on the matrix. The others only share these tiles. */
@@ -36,7 +36,7 @@ struct tile_part_sums {
         add_tile_products(at, slab, 0, 0, 0, slab->depth);
     }
 
-    __device__ void move(const product_job *p, sheet x, int i, int j, bool stores) {
+    __device__ void move(const product_job *p, row_major x, int i, int j, bool stores) {
         for_own_entries(at, p, x, i, j, [=](real *held, double2 &place) {
             if (stores) {
                 place = {held[0], held[1]};
@@ -62,7 +62,7 @@ struct tile_part_sums {
         add_products(at, slab, 0, 0, 0, slab->depth, RUN);
     }
 
-    __device__ void move(const product_job *, sheet x, int i, int j, bool stores) {
+    __device__ void move(const product_job *, row_major x, int i, int j, bool stores) {
         UNROLL
         for (int r = 0; r < ROWS; r++) {
             if (stores)
@@ -124,8 +124,8 @@ INLINE void multiply_tile(const product_job *p, product_form form, int i, int j,
         if (!is_busy)
             continue;
         real *b = stage + k / SLAB % SLABS * SLAB_SIZE, *a = b + SLAB_OF_B;
-        const sheet of_a =
-            TRANSPOSED ? sheet{a + row, A_PITCH} : sheet{a + slab_row(row), SLAB + RUN};
+        const row_major of_a =
+            TRANSPOSED ? row_major{a + row, A_PITCH} : row_major{a + slab_row(row), SLAB + RUN};
         product_job slab = product_of({}, of_a, TRANSPOSED, {b + col, TILE_WIDTH + RUN}, TILE_WIDTH,
                                       TILE_WIDTH, lesser(SLAB, terms.end - k));
         slab.patch_rows = ROWS;

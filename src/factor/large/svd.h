@@ -20,13 +20,13 @@
 
 /* From A in cold[0] to the scaled A in `hot`, with the rows in the order of their largest entries.
  */
-STAGE whole_survey sort_rows(team crew, const svd_space *s) {
-    crew = afresh(crew);
+STAGE whole_survey sort_rows(team_t team, const svd_space *s) {
+    team = afresh(team);
     const int width = padded(s->n);
     real *sizes = vector_in(s, PANELS), *places = vector_in(s, ROW_PLACES);
     survey seen = survey_start();
     lane largest = lane_zero(), least = lane_set(REAL_MAX);
-    FOR_SHARE(i, crew, padded(s->m)) {
+    FOR_SHARE(i, team, padded(s->m)) {
         seen.largest = lane_zero();
         OVERLAPPED
         for (int j = 0; j < width; j += STEP) {
@@ -41,26 +41,26 @@ STAGE whole_survey sort_rows(team crew, const svd_space *s) {
         sizes[i] = lane_largest(seen.largest);
         largest = lane_max(largest, seen.largest);
     }
-    const whole_survey whole = {lane_largest(team_max(crew, largest)),
-                                -lane_largest(team_max(crew, -least)),
-                                holds_anywhere(crew, probe_failed(seen.probe))};
+    const whole_survey whole = {lane_largest(team_max(team, largest)),
+                                -lane_largest(team_max(team, -least)),
+                                holds_anywhere(team, probe_failed(seen.probe))};
     if (whole.not_finite)
         return whole;
-    find_places(crew, places, sizes, padded(s->m));
+    find_places(team, places, sizes, padded(s->m));
     const scaling by = traits_from(whole).scale;
-    move_rows(crew, s->hot, s->cold[0], padded(s->m), width, places, by.lift, by.factor);
+    move_rows(team, s->hot, s->cold[0], padded(s->m), width, places, by.lift, by.factor);
     return whole;
 }
 
 /* From A in `hot` to Q's reflectors in `u`, and X in `w`. */
-INLINE reflector_list factorise_with_pivots(team crew, const svd_space *s, factor_sheets f,
+INLINE reflector_list factorise_with_pivots(team_t team, const svd_space *s, factor_matrices f,
                                             real noise) {
     const int width = padded(s->n);
     qr_work w = qr_work_in(s, s->hot, f.u, s->m, s->n);
     w.noise = noise;
     w.row_places = mask_needs(may_be_sparse(lane_set(noise))) ? vector_in(s, ROW_PLACES) : NULL;
-    w.q.count = pivoted_qr(crew, &w);
-    FOR_GRID(i, j, crew, width, width, 1, STEP) {
+    w.q.count = pivoted_qr(team, &w);
+    FOR_GRID(i, j, team, width, width, 1, STEP) {
         lane entries[STEP_LANES];
         load_run(entries, row_of(s->hot, i) + j, STEP_LANES);
         UNROLL_FULLY
@@ -69,17 +69,17 @@ INLINE reflector_list factorise_with_pivots(team crew, const svd_space *s, facto
                 lane_keep(mask_not(is_before(j + c, i)), entries[c]) * lane_set(w.row_scales[i]);
         store_run(row_of(s->hot, i) + j, entries, STEP_LANES);
     }
-    team_sync(crew);
-    transpose_sheet(crew, f.w, s->hot, width, width);
+    team_sync(team);
+    transpose_matrix(team, f.w, s->hot, width, width);
     return w.q;
 }
 
 /* Column j of both factors goes to column places[j]. */
-STAGE void move_columns(team crew, const svd_space *s, factor_sheets *f, const real *places) {
-    crew = afresh(crew);
+STAGE void move_columns(team_t team, const svd_space *s, factor_matrices *f, const real *places) {
+    team = afresh(team);
     for (int side = 0; side < 2; side++) {
-        const sheet from = side ? f->u : f->w;
-        FOR_GRID(i, j, crew, padded(side ? s->m : s->n), padded(s->n), PANEL, 1) {
+        const row_major from = side ? f->u : f->w;
+        FOR_GRID(i, j, team, padded(side ? s->m : s->n), padded(s->n), PANEL, 1) {
             real entries[PANEL];
             UNROLL_FULLY
             for (int r = 0; r < PANEL; r++)
@@ -88,7 +88,7 @@ STAGE void move_columns(team crew, const svd_space *s, factor_sheets *f, const r
             for (int r = 0; r < PANEL; r++)
                 row_of(f->free, i + r)[(int)places[j]] = entries[r];
         }
-        team_sync(crew);
+        team_sync(team);
         replace_factor(f, side);
     }
 }
@@ -105,46 +105,46 @@ INLINE int narrow_width(const svd_space *s, const correction_work *w) {
 
 /* Brings the marked columns to the front, longest first, and returns how many they are. For a
  * narrow correction, those in doubt follow. */
-INLINE int gather_marked(team crew, const svd_space *s, const correction_work *w, factor_sheets *f,
-                         bool all, bool is_narrow) {
+INLINE int gather_marked(team_t team, const svd_space *s, const correction_work *w,
+                         factor_matrices *f, bool all, bool is_narrow) {
     real *keys = vector_in(s, PANELS), *places = vector_in(s, PANELS + 1);
     const int width = padded(s->n);
-    FOR_SHARE(j, crew, width) {
+    FOR_SHARE(j, team, width) {
         const real unmarked = is_narrow && j < s->n && w->doubts[j] > 0 ? -1 : -2;
         keys[j] = j < s->n && (all || w->marks[j] > 0) ? w->squares[j] : unmarked;
     }
-    team_sync(crew);
-    find_places(crew, places, keys, width);
-    move_columns(crew, s, f, places);
+    team_sync(team);
+    find_places(team, places, keys, width);
+    move_columns(team, s, f, places);
     int count = 0;
     for (int j = 0; j < s->n; j++)
         count += keys[j] >= 0;
-    team_sync(crew);
+    team_sync(team);
     return count;
 }
 
 /* Sweeps the first columns until they are orthogonal, and returns the sweeps that are left. */
-INLINE int sweep_first(team crew, const svd_space *s, factor_sheets f, real tolerance, int count,
-                       int left) {
+INLINE int sweep_first(team_t team, const svd_space *s, factor_matrices f, real tolerance,
+                       int count, int left) {
     const int rows = padded(s->m), width = padded(s->n), part = round_up(count, RUN);
     const sweep_work some = {{f.free.data, rows},       s->hot, s->m, s->n, tolerance, count,
                              vector_in(s, SPARE_VECTOR)};
-    transpose_sheet(crew, some.u, f.u, part, rows);
-    transpose_sheet(crew, some.w, f.w, part, width);
+    transpose_matrix(team, some.u, f.u, part, rows);
+    transpose_matrix(team, some.w, f.w, part, width);
     for (bool again = true; again && left > 0; left--) {
-        again = sweep_columns(crew, &some);
+        again = sweep_columns(team, &some);
     }
-    transpose_sheet(crew, f.u, some.u, rows, part);
-    transpose_sheet(crew, f.w, some.w, width, part);
+    transpose_matrix(team, f.u, some.u, rows, part);
+    transpose_matrix(team, f.w, some.w, width, part);
     return left;
 }
 
 /* Multiplies both factors by the guess for their first `count` columns. For the first guess, U is
  * still the reflectors `q`. Returns as guess_vectors. */
-INLINE int turn_by_guess(team crew, const svd_space *s, factor_sheets *f, int count,
+INLINE int turn_by_guess(team_t team, const svd_space *s, factor_matrices *f, int count,
                          const reflector_list *q) {
     const int rows = padded(s->m), width = padded(s->n);
-    const int covered = guess_vectors(crew, s, f->w, q != NULL, count, f->free);
+    const int covered = guess_vectors(team, s, f->w, q != NULL, count, f->free);
     const int sides = q ? 1 : 2;
     ROLLED
     for (int side = 0; side < sides; side++) {
@@ -152,27 +152,27 @@ INLINE int turn_by_guess(team crew, const svd_space *s, factor_sheets *f, int co
             product_of(f->free, side ? f->u : f->w, false, s->hot, side ? s->m : s->n, s->n, s->n);
         p.a_is_lower = q != NULL;
         p.dense = greater(covered, 0);
-        multiply(crew, staged(p, s->stage), C_IS_AB);
-        team_sync(crew);
+        multiply(team, staged(p, s->stage), C_IS_AB);
+        team_sync(team);
         replace_factor(f, side);
     }
     if (q) {
-        fill_sheet(crew, rows_from(s->hot, width), rows - width, width, 0);
-        team_sync(crew);
-        apply_reflectors(crew, s, s->hot, s->n, *q);
-        move_rows(crew, f->u, s->hot, rows, width, NULL, lane_one(), lane_one());
+        fill_matrix(team, rows_from(s->hot, width), rows - width, width, 0);
+        team_sync(team);
+        apply_reflectors(team, s, s->hot, s->n, *q);
+        move_rows(team, f->u, s->hot, rows, width, NULL, lane_one(), lane_one());
     }
     return covered;
 }
 
 /* Columns that a guess has left out need their own, however small their cosines. Among equal values
  * those can add up. */
-INLINE void mark_doubts(team crew, const correction_work *w, int first, int end) {
-    FOR_SHARE(later, crew, end - first) {
+INLINE void mark_doubts(team_t team, const correction_work *w, int first, int end) {
+    FOR_SHARE(later, team, end - first) {
         if (w->doubts[first + later] > 0)
             w->marks[first + later] = 1;
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 /* From this round on, sweeps over all the columns do the rotating. */
@@ -193,9 +193,9 @@ INLINE correction_rule rule_for(const svd_space *s, int round, bool rotates, int
 
 /* From A in `hot` to U and W, with their rows and columns in another order. A correction that
  * rotates counts as a sweep. Returns whether the sweeps ran out. */
-INLINE bool find_factors(team crew, const svd_space *s, factor_sheets *f, real noise,
+INLINE bool find_factors(team_t team, const svd_space *s, factor_matrices *f, real noise,
                          int max_sweeps) {
-    enum { MOST_GUESSES = 5, LEAST_FOR_GUESS = 8, MOST_POLISHES = 8 };
+    enum { MOST_GUESSES = 5, LEAST_FOR_GUESS = 8, MOST_FINAL_PASSES = 8 };
     const int n = s->n;
     const correction_work w = {s->m,
                                n,
@@ -207,42 +207,43 @@ INLINE bool find_factors(team crew, const svd_space *s, factor_sheets *f, real n
                                vector_in(s, OFF_DIAGONAL),
                                vector_in(s, SPARE_VECTOR),
                                s->stage};
-    const reflector_list q = factorise_with_pivots(crew, s, *f, noise);
+    const reflector_list q = factorise_with_pivots(team, s, *f, noise);
     int to_guess = n, guesses = MOST_GUESSES, narrow = 0;
-    bool polishes = false;
+    bool is_final = false;
     for (int round = 0, left = max_sweeps - 1;; round++, left--) {
         int covered = 0;
         if (to_guess > 0) {
-            covered = turn_by_guess(crew, s, f, to_guess, round == 0 ? &q : NULL);
+            covered = turn_by_guess(team, s, f, to_guess, round == 0 ? &q : NULL);
             guesses = covered == GUESS_FAILED ? 0 : guesses - 1;
         }
 
         const correction_rule rule = rule_for(s, round, left >= 0, narrow);
-        const verdict found = correct(crew, &w, f, polishes ? NULL : &rule);
+        const verdict found = correct(team, &w, f, is_final ? NULL : &rule);
         if (found.is_skew && covered > 0 && covered < to_guess && guesses > 0)
-            mark_doubts(crew, &w, covered, to_guess);
+            mark_doubts(team, &w, covered, to_guess);
         to_guess = 0;
-        const real worst = w.marks[place_of_largest(crew, w.marks, 0, n)];
-        if (polishes || left == -MOST_POLISHES || (worst == 0 && !found.is_rough && !found.is_skew))
-            return !polishes && !rule.rotates;
-        polishes = worst == 0 && !found.is_rough;
-        const bool all = round >= PATIENCE && !polishes;
-        narrow = left <= 0 || polishes || all ? 0 : narrow_width(s, &w);
+        const real worst = w.marks[place_of_largest(team, w.marks, 0, n)];
+        if (is_final || left == -MOST_FINAL_PASSES ||
+            (worst == 0 && !found.is_rough && !found.is_skew))
+            return !is_final && !rule.rotates;
+        is_final = worst == 0 && !found.is_rough;
+        const bool all = round >= PATIENCE && !is_final;
+        narrow = left <= 0 || is_final || all ? 0 : narrow_width(s, &w);
         if (left <= 0 || (worst == 0 && !all && narrow == 0))
             continue;
-        const int count = gather_marked(crew, s, &w, f, all, narrow > 0);
+        const int count = gather_marked(team, s, &w, f, all, narrow > 0);
         if (count >= LEAST_FOR_GUESS && guesses > 0 && worst > 8 * rule.tolerance && !all)
             to_guess = count;
         else if (count > 1)
-            left = sweep_first(crew, s, *f, rule.tolerance, count, left);
+            left = sweep_first(team, s, *f, rule.tolerance, count, left);
     }
 }
 
 /* Column j of `from` goes to column places[j]. Its rows come from, or go to, the `rows`. */
-INLINE void move_out(team crew, column_major into, sheet from, int m, int n, const real *places,
-                     const real *rows, bool gathers) {
+INLINE void move_out(team_t team, column_major into, row_major from, int m, int n,
+                     const real *places, const real *rows, bool gathers) {
 #ifdef __CUDACC__
-    FOR_GRID(j, i, crew, round_up(n, PANEL), m, PANEL, 1) {
+    FOR_GRID(j, i, team, round_up(n, PANEL), m, PANEL, 1) {
         const int source = gathers ? (int)rows[i] : i, target = gathers ? i : (int)rows[i];
         real entries[PANEL];
         load_run(entries, row_of(from, source) + j, PANEL);
@@ -252,7 +253,7 @@ INLINE void move_out(team crew, column_major into, sheet from, int m, int n, con
                 into.data[target + (idx)places[j + c] * into.pitch] = entries[c];
     }
 #else
-    (void)crew;
+    (void)team;
     for (int next = 0; next < n; next += PANEL) {
         const int j = lesser(next, n - PANEL);
         real *columns[PANEL];
@@ -271,38 +272,38 @@ INLINE void move_out(team crew, column_major into, sheet from, int m, int n, con
 
 /* Writes the factors in A's order of rows and columns, with the longest columns of W first, and
  * their squares, which are zero up to RANGE_FLOOR. */
-STAGE void sort_factors(team crew, const svd_space *s, factor_sheets f, column_major u,
+STAGE void sort_factors(team_t team, const svd_space *s, factor_matrices f, column_major u,
                         column_major w, real *values) {
-    crew = afresh(crew);
+    team = afresh(team);
     const int n = s->n;
     real *squares = vector_in(s, DIAGONAL), *places = vector_in(s, OFF_DIAGONAL);
-    measure_sheet(crew, squares, vectors_in(s, PARTIALS), f.w, PRECISE_SQUARES, 0, n, padded(n));
-    find_places(crew, places, squares, n);
-    FOR_SHARE(j, crew, n) {
+    measure_matrix(team, squares, vectors_in(s, PARTIALS), f.w, PRECISE_SQUARES, 0, n, padded(n));
+    find_places(team, places, squares, n);
+    FOR_SHARE(j, team, n) {
         values[(int)places[j]] =
             lane_first(above_floor(lane_set(squares[j]), lane_set(RANGE_FLOOR)));
     }
-    move_out(crew, u, f.u, s->m, n, places, vector_in(s, ROW_PLACES), true);
-    move_out(crew, w, f.w, n, n, places, vector_in(s, COLUMNS), false);
-    team_sync(crew);
+    move_out(team, u, f.u, s->m, n, places, vector_in(s, ROW_PLACES), true);
+    move_out(team, w, f.w, n, n, places, vector_in(s, COLUMNS), false);
+    team_sync(team);
 }
 
 /* From A in cold[0] to the sorted factors, unless A is not finite. W may go to `hot`, and the
- * values to SQUARES_OF_W. If U has no `data`, it goes to cold[2], and the cold sheets change
+ * values to SQUARES_OF_W. If U has no `data`, it goes to cold[2], and the cold matrices change
  * places. */
-INLINE svd_outcome decompose_sheet(team crew, svd_space *s, int max_sweeps, column_major u,
-                                   column_major w, real *values) {
-    svd_outcome outcome = {sort_rows(crew, s), false};
+INLINE svd_outcome decompose_matrix(team_t team, svd_space *s, int max_sweeps, column_major u,
+                                    column_major w, real *values) {
+    svd_outcome outcome = {sort_rows(team, s), false};
     if (outcome.input.not_finite)
         return outcome;
-    factor_sheets f = {s->cold[0], s->cold[1], s->cold[2]};
+    factor_matrices f = {s->cold[0], s->cold[1], s->cold[2]};
     const lane least = scaled(traits_from(outcome.input).scale, lane_set(outcome.input.least));
-    outcome.unsettled = find_factors(crew, s, &f, lane_first(noise_square(least)), max_sweeps);
+    outcome.unsettled = find_factors(team, s, &f, lane_first(noise_square(least)), max_sweeps);
     s->cold[0] = f.u;
     s->cold[1] = f.w;
     s->cold[2] = f.free;
     u.data = u.data ? u.data : f.free.data;
-    sort_factors(crew, s, f, u, w, values);
+    sort_factors(team, s, f, u, w, values);
     return outcome;
 }
 

@@ -12,11 +12,11 @@
 enum { HALF_STRIP = STRIP / 2, SEGMENT = MAX_SHORT_SIDE / PARTS };
 
 typedef struct symmetric_job {
-    sheet g;
+    row_major g;
     const real *y;
-    int first, n;   /* the sums are wanted from `first` on, and before it y is zero in its strip */
-    sheet row_sums; /* a row for each segment */
-    real *strip_sums; /* of strip_sums_size */
+    int first, n; /* the sums are wanted from `first` on, and before it y is zero in its strip */
+    row_major row_sums; /* a row for each segment */
+    real *strip_sums;   /* of strip_sums_size */
 } symmetric_job;
 
 /* G and y must have zeros from n up to this. */
@@ -28,20 +28,21 @@ INLINE real *sums_of_strip(const symmetric_job *p, int i) {
 }
 
 #ifdef __CUDACC__
-/* From a sum for each of the gang's rows in each member, to the total of row `rank` in sums[0]. */
+/* From a sum for each of the half-warp's rows in each member, to the total of row `rank` in
+ * sums[0]. */
 template <int GAP>
-INLINE void add_across_gang(real *sums, int rank) {
+INLINE void add_across_half_warp(real *sums, int rank) {
     if constexpr (GAP > 0) {
         UNROLL
         for (int r = 0; r < GAP; r++) {
             const real kept = rank & GAP ? sums[r + GAP] : sums[r];
             sums[r] = kept + shuffle_xor(rank & GAP ? sums[r] : sums[r + GAP], GAP);
         }
-        add_across_gang<GAP / 2>(sums, rank);
+        add_across_half_warp<GAP / 2>(sums, rank);
     }
 }
 
-/* By a warp, whose gangs take a half of the strip each. */
+/* By a warp, whose half-warps take a half of the strip each. */
 INLINE void multiply_segment(const symmetric_job *p, int i, int segment) {
     enum { AT_ONCE = BY_PRECISION(2, 1) };
     const int thread = (int)threadIdx.x % 32, rank = thread % ROW_CHAINS;
@@ -71,17 +72,17 @@ INLINE void multiply_segment(const symmetric_job *p, int i, int segment) {
                 down[at] = sum;
         }
     }
-    add_across_gang<ROW_CHAINS / 2>(along, rank);
+    add_across_half_warp<ROW_CHAINS / 2>(along, rank);
     row_of(p->row_sums, segment)[i + thread] = along[0];
 }
 
 /* The caller synchronises. Every second product starts with what the last left in the caches. */
-INLINE void multiply_symmetric(team crew, symmetric_job p) {
+INLINE void multiply_symmetric(team_t team, symmetric_job p) {
     enum { STRIPS = SEGMENT / STRIP };
-    crew = afresh(crew);
-    const int first = p.first / STRIP, strips = (p.n + STRIP - 1) / STRIP, warps = crew.size / 32;
+    team = afresh(team);
+    const int first = p.first / STRIP, strips = (p.n + STRIP - 1) / STRIP, warps = team.size / 32;
     const int segments = (strips - 1) / STRIPS + 1 - first / STRIPS;
-    int task = shuffle(crew.rank / 32, 0);
+    int task = shuffle(team.rank / 32, 0);
     ROLLED
     for (int turn = 0; turn < segments; turn++) {
         const int segment = first / STRIPS + (p.first % 2 ? turn : segments - 1 - turn);
@@ -100,7 +101,7 @@ enum { CHAINS_TOGETHER = CHAIN_LANES < 2 ? 1 : 2 };
  * `row_sums`, it finds those too. */
 INLINE void multiply_rows(const symmetric_job *p, int i, int start, int end, const real *so_far,
                           real *down, real *row_sums) {
-    const sheet rows = rows_from(p->g, i);
+    const row_major rows = rows_from(p->g, i);
     const real *y = p->y;
     lane along[RUN][CHAIN_LANES], weights[RUN];
     spread_run(weights, y + i, RUN);
@@ -132,8 +133,8 @@ INLINE void multiply_rows(const symmetric_job *p, int i, int start, int end, con
             row_sums[i + r] = add_row_chains(along[r]);
 }
 
-STAGE void multiply_symmetric(team crew, symmetric_job p) {
-    (void)crew;
+STAGE void multiply_symmetric(team_t team, symmetric_job p) {
+    (void)team;
     static const lane zeros[MAX_SHORT_SIDE / LANE_WIDTH];
     const int first = round_down(p.first, STRIP), size = symmetric_size(p.n);
     lane lower_half[MAX_SHORT_SIDE / LANE_WIDTH];
@@ -151,7 +152,7 @@ STAGE void multiply_symmetric(team crew, symmetric_job p) {
             }
         }
         if (past > i + HALF_STRIP)
-            FOR_LANES(j, crew, i, size) {
+            FOR_LANES(j, team, i, size) {
                 lane_store(sums + j, lane_load(sums + j) + lane_load(lower + j));
             }
     }

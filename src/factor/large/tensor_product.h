@@ -1,6 +1,6 @@
-/* Products of float64 sheets by Hopper's matrix instruction. It gives the bits of a chain of FMAs,
- * which the tests show by comparing with the CPU. A thread then loads a third of the operands. No
- * other GPU takes this path, since none has been tested. */
+/* Products of float64 matrices by Hopper's matrix instruction. It gives the bits of a chain of
+ * FMAs, which the tests show by comparing with the CPU. A thread then loads a third of the
+ * operands. No other GPU takes this path, since none has been tested. */
 #ifndef BSVD_FACTOR_LARGE_TENSOR_PRODUCT_H
 #define BSVD_FACTOR_LARGE_TENSOR_PRODUCT_H
 
@@ -48,7 +48,7 @@ INLINE void add_tile_products(warp_patch sums, const product_job *p, int i, int 
 
 /* visit(entries, place) for each two that this thread holds of the patch at (i, j) of x. */
 template <typename Visit>
-INLINE void for_own_entries(warp_patch held, const product_job *p, sheet x, int i, int j,
+INLINE void for_own_entries(warp_patch held, const product_job *p, row_major x, int i, int j,
                             Visit visit) {
     real *corner = row_of(x, i + (int)threadIdx.x % 32 / 4) + j + threadIdx.x % 4 * 2;
     UNROLL
@@ -85,7 +85,7 @@ INLINE void multiply_tiles(const product_job *p, product_form form, int i, int j
 }
 
 /* The warps take a few neighbouring patches of a row, and go down before they go across. */
-INLINE void multiply_by_warps(team crew, product_job p, product_form form) {
+INLINE void multiply_by_warps(team_t team, product_job p, product_form form) {
     enum { WIDTH = TILES * TILE_COLS };
     const int first = round_down(p.first, TILE_COLS);
     const int across = (p.width - first + WIDTH - 1) / WIDTH,
@@ -94,7 +94,7 @@ INLINE void multiply_by_warps(team crew, product_job p, product_form form) {
         return;
     const int strips = form == C_LESS_AB ? 1 : (across + 3) / 4,
               strip = small_quotient(across + strips - 1, strips);
-    const team warps = {shuffle(crew.rank / 32, 0), crew.size / 32, crew.scope, 0};
+    const team_t warps = {shuffle(team.rank / 32, 0), team.size / 32, team.scope, 0};
     FOR_GRID(line, right, warps, down * strips, strip, 1, 1) {
         const int strips_done = small_quotient(line, down);
         const int i = first + (line - strips_done * down) * TILE_ROWS,

@@ -15,14 +15,14 @@ typedef struct tridiagonal {
 } tridiagonal;
 
 typedef struct reduction_work {
-    sheet g; /* both triangles, with anything in the padding; it is destroyed */
+    row_major g; /* both triangles, with anything in the padding; it is destroyed */
     tridiagonal t;
     blocking how;
     reflector_list h; /* reflector k starts in row k + 1 */
 
     /* Scratch. */
-    sheet panels; /* Y, P, and Y again: PANEL rows each */
-    sheet partials;
+    row_major panels; /* Y, P, and Y again: PANEL rows each */
+    row_major partials;
     real *product;
     real *dots; /* 2 PANEL reals, and then the sums of a streamed matrix's strips */
 } reduction_work;
@@ -64,9 +64,9 @@ INLINE void take_entries(const reduction_work *w, int k, int j, lane x, real *y)
         w->dots[PANEL + k % PANEL] = lane_at(x, k + 1 - j);
 }
 
-INLINE void take_row(team crew, const reduction_work *w, int k, real *y) {
-    const sheet ys = w->panels, ps = rows_from(ys, PANEL);
-    FOR_LANES(j, crew, round_down(k, w->how == STREAMED ? (int)STRIP : ROW_CHAINS),
+INLINE void take_row(team_t team, const reduction_work *w, int k, real *y) {
+    const row_major ys = w->panels, ps = rows_from(ys, PANEL);
+    FOR_LANES(j, team, round_down(k, w->how == STREAMED ? (int)STRIP : ROW_CHAINS),
               padded(w->t.n)) {
         const lane stale = lane_load(row_of(w->g, k) + j);
         const lane of_p =
@@ -75,29 +75,29 @@ INLINE void take_row(team crew, const reduction_work *w, int k, real *y) {
             less_pending(lane_zero(), k % PANEL, ps.data + k, ps.pitch, ys.data + j, ys.pitch);
         take_entries(w, k, j, stale + (of_p + of_y), y);
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 /* The dot products of the new y, but for its head, with every later column and with the panels. */
-INLINE void take_row_products(team crew, const reduction_work *w, int k) {
+INLINE void take_row_products(team_t team, const reduction_work *w, int k) {
     const int own = k % PANEL, n = w->t.n;
     const real *y = row_of(w->panels, own);
     if (w->how == STREAMED)
-        multiply_symmetric(crew, symmetric_job_of(w, k));
+        multiply_symmetric(team, symmetric_job_of(w, k));
     else
-        sum_columns(crew, w->partials, w->g, TIMES_WEIGHTS, y, k + 2, n, k + 1, padded(n));
-    dot_with_rows(crew, w->dots, y, w->panels, 2 * own + 1, PANEL, k + 2, n);
-    team_sync(crew);
+        sum_columns(team, w->partials, w->g, TIMES_WEIGHTS, y, k + 2, n, k + 1, padded(n));
+    dot_with_rows(team, w->dots, y, w->panels, 2 * own + 1, PANEL, k + 2, n);
+    team_sync(team);
 }
 
 /* Makes the reflector, and with it the next row of P. */
-INLINE void reflect_by_row(team crew, const reduction_work *w, int k) {
+INLINE void reflect_by_row(team_t team, const reduction_work *w, int k) {
     const int own = k % PANEL, n = w->t.n, first = round_down(k, ROW_CHAINS);
-    const sheet ys = w->panels, ps = rows_from(ys, PANEL);
+    const row_major ys = w->panels, ps = rows_from(ys, PANEL);
     real *y = row_of(ys, own);
     const householder h =
         householder_for(w->dots[PANEL + own], w->dots[own], mask_of(w->dots[own] > LEAST_SQUARE));
-    FOR_LANES(j, crew, first, padded(n)) {
+    FOR_LANES(j, team, first, padded(n)) {
         const real *own_y = ys.data + j, *own_p = ps.data + j;
         lane next = less_pending(lane_load(row_of(w->g, k + 1) + j), own, ys.data + k + 1, ys.pitch,
                                  own_p, ps.pitch);
@@ -110,32 +110,32 @@ INLINE void reflect_by_row(team crew, const reduction_work *w, int k) {
         lane_store(w->product + j,
                    lane_keep(mask_not(is_before(j, k + 1)) & is_before(j, n), sum) * h.tau);
     }
-    if (last_first(crew).rank == 0) {
+    if (last_first(team).rank == 0) {
         y[k + 1] = lane_first(h.head);
         w->t.e[k] = lane_first(h.diagonal);
         w->h.taus[k] = lane_first(h.tau);
     }
-    team_sync(crew);
+    team_sync(team);
 
     /* tau goes with y, because tau y'p could overflow. */
-    const lane half = lane_set(row_dot(gang_in(crew), y, w->product, k + 1, n) * (real)0.5);
-    FOR_LANES(j, crew, first, padded(n)) {
+    const lane half = lane_set(row_dot(half_warp_of(team), y, w->product, k + 1, n) * (real)0.5);
+    FOR_LANES(j, team, first, padded(n)) {
         const lane entry = lane_load(y + j);
         lane_store(row_of(ps, own) + j, lane_fma(-half, entry * h.tau, lane_load(w->product + j)));
         lane_store(row_of(ys, 2 * PANEL + own) + j, entry);
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 /* A step whose reflector does not wait. It takes the next row too. With p = tau G y, G loses
  * y (p - tau y'p y)' + p y'. */
-INLINE void reduce_at_once(team crew, const reduction_work *w, int k, real *rest) {
+INLINE void reduce_at_once(team_t team, const reduction_work *w, int k, real *rest) {
     const int n = w->t.n, first = round_down(k, ROW_CHAINS);
     real *y = row_of(w->panels, k % PANEL), *p = w->product;
-    const real square = row_dot(gang_in(crew), rest, rest, k + 2, n);
+    const real square = row_dot(half_warp_of(team), rest, rest, k + 2, n);
     const householder h =
         householder_for(w->dots[PANEL + k % PANEL], square, mask_of(square > LEAST_SQUARE));
-    FOR_LANES(j, crew, first, padded(n)) {
+    FOR_LANES(j, team, first, padded(n)) {
         const mask counts = mask_not(is_before(j, k + 1)) & is_before(j, n);
         lane sum = lane_zero();
         if (mask_needs(counts))
@@ -144,14 +144,14 @@ INLINE void reduce_at_once(team crew, const reduction_work *w, int k, real *rest
         lane_store(p + j, lane_keep(counts, sum) * h.tau);
         lane_store(y + j, lane_select(is_at(j, k + 1), h.head, lane_load(rest + j)));
     }
-    if (last_first(crew).rank == 0) {
+    if (last_first(team).rank == 0) {
         w->t.e[k] = lane_first(h.diagonal);
         w->h.taus[k] = lane_first(h.tau);
     }
-    team_sync(crew);
+    team_sync(team);
 
-    const lane along = lane_set(row_dot(gang_in(crew), y, p, k + 1, n));
-    FOR_LANES(j, crew, k + 1, n) {
+    const lane along = lane_set(row_dot(half_warp_of(team), y, p, k + 1, n));
+    FOR_LANES(j, team, k + 1, n) {
         const lane of_p = -lane_load(y + j),
                    of_y = -lane_fma(along, of_p * h.tau, lane_load(p + j));
         ROLLED
@@ -169,44 +169,44 @@ INLINE void reduce_at_once(team crew, const reduction_work *w, int k, real *rest
         }
         take_entries(w, k + 1, j, lane_load(row_of(w->g, k + 1) + j), rest);
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
-STAGE void tridiagonalise(team crew, const reduction_work *w) {
-    crew = afresh(crew);
+STAGE void tridiagonalise(team_t team, const reduction_work *w) {
+    team = afresh(team);
     const bool is_blocked = w->how != UNBLOCKED, is_streamed = w->how == STREAMED;
     const int n = w->t.n, width = padded(n), edge = is_streamed ? symmetric_size(n) : width;
     real *rest = row_of(w->panels, PANEL);
-    fill_sheet(crew, w->panels, 3 * PANEL, edge, 0);
-    fill_sheet(crew, rows_from(w->g, n), edge - n, edge, 0);
+    fill_matrix(team, w->panels, 3 * PANEL, edge, 0);
+    fill_matrix(team, rows_from(w->g, n), edge - n, edge, 0);
     if (is_streamed && edge > n)
-        FOR_GRID(i, j, crew, n, edge - n, 1, 1) { row_of(w->g, i)[n + j] = 0; }
-    team_sync(crew);
+        FOR_GRID(i, j, team, n, edge - n, 1, 1) { row_of(w->g, i)[n + j] = 0; }
+    team_sync(team);
     for (int k = 0;; k++) {
         if (is_blocked || k == 0)
-            take_row(crew, w, k, is_blocked ? row_of(w->panels, k % PANEL) : rest);
+            take_row(team, w, k, is_blocked ? row_of(w->panels, k % PANEL) : rest);
         if (k == n - 1)
             break;
         if (is_blocked) {
-            take_row_products(crew, w, k);
-            reflect_by_row(crew, w, k);
+            take_row_products(team, w, k);
+            reflect_by_row(team, w, k);
         } else {
-            reduce_at_once(crew, w, k, rest);
+            reduce_at_once(team, w, k, rest);
         }
         if (k % PANEL < PANEL - 1)
             continue;
-        store_panel(crew, w->h, k + 1 - PANEL, w->panels, PANEL);
+        store_panel(team, w->h, k + 1 - PANEL, w->panels, PANEL);
         if (is_blocked)
-            subtract_product(crew, w->g, w->panels, rows_from(w->panels, PANEL), 2 * PANEL, k + 1,
+            subtract_product(team, w->g, w->panels, rows_from(w->panels, PANEL), 2 * PANEL, k + 1,
                              n, n, is_streamed);
         else
-            team_sync(crew);
+            team_sync(team);
     }
     if ((n - 1) % PANEL > 0)
-        store_panel(crew, w->h, round_down(n - 1, PANEL), w->panels, (n - 1) % PANEL);
-    if (crew.rank == 0)
+        store_panel(team, w->h, round_down(n - 1, PANEL), w->panels, (n - 1) % PANEL);
+    if (team.rank == 0)
         w->t.e[n - 1] = 0;
-    team_sync(crew);
+    team_sync(team);
 }
 
 #endif

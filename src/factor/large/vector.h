@@ -2,34 +2,38 @@
 #ifndef BSVD_FACTOR_LARGE_VECTOR_H
 #define BSVD_FACTOR_LARGE_VECTOR_H
 
-#include "factor/large/sheet.h"
+#include "factor/large/row_major.h"
 
 /* The entries of a dot product are dealt round to this many chains. Then the second half of the
- * sums is added to the first, and so on. On a GPU a gang of as many threads takes a chain each. */
+ * sums is added to the first, and so on. On a GPU a half-warp of as many threads takes a chain
+ * each. */
 enum { ROW_CHAINS = 16 };
 
 #ifdef __CUDACC__
-/* This member's gang among all, and its place in the gang. */
-INLINE team gangs_in(team crew) {
-    return {last_first(crew).rank / ROW_CHAINS, crew.size / ROW_CHAINS, crew.scope, 0};
+/* This member's half-warp among all, and its place in the half-warp. */
+INLINE team_t half_warps_of(team_t team) {
+    return {last_first(team).rank / ROW_CHAINS, team.size / ROW_CHAINS, team.scope, 0};
 }
 
-INLINE team gang_in(team crew) { return {crew.rank % ROW_CHAINS, ROW_CHAINS, TEAM_IN_WARP, ~0U}; }
-
-/* The same, for work that the two gangs of a warp do not do together. */
-INLINE team lone_gang_in(team crew) {
-    team gang = gang_in(crew);
-    gang.members = 0xffffU << (crew.rank & ROW_CHAINS);
-    return gang;
+INLINE team_t half_warp_of(team_t team) {
+    return {team.rank % ROW_CHAINS, ROW_CHAINS, TEAM_IN_WARP, ~0U};
 }
 
-INLINE void gang_sync(team gang) { warp_sync(gang.members); }
+/* The same, for work that the two half-warps of a warp do not do together. */
+INLINE team_t separate_half_warp_of(team_t team) {
+    team_t half_warp = half_warp_of(team);
+    half_warp.members = 0xffffU << (team.rank & ROW_CHAINS);
+    return half_warp;
+}
+
+INLINE void half_warp_sync(team_t half_warp) { warp_sync(half_warp.members); }
 
 /* The sum of x y, or of x y^2, over the places from `first` up to `end`, outside which x is zero.
- * The whole gang calls this. */
-INLINE real row_sum(team gang, const real *x, const real *y, bool squares_y, int first, int end) {
+ * The whole half-warp calls this. */
+INLINE real row_sum(team_t half_warp, const real *x, const real *y, bool squares_y, int first,
+                    int end) {
     real sum = 0;
-    int i = round_down(first, ROW_CHAINS) + gang.rank;
+    int i = round_down(first, ROW_CHAINS) + half_warp.rank;
     do {
         real left[RUN] = {}, right[RUN] = {};
         UNROLL
@@ -42,17 +46,17 @@ INLINE real row_sum(team gang, const real *x, const real *y, bool squares_y, int
         UNROLL
         for (int r = 0; r < RUN; r++)
             sum = lane_fma(left[r], squares_y ? right[r] * right[r] : right[r], sum);
-    } while (i - gang.rank < end);
+    } while (i - half_warp.rank < end);
     UNROLL
     for (int gap = ROW_CHAINS / 2; gap > 0; gap /= 2)
-        sum = sum + shuffle_xor(sum, gap, gang.members);
+        sum = sum + shuffle_xor(sum, gap, half_warp.members);
     return sum;
 }
 #else
-INLINE team gangs_in(team crew) { return crew; }
-INLINE team gang_in(team crew) { return crew; }
-INLINE team lone_gang_in(team crew) { return crew; }
-INLINE void gang_sync(team gang) { (void)gang; }
+INLINE team_t half_warps_of(team_t team) { return team; }
+INLINE team_t half_warp_of(team_t team) { return team; }
+INLINE team_t separate_half_warp_of(team_t team) { return team; }
+INLINE void half_warp_sync(team_t half_warp) { (void)half_warp; }
 
 enum { CHAIN_LANES = ROW_CHAINS / LANE_WIDTH };
 
@@ -66,8 +70,9 @@ INLINE real add_row_chains(lane *sums) {
     return lane_total(sums[0]);
 }
 
-INLINE real row_sum(team gang, const real *x, const real *y, bool squares_y, int first, int end) {
-    (void)gang;
+INLINE real row_sum(team_t half_warp, const real *x, const real *y, bool squares_y, int first,
+                    int end) {
+    (void)half_warp;
     lane sums[CHAIN_LANES];
     UNROLL_FULLY
     for (int c = 0; c < CHAIN_LANES; c++)
@@ -85,27 +90,27 @@ INLINE real row_sum(team gang, const real *x, const real *y, bool squares_y, int
 }
 #endif
 
-INLINE real row_dot(team gang, const real *x, const real *y, int first, int end) {
-    return row_sum(gang, x, y, false, first, end);
+INLINE real row_dot(team_t half_warp, const real *x, const real *y, int first, int end) {
+    return row_sum(half_warp, x, y, false, first, end);
 }
 
-/* x times the first `count` rows of a sheet, each to its place in `dots`. With an `odd_offset`,
- * every second one comes from that row on instead. The gangs take turns. */
-INLINE void dot_with_rows(team crew, real *dots, const real *x, sheet rows, int count,
+/* x times the first `count` rows of a matrix, each to its place in `dots`. With an `odd_offset`,
+ * every second one comes from that row on instead. The half-warps take turns. */
+INLINE void dot_with_rows(team_t team, real *dots, const real *x, row_major rows, int count,
                           int odd_offset, int first, int end) {
-    const team gangs = gangs_in(crew);
-    FOR_SHARE(task, gangs, round_up(count, BY_PLATFORM(1, 2))) {
+    const team_t half_warps = half_warps_of(team);
+    FOR_SHARE(task, half_warps, round_up(count, BY_PLATFORM(1, 2))) {
         const int t = lesser((int)task, count - 1), l = odd_offset ? t / 2 + t % 2 * odd_offset : t;
-        const real dot = row_dot(gang_in(crew), x, row_of(rows, l), first, end);
-        if (gang_in(crew).rank == 0 && task < count)
+        const real dot = row_dot(half_warp_of(team), x, row_of(rows, l), first, end);
+        if (half_warp_of(team).rank == 0 && task < count)
             dots[l] = dot;
     }
 }
 
-/* The place of the largest entry from `first` up to `end`, as far as the leading 22 bits tell. Of
+/* The place of the largest entry from `first` up to `end`, as far as the top 22 bits tell. Of
  * equal ones it is the first. `kept` is a mask for those bits. The rest of a key's 32 bits hold the
  * place, so that a GPU finds it in one instruction. */
-INLINE int place_by_bits(team crew, const real *x, int first, int end, int32_t kept) {
+INLINE int place_by_bits(team_t team, const real *x, int first, int end, int32_t kept) {
     enum { LAST = 2 * MAX_SHORT_SIDE - 1 };
     int32_t best = LAST - first;
     enum { APART = BY_PLATFORM(1, 32), AT_ONCE = BY_PLATFORM(1, 2) };
@@ -113,32 +118,32 @@ INLINE int place_by_bits(team crew, const real *x, int first, int end, int32_t k
     for (int start = first; start < end; start += AT_ONCE * APART) {
         UNROLL_FULLY
         for (int r = 0; r < AT_ONCE; r++) {
-            const int i = lesser(start + r * APART + crew.rank % APART, end - 1);
+            const int i = lesser(start + r * APART + team.rank % APART, end - 1);
             const union {
                 real value;
                 real_bits bits;
             } entry = {x[i]};
-            const int32_t leading = (int32_t)(entry.bits >> (BSVD_REAL_BITS - 32));
-            best = greater(best, (leading & kept & ~LAST) | (LAST - i));
+            const int32_t high_word = (int32_t)(entry.bits >> (BSVD_REAL_BITS - 32));
+            best = greater(best, (high_word & kept & ~LAST) | (LAST - i));
         }
     }
     return LAST - (int)(BY_PLATFORM(best, largest_in_warp(best)) & LAST);
 }
 
 /* Negative entries count as zero. */
-INLINE int place_of_largest(team crew, const real *x, int first, int end) {
-    return place_by_bits(crew, x, first, end, -1);
+INLINE int place_of_largest(team_t team, const real *x, int first, int end) {
+    return place_by_bits(team, x, first, end, -1);
 }
 
-INLINE int place_of_largest_magnitude(team crew, const real *x, int first, int end) {
-    return place_by_bits(crew, x, first, end, INT32_MAX);
+INLINE int place_of_largest_magnitude(team_t team, const real *x, int first, int end) {
+    return place_by_bits(team, x, first, end, INT32_MAX);
 }
 
 /* The place that each of `count` entries would have with the largest first, and equal ones in their
  * order. */
-STAGE void find_places(team crew, real *places, const real *x, int count) {
-    crew = afresh(crew);
-    FOR_LANES(j, crew, 0, count) {
+STAGE void find_places(team_t team, real *places, const real *x, int count) {
+    team = afresh(team);
+    FOR_LANES(j, team, 0, count) {
         const lane own = lane_load(x + j);
         lane place = lane_zero();
         OVERLAPPED
@@ -150,7 +155,7 @@ STAGE void find_places(team crew, real *places, const real *x, int count) {
         }
         lane_store(places + j, place);
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 #endif

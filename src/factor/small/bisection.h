@@ -21,15 +21,15 @@ INLINE lane inverse_of_entry(const small_space *s, idx i) {
     return reciprocal(lane_max(small_vector(s, T_DIAGONAL)[i], lane_set(LEAST_EIGENVALUE)));
 }
 
-INLINE void scale_tridiagonal(team crew, const small_space *s) {
+INLINE void scale_tridiagonal(team_t team, const small_space *s) {
     ROLLED
-    FOR_SHARE(i, crew, s->cols) {
+    FOR_SHARE(i, team, s->cols) {
         const idx before = i > 0 ? i - 1 : s->cols - 1;
         const lane beside = small_vector(s, T_BESIDE)[before], inverse = inverse_of_entry(s, i);
         inverse_diagonal(s)[i] = i < s->n ? inverse : lane_zero();
         couplings(s)[i] = coupling_of(beside, inverse, inverse_of_entry(s, before));
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 /* A GPU keeps the signs of the minors, and counts their changes at the end. */
@@ -80,34 +80,34 @@ INLINE void find_minors(const small_space *s, minors *p, const lane *x, sign_rec
     }
 }
 
-INLINE const lane *publish_values(team crew, const small_space *s) {
+INLINE const lane *publish_values(team_t team, const small_space *s) {
     lane *values = small_vector(s, SCRATCH_VECTOR);
-    team_sync(crew);
-    FOR_OWN(j, crew, s) { write_held(s, values, j, own_note(s, j, EIGENVALUE)); }
-    team_sync(crew);
+    team_sync(team);
+    FOR_OWN(j, team, s) { write_held(s, values, j, own_note(s, j, EIGENVALUE)); }
+    team_sync(team);
     return values;
 }
 
 /* Whether some value is less than `room` above the next, in its bits. */
-INLINE mask has_close_values(team crew, const small_space *s, real_bits room) {
-    const lane *values = publish_values(crew, s);
+INLINE mask has_close_values(team_t team, const small_space *s, real_bits room) {
+    const lane *values = publish_values(team, s);
     mask is_close = mask_none();
-    FOR_OWN(j, crew, s) {
+    FOR_OWN(j, team, s) {
         FOR_HELD(h, s) {
             if (j + h + 1 < s->n)
                 is_close = is_close | lane_less(own_note(s, j, EIGENVALUE)[h],
                                                 lane_of(bits_of(values[j + h + 1]) + room));
         }
     }
-    return team_any(crew, is_close);
+    return team_any(team, is_close);
 }
 
 /* Bisection goes by the bits of a real. After a pivoted QR, value j lies within a few binades of
  * the square of R's row j. It stops once the values are well apart, and leaves each in the middle
  * of its interval. Returns where they are. */
-INLINE mask separate_values(team crew, const small_space *s, mask wanted) {
+INLINE mask separate_values(team_t team, const small_space *s, mask wanted) {
     enum { LEAST_DIGITS = 8, MOST_DIGITS = FRACTION_BITS - 3, BINADES = 16 };
-    FOR_OWN(j, crew, s) {
+    FOR_OWN(j, team, s) {
         FOR_HELD(h, s) {
             own_note(s, j, EIGENVALUE)[h] =
                 small_vector(s, ROW_SQUARES)[j + h] * lane_set((real)0.13);
@@ -117,7 +117,7 @@ INLINE mask separate_values(team crew, const small_space *s, mask wanted) {
     const real_bits last_step = (real_bits)1 << (FRACTION_BITS - MOST_DIGITS);
     ROLLED
     for (real_bits step = (real_bits)BINADES << (FRACTION_BITS - 2); step >= last_step; step /= 2) {
-        FOR_OWN(j, crew, s) {
+        FOR_OWN(j, team, s) {
             lane *x = own_note(s, j, EIGENVALUE);
             minors p;
             sign_record signs[MOST_HELD];
@@ -131,14 +131,14 @@ INLINE mask separate_values(team crew, const small_space *s, mask wanted) {
         }
         if (step >= (real_bits)1 << (FRACTION_BITS - LEAST_DIGITS))
             continue;
-        open = open & has_close_values(crew, s, 16 * step);
-        if (!team_needs(crew, open))
+        open = open & has_close_values(team, s, 16 * step);
+        if (!team_needs(team, open))
             break;
     }
     return wanted & mask_not(open);
 }
 
-INLINE void polish_values(const small_space *s, int j) {
+INLINE void refine_values(const small_space *s, int j) {
     lane *x = own_note(s, j, EIGENVALUE);
     ROLLED
     for (int round = 0; round < BY_PRECISION(2, 4); round++) {
@@ -230,10 +230,10 @@ INLINE void find_vectors(const small_space *s, int j) {
 }
 
 /* Nothing makes the vectors orthogonal but their accuracy. */
-INLINE mask has_poor_vectors(team crew, const small_space *s) {
-    const lane *values = publish_values(crew, s);
+INLINE mask has_poor_vectors(team_t team, const small_space *s) {
+    const lane *values = publish_values(team, s);
     mask is_poor = mask_none();
-    FOR_OWN(j, crew, s) {
+    FOR_OWN(j, team, s) {
         FOR_HELD(h, s) {
             const lane own = own_note(s, j, EIGENVALUE)[h];
             const lane least_gap = own_note(s, j, VECTOR_ERROR)[h] * lane_set(32);
@@ -243,20 +243,20 @@ INLINE mask has_poor_vectors(team crew, const small_space *s) {
                 is_poor = is_poor | mask_not(lane_less(least_gap, own - values[j + h + 1]));
         }
     }
-    return team_any(crew, is_poor);
+    return team_any(team, is_poor);
 }
 
 /* Returns where it has found the vectors, of the matrices that are `wanted`. */
-INLINE mask small_eigenvectors(team crew, const small_space *s, mask wanted) {
-    scale_tridiagonal(crew, s);
-    wanted = separate_values(crew, s, wanted);
-    if (!team_needs(crew, wanted))
+INLINE mask small_eigenvectors(team_t team, const small_space *s, mask wanted) {
+    scale_tridiagonal(team, s);
+    wanted = separate_values(team, s, wanted);
+    if (!team_needs(team, wanted))
         return wanted;
-    FOR_OWN(j, crew, s) {
-        polish_values(s, j);
+    FOR_OWN(j, team, s) {
+        refine_values(s, j);
         find_vectors(s, j);
     }
-    return wanted & mask_not(has_poor_vectors(crew, s));
+    return wanted & mask_not(has_poor_vectors(team, s));
 }
 
 #endif

@@ -21,8 +21,8 @@ INLINE void measure_own(const small_space *s, int j, lane *matrix, int rows, rea
     }
 }
 
-INLINE void publish_squares(team crew, const small_space *s) {
-    FOR_OWN(j, crew, s) {
+INLINE void publish_squares(team_t team, const small_space *s) {
+    FOR_OWN(j, team, s) {
         lane of_w[MOST_HELD], of_u[MOST_HELD];
         measure_own(s, j, s->square, s->n, 0, of_w);
         measure_own(s, j, s->tall, s->m, (real)-0.5, of_u);
@@ -36,7 +36,7 @@ INLINE void publish_squares(team crew, const small_space *s) {
             own_note(s, j, SHORTFALL)[h] = shortfall;
         }
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 /* The rows of a product that a member works out together. */
@@ -132,11 +132,11 @@ INLINE small_verdict find_own_entries(const small_space *s, int j, angle_limits 
 
 /* X += X E where `wanted` holds. A few rows at a time wait in the notes, until all have read them.
  */
-INLINE void add_correction(team crew, const small_space *s, lane *matrix, int rows, mask wanted) {
+INLINE void add_correction(team_t team, const small_space *s, lane *matrix, int rows, mask wanted) {
     enum { AT_ONCE = BY_PLATFORM(sizeof(lane) == 32 ? 2 : NOTES, NOTES) };
     ROLLED
     for (int first = 0; first < rows; first += AT_ONCE) {
-        FOR_OWN(j, crew, s) {
+        FOR_OWN(j, team, s) {
             lane sums[AT_ONCE][MOST_HELD];
             UNROLL_FULLY
             for (int r = 0; r < AT_ONCE; r++)
@@ -159,33 +159,33 @@ INLINE void add_correction(team crew, const small_space *s, lane *matrix, int ro
                 }
             }
         }
-        team_sync(crew);
-        FOR_OWN(j, crew, s) {
+        team_sync(team);
+        FOR_OWN(j, team, s) {
             UNROLL_FULLY
             for (int r = 0; r < AT_ONCE; r++)
                 write_held(s, small_row(s, matrix, first + r), j, own_note(s, j, r));
         }
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 /* Corrects the matrices that are `wanted` until U is orthonormal. The last rounds see to that
  * alone, and so does the one round of a matrix that has no guess. Where G was split, the first
  * round only takes the long columns out of the short ones, whose angles mean nothing before.
  * Returns what the last correction of each matrix found. */
-INLINE small_verdict small_correct(team crew, const small_space *s, mask wanted, mask has_guess,
+INLINE small_verdict small_correct(team_t team, const small_space *s, mask wanted, mask has_guess,
                                    mask is_split) {
     enum { TURNING_ROUNDS = 4, MOST_ROUNDS = 10 };
     small_verdict last = {wanted, mask_not(wanted)};
-    for (int round = 0; round < MOST_ROUNDS && team_needs(crew, last.is_rough); round++) {
+    for (int round = 0; round < MOST_ROUNDS && team_needs(team, last.is_rough); round++) {
         const mask turns = has_guess & mask_of(round < TURNING_ROUNDS);
         const mask only_cleans = has_guess & is_split & mask_of(round == 0);
         const angle_limits most = {lane_keep(turns, lane_set((real)1 / 32)),
                                    lane_keep(turns, lane_set(BY_PRECISION(0x1p-13F, 0x1p-28))),
                                    lane_keep(only_cleans, lane_set(1 << 24))};
         small_verdict found = {mask_none(), mask_none()};
-        publish_squares(crew, s);
-        const team anew = afresh(crew);
+        publish_squares(team, s);
+        const team_t anew = afresh(team);
         FOR_OWN(j, anew, s) {
             const small_verdict own = find_own_entries(s, j, most);
             found.is_rough = found.is_rough | own.is_rough;
@@ -193,10 +193,10 @@ INLINE small_verdict small_correct(team crew, const small_space *s, mask wanted,
         }
         ROLLED
         for (int side = 0; side < 2; side++)
-            add_correction(crew, s, side ? s->tall : s->square, side ? s->m : s->n, last.is_rough);
-        const mask is_left = team_any(crew, found.is_left);
+            add_correction(team, s, side ? s->tall : s->square, side ? s->m : s->n, last.is_rough);
+        const mask is_left = team_any(team, found.is_left);
         last.is_left = (last.is_rough & is_left) | (mask_not(last.is_rough) & last.is_left);
-        last.is_rough = last.is_rough & (team_any(crew, found.is_rough) | only_cleans);
+        last.is_rough = last.is_rough & (team_any(team, found.is_rough) | only_cleans);
     }
     return last;
 }

@@ -17,8 +17,8 @@
 
 /* The members' columns before `end` become those of G, and ROW_SQUARES its diagonal. They lose
  * their entries on the other side of `end`. */
-INLINE void form_gram(team crew, const small_space *s, lane end, bool is_first) {
-    FOR_OWN(j, crew, s) {
+INLINE void form_gram(team_t team, const small_space *s, lane end, bool is_first) {
+    FOR_OWN(j, team, s) {
         lane squares[MOST_HELD], factors[MOST_HELD];
         FOR_HELD(h, s) {
             squares[h] = lane_zero();
@@ -44,7 +44,7 @@ INLINE void form_gram(team crew, const small_space *s, lane end, bool is_first) 
         if (is_first)
             write_held(s, small_vector(s, ROW_SQUARES), j, squares);
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 INLINE mask is_zero_row(const small_space *s, idx k) {
@@ -60,13 +60,13 @@ typedef struct gram_survey {
 
 /* A guess would fail if G's diagonal leaves the range, or has a few neighbours that are as good as
  * equal. A drop needs a split if it follows a level stretch, and comes before more than one row. */
-INLINE gram_survey survey_gram(team crew, const small_space *s) {
+INLINE gram_survey survey_gram(team_t team, const small_space *s) {
     enum { STRETCH = 4, DROP = 1 << 18 };
     const lane *squares = small_vector(s, ROW_SQUARES);
     mask is_unfit = is_zero_row(s, 0), is_tiny = mask_none();
     lane short_rows = lane_zero();
     ROLLED
-    FOR_SHARE(j, crew, s->n) {
+    FOR_SHARE(j, team, s->n) {
         const mask counts = mask_not(is_zero_row(s, j));
         const lane *before = squares + (j < STRETCH ? 0 : j - STRETCH), own = squares[j];
         lane spread = lane_zero();
@@ -84,22 +84,22 @@ INLINE gram_survey survey_gram(team crew, const small_space *s) {
                            lane_less(before[0], last * lane_set(DROP));
         short_rows = lane_max(short_rows, lane_keep(drops, lane_set((real)(s->n - j))));
     }
-    const mask is_fit = team_any(crew, mask_not(team_any(crew, is_unfit)));
-    const gram_survey found = {is_fit, team_any(crew, mask_not(team_any(crew, is_tiny))),
+    const mask is_fit = team_any(team, mask_not(team_any(team, is_unfit)));
+    const gram_survey found = {is_fit, team_any(team, mask_not(team_any(team, is_tiny))),
                                lane_set((real)s->n) -
-                                   lane_keep(is_fit, team_max(crew, short_rows))};
+                                   lane_keep(is_fit, team_max(team, short_rows))};
     return found;
 }
 
 /* Gaussian elimination of the rows before `end`. */
-INLINE void eliminate_long_rows(team crew, const small_space *s, lane end) {
+INLINE void eliminate_long_rows(team_t team, const small_space *s, lane end) {
     FOR_STEPS(k, edge, s, 0) {
         const mask counts = lane_less(lane_set((real)k), end);
-        if (!team_needs(crew, counts))
+        if (!team_needs(team, counts))
             break;
-        const lane *column = publish_in_square(crew, s, k, edge);
+        const lane *column = publish_in_square(team, s, k, edge);
         const lane inverse = reciprocal(-column[k]);
-        FOR_OWN_FROM(j, crew, s, edge) {
+        FOR_OWN_FROM(j, team, s, edge) {
             lane weights[MOST_HELD];
             FOR_HELD(h, s) {
                 weights[h] = lane_keep(counts & mask_of(j + h > k), column[j + h] * inverse);
@@ -108,11 +108,11 @@ INLINE void eliminate_long_rows(team crew, const small_space *s, lane end) {
             add_to_own(s, j, rest, weights);
         }
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
-INLINE void clear_across(team crew, const small_space *s, lane split) {
-    FOR_OWN(j, crew, s) {
+INLINE void clear_across(team_t team, const small_space *s, lane split) {
+    FOR_OWN(j, team, s) {
         UNROLL
         for (int i = 0; i < s->cols; i++) {
             const mask is_long = lane_less(lane_set((real)i), split);
@@ -127,34 +127,34 @@ INLINE void clear_across(team crew, const small_space *s, lane split) {
 }
 
 /* Leaves G in the members' columns, in two blocks if it is split. */
-INLINE gram_survey prepare_gram(team crew, const small_space *s) {
+INLINE gram_survey prepare_gram(team_t team, const small_space *s) {
     gram_survey found = {mask_none(), mask_none(), lane_set((real)s->cols)};
     for (bool is_first = true;; is_first = false) {
-        form_gram(crew, s, found.split, is_first);
+        form_gram(team, s, found.split, is_first);
         if (!is_first) {
-            clear_across(crew, s, found.split);
+            clear_across(team, s, found.split);
             return found;
         }
-        found = survey_gram(crew, s);
+        found = survey_gram(team, s);
         const mask is_split = lane_less(found.split, lane_set((real)s->n));
-        if (__builtin_expect(!team_needs(crew, is_split), true))
+        if (__builtin_expect(!team_needs(team, is_split), true))
             return found;
-        eliminate_long_rows(crew, s, lane_keep(is_split, found.split));
+        eliminate_long_rows(team, s, lane_keep(is_split, found.split));
     }
 }
 
 /* A zero row of R is one of T too. It gets a value of its own below all others, and so keeps its
  * axis as its vector. */
-INLINE void part_zero_rows(team crew, const small_space *s) {
+INLINE void part_zero_rows(team_t team, const small_space *s) {
     ROLLED
-    FOR_SHARE(i, crew, s->n) {
+    FOR_SHARE(i, team, s->n) {
         const lane value = lane_set(LEAST_EIGENVALUE / WARP_SIDE * (real)(2 * WARP_SIDE - i));
         lane *diagonal = small_vector(s, T_DIAGONAL) + i,
              *square = small_vector(s, ROW_SQUARES) + i;
         *diagonal = lane_select(is_zero_row(s, i), value, *diagonal);
         *square = lane_select(is_zero_row(s, i), value, *square);
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 #endif

@@ -16,9 +16,9 @@ enum { PIVOT_SQUARES = ROW_SQUARES, R_DIAGONAL = T_DIAGONAL, R_SCALES = T_BESIDE
 INLINE lane *pivot_column(const small_space *s, int k) { return s->tall + (idx)k * s->rows; }
 
 /* Measures the columns from row k on, and returns the largest key. */
-INLINE lane find_pivot(team crew, const small_space *s, int edge, int k) {
+INLINE lane find_pivot(team_t team, const small_space *s, int edge, int k) {
     lane best = -lane_one();
-    FOR_OWN(j, crew, s) {
+    FOR_OWN(j, team, s) {
         lane sums[2][MOST_HELD];
         FOR_HELD(h, s) { sums[0][h] = sums[1][h] = lane_zero(); }
         UNROLL
@@ -37,20 +37,20 @@ INLINE lane find_pivot(team crew, const small_space *s, int edge, int k) {
         }
         FOR_HELD(h, s) { best = lane_max(best, own_note(s, j, PIVOT_KEY)[h]); }
     }
-    return team_max(holders_in(crew, s), best);
+    return team_max(holders_in(team, s), best);
 }
 
 /* The same, after lifting what is left where it is short. */
-INLINE lane find_pivot_in_range(team crew, const small_space *s, int edge, int k, lane *scale) {
+INLINE lane find_pivot_in_range(team_t team, const small_space *s, int edge, int k, lane *scale) {
     for (;;) {
-        const lane best = find_pivot(crew, s, edge, k);
+        const lane best = find_pivot(team, s, edge, k);
         const mask is_short = lane_less(lane_abs(best), lane_set(QR_LIFT_BELOW)) &
                               lane_less(lane_set(QR_LEAST_SCALE), *scale);
-        if (__builtin_expect(!team_needs(crew, is_short), true))
+        if (__builtin_expect(!team_needs(team, is_short), true))
             return best;
         const lane lift = lane_select(is_short, lane_set(QR_LIFT), lane_one());
         *scale = *scale * inverse_unit(lift);
-        FOR_OWN(j, crew, s) {
+        FOR_OWN(j, team, s) {
             UNROLL
             for (int i = edge; i < s->rows; i++)
                 if (i >= edge + edge_rows(s) - 1 || i >= k)
@@ -59,9 +59,9 @@ INLINE lane find_pivot_in_range(team crew, const small_space *s, int edge, int k
     }
 }
 
-INLINE void publish_pivot(team crew, const small_space *s, int k, lane best) {
+INLINE void publish_pivot(team_t team, const small_space *s, int k, lane best) {
     lane *square = small_vector(s, PIVOT_SQUARES) + k, *place = small_vector(s, COLUMN_ORDER) + k;
-    FOR_OWN(j, crew, s) {
+    FOR_OWN(j, team, s) {
         FOR_HELD(h, s) {
             lane *key = own_note(s, j, PIVOT_KEY) + h;
             const mask is_pivot = lane_equal(*key, best);
@@ -73,7 +73,7 @@ INLINE void publish_pivot(team crew, const small_space *s, int k, lane best) {
             *key = lane_select(is_pivot, -lane_one(), *key);
         }
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 /* Exchanges row k of the member's columns with each matrix's own. Registers have no addresses. */
@@ -98,10 +98,10 @@ INLINE void exchange_own_rows(const small_space *s, int j, int edge, int k, lane
 
 /* Brings the pivot column's largest entry to row k, where the one there is far smaller. The
  * reflectors so far become those of a matrix that had its rows in that order. */
-INLINE void take_pivot_row(team crew, const small_space *s, int edge, int k, mask wanted) {
+INLINE void take_pivot_row(team_t team, const small_space *s, int edge, int k, mask wanted) {
     const lane *column = pivot_column(s, k), bar = lane_abs(column[k]) * lane_set(ROW_PIVOT_RATIO);
     wanted = wanted & lane_less(bar * bar, small_vector(s, PIVOT_SQUARES)[k]);
-    if (!team_needs(crew, wanted))
+    if (!team_needs(team, wanted))
         return;
     const lane least = lane_select(wanted, bar, lane_set(REAL_INF));
     lane largest = least, row = lane_number(k);
@@ -111,15 +111,15 @@ INLINE void take_pivot_row(team crew, const small_space *s, int edge, int k, mas
         row = lane_select(is_larger, lane_number(i), row);
         largest = lane_select(is_larger, lane_abs(column[i]), largest);
     }
-    if (!team_needs(crew, team_any(crew, lane_less(least, largest))))
+    if (!team_needs(team, team_any(team, lane_less(least, largest))))
         return;
-    team_sync(crew);
+    team_sync(team);
     ROLLED
-    FOR_SHARE(j, crew, k + 2) {
+    FOR_SHARE(j, team, k + 2) {
         lane_exchange(j > k ? small_vector(s, ROW_ORDER) : pivot_column(s, (int)j), 1, k, row);
     }
-    FOR_OWN(j, crew, s) { exchange_own_rows(s, j, edge, k, row); }
-    team_sync(crew);
+    FOR_OWN(j, team, s) { exchange_own_rows(s, j, edge, k, row); }
+    team_sync(team);
 }
 
 /* Whether anything below row k is not zero, which the square may be too coarse to show. */
@@ -134,10 +134,10 @@ INLINE mask has_entries_below(const small_space *s, const lane *column, int k, l
 }
 
 /* Gives R its diagonal and its scales. */
-INLINE void finish_triangle(team crew, const small_space *s, mask is_lifted) {
-    team_sync(crew);
+INLINE void finish_triangle(team_t team, const small_space *s, mask is_lifted) {
+    team_sync(team);
     ROLLED
-    FOR_SHARE(k, crew, s->n) {
+    FOR_SHARE(k, team, s->n) {
         lane *column = pivot_column(s, (int)k);
         column[k] = small_vector(s, R_DIAGONAL)[k];
         const idx lifted = mask_needs(is_lifted) ? k + 1 : 0;
@@ -145,22 +145,22 @@ INLINE void finish_triangle(team crew, const small_space *s, mask is_lifted) {
         for (idx i = 0; i < lifted; i++)
             column[i] = column[i] * small_vector(s, R_SCALES)[i];
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 /* From the scaled A in the members' columns. R is zero from a square below `noise` on. */
-INLINE void small_pivoted_qr(team crew, const small_space *s, lane noise) {
-    const bool is_any_sparse = team_needs(crew, team_any(crew, may_be_sparse(noise)));
+INLINE void small_pivoted_qr(team_t team, const small_space *s, lane noise) {
+    const bool is_any_sparse = team_needs(team, team_any(team, may_be_sparse(noise)));
     lane scale = lane_one();
-    FOR_OWN(j, crew, s) {
+    FOR_OWN(j, team, s) {
         FOR_HELD(h, s) { own_note(s, j, PIVOT_KEY)[h] = lane_set(j + h < s->n ? 0 : -1); }
     }
     FOR_STEPS(k, edge, s, 0) {
-        publish_pivot(crew, s, k, find_pivot_in_range(crew, s, edge, k, &scale));
+        publish_pivot(team, s, k, find_pivot_in_range(team, s, edge, k, &scale));
         lane *column = pivot_column(s, k);
         const lane square = small_vector(s, PIVOT_SQUARES)[k];
         if (__builtin_expect(is_any_sparse, false))
-            take_pivot_row(crew, s, edge, k, may_be_sparse(noise));
+            take_pivot_row(team, s, edge, k, may_be_sparse(noise));
         const mask is_left = lane_less(lane_set(LEAST_SQUARE / REAL_EPS), square) &
                              mask_not(lane_less(square * scale * scale, noise));
         scale = lane_keep(is_left, scale);
@@ -168,15 +168,15 @@ INLINE void small_pivoted_qr(team crew, const small_space *s, lane noise) {
         const segment y = from_row(s, column, edge, k, s->rows, at_edge);
         const small_reflector made =
             clear_below(s, y, k, square, is_left & has_entries_below(s, column, k, square));
-        if (crew.rank == 0) {
+        if (team.rank == 0) {
             small_vector(s, QR_TAU_VECTOR)[k] = made.tau;
             small_vector(s, R_DIAGONAL)[k] = made.diagonal;
             small_vector(s, R_SCALES)[k] = scale;
             small_vector(s, QR_HEADS)[k] = made.head;
         }
-        FOR_OWN(j, crew, s) { reflect_own(s, j, y, made.tau); }
+        FOR_OWN(j, team, s) { reflect_own(s, j, y, made.tau); }
     }
-    finish_triangle(crew, s, team_any(crew, lane_less(scale, lane_one())));
+    finish_triangle(team, s, team_any(team, lane_less(scale, lane_one())));
 }
 
 /* Multiplies the member's columns from j on by Q. */

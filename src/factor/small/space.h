@@ -8,7 +8,7 @@
 #ifndef BSVD_FACTOR_SMALL_SPACE_H
 #define BSVD_FACTOR_SMALL_SPACE_H
 
-#include "factor/large/sheet.h"
+#include "factor/large/row_major.h"
 #include "factor/minors.h"
 #include "factor/tile.h"
 #include "lane/numbers.h"
@@ -51,11 +51,11 @@ typedef struct small_space {
 } small_space;
 
 /* In lanes: what the team shares, and what a member needs for so many columns. */
-CONSTANT_RULE int small_shared_size(int rows, int cols) {
+CONSTEXPR int small_shared_size(int rows, int cols) {
     return (rows + ROW_ORDER + cols) * cols + rows;
 }
 
-CONSTANT_RULE int small_own_size(int rows, int columns) { return (rows + NOTES) * columns; }
+CONSTEXPR int small_own_size(int rows, int columns) { return (rows + NOTES) * columns; }
 
 INLINE small_space small_space_in(lane *shared, lane *own, int m, int n, int rows, int cols,
                                   int held) {
@@ -79,10 +79,10 @@ INLINE int held_count(const small_space *s) {
 }
 
 /* The members that hold columns. A kernel knows how many they are as it compiles. */
-INLINE team holders_in(team crew, const small_space *s) {
-    crew.size = crew.scope == TEAM_ALONE ? 1 : s->cols / s->held;
-    crew.rank = crew.rank < crew.size ? crew.rank : TEAM_BYSTANDER;
-    return crew;
+INLINE team_t holders_in(team_t team, const small_space *s) {
+    team.size = team.scope == TEAM_ALONE ? 1 : s->cols / s->held;
+    team.rank = team.rank < team.size ? team.rank : TEAM_BYSTANDER;
+    return team;
 }
 
 /* Row i of the member's columns from j on. Rows from s->rows on are the notes. */
@@ -94,8 +94,8 @@ INLINE lane *own_note(const small_space *s, int j, int note) {
     return own_row(s, j, s->rows + note);
 }
 
-INLINE int first_own(team crew, const small_space *s, int first) {
-    return BY_PLATFORM(true, false) ? round_down(first, MOST_HELD) : crew.rank * s->held;
+INLINE int first_own(team_t team, const small_space *s, int first) {
+    return BY_PLATFORM(true, false) ? round_down(first, MOST_HELD) : team.rank * s->held;
 }
 
 /* The steps of a factorisation that share their code, and so the rows that they have to mask. A
@@ -109,10 +109,10 @@ INLINE int edge_rows(const small_space *s) {
 /* NOLINTBEGIN(bugprone-macro-parentheses): these declare their counters */
 /* Loops over the first of each few columns that this member holds: on a GPU, at most once. Those
  * before column `first` may be left out. */
-#define FOR_OWN_FROM(j, crew, s, first)                                                            \
-    for (int j = first_own(crew, s, first), more = 1; more && (j) < (s)->cols;                     \
+#define FOR_OWN_FROM(j, team, s, first)                                                            \
+    for (int j = first_own(team, s, first), more = 1; more && (j) < (s)->cols;                     \
          (j) += MOST_HELD, more = BY_PLATFORM(1, 0))
-#define FOR_OWN(j, crew, s) FOR_OWN_FROM(j, crew, s, 0)
+#define FOR_OWN(j, team, s) FOR_OWN_FROM(j, team, s, 0)
 #define FOR_HELD(h, s) SIDE_BY_SIDE for (int h = 0; (h) < held_count(s); (h)++)
 #define FOR_EDGE(r, s) UNROLL_FULLY for (int r = 0; (r) < edge_rows(s); (r)++)
 #define FOR_RUN(r) UNROLL_FULLY for (int r = 0; (r) < RUN; (r)++)

@@ -10,11 +10,11 @@
 
 /* Finds the order of the rows by their largest entries, and the noise_square. The keys take a few
  * vectors that are free as yet. */
-INLINE input_traits order_rows(team crew, const small_space *s, tile a, lane *noise) {
+INLINE input_traits order_rows(team_t team, const small_space *s, tile a, lane *noise) {
     lane least = lane_set(REAL_MAX);
     lane *keys = small_vector(s, COLUMN_ORDER), largest = lane_zero(), probe = lane_zero();
     ROLLED
-    FOR_SHARE(i, crew, s->rows) {
+    FOR_SHARE(i, team, s->rows) {
         lane size = lane_zero();
         OVERLAPPED
         for (int j = 0; j < (i < s->m ? s->n : 0); j++) {
@@ -26,17 +26,17 @@ INLINE input_traits order_rows(team crew, const small_space *s, tile a, lane *no
         largest = lane_max(largest, size);
     }
     const input_traits input =
-        traits_for_guess(team_max(crew, largest), team_any(crew, probe_failed(probe)));
+        traits_for_guess(team_max(team, largest), team_any(team, probe_failed(probe)));
     *noise = noise_square(
-        lane_keep(mask_not(input.not_finite), scaled(input.scale, -team_max(crew, -least))));
+        lane_keep(mask_not(input.not_finite), scaled(input.scale, -team_max(team, -least))));
     ROLLED
-    FOR_SHARE(i, crew, s->rows) {
+    FOR_SHARE(i, team, s->rows) {
         keys[i] =
             sort_key(lane_keep(mask_not(input.not_finite), scaled(input.scale, keys[i])), (int)i);
     }
-    team_sync(crew);
+    team_sync(team);
     ROLLED
-    FOR_SHARE(i, crew, s->rows) {
+    FOR_SHARE(i, team, s->rows) {
         lane_bits place = bits_of(lane_zero());
         UNROLL
         for (int other = 0; other < s->rows; other++) {
@@ -45,13 +45,13 @@ INLINE input_traits order_rows(team crew, const small_space *s, tile a, lane *no
         }
         lane_put(small_vector(s, ROW_ORDER), 1, lane_of(place), lane_number((int)i));
     }
-    team_sync(crew);
+    team_sync(team);
     return input;
 }
 
 /* A matrix that is not finite becomes zero. */
-INLINE void take_columns(team crew, const small_space *s, tile a, input_traits input) {
-    FOR_OWN(j, crew, s) {
+INLINE void take_columns(team_t team, const small_space *s, tile a, input_traits input) {
+    FOR_OWN(j, team, s) {
         UNROLL
         for (int i = 0; i < s->rows; i++) {
             const lane row = small_vector(s, ROW_ORDER)[i];
@@ -64,7 +64,7 @@ INLINE void take_columns(team crew, const small_space *s, tile a, input_traits i
             }
         }
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 /* Whether a column of X Z would be rounded as if it were far longer than it is. That takes a
@@ -88,27 +88,27 @@ INLINE mask own_mix_scales(const small_space *s, int j) {
 }
 
 /* Returns where the members' columns have become the eigenvectors of G. */
-INLINE mask guess_own_vectors(team crew, const small_space *s, mask found) {
-    if (!team_needs(crew, found))
+INLINE mask guess_own_vectors(team_t team, const small_space *s, mask found) {
+    if (!team_needs(team, found))
         return found;
-    small_tridiagonalise(crew, s);
-    part_zero_rows(crew, s);
-    found = small_eigenvectors(crew, s, found);
-    if (!team_needs(crew, found))
+    small_tridiagonalise(team, s);
+    part_zero_rows(team, s);
+    found = small_eigenvectors(team, s, found);
+    if (!team_needs(team, found))
         return found;
     mask mixes = mask_none();
-    FOR_OWN(j, crew, s) {
+    FOR_OWN(j, team, s) {
         multiply_by_h(s, j);
         mixes = mixes | own_mix_scales(s, j);
     }
-    return found & mask_not(team_any(crew, mixes));
+    return found & mask_not(team_any(team, mixes));
 }
 
 /* W = X Z and U = Q Z, with their rows back in A's order. Z is the identity where none was found.
  */
-INLINE void form_factors(team crew, const small_space *s, mask found) {
-    team_sync(crew);
-    FOR_OWN(j, crew, s) {
+INLINE void form_factors(team_t team, const small_space *s, mask found) {
+    team_sync(team);
+    FOR_OWN(j, team, s) {
         UNROLL
         for (int i = 0; i < s->rows; i++)
             FOR_HELD(h, s) {
@@ -125,21 +125,21 @@ INLINE void form_factors(team crew, const small_space *s, mask found) {
         }
         multiply_by_q(s, j);
     }
-    team_sync(crew);
-    FOR_OWN(j, crew, s) {
+    team_sync(team);
+    FOR_OWN(j, team, s) {
         UNROLL
         for (int i = 0; i < s->rows; i++) {
             const lane row = small_vector(s, ROW_ORDER)[i];
             put_held(s, s->tall, row, j, own_row(s, j, i));
         }
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 /* The code is larger than a GPU's instruction cache, which serves a block's warps together if they
  * keep step. */
 INLINE void keep_step(void) {
-    const team block = {0, 1, TEAM_IN_BLOCK, 0};
+    const team_t block = {0, 1, TEAM_IN_BLOCK, 0};
     team_sync(block);
 }
 
@@ -151,24 +151,24 @@ typedef struct small_start {
 } small_start;
 
 /* `a` may lie where `tall` does. */
-INLINE small_start start_from_guess(team crew, const small_space *s, tile a) {
+INLINE small_start start_from_guess(team_t team, const small_space *s, tile a) {
     small_start start;
     lane noise;
-    start.input = order_rows(crew, s, a, &noise);
-    take_columns(crew, s, a, start.input);
+    start.input = order_rows(team, s, a, &noise);
+    take_columns(team, s, a, start.input);
     keep_step();
-    small_pivoted_qr(crew, s, noise);
-    const gram_survey gram = prepare_gram(crew, s);
+    small_pivoted_qr(team, s, noise);
+    const gram_survey gram = prepare_gram(team, s);
     keep_step();
-    const mask found = guess_own_vectors(crew, s, gram.is_fit);
+    const mask found = guess_own_vectors(team, s, gram.is_fit);
     keep_step();
-    form_factors(crew, s, found);
+    form_factors(team, s, found);
     keep_step();
-    const small_verdict last = small_correct(crew, s, gram.has_lengths | found, found,
+    const small_verdict last = small_correct(team, s, gram.has_lengths | found, found,
                                              lane_less(gram.split, lane_set((real)s->n)));
     start.u = tile_transposed(tile_of(s->tall, s->n, s->m, s->cols));
     start.w = tile_transposed(tile_of(s->square, s->n, s->n, s->cols));
-    start.needs_sweeps = team_any(crew, last.is_left & mask_not(start.input.not_finite));
+    start.needs_sweeps = team_any(team, last.is_left & mask_not(start.input.not_finite));
     start.failed = last.is_rough;
     return start;
 }

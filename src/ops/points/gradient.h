@@ -1,5 +1,5 @@
-/* The gradient of each point of a fit. With dx and dy for the point less the means, and the pull's
- * gM, gv, px and py for the covariance, the spread and the means:
+/* The gradient of each point of a fit. With dx and dy for the point less the means, and gM, gv, px
+ * and py for the gradients of the covariance, the spread and the means:
  *
  *     gx = w (gM' dy + 2 gv dx + px),   gy = w (gM dx + py)
  *     gw = dy' (gM dx + py) + dx' (gv dx + px) */
@@ -9,22 +9,23 @@
 #include "lane/half.h"
 #include "ops/points/frame.h"
 
-/* The cloud's summary and pull are one row each. */
-typedef struct pulling {
+/* The cloud's summary and its gradient are one row each. */
+typedef struct gradient_state {
     span sp;
-    tile summary, pull;
-} pulling;
+    tile summary, grad_summary;
+} gradient_state;
 
-INLINE lane unit_of(const pulling *st, int part) {
+INLINE lane unit_of(const gradient_state *st, int part) {
     return AT(st->summary, 0, (idx)unit_field(part, st->sp.dims));
 }
 
-INLINE lane covariance_gradient(const pulling *st, idx i, idx j) {
-    return AT(st->pull, 0, (idx)covariance_pull(st->sp.dims) + i + j * st->sp.dims);
+INLINE lane covariance_gradient(const gradient_state *st, idx i, idx j) {
+    return AT(st->grad_summary, 0,
+              (idx)covariance_gradient_field(st->sp.dims) + i + j * st->sp.dims);
 }
 
 /* Into the summary's unit and frame, and less the mean. */
-INLINE void centre_points(const pulling *st, int part) {
+INLINE void centre_points(const gradient_state *st, int part) {
     const tile points = columns_of_part(&st->sp, part);
     const idx first = start_of(&st->sp, part);
     const lane inverse = inverse_unit(unit_of(st, part));
@@ -46,12 +47,13 @@ INLINE void centre_points(const pulling *st, int part) {
 }
 
 /* Replaces the weight and the centred coordinates in one row by their gradients. */
-INLINE void point_gradient(const pulling *st, tile point) {
+INLINE void point_gradient(const gradient_state *st, tile point) {
     const idx d = st->sp.dims, x = start_of(&st->sp, OF_X), y = start_of(&st->sp, OF_Y);
     const idx turned = first_spare(&st->sp);
     const lane x_unit = unit_of(st, OF_X), y_unit = unit_of(st, OF_Y);
     const lane per_weight = inverse_unit(unit_of(st, OF_WEIGHT));
-    const lane weight = AT(point, 0, 0) * per_weight, gv = AT(st->pull, 0, (idx)spread_pull(d));
+    const lane weight = AT(point, 0, 0) * per_weight,
+               gv = AT(st->grad_summary, 0, (idx)spread_gradient_field(d));
     const mask counts = mask_not(lane_equal(AT(point, 0, 0), lane_zero()));
 
     lane of_weight = lane_zero();
@@ -62,12 +64,12 @@ INLINE void point_gradient(const pulling *st, tile point) {
         for (idx j = 0; j < d; j++)
             sum = lane_fma(covariance_gradient(st, i, j), AT(point, 0, x + j), sum);
         AT(point, 0, turned + i) = sum;
-        of_weight =
-            lane_fma(AT(point, 0, y + i), lane_fma(AT(st->pull, 0, y + i), y_unit, sum), of_weight);
+        of_weight = lane_fma(AT(point, 0, y + i),
+                             lane_fma(AT(st->grad_summary, 0, y + i), y_unit, sum), of_weight);
     }
     UNROLL
     for (idx j = 0; j < d; j++) {
-        const lane dx = AT(point, 0, x + j), of_mean = AT(st->pull, 0, x + j);
+        const lane dx = AT(point, 0, x + j), of_mean = AT(st->grad_summary, 0, x + j);
         of_weight = lane_fma(dx, lane_fma(of_mean, x_unit, gv * dx), of_weight);
         lane sum = (gv + gv) * dx;
         UNROLL
@@ -80,15 +82,15 @@ INLINE void point_gradient(const pulling *st, tile point) {
     for (idx i = 0; i < d; i++)
         AT(point, 0, y + i) =
             lane_keep(counts, lane_fma(weight * AT(point, 0, turned + i), inverse_unit(y_unit),
-                                       weight * AT(st->pull, 0, y + i)));
+                                       weight * AT(st->grad_summary, 0, y + i)));
     AT(point, 0, 0) = of_weight * per_weight;
 }
 
 /* Replaces the rows by their gradients, as outputs of these types, where 0 is one that is not asked
  * for. Returns where one overflows. */
-INLINE mask find_gradients(const pulling *st, const bsvd_dtype types[ROW_PARTS]) {
+INLINE mask find_gradients(const gradient_state *st, const bsvd_dtype types[ROW_PARTS]) {
     const tile rows = st->sp.rows;
-    const mask spoilt = probe_failed(AT(st->pull, 0, 0));
+    const mask spoilt = probe_failed(AT(st->grad_summary, 0, 0));
     centre_points(st, OF_X);
     centre_points(st, OF_Y);
     UNROLL

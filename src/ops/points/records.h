@@ -19,12 +19,12 @@
 enum { SPAN_ROWS = 256, SPAN_CHAIN = 8 };
 
 /* A cloud without points has one span, which is empty. */
-SHARED_RULE int64_t spans_for(int64_t rows) { return rows > 0 ? divide_up(rows, SPAN_ROWS) : 1; }
+HOST_DEVICE int64_t spans_for(int64_t rows) { return rows > 0 ? divide_up(rows, SPAN_ROWS) : 1; }
 
 /* All spans of a cloud have the room and the chains of its first. */
-SHARED_RULE int64_t span_rows(int64_t rows) { return rows < SPAN_ROWS ? rows : (int)SPAN_ROWS; }
+HOST_DEVICE int64_t span_rows(int64_t rows) { return rows < SPAN_ROWS ? rows : (int)SPAN_ROWS; }
 
-SHARED_RULE int span_chains(int64_t rows) {
+HOST_DEVICE int span_chains(int64_t rows) {
     int chains = 1;
     while (chains * SPAN_CHAIN < span_rows(rows))
         chains *= 2;
@@ -34,40 +34,40 @@ SHARED_RULE int span_chains(int64_t rows) {
 /* A row of a span is a weight, d coordinates of x and d of y. */
 typedef enum row_part { OF_WEIGHT, OF_X, OF_Y, ROW_PARTS } row_part;
 
-CONSTANT_RULE int64_t part_start(int part, int64_t d) { return part ? 1 + (part - 1) * d : 0; }
-CONSTANT_RULE int64_t part_width(int part, int64_t d) { return part ? d : 1; }
+CONSTEXPR int64_t part_start(int part, int64_t d) { return part ? 1 + (part - 1) * d : 0; }
+CONSTEXPR int64_t part_width(int part, int64_t d) { return part ? d : 1; }
 
 /* The columns of a span. The gradients need d spare ones. */
-CONSTANT_RULE int64_t span_columns(int64_t d) { return 3 * d + 1; }
+CONSTEXPR int64_t span_columns(int64_t d) { return 3 * d + 1; }
 
 /* A summary starts like a row: the total weight, which is negative if any weight was, and a pivot
  * within the cloud. The mean is the pivot plus an offset, and is not rounded to one number. Each
  * part is counted in a unit of its own, a power of two. With dx and dy for a point less the mean,
  * each coordinate's spread is the sum of w times its square, and the covariance that of w dy dx',
  * column by column. */
-CONSTANT_RULE int64_t offset_field(int64_t column, int64_t d) { return column + 2 * d; }
-CONSTANT_RULE int64_t unit_field(int part, int64_t d) { return 4 * d + 1 + part; }
-CONSTANT_RULE int64_t spread_field(int64_t column, int64_t d) { return column + 4 * d + 3; }
-CONSTANT_RULE int64_t covariance_field(int64_t d) { return 6 * d + 4; }
-CONSTANT_RULE int64_t summary_size(int64_t d) { return covariance_field(d) + d * d; }
+CONSTEXPR int64_t offset_field(int64_t column, int64_t d) { return column + 2 * d; }
+CONSTEXPR int64_t unit_field(int part, int64_t d) { return 4 * d + 1 + part; }
+CONSTEXPR int64_t spread_field(int64_t column, int64_t d) { return column + 4 * d + 3; }
+CONSTEXPR int64_t covariance_field(int64_t d) { return 6 * d + 4; }
+CONSTEXPR int64_t summary_size(int64_t d) { return covariance_field(d) + d * d; }
 
-/* A pull is a loss's gradient with respect to a summary. It starts like a row too: a probe that is
- * NaN if the fit is, and the gradients for the two means over the total weight. Those for the
- * whole spread of x and the covariance follow. */
-CONSTANT_RULE int64_t spread_pull(int64_t d) { return 2 * d + 1; }
-CONSTANT_RULE int64_t covariance_pull(int64_t d) { return 2 * d + 2; }
-CONSTANT_RULE int64_t pull_size(int64_t d) { return covariance_pull(d) + d * d; }
+/* A loss's gradient with respect to a summary starts like a row too: a number that is NaN if the
+ * fit is, and the gradients for the two means over the total weight. Those for the whole spread of
+ * x and the covariance follow. */
+CONSTEXPR int64_t spread_gradient_field(int64_t d) { return 2 * d + 1; }
+CONSTEXPR int64_t covariance_gradient_field(int64_t d) { return 2 * d + 2; }
+CONSTEXPR int64_t summary_gradient_size(int64_t d) { return covariance_gradient_field(d) + d * d; }
 
 /* In the plane, a thin cloud's length settles the whole turn. */
-CONSTANT_RULE bool takes_frames(int64_t d) { return d > 2; }
+CONSTEXPR bool takes_frames(int64_t d) { return d > 2; }
 
 /* The frames of x and y are a record of d rows, column by column: two flags that are 0 or 1, both
  * origins, and both sets of axes. Without frames those are zero and the identity. */
 enum { IS_FRAMED, IS_NEW, FRAME_FLAGS };
 
-CONSTANT_RULE int64_t origin_column(int part) { return part; }
-CONSTANT_RULE int64_t axes_column(int part, int64_t d) { return ROW_PARTS + (part - 1) * d; }
-CONSTANT_RULE int64_t frame_columns(int64_t d) { return axes_column(ROW_PARTS, d); }
-CONSTANT_RULE int64_t frame_size(int64_t d) { return takes_frames(d) ? d * frame_columns(d) : 0; }
+CONSTEXPR int64_t origin_column(int part) { return part; }
+CONSTEXPR int64_t axes_column(int part, int64_t d) { return ROW_PARTS + (part - 1) * d; }
+CONSTEXPR int64_t frame_columns(int64_t d) { return axes_column(ROW_PARTS, d); }
+CONSTEXPR int64_t frame_size(int64_t d) { return takes_frames(d) ? d * frame_columns(d) : 0; }
 
 #endif

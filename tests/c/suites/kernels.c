@@ -223,7 +223,7 @@ void kernels_tests(TCase *tests) {
 
 /* The kernels for more than 64 columns are a suite of their own, because a checker takes long over
  * them. */
-START_TEST(sheets_in_shared_memory) {
+START_TEST(matrices_in_shared_memory) {
     run_once("thin", svd_of(small_batch((shape){70, 66})), ROW_MAJOR);
     run_once("full", limited(full_svd_of(small_batch((shape){66, 70}))), COL_MAJOR);
     run_once("signed", limited(other_svd_of(small_batch((shape){97, 97}))), ROW_MAJOR);
@@ -232,8 +232,8 @@ START_TEST(sheets_in_shared_memory) {
 }
 END_TEST
 
-/* An H100 has not the shared memory for one of these sheets. */
-START_TEST(sheets_in_the_workspace) {
+/* An H100 has not the shared memory for one of these matrices. */
+START_TEST(matrices_in_the_workspace) {
     const int side = in_float32() ? 209 : 145;
     run_once("thin", svd_of(gaussian(1, side, side, 158)), ROW_MAJOR);
 }
@@ -247,7 +247,7 @@ START_TEST(repairs) {
 END_TEST
 
 void large_kernels_tests(TCase *tests) {
-    tcase_add_test(tests, sheets_in_shared_memory);
-    tcase_add_test(tests, sheets_in_the_workspace);
+    tcase_add_test(tests, matrices_in_shared_memory);
+    tcase_add_test(tests, matrices_in_the_workspace);
     tcase_add_loop_test(tests, repairs, 0, 2);
 }

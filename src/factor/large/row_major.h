@@ -1,10 +1,10 @@
-/* One large matrix, shared out by its columns.
+/* One large row-major matrix, shared out by its columns.
  *
  * In this folder a lane holds neighbouring entries of one row, and the members of a team take the
  * lanes in turns. A sum runs down a column, in an order that depends on the shape alone. So the
  * bits do not depend on the width of a lane or on the size of the team. */
-#ifndef BSVD_FACTOR_LARGE_SHEET_H
-#define BSVD_FACTOR_LARGE_SHEET_H
+#ifndef BSVD_FACTOR_LARGE_ROW_MAJOR_H
+#define BSVD_FACTOR_LARGE_ROW_MAJOR_H
 
 #include "factor/shapes.h"
 #include "team/team.h"
@@ -14,10 +14,10 @@
 
 /* A matrix, row by row. It and every vector have room up to a padded size, and are aligned for any
  * lane. Unless a function says otherwise, it expects zeros in the padding and leaves them there. */
-typedef struct sheet {
+typedef struct row_major {
     real *data;
     int pitch;
-} sheet;
+} row_major;
 
 enum {
     PADDING = BY_PLATFORM(16, 8),
@@ -27,29 +27,29 @@ enum {
 };
 
 /* `unit` is a power of two. */
-CONSTANT_RULE int round_down(int count, int unit) { return count & -unit; }
-CONSTANT_RULE int round_up(int count, int unit) { return (count + unit - 1) & -unit; }
-CONSTANT_RULE int padded(int count) { return round_up(count, PADDING); }
-CONSTANT_RULE int lesser(int a, int b) { return a < b ? a : b; }
-CONSTANT_RULE int greater(int a, int b) { return a < b ? b : a; }
+CONSTEXPR int round_down(int count, int unit) { return count & -unit; }
+CONSTEXPR int round_up(int count, int unit) { return (count + unit - 1) & -unit; }
+CONSTEXPR int padded(int count) { return round_up(count, PADDING); }
+CONSTEXPR int lesser(int a, int b) { return a < b ? a : b; }
+CONSTEXPR int greater(int a, int b) { return a < b ? b : a; }
 
-INLINE real *row_of(sheet a, int i) { return a.data + (idx)i * a.pitch; }
+INLINE real *row_of(row_major a, int i) { return a.data + (idx)i * a.pitch; }
 
-INLINE sheet rows_from(sheet a, int i) {
+INLINE row_major rows_from(row_major a, int i) {
     a.data = row_of(a, i);
     return a;
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): these declare their counters */
 /* Loops over the first places of this member's lanes, of those that hold `first` up to `end`. */
-#define FOR_LANES(j, crew, first, end)                                                             \
-    ROLLED for (int j = round_down(first, LANE_WIDTH) + (crew).rank * LANE_WIDTH; (j) < (end);     \
-                (j) += (crew).size * LANE_WIDTH)
+#define FOR_LANES(j, team, first, end)                                                             \
+    ROLLED for (int j = round_down(first, LANE_WIDTH) + (team).rank * LANE_WIDTH; (j) < (end);     \
+                (j) += (team).size * LANE_WIDTH)
 
 /* Loops over this member's share of the places (i, j) in `rows` x `cols`, with steps of `down` and
  * `across`, which divide them. */
-#define FOR_GRID(i, j, crew, rows, cols, down, across)                                             \
-    for (grid_walk at = walk_start(crew, (cols) / (across)); at.row * (down) < (rows);             \
+#define FOR_GRID(i, j, team, rows, cols, down, across)                                             \
+    for (grid_walk at = walk_start(team, (cols) / (across)); at.row * (down) < (rows);             \
          walk_on(&at, (cols) / (across)))                                                          \
         for (int i = at.row * (down), j = at.col * (across), once = 1; once; once = 0)
 /* NOLINTEND(bugprone-macro-parentheses) */
@@ -61,22 +61,22 @@ INLINE int small_quotient(int a, int b) {
 
 /* The same team, as far as the compiler knows another. A stage starts with this, lest a GPU work
  * out all stages' addresses at once and run out of registers. */
-INLINE team afresh(team crew) {
+INLINE team_t afresh(team_t team) {
 #ifdef __CUDACC__
-    asm volatile("" : "+r"(crew.rank), "+r"(crew.size));
-    __builtin_assume(crew.rank >= 0 && crew.size > 0);
+    asm volatile("" : "+r"(team.rank), "+r"(team.size));
+    __builtin_assume(team.rank >= 0 && team.size > 0);
 #endif
-    return crew;
+    return team;
 }
 
 typedef struct grid_walk {
     int row, col, more_rows, more_cols;
 } grid_walk;
 
-INLINE grid_walk walk_start(team crew, int cols) {
-    crew = afresh(crew);
-    const int row = small_quotient(crew.rank, cols), more_rows = small_quotient(crew.size, cols);
-    const grid_walk at = {row, crew.rank - row * cols, more_rows, crew.size - more_rows * cols};
+INLINE grid_walk walk_start(team_t team, int cols) {
+    team = afresh(team);
+    const int row = small_quotient(team.rank, cols), more_rows = small_quotient(team.size, cols);
+    const grid_walk at = {row, team.rank - row * cols, more_rows, team.size - more_rows * cols};
     return at;
 }
 
@@ -90,9 +90,9 @@ INLINE void walk_on(grid_walk *at, int cols) {
 }
 
 /* The same team, for a second job that should go to the members that the first left idle. */
-INLINE team last_first(team crew) {
-    crew.rank = crew.size - 1 - crew.rank;
-    return crew;
+INLINE team_t last_first(team_t team) {
+    team.rank = team.size - 1 - team.rank;
+    return team;
 }
 
 INLINE lane lane_load(const real *at) { return *(const lane *)at; }
@@ -151,7 +151,7 @@ INLINE mask is_at(int j, int place) {
 INLINE mask mask_of(bool truth) { return lane_less(lane_zero(), lane_set(truth ? 1 : 0)); }
 
 /* Whether the mask holds anywhere in the team. This synchronises it. */
-INLINE bool holds_anywhere(team crew, mask m) { return mask_needs(team_any(crew, m)); }
+INLINE bool holds_anywhere(team_t team, mask m) { return mask_needs(team_any(team, m)); }
 
 /* A run is a few neighbouring lanes, or reals that are each to fill a lane. It starts at a multiple
  * of RUN, so a GPU moves it in one piece. */
@@ -231,8 +231,8 @@ INLINE void prefetch(const real *at) {
 enum { STEP_LANES = BY_PLATFORM(1, RUN), STEP = STEP_LANES * LANE_WIDTH };
 
 /* With zeros, but for so many ones on the diagonal. The caller synchronises. */
-STAGE void fill_sheet(team crew, sheet a, int rows, int width, int ones) {
-    FOR_GRID(i, j, crew, rows, width, 1, STEP) {
+STAGE void fill_matrix(team_t team, row_major a, int rows, int width, int ones) {
+    FOR_GRID(i, j, team, rows, width, 1, STEP) {
         lane entries[STEP_LANES];
         UNROLL_FULLY
         for (int c = 0; c < STEP_LANES; c++)
@@ -242,9 +242,9 @@ STAGE void fill_sheet(team crew, sheet a, int rows, int width, int ones) {
 }
 
 /* Row i goes to row places[i], if there are places, and is multiplied by both factors. */
-INLINE void move_rows(team crew, sheet into, sheet from, int rows, int width, const real *places,
-                      lane first_factor, lane second_factor) {
-    FOR_GRID(i, j, crew, rows, width, RUN, STEP) {
+INLINE void move_rows(team_t team, row_major into, row_major from, int rows, int width,
+                      const real *places, lane first_factor, lane second_factor) {
+    FOR_GRID(i, j, team, rows, width, RUN, STEP) {
         lane entries[RUN][STEP_LANES];
         UNROLL_FULLY
         for (int r = 0; r < RUN; r++)
@@ -258,11 +258,11 @@ INLINE void move_rows(team crew, sheet into, sheet from, int rows, int width, co
                       STEP_LANES);
         }
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 /* Entry (i, j) of `into` and the RUN x RUN after it, from the transposed place. */
-INLINE void transpose_square(sheet into, sheet from, int i, int j) {
+INLINE void transpose_square(row_major into, row_major from, int i, int j) {
 #ifdef __CUDACC__
     real rows[RUN][RUN];
     UNROLL_FULLY
@@ -281,12 +281,12 @@ INLINE void transpose_square(sheet into, sheet from, int i, int j) {
 
 /* `into` gets `rows` rows of `width` entries. If it is `from` itself, this copies the upper
  * triangle to the lower, but for the squares on the diagonal. */
-STAGE void transpose_sheet(team crew, sheet into, sheet from, int rows, int width) {
-    FOR_GRID(i, j, crew, rows, width, RUN, RUN) {
+STAGE void transpose_matrix(team_t team, row_major into, row_major from, int rows, int width) {
+    FOR_GRID(i, j, team, rows, width, RUN, RUN) {
         if (j < i || into.data != from.data)
             transpose_square(into, from, i, j);
     }
-    team_sync(crew);
+    team_sync(team);
 }
 
 #endif
