@@ -90,6 +90,8 @@ bsvd_add_objects(bsvd_xla
 set(bsvd_dependencies -pthread m)
 if(BSVD_HAVE_CUDA)
   target_sources(bsvd_host PRIVATE cuda/runtime/backend.c cuda/runtime/driver.c cuda/runtime/reach.c)
+  # The steps are the same in both precisions.
+  bsvd_add_objects(bsvd_cuda_steps DEFINES BSVD_REAL_BITS=32 SOURCES cuda/geometry/list_steps.c)
   target_include_directories(bsvd_host SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   set_source_files_properties(cuda/runtime/driver.c
     PROPERTIES COMPILE_DEFINITIONS "BSVD_CUDA_ARCHITECTURES=\"${bsvd_architectures}\"")

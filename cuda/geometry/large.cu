@@ -1,42 +1,46 @@
 // The geometry operations on a matrix too large for shared memory. Its tiles lie in the workspace,
-// and each instruction of the recipe is a launch: a product on the matmul kernels, or an
-// entrywise step. So one long matrix fills the card as well as many short ones do.
+// and each step is a launch: a product on the matmul kernels, or a thread for every few entries. So
+// one long matrix fills the card as well as many short ones do.
 #define BSVD_LONG_TILES
 #include <algorithm>
 
+#include "cuda/geometry/list_steps.h"
 #include "cuda/io/view.cuh"
 #include "cuda/runtime/launchers.cuh"
 #include "cuda/runtime/queue.cuh"
 #include "cuda/runtime/workspace.cuh"
-#include "factor/product.h"
-#include "ops/steps.h"
+#include "ops/run.h"
 
 namespace PRECISION {
 namespace {
 
 // What the launches find out about a matrix, in any order. Magnitudes order as their bits do.
-struct ledger {
+struct matrix_record {
     using bits = BY_PRECISION(unsigned, unsigned long long);
-    bits largest[COTANGENTS + 1]; // the last is A's
+    bits largest[MAX_COTANGENTS + 1]; // the last is A's
     bits flags;
 };
 
 struct large_arrays {
     real *slots;
-    ledger *ledgers;
+    matrix_record *records;
     int32_t *svd_statuses;
     real *shared; // by the SVD, and then by the products over the long side
 };
 
+template <typename Visit>
+void for_steps(const geometry_plan &plan, Visit visit) {
+    bsvd_list_steps(&plan,
+                    {[](void *own, const listed_step *step) { (*(Visit *)own)(*step); }, &visit});
+}
+
 int64_t spans_size(const geometry_plan &plan, int64_t count) {
     int64_t most = 0;
-    for (int k = 0; k < plan.steps.length; k++) {
-        const instruction what = plan.steps.program[k];
-        const tile_place out = plan.layout.at[what.out], a = plan.layout.at[what.a % TRANSPOSED];
-        if (what.step == STEP_PRODUCT && what.mode == PRODUCT_SET)
-            most = std::max(most, matmul_workspace(out.rows, what.a >= TRANSPOSED ? a.rows : a.cols,
-                                                   out.cols, count));
-    }
+    for_steps(plan, [&](const listed_step &step) {
+        if (step.is_product && step.mode == PRODUCT_SET)
+            most =
+                std::max(most, matmul_workspace(step.out.rows, step.a.cols, step.out.cols, count));
+    });
     return most;
 }
 
@@ -45,52 +49,52 @@ large_arrays lay_out(workspace &space, const geometry_plan &plan, int64_t count)
     const int64_t for_svd =
         takes_svd(form) ? svd_workspace(form.m, form.n, left_columns(form), count) : 0;
     large_arrays arrays;
-    arrays.ledgers = (ledger *)space.take(sizeof(ledger) / sizeof(real));
+    arrays.records = (matrix_record *)space.take(sizeof(matrix_record) / sizeof(real));
     arrays.svd_statuses = (int32_t *)space.take(1);
-    arrays.slots = space.take(plan.layout.size);
+    arrays.slots = space.take(plan.size);
     arrays.shared = space.take(std::max(for_svd, spans_size(plan, count)));
     return arrays;
 }
 
-INLINE ledger::bits size_bits(real entry) { return bits_of(lane_abs(entry)); }
+INLINE matrix_record::bits size_bits(real entry) { return bits_of(lane_abs(entry)); }
 
-INLINE void raise_to(ledger::bits *largest, ledger::bits size) {
-    if (size > *(volatile ledger::bits *)largest)
+INLINE void raise_to(matrix_record::bits *largest, matrix_record::bits size) {
+    if (size > *(volatile matrix_record::bits *)largest)
         atomicMax(largest, size);
 }
 
-// A thread takes a comb of a column: up to COMB_TEETH entries, evenly spread, so that neighbouring
-// threads touch neighbouring rows. That shares out the cost of finding the matrix, and of the
-// atomics.
-constexpr int COMB_TEETH = 8;
+// A thread takes a part of a column: a few entries, evenly spread, so that neighbouring threads
+// touch neighbouring rows. That shares out the cost of finding the matrix, and of the atomics.
+constexpr int ENTRIES_IN_PART = 8;
 
-struct combs {
+struct column_parts {
     int64_t rows, count;
 
-    explicit combs(int64_t length) : rows(length), count(divide_up(length, COMB_TEETH)) {}
+    explicit column_parts(int64_t length)
+        : rows(length), count(divide_up(length, ENTRIES_IN_PART)) {}
 
     template <typename Body>
-    __device__ void walk(int64_t comb, Body body) const {
-        for (int64_t i = comb; i < rows; i += count)
+    __device__ void walk(int64_t part, Body body) const {
+        for (int64_t i = part; i < rows; i += count)
             body(i);
     }
 };
 
 // What a thread needs to take a step.
-struct scene {
+struct step_context {
     geometry_plan plan;
     geometry_task task;
     large_arrays arrays;
 
     __device__ int32_t *flags(int64_t matrix) const {
-        return (int32_t *)&arrays.ledgers[matrix].flags;
+        return (int32_t *)&arrays.records[matrix].flags;
     }
     __device__ geometry_state state(int64_t matrix) const {
-        const ledger &known = arrays.ledgers[matrix];
-        geometry_state st =
-            geometry_state_of(&plan, &task, arrays.slots + matrix * plan.layout.size, plan.form.m);
-        st.scale = scaling_for(lane_of(known.largest[COTANGENTS]));
-        for (int k = 0; k < COTANGENTS; k++)
+        const matrix_record &known = arrays.records[matrix];
+        geometry_state st = geometry_state_of(team_of_one(), &plan, &task,
+                                              arrays.slots + matrix * plan.size, plan.form.m);
+        st.scale = scaling_for(lane_of(known.largest[MAX_COTANGENTS]));
+        for (int k = 0; k < MAX_COTANGENTS; k++)
             st.largest[k] = lane_of(known.largest[k]);
         return st;
     }
@@ -99,38 +103,41 @@ struct scene {
     }
 };
 
-struct large_steps {
+struct large_run {
     const geometry_job &job;
-    scene all;
+    step_context all;
     launch_queue queue;
 
+    operand operand_of(listed_tile at) const {
+        return operand_over(all.arrays.slots + at.offset, REAL_DTYPE, &job.batch, at.rows, at.cols,
+                            at.row_step, at.col_step, all.plan.size);
+    }
+
     operand operand_of(int name) const {
-        const tile_place at = all.plan.layout.at[name % TRANSPOSED];
-        const operand x = operand_over(all.arrays.slots + at.offset, REAL_DTYPE, &job.batch,
-                                       at.rows, at.cols, 1, at.pitch, all.plan.layout.size);
-        return name >= TRANSPOSED ? operand_transposed(x) : x;
+        const tile_place at = all.plan.at[name];
+        return operand_of({at.offset, at.rows, at.cols, 1, at.pitch});
     }
 
     void decompose() {
         const large_arrays arrays = all.arrays;
         const view a = view_of(job.inputs[0], job.batch);
         queue.each(1, 1, true, [=] __device__(int64_t matrix, int64_t, int64_t) {
-            arrays.ledgers[matrix] = {};
+            arrays.records[matrix] = {};
             arrays.svd_statuses[matrix] = 0;
         });
         if (!takes_svd(job.form))
             return;
         // A null vector does not depend on the scale.
-        const bool is_scaled = job.form.kind != KIND_NULL_VECTOR || job.form.backward;
-        const combs down(is_scaled ? a.x.rows : 0);
+        const bool is_scaled = job.form.start != FROM_NULL_VECTOR || job.form.backward;
+        const column_parts down(is_scaled ? a.x.rows : 0);
         queue.each(down.count, a.x.cols, rows_are_inner(a.x),
-                   [=] __device__(int64_t matrix, int64_t comb, int64_t j) {
+                   [=] __device__(int64_t matrix, int64_t part, int64_t j) {
                        const int64_t start = a.start(matrix);
-                       ledger::bits largest = 0;
-                       down.walk(comb, [&](int64_t i) {
+                       matrix_record::bits largest = 0;
+                       down.walk(part, [&](int64_t i) {
                            largest = max(largest, size_bits(a.get_from(start, i, j)));
                        });
-                       raise_to(&arrays.ledgers[matrix].largest[COTANGENTS], largest);
+                       raise_to(&arrays.records[matrix].largest[MAX_COTANGENTS], largest);
                    });
         svd_job of_a = {REAL_DTYPE,
                         job.batch,
@@ -145,94 +152,108 @@ struct large_steps {
             queue.error = svd(&of_a, arrays.shared, queue.stream);
     }
 
-    void load(const operand &input, int name) {
-        const view from = view_of(input, job.batch), into = view_of(operand_of(name), job.batch);
-        const int cotangent = cotangent_in(&all.plan, name);
-        ledger *ledgers = all.arrays.ledgers;
-        const combs down(into.x.rows);
+    void load(int k) {
+        const operand &input = job.inputs[k];
+        const view from = view_of(input, job.batch);
+        const view into = view_of(operand_of(all.plan.inputs[k]), job.batch);
+        int cotangent = 0;
+        while (cotangent < MAX_COTANGENTS && !is_cotangent(&all.plan, k, cotangent))
+            cotangent++;
+        matrix_record *records = all.arrays.records;
+        const column_parts down(into.x.rows);
         queue.each(down.count, into.x.cols, !input.data || rows_are_inner(input),
-                   [=] __device__(int64_t matrix, int64_t comb, int64_t j) {
+                   [=] __device__(int64_t matrix, int64_t part, int64_t j) {
                        const int64_t source = from.start(matrix), target = into.start(matrix);
-                       ledger::bits largest = 0;
-                       down.walk(comb, [&](int64_t i) {
+                       matrix_record::bits largest = 0;
+                       down.walk(part, [&](int64_t i) {
                            const real entry = from.get_from(source, i, j);
                            into.set_from(target, i, j, entry);
                            largest = max(largest, size_bits(entry));
                        });
-                       raise_if(largest >= size_bits(REAL_INF), (int32_t *)&ledgers[matrix].flags,
+                       raise_if(largest >= size_bits(REAL_INF), (int32_t *)&records[matrix].flags,
                                 BSVD_STATUS_NOT_FINITE);
-                       if (cotangent < COTANGENTS)
-                           raise_to(&ledgers[matrix].largest[cotangent], largest);
+                       if (cotangent < MAX_COTANGENTS)
+                           raise_to(&records[matrix].largest[cotangent], largest);
                    });
     }
 
     // The matmul kernels cannot add to their output. These products have a short inner side.
-    void update(instruction what) {
-        const scene here = all;
-        const tile_place place = all.plan.layout.at[what.out];
-        const combs down(place.rows);
+    void update(listed_step step) {
+        real *slots = all.arrays.slots;
+        const int64_t size = all.plan.size;
+        const column_parts down(step.out.rows);
         queue.each(
-            down.count, place.cols, true, [=] __device__(int64_t matrix, int64_t comb, int64_t j) {
-                const geometry_state st = here.state(matrix);
-                const tile out = tile_named(&st, what.out);
-                const tile a = tile_named(&st, what.a), b = tile_named(&st, what.b);
-                down.walk(comb, [&](int64_t i) {
-                    const real sum =
-                        inner_sum(&AT(a, i, 0), a.col_step, &AT(b, 0, j), b.row_step, a.cols);
-                    AT(out, i, j) = updated(AT(out, i, j), (product_mode)what.mode, sum);
+            down.count, step.out.cols, true,
+            [=] __device__(int64_t matrix, int64_t part, int64_t j) {
+                const auto entry = [&](const listed_tile &t, int64_t row, int64_t col) {
+                    return slots + matrix * size + t.offset + row * t.row_step + col * t.col_step;
+                };
+                down.walk(part, [&](int64_t i) {
+                    const real sum = inner_sum(entry(step.a, i, 0), step.a.col_step,
+                                               entry(step.b, 0, j), step.b.row_step, step.a.cols);
+                    *entry(step.out, i, j) = updated(*entry(step.out, i, j), step.mode, sum);
                 });
             });
     }
 
-    void step(instruction what) {
-        const scene here = all;
-        const tile_place place = all.plan.layout.at[what.out];
-        const combs down(place.rows);
-        queue.each(down.count, place.cols, true,
-                   [=] __device__(int64_t matrix, int64_t comb, int64_t j) {
-                       const geometry_state st = here.state(matrix);
-                       if (is_idle(&st, what))
-                           return;
-                       findings found = no_findings();
-                       down.walk(comb, [&](int64_t i) { take_step(&st, what, i, j, &found); });
-                       raise_if(found.invalid, here.flags(matrix), BSVD_STATUS_INVALID);
-                       raise_if(found.not_unique, here.flags(matrix), BSVD_STATUS_NOT_UNIQUE);
-                       raise_if(found.dropped, here.flags(matrix), BSVD_STATUS_DROPPED_TERM);
+    // Each thread goes through the whole operation, and takes its part of that one step.
+    template <geometry_kind KIND>
+    void take_step(int number, listed_tile out) {
+        const step_context here = all;
+        const column_parts down(out.rows);
+        queue.each(down.count, out.cols, true,
+                   [=] __device__(int64_t matrix, int64_t part, int64_t j) {
+                       geometry_state st = here.state(matrix);
+                       st.mode = ONE_STEP;
+                       st.steps_to_skip = number;
+                       st.own = {part, down.count, j, out.cols};
+                       run_steps(&st, 1U << KIND, here.plan.form.backward);
+                       raise_if(st.found.invalid, here.flags(matrix), BSVD_STATUS_INVALID);
+                       raise_if(st.found.not_unique, here.flags(matrix), BSVD_STATUS_NOT_UNIQUE);
+                       raise_if(st.found.dropped, here.flags(matrix), BSVD_STATUS_DROPPED_TERM);
                    });
     }
 
-    void run(instruction what) {
-        if (what.step != STEP_PRODUCT)
-            step(what);
-        else if (what.mode != PRODUCT_SET)
-            update(what);
-        else
-            queue.multiply(operand_of(what.a), operand_of(what.b), operand_of(what.out),
-                           all.arrays.shared);
+    void take_steps() {
+#define STEP_OF_KIND(kind, start, plan, forward, backward) &large_run::take_step<kind>,
+        constexpr void (large_run::*TAKE_STEP[])(int,
+                                                 listed_tile) = {GEOMETRY_OPERATIONS(STEP_OF_KIND)};
+        int number = 0;
+        for_steps(all.plan, [&](const listed_step &step) {
+            if (!step.is_product)
+                (this->*TAKE_STEP[job.form.kind])(number++, step.out);
+            else if (step.mode != PRODUCT_SET)
+                update(step);
+            else
+                queue.multiply(operand_of(step.a), operand_of(step.b), operand_of(step.out),
+                               all.arrays.shared);
+        });
     }
 
-    void store(const operand &output, int name) {
-        const view from = view_of(operand_of(name), job.batch), into = view_of(output, job.batch);
-        const scene here = all;
-        const combs down(output.rows);
+    void store(int k) {
+        const operand &output = job.outputs[k];
+        const view from = view_of(operand_of(all.plan.outputs[k]), job.batch),
+                   into = view_of(output, job.batch);
+        const step_context here = all;
+        const column_parts down(output.rows);
         queue.each(down.count, output.cols, rows_are_inner(output),
-                   [=] __device__(int64_t matrix, int64_t comb, int64_t j) {
+                   [=] __device__(int64_t matrix, int64_t part, int64_t j) {
                        const int64_t source = from.start(matrix), target = into.start(matrix);
                        const bool spoilt =
                            here.not_finite(matrix) || (*here.flags(matrix) & BSVD_STATUS_INVALID);
                        bool overflow = false;
-                       down.walk(comb, [&](int64_t i) {
+                       down.walk(part, [&](int64_t i) {
                            const real entry = from.get_from(source, i, j);
                            into.set_from(target, i, j, spoilt ? lane_nan() : lane_canonical(entry));
                            overflow |= overflows(entry, into.x.dtype);
                        });
-                       raise_if(overflow && reports_overflow(here.plan.form), here.flags(matrix),
+                       raise_if(overflow && !here.plan.ignores_overflow, here.flags(matrix),
                                 BSVD_STATUS_OVERFLOW);
                    });
     }
 
     void report() {
-        const scene here = all;
+        const step_context here = all;
         int32_t *status = job.status;
         queue.each(status ? 1 : 0, 1, true, [=] __device__(int64_t matrix, int64_t, int64_t) {
             const int32_t flags = *here.flags(matrix) | here.arrays.svd_statuses[matrix];
@@ -246,24 +267,23 @@ struct large_steps {
 
 int64_t geometry_large_workspace(geometry_form form, int64_t count) {
     workspace space;
-    lay_out(space, plan_for(form), count);
+    lay_out(space, plan_for(form, false, 0), count);
     return space.reals_per_matrix();
 }
 
 cudaError_t geometry_large(const geometry_job &job, void *memory, cudaStream_t stream) {
-    const geometry_plan plan = plan_for(job.form);
+    const geometry_plan plan = plan_for(job.form, false, 0);
     workspace space(memory, job.batch.count);
-    large_steps steps = {
+    large_run run = {
         job, {plan, job.task, lay_out(space, plan, job.batch.count)}, {job.batch, stream}};
-    steps.decompose();
-    for (int k = first_unseen_input(job.form); k < plan.steps.input_count; k++)
-        steps.load(job.inputs[k], plan.steps.inputs[k]);
-    for (int k = 0; k < plan.steps.length; k++)
-        steps.run(plan.steps.program[k]);
-    for (int k = 0; k < plan.steps.output_count; k++)
-        steps.store(job.outputs[k], plan.steps.outputs[k]);
-    steps.report();
-    return steps.queue.error;
+    run.decompose();
+    for (int k = takes_svd(job.form); k < plan.input_count; k++)
+        run.load(k);
+    run.take_steps();
+    for (int k = 0; k < plan.output_count; k++)
+        run.store(k);
+    run.report();
+    return run.queue.error;
 }
 
 } // namespace PRECISION

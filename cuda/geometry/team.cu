@@ -1,5 +1,6 @@
-// The geometry operations up to 32 x 32, fused: a team takes the SVD, and runs the recipe on the
-// factors where they lie in shared memory. One kernel of each size serves all the operations.
+// The geometry operations up to 32 x 32, fused: a team takes the SVD, and then the operation's
+// steps on the factors where they lie in shared memory. One kernel of each size serves all
+// operations.
 #include "cuda/runtime/launchers.cuh"
 #include "cuda/svd/team.cuh"
 #include "ops/run.h"
@@ -16,27 +17,38 @@ struct geometry_params {
     staged_batch<MAX_INPUTS, MAX_OUTPUTS> io;
 };
 
+// A signed SVD is square, and an operation without an SVD takes the smallest class.
+CONSTEXPR unsigned kinds_for(int rows, int cols) {
+    unsigned kinds = 0;
+    for (int kind = 0; kind < KIND_COUNT; kind++) {
+        const geometry_start start = start_of_kind((geometry_kind)kind);
+        if (start == FROM_GIVEN_FACTORS ? rows == 8 : start != FROM_SIGNED_SVD || rows == cols)
+            kinds |= 1U << kind;
+    }
+    return kinds;
+}
+
 template <int ROWS, int COLS, bool GUESSES>
 __global__ void __launch_bounds__(most_block_threads(team_class{ROWS, COLS, GUESSES}),
                                   least_blocks(team_class{ROWS, COLS, GUESSES}))
     geometry_team_kernel(const __grid_constant__ geometry_params p) {
-    const recipe &steps = p.plan.steps;
+    constexpr unsigned KINDS = kinds_for(ROWS, COLS);
     const warp_share share = share_of(p.io, p.first_block);
     const membership me = join_team(p.teams, share);
-    geometry_state st = geometry_state_of(&p.plan, &p.task, me.slot, (int)p.plan.form.m);
+    geometry_state st = geometry_state_of(me.team, &p.plan, &p.task, me.slot, (int)p.plan.form.m);
 #pragma unroll 1
-    for (int k = 1; k < steps.input_count; k++)
-        clear_if_absent(me.team, tile_named(&st, steps.inputs[k]), p.io.inputs[k]);
-    stage<LOAD>(p.io.inputs, p.io.batch, share, steps.input_count);
+    for (int k = 1; k < p.plan.input_count; k++)
+        clear_if_absent(me.team, tile_named(&st, p.plan.inputs[k]), p.io.inputs[k]);
+    stage<LOAD>(p.io.inputs, p.io.batch, share, p.plan.input_count);
 
     real svd_status = 0;
     if (takes_svd(p.plan.form)) {
         svd_state svd = svd_state_in(&st);
         svd_status = decompose_in_team<ROWS, COLS, GUESSES>(me.team, svd, p.svd);
-        st.scale = svd.input.scale;
+        take_svd_results(&st, svd.input.scale, svd_status);
     }
-    write_team_status(p.io.status, share, me, run_recipe(me.team, &st, svd_status));
-    stage<STORE>(p.io.outputs, p.io.batch, share, steps.output_count);
+    write_team_status(p.io.status, share, me, run_geometry(&st, KINDS, svd_status));
+    stage<STORE>(p.io.outputs, p.io.batch, share, p.plan.output_count);
 }
 
 using kernel_class = size_class<void (*)(geometry_params)>;
@@ -61,24 +73,24 @@ cudaError_t geometry_team(const geometry_job &job, cudaStream_t stream) {
     const team_class sizes = {chosen.rows, chosen.cols,
                               takes_svd(form) && takes_small_guess(form.n)};
     geometry_params p = {};
-    p.plan = {form, layout_for(form, true, guess_room(sizes)), recipe_for(form)};
+    p.plan = plan_for(form, true, guess_room(sizes));
     p.task = job.task;
     p.svd = svd_task_for(form, &job.task, REAL_DTYPE);
-    p.teams.slot_reals = (int)p.plan.layout.size;
+    p.teams.slot_reals = (int)p.plan.size;
     const int wanted =
         takes_svd(form) ? least_threads(sizes, form.n) : product_threads(form.m, form.n);
     form_teams(p.io, p.teams, job.batch, job.status, wanted, split_for(sizes),
-               (int)p.plan.layout.at[TILE_U].pitch, takes_svd(form) ? SWEEPS_BUDGET : WARP_BUDGET);
+               (int)p.plan.at[TILE_U].pitch, takes_svd(form) ? SWEEPS_BUDGET : WARP_BUDGET);
     const auto plan_copy = [&](const operand &x, int name) {
-        const tile_place at = p.plan.layout.at[name];
+        const tile_place at = p.plan.at[name];
         return plan_in_slot(x, job.batch,
                             {(int)at.offset, (int)at.rows, (int)at.cols, (int)at.pitch}, p.teams,
                             p.io.matrices);
     };
-    for (int k = 0; k < p.plan.steps.input_count; k++)
-        p.io.inputs[k] = plan_copy(job.inputs[k], p.plan.steps.inputs[k]);
-    for (int k = 0; k < p.plan.steps.output_count; k++)
-        p.io.outputs[k] = plan_copy(job.outputs[k], p.plan.steps.outputs[k]);
+    for (int k = 0; k < p.plan.input_count; k++)
+        p.io.inputs[k] = plan_copy(job.inputs[k], p.plan.inputs[k]);
+    for (int k = 0; k < p.plan.output_count; k++)
+        p.io.outputs[k] = plan_copy(job.outputs[k], p.plan.outputs[k]);
     return launch_teams(chosen.kernel, p, sizes, stream);
 }
 

@@ -1,5 +1,5 @@
-// The geometry operations on the smallest matrices: the SVD and the whole recipe in one thread's
-// registers. The plan is a constant of each kernel, so nothing of it is left to run.
+// The geometry operations on the smallest matrices: the SVD and all later steps in one thread's
+// registers. The plan is a constant of each kernel.
 #include <utility>
 
 #include "cuda/io/per_thread.cuh"
@@ -32,23 +32,31 @@ INLINE int true_rows_of(const geometry_state &st, int name) {
     return name == TILE_U || name == TILE_X ? st.true_rows : tile_named(&st, name).rows;
 }
 
+// An absent P is not written, and an absent cotangent for it reads as zeros.
+CONSTEXPR geometry_plan plan_of(geometry_kind kind, bool backward, int rows, int cols,
+                                bool coupled) {
+    geometry_form form = form_for(kind, backward, rows, cols);
+    form.with_p = kind == KIND_POLAR;
+    form.coupled = coupled;
+    return plan_for(form, false, 0);
+}
+
 template <geometry_kind KIND, bool BACKWARD, int ROWS, int COLS, bool COUPLED = false>
 __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP)
     geometry_thread_kernel(const __grid_constant__ geometry_params p) {
     static_assert(ROWS <= CHAIN_ROWS, "padding would change the order of sums");
-    // An absent P is not written, and an absent cotangent for it reads as zeros.
-    constexpr geometry_form form = {KIND, BACKWARD, false, KIND == KIND_POLAR, COUPLED, ROWS, COLS};
-    static constexpr geometry_plan plan = plan_for(form);
+    static constexpr geometry_plan plan = plan_of(KIND, BACKWARD, ROWS, COLS, COUPLED);
+    constexpr geometry_form form = plan.form;
     const warp_share share = share_of(p.io, p.first_block);
     if (share.count <= 0)
         return;
-    stage<LOAD>(p.io.inputs, p.io.batch, share, plan.steps.input_count);
+    stage<LOAD>(p.io.inputs, p.io.batch, share, plan.input_count);
 
-    real slot[plan.layout.size];
-    const team_t alone = team_of_one();
-    geometry_state st = geometry_state_of(&plan, &p.task, slot, ROWS == COLS ? ROWS : p.rows);
+    real slot[plan.size];
+    geometry_state st =
+        geometry_state_of(team_of_one(), &plan, &p.task, slot, ROWS == COLS ? ROWS : p.rows);
     const auto read = [&](int k) INLINE_LAMBDA {
-        const int name = plan.steps.inputs[k];
+        const int name = plan.inputs[k];
         read_tile(tile_named(&st, name), p.io.inputs[k], share, true_rows_of(st, name));
     };
     real svd_status = 0;
@@ -57,35 +65,27 @@ __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP)
         const svd_task task = svd_task_for(form, &p.task, REAL_DTYPE);
         svd_state svd = svd_state_in(&st);
         jacobi(&svd, &task);
-        svd_status = finish_factors(alone, &svd, &task);
-        st.scale = svd.input.scale;
+        svd_status = finish_factors(st.team, &svd, &task);
+        take_svd_results(&st, svd.input.scale, svd_status);
     }
 
-    // As run_recipe. The other inputs have waited in shared memory, to spare the sweeps' registers.
-    findings found = findings_of_svd(svd_status);
-    for_constants(std::make_integer_sequence<int, plan.steps.input_count>(),
-                  [&](auto k) INLINE_LAMBDA {
-                      if (k.value >= first_unseen_input(form)) {
-                          read(k.value);
-                          survey_input(alone, &st, k.value, &found);
-                      }
-                  });
-    for_constants(std::make_integer_sequence<int, plan.steps.length>(), [&](auto k) INLINE_LAMBDA {
-        constexpr instruction what = plan.steps.program[k.value];
-        if constexpr (what.step == STEP_PRODUCT)
-            run_product(alone, &st, what);
-        else
-            run_step<what.step>(alone, &st, what, &found);
+    // As run_geometry. The other inputs have waited in shared memory, to spare the sweeps'
+    // registers.
+    for_constants(std::make_integer_sequence<int, plan.input_count>(), [&](auto k) INLINE_LAMBDA {
+        if (k.value > 0 || !takes_svd(form)) {
+            read(k.value);
+            survey_input(&st, k.value);
+        }
     });
+    run_steps(&st, 1U << KIND, BACKWARD);
     warp_sync();
-    for_constants(
-        std::make_integer_sequence<int, plan.steps.output_count>(), [&](auto k) INLINE_LAMBDA {
-            const int name = plan.steps.outputs[k.value];
-            finish_output(alone, &st, k.value, &found);
-            write_tile(tile_named(&st, name), p.io.outputs[k.value], share, true_rows_of(st, name));
-        });
-    write_thread_status(p.io.status, share, status_from(alone, svd_status, found));
-    stage<STORE>(p.io.outputs, p.io.batch, share, plan.steps.output_count);
+    for_constants(std::make_integer_sequence<int, plan.output_count>(), [&](auto k) INLINE_LAMBDA {
+        const int name = plan.outputs[k.value];
+        finish_output(&st, k.value);
+        write_tile(tile_named(&st, name), p.io.outputs[k.value], share, true_rows_of(st, name));
+    });
+    write_thread_status(p.io.status, share, status_from(&st, svd_status));
+    stage<STORE>(p.io.outputs, p.io.batch, share, plan.output_count);
 }
 
 using kernel_pointer = void (*)(geometry_params);

@@ -20,7 +20,9 @@ cudaError_t backward(const backward_job *job, void *memory, cudaStream_t stream)
 }
 
 // The frames of a fit take four more tiles than shared memory holds at WARP_SIDE.
-bool is_large(geometry_form form) { return form.m > (takes_summary(form) ? 24 : WARP_SIDE); }
+bool is_large(geometry_form form) {
+    return form.m > (form.kind == KIND_FIT || form.kind == KIND_FRAMES ? 24 : WARP_SIDE);
+}
 
 int64_t geometry_workspace(geometry_form form, int64_t count) {
     return is_large(form) ? geometry_large_workspace(form, count) : 0;

@@ -13,12 +13,10 @@ static bool is_backward(const call *c) { return c->count > FIT_GRAD_X; }
 
 static geometry_form form_of(const call *c) {
     const int64_t d = c->arguments[FIT_X].batch->cols;
-    return (geometry_form){.kind = KIND_FIT, .backward = is_backward(c), .m = d, .n = d};
+    return form_for(KIND_FIT, is_backward(c), d, d);
 }
 
-static geometry_form frames_form(int64_t d) {
-    return (geometry_form){.kind = KIND_FRAMES, .m = d, .n = d};
-}
+static geometry_form frames_form(int64_t d) { return form_for(KIND_FRAMES, false, d, d); }
 
 /* The reals for each cloud that pass between the jobs: its summaries, frames and summary's
  * gradient. */

@@ -89,14 +89,9 @@ static bsvd_code check(geometry_call *g, const signature *of, const bsvd_context
     TRY(check_size(g));
     for (int i = 0; i < c->count; i++)
         TRY(check_shape(g, i));
-    const tall_shape tall = bsvd_tall_shape(g->m, g->n, NULL, NULL);
-    g->form = (geometry_form){.kind = of->kind,
-                              .backward = of->backward,
-                              .wide = g->m < g->n,
-                              .with_p = find(g, RIGHT_SQUARE)->batch != NULL,
-                              .coupled = is_jacobian(g, find(g, SLOPES)->batch),
-                              .m = tall.m,
-                              .n = tall.n};
+    g->form = form_for(of->kind, of->backward, g->m, g->n);
+    g->form.with_p = find(g, RIGHT_SQUARE)->batch != NULL;
+    g->form.coupled = is_jacobian(g, find(g, SLOPES)->batch);
     return bsvd_call_size_workspace(c, c->rules ? c->rules->geometry(g->form, c->matrices) : 0);
 }
 

@@ -1,6 +1,6 @@
-/* The geometry operations as a back end gets them. Each is an SVD and then a short recipe of
- * products and entrywise steps (recipe.h) on a few tiles (layout.h). Procrustes first sums its
- * points into a covariance (points.h). As in ../job.h, a wide matrix comes transposed. */
+/* The list of the geometry operations, and what a back end knows of a call before it chooses a
+ * precision. Each operation is an SVD and then a few products and entrywise steps. A wide matrix
+ * comes transposed. */
 #ifndef BSVD_OPS_FORM_H
 #define BSVD_OPS_FORM_H
 
@@ -19,21 +19,41 @@ typedef struct backward_task {
     double tie_rtol; /* negative for the default */
 } backward_task;
 
-typedef enum geometry_kind {
-    KIND_ROTATION,
-    KIND_POLAR,
-    KIND_NULL_VECTOR,
-    KIND_PINV,
-    KIND_SPECTRAL, /* is given the factors, and takes no SVD */
-    KIND_FIT,      /* Procrustes, from the summary of the points */
-    KIND_FRAMES    /* the frames for its next sum, from the same */
-} geometry_kind;
+/* The factors that an operation starts from. */
+typedef enum geometry_start {
+    FROM_SVD,
+    FROM_SIGNED_SVD,  /* of a square matrix, with two rotations as factors */
+    FROM_NULL_VECTOR, /* with the sign rule, and a last right vector also if the matrix is wide */
+    FROM_GIVEN_FACTORS
+} geometry_start;
+
+/* X(kind, start, plan, forward, backward). The functions are in the operation's own file, which
+ * ops/run.h includes. */
+#define GEOMETRY_OPERATIONS(X)                                                                     \
+    X(KIND_ROTATION, FROM_SIGNED_SVD, plan_polar, rotation_forward, rotation_backward)             \
+    X(KIND_POLAR, FROM_SVD, plan_polar, polar_forward, polar_backward)                             \
+    X(KIND_NULL_VECTOR, FROM_NULL_VECTOR, plan_null_vector, null_vector_forward,                   \
+      null_vector_backward)                                                                        \
+    X(KIND_PINV, FROM_SVD, plan_pinv, pinv_forward, pinv_backward)                                 \
+    X(KIND_SPECTRAL, FROM_GIVEN_FACTORS, plan_spectral, spectral_forward, spectral_backward)       \
+    X(KIND_FIT, FROM_SIGNED_SVD, plan_fit, fit_forward, fit_backward)                              \
+    X(KIND_FRAMES, FROM_SIGNED_SVD, plan_frames, choose_frames, no_backward)
+
+#define KIND_NAME(kind, start, plan, forward, backward) kind,
+typedef enum geometry_kind { GEOMETRY_OPERATIONS(KIND_NAME) KIND_COUNT } geometry_kind;
+
+CONSTEXPR geometry_start start_of_kind(geometry_kind kind) {
+#define KIND_START(kind, start, plan, forward, backward) start,
+    const geometry_start starts[] = {GEOMETRY_OPERATIONS(KIND_START)};
+    return starts[kind];
+}
 
 enum { MAX_INPUTS = 6, MAX_OUTPUTS = 3 };
 
-/* What a recipe depends on. The matrix is m x n with m >= n. */
+/* What the tiles and the sequence of steps depend on. The matrix is m x n with m >= n. */
 typedef struct geometry_form {
     geometry_kind kind;
+    geometry_start start;
     bool backward;
     bool wide;
     bool with_p;  /* polar: P is asked for, or has a cotangent */
@@ -50,42 +70,32 @@ typedef struct geometry_task {
     double tie_rtol, pinv_rtol;           /* negative for the default */
 } geometry_task;
 
-CONSTEXPR bool takes_svd(geometry_form form) { return form.kind != KIND_SPECTRAL; }
-
-/* A is the first input, and only the SVD looks at it. */
-CONSTEXPR int first_unseen_input(geometry_form form) { return takes_svd(form) ? 1 : 0; }
-
-CONSTEXPR bool takes_summary(geometry_form form) {
-    return form.kind == KIND_FIT || form.kind == KIND_FRAMES;
+CONSTEXPR geometry_form form_for(geometry_kind kind, bool backward, int64_t rows, int64_t cols) {
+    const bool wide = rows < cols;
+    const geometry_form form = {kind,  start_of_kind(kind), backward,          wide, false,
+                                false, wide ? cols : rows,  wide ? rows : cols};
+    return form;
 }
 
-CONSTEXPR bool is_rotation(geometry_form form) {
-    return form.kind == KIND_ROTATION || takes_summary(form);
-}
-
-/* A fit's backward writes only the grad_summary. Whether that does harm shows in the points'
- * gradients. */
-CONSTEXPR bool reports_overflow(geometry_form form) {
-    return form.kind != KIND_FIT || !form.backward;
-}
+/* If so, A is the first input, and only the SVD reads it. */
+CONSTEXPR bool takes_svd(geometry_form form) { return form.start != FROM_GIVEN_FACTORS; }
 
 /* The length of the caller's right vectors. */
 CONSTEXPR int64_t right_length(geometry_form form) { return form.wide ? form.m : form.n; }
 
 /* The columns of the left factor. A wide matrix's null vector is the last of them. */
 CONSTEXPR int64_t left_columns(geometry_form form) {
-    if (form.kind != KIND_NULL_VECTOR || !form.wide)
+    if (form.start != FROM_NULL_VECTOR || !form.wide)
         return form.n;
     return takes_qr(form.m, form.n) ? form.n + 1 : form.m;
 }
 
-/* Only a null vector depends on the signs of the factors. */
 HOST_DEVICE svd_task svd_task_for(geometry_form form, const geometry_task *task,
                                   bsvd_dtype computed_in) {
-    const bool is_null = form.kind == KIND_NULL_VECTOR;
+    const bool is_null = form.start == FROM_NULL_VECTOR;
     svd_task svd = ALL_ZERO;
     svd.wide = svd.last_extra_only = is_null && form.wide;
-    svd.is_signed = is_rotation(form) && form.n > 0;
+    svd.is_signed = form.start == FROM_SIGNED_SVD && form.n > 0;
     svd.needs_w = svd.needs_v = true;
     svd.any_signs = !is_null;
     svd.keeps_scale = true;

@@ -1,59 +1,84 @@
-/* The gradient of a map Y = U f(S) V' of a tall or square A, entry by entry. With B = U' gY V:
+/* The products of a map Y = U f(S) V' of a tall or square A, and of its gradient. With B = U' gY V:
  *
  *     gA = (U C + (gY V - U B) diag(q)) V',   q_i = f_i / s_i
  *     C_ii = the sum over j of B_jj df_j / ds_i
  *     C_ij = sym(B)_ij (f_j - f_i) / (s_j - s_i) + skew(B)_ij (f_j + f_i) / (s_j + s_i)
  *
  * The first quotient is known in closed form for the polar factor and the pseudo-inverse, and has a
- * limit otherwise. So equal values do no harm. */
+ * limit otherwise. So equal values do no harm. Each operation has its own steps for q and C. */
 #ifndef BSVD_OPS_MAPS_H
 #define BSVD_OPS_MAPS_H
 
-#include "ops/pinv.h"
-#include "ops/polar.h"
-#include "ops/spectral.h"
+#include "ops/thresholds.h"
 
-/* x over the square of a value that the pseudo-inverse keeps. */
-INLINE lane over_square(const geometry_state *st, lane x, idx j) {
-    const lane inverse = *entry_of(st, TILE_VALUES, j);
-    return over_value(st, x * inverse, inverse);
+/* Y or its cotangent is TILE_X, and a backward's products overlay that and TILE_SPARE. */
+CONSTEXPR void place_map(geometry_plan *plan, int64_t spare_rows) {
+    const int64_t m = plan->form.m, n = plan->form.n;
+    place_factors(plan, spare_rows);
+    place_tile(plan, TILE_X, m, n);
+    overlay_tile(plan, TILE_OUTER, TILE_SPARE, m, n);
+    overlay_tile(plan, TILE_INNER, TILE_X, n, n);
+    add_output(plan, TILE_X);
 }
 
-/* Entry (i, j) of gY V - U B, times q_j. */
-INLINE lane outside_entry(const geometry_state *st, idx i, idx j, lane x, mask *dropped) {
-    if (st->plan->form.kind == KIND_PINV)
-        return over_square(st, x, j);
-    if (st->plan->form.kind == KIND_SPECTRAL)
-        return spectral_outside(st, j, x, dropped);
-    return polar_outside(st, i, j, x, dropped);
+/* out = left diag(values) right', by way of `spare`. */
+INLINE void compose(geometry_state *st, int out, int left, int values, int right, int spare) {
+    const tile scaled_left = tile_named(st, spare);
+    if (begin_step(st, scaled_left))
+        FOR_ENTRIES (i, j, st, scaled_left) {
+            AT(scaled_left, i, j) = AT(tile_named(st, left), i, j) * *entry_of(st, values, j);
+        }
+    multiply(st, tile_named(st, out), PRODUCT_SET, scaled_left, transpose_of(st, right));
 }
 
-INLINE lane diagonal_coefficient(const geometry_state *st, idx j, lane b) {
-    switch (st->plan->form.kind) {
-    case KIND_PINV:
-        return -over_square(st, b, j);
-    case KIND_SPECTRAL:
-        return spectral_diagonal(st, j);
-    case KIND_FIT:
-        return trace_pull(st);
-    default:
-        return p_coefficient(st, j, j);
-    }
+/* U V', where f is 1. */
+INLINE void multiply_factors(geometry_state *st, int out) {
+    multiply(st, tile_named(st, out), PRODUCT_SET, tile_named(st, TILE_U),
+             transpose_of(st, TILE_V));
 }
 
-/* Turns entries (i, j) and (j, i) of B into those of C, where i <= j. */
-INLINE void find_coefficients(const geometry_state *st, tile inner, idx i, idx j, mask *dropped) {
-    entry_pair c = {AT(inner, i, j), AT(inner, j, i)};
-    if (i == j)
-        c.upper = c.lower = diagonal_coefficient(st, j, c.upper);
-    else if (st->plan->form.kind == KIND_PINV)
-        c = pinv_pair(st, i, j, c, dropped);
-    else if (st->plan->form.kind == KIND_SPECTRAL)
-        c = spectral_pair(st, i, j, c, dropped);
-    else
-        c = polar_pair(st, i, j, c, dropped);
-    AT(inner, i, j) = c.upper;
-    AT(inner, j, i) = c.lower;
+/* A backward goes through the next four in order. This leaves gY V in TILE_OUTER, and returns it.
+ */
+INLINE tile cotangent_times_v(geometry_state *st) {
+    const tile outer = tile_named(st, TILE_OUTER);
+    multiply(st, outer, PRODUCT_SET, tile_named(st, TILE_X), tile_named(st, TILE_V));
+    return outer;
+}
+
+/* Leaves B in TILE_INNER, and returns it. The operation turns it into C. */
+INLINE tile project_on_u(geometry_state *st) {
+    const tile inner = tile_named(st, TILE_INNER);
+    multiply(st, inner, PRODUCT_SET, transpose_of(st, TILE_U), tile_named(st, TILE_OUTER));
+    return inner;
+}
+
+/* If the matrix is tall, leaves gY V - U B in TILE_OUTER, and begins the step that multiplies its
+ * columns by q. */
+INLINE bool begin_outside_step(geometry_state *st) {
+    const tile outer = tile_named(st, TILE_OUTER);
+    if (st->plan->form.m == st->plan->form.n)
+        return false;
+    multiply(st, outer, PRODUCT_SUBTRACT, tile_named(st, TILE_U), tile_named(st, TILE_INNER));
+    return begin_step(st, outer);
+}
+
+/* Leaves gA in TILE_X. */
+INLINE void assemble_gradient(geometry_state *st) {
+    const tile outer = tile_named(st, TILE_OUTER);
+    multiply(st, outer, st->plan->form.m > st->plan->form.n ? PRODUCT_ADD : PRODUCT_SET,
+             tile_named(st, TILE_U), tile_named(st, TILE_INNER));
+    multiply(st, tile_named(st, TILE_X), PRODUCT_SET, outer, transpose_of(st, TILE_V));
+}
+
+/* A step over a square tile takes entries (i, j) and (j, i) together, where i < j. */
+INLINE entry_pair pair_at(tile t, idx i, idx j) {
+    const entry_pair pair = {AT(t, i, j), AT(t, j, i)};
+    return pair;
+}
+
+INLINE void set_pair(tile t, idx i, idx j, entry_pair pair) {
+    AT(t, i, j) = pair.upper;
+    AT(t, j, i) = pair.lower;
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* The gradient of the null vector v, the right vector of the last value s. With g_k = v_k' gv:
+/* The null vector v, which is the right vector of the last value s. With g_k = v_k' gv:
  *
  *     gA = -sum over the other k of g_k (s_k u_k v' + s u v_k') / ((s_k - s) (s_k + s))
  *
@@ -8,6 +8,31 @@
 #define BSVD_OPS_NULL_VECTOR_H
 
 #include "ops/thresholds.h"
+
+enum {
+    TILE_LAST = OWN_TILES, /* v, among the factors */
+    TILE_NULL,             /* v as the output, or its cotangent */
+    TILE_ALONG_RIGHT,      /* the g_k */
+    TILE_ALONG_LAST        /* v' gv */
+};
+
+/* If the matrix is wide, U' gA V has one row, that of v. */
+CONSTEXPR void plan_null_vector(geometry_plan *plan) {
+    const geometry_form form = plan->form;
+    const int64_t inner_rows = !form.backward ? 0 : form.wide ? 1 : form.n;
+    place_factors(plan, inner_rows);
+    overlay_columns(plan, TILE_LAST, form.wide ? TILE_LEFT : TILE_V, left_columns(form) - 1, 1);
+    place_tile(plan, TILE_NULL, right_length(form), 1);
+    if (form.backward) {
+        place_tile(plan, TILE_X, form.m, form.n);
+        place_tile(plan, TILE_ALONG_RIGHT, form.n, 1);
+        place_tile(plan, TILE_ALONG_LAST, 1, 1);
+        overlay_tile(plan, TILE_INNER, TILE_X, inner_rows, form.n);
+        add_cotangent(plan, TILE_NULL);
+    }
+    add_output(plan, form.backward ? (int)TILE_X : (int)TILE_NULL);
+    place_thresholds(plan, stored_rows(form.m));
+}
 
 /* For value k and the last one. A given tie_rtol is relative to the last but one. */
 INLINE lane null_tau(const geometry_state *st, idx k) {
@@ -27,19 +52,66 @@ INLINE mask null_is_tied(const geometry_state *st) {
     return tied;
 }
 
-/* Entry (i, j) of U' gA V. A wide matrix comes transposed, and has only the row of v. */
-INLINE lane null_coefficient(const geometry_state *st, idx i, idx j, mask *dropped) {
+INLINE void check_null_vector(geometry_state *st) {
+    scale_values(st);
+    find_tie_thresholds(st, LAST_GAP);
+    if (begin_single_step(st))
+        st->found.not_unique = null_is_tied(st);
+}
+
+INLINE void null_vector_forward(geometry_state *st) {
+    check_null_vector(st);
+    copy_tile(st, tile_named(st, TILE_NULL), tile_named(st, TILE_LAST));
+}
+
+INLINE lane null_alarm(const geometry_state *st) {
+    return alarm_level(st, per_unit(st, st->largest[0]));
+}
+
+/* Entry (i, j) of U' gA V. */
+INLINE lane null_coefficient(geometry_state *st, idx i, idx j) {
     const idx last = null_index(st), row = st->plan->form.wide ? last : i;
     if ((row == last) == (j == last))
         return lane_zero();
     const idx k = j == last ? row : j;
     const lane s_k = value_at(st, k), s = value_at(st, last);
-    const lane over_gap = pair_term(*entry_of(st, TILE_ALONG, k), midpoint(s_k, -s),
-                                    null_tau(st, k), cotangent_alarm(st), dropped);
+    const lane over_gap = pair_term(*entry_of(st, TILE_ALONG_RIGHT, k), midpoint(s_k, -s),
+                                    null_tau(st, k), null_alarm(st), &st->found.dropped);
     if (st->plan->form.wide)
         return -over_gap;
     const lane sum = lane_select(lane_less(lane_zero(), s_k), s_k + s, lane_one());
     return -(over_gap * (value_at(st, row) / sum));
+}
+
+/* What is left of gv outside the factor's columns and v would turn v within the null space. */
+INLINE void check_rest_of_cotangent(geometry_state *st) {
+    const tile rest = tile_named(st, TILE_NULL), along_last = tile_named(st, TILE_ALONG_LAST);
+    multiply(st, along_last, PRODUCT_SET, transpose_of(st, TILE_LAST), rest);
+    multiply(st, rest, PRODUCT_SUBTRACT, tile_named(st, TILE_U), tile_named(st, TILE_ALONG_RIGHT));
+    multiply(st, rest, PRODUCT_SUBTRACT, tile_named(st, TILE_LAST), along_last);
+    if (begin_step(st, rest))
+        FOR_ENTRIES (i, j, st, rest) {
+            st->found.dropped =
+                st->found.dropped | lane_less(null_alarm(st), lane_abs(AT(rest, i, j)));
+        }
+}
+
+INLINE void null_vector_backward(geometry_state *st) {
+    const geometry_form form = st->plan->form;
+    const tile grad_v = tile_named(st, TILE_NULL), inner = tile_named(st, TILE_INNER);
+    check_null_vector(st);
+    scale_cotangent(st, grad_v);
+    multiply(st, tile_named(st, TILE_ALONG_RIGHT), PRODUCT_SET, transpose_of(st, TILE_RIGHT),
+             grad_v);
+    if (begin_step(st, inner))
+        FOR_ENTRIES (i, j, st, inner) {
+            AT(inner, i, j) = null_coefficient(st, i, j);
+        }
+    multiply(st, tile_named(st, TILE_SPARE), PRODUCT_SET, inner, transpose_of(st, TILE_V));
+    multiply(st, tile_named(st, TILE_X), PRODUCT_SET,
+             tile_named(st, form.wide ? (int)TILE_LAST : (int)TILE_U), tile_named(st, TILE_SPARE));
+    if (form.wide && form.m > form.n + 1)
+        check_rest_of_cotangent(st);
 }
 
 #endif

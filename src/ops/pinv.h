@@ -1,9 +1,29 @@
-/* The pseudo-inverse's cutoff, and its terms of maps.h, where f is 1 / s or 0. */
+/* The pseudo-inverse, transposed: the map of ops/maps.h where f is 1 / s, or 0 below a cutoff. */
 #ifndef BSVD_OPS_PINV_H
 #define BSVD_OPS_PINV_H
 
-#include "factor/product.h"
-#include "ops/thresholds.h"
+#include "ops/maps.h"
+
+enum { TILE_INVERSES = OWN_TILES };
+
+/* The cutoff for 16 bits needs the rounding of all the rows. */
+CONSTEXPR void plan_pinv(geometry_plan *plan) {
+    place_map(plan, plan->form.m);
+    place_tile(plan, TILE_INVERSES, plan->form.n, 1);
+    place_thresholds(plan, plan->form.m);
+    if (plan->form.backward)
+        add_cotangent(plan, TILE_X);
+}
+
+/* Whether the rounding of a 16-bit input could be all that there is to a value. */
+INLINE mask may_be_input_rounding(const geometry_state *st) {
+    const bsvd_dtype type = st->task->input_type;
+    if (!is_half(type) || st->task->pinv_rtol >= 0)
+        return mask_none();
+    const idx last = value_count(st) - 1;
+    return last < 0 ? mask_none()
+                    : is_narrow(value_at(st, last), lane_set(type_eps(type)) * value_at(st, 0));
+}
 
 /* The sum of the squares of what the rounding of some lines adds to value j. */
 INLINE lane squared_shares(tile factor, idx j, const lane *of_lines, idx first, idx end) {
@@ -48,16 +68,28 @@ INLINE real cutoff_ratio(const geometry_state *st) {
     return (real)(st->true_rows > WARP_SIDE && value_count(st) < 4 ? 4 : value_count(st));
 }
 
-/* A backward keeps them relative. */
-INLINE lane inverted_value(const geometry_state *st, idx j) {
+/* f(s). A backward leaves A's unit out of it. */
+INLINE void invert_values(geometry_state *st) {
+    const tile inverses = tile_named(st, TILE_INVERSES);
+    if (!begin_step(st, inverses))
+        return;
     const double rtol = st->task->pinv_rtol;
     const real ratio = rtol < 0 ? cutoff_ratio(st) * REAL_EPS : (real)rtol;
-    const lane cutoff = lane_max(lane_set(ratio) * value_at(st, 0), input_rounding(st, j));
-    const mask kept = lane_less(cutoff, value_at(st, j));
-    lane inverse = lane_one() / lane_select(kept, value_at(st, j), lane_one());
-    if (!st->plan->form.backward)
-        inverse = per_unit(st, inverse);
-    return lane_keep(kept, inverse);
+    FOR_ENTRIES (i, j, st, inverses) {
+        const lane cutoff = lane_max(lane_set(ratio) * value_at(st, 0), input_rounding(st, i));
+        const mask kept = lane_less(cutoff, value_at(st, i));
+        const lane inverse = lane_one() / lane_select(kept, value_at(st, i), lane_one());
+        AT(inverses, i, j) =
+            lane_keep(kept, st->plan->form.backward ? inverse : per_unit(st, inverse));
+    }
+}
+
+INLINE void pinv_forward(geometry_state *st) {
+    scale_values(st);
+    if (begin_step(st, tile_named(st, TILE_LINES)) && mask_needs(may_be_input_rounding(st)))
+        find_line_rounding(st);
+    invert_values(st);
+    compose(st, TILE_X, TILE_U, TILE_INVERSES, TILE_V, TILE_SPARE);
 }
 
 /* x times an inverted value. The second unit comes last, lest a large matrix make the cotangent
@@ -66,25 +98,57 @@ INLINE lane over_value(const geometry_state *st, lane x, lane inverse) {
     return per_unit(st, x * inverse);
 }
 
+/* x over the square of a value that the pseudo-inverse keeps. */
+INLINE lane over_square(const geometry_state *st, lane x, idx j) {
+    const lane inverse = *entry_of(st, TILE_INVERSES, j);
+    return over_value(st, x * inverse, inverse);
+}
+
 /* The terms in the gap and the sum are those between a value that is kept and one that is cut. */
-INLINE entry_pair pinv_pair(const geometry_state *st, idx i, idx j, entry_pair b, mask *dropped) {
+INLINE entry_pair pinv_pair(geometry_state *st, idx i, idx j, entry_pair b, lane alarm) {
     const lane s_i = value_at(st, i), s_j = value_at(st, j);
-    const lane f_i = *entry_of(st, TILE_VALUES, i), f_j = *entry_of(st, TILE_VALUES, j);
+    const lane f_i = *entry_of(st, TILE_INVERSES, i), f_j = *entry_of(st, TILE_INVERSES, j);
     const mask i_is_cut = lane_equal(f_i, lane_zero()), j_is_cut = lane_equal(f_j, lane_zero());
     const mask straddles = (i_is_cut | j_is_cut) & mask_not(i_is_cut & j_is_cut);
-    const lane tau = tau_of(st, i, j, i), alarm = cotangent_alarm(st);
+    const lane tau = tau_of(st, i, j, i);
     const lane half_gap = midpoint(s_i, -s_j);
     mask lost = mask_none();
     const entry_pair across =
         pair_of(pair_term(midpoint(b.upper, b.lower), lane_select(i_is_cut, -half_gap, half_gap),
                           tau, alarm, &lost),
                 pair_term(midpoint(b.upper, -b.lower), midpoint(s_i, s_j), tau, alarm, &lost));
-    *dropped = *dropped | (lost & straddles);
+    st->found.dropped = st->found.dropped | (lost & straddles);
     const lane f = lane_select(i_is_cut, f_j, f_i);
     const entry_pair c = {
         over_value(st, lane_select(straddles, across.upper, -(b.lower * f_j)), f),
         over_value(st, lane_select(straddles, across.lower, -(b.upper * f_j)), f)};
     return c;
+}
+
+INLINE void pinv_backward(geometry_state *st) {
+    scale_values(st);
+    if (begin_step(st, tile_named(st, TILE_LINES)) &&
+        mask_needs(may_be_input_rounding(st) | has_small_divisor(st, EVERY_GAP)))
+        find_line_rounding(st);
+    find_taus(st, EVERY_GAP);
+    invert_values(st);
+    const tile outer = cotangent_times_v(st);
+    scale_cotangent(st, outer);
+    const tile c = project_on_u(st);
+    if (begin_outside_step(st))
+        FOR_ENTRIES (i, j, st, outer) {
+            AT(outer, i, j) = over_square(st, AT(outer, i, j), j);
+        }
+    if (begin_step(st, c)) {
+        const lane alarm = alarm_level(st, per_unit(st, st->largest[0]));
+        FOR_ENTRIES (i, j, st, c) {
+            if (i == j)
+                AT(c, j, j) = -over_square(st, AT(c, j, j), j);
+            else if (i < j)
+                set_pair(c, i, j, pinv_pair(st, i, j, pair_at(c, i, j), alarm));
+        }
+    }
+    assemble_gradient(st);
 }
 
 #endif

@@ -1,53 +1,132 @@
-/* The terms of maps.h for the polar factors and the nearest rotation, where f = 1.
+/* The polar decomposition A = Q P: the map of ops/maps.h where f is 1, and P = V S V'.
  *
  * P = Q' A, so with G = sym(gP), gA is Q G plus the gradient for gQ + A G. For a tall or square A
- * all of that lies within C, through N = V' G V. A wide one comes transposed, and TILE_TIMES holds
- * G U. */
+ * all of that lies within C, through V' G V. A wide one comes transposed, and takes G U instead. */
 #ifndef BSVD_OPS_POLAR_H
 #define BSVD_OPS_POLAR_H
 
-#include "ops/thresholds.h"
+#include "ops/maps.h"
 
-INLINE bool has_wide_p(const geometry_state *st) {
-    return st->plan->form.with_p && st->plan->form.wide;
-}
+enum {
+    TILE_P = OWN_TILES, /* or its cotangent */
+    TILE_P_RIGHT,       /* that times TILE_RIGHT */
+    TILE_P_INNER        /* V' G V */
+};
 
-INLINE lane p_coefficient(const geometry_state *st, idx i, idx j) {
-    if (!st->plan->form.with_p || st->plan->form.wide)
-        return lane_zero();
-    return AT(tile_named(st, TILE_OF_P), i, j);
-}
-
-INLINE entry_pair polar_pair(const geometry_state *st, idx i, idx j, entry_pair b, mask *dropped) {
-    const lane s_i = value_at(st, i), s_j = value_at(st, j), of_p = p_coefficient(st, i, j);
-    lane twist = b.upper - b.lower;
-    if (st->plan->form.with_p)
-        twist = lane_fma(s_i - s_j, of_p, twist);
-    return pair_of(of_p, pair_term(twist, midpoint(s_i, s_j), tau_of(st, i, j, 0),
-                                   cotangent_alarm(st), dropped));
-}
-
-INLINE lane polar_outside(const geometry_state *st, idx i, idx j, lane x, mask *dropped) {
-    const lane term =
-        outside_term(x, value_at(st, j), tau_of(st, j, j, 0), cotangent_alarm(st), dropped);
-    if (has_wide_p(st))
-        return term + AT(tile_named(st, TILE_TIMES), i, j);
-    return term;
-}
-
-/* Whether the backward would drop a term: at a zero value, or for a rotation a zero sum of two. */
-INLINE mask polar_is_tied(const geometry_state *st) {
-    const idx last = value_count(st) - 1;
-    mask tied = mask_none();
-    UNROLL
-    for (idx j = 0; j <= last; j++) {
-        if (!is_rotation(st->plan->form))
-            tied = tied | lane_at_most(value_at(st, j), tau_of(st, j, j, 0));
-        else if (j < last)
-            tied =
-                tied | lane_at_most(value_at(st, j) + value_at(st, last), tau_of(st, j, last, 0));
+CONSTEXPR void plan_polar(geometry_plan *plan) {
+    const geometry_form form = plan->form;
+    const int64_t side = right_length(form);
+    place_map(plan, form.backward ? form.m : form.with_p ? side : 0);
+    if (form.backward)
+        add_cotangent(plan, TILE_X);
+    if (form.with_p) {
+        place_tile(plan, TILE_P, side, side);
+        overlay_tile(plan, TILE_P_RIGHT, TILE_SPARE, side, form.n);
+        overlay_tile(plan, TILE_P_INNER, TILE_P, form.n, form.n);
+        if (form.wide)
+            overlay_tile(plan, TILE_OUTER, TILE_P, form.m, form.n);
+        if (form.backward)
+            add_cotangent(plan, TILE_P);
+        else
+            add_output(plan, TILE_P);
     }
-    return tied;
+    place_thresholds(plan, stored_rows(form.m));
+}
+
+/* Q is not unique if a value is zero. */
+INLINE void check_polar(geometry_state *st) {
+    scale_values(st);
+    find_tie_thresholds(st, LAST_VALUE);
+    if (!begin_single_step(st))
+        return;
+    UNROLL
+    for (idx j = 0; j < value_count(st); j++)
+        st->found.not_unique =
+            st->found.not_unique | lane_at_most(value_at(st, j), tau_of(st, j, j, 0));
+}
+
+INLINE void polar_forward(geometry_state *st) {
+    check_polar(st);
+    multiply_factors(st, TILE_X);
+    if (!st->plan->form.with_p)
+        return;
+    compose(st, TILE_P, TILE_RIGHT, TILE_S, TILE_RIGHT, TILE_P_RIGHT);
+    /* Exactly symmetric, and back in A's unit. */
+    const tile p = tile_named(st, TILE_P);
+    if (begin_step(st, p))
+        FOR_ENTRIES (i, j, st, p) {
+            if (i <= j)
+                AT(p, j, i) = AT(p, i, j) = AT(p, i, j) * matrix_unit(st);
+        }
+}
+
+/* The skew part of C_ij, from twice that of B_ij. */
+INLINE lane skew_term(geometry_state *st, idx i, idx j, lane skew, lane alarm) {
+    return pair_term(skew, midpoint(value_at(st, i), value_at(st, j)), tau_of(st, i, j, 0), alarm,
+                     &st->found.dropped);
+}
+
+INLINE lane polar_alarm(const geometry_state *st) {
+    lane largest = per_unit(st, st->largest[0]);
+    if (st->plan->form.with_p)
+        largest = lane_fma(st->largest[1], value_at(st, 0), largest);
+    return alarm_level(st, largest);
+}
+
+INLINE void project_p_cotangent(geometry_state *st) {
+    const tile p = tile_named(st, TILE_P), p_right = tile_named(st, TILE_P_RIGHT);
+    if (begin_step(st, p))
+        FOR_ENTRIES (i, j, st, p) {
+            if (i <= j)
+                AT(p, j, i) = AT(p, i, j) = midpoint(AT(p, i, j), AT(p, j, i));
+        }
+    multiply(st, p_right, PRODUCT_SET, p, tile_named(st, TILE_RIGHT));
+    if (!st->plan->form.wide)
+        multiply(st, tile_named(st, TILE_P_INNER), PRODUCT_SET, transpose_of(st, TILE_V), p_right);
+}
+
+INLINE void polar_coefficients(geometry_state *st, tile c) {
+    const geometry_form form = st->plan->form;
+    const lane alarm = polar_alarm(st);
+    FOR_ENTRIES (i, j, st, c) {
+        if (i > j)
+            continue;
+        const lane of_p =
+            form.with_p && !form.wide ? AT(tile_named(st, TILE_P_INNER), i, j) : lane_zero();
+        lane skew = AT(c, i, j) - AT(c, j, i);
+        if (form.with_p)
+            skew = lane_fma(value_at(st, i) - value_at(st, j), of_p, skew);
+        if (i == j)
+            AT(c, j, j) = of_p;
+        else
+            set_pair(c, i, j, pair_of(of_p, skew_term(st, i, j, skew, alarm)));
+    }
+}
+
+INLINE void polar_backward(geometry_state *st) {
+    const bool has_wide_p = st->plan->form.with_p && st->plan->form.wide;
+    const tile p_right = tile_named(st, TILE_P_RIGHT);
+    check_polar(st);
+    if (st->plan->form.with_p)
+        project_p_cotangent(st);
+    const tile outer = cotangent_times_v(st);
+    if (begin_step(st, outer))
+        FOR_ENTRIES (i, j, st, outer) {
+            const lane x = per_unit(st, AT(outer, i, j));
+            AT(outer, i, j) = has_wide_p ? lane_fma(AT(p_right, i, j), value_at(st, j), x) : x;
+        }
+    const tile inner = project_on_u(st);
+    if (begin_outside_step(st)) {
+        const lane alarm = polar_alarm(st);
+        FOR_ENTRIES (i, j, st, outer) {
+            const lane term = outside_term(AT(outer, i, j), value_at(st, j), tau_of(st, j, j, 0),
+                                           alarm, &st->found.dropped);
+            AT(outer, i, j) = has_wide_p ? term + AT(p_right, i, j) : term;
+        }
+    }
+    if (begin_step(st, inner))
+        polar_coefficients(st, inner);
+    assemble_gradient(st);
 }
 
 #endif

@@ -1,10 +1,39 @@
-/* Runs a recipe on a matrix whose tiles a team holds. run_recipe shows the order of the calls. */
+/* Plans and runs any geometry operation. run_geometry shows the order of the calls. */
 #ifndef BSVD_OPS_RUN_H
 #define BSVD_OPS_RUN_H
 
-#include "factor/product.h"
 #include "factor/svd_state.h"
-#include "ops/steps.h"
+#include "ops/nearest_rotation.h"
+#include "ops/null_vector.h"
+#include "ops/pinv.h"
+#include "ops/points/choose_frames.h"
+#include "ops/polar.h"
+#include "ops/procrustes.h"
+#include "ops/spectral.h"
+
+CONSTEXPR geometry_plan plan_for(geometry_form form, bool odd_pitches, int64_t svd_room) {
+    geometry_plan plan = ALL_ZERO;
+    plan.form = form;
+    plan.odd_pitches = odd_pitches;
+    plan.svd_room = svd_room;
+#define PLAN_IF_CHOSEN(name, start, make_plan, forward, backward)                                  \
+    form.kind == (name) ? make_plan(&plan):
+    GEOMETRY_OPERATIONS(PLAN_IF_CHOSEN)(void) 0;
+    return plan;
+}
+
+INLINE void no_backward(geometry_state *st) { (void)st; }
+
+enum { ALL_KINDS = (1 << KIND_COUNT) - 1 };
+
+/* From the factors and the other inputs to the outputs. `kinds` has a bit for each kind that the
+ * caller can meet, and no code is made for the others. */
+INLINE void run_steps(geometry_state *st, unsigned kinds, bool is_backward) {
+    const geometry_kind kind = st->plan->form.kind;
+#define RUN_IF_CHOSEN(name, start, make_plan, forward, backward)                                   \
+    (kinds >> (name)&1) && kind == (name) ? (is_backward ? backward(st) : forward(st)):
+    GEOMETRY_OPERATIONS(RUN_IF_CHOSEN)(void) 0;
+}
 
 /* The SVD works in place, on A in TILE_U. */
 INLINE svd_state svd_state_in(const geometry_state *st) {
@@ -18,58 +47,42 @@ INLINE svd_state svd_state_in(const geometry_state *st) {
     return svd;
 }
 
-INLINE void survey_input(team_t team, geometry_state *st, int k, findings *found) {
-    const int name = st->plan->steps.inputs[k];
-    const tile input = tile_named(st, name);
+INLINE void take_svd_results(geometry_state *st, scaling scale, lane status) {
+    st->scale = scale;
+    st->found.not_finite = lane_equal(status, lane_set(BSVD_STATUS_NOT_FINITE));
+}
+
+INLINE void survey_input(geometry_state *st, int k) {
+    const tile input = tile_named(st, st->plan->inputs[k]);
     survey seen = survey_start();
     UNROLL
-    FOR_SHARE(j, team, input.cols) { survey_column(&seen, column_of(input, j), input.rows); }
-    if (cotangent_in(st->plan, name) == MAIN_COTANGENT)
-        st->largest[MAIN_COTANGENT] = team_max(team, seen.largest);
-    else if (cotangent_in(st->plan, name) == P_COTANGENT)
-        st->largest[P_COTANGENT] = team_max(team, seen.largest);
-    found->not_finite = found->not_finite | probe_failed(seen.probe);
-    team_sync(team);
+    FOR_SHARE(j, st->team, input.cols) { survey_column(&seen, column_of(input, j), input.rows); }
+    if (is_cotangent(st->plan, k, 0))
+        st->largest[0] = team_max(st->team, seen.largest);
+    else if (is_cotangent(st->plan, k, 1))
+        st->largest[1] = team_max(st->team, seen.largest);
+    st->found.not_finite = st->found.not_finite | probe_failed(seen.probe);
 }
 
-INLINE void run_product(team_t team, const geometry_state *st, instruction what) {
-    product(team, tile_named(st, what.out), (product_mode)what.mode, tile_named(st, what.a),
-            tile_named(st, what.b));
-}
-
-FOR_KNOWN_STEP
-INLINE void run_step(team_t team, const geometry_state *st, instruction what, findings *found) {
-    const tile out = tile_named(st, what.out);
-    /* The members share a matrix by its columns, and a vector by its entries. */
-    const team_t across = out.cols == 1 ? team_of_one() : team;
-    const team_t down = out.cols == 1 ? team : team_of_one();
-    if (!is_idle(st, what)) {
-        UNROLL
-        FOR_SHARE(j, across, out.cols) {
-            UNROLL
-            FOR_SHARE(i, down, out.rows) { OF_KNOWN_STEP(take_step)(st, what, i, j, found); }
-        }
-    }
-    team_sync(team);
-}
-
-INLINE void finish_output(team_t team, const geometry_state *st, int k, findings *found) {
-    const tile output = tile_named(st, st->plan->steps.outputs[k]);
+INLINE void finish_output(geometry_state *st, int k) {
+    const team_t team = st->team;
+    const tile output = tile_named(st, st->plan->outputs[k]);
     const bsvd_dtype type = st->task->output_types[k];
     if (!is_asked_for(type))
         return;
+    team_sync(team);
     UNROLL
     FOR_SHARE(j, team, output.cols) {
         UNROLL
         for (idx i = 0; i < output.rows; i++) {
-            if (reports_overflow(st->plan->form))
-                found->overflow = found->overflow | overflows(AT(output, i, j), type);
+            if (!st->plan->ignores_overflow)
+                st->found.overflow = st->found.overflow | overflows(AT(output, i, j), type);
             AT(output, i, j) = AT(output, i, j) + lane_zero();
         }
     }
     /* An entry that is NaN has counted as an overflow. */
-    const mask spoilt = team_any(team, found->not_finite | found->invalid);
-    if (mask_any(found->overflow | spoilt)) {
+    const mask spoilt = team_any(team, st->found.not_finite | st->found.invalid);
+    if (mask_any(st->found.overflow | spoilt)) {
         UNROLL
         FOR_SHARE(j, team, output.cols) {
             UNROLL
@@ -78,16 +91,11 @@ INLINE void finish_output(team_t team, const geometry_state *st, int k, findings
                     lane_select(spoilt, lane_nan(), lane_canonical(AT(output, i, j)));
         }
     }
-    team_sync(team);
 }
 
-INLINE findings findings_of_svd(lane svd_status) {
-    findings found = no_findings();
-    found.not_finite = lane_equal(svd_status, lane_set(BSVD_STATUS_NOT_FINITE));
-    return found;
-}
-
-INLINE lane status_from(team_t team, lane svd_status, findings found) {
+INLINE lane status_from(const geometry_state *st, lane svd_status) {
+    const team_t team = st->team;
+    const findings found = st->found;
     const lane flags = svd_status +
                        status_flag(team_any(team, found.overflow), BSVD_STATUS_OVERFLOW) +
                        status_flag(team_any(team, found.not_unique), BSVD_STATUS_NOT_UNIQUE) +
@@ -95,21 +103,14 @@ INLINE lane status_from(team_t team, lane svd_status, findings found) {
     return status_unless(team_any(team, found.not_finite), team_any(team, found.invalid), flags);
 }
 
-/* From the factors and the other inputs to the outputs. Returns the status. */
-INLINE lane run_recipe(team_t team, geometry_state *st, lane svd_status) {
-    const recipe *steps = &st->plan->steps;
-    findings found = findings_of_svd(svd_status);
-    for (int k = first_unseen_input(st->plan->form); k < steps->input_count; k++)
-        survey_input(team, st, k, &found);
-    for (int k = 0; k < steps->length; k++) {
-        if (steps->program[k].step == STEP_PRODUCT)
-            run_product(team, st, steps->program[k]);
-        else
-            run_step(team, st, steps->program[k], &found);
-    }
-    for (int k = 0; k < steps->output_count; k++)
-        finish_output(team, st, k, &found);
-    return status_from(team, svd_status, found);
+/* All that follows the SVD, by a team. Returns the status. */
+INLINE lane run_geometry(geometry_state *st, unsigned kinds, lane svd_status) {
+    for (int k = takes_svd(st->plan->form); k < st->plan->input_count; k++)
+        survey_input(st, k);
+    run_steps(st, kinds, st->plan->form.backward);
+    for (int k = 0; k < st->plan->output_count; k++)
+        finish_output(st, k);
+    return status_from(st, svd_status);
 }
 
 #endif

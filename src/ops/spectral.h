@@ -1,6 +1,7 @@
-/* The terms of maps.h for any f, from its values and its Jacobian P_ij = df_i / ds_j.
+/* The map of ops/maps.h for any f, from given factors, the values of f and its Jacobian
+ * P_ij = df_i / ds_j.
  *
- * Each term has a quotient, and a limit for where its divisor is zero:
+ * Each term of the gradient has a quotient, and a limit for where its divisor is zero:
  *
  *     (f_i - f_j) / (s_i - s_j)     (P_ii + P_jj - P_ij - P_ji) / 2
  *     (f_i + f_j) / (s_i + s_j)     (P_ii + P_jj + P_ij + P_ji) / 2
@@ -11,7 +12,37 @@
 #ifndef BSVD_OPS_SPECTRAL_H
 #define BSVD_OPS_SPECTRAL_H
 
-#include "ops/thresholds.h"
+#include "ops/maps.h"
+
+enum {
+    TILE_VALUES = OWN_TILES, /* f(s) */
+    TILE_ROUNDING,           /* that of f(s) */
+    TILE_SLOPES,
+    TILE_GRAD_VALUES
+};
+
+CONSTEXPR void plan_spectral(geometry_plan *plan) {
+    const geometry_form form = plan->form;
+    place_map(plan, form.m);
+    place_tile(plan, TILE_VALUES, form.n, 1);
+    if (form.backward)
+        add_input(plan, TILE_S);
+    add_input(plan, TILE_V);
+    add_input(plan, TILE_VALUES);
+    if (!form.backward)
+        return;
+    place_tile(plan, TILE_ROUNDING, form.n, 1);
+    place_tile(plan, TILE_SLOPES, form.n, form.coupled ? form.n : 1);
+    place_tile(plan, TILE_GRAD_VALUES, form.n, 1);
+    place_thresholds(plan, stored_rows(form.m));
+    add_input(plan, TILE_SLOPES);
+    add_cotangent(plan, TILE_X);
+    add_output(plan, TILE_GRAD_VALUES);
+}
+
+INLINE void spectral_forward(geometry_state *st) {
+    compose(st, TILE_X, TILE_U, TILE_VALUES, TILE_V, TILE_SPARE);
+}
 
 INLINE lane slope_at(const geometry_state *st, idx i, idx j) {
     if (st->plan->form.coupled)
@@ -57,21 +88,20 @@ INLINE lane rounding_inside_f(const geometry_state *st, idx i, idx j) {
 
 /* `x` times a quotient of values i and j. At a tie whose limit does not explain the rise, f has a
  * jump. */
-INLINE lane times_difference(const geometry_state *st, lane x, idx i, idx j, difference of,
-                             mask *dropped) {
+INLINE lane times_difference(geometry_state *st, lane x, idx i, idx j, difference of, lane alarm) {
     const lane misfit = lane_abs(lane_fma(-of.limit, of.half_run, of.half_rise));
     const lane rounding =
         lane_max(*entry_of(st, TILE_ROUNDING, i), *entry_of(st, TILE_ROUNDING, j)) +
         of.hidden_rounding;
     const mask tied = mask_not(is_apart(of.half_run, tau_of(st, i, j, 0)));
-    *dropped = *dropped | (tied & lane_less(rounding + *entry_of(st, TILE_ROUNDING, 0), misfit) &
-                           lane_less(cotangent_alarm(st), lane_abs(x)));
+    st->found.dropped =
+        st->found.dropped | (tied & lane_less(rounding + *entry_of(st, TILE_ROUNDING, 0), misfit) &
+                             lane_less(alarm, lane_abs(x)));
     const lane quotient = of.half_rise / lane_select(tied, lane_one(), of.half_run);
     return x * lane_select(tied | lane_at_most(misfit + misfit, rounding), of.limit, quotient);
 }
 
-INLINE entry_pair spectral_pair(const geometry_state *st, idx i, idx j, entry_pair b,
-                                mask *dropped) {
+INLINE entry_pair spectral_pair(geometry_state *st, idx i, idx j, entry_pair b, lane alarm) {
     const lane s_i = value_at(st, i), s_j = value_at(st, j);
     const lane f_i = *entry_of(st, TILE_VALUES, i), f_j = *entry_of(st, TILE_VALUES, j);
     const lane own = midpoint(slope_at(st, i, i), slope_at(st, j, j));
@@ -79,15 +109,15 @@ INLINE entry_pair spectral_pair(const geometry_state *st, idx i, idx j, entry_pa
     const difference even = {midpoint(f_i, -f_j), midpoint(s_i, -s_j), own - cross,
                              rounding_inside_f(st, i, j)};
     const difference odd = {midpoint(f_i, f_j), midpoint(s_i, s_j), own + cross, lane_zero()};
-    return pair_of(times_difference(st, midpoint(b.upper, b.lower), i, j, even, dropped),
-                   times_difference(st, midpoint(b.upper, -b.lower), i, j, odd, dropped));
+    return pair_of(times_difference(st, midpoint(b.upper, b.lower), i, j, even, alarm),
+                   times_difference(st, midpoint(b.upper, -b.lower), i, j, odd, alarm));
 }
 
-INLINE lane spectral_outside(const geometry_state *st, idx j, lane x, mask *dropped) {
+INLINE lane spectral_outside(geometry_state *st, idx j, lane x, lane alarm) {
     const lane half = lane_set((real)0.5);
     const difference from_zero = {half * *entry_of(st, TILE_VALUES, j), half * value_at(st, j),
                                   slope_at(st, j, j), lane_zero()};
-    return times_difference(st, x, j, j, from_zero, dropped);
+    return times_difference(st, x, j, j, from_zero, alarm);
 }
 
 /* C_jj, from the diagonal of B, which is the gradient of the values. */
@@ -99,6 +129,34 @@ INLINE lane spectral_diagonal(const geometry_state *st, idx j) {
     for (idx i = 0; i < value_count(st); i++)
         sum = lane_fma(*entry_of(st, TILE_GRAD_VALUES, i), slope_at(st, i, j), sum);
     return sum;
+}
+
+INLINE void spectral_backward(geometry_state *st) {
+    const tile rounding = tile_named(st, TILE_ROUNDING);
+    const tile grad_values = tile_named(st, TILE_GRAD_VALUES);
+    const lane alarm = alarm_level(st, st->largest[0]);
+    find_tie_thresholds(st, EVERY_GAP);
+    if (begin_step(st, rounding))
+        FOR_ENTRIES (i, j, st, rounding) {
+            AT(rounding, i, j) = rounding_of_f(st, i);
+        }
+    const tile outer = cotangent_times_v(st), c = project_on_u(st);
+    if (begin_outside_step(st))
+        FOR_ENTRIES (i, j, st, outer) {
+            AT(outer, i, j) = spectral_outside(st, j, AT(outer, i, j), alarm);
+        }
+    if (begin_step(st, grad_values))
+        FOR_ENTRIES (i, j, st, grad_values) {
+            AT(grad_values, i, j) = AT(c, i, i);
+        }
+    if (begin_step(st, c))
+        FOR_ENTRIES (i, j, st, c) {
+            if (i == j)
+                AT(c, j, j) = spectral_diagonal(st, j);
+            else if (i < j)
+                set_pair(c, i, j, spectral_pair(st, i, j, pair_at(c, i, j), alarm));
+        }
+    assemble_gradient(st);
 }
 
 #endif

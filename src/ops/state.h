@@ -1,54 +1,161 @@
-/* One matrix of a geometry operation, once it has its factors.
+/* One matrix of a geometry operation, once it has its factors, and the two kinds of step that an
+ * operation is made of: `multiply`, and a loop over a tile's entries.
+ *
+ *     if (begin_step(st, x))
+ *         FOR_ENTRIES(i, j, st, x) { AT(x, i, j) = ...; }
+ *
+ * The entries of a step may go in any order, and at the same time. For a large matrix a GPU
+ * launches a kernel for each step. So read tiles only within a step, pass results on only in tiles,
+ * and let the sequence of steps depend on the form alone.
  *
  * The steps see S in a unit near A's largest entry, and a cotangent in the matching one. So the
  * scale of A does no harm, even where S itself would overflow. */
 #ifndef BSVD_OPS_STATE_H
 #define BSVD_OPS_STATE_H
 
-#include "factor/tile.h"
+#include "factor/product.h"
 #include "ops/gradient_terms.h"
-#include "ops/recipe.h"
-
-/* The largest magnitude in the main cotangent, and in that of P. */
-enum { MAIN_COTANGENT, P_COTANGENT, COTANGENTS };
-
-typedef struct geometry_state {
-    const geometry_plan *plan;
-    const geometry_task *task;
-    lane *slot;
-    idx true_rows; /* the rows from here on are zero padding */
-    scaling scale; /* that the SVD gave A */
-    lane largest[COTANGENTS];
-} geometry_state;
-
-INLINE geometry_state geometry_state_of(const geometry_plan *plan, const geometry_task *task,
-                                        lane *slot, idx true_rows) {
-    const geometry_state st = {
-        plan, task, slot, true_rows, {lane_one(), lane_one()}, {lane_zero(), lane_zero()}};
-    return st;
-}
+#include "ops/plan.h"
 
 /* What is found out on the way, for the status. */
 typedef struct findings {
     mask not_finite, invalid, not_unique, dropped, overflow;
 } findings;
 
-INLINE findings no_findings(void) {
-    const findings found = {mask_none(), mask_none(), mask_none(), mask_none(), mask_none()};
-    return found;
+/* The entries of a step that one thread takes. */
+typedef struct entry_share {
+    idx first_row, row_step, first_col, col_step;
+} entry_share;
+
+/* A step as the host of a GPU sees it. An entrywise one has only `out`. */
+typedef struct listed_tile {
+    int64_t offset, rows, cols, row_step, col_step;
+} listed_tile;
+
+typedef struct listed_step {
+    bool is_product;
+    product_mode mode;
+    listed_tile out, a, b;
+} listed_step;
+
+typedef struct step_listener {
+    void (*on_step)(void *context, const listed_step *step);
+    void *context;
+} step_listener;
+
+typedef enum run_mode {
+    ALL_STEPS, /* by a team */
+    ONE_STEP,  /* the entrywise one after `steps_to_skip` others, with `own` given */
+    LIST_STEPS /* each goes to the listener, and none is taken */
+} run_mode;
+
+typedef struct geometry_state {
+    scaling scale; /* that the SVD gave A */
+    lane largest[MAX_COTANGENTS];
+    findings found;
+    const geometry_plan *plan;
+    const geometry_task *task;
+    lane *slot;
+    idx true_rows; /* the rows from here on are zero padding */
+    team_t team;
+    entry_share own;
+    run_mode mode;
+    int steps_to_skip;
+    step_listener listener;
+} geometry_state;
+
+INLINE geometry_state geometry_state_of(team_t team, const geometry_plan *plan,
+                                        const geometry_task *task, lane *slot, idx true_rows) {
+    const geometry_state st = {{lane_one(), lane_one()},
+                               {lane_zero(), lane_zero()},
+                               {mask_none(), mask_none(), mask_none(), mask_none(), mask_none()},
+                               plan,
+                               task,
+                               slot,
+                               true_rows,
+                               team,
+                               {0, 1, 0, 1},
+                               ALL_STEPS,
+                               0,
+                               {NULL, NULL}};
+    return st;
 }
 
 INLINE tile tile_named(const geometry_state *st, int name) {
-    const tile_place *place = &st->plan->layout.at[name % TRANSPOSED];
-    const tile t = tile_of(st->slot + (idx)place->offset, (idx)place->rows, (idx)place->cols,
-                           (idx)place->pitch);
-    return name >= TRANSPOSED ? tile_transposed(t) : t;
+    const tile_place *place = &st->plan->at[name];
+    return tile_of(st->slot + (idx)place->offset, (idx)place->rows, (idx)place->cols,
+                   (idx)place->pitch);
+}
+
+INLINE tile transpose_of(const geometry_state *st, int name) {
+    return tile_transposed(tile_named(st, name));
 }
 
 /* Entry i of a vector. */
-INLINE lane *entry_of(const geometry_state *st, tile_name name, idx i) {
+INLINE lane *entry_of(const geometry_state *st, int name, idx i) {
     return &AT(tile_named(st, name), i, 0);
 }
+
+/* ---- Steps ---- */
+
+INLINE listed_tile listed(const geometry_state *st, tile t) {
+    const listed_tile place = {t.data - st->slot, t.rows, t.cols, t.row_step, t.col_step};
+    return place;
+}
+
+/* Starts a step over the entries of `out`, and says whether to take it now. */
+INLINE bool begin_step(geometry_state *st, tile out) {
+    if (BY_PLATFORM(st->mode == LIST_STEPS, false)) {
+        const listed_step step = {false, PRODUCT_SET, listed(st, out), ALL_ZERO, ALL_ZERO};
+        st->listener.on_step(st->listener.context, &step);
+    }
+    if (st->mode != ALL_STEPS)
+        return st->mode == ONE_STEP && st->steps_to_skip-- == 0;
+    team_sync(st->team);
+    /* The members share a matrix by its columns, and a vector by its entries. */
+    const team_t down = out.cols == 1 ? st->team : team_of_one();
+    const team_t across = out.cols == 1 ? team_of_one() : st->team;
+    const entry_share own = {down.rank, down.size, across.rank, across.size};
+    st->own = own;
+    return true;
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares i and j */
+#define FOR_ENTRIES(i, j, st, t)                                                                   \
+    UNROLL                                                                                         \
+    for (idx j = (st)->own.first_col; j < (t).cols; j += (st)->own.col_step)                       \
+        UNROLL                                                                                     \
+    for (idx i = (st)->own.first_row; i < (t).rows; i += (st)->own.row_step)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Starts a step that one thread takes for the whole matrix, and says whether it is this one. */
+INLINE bool begin_single_step(geometry_state *st) {
+    return begin_step(st, tile_of(st->slot, 1, 1, 1)) && st->own.first_row == 0;
+}
+
+OUTLINE_ON_CPU void multiply_tiles(team_t team, tile out, product_mode mode, tile a, tile b) {
+    team_sync(team);
+    product(BY_PLATFORM(team_of_one(), team), out, mode, a, b);
+}
+
+/* out = a b, out += a b or out -= a b. */
+INLINE void multiply(const geometry_state *st, tile out, product_mode mode, tile a, tile b) {
+    if (BY_PLATFORM(st->mode == LIST_STEPS, false)) {
+        const listed_step step = {true, mode, listed(st, out), listed(st, a), listed(st, b)};
+        st->listener.on_step(st->listener.context, &step);
+    }
+    if (st->mode == ALL_STEPS)
+        multiply_tiles(st->team, out, mode, a, b);
+}
+
+INLINE void copy_tile(geometry_state *st, tile into, tile from) {
+    if (begin_step(st, into))
+        FOR_ENTRIES (i, j, st, into) {
+            AT(into, i, j) = AT(from, i, j);
+        }
+}
+
+/* ---- Values and units ---- */
 
 INLINE idx value_count(const geometry_state *st) { return (idx)st->plan->form.n; }
 
@@ -68,21 +175,22 @@ INLINE lane matrix_unit(const geometry_state *st) { return unit_for(matrix_power
 /* x over A's unit. */
 INLINE lane per_unit(const geometry_state *st, lane x) { return x * inverse_unit(matrix_unit(st)); }
 
-/* A cotangent, to go with the relative values. */
-INLINE lane related(const geometry_state *st, lane x) {
-    if (!takes_svd(st->plan->form))
-        return x;
-    return per_unit(st, x);
+/* The first step after an SVD. */
+INLINE void scale_values(geometry_state *st) {
+    const tile s = tile_named(st, TILE_S);
+    if (!begin_step(st, s))
+        return;
+    const lane factor = per_unit(st, matrix_power(st)) * lane_set(1 / SCALE_TOP);
+    FOR_ENTRIES (i, j, st, s) {
+        AT(s, i, j) = AT(s, i, j) * factor;
+    }
 }
 
-INLINE lane widest_of(const geometry_state *st) {
-    return widest_threshold(lane_abs(value_at(st, 0)), value_count(st));
-}
-
-/* Which of `largest` an input's tile counts for, or COTANGENTS for neither. */
-HOST_DEVICE int cotangent_in(const geometry_plan *plan, int name) {
-    const tile_name main_tile = plan->form.kind == KIND_NULL_VECTOR ? TILE_VECTOR : TILE_X;
-    return name == (int)main_tile ? MAIN_COTANGENT : name == TILE_P ? P_COTANGENT : COTANGENTS;
+INLINE void scale_cotangent(geometry_state *st, tile x) {
+    if (begin_step(st, x))
+        FOR_ENTRIES (i, j, st, x) {
+            AT(x, i, j) = per_unit(st, AT(x, i, j));
+        }
 }
 
 #endif

@@ -1,62 +1,75 @@
-/* The tie thresholds of factor/ties.h, as steps of a recipe. They are worked out only for a matrix
- * in which a gap that the operation divides by is narrow. */
+/* The tie thresholds of factor/ties.h, as steps of a geometry operation. They are worked out only
+ * for a matrix in which a number that the operation divides by is small. */
 #ifndef BSVD_OPS_THRESHOLDS_H
 #define BSVD_OPS_THRESHOLDS_H
 
-#include "ops/fit.h"
+#include "ops/state.h"
+
+/* The least numbers that an operation divides by. */
+typedef enum divisors {
+    EVERY_GAP,
+    LAST_VALUE,
+    LAST_SUM, /* of the last two signed values */
+    LAST_GAP  /* between the values of the caller's last two right vectors */
+} divisors;
+
+CONSTEXPR void place_thresholds(geometry_plan *plan, int64_t rows) {
+    place_tile(plan, TILE_TAUS, plan->form.n, 1);
+    place_tile(plan, TILE_LINES, plan->form.n + rows, 1);
+}
+
+INLINE lane widest_of(const geometry_state *st) {
+    return widest_threshold(lane_abs(value_at(st, 0)), value_count(st));
+}
 
 INLINE idx null_index(const geometry_state *st) { return (idx)right_length(st->plan->form) - 1; }
 
-INLINE mask has_narrow_gap(const geometry_state *st) {
-    const geometry_form form = st->plan->form;
-    const idx last = form.kind == KIND_NULL_VECTOR ? null_index(st) : value_count(st) - 1;
+INLINE mask has_small_divisor(const geometry_state *st, divisors which) {
+    const idx last = which == LAST_GAP ? null_index(st) : value_count(st) - 1;
     const lane widest = widest_of(st);
-    if (form.kind == KIND_PINV || form.kind == KIND_SPECTRAL)
+    if (which == EVERY_GAP)
         return any_is_narrow(entry_of(st, TILE_S, 0), value_count(st));
-    if (form.kind == KIND_POLAR)
+    if (which == LAST_VALUE)
         return last < 0 ? mask_none() : is_narrow(value_at(st, last), widest);
     if (last < 1)
         return mask_none();
     const lane least = value_at(st, last);
-    return is_narrow(value_at(st, last - 1) + (is_rotation(form) ? least : -least), widest);
+    return is_narrow(value_at(st, last - 1) + (which == LAST_SUM ? least : -least), widest);
 }
 
-/* Whether the rounding of a 16-bit input could be all that there is to a value. */
-INLINE mask may_be_input_rounding(const geometry_state *st) {
-    const bsvd_dtype type = st->task->input_type;
-    if (st->plan->form.kind != KIND_PINV || !is_half(type) || st->task->pinv_rtol >= 0)
-        return mask_none();
-    const idx last = value_count(st) - 1;
-    return last < 0 ? mask_none()
-                    : is_narrow(value_at(st, last), lane_set(type_eps(type)) * value_at(st, 0));
-}
-
-/* Whether any step reads TILE_LINES. The pseudo-inverse itself takes no thresholds. */
-INLINE mask needs_lines(const geometry_state *st) {
-    if (st->plan->form.kind == KIND_PINV && !st->plan->form.backward)
-        return may_be_input_rounding(st);
-    return may_be_input_rounding(st) | has_narrow_gap(st);
-}
-
-/* Entry i of that. */
-INLINE lane rounding_of_line(const geometry_state *st, idx i) {
+/* The body of a step over TILE_LINES. */
+INLINE void find_line_rounding(geometry_state *st) {
     const idx n = value_count(st);
+    const tile lines = tile_named(st, TILE_LINES);
     const tile u = tile_named(st, TILE_U), v = tile_named(st, TILE_V);
-    return line_rounding(i < n ? v : u, i < n ? i : i - n, entry_of(st, TILE_S, 0), n);
+    FOR_ENTRIES (i, j, st, lines) {
+        AT(lines, i, j) =
+            line_rounding(i < n ? v : u, i < n ? i : i - n, entry_of(st, TILE_S, 0), n);
+    }
 }
 
-/* Entry j of TILE_TAUS. A given tie_rtol takes the place of these where they are read. */
-INLINE lane threshold_of_value(const geometry_state *st, idx j) {
-    if (st->plan->form.kind == KIND_FIT)
-        return fit_threshold(st, j);
-    if (!mask_needs(has_narrow_gap(st)))
-        return lane_zero();
-    return own_threshold(tile_named(st, TILE_U), tile_named(st, TILE_V), entry_of(st, TILE_S, 0), j,
-                         entry_of(st, TILE_LINES, 0), (idx)st->plan->form.m, value_count(st),
-                         widest_of(st));
+/* From TILE_LINES. A given tie_rtol takes the place of these where they are read. */
+INLINE void find_taus(geometry_state *st, divisors which) {
+    const tile taus = tile_named(st, TILE_TAUS);
+    if (!begin_step(st, taus))
+        return;
+    const bool needed = mask_needs(has_small_divisor(st, which));
+    FOR_ENTRIES (i, j, st, taus) {
+        AT(taus, i, j) = lane_zero();
+        if (needed)
+            AT(taus, i, j) = own_threshold(tile_named(st, TILE_U), tile_named(st, TILE_V),
+                                           entry_of(st, TILE_S, 0), i, entry_of(st, TILE_LINES, 0),
+                                           (idx)st->plan->form.m, value_count(st), widest_of(st));
+    }
 }
 
-/* That of a pair of values, of which the second may be a zero of the padding. */
+INLINE void find_tie_thresholds(geometry_state *st, divisors which) {
+    if (begin_step(st, tile_named(st, TILE_LINES)) && mask_needs(has_small_divisor(st, which)))
+        find_line_rounding(st);
+    find_taus(st, which);
+}
+
+/* The threshold of a pair of values, of which the second may be a zero of the padding. */
 INLINE lane own_tau(const geometry_state *st, idx i, idx j) {
     const idx n = value_count(st);
     return lane_max(i < n ? *entry_of(st, TILE_TAUS, i) : lane_zero(),
@@ -70,15 +83,9 @@ INLINE lane tau_of(const geometry_state *st, idx i, idx j, idx model) {
     return lane_set((real)st->task->tie_rtol) * lane_abs(value_at(st, model));
 }
 
-/* The level above which a dropped entry of the cotangent, in another orthonormal basis, is more
- * than rounding error. */
-INLINE lane cotangent_alarm(const geometry_state *st) {
-    lane largest = st->largest[MAIN_COTANGENT];
-    if (st->plan->form.kind == KIND_FIT)
-        largest = largest + largest_from_translation(st);
-    largest = related(st, largest);
-    if (st->plan->form.with_p)
-        largest = lane_fma(st->largest[P_COTANGENT], value_at(st, 0), largest);
+/* The level above which a dropped entry of a cotangent, in another orthonormal basis, is more than
+ * rounding error. `largest` is the cotangent's largest magnitude. */
+INLINE lane alarm_level(const geometry_state *st, lane largest) {
     const lane entries = lane_set((real)st->true_rows * (real)(value_count(st) + 1));
     const lane ratio = lane_max(lane_set(OUTSIDE_NOISE) * lane_sqrt(entries),
                                 alarm_ratio(st->task->cotangent_type));

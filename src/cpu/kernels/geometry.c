@@ -20,13 +20,13 @@ static lane decompose_tall(const planned_job *p, geometry_state *st, thread_reso
     const svd_state in_slot = svd_state_in(st);
     tall_state tall;
     KERNEL(start_tall)
-    (&tall, st->slot + p->plan.layout.size, in_slot.w.rows, in_slot.v, in_slot.values, p->across);
+    (&tall, st->slot + p->plan.size, in_slot.w.rows, in_slot.v, in_slot.values, p->across);
     pack(tall.a, &p->job->batch, &p->job->inputs[0], g);
     const lane status = KERNEL(decompose_tall)(&tall, &p->svd, resources);
     /* The null vector of a tall matrix takes the left factor only for its status, near a tie. */
     const geometry_form form = p->job->form;
-    const bool needs_left =
-        form.kind != KIND_NULL_VECTOR || form.backward || form.wide || mask_any(has_narrow_gap(st));
+    const bool needs_left = form.start != FROM_NULL_VECTOR || form.backward || form.wide ||
+                            mask_any(has_small_divisor(st, LAST_GAP));
     if (needs_left)
         KERNEL(left_vectors)(&tall, &p->svd, 0, in_slot.w);
     st->scale = scaling_for(lane_abs(tall.largest));
@@ -43,6 +43,14 @@ static void decompose_directly(const planned_job *p, geometry_state *states, int
         states[k].scale = in_slots[k].input.scale;
 }
 
+/* In a copy of the state, of which the compiler sees the team and the mode. Returns the status. */
+static lane finish_group(const geometry_state *given, lane svd_status) {
+    geometry_state st =
+        geometry_state_of(team_of_one(), given->plan, given->task, given->slot, given->true_rows);
+    take_svd_results(&st, given->scale, svd_status);
+    return run_geometry(&st, ALL_KINDS, svd_status);
+}
+
 static void run_groups(const planned_job *p, int64_t first_group, int count,
                        thread_resources resources, lane *scratch) {
     assume_state_count(count);
@@ -50,13 +58,13 @@ static void run_groups(const planned_job *p, int64_t first_group, int count,
     geometry_state states[MAX_STATES];
     lane statuses[MAX_STATES];
     for (int k = 0; k < count; k++) {
-        states[k] =
-            geometry_state_of(&p->plan, &job->task, scratch + k * p->plan.layout.size, job->form.m);
+        states[k] = geometry_state_of(team_of_one(), &p->plan, &job->task,
+                                      scratch + k * p->plan.size, job->form.m);
         statuses[k] = lane_zero();
     }
-    const group_range line = {first_group * LANE_WIDTH, count, p->plan.layout.size};
-    for (int i = p->is_tall ? 1 : 0; i < p->plan.steps.input_count; i++) {
-        const tile input = tile_named(states, p->plan.steps.inputs[i]);
+    const group_range line = {first_group * LANE_WIDTH, count, p->plan.size};
+    for (int i = p->is_tall ? 1 : 0; i < p->plan.input_count; i++) {
+        const tile input = tile_named(states, p->plan.inputs[i]);
         KERNEL(pack)(&input, &job->batch, &job->inputs[i], &line);
     }
     if (p->is_tall)
@@ -64,10 +72,10 @@ static void run_groups(const planned_job *p, int64_t first_group, int count,
     else if (takes_svd(job->form))
         decompose_directly(p, states, count, resources, statuses);
     for (int k = 0; k < count; k++)
-        unpack_status(run_recipe(team_of_one(), &states[k], statuses[k]), job->status,
+        unpack_status(finish_group(&states[k], statuses[k]), job->status,
                       group_at(&job->batch, first_group + k));
-    for (int i = 0; i < p->plan.steps.output_count; i++) {
-        const tile output = tile_named(states, p->plan.steps.outputs[i]);
+    for (int i = 0; i < p->plan.output_count; i++) {
+        const tile output = tile_named(states, p->plan.outputs[i]);
         KERNEL(unpack)(&output, &job->batch, &job->outputs[i], &line);
     }
 }
@@ -79,9 +87,9 @@ static void run(const void *argument, int64_t first, int64_t end, void *scratch)
     lookahead ahead;
     const thread_resources resources =
         take_resources(&next, p->across, &ahead, job->form.m, job->form.n);
-    for (int i = 0; i < p->plan.steps.input_count; i++)
+    for (int i = 0; i < p->plan.input_count; i++)
         lookahead_watch(&ahead, &job->batch, &job->inputs[i]);
-    for (int i = 0; i < p->plan.steps.output_count; i++)
+    for (int i = 0; i < p->plan.output_count; i++)
         lookahead_watch(&ahead, &job->batch, &job->outputs[i]);
     for (int64_t index = first; index < end; index += p->states) {
         lookahead_aim(&ahead, &job->batch, index + p->states, p->states, end);
@@ -93,11 +101,11 @@ bsvd_code KERNEL(geometry)(const geometry_job *job, int threads, const across_ke
     const int64_t m = job->form.m, n = job->form.n;
     const planned_job p = {.job = job,
                            .across = takes_svd(job->form) ? across : NULL,
-                           .plan = plan_for(job->form),
+                           .plan = plan_for(job->form, false, 0),
                            .svd = svd_task_for(job->form, &job->task, REAL_DTYPE),
                            .is_tall = takes_svd(job->form) && takes_qr(m, n),
                            .states = takes_qr(m, n) ? 1 : states_for(job->batch.count, m, n)};
-    const int64_t slot = p.plan.layout.size;
+    const int64_t slot = p.plan.size;
     const parallel_work work = {
         .run = run,
         .job = &p,

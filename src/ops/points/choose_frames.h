@@ -1,8 +1,31 @@
-/* The frames of Procrustes (ops/points/records.h): when a cloud needs new ones, and which. */
-#ifndef BSVD_OPS_FRAMES_H
-#define BSVD_OPS_FRAMES_H
+/* When a cloud needs new frames (ops/points/records.h), and which. It runs as a geometry
+ * operation, on the cloud's summary. */
+#ifndef BSVD_OPS_POINTS_CHOOSE_FRAMES_H
+#define BSVD_OPS_POINTS_CHOOSE_FRAMES_H
 
-#include "ops/fit.h"
+#include "ops/points/summary_tiles.h"
+
+enum {
+    TILE_AXES = AFTER_SUMMARY_TILES, /* both sets */
+    TILE_EXTENTS,                    /* of x and y along the singular vectors */
+    TILE_VERDICT,
+    TILE_NEXT,   /* the next frames */
+    TILE_NEXT_X, /* their axes */
+    TILE_NEXT_Y
+};
+
+CONSTEXPR void plan_frames(geometry_plan *plan) {
+    const int64_t d = plan->form.n;
+    place_factors(plan, 0);
+    place_tile(plan, TILE_EXTENTS, d, 2);
+    place_tile(plan, TILE_VERDICT, 1, 1);
+    place_tile(plan, TILE_NEXT, d, frame_columns(d));
+    overlay_columns(plan, TILE_NEXT_X, TILE_NEXT, axes_column(OF_X, d), d);
+    overlay_columns(plan, TILE_NEXT_Y, TILE_NEXT, axes_column(OF_Y, d), d);
+    place_summary(plan);
+    overlay_columns(plan, TILE_AXES, TILE_FRAME, axes_column(OF_X, d), 2 * d);
+    add_output(plan, TILE_NEXT);
+}
 
 /* The points are summed again if that would make the rotation this many times as accurate. */
 #define WORTHWHILE_GAIN 16
@@ -78,6 +101,30 @@ INLINE lane next_frame_entry(const geometry_state *st, idx i, idx j, const lane 
     if (j < axes_column(OF_X, value_count(st)))
         return lane_select(renews, next_origin(st, (row_part)j, i), old);
     return lane_select(renews, *turned, old);
+}
+
+INLINE void choose_frames(geometry_state *st) {
+    const tile axes = tile_named(st, TILE_AXES), extents = tile_named(st, TILE_EXTENTS);
+    const tile next = tile_named(st, TILE_NEXT);
+    scale_values(st);
+    if (begin_step(st, axes))
+        FOR_ENTRIES (i, j, st, axes) {
+            AT(axes, i, j) = axes_entry(st, i, j, AT(axes, i, j));
+        }
+    if (begin_step(st, extents))
+        FOR_ENTRIES (i, j, st, extents) {
+            AT(extents, i, j) = rounded_extent(st, j == 0 ? OF_X : OF_Y, i);
+        }
+    if (begin_single_step(st))
+        *entry_of(st, TILE_VERDICT, 0) = frames_verdict(st);
+    multiply(st, tile_named(st, TILE_NEXT_X), PRODUCT_SET, tile_named(st, TILE_AXES_X),
+             tile_named(st, TILE_V));
+    multiply(st, tile_named(st, TILE_NEXT_Y), PRODUCT_SET, tile_named(st, TILE_AXES_Y),
+             tile_named(st, TILE_U));
+    if (begin_step(st, next))
+        FOR_ENTRIES (i, j, st, next) {
+            AT(next, i, j) = next_frame_entry(st, i, j, &AT(next, i, j));
+        }
 }
 
 #endif

@@ -1,0 +1,100 @@
+/* The tiles of a geometry operation: where they lie in the slot of memory that a matrix gets, and
+ * which of them are the job's inputs and outputs. A GPU's shared memory holds five large ones at
+ * most, so a tile may overlay another whose contents are no longer needed. */
+#ifndef BSVD_OPS_PLAN_H
+#define BSVD_OPS_PLAN_H
+
+#include "ops/form.h"
+
+/* An operation numbers its own tiles from OWN_TILES on. */
+enum {
+    TILE_LEFT, /* the left factor with its extra columns */
+    TILE_U,    /* its first n columns, which start as A */
+    TILE_S,
+    TILE_V,
+    TILE_RIGHT, /* the caller's right vectors: V, or U if the matrix is wide */
+    TILE_SPARE, /* also the SVD's scratch */
+    TILE_X,     /* m x n: the main result; in a backward its cotangent, and then gA */
+    TILE_OUTER, /* X V, and then gA V */
+    TILE_INNER, /* U' X V, and then the coefficients */
+    TILE_LINES, /* the rounding of A's columns, and then of its rows */
+    TILE_TAUS,  /* the tie thresholds */
+    OWN_TILES,
+    MAX_TILES = OWN_TILES + 12
+};
+
+/* Column by column. A tile that the operation does not use is empty. */
+typedef struct tile_place {
+    int64_t offset, rows, cols, pitch;
+} tile_place;
+
+enum { MAX_COTANGENTS = 2 };
+
+typedef struct geometry_plan {
+    geometry_form form;
+    bool odd_pitches;      /* for shared memory's banks */
+    bool ignores_overflow; /* the outputs are not the caller's, and a later job judges them */
+    int64_t svd_room;      /* the least that the factors and the spare tile take */
+    int64_t size;          /* of the slot */
+    int input_count, output_count, cotangent_count;
+    uint8_t inputs[MAX_INPUTS], outputs[MAX_OUTPUTS]; /* the tile of each operand */
+    uint8_t cotangents[MAX_COTANGENTS];               /* the number of each one's input */
+    tile_place at[MAX_TILES];
+} geometry_plan;
+
+/* The operands are added in the order of the public function's parameters. */
+CONSTEXPR void add_input(geometry_plan *plan, int name) {
+    plan->inputs[plan->input_count++] = (uint8_t)name;
+}
+
+/* An input whose largest magnitude the operation finds in its state. */
+CONSTEXPR void add_cotangent(geometry_plan *plan, int name) {
+    plan->cotangents[plan->cotangent_count++] = (uint8_t)plan->input_count;
+    add_input(plan, name);
+}
+
+CONSTEXPR void add_output(geometry_plan *plan, int name) {
+    plan->outputs[plan->output_count++] = (uint8_t)name;
+}
+
+CONSTEXPR bool is_cotangent(const geometry_plan *plan, int input, int cotangent) {
+    return cotangent < plan->cotangent_count && plan->cotangents[cotangent] == input;
+}
+
+CONSTEXPR void place_tile(geometry_plan *plan, int name, int64_t rows, int64_t cols) {
+    const tile_place place = {plan->size, rows, cols, rows | plan->odd_pitches};
+    plan->at[name] = place;
+    plan->size += place.pitch * cols;
+}
+
+CONSTEXPR void overlay_tile(geometry_plan *plan, int name, int under, int64_t rows, int64_t cols) {
+    const tile_place place = {plan->at[under].offset, rows, cols, plan->at[under].pitch};
+    plan->at[name] = place;
+}
+
+/* Over that tile's columns from `first` on. */
+CONSTEXPR void overlay_columns(geometry_plan *plan, int name, int under, int64_t first,
+                               int64_t cols) {
+    overlay_tile(plan, name, under, plan->at[under].rows, cols);
+    plan->at[name].offset += first * plan->at[name].pitch;
+}
+
+/* Every plan starts with this. TILE_SPARE has n columns. */
+CONSTEXPR void place_factors(geometry_plan *plan, int64_t spare_rows) {
+    const geometry_form form = plan->form;
+    place_tile(plan, TILE_LEFT, form.m, left_columns(form));
+    place_tile(plan, TILE_S, form.n, 1);
+    place_tile(plan, TILE_V, form.n, form.n);
+    place_tile(plan, TILE_SPARE, spare_rows, form.n);
+    overlay_tile(plan, TILE_U, TILE_LEFT, form.m, form.n);
+    overlay_tile(plan, TILE_RIGHT, form.wide ? TILE_U : TILE_V, right_length(form), form.n);
+    add_input(plan, TILE_U);
+    const int64_t end =
+        plan->at[TILE_SPARE].offset + svd_scratch_size(form.m, form.start == FROM_SIGNED_SVD);
+    if (takes_svd(form) && !takes_qr(form.m, form.n) && end > plan->size)
+        plan->size = end;
+    if (plan->svd_room > plan->size)
+        plan->size = plan->svd_room;
+}
+
+#endif

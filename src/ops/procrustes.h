@@ -1,0 +1,273 @@
+/* Procrustes, from the summary of the points and the signed SVD of their covariance M:
+ *
+ *     R = U V',   c = trace(R' M) / spread,   t = mean y - c R mean x
+ *
+ * The backward passes gt on to R, c and the means, and gc to M and the spread. R is a maximum of
+ * the trace, so the trace's gradient is R alone.
+ *
+ * All of this happens within the clouds' frames. The results are turned out of them, and the
+ * cotangents into them. The passes over the points are in ops/points/. */
+#ifndef BSVD_OPS_PROCRUSTES_H
+#define BSVD_OPS_PROCRUSTES_H
+
+#include "ops/nearest_rotation.h"
+#include "ops/points/summary_tiles.h"
+
+enum {
+    TILE_PIVOTS = AFTER_SUMMARY_TILES, /* those of x and y, within the summary */
+    TILE_TRANSLATION,                  /* or its cotangent */
+    TILE_SCALE,                        /* or its cotangent */
+    TILE_TURNED,                       /* a vector on its way through a rotation */
+    TILE_GRAD_SUMMARY                  /* less that of the covariance, which is gA */
+};
+
+CONSTEXPR void plan_fit(geometry_plan *plan) {
+    const int64_t d = plan->form.n;
+    place_map(plan, d);
+    place_tile(plan, TILE_TAUS, d, 1);
+    place_summary(plan);
+    const tile_place pivots = {plan->at[TILE_SUMMARY].offset + part_start(OF_X, d), d, 2, d};
+    plan->at[TILE_PIVOTS] = pivots;
+    place_tile(plan, TILE_TRANSLATION, d, 1);
+    place_tile(plan, TILE_SCALE, 1, 1);
+    place_tile(plan, TILE_TURNED, d, 1);
+    if (!plan->form.backward) {
+        add_output(plan, TILE_TRANSLATION);
+        add_output(plan, TILE_SCALE);
+        return;
+    }
+    place_tile(plan, TILE_GRAD_SUMMARY, covariance_gradient_field(d), 1);
+    add_cotangent(plan, TILE_X);
+    add_input(plan, TILE_TRANSLATION);
+    add_input(plan, TILE_SCALE);
+    add_output(plan, TILE_GRAD_SUMMARY);
+    plan->ignores_overflow = true; /* whether it does harm shows in the points' gradients */
+}
+
+/* Coordinate j of a pivot, counted from the caller's origin in place of the frame's. */
+INLINE lane pivot_from_origin(const geometry_state *st, row_part part, idx j, lane pivot) {
+    const tile frame = tile_named(st, TILE_FRAME);
+    const lane inverse = inverse_unit(summary_unit(st, part));
+    UNROLL
+    for (idx i = 0; i < frame.rows; i++)
+        pivot = lane_fma(AT(frame, i, (idx)axes_column(part, frame.rows) + j),
+                         AT(frame, i, (idx)origin_column(part)) * inverse, pivot);
+    return pivot;
+}
+
+/* The roots of the sums of w times the squares of a cloud's coordinates: of the centred ones along
+ * singular vector j, and of all as they are given. */
+typedef struct cloud_size {
+    lane extent, whole;
+} cloud_size;
+
+INLINE cloud_size size_of_cloud(const geometry_state *st, row_part part, idx j) {
+    const tile factor = factor_of(st, part);
+    const lane weight = lane_abs(summary_field(st, 0));
+    lane along = lane_zero(), all = spread_of(st, part);
+    UNROLL
+    for (idx i = 0; i < factor.rows; i++) {
+        along = lane_fma(AT(factor, i, j) * AT(factor, i, j), spread_along(st, part, i), along);
+        all = lane_fma(weight * mean_of(st, part, i), mean_of(st, part, i), all);
+    }
+    const cloud_size size = {lane_sqrt(along), lane_sqrt(all)};
+    return size;
+}
+
+/* The tie threshold of value j: the rounding of its sum, and that of the points themselves, which
+ * is all that there is to the thickness of a straight line. Points far from the origin may well be
+ * exact, so their part is held to a few eps of the largest value. */
+INLINE lane fit_threshold(const geometry_state *st, idx j) {
+    const cloud_size x = size_of_cloud(st, OF_X, j), y = size_of_cloud(st, OF_Y, j);
+    const lane eps = per_unit(st, lane_set(REAL_EPS));
+    const lane of_points = eps * lane_fma(x.whole, y.extent, x.extent * y.whole);
+    return lane_fma(lane_set(TIE_WIDTH) * eps, x.extent * y.extent,
+                    lane_min(of_points, lane_set(TIE_WIDTH) * widest_of(st)));
+}
+
+/* Whether c comes from the points. Otherwise it is 1. */
+INLINE mask scale_is_fitted(const geometry_state *st) {
+    if (!st->task->fits_scale)
+        return mask_none();
+    return lane_less(lane_zero(), spread_of(st, OF_X));
+}
+
+/* x / spread where the scale is fitted, and else 0. */
+INLINE lane per_spread(const geometry_state *st, lane x) {
+    if (!st->task->fits_scale)
+        return lane_zero();
+    const mask fitted = scale_is_fitted(st);
+    return lane_keep(fitted, x / lane_select(fitted, spread_of(st, OF_X), lane_one()));
+}
+
+INLINE lane unit_ratio(const geometry_state *st) {
+    return summary_unit(st, OF_Y) * inverse_unit(summary_unit(st, OF_X));
+}
+
+/* c from x's unit to y's, where it is fitted. */
+INLINE lane relative_scale(const geometry_state *st) {
+    lane trace = lane_zero();
+    UNROLL
+    for (idx j = value_count(st) - 1; j >= 0; j--)
+        trace = trace + value_at(st, j);
+    return per_spread(st, trace * matrix_unit(st));
+}
+
+INLINE lane fitted_scale(const geometry_state *st) {
+    return lane_select(scale_is_fitted(st), relative_scale(st) * unit_ratio(st), lane_one());
+}
+
+/* c times x's unit. It is in range even where c is not. */
+INLINE lane stretch_of(const geometry_state *st) {
+    return lane_select(scale_is_fitted(st), relative_scale(st) * summary_unit(st, OF_Y),
+                       summary_unit(st, OF_X));
+}
+
+INLINE void check_fit(geometry_state *st) {
+    const tile pivots = tile_named(st, TILE_PIVOTS), taus = tile_named(st, TILE_TAUS);
+    scale_values(st);
+    if (takes_frames(value_count(st)) && begin_step(st, pivots))
+        FOR_ENTRIES (i, j, st, pivots) {
+            AT(pivots, i, j) = pivot_from_origin(st, j == 0 ? OF_X : OF_Y, i, AT(pivots, i, j));
+        }
+    if (begin_step(st, taus))
+        FOR_ENTRIES (i, j, st, taus) {
+            AT(taus, i, j) = fit_threshold(st, i);
+        }
+    if (!begin_single_step(st))
+        return;
+    st->found.invalid = lane_at_most(summary_field(st, 0), lane_zero());
+    st->found.not_unique = rotation_is_tied(st);
+    if (st->task->fits_scale)
+        st->found.not_unique = st->found.not_unique | mask_not(scale_is_fitted(st));
+}
+
+/* Far from the origin the pivots cancel, so they go first. */
+INLINE lane translation_entry(const geometry_state *st, idx i) {
+    const tile rotation = tile_named(st, TILE_X);
+    const lane stretch = stretch_of(st);
+    lane sum = lane_zero();
+    UNROLL
+    for (int is_offset = 0; is_offset < 2; is_offset++) {
+        lane turned = lane_zero();
+        UNROLL
+        for (idx j = 0; j < rotation.cols; j++)
+            turned = lane_fma(AT(rotation, i, j), mean_term(st, OF_X, j, is_offset), turned);
+        sum = sum + lane_fma(-stretch, turned,
+                             mean_term(st, OF_Y, i, is_offset) * summary_unit(st, OF_Y));
+    }
+    return sum;
+}
+
+/* R becomes left R right, and t becomes left t. */
+INLINE void turn_results(geometry_state *st, tile left, tile right) {
+    const tile rotation = tile_named(st, TILE_X), spare = tile_named(st, TILE_SPARE);
+    const tile translation = tile_named(st, TILE_TRANSLATION), turned = tile_named(st, TILE_TURNED);
+    multiply(st, spare, PRODUCT_SET, left, rotation);
+    multiply(st, rotation, PRODUCT_SET, spare, right);
+    multiply(st, turned, PRODUCT_SET, left, translation);
+    copy_tile(st, translation, turned);
+}
+
+INLINE void fit_forward(geometry_state *st) {
+    const tile translation = tile_named(st, TILE_TRANSLATION);
+    check_fit(st);
+    multiply_factors(st, TILE_X);
+    if (begin_step(st, translation))
+        FOR_ENTRIES (i, j, st, translation) {
+            AT(translation, i, j) = translation_entry(st, i);
+        }
+    if (begin_single_step(st))
+        *entry_of(st, TILE_SCALE, 0) = fitted_scale(st);
+    if (takes_frames(value_count(st)))
+        turn_results(st, tile_named(st, TILE_AXES_Y), transpose_of(st, TILE_AXES_X));
+}
+
+/* One Gram-Schmidt pass. The later columns of U are orthogonal to the first only to within eps, and
+ * a heavy point's gradient would be off by that times its weight. */
+INLINE void reorthogonalise_u(geometry_state *st) {
+    const tile u = tile_named(st, TILE_U), gram = tile_named(st, TILE_SPARE);
+    const tile rows = tile_part(u, 0, 0, u.rows, 1);
+    multiply(st, gram, PRODUCT_SET, tile_transposed(u), u);
+    if (begin_step(st, rows))
+        FOR_ENTRIES (i, unused, st, rows) {
+            UNROLL
+            for (idx j = u.cols - 1; j > 0; j--) {
+                lane excess = lane_zero();
+                UNROLL
+                for (idx l = 0; l < j; l++)
+                    excess = lane_fma(AT(u, i, l), AT(gram, l, j), excess);
+                AT(u, i, j) = AT(u, i, j) - excess;
+            }
+        }
+}
+
+/* Entry (i, j) of gR, with what t passes on. */
+INLINE lane rotation_cotangent(const geometry_state *st, idx i, idx j, lane given) {
+    return lane_fma(-*entry_of(st, TILE_TRANSLATION, i), stretch_of(st) * mean_of(st, OF_X, j),
+                    given);
+}
+
+/* The largest entry that t passes on. */
+INLINE lane largest_from_translation(const geometry_state *st) {
+    lane of_mean = lane_zero();
+    UNROLL
+    for (idx j = 0; j < value_count(st); j++)
+        of_mean = lane_max(of_mean, lane_abs(mean_of(st, OF_X, j)));
+    return largest_magnitude(entry_of(st, TILE_TRANSLATION, 0), value_count(st)) *
+           lane_abs(stretch_of(st) * of_mean);
+}
+
+/* gc, with what t passes on, over the spread. */
+INLINE lane scale_gradient(const geometry_state *st) {
+    lane sum = *entry_of(st, TILE_SCALE, 0);
+    UNROLL
+    for (idx j = 0; j < value_count(st); j++)
+        sum = lane_fma(-*entry_of(st, TILE_TURNED, j),
+                       mean_of(st, OF_X, j) * summary_unit(st, OF_X), sum);
+    return per_spread(st, sum);
+}
+
+INLINE lane trace_gradient(const geometry_state *st) {
+    return lane_keep(scale_is_fitted(st), scale_gradient(st) * unit_ratio(st));
+}
+
+INLINE lane summary_gradient(const geometry_state *st, idx field) {
+    const idx d = value_count(st);
+    if (field == 0)
+        return lane_zero();
+    if (field == spread_gradient_field(d))
+        return -(scale_gradient(st) * fitted_scale(st));
+    if (field < part_start(OF_Y, d))
+        return -(fitted_scale(st) * *entry_of(st, TILE_TURNED, field - 1)) / summary_field(st, 0);
+    return *entry_of(st, TILE_TRANSLATION, field - 1 - d) / summary_field(st, 0);
+}
+
+INLINE void fit_backward(geometry_state *st) {
+    const tile grad_r = tile_named(st, TILE_X), grad_summary = tile_named(st, TILE_GRAD_SUMMARY);
+    check_fit(st);
+    if (takes_frames(value_count(st))) {
+        turn_results(st, transpose_of(st, TILE_AXES_Y), tile_named(st, TILE_AXES_X));
+        reorthogonalise_u(st);
+    }
+    multiply_factors(st, TILE_SPARE);
+    multiply(st, tile_named(st, TILE_TURNED), PRODUCT_SET, transpose_of(st, TILE_SPARE),
+             tile_named(st, TILE_TRANSLATION));
+    if (begin_step(st, grad_r))
+        FOR_ENTRIES (i, j, st, grad_r) {
+            AT(grad_r, i, j) = rotation_cotangent(st, i, j, AT(grad_r, i, j));
+        }
+    if (begin_step(st, grad_summary))
+        FOR_ENTRIES (i, j, st, grad_summary) {
+            AT(grad_summary, i, j) = summary_gradient(st, i);
+        }
+    scale_cotangent(st, cotangent_times_v(st));
+    const tile inner = project_on_u(st);
+    if (begin_step(st, inner)) {
+        const lane largest = per_unit(st, st->largest[0] + largest_from_translation(st));
+        rotation_coefficients(st, inner, trace_gradient(st), alarm_level(st, largest));
+    }
+    assemble_gradient(st);
+}
+
+#endif
