@@ -13,7 +13,7 @@
 namespace PRECISION {
 namespace {
 
-constexpr int MOST_ROWS = 9;
+constexpr int MOST_ROWS = BACKWARD_LINES_ROWS;
 
 struct backward_params {
     int64_t first_block, count;

@@ -66,19 +66,13 @@ __global__ void __launch_bounds__(MOST_THREADS, least_blocks(SIDE))
     }
 }
 
-// Measured for each side of a patch: the relative time that one takes, the warps of a block, and
-// the shared memory that keeps each of them busy.
-struct patch_class {
-    int side, cost, warps, warp_bytes;
-    void (*kernel)(backward_params);
-};
+constexpr auto &CLASSES = PATCH_CLASSES[BY_PRECISION(0, 1)];
 
-constexpr patch_class CLASSES[] = {
-    {2, BY_PRECISION(162, 65), 5, BY_PRECISION(5, 7) << 10, backward_patch_kernel<2>},
-    {3, BY_PRECISION(250, 127), 6, 7 << 10, backward_patch_kernel<3>},
-    {4, BY_PRECISION(390, 206), BY_PRECISION(6, 4), BY_PRECISION(7, 10) << 10,
-     backward_patch_kernel<4>},
-    {5, BY_PRECISION(695, 466), BY_PRECISION(2, 4), 13 << 10, backward_patch_kernel<5>}};
+template <size_t... K>
+kernel_with<backward_params> kernel_for(const patch_class &chosen, std::index_sequence<K...>) {
+    constexpr kernel_with<backward_params> KERNELS[] = {backward_patch_kernel<CLASSES[K].side>...};
+    return KERNELS[&chosen - CLASSES];
+}
 
 // The cheapest whose square matrices have a thread for each patch.
 const patch_class &class_for(int m, int k) {
@@ -132,9 +126,9 @@ bool has_shape(int64_t m, int64_t k, int64_t cols) {
 patch_block block_for(const backward_job &job, const slot_layout &slot, const patch_class &usual) {
     const int square = slot.across.value * slot.across.value;
     const bool in_runs = batch_is_inner(job.u, job.batch);
-    const int needed = std::max((int)divide_up(square, WARP), slot.bytes / usual.warp_bytes);
+    const int needed = std::max((int)divide_up(square, WARP), slot.bytes / (usual.warp_kb << 10));
     const int warps = in_runs ? MOST_WARPS : std::clamp(needed, usual.warps, MOST_WARPS);
-    const int bytes = in_runs ? RUNS_BYTES : warps * usual.warp_bytes;
+    const int bytes = in_runs ? RUNS_BYTES : warps * (usual.warp_kb << 10);
     int matrices = std::clamp((bytes + slot.bytes / 2) / slot.bytes, 1, warps * WARP / square);
     while (in_runs && (matrices & (matrices - 1)))
         matrices &= matrices - 1;
@@ -201,18 +195,18 @@ cudaError_t backward_patch(const backward_job &job, cudaStream_t stream) {
     p.status = job.status;
 
     const patch_class &chosen = class_for(m, k);
+    const auto kernel = kernel_for(chosen, std::make_index_sequence<std::size(CLASSES)>());
     const patch_block block = block_for(job, p.slot, chosen);
     p.matrices = block.matrices;
     plan_copies(p, job, block);
     const size_t bytes = (size_t)p.matrices * p.slot.bytes;
     if (bytes > SHARED_LIMIT) {
         int room = 0;
-        const cudaError_t error = claim_shared_memory(chosen.kernel, &room);
+        const cudaError_t error = claim_shared_memory(kernel, &room);
         if (error != cudaSuccess)
             return error;
     }
-    return launch(chosen.kernel, p, divide_up(job.batch.count, p.matrices), block.threads, bytes,
-                  stream);
+    return launch(kernel, p, divide_up(job.batch.count, p.matrices), block.threads, bytes, stream);
 }
 
 } // namespace PRECISION

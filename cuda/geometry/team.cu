@@ -51,27 +51,20 @@ __global__ void __launch_bounds__(most_block_threads(team_class{ROWS, COLS, GUES
     stage<STORE>(p.io.outputs, p.io.batch, share, p.plan.output_count);
 }
 
-using kernel_class = size_class<void (*)(geometry_params)>;
-
-template <int ROWS, int COLS, bool GUESSES = false>
-constexpr kernel_class sized = {ROWS, COLS, geometry_team_kernel<ROWS, COLS, GUESSES>};
-
-constexpr kernel_class SWEEPING[] = {sized<8, 8>,   sized<16, 4>, sized<12, 12>,
-                                     sized<16, 12>, sized<32, 4>, sized<32, 12>};
-constexpr kernel_class GUESSING[] = {sized<16, 16, true>, sized<32, 16, true>, sized<24, 24, true>,
-                                     sized<32, 32, true>};
+template <kernel_family FAMILY>
+kernel_with<geometry_params> kernel_in(kernel_class chosen) {
+    return kernel_of<geometry_params, FAMILY>(
+        chosen, [](auto c) { return geometry_team_kernel<c.ROWS, c.COLS, FAMILY == OP_GUESS>; });
+}
 
 // Threads without columns idle through the sweeps, which costs more than having few warps does.
 constexpr int SWEEPS_BUDGET = 36 << 10;
 
 } // namespace
 
-cudaError_t geometry_team(const geometry_job &job, cudaStream_t stream) {
+cudaError_t geometry_team(const geometry_job &job, kernel_class chosen, cudaStream_t stream) {
     const geometry_form form = job.form;
-    const kernel_class &chosen =
-        takes_svd(form) ? team_kernel_for(SWEEPING, GUESSING, form.m, form.n) : SWEEPING[0];
-    const team_class sizes = {chosen.rows, chosen.cols,
-                              takes_svd(form) && takes_small_guess(form.n)};
+    const team_class sizes = {chosen.rows, chosen.cols, chosen.family == OP_GUESS};
     geometry_params p = {};
     p.plan = plan_for(form, true, guess_room(sizes));
     p.task = job.task;
@@ -91,7 +84,8 @@ cudaError_t geometry_team(const geometry_job &job, cudaStream_t stream) {
         p.io.inputs[k] = plan_copy(job.inputs[k], p.plan.inputs[k]);
     for (int k = 0; k < p.plan.output_count; k++)
         p.io.outputs[k] = plan_copy(job.outputs[k], p.plan.outputs[k]);
-    return launch_teams(chosen.kernel, p, sizes, stream);
+    return launch_teams(sizes.guesses ? kernel_in<OP_GUESS>(chosen) : kernel_in<OP_TEAM>(chosen), p,
+                        sizes, stream);
 }
 
 } // namespace PRECISION

@@ -88,55 +88,39 @@ __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP)
     stage<STORE>(p.io.outputs, p.io.batch, share, plan.output_count);
 }
 
-using kernel_pointer = void (*)(geometry_params);
-
-// A square class has exactly its rows, and a tall one serves any tall matrix that fits.
-struct kernel_class {
-    geometry_kind kind;
-    int rows, cols;
-    kernel_pointer forward, backward, coupled;
-};
-
-template <geometry_kind KIND, int ROWS, int COLS>
-constexpr kernel_class sized = {
-    KIND,
-    ROWS,
-    COLS,
-    geometry_thread_kernel<KIND, false, ROWS, COLS>,
-    geometry_thread_kernel<KIND, KIND != KIND_FRAMES, ROWS, COLS>,
-    geometry_thread_kernel<KIND, KIND != KIND_FRAMES, ROWS, COLS, KIND == KIND_SPECTRAL>};
-
-constexpr kernel_class CLASSES[] = {
-    sized<KIND_ROTATION, 2, 2>,    sized<KIND_ROTATION, 3, 3>,    sized<KIND_ROTATION, 4, 4>,
-    sized<KIND_POLAR, 2, 2>,       sized<KIND_POLAR, 3, 3>,       sized<KIND_FIT, 2, 2>,
-    sized<KIND_FIT, 3, 3>,         sized<KIND_FRAMES, 3, 3>,      sized<KIND_NULL_VECTOR, 2, 2>,
-    sized<KIND_NULL_VECTOR, 3, 3>, sized<KIND_NULL_VECTOR, 9, 3>, sized<KIND_NULL_VECTOR, 4, 4>,
-    sized<KIND_PINV, 2, 2>,        sized<KIND_PINV, 3, 3>,        sized<KIND_PINV, 4, 4>,
-    sized<KIND_SPECTRAL, 2, 2>,    sized<KIND_SPECTRAL, 3, 3>};
-
-const kernel_class *class_for(geometry_form form) {
-    for (const kernel_class &candidate : CLASSES)
-        if (candidate.kind == form.kind && !form.wide && candidate.cols == form.n &&
-            candidate.rows >= form.m && (candidate.rows > candidate.cols) == (form.m > form.n))
-            return &candidate;
-    return nullptr;
+// Of the kinds in a class, from KIND on. Only `spectral` has a Jacobian.
+template <typename Class, int KIND = 0>
+kernel_with<geometry_params> kernel_for(geometry_form form) {
+    if constexpr (KIND == KIND_COUNT) {
+        return nullptr;
+    } else {
+        if constexpr (Class::KINDS >> KIND & 1) {
+            constexpr auto NAME = (geometry_kind)KIND;
+            constexpr bool BACKWARD = NAME != KIND_FRAMES, COUPLED = NAME == KIND_SPECTRAL;
+            if (form.kind == NAME && !form.backward)
+                return geometry_thread_kernel<NAME, false, Class::ROWS, Class::COLS>;
+            if (form.kind == NAME)
+                return form.coupled
+                           ? geometry_thread_kernel<NAME, BACKWARD, Class::ROWS, Class::COLS,
+                                                    COUPLED>
+                           : geometry_thread_kernel<NAME, BACKWARD, Class::ROWS, Class::COLS>;
+        }
+        return kernel_for<Class, KIND + 1>(form);
+    }
 }
 
 } // namespace
 
-bool geometry_thread_fits(geometry_form form) { return class_for(form) != nullptr; }
-
-cudaError_t geometry_thread(const geometry_job &job, cudaStream_t stream) {
+cudaError_t geometry_thread(const geometry_job &job, kernel_class chosen, cudaStream_t stream) {
     const operand *in = job.inputs, *out = job.outputs;
-    const kernel_class &chosen = *class_for(job.form);
     geometry_params params;
     params.rows = (int)job.form.m;
     params.task = job.task;
     plan_per_thread(params.io, {in, in + 1, in + 2, in + 3, in + 4, in + 5},
                     {out, out + 1, out + 2}, job.batch, job.status);
-    const kernel_pointer backward = job.form.coupled ? chosen.coupled : chosen.backward;
-    return launch_warps(job.form.backward ? backward : chosen.forward, params, THREAD_KERNEL_WARPS,
-                        stream);
+    const auto kernel = kernel_of<geometry_params, OP_THREAD>(
+        chosen, [&](auto c) { return kernel_for<decltype(c)>(job.form); });
+    return launch_warps(kernel, params, THREAD_KERNEL_WARPS, stream);
 }
 
 } // namespace PRECISION

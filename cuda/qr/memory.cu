@@ -19,7 +19,8 @@ constexpr int BLOCK_THREADS = 256, MOST_THREADS = 512;
 
 // A nearly square matrix leaves no workspace for the sums of the whole card.
 bool takes_card(int64_t m, int64_t n) {
-    return m > 4096 || (!qr_takes_panels(m) && m * n > 1 << 16 && m >= 3 * n);
+    return m > 4096 ||
+           (qr_family_for(m, n, sizeof(real)) == QR_IN_MEMORY && m * n > 1 << 16 && m >= 3 * n);
 }
 
 struct qr_params {
@@ -162,9 +163,10 @@ int64_t qr_sums_size(int64_t m, int64_t n) {
 
 cudaError_t qr(const operand &a, const batch_shape &batch, const qr_arrays &out, bool keeps_q,
                cudaStream_t stream) {
-    if (qr_takes_warp(a.rows, a.cols))
+    const qr_family family = qr_family_for(a.rows, a.cols, sizeof(real));
+    if (family == QR_IN_WARP)
         return qr_in_warps(a, batch, out, keeps_q, stream);
-    if (qr_takes_panels(a.rows))
+    if (family == QR_IN_PANELS)
         return qr_in_panels(a, batch, out, keeps_q, stream);
     qr_params p = {0, view_of(a, batch), a.rows, chains_for(a.rows), out, 0, 0, {}};
     launch_queue queue = {batch, stream};

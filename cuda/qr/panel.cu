@@ -389,8 +389,6 @@ __global__ void __launch_bounds__(threads_for(CHAINS))
 
 } // namespace
 
-bool qr_takes_panels(int64_t m) { return chains_for(m) <= 2 * WARP; }
-
 cudaError_t qr_in_panels(const operand &a, const batch_shape &batch, const qr_arrays &out,
                          bool keeps_q, cudaStream_t stream) {
     const int n = (int)a.cols, chains = (int)chains_for(a.rows);

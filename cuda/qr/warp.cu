@@ -11,8 +11,7 @@
 namespace PRECISION {
 namespace {
 
-// Columns to a thread: few leave room for more warps, and many hold larger matrices.
-constexpr int FEW = 5, MANY = BY_PRECISION(10, FEW), WARPS = 2;
+constexpr int FEW = FEW_COLUMNS, MANY = many_columns(sizeof(real)), WARPS = 2;
 
 struct qr_params {
     int64_t first_block;
@@ -22,13 +21,6 @@ struct qr_params {
     int subteam_shift;
     int team_reals; // of shared memory
 };
-
-int subteam_shift_for(int64_t cols, int slots) {
-    int shift = 0;
-    while (slots << shift < cols)
-        shift++;
-    return shift;
-}
 
 template <int CHAINS, int SLOTS>
 struct held_columns {
@@ -223,10 +215,6 @@ __global__ void __launch_bounds__(WARPS *WARP, BY_PRECISION(SLOTS == FEW ? 6 : 4
     }
 }
 
-bool fits(int64_t m, int64_t n, int slots) {
-    return n <= WARP_SIDE && chains_for(m) << subteam_shift_for(n, slots) <= WARP;
-}
-
 template <int CHAINS>
 auto kernel_for(int slots) {
     constexpr int MOST = CHAINS == 4 ? FEW : MANY; // four chains leave subteams enough
@@ -235,12 +223,11 @@ auto kernel_for(int slots) {
 
 } // namespace
 
-bool qr_takes_warp(int64_t m, int64_t n) { return fits(m, n, MANY); }
-
 cudaError_t qr_in_warps(const operand &a, const batch_shape &batch, const qr_arrays &out,
                         bool keeps_q, cudaStream_t stream) {
     const int n = (int)a.cols, chains = (int)chains_for(a.rows);
-    const int slots = fits(a.rows, n, FEW) ? FEW : MANY, shift = subteam_shift_for(n, slots);
+    const int slots = qr_fits_warp(a.rows, n, FEW) ? FEW : MANY,
+              shift = subteam_shift_for(n, slots);
     const int teams = WARPS * WARP / (chains << shift);
     const int team_reals =
         std::max(n * n + (n + 1) * (slots << shift), (((int)a.rows | 1) + 3) * n) | 1;

@@ -19,52 +19,46 @@ cudaError_t backward(const backward_job *job, void *memory, cudaStream_t stream)
                                    : backward_team(*job, stream);
 }
 
-// The frames of a fit take four more tiles than shared memory holds at WARP_SIDE.
-bool is_large(geometry_form form) {
-    return form.m > (form.kind == KIND_FIT || form.kind == KIND_FRAMES ? 24 : WARP_SIDE);
-}
-
 int64_t geometry_workspace(geometry_form form, int64_t count) {
-    return is_large(form) ? geometry_large_workspace(form, count) : 0;
+    return geometry_class(form).family == OP_LARGE ? geometry_large_workspace(form, count) : 0;
 }
 
 cudaError_t geometry(const geometry_job *job, void *memory, cudaStream_t stream) {
-    if (is_large(job->form))
+    const kernel_class chosen = geometry_class(job->form);
+    if (chosen.family == OP_LARGE)
         return geometry_large(*job, memory, stream);
-    return geometry_thread_fits(job->form) ? geometry_thread(*job, stream)
-                                           : geometry_team(*job, stream);
-}
-
-bool is_long(int64_t rows, int64_t inner, int64_t cols, int64_t count) {
-    const bool few_outputs =
-        rows <= 1 << 16 && cols <= 1 << 16 && count <= 1 << 16 && count * rows * cols <= 1 << 16;
-    return inner >= 512 && (few_outputs || (rows <= 4 && cols <= 4));
+    return (chosen.family == OP_THREAD ? geometry_thread : geometry_team)(*job, chosen, stream);
 }
 
 } // namespace
 
 int64_t svd_workspace(int64_t m, int64_t n, int64_t w_cols, int64_t count) {
-    if (takes_qr(m, n))
-        return svd_slim_fits(m, n, w_cols) ? 0 : svd_tall_workspace(m, n, count);
-    return n <= WARP_SIDE ? 0 : svd_large_workspace(m, n, count, 2 * m * n);
+    const kernel_family family = svd_class(m, n, w_cols).family;
+    if (family == SVD_TALL)
+        return svd_tall_workspace(m, n, count);
+    return family == SVD_BLOCK ? svd_large_workspace(m, n, count, 2 * m * n) : 0;
 }
 
 cudaError_t svd(const svd_job *job, void *memory, cudaStream_t stream) {
     const int64_t m = job->a.rows, n = job->a.cols;
-    if (svd_slim_fits(m, n, job->w.cols))
-        return svd_slim(*job, stream);
-    if (takes_qr(m, n))
+    const kernel_class chosen = svd_class(m, n, job->w.cols);
+    switch (chosen.family) {
+    case SVD_THREAD:
+    case SVD_FULL:
+        return svd_thread(*job, chosen, stream);
+    case SVD_SLIM:
+        return svd_slim(*job, chosen, stream);
+    case SVD_TALL:
         return svd_tall(*job, memory, stream);
-    return n <= WARP_SIDE ? svd_small(*job, stream)
-                          : svd_large(*job, (real *)memory, 2 * m * n, stream);
-}
-
-cudaError_t svd_small(const svd_job &job, cudaStream_t stream) {
-    return svd_thread_fits(job) ? svd_thread(job, stream) : svd_team(job, stream);
+    case SVD_BLOCK:
+        return svd_large(*job, (real *)memory, 2 * m * n, stream);
+    default:
+        return svd_team(*job, chosen, stream);
+    }
 }
 
 int64_t matmul_workspace(int64_t rows, int64_t inner, int64_t cols, int64_t count) {
-    return is_long(rows, inner, cols, count) ? matmul_long_workspace(rows, inner, cols) : 0;
+    return is_long_product(rows, inner, cols, count) ? matmul_long_workspace(rows, inner, cols) : 0;
 }
 
 cudaError_t matmul(const matmul_job *job, void *memory, cudaStream_t stream) {
@@ -72,7 +66,7 @@ cudaError_t matmul(const matmul_job *job, void *memory, cudaStream_t stream) {
     const bool by_columns = job->c.rows > 1 && job->c.cols > 1 && rows_are_inner(job->c);
     const matmul_job turned = by_columns ? matmul_transposed(job) : *job;
     const int64_t rows = turned.c.rows, cols = turned.c.cols, inner = turned.a.cols;
-    if (is_long(rows, inner, cols, turned.batch.count))
+    if (is_long_product(rows, inner, cols, turned.batch.count))
         return matmul_long(turned, (real *)memory, stream);
     const bool is_wide = rows > 16 && cols > 16 && inner >= 8;
     const bool tiles_are_best = is_wide && fills_tiles(turned) && !batch_is_innermost(turned);

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "batch/job.h"
+#include "cuda/tuning.h"
 #include "lane/half.h"
 #include "team/team.h"
 
@@ -67,23 +68,30 @@ inline bool batch_is_inner(const operand &x, const batch_shape &batch) {
     return between > 0 && between < llabs(rows_are_inner(x) ? x.row_stride : x.col_stride);
 }
 
-// A kernel compiled for up to `rows` x `cols`.
-template <typename Kernel>
-struct size_class {
-    int rows, cols;
-    Kernel kernel;
+// A class of cuda/tuning.h, as constants.
+template <int INDEX>
+struct class_entry {
+    static constexpr int ROWS = KERNEL_CLASSES[INDEX].rows, COLS = KERNEL_CLASSES[INDEX].cols;
+    static constexpr int KINDS = KERNEL_CLASSES[INDEX].kinds;
 };
 
-// The first class that holds the shape, with exactly its columns if `exact_cols`. So a table lists
-// its cheapest first: a narrow matrix is slow in a class of many columns.
-template <typename Kernel, size_t COUNT>
-const size_class<Kernel> *find_class(const size_class<Kernel> (&classes)[COUNT], int64_t rows,
-                                     int64_t cols, bool exact_cols) {
-    for (const auto &candidate : classes)
-        if (rows <= candidate.rows &&
-            (exact_cols ? cols == candidate.cols : cols <= candidate.cols))
-            return &candidate;
-    return nullptr;
+template <typename Params>
+using kernel_with = void (*)(Params);
+
+// Compiles instance(entry) for each class of a family. Returns the chosen one, or null if that is
+// of another family.
+template <typename Params, kernel_family FAMILY, int INDEX = 0, typename Instance>
+kernel_with<Params> kernel_of(kernel_class chosen, Instance instance) {
+    if constexpr (INDEX == CLASS_COUNT) {
+        return nullptr;
+    } else {
+        using entry = class_entry<INDEX>;
+        if constexpr (KERNEL_CLASSES[INDEX].family == FAMILY) {
+            if (chosen.family == FAMILY && chosen.rows == entry::ROWS && chosen.cols == entry::COLS)
+                return instance(entry());
+        }
+        return kernel_of<Params, FAMILY, INDEX + 1>(chosen, instance);
+    }
 }
 
 } // namespace PRECISION

@@ -8,12 +8,9 @@
 
 namespace PRECISION {
 
-bool svd_thread_fits(const svd_job &job);
-cudaError_t svd_thread(const svd_job &job, cudaStream_t stream);
-cudaError_t svd_team(const svd_job &job, cudaStream_t stream);
-bool svd_slim_fits(int64_t m, int64_t n, int64_t w_cols);
-cudaError_t svd_slim(const svd_job &job, cudaStream_t stream);
-cudaError_t svd_small(const svd_job &job, cudaStream_t stream);
+cudaError_t svd_thread(const svd_job &job, kernel_class chosen, cudaStream_t stream);
+cudaError_t svd_team(const svd_job &job, kernel_class chosen, cudaStream_t stream);
+cudaError_t svd_slim(const svd_job &job, kernel_class chosen, cudaStream_t stream);
 // It takes a fixed amount of workspace at most, and `spare` reals for each matrix.
 int64_t svd_large_workspace(int64_t m, int64_t n, int64_t count, int64_t spare);
 cudaError_t svd_large(const svd_job &job, real *memory, int64_t spare, cudaStream_t stream);
@@ -29,13 +26,13 @@ struct qr_arrays {
     int64_t y_pitch, y_stride; // above m and m n only where expand_takes_warp
 };
 
-bool qr_takes_warp(int64_t m, int64_t n);
 cudaError_t qr_in_warps(const operand &a, const batch_shape &batch, const qr_arrays &out,
                         bool keeps_q, cudaStream_t stream);
-bool qr_takes_panels(int64_t m);
 cudaError_t qr_in_panels(const operand &a, const batch_shape &batch, const qr_arrays &out,
                          bool keeps_q, cudaStream_t stream);
-bool expand_takes_warp(int64_t m, int64_t n);
+inline bool expand_takes_warp(int64_t m, int64_t n) {
+    return expand_class(m, n, sizeof(real)).family != NO_FAMILY;
+}
 cudaError_t expand_in_warps(const svd_job &job, const qr_arrays &arrays, cudaStream_t stream);
 bool expand_takes_blocks(const svd_job &job);
 cudaError_t weights_in_blocks(const svd_job &job, const qr_arrays &arrays, cudaStream_t stream);
@@ -68,9 +65,8 @@ cudaError_t matmul_long(const matmul_job &job, real *spans, cudaStream_t stream)
 int64_t matmul_workspace(int64_t rows, int64_t inner, int64_t cols, int64_t count);
 cudaError_t matmul(const matmul_job *job, void *memory, cudaStream_t stream);
 
-bool geometry_thread_fits(geometry_form form);
-cudaError_t geometry_thread(const geometry_job &job, cudaStream_t stream);
-cudaError_t geometry_team(const geometry_job &job, cudaStream_t stream);
+cudaError_t geometry_thread(const geometry_job &job, kernel_class chosen, cudaStream_t stream);
+cudaError_t geometry_team(const geometry_job &job, kernel_class chosen, cudaStream_t stream);
 int64_t geometry_large_workspace(geometry_form form, int64_t count);
 cudaError_t geometry_large(const geometry_job &job, void *memory, cudaStream_t stream);
 

@@ -94,19 +94,7 @@ __global__ void __launch_bounds__(WARP)
     stage<STORE>(p.io.outputs, p.io.batch, share);
 }
 
-using kernel_class = size_class<void (*)(expand_params)>;
-
-template <int COLS, int ROWS>
-constexpr kernel_class sized = {0, COLS, expand_warp_kernel<COLS, ROWS>};
-
-constexpr kernel_class CLASSES[] = {sized<6, 4>, sized<9, 5>, sized<12, 4>, sized<16, 3>};
-
 } // namespace
-
-bool expand_takes_warp(int64_t m, int64_t n) {
-    return n > 0 && find_class(CLASSES, 0, n, false) &&
-           m * n * (int64_t)sizeof(real) <= (n > 4 ? 40 : 16) << 10;
-}
 
 cudaError_t expand_in_warps(const svd_job &job, const qr_arrays &arrays, cudaStream_t stream) {
     const int m = (int)job.a.rows, n = (int)job.a.cols;
@@ -115,7 +103,7 @@ cudaError_t expand_in_warps(const svd_job &job, const qr_arrays &arrays, cudaStr
     p.v = view_of(job.v, job.batch);
     p.y = add_tile(p.teams, m, n);
     p.teams.slot_reals = (int)arrays.y_stride;
-    const kernel_class &chosen = *find_class(CLASSES, 0, n, false);
+    const kernel_class chosen = expand_class(m, n, sizeof(real));
     p.weights = p.teams.slot_reals;
     p.teams.slot_reals +=
         (int)divide_up(chosen.cols, VECTOR) * VECTOR * n + chosen.cols * chosen.cols;
@@ -129,7 +117,9 @@ cudaError_t expand_in_warps(const svd_job &job, const qr_arrays &arrays, cudaStr
     p.io.inputs[0] = plan(dense_operand(arrays.y, job.batch, arrays.y_stride, 1), p.y);
     p.io.inputs[1] = plan(dense_operand(arrays.r, job.batch, n, n), p.top);
     p.io.outputs[0] = plan(job.w, p.y);
-    return launch_warps(chosen.kernel, p, 1, stream);
+    const auto kernel = kernel_of<expand_params, EXPAND_WARP>(
+        chosen, [](auto c) { return expand_warp_kernel<c.COLS, c.ROWS>; });
+    return launch_warps(kernel, p, 1, stream);
 }
 
 } // namespace PRECISION

@@ -229,13 +229,6 @@ __global__ void __launch_bounds__(MOST_THREADS)
         multiply_staged({}, C_IS_AB);
 }
 
-constexpr size_class<void (*)(large_params)> CLASSES[] = {
-    {0, 64, svd_large_kernel<64>},
-    {0, 96, svd_large_kernel<96>},
-    {0, 128, svd_large_kernel<128>},
-    {0, 256, svd_large_kernel<256>},
-    {0, MAX_SHORT_SIDE, svd_large_kernel<MAX_SHORT_SIDE>}};
-
 int least_threads(int m, int n) {
     return blocking_for(m, n) == STREAMED ? side_for(m, n) : round_up(n + n / 4, WARP);
 }
@@ -256,9 +249,10 @@ kernel_choice choose_kernel(int m, int n) {
         return is_staged ? std::max(vectors, PARTIALS * pitch + STAGE_SIZE)
                          : vectors + padded(m) * (pitch + RUN);
     };
-    const auto *fixed = find_class(CLASSES, 0, side, true);
+    const auto fixed = kernel_of<large_params, SVD_BLOCK>(
+        find_exact_class(SVD_BLOCK, 0, side), [](auto c) { return svd_large_kernel<c.COLS>; });
     if (fixed && reals_for(side) <= room)
-        return {fixed->kernel, reals_for(side) * BYTES, is_staged};
+        return {fixed, reals_for(side) * BYTES, is_staged};
     if (how == BLOCKED && reals_for(padded(n)) <= room)
         return {svd_large_kernel<ANY_SIDE>, reals_for(padded(n)) * BYTES, false};
     const int least = vectors_size(m, pitch_for(n, FALLBACK), how);

@@ -228,13 +228,11 @@ __global__ void __launch_bounds__(THREADS, least_blocks(COLS))
 
 } // namespace
 
-bool svd_slim_fits(int64_t m, int64_t n, int64_t w_cols) {
-    return n > 0 && n <= MOST_COLS && w_cols <= n && m > WARP_SIDE && chains_for(m) <= WARP;
-}
-
-cudaError_t svd_slim(const svd_job &job, cudaStream_t stream) {
-    constexpr void (*KERNELS[MOST_COLS])(slim_params) = {svd_slim_kernel<1>, svd_slim_kernel<2>,
-                                                         svd_slim_kernel<3>, svd_slim_kernel<4>};
+cudaError_t svd_slim(const svd_job &job, kernel_class chosen, cudaStream_t stream) {
+    const auto kernel = kernel_of<slim_params, SVD_SLIM>(chosen, [](auto c) {
+        static_assert(c.COLS <= MOST_COLS && c.ROWS <= WARP * CHAIN_ROWS);
+        return svd_slim_kernel<c.COLS>;
+    });
     slim_params params;
     params.rows = (int)job.a.rows;
     params.chain_shift = __builtin_ctzll(chains_for(job.a.rows));
@@ -242,8 +240,8 @@ cudaError_t svd_slim(const svd_job &job, cudaStream_t stream) {
     params.task = task_for_r(job.task);
     plan_per_thread(params.io, {&job.a}, {&job.w, &job.s, &job.v}, job.batch, job.status,
                     THREADS >> params.chain_shift, THREADS);
-    return launch(KERNELS[job.a.cols - 1], params, divide_up(job.batch.count, params.io.matrices),
-                  THREADS, params.io.warp_reals * sizeof(real), stream);
+    return launch(kernel, params, divide_up(job.batch.count, params.io.matrices), THREADS,
+                  params.io.warp_reals * sizeof(real), stream);
 }
 
 } // namespace PRECISION

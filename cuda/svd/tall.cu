@@ -29,7 +29,8 @@ tall_arrays lay_out(workspace &space, int64_t m, int64_t n, int64_t count) {
     arrays.qr.largest = space.take(n > 0 ? 1 : 0);
     arrays.qr.sums = space.take(qr_sums_size(m, n));
     const int64_t for_r = n > WARP_SIDE ? svd_large_workspace(n, n, count, spare_reals(m, n)) : 0;
-    arrays.rest = space.take(std::max(for_r, n > BLOCK_SIDE && !qr_takes_panels(m) ? n * n : 0));
+    arrays.rest = space.take(std::max(
+        for_r, n > BLOCK_SIDE && qr_family_for(m, n, sizeof(real)) == QR_IN_MEMORY ? n * n : 0));
     return arrays;
 }
 
@@ -156,7 +157,7 @@ cudaError_t svd_tall(const svd_job &job, void *memory, cudaStream_t stream) {
     launch_queue queue = {job.batch, stream};
     if (n > 0)
         queue.error = qr(job.a, job.batch, arrays.qr, job.task.needs_w, stream);
-    if (n > 1 && !qr_takes_panels(m) && queue.error == cudaSuccess)
+    if (n > 1 && qr_family_for(m, n, sizeof(real)) == QR_IN_MEMORY && queue.error == cudaSuccess)
         queue.error = qr_of_graded(job.a, job.batch, arrays.qr,
                                    n > BLOCK_SIDE ? arrays.rest : nullptr, stream);
 
@@ -167,7 +168,7 @@ cudaError_t svd_tall(const svd_job &job, void *memory, cudaStream_t stream) {
     of_r.task = task_for_r(job.task);
     if (queue.error == cudaSuccess)
         queue.error = n > WARP_SIDE ? svd_large(of_r, arrays.rest, spare_reals(m, n), stream)
-                                    : svd_small(of_r, stream);
+                                    : svd(&of_r, nullptr, stream);
     if (!job.task.needs_w || job.w.cols == 0)
         return queue.error;
 

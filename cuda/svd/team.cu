@@ -43,36 +43,20 @@ __global__ void __launch_bounds__(most_block_threads(team_class{ROWS, COLS, GUES
     stage<STORE>(p.io.outputs, p.io.batch, share);
 }
 
-using kernel_class = size_class<void (*)(svd_params)>;
-
-template <int ROWS, int COLS>
-constexpr kernel_class sized = {ROWS, COLS, svd_team_kernel<ROWS, COLS, false, false>};
-
-constexpr kernel_class SWEEPING[] = {sized<7, 7>,   sized<12, 4>,  sized<8, 8>,   sized<9, 9>,
-                                     sized<16, 4>,  sized<10, 10>, sized<12, 12>, sized<16, 8>,
-                                     sized<16, 12>, sized<24, 4>,  sized<24, 12>, sized<32, 4>,
-                                     sized<32, 8>,  sized<32, 12>};
-
-template <int ROWS, int COLS>
-constexpr kernel_class guessing = {ROWS, COLS, svd_team_kernel<ROWS, COLS, true, false>};
-
-constexpr kernel_class GUESSING[] = {guessing<12, 12>, guessing<16, 16>, guessing<24, 12>,
-                                     guessing<32, 12>, guessing<24, 16>, guessing<32, 16>,
-                                     guessing<20, 20>, guessing<24, 20>, guessing<32, 20>,
-                                     guessing<24, 24>, guessing<32, 24>, guessing<32, 32>};
-
-template <int SIDE>
-constexpr kernel_class exact = {SIDE, SIDE,
-                                svd_team_kernel<SIDE, SIDE, takes_small_guess(SIDE), true>};
-
-constexpr kernel_class EXACT_CLASSES[] = {exact<8>, exact<12>, exact<16>};
+template <kernel_family FAMILY>
+kernel_with<svd_params> kernel_in(kernel_class chosen) {
+    return kernel_of<svd_params, FAMILY>(chosen, [](auto c) {
+        constexpr bool EXACT = FAMILY == SVD_EXACT;
+        return svd_team_kernel < c.ROWS, c.COLS,
+               EXACT ? takes_small_guess(c.COLS) : FAMILY == SVD_GUESS, EXACT > ;
+    });
+}
 
 } // namespace
 
-cudaError_t svd_team(const svd_job &job, cudaStream_t stream) {
+cudaError_t svd_team(const svd_job &job, kernel_class chosen, cudaStream_t stream) {
     const int rows = (int)job.a.rows, cols = (int)job.a.cols;
-    const kernel_class &chosen = team_kernel_for(SWEEPING, GUESSING, rows, cols);
-    const team_class sizes = {chosen.rows, chosen.cols, takes_small_guess(cols)};
+    const team_class sizes = {chosen.rows, chosen.cols, chosen.family == SVD_GUESS};
     svd_params p = {};
     p.task = job.task;
     p.outer_largest = (const real *)job.outer_largest;
@@ -87,10 +71,12 @@ cudaError_t svd_team(const svd_job &job, cudaStream_t stream) {
     p.io.outputs[0] = plan_in_slot(job.w, job.batch, p.w, p.teams, p.io.matrices);
     p.io.outputs[1] = plan_in_slot(job.s, job.batch, p.values, p.teams, p.io.matrices);
     p.io.outputs[2] = plan_in_slot(job.v, job.batch, p.v, p.teams, p.io.matrices);
-    const kernel_class *fixed = find_class(EXACT_CLASSES, rows, cols, true);
-    const bool is_exact =
-        fixed && is_usual(job.task, job.dtype) && p.teams.size.value == least_threads(sizes, cols);
-    return launch_teams(is_exact ? fixed->kernel : chosen.kernel, p, sizes, stream);
+    const kernel_class exact = find_exact_class(SVD_EXACT, rows, cols);
+    auto kernel = sizes.guesses ? kernel_in<SVD_GUESS>(chosen) : kernel_in<SVD_TEAM>(chosen);
+    if (exact.family && is_usual(job.task, job.dtype) &&
+        p.teams.size.value == least_threads(sizes, cols))
+        kernel = kernel_in<SVD_EXACT>(exact);
+    return launch_teams(kernel, p, sizes, stream);
 }
 
 } // namespace PRECISION

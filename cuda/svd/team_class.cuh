@@ -83,15 +83,6 @@ inline int least_threads(team_class c, int64_t cols) {
     return (c.guesses ? c.cols / 2 : cols > 0 ? (int)(cols + 1) / 2 : 1) * split_for(c);
 }
 
-// The cheapest class for a shape, in a table of each kind.
-template <typename Kernel, size_t SOME, size_t MORE>
-const size_class<Kernel> &team_kernel_for(const size_class<Kernel> (&sweeping)[SOME],
-                                          const size_class<Kernel> (&guessing)[MORE], int64_t rows,
-                                          int64_t cols) {
-    return takes_small_guess(cols) ? *find_class(guessing, rows, cols, false)
-                                   : *find_class(sweeping, rows, cols, false);
-}
-
 } // namespace PRECISION
 
 #endif

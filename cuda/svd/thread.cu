@@ -82,50 +82,36 @@ __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP,
     stage<STORE>(p.io.outputs, p.io.batch, share);
 }
 
-using kernel_class = size_class<void (*)(svd_params)>;
-
-template <int ROWS, int COLS, bool FULL = false>
-constexpr kernel_class sized = {ROWS, COLS, svd_thread_kernel<ROWS, COLS, FULL, false>};
-
-template <int ROWS, int COLS>
-constexpr kernel_class packed = {ROWS, COLS, svd_thread_kernel<ROWS, COLS, false, true>};
-
-constexpr kernel_class CLASSES[] = {
-    sized<4, 1>, sized<16, 1>, sized<2, 2>,  sized<4, 2>, sized<8, 2>, sized<16, 2>, sized<3, 3>,
-    sized<6, 3>, sized<9, 3>,  sized<16, 3>, sized<4, 4>, sized<8, 4>, sized<5, 5>,  sized<6, 6>};
-constexpr kernel_class FULL_CLASSES[] = {sized<4, 2, true>, sized<4, 3, true>, sized<9, 3, true>};
-constexpr kernel_class PACKED_CLASSES[] = {packed<2, 2>, packed<3, 3>, packed<4, 4>, packed<9, 3>};
-
-const kernel_class *class_for(const svd_job &job) {
-    return job.w.cols == job.a.cols ? find_class(CLASSES, job.a.rows, job.a.cols, true)
-                                    : find_class(FULL_CLASSES, job.a.rows, job.a.cols, true);
+template <kernel_family FAMILY>
+kernel_with<svd_params> kernel_in(kernel_class chosen) {
+    return kernel_of<svd_params, FAMILY>(chosen, [](auto c) {
+        return svd_thread_kernel<c.ROWS, c.COLS, FAMILY == SVD_FULL, FAMILY == SVD_DENSE>;
+    });
 }
 
-const kernel_class *packed_class_for(const svd_job &job, const staged_batch<1, 3> &io) {
-    const kernel_class *found = find_class(PACKED_CLASSES, job.a.rows, job.a.cols, true);
-    const bool fits = found && found->rows == job.a.rows && job.w.cols == job.a.cols &&
-                      can_pack(io.inputs[0]) && can_pack(io.outputs[0]) &&
-                      can_pack(io.outputs[1]) && can_pack(io.outputs[2]);
-    return fits && is_usual(job.task, job.dtype) && !job.outer_largest ? found : nullptr;
+bool can_go_packed(const svd_job &job, const staged_batch<1, 3> &io) {
+    return job.w.cols == job.a.cols && is_usual(job.task, job.dtype) && !job.outer_largest &&
+           can_pack(io.inputs[0]) && can_pack(io.outputs[0]) && can_pack(io.outputs[1]) &&
+           can_pack(io.outputs[2]);
 }
 
 } // namespace
 
-bool svd_thread_fits(const svd_job &job) { return class_for(job) != nullptr; }
-
-cudaError_t svd_thread(const svd_job &job, cudaStream_t stream) {
+cudaError_t svd_thread(const svd_job &job, kernel_class chosen, cudaStream_t stream) {
     svd_params params;
     params.rows = (int)job.a.rows;
     params.task = job.task;
     params.outer_largest = (const real *)job.outer_largest;
     plan_per_thread(params.io, {&job.a}, {&job.w, &job.s, &job.v}, job.batch, job.status);
-    const kernel_class *chosen = packed_class_for(job, params.io);
-    if (chosen)
+    auto kernel =
+        chosen.family == SVD_FULL ? kernel_in<SVD_FULL>(chosen) : kernel_in<SVD_THREAD>(chosen);
+    const kernel_class dense = find_exact_class(SVD_DENSE, job.a.rows, job.a.cols);
+    if (dense.family && can_go_packed(job, params.io)) {
+        kernel = kernel_in<SVD_DENSE>(dense);
         params.io.warp_reals =
-            std::max(params.io.warp_reals, WARP * dense_pitch(chosen->rows * chosen->cols));
-    else
-        chosen = class_for(job);
-    return launch_warps(chosen->kernel, params, THREAD_KERNEL_WARPS, stream);
+            std::max(params.io.warp_reals, WARP * dense_pitch(dense.rows * dense.cols));
+    }
+    return launch_warps(kernel, params, THREAD_KERNEL_WARPS, stream);
 }
 
 } // namespace PRECISION

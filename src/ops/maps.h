@@ -25,7 +25,7 @@ CONSTEXPR void place_map(geometry_plan *plan, int64_t spare_rows) {
 INLINE void compose(geometry_state *st, int out, int left, int values, int right, int spare) {
     const tile scaled_left = tile_named(st, spare);
     if (begin_step(st, scaled_left))
-        FOR_ENTRIES (i, j, st, scaled_left) {
+        FOR_OWN_ENTRIES(i, j, st, scaled_left) {
             AT(scaled_left, i, j) = AT(tile_named(st, left), i, j) * *entry_of(st, values, j);
         }
     multiply(st, tile_named(st, out), PRODUCT_SET, scaled_left, transpose_of(st, right));

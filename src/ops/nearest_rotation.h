@@ -28,7 +28,7 @@ INLINE void rotation_forward(geometry_state *st) {
 
 /* The body of the step from B to C. */
 INLINE void rotation_coefficients(geometry_state *st, tile c, lane diagonal, lane alarm) {
-    FOR_ENTRIES (i, j, st, c) {
+    FOR_OWN_ENTRIES(i, j, st, c) {
         if (i == j)
             AT(c, j, j) = diagonal;
         else if (i < j)

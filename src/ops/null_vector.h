@@ -90,7 +90,7 @@ INLINE void check_rest_of_cotangent(geometry_state *st) {
     multiply(st, rest, PRODUCT_SUBTRACT, tile_named(st, TILE_U), tile_named(st, TILE_ALONG_RIGHT));
     multiply(st, rest, PRODUCT_SUBTRACT, tile_named(st, TILE_LAST), along_last);
     if (begin_step(st, rest))
-        FOR_ENTRIES (i, j, st, rest) {
+        FOR_OWN_ENTRIES(i, j, st, rest) {
             st->found.dropped =
                 st->found.dropped | lane_less(null_alarm(st), lane_abs(AT(rest, i, j)));
         }
@@ -104,7 +104,7 @@ INLINE void null_vector_backward(geometry_state *st) {
     multiply(st, tile_named(st, TILE_ALONG_RIGHT), PRODUCT_SET, transpose_of(st, TILE_RIGHT),
              grad_v);
     if (begin_step(st, inner))
-        FOR_ENTRIES (i, j, st, inner) {
+        FOR_OWN_ENTRIES(i, j, st, inner) {
             AT(inner, i, j) = null_coefficient(st, i, j);
         }
     multiply(st, tile_named(st, TILE_SPARE), PRODUCT_SET, inner, transpose_of(st, TILE_V));

@@ -75,7 +75,7 @@ INLINE void invert_values(geometry_state *st) {
         return;
     const double rtol = st->task->pinv_rtol;
     const real ratio = rtol < 0 ? cutoff_ratio(st) * REAL_EPS : (real)rtol;
-    FOR_ENTRIES (i, j, st, inverses) {
+    FOR_OWN_ENTRIES(i, j, st, inverses) {
         const lane cutoff = lane_max(lane_set(ratio) * value_at(st, 0), input_rounding(st, i));
         const mask kept = lane_less(cutoff, value_at(st, i));
         const lane inverse = lane_one() / lane_select(kept, value_at(st, i), lane_one());
@@ -136,12 +136,12 @@ INLINE void pinv_backward(geometry_state *st) {
     scale_cotangent(st, outer);
     const tile c = project_on_u(st);
     if (begin_outside_step(st))
-        FOR_ENTRIES (i, j, st, outer) {
+        FOR_OWN_ENTRIES(i, j, st, outer) {
             AT(outer, i, j) = over_square(st, AT(outer, i, j), j);
         }
     if (begin_step(st, c)) {
         const lane alarm = alarm_level(st, per_unit(st, st->largest[0]));
-        FOR_ENTRIES (i, j, st, c) {
+        FOR_OWN_ENTRIES(i, j, st, c) {
             if (i == j)
                 AT(c, j, j) = -over_square(st, AT(c, j, j), j);
             else if (i < j)

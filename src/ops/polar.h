@@ -54,7 +54,7 @@ INLINE void polar_forward(geometry_state *st) {
     /* Exactly symmetric, and back in A's unit. */
     const tile p = tile_named(st, TILE_P);
     if (begin_step(st, p))
-        FOR_ENTRIES (i, j, st, p) {
+        FOR_OWN_ENTRIES(i, j, st, p) {
             if (i <= j)
                 AT(p, j, i) = AT(p, i, j) = AT(p, i, j) * matrix_unit(st);
         }
@@ -76,7 +76,7 @@ INLINE lane polar_alarm(const geometry_state *st) {
 INLINE void project_p_cotangent(geometry_state *st) {
     const tile p = tile_named(st, TILE_P), p_right = tile_named(st, TILE_P_RIGHT);
     if (begin_step(st, p))
-        FOR_ENTRIES (i, j, st, p) {
+        FOR_OWN_ENTRIES(i, j, st, p) {
             if (i <= j)
                 AT(p, j, i) = AT(p, i, j) = midpoint(AT(p, i, j), AT(p, j, i));
         }
@@ -88,7 +88,7 @@ INLINE void project_p_cotangent(geometry_state *st) {
 INLINE void polar_coefficients(geometry_state *st, tile c) {
     const geometry_form form = st->plan->form;
     const lane alarm = polar_alarm(st);
-    FOR_ENTRIES (i, j, st, c) {
+    FOR_OWN_ENTRIES(i, j, st, c) {
         if (i > j)
             continue;
         const lane of_p =
@@ -111,14 +111,14 @@ INLINE void polar_backward(geometry_state *st) {
         project_p_cotangent(st);
     const tile outer = cotangent_times_v(st);
     if (begin_step(st, outer))
-        FOR_ENTRIES (i, j, st, outer) {
+        FOR_OWN_ENTRIES(i, j, st, outer) {
             const lane x = per_unit(st, AT(outer, i, j));
             AT(outer, i, j) = has_wide_p ? lane_fma(AT(p_right, i, j), value_at(st, j), x) : x;
         }
     const tile inner = project_on_u(st);
     if (begin_outside_step(st)) {
         const lane alarm = polar_alarm(st);
-        FOR_ENTRIES (i, j, st, outer) {
+        FOR_OWN_ENTRIES(i, j, st, outer) {
             const lane term = outside_term(AT(outer, i, j), value_at(st, j), tau_of(st, j, j, 0),
                                            alarm, &st->found.dropped);
             AT(outer, i, j) = has_wide_p ? term + AT(p_right, i, j) : term;

@@ -127,11 +127,11 @@ INLINE void check_fit(geometry_state *st) {
     const tile pivots = tile_named(st, TILE_PIVOTS), taus = tile_named(st, TILE_TAUS);
     scale_values(st);
     if (takes_frames(value_count(st)) && begin_step(st, pivots))
-        FOR_ENTRIES (i, j, st, pivots) {
+        FOR_OWN_ENTRIES(i, j, st, pivots) {
             AT(pivots, i, j) = pivot_from_origin(st, j == 0 ? OF_X : OF_Y, i, AT(pivots, i, j));
         }
     if (begin_step(st, taus))
-        FOR_ENTRIES (i, j, st, taus) {
+        FOR_OWN_ENTRIES(i, j, st, taus) {
             AT(taus, i, j) = fit_threshold(st, i);
         }
     if (!begin_single_step(st))
@@ -174,7 +174,7 @@ INLINE void fit_forward(geometry_state *st) {
     check_fit(st);
     multiply_factors(st, TILE_X);
     if (begin_step(st, translation))
-        FOR_ENTRIES (i, j, st, translation) {
+        FOR_OWN_ENTRIES(i, j, st, translation) {
             AT(translation, i, j) = translation_entry(st, i);
         }
     if (begin_single_step(st))
@@ -190,7 +190,7 @@ INLINE void reorthogonalise_u(geometry_state *st) {
     const tile rows = tile_part(u, 0, 0, u.rows, 1);
     multiply(st, gram, PRODUCT_SET, tile_transposed(u), u);
     if (begin_step(st, rows))
-        FOR_ENTRIES (i, unused, st, rows) {
+        FOR_OWN_ENTRIES(i, unused, st, rows) {
             UNROLL
             for (idx j = u.cols - 1; j > 0; j--) {
                 lane excess = lane_zero();
@@ -254,11 +254,11 @@ INLINE void fit_backward(geometry_state *st) {
     multiply(st, tile_named(st, TILE_TURNED), PRODUCT_SET, transpose_of(st, TILE_SPARE),
              tile_named(st, TILE_TRANSLATION));
     if (begin_step(st, grad_r))
-        FOR_ENTRIES (i, j, st, grad_r) {
+        FOR_OWN_ENTRIES(i, j, st, grad_r) {
             AT(grad_r, i, j) = rotation_cotangent(st, i, j, AT(grad_r, i, j));
         }
     if (begin_step(st, grad_summary))
-        FOR_ENTRIES (i, j, st, grad_summary) {
+        FOR_OWN_ENTRIES(i, j, st, grad_summary) {
             AT(grad_summary, i, j) = summary_gradient(st, i);
         }
     scale_cotangent(st, cotangent_times_v(st));

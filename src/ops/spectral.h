@@ -137,20 +137,20 @@ INLINE void spectral_backward(geometry_state *st) {
     const lane alarm = alarm_level(st, st->largest[0]);
     find_tie_thresholds(st, EVERY_GAP);
     if (begin_step(st, rounding))
-        FOR_ENTRIES (i, j, st, rounding) {
+        FOR_OWN_ENTRIES(i, j, st, rounding) {
             AT(rounding, i, j) = rounding_of_f(st, i);
         }
     const tile outer = cotangent_times_v(st), c = project_on_u(st);
     if (begin_outside_step(st))
-        FOR_ENTRIES (i, j, st, outer) {
+        FOR_OWN_ENTRIES(i, j, st, outer) {
             AT(outer, i, j) = spectral_outside(st, j, AT(outer, i, j), alarm);
         }
     if (begin_step(st, grad_values))
-        FOR_ENTRIES (i, j, st, grad_values) {
+        FOR_OWN_ENTRIES(i, j, st, grad_values) {
             AT(grad_values, i, j) = AT(c, i, i);
         }
     if (begin_step(st, c))
-        FOR_ENTRIES (i, j, st, c) {
+        FOR_OWN_ENTRIES(i, j, st, c) {
             if (i == j)
                 AT(c, j, j) = spectral_diagonal(st, j);
             else if (i < j)

@@ -2,7 +2,7 @@
  * operation is made of: `multiply`, and a loop over a tile's entries.
  *
  *     if (begin_step(st, x))
- *         FOR_ENTRIES(i, j, st, x) { AT(x, i, j) = ...; }
+ *         FOR_OWN_ENTRIES(i, j, st, x) { AT(x, i, j) = ...; }
  *
  * The entries of a step may go in any order, and at the same time. For a large matrix a GPU
  * launches a kernel for each step. So read tiles only within a step, pass results on only in tiles,
@@ -121,7 +121,7 @@ INLINE bool begin_step(geometry_state *st, tile out) {
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): it declares i and j */
-#define FOR_ENTRIES(i, j, st, t)                                                                   \
+#define FOR_OWN_ENTRIES(i, j, st, t)                                                               \
     UNROLL                                                                                         \
     for (idx j = (st)->own.first_col; j < (t).cols; j += (st)->own.col_step)                       \
         UNROLL                                                                                     \
@@ -150,7 +150,7 @@ INLINE void multiply(const geometry_state *st, tile out, product_mode mode, tile
 
 INLINE void copy_tile(geometry_state *st, tile into, tile from) {
     if (begin_step(st, into))
-        FOR_ENTRIES (i, j, st, into) {
+        FOR_OWN_ENTRIES(i, j, st, into) {
             AT(into, i, j) = AT(from, i, j);
         }
 }
@@ -181,14 +181,14 @@ INLINE void scale_values(geometry_state *st) {
     if (!begin_step(st, s))
         return;
     const lane factor = per_unit(st, matrix_power(st)) * lane_set(1 / SCALE_TOP);
-    FOR_ENTRIES (i, j, st, s) {
+    FOR_OWN_ENTRIES(i, j, st, s) {
         AT(s, i, j) = AT(s, i, j) * factor;
     }
 }
 
 INLINE void scale_cotangent(geometry_state *st, tile x) {
     if (begin_step(st, x))
-        FOR_ENTRIES (i, j, st, x) {
+        FOR_OWN_ENTRIES(i, j, st, x) {
             AT(x, i, j) = per_unit(st, AT(x, i, j));
         }
 }

@@ -42,7 +42,7 @@ INLINE void find_line_rounding(geometry_state *st) {
     const idx n = value_count(st);
     const tile lines = tile_named(st, TILE_LINES);
     const tile u = tile_named(st, TILE_U), v = tile_named(st, TILE_V);
-    FOR_ENTRIES (i, j, st, lines) {
+    FOR_OWN_ENTRIES(i, j, st, lines) {
         AT(lines, i, j) =
             line_rounding(i < n ? v : u, i < n ? i : i - n, entry_of(st, TILE_S, 0), n);
     }
@@ -54,7 +54,7 @@ INLINE void find_taus(geometry_state *st, divisors which) {
     if (!begin_step(st, taus))
         return;
     const bool needed = mask_needs(has_small_divisor(st, which));
-    FOR_ENTRIES (i, j, st, taus) {
+    FOR_OWN_ENTRIES(i, j, st, taus) {
         AT(taus, i, j) = lane_zero();
         if (needed)
             AT(taus, i, j) = own_threshold(tile_named(st, TILE_U), tile_named(st, TILE_V),

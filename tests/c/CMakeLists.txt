@@ -55,8 +55,10 @@ add_executable(bsvd-tests
   suites/queries.c
   suites/simd.c
   suites/threads.c
+  suites/tuning.c
   ${suite_sources})
-target_include_directories(bsvd-tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(bsvd-tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR}
+  ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src) # for cuda/tuning.h
 target_link_libraries(bsvd-tests PRIVATE bsvd_harness)
 
 add_executable(bsvd-scarcity scarcity.c)

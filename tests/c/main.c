@@ -58,6 +58,7 @@ static const struct suite {
     {"threads", threads_tests, CPU},
     {"ties", ties_tests, EVERY_BACK_END},
     {"tiny_values", tiny_values_tests, EVERY_BACK_END},
+    {"tuning", tuning_tests, PROCESS},
     {"workspace", workspace_tests, EVERY_BACK_END},
 };
 
@@ -68,7 +69,8 @@ static int usage(void) {
         "       bsvd-tests process\n\n"
         "BACK_END is portable, avx2, avx512, neon or cuda. One that cannot run here exits with\n"
         "77, but cuda fails if BSVD_REQUIRE_GPU=1. `process` tests what happens at a process's\n"
-        "first call, and the GPU's workspace queries, which need no GPU. The suites `kernels`,\n"
+        "first call, and the GPU's workspace queries and choices of kernels. The suites "
+        "`kernels`,\n"
         "`large_kernels` and `geometry_kernels`, for compute-sanitizer, run only when named.\n\n"
         "BSVD_DATA is a folder that holds matrices/, for the suite `real_data`.\n"
         "BSVD_NO_POISON leaves outputs and workspaces uninitialised in those three suites.\n"

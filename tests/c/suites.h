@@ -60,6 +60,7 @@ void thin_clouds_tests(TCase *tests);
 void threads_tests(TCase *tests);
 void ties_tests(TCase *tests);
 void tiny_values_tests(TCase *tests);
+void tuning_tests(TCase *tests);
 void workspace_tests(TCase *tests);
 
 /* Writes what hashes.txt should hold, by the back end under test. */

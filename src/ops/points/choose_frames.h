@@ -108,11 +108,11 @@ INLINE void choose_frames(geometry_state *st) {
     const tile next = tile_named(st, TILE_NEXT);
     scale_values(st);
     if (begin_step(st, axes))
-        FOR_ENTRIES (i, j, st, axes) {
+        FOR_OWN_ENTRIES(i, j, st, axes) {
             AT(axes, i, j) = axes_entry(st, i, j, AT(axes, i, j));
         }
     if (begin_step(st, extents))
-        FOR_ENTRIES (i, j, st, extents) {
+        FOR_OWN_ENTRIES(i, j, st, extents) {
             AT(extents, i, j) = rounded_extent(st, j == 0 ? OF_X : OF_Y, i);
         }
     if (begin_single_step(st))
@@ -122,7 +122,7 @@ INLINE void choose_frames(geometry_state *st) {
     multiply(st, tile_named(st, TILE_NEXT_Y), PRODUCT_SET, tile_named(st, TILE_AXES_Y),
              tile_named(st, TILE_U));
     if (begin_step(st, next))
-        FOR_ENTRIES (i, j, st, next) {
+        FOR_OWN_ENTRIES(i, j, st, next) {
             AT(next, i, j) = next_frame_entry(st, i, j, &AT(next, i, j));
         }
 }

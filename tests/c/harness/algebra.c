@@ -20,7 +20,7 @@ matrices transposed(matrices m) { return kept_batch(matrices_transposed(&m)); }
 
 matrices block(matrices m, int64_t first_row, int64_t first_col, int64_t rows, int64_t cols) {
     const matrices out = blank(m, m.count, rows, cols);
-    FOR_ENTRIES (out, index, i, j) {
+    FOR_ENTRIES(out, index, i, j) {
         memcpy(entry_at(out, index, i, j), entry_at(m, index, first_row + i, first_col + j),
                dtype_size(m.dtype));
     }
@@ -39,15 +39,13 @@ matrices copied(matrices m) { return cycled(m, 0, m.count); }
 
 matrices scaled(matrices m, double factor) {
     const matrices out = copied(m);
-    FOR_ENTRIES (m, index, i, j) {
-        set(out, index, i, j, factor * get(m, index, i, j));
-    }
+    FOR_ENTRIES(m, index, i, j) { set(out, index, i, j, factor * get(m, index, i, j)); }
     return out;
 }
 
 matrices scaled_columns(matrices m, matrices scales) {
     const matrices out = copied(m);
-    FOR_ENTRIES (m, index, i, j) {
+    FOR_ENTRIES(m, index, i, j) {
         set(out, index, i, j, get(m, index, i, j) * get(scales, index, j, 0));
     }
     return out;
@@ -55,7 +53,7 @@ matrices scaled_columns(matrices m, matrices scales) {
 
 matrices combined(double alpha, matrices x, double beta, matrices y) {
     const matrices out = copied(x);
-    FOR_ENTRIES (x, index, i, j) {
+    FOR_ENTRIES(x, index, i, j) {
         set(out, index, i, j, alpha * get(x, index, i, j) + beta * get(y, index, i, j));
     }
     return out;
@@ -63,7 +61,7 @@ matrices combined(double alpha, matrices x, double beta, matrices y) {
 
 matrices product(matrices a, matrices b) {
     const matrices out = blank(a, larger(a.count, b.count), a.rows, b.cols);
-    FOR_ENTRIES (out, index, i, j) {
+    FOR_ENTRIES(out, index, i, j) {
         const int64_t left = index % a.count, right = index % b.count;
         long double sum = 0;
         for (int64_t k = 0; k < a.cols; k++)

@@ -27,7 +27,7 @@ void expect_same_bits(const char *name, matrices actual, matrices expected) {
             "%s has another count or type", name);
     if (memcmp(actual.data, expected.data, matrices_bytes(&actual)) == 0)
         return;
-    FOR_ENTRIES (actual, index, i, j) {
+    FOR_ENTRIES(actual, index, i, j) {
         require(bits_at(actual, index, i, j) == bits_at(expected, index, i, j),
                 "%s[%ld](%ld, %ld) is %.17g (0x%lx), not %.17g (0x%lx)", name, index, i, j,
                 get(actual, index, i, j), bits_at(actual, index, i, j), get(expected, index, i, j),
@@ -37,7 +37,7 @@ void expect_same_bits(const char *name, matrices actual, matrices expected) {
 
 void expect_near(const char *name, matrices actual, matrices expected, double tolerance) {
     expect_same_shape(name, actual, expected);
-    FOR_ENTRIES (actual, index, i, j) {
+    FOR_ENTRIES(actual, index, i, j) {
         const double x = get(actual, index, i, j), y = get(expected, index % expected.count, i, j);
         require(x == y || fabs(x - y) <= tolerance,
                 "%s[%ld](%ld, %ld) is %.17g, not within %.3g of %.17g", name, index, i, j, x,
@@ -60,7 +60,7 @@ void expect_finite(const char *name, matrices m) {
 }
 
 void expect_all_nan(const char *name, matrices m) {
-    FOR_ENTRIES (m, index, i, j) {
+    FOR_ENTRIES(m, index, i, j) {
         require(isnan(get(m, index, i, j)), "%s(%ld, %ld) is %g, not NaN", name, i, j,
                 get(m, index, i, j));
     }
@@ -203,7 +203,7 @@ void expect_refused(const call *c, const arguments *args, bsvd_code expected, co
 }
 
 void expect_each_value(problem p, matrices exact, double tolerance) {
-    FOR_ENTRIES (exact, index, i, j) {
+    FOR_ENTRIES(exact, index, i, j) {
         const double value = get(exact, index, i, j), found = get(p.s, index, i, j);
         require(fabs(found - value) <= tolerance * value, "value %ld of matrix %ld is %g, not %g",
                 i, index, found, value);

@@ -75,7 +75,7 @@ static problem with_spectrum(problem p, matrices a) {
         return with_coupled_function(p);
     p.values = copied(p.s);
     p.slopes = copied(p.s);
-    FOR_ENTRIES (p.s, index, i, j) {
+    FOR_ENTRIES(p.s, index, i, j) {
         const double s = get(p.s, index, i, j), r = 1 / sqrt(1 + s * s), t = s * r;
         set(p.values, index, i, j, t + t * t * t * t);
         set(p.slopes, index, i, j, (1 + 4 * t * t * t) * r * r * r);
@@ -91,13 +91,13 @@ problem with_matrix(problem p, matrices a) {
 /* The turn is a cyclic shift of the axes, with one reversed where that would be a reflection. */
 static problem with_target(problem p) {
     p.y = gaussian(p.x.count, p.x.rows, p.x.cols, 7201);
-    FOR_ENTRIES (p.y, index, i, j) {
+    FOR_ENTRIES(p.y, index, i, j) {
         const double factor = j == 0 && p.x.cols % 2 == 0 ? -1.5 : 1.5;
         set(p.y, index, i, j,
             factor * get(p.x, index, i, (j + 1) % p.x.cols) + get(p.y, index, i, j) / 4 + 1);
     }
     p.weights = gaussian(p.x.count, p.x.rows, 1, 7202);
-    FOR_ENTRIES (p.weights, index, i, j) {
+    FOR_ENTRIES(p.weights, index, i, j) {
         set(p.weights, index, i, j, fabs(get(p.weights, index, i, j)) + 0.25);
     }
     return p;

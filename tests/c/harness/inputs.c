@@ -10,17 +10,13 @@
 
 matrices filled(int64_t count, int64_t rows, int64_t cols, double value) {
     const matrices out = kept_batch(matrices_new(precision, count, rows, cols));
-    FOR_ENTRIES (out, index, i, j) {
-        set(out, index, i, j, value);
-    }
+    FOR_ENTRIES(out, index, i, j) { set(out, index, i, j, value); }
     return out;
 }
 
 matrices from_rows(int64_t rows, int64_t cols, const double *entries) {
     const matrices out = filled(1, rows, cols, 0);
-    FOR_ENTRIES (out, index, i, j) {
-        set(out, index, i, j, entries[i * cols + j]);
-    }
+    FOR_ENTRIES(out, index, i, j) { set(out, index, i, j, entries[i * cols + j]); }
     return out;
 }
 
@@ -28,9 +24,7 @@ matrices zeros_like(matrices m) { return converted(filled(m.count, m.rows, m.col
 
 matrices identity(int64_t count, int64_t rows, int64_t cols) {
     const matrices out = filled(count, rows, cols, 0);
-    FOR_ENTRIES (out, index, i, j) {
-        set(out, index, i, j, i == j);
-    }
+    FOR_ENTRIES(out, index, i, j) { set(out, index, i, j, i == j); }
     return out;
 }
 
@@ -89,7 +83,7 @@ matrices with_tiny_values(int64_t count, shape size) {
     const int k = short_side(size), range = in_float32() ? 120 : 1200;
     const int shear = in_float32() ? 30 : 60;
     const matrices a = gaussian(count, long_side(size), k, 361);
-    FOR_ENTRIES (a, index, i, j) {
+    FOR_ENTRIES(a, index, i, j) {
         const int kind = (int)(index % 4);
         double entry = get(a, index, i, j) / 16 / k + (i == j);
         if (kind == 0)
@@ -149,11 +143,9 @@ static double hard_entry(int kind, int i, int j, int k, double random) {
 matrices hard_to_guess(shape size) {
     const int k = size.cols;
     const matrices values = filled(SPECTRA, k, 1, 0), a = gaussian(STRUCTURES, size.rows, k, 371);
-    FOR_ENTRIES (values, kind, i, j) {
-        set(values, kind, i, j, hard_value((int)kind, (int)i, k));
-    }
+    FOR_ENTRIES(values, kind, i, j) { set(values, kind, i, j, hard_value((int)kind, (int)i, k)); }
     const matrices spectra = with_values(values, size, 372);
-    FOR_ENTRIES (a, kind, i, j) {
+    FOR_ENTRIES(a, kind, i, j) {
         set(a, kind, i, j,
             kind < SPECTRA ? get(spectra, kind, i, j)
                            : hard_entry((int)kind, (int)i, (int)j, k, get(a, kind, i, j)));
@@ -167,7 +159,7 @@ matrices needing_sweeps(matrices a) {
         return generated(FAMILY_CLUSTERED, SCALE_UNIT, a.count, (shape){(int)a.rows, (int)a.cols},
                          378);
     a = copied(a);
-    FOR_ENTRIES (a, index, i, j) {
+    FOR_ENTRIES(a, index, i, j) {
         if (k > SMALL_SIDE && (a.rows < a.cols ? i : j) == k - 1)
             set(a, index, i, j,
                 ldexp(get(a, index, i, j), -16) +
@@ -178,7 +170,7 @@ matrices needing_sweeps(matrices a) {
 
 matrices well_separated(int64_t count, shape size, uint64_t seed) {
     const matrices values = filled(count, smaller(size.rows, size.cols), 1, 0);
-    FOR_ENTRIES (values, index, i, j) {
+    FOR_ENTRIES(values, index, i, j) {
         set(values, index, i, j, 2 - (double)i / (double)values.rows);
     }
     return with_values(values, size, seed);

@@ -183,7 +183,7 @@ static void expect_canonical(const char *name, matrices m) {
     const size_t size = dtype_size(m.dtype);
     const matrices nan = kept_batch(matrices_new(m.dtype, 1, 1, 1));
     set(nan, 0, 0, 0, NAN);
-    FOR_ENTRIES (m, index, i, j) {
+    FOR_ENTRIES(m, index, i, j) {
         const double value = get(m, index, i, j);
         const void *bits = entry_at(m, index, i, j);
         require(value != 0 || !signbit(value), "%s[%ld](%ld, %ld) is -0", name, index, i, j);

@@ -80,9 +80,7 @@ problem reconstruction_loss(problem forward, matrices weights) {
     const problem polar = polar_loss(forward, weights);
     const matrices inner = product(transposed(forward.u), polar.grad_u);
     const matrices grad_s = zeros_like(forward.s);
-    FOR_ENTRIES (grad_s, index, i, j) {
-        set(grad_s, index, i, j, get(inner, index, i, i));
-    }
+    FOR_ENTRIES(grad_s, index, i, j) { set(grad_s, index, i, j, get(inner, index, i, i)); }
     return backward_of(forward, scaled_columns(polar.grad_u, forward.s), grad_s,
                        transposed(scaled_columns(transposed(polar.grad_vh), forward.s)));
 }

@@ -52,7 +52,7 @@ static problem weighted(shape size, int count) {
     const matrices x = gaussian(count, size.rows, size.cols, 303);
     const matrices places = gaussian(count, size.rows, 1, 304);
     const matrices directions = gaussian(count, size.cols, 1, 305);
-    FOR_ENTRIES (x, index, i, j) {
+    FOR_ENTRIES(x, index, i, j) {
         const double along = get(places, index, i, 0) * get(directions, index, j, 0);
         set(x, index, i, j, coordinate((int)(index % CLOUD_KINDS), i, along, get(x, index, i, j)));
     }

@@ -108,9 +108,7 @@ END_TEST
 
 START_TEST(graded_values) {
     const matrices values = filled(4, 30, 1, 0);
-    FOR_ENTRIES (values, index, i, j) {
-        set(values, index, i, j, pow(6e-13, (double)i / 29));
-    }
+    FOR_ENTRIES(values, index, i, j) { set(values, index, i, j, pow(6e-13, (double)i / 29)); }
     decompose(with_values(values, (shape){30, 30}, 43));
     decompose(scaled_columns(gaussian(4, 30, 30, 44), values));
     decompose(transposed(scaled_columns(gaussian(4, 30, 30, 45), values)));
@@ -149,7 +147,7 @@ static const shape large[] = {{50, 3},  {4, 70},  {600, 9}, {3, 4100},
 /* `corner` in the last rows and columns of a matrix that is zero elsewhere. */
 static matrices embedded(matrices corner, shape size) {
     const matrices a = filled(corner.count, size.rows, size.cols, 0);
-    FOR_ENTRIES (corner, index, i, j) {
+    FOR_ENTRIES(corner, index, i, j) {
         set(a, index, size.rows - corner.rows + i, size.cols - corner.cols + j,
             get(corner, index, i, j));
     }

@@ -178,7 +178,7 @@ static matrices cross_of(matrices values) {
  * fit, and leaves the covariance as it is. */
 static void check_fit(matrices x, matrices exact) {
     const matrices y = copied(exact), moves = gaussian(1, x.cols, x.cols, 247);
-    FOR_ENTRIES (y, index, i, j) {
+    FOR_ENTRIES(y, index, i, j) {
         set(y, index, i, j, get(y, index, i, j) + get(moves, 0, i / 2, j));
     }
     for (uint32_t flags = 0; flags <= BSVD_FIT_SCALE; flags += BSVD_FIT_SCALE)

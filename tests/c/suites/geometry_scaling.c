@@ -83,7 +83,7 @@ END_TEST
 /* From -7 to 7, so that they stay exact at both ends of the type's range. */
 static matrices small_integers(matrices m) {
     const matrices out = copied(m);
-    FOR_ENTRIES (m, index, i, j) {
+    FOR_ENTRIES(m, index, i, j) {
         set(out, index, i, j, fmax(-7, fmin(7, round(3 * get(m, index, i, j)))));
     }
     return out;

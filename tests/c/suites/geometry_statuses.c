@@ -63,9 +63,7 @@ END_TEST
 static void scale_victim(problem *p, argument which, double factor) {
     p->arg[which] = copied(p->arg[which]);
     const matrices m = matrices_view(&p->arg[which], victim_index(*p), 1);
-    FOR_ENTRIES (m, index, i, j) {
-        set(m, index, i, j, factor * get(m, index, i, j));
-    }
+    FOR_ENTRIES(m, index, i, j) { set(m, index, i, j, factor * get(m, index, i, j)); }
 }
 
 /* `outputs` are those that overflow. Without them, nothing does. */

@@ -38,7 +38,7 @@ static factor_loss factor_loss_new(matrices base, int64_t k, uint64_t seed) {
     const matrices c = gaussian(1, base.rows, base.rows, seed + 1);
     loss.symmetric = combined(1, c, 1, transposed(c));
     const matrices of_span = product(loss.symmetric, extra_columns(base, loss.aligned));
-    FOR_ENTRIES (of_span, index, i, j) {
+    FOR_ENTRIES(of_span, index, i, j) {
         set(loss.cotangent, index, i, loss.aligned + j, get(of_span, index, i, j));
     }
     return loss;

@@ -47,7 +47,7 @@ START_TEST(extreme_couplings) {
     const matrices a = gaussian(count, n, n, 375), heavy = copied(a),
                    blocks = gaussian(100, n, n, 376);
     const matrices scales = gaussian(blocks.count, n, 1, 377);
-    FOR_ENTRIES (a, index, i, j) {
+    FOR_ENTRIES(a, index, i, j) {
         const int faint = in_float32() ? -75 - 3 * (int)index : -640 - 30 * (int)index;
         if (i == 0 || j == 0)
             set(a, index, i, j, i == j ? 20 : i == 0 ? ldexp(1, faint) : 0);
@@ -58,7 +58,7 @@ START_TEST(extreme_couplings) {
     expect_valid_svd(solve(svd_of(heavy)));
     if (!in_float32())
         return;
-    FOR_ENTRIES (blocks, index, i, j) {
+    FOR_ENTRIES(blocks, index, i, j) {
         const double entry = (i == j) + (i / 3 == j / 3 ? get(blocks, index, i, j) / 10 : 0);
         set(blocks, index, i, j, entry * exp2(12 * get(scales, index, i, 0)));
     }
@@ -72,7 +72,7 @@ END_TEST
 START_TEST(poor_pivots) {
     const int n = 100;
     const matrices a = gaussian(2, n + 7, n, 383);
-    FOR_ENTRIES (a, index, i, j) {
+    FOR_ENTRIES(a, index, i, j) {
         const double own = get(a, index, i, j);
         if (j > 0)
             set(a, index, i, j,
@@ -93,7 +93,7 @@ START_TEST(narrow_corrections) {
     const shape size = shapes[STREAMED];
     const int k = size.cols, range = in_float32() ? 40 : 330;
     const matrices bidiagonal = filled(4, size.rows, k, 0), scales = gaussian(4, size.rows, 1, 384);
-    FOR_ENTRIES (bidiagonal, index, i, j) {
+    FOR_ENTRIES(bidiagonal, index, i, j) {
         const double scale = exp2(-range * fmod(100 * fabs(get(scales, index, i, 0)), 1));
         set(bidiagonal, index, i, j, j == i ? scale : j == i + 1 ? scale / 2 : 0);
     }
@@ -108,7 +108,7 @@ END_TEST
 START_TEST(large_graded_rows) {
     const int n = 384;
     problem p = svd_of(gaussian(1, n, n, 386));
-    FOR_ENTRIES (p.a, index, i, j) {
+    FOR_ENTRIES(p.a, index, i, j) {
         set(p.a, index, i, j,
             get(p.a, index, i, j) * exp2((in_float32() ? -30.0 : -100.0) * (double)i / n));
     }
@@ -125,7 +125,7 @@ START_TEST(small_cosines_add_up) {
     const int k = 100;
     const double c = 3.5 * eps(), scale = 0x1p-16, largest = 1 + c * (k - 1) / 2;
     const matrices a = identity(1, 2 * k, 2 * k);
-    FOR_ENTRIES (a, index, i, j) {
+    FOR_ENTRIES(a, index, i, j) {
         if (i / k == j / k && i >= j)
             set(a, index, i, j, (i == j ? 1 : c) * (i < k ? 1 : scale));
     }
@@ -140,15 +140,13 @@ END_TEST
 START_TEST(small_angles_add_up) {
     const int n = 300;
     const matrices a = identity(1, n, n);
-    FOR_ENTRIES (a, index, i, j) {
+    FOR_ENTRIES(a, index, i, j) {
         set(a, index, i, j, i == j ? 2 - (double)i / n : i < j ? 3 * eps() : 0);
     }
     const problem p = solve(svd_of(a));
     const matrices again = product(scaled_columns(p.u, p.s), p.vh);
     double sum = 0;
-    FOR_ENTRIES (a, index, i, j) {
-        sum += get(again, index, i, j) - get(a, index, i, j);
-    }
+    FOR_ENTRIES(a, index, i, j) { sum += get(again, index, i, j) - get(a, index, i, j); }
     require(fabs(sum / n) <= 20 * eps(), "the errors add up to %g eps", sum / n / eps());
 }
 END_TEST
@@ -157,11 +155,11 @@ END_TEST
 static matrices of_every_rank(shape size) {
     const int k = size.cols;
     const matrices values = filled(3 * k, k, 1, 0);
-    FOR_ENTRIES (values, index, i, j) {
+    FOR_ENTRIES(values, index, i, j) {
         set(values, index, i, j, index % 3 > 0 || i <= index / 3 ? 2 - (double)i / k : 0);
     }
     const matrices a = with_values(values, size, 379);
-    FOR_ENTRIES (a, index, i, j) {
+    FOR_ENTRIES(a, index, i, j) {
         if (index % 3 > 0 && (index % 3 == 1 ? (i + 5) % size.rows : (j + 5) % k) > index / 3)
             set(a, index, i, j, 0);
     }
@@ -172,7 +170,7 @@ static matrices of_every_rank(shape size) {
 static matrices with_every_gap(shape size) {
     const int k = size.cols;
     const matrices values = filled(2 - ilogb(eps()), k, 1, 0);
-    FOR_ENTRIES (values, index, i, j) {
+    FOR_ENTRIES(values, index, i, j) {
         const double gap = i == 1 || i == k - 2 ? ldexp(1, -(int)index) : 1;
         set(values, index, i, j, 2 - ((double)i - 1 + gap) / k);
     }

@@ -26,9 +26,7 @@ static matrices representable(matrices m, bsvd_dtype type) {
 /* As the library writes 16 bits: zero has no sign. */
 static matrices stored(matrices m, bsvd_dtype type) {
     const matrices out = converted(m, type);
-    FOR_ENTRIES (out, index, i, j) {
-        set(out, index, i, j, get(out, index, i, j) + 0);
-    }
+    FOR_ENTRIES(out, index, i, j) { set(out, index, i, j, get(out, index, i, j) + 0); }
     return out;
 }
 
@@ -167,9 +165,7 @@ static int resign_null_vectors(problem p, bsvd_dtype type) {
         if (!matrix_is_finite(&rows, index) || signs_follow_rule(&rows, index, 1))
             continue;
         const matrices one = matrices_view(&out, index, 1);
-        FOR_ENTRIES (one, first, i, j) {
-            set(one, first, i, j, 0 - get(one, first, i, j));
-        }
+        FOR_ENTRIES(one, first, i, j) { set(one, first, i, j, 0 - get(one, first, i, j)); }
         changes++;
     }
     return changes;

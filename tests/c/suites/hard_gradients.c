@@ -17,13 +17,13 @@ static matrices hard_matrices(int kind, shape size) {
     static const double gaps[KINDS] = {[WITHIN_ROUNDING] = 20, [CLOSE] = 1e5};
     const int k = short_side(size);
     const matrices values = filled(k > 9 ? 2 : 12, k, 1, 0);
-    FOR_ENTRIES (values, index, i, j) {
+    FOR_ENTRIES(values, index, i, j) {
         const bool is_near = i == 1 && kind >= TIED && kind <= CLOSE;
         set(values, index, i, j, is_near ? 2 - 2 * gaps[kind] * eps() : 2 - (double)i / k);
     }
     const matrices a = with_values(values, size, 341 + kind);
     const bool wide = size.rows < size.cols;
-    FOR_ENTRIES (a, index, i, j) {
+    FOR_ENTRIES(a, index, i, j) {
         const double place =
             kind == ROWS ? (double)i / (double)(a.rows - 1) : (double)j / (double)(a.cols - 1);
         if (kind <= ROWS)

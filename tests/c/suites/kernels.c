@@ -2,15 +2,8 @@
  * size, so that compute-sanitizer or AddressSanitizer sees any access past an end. */
 #include "suites.h"
 
+#include "cuda/tuning.h"
 #include "harness/transfer.h"
-
-/* The longest sides of each class of the kernels that give a matrix a thread, and then a group. */
-static const shape classes[] = {
-    {4, 1},   {8, 1},   {16, 1},  {2, 2},   {4, 2},   {8, 2},   {16, 2},  {3, 3},   {6, 3},
-    {9, 3},   {16, 3},  {4, 4},   {8, 4},   {5, 5},   {6, 6},   {8, 8},   {10, 10}, {12, 4},
-    {12, 12}, {16, 4},  {16, 8},  {16, 16}, {20, 20}, {24, 4},  {24, 24}, {11, 11}, {32, 4},
-    {32, 8},  {32, 16}, {32, 32}, {7, 7},   {9, 9},   {16, 11}, {24, 11}, {32, 11}, {32, 24},
-    {32, 12}, {24, 16}, {24, 12}, {24, 20}, {32, 20}};
 
 /* Fused; QR in a warp, in panels, in a block and over many blocks; up to 64 columns. */
 static const shape large[] = {
@@ -73,7 +66,9 @@ static bsvd_dtype either_half(int number) { return number % 2 ? BSVD_FLOAT16 : B
 
 /* A class's longest sides fill its kernel, and shorter ones leave padding. */
 START_TEST(small_decompositions) {
-    const shape size = classes[_i];
+    const kernel_class c = KERNEL_CLASSES[_i];
+    const shape size = {c.rows,
+                        c.family == SVD_TEAM && c.cols >= GUESS_COLS ? GUESS_COLS - 1 : c.cols};
     const shape padded = {size.cols - (size.cols > 6), size.rows - 1};
     run_thin(size, either_half(_i));
     run_once("wide and padded", limited(svd_of(small_batch(padded))), COL_MAJOR);
@@ -206,7 +201,11 @@ START_TEST(empty_sides) {
 END_TEST
 
 void kernels_tests(TCase *tests) {
-    tcase_add_loop_test(tests, small_decompositions, 0, LENGTH(classes));
+    for (int k = 0; k < CLASS_COUNT; k++) {
+        const kernel_family family = KERNEL_CLASSES[k].family;
+        if (family == SVD_THREAD || family == SVD_TEAM || family == SVD_GUESS)
+            tcase_add_loop_test(tests, small_decompositions, k, k + 1);
+    }
     tcase_add_loop_test(tests, large_decompositions, 0, LENGTH(large));
     tcase_add_test(tests, full_factors);
     tcase_add_loop_test(tests, backward_by_lines, 1, 10);

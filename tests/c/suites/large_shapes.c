@@ -114,7 +114,7 @@ static const int warp_cols[] = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 16, 17, 
 
 /* Each row comes again negated, so the entries that decide a long vector's sign tie. */
 static matrices with_mirrored_rows(matrices a) {
-    FOR_ENTRIES (a, index, i, j) {
+    FOR_ENTRIES(a, index, i, j) {
         if (index < 2 && 2 * i >= a.rows)
             set(a, index, i, j, -get(a, index, a.rows - 1 - i, j));
     }

@@ -22,16 +22,14 @@ static problem sized_product(int number) {
 
 static matrices magnitudes(matrices m) {
     const matrices out = copied(m);
-    FOR_ENTRIES (m, index, i, j) {
-        set(out, index, i, j, fabs(get(m, index, i, j)));
-    }
+    FOR_ENTRIES(m, index, i, j) { set(out, index, i, j, fabs(get(m, index, i, j))); }
     return out;
 }
 
 START_TEST(accurate_and_the_same_as_the_baseline) {
     const problem p = sized_product(_i);
     const matrices exact = product(p.a, p.b), size = product(magnitudes(p.a), magnitudes(p.b));
-    FOR_ENTRIES (p.c, index, i, j) {
+    FOR_ENTRIES(p.c, index, i, j) {
         const double error = fabs(get(p.c, index, i, j) - get(exact, index, i, j));
         require(error <= 4 * eps() * get(size, index, i, j), "c[%ld](%ld, %ld) is off by %.3g",
                 index, i, j, error);

@@ -30,7 +30,7 @@ static void release(void *memory, size_t bytes) {
 
 static void move_entries(const bsvd_batch *batch, matrices host, bool to_host) {
     const size_t size = dtype_size(precision);
-    FOR_ENTRIES (host, index, i, j) {
+    FOR_ENTRIES(host, index, i, j) {
         const int64_t at =
             index * batch->batch_stride[0] + i * batch->row_stride + j * batch->col_stride;
         char *place = (char *)batch->data + at * (int64_t)size;

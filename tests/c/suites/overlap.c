@@ -80,7 +80,7 @@ static matrices records_of(problem p, record_layout form, bool with_outputs) {
     const matrices records = filled(COUNT, ARG_STATUS * SLOT, 1, -7);
     for (argument which = 0; which < ARG_STATUS; which++) {
         const matrices m = with_outputs || !is_output(p.op, which) ? p.arg[which] : ABSENT;
-        FOR_ENTRIES (m, index, i, j) {
+        FOR_ENTRIES(m, index, i, j) {
             const int64_t at =
                 which * form.between_arguments + (i * SIDE + j) * form.between_entries;
             set(records, index, at, 0, get(m, index, i, j));

@@ -42,7 +42,7 @@ static void check_ranks(int number, bsvd_dtype type) {
     for (int i = 0; i < LENGTH(ranks); i++) {
         describe("%s %dx%d of rank %d", dtype_name(type), size.rows, size.cols, ranks[i]);
         const matrices values = filled(k > 9 ? 3 : 30, k, 1, 0);
-        FOR_ENTRIES (values, index, j, unused) {
+        FOR_ENTRIES(values, index, j, unused) {
             set(values, index, j, 0, j < ranks[i] ? 2 - (double)j / k : 0);
         }
         expect_rank(converted(with_values(values, size, 321), type), ranks[i]);
@@ -76,7 +76,7 @@ START_TEST(known_inverses_in_16_bits) {
     for (int i = 0; i < LENGTH(cases); i++) {
         describe("%s, case %d", dtype_name(type), i);
         const matrices inverse = inverse_of(converted(cases[i].a, type));
-        FOR_ENTRIES (inverse, index, row, col) {
+        FOR_ENTRIES(inverse, index, row, col) {
             expect_relatively_near("inverse", block(inverse, row, col, 1, 1),
                                    block(cases[i].inverse, row, col, 1, 1), 2 * dtype_eps(type));
         }

@@ -22,7 +22,7 @@ static problem fit_of(int number) {
 
 static matrices moved(matrices points, double distance) {
     const matrices out = copied(points);
-    FOR_ENTRIES (out, index, i, j) {
+    FOR_ENTRIES(out, index, i, j) {
         set(out, index, i, j, get(out, index, i, j) + distance * (j % 2 ? -0.7 : 1));
     }
     return out;
@@ -80,7 +80,7 @@ static bool is_ignored(int64_t point, int64_t points) {
 
 static matrices with_ignored_points(matrices m, double value) {
     const matrices out = copied(m);
-    FOR_ENTRIES (out, index, i, j) {
+    FOR_ENTRIES(out, index, i, j) {
         if (is_ignored(i, m.rows))
             set(out, index, i, j, value);
     }

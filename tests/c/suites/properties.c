@@ -84,7 +84,7 @@ START_TEST(entries_of_any_exponent) {
     rng r = rng_new(93, (uint64_t)_i);
     const matrices a = random_input(&r);
     const int top = ilogb(dtype_max(precision)) - 10, bottom = ilogb(dtype_min(precision) * eps());
-    FOR_ENTRIES (a, index, i, j) {
+    FOR_ENTRIES(a, index, i, j) {
         const int range = (top - bottom) >> index;
         const int exponent = (_i % 2 ? bottom : top - range) + (int)rng_below(&r, range);
         set(a, index, i, j, ldexp(rng_gaussian(&r), exponent));
@@ -123,7 +123,7 @@ END_TEST
 START_TEST(sparse_entries_of_one_size) {
     rng r = rng_new(94, (uint64_t)_i);
     const matrices a = random_input(&r);
-    FOR_ENTRIES (a, index, i, j) {
+    FOR_ENTRIES(a, index, i, j) {
         set(a, index, i, j, rng_below(&r, index + 1) ? 0 : (double)rng_below(&r, 3) - 1);
     }
     expect_valid_svd(solve_largest_factors(a));

@@ -14,7 +14,7 @@ static void expect_full_precision(matrices a, matrices b, double float32_error) 
 START_TEST(reconstruction_is_not_rounded_to_tf32) {
     const problem p = solve(svd_of(gaussian(100, 9, 3, 111)));
     const matrices back = times(scaled_columns(p.u, p.s), p.vh);
-    FOR_ENTRIES (back, index, i, j) {
+    FOR_ENTRIES(back, index, i, j) {
         const double x = get(back, index, i, j), y = get(p.a, index, i, j);
         require(fabs(x - y) <= 1e-5 + 1e-4 * fabs(y),
                 "a[%ld](%ld, %ld) came back as %.9g, not %.9g", index, i, j, x, y);
@@ -23,9 +23,7 @@ START_TEST(reconstruction_is_not_rounded_to_tf32) {
     describe("exact products");
     const matrices one = VECTOR(1, 1), counting = filled(1, 1, 8192, 0);
     const matrices points = gaussian(1, 1000000, 3, 112);
-    FOR_ENTRIES (counting, index, i, j) {
-        set(counting, index, i, j, (double)j);
-    }
+    FOR_ENTRIES(counting, index, i, j) { set(counting, index, i, j, (double)j); }
     expect_same_bits("c", times(VECTOR(1, 1024.5), one), VECTOR(1, 1024.5));
     expect_same_bits("c", times(one, counting), counting);
     expect_same_bits("c", times(points, identity(1, 3, 3)), points);
@@ -60,9 +58,7 @@ START_TEST(products_with_a_zero_factor_sum_to_zero) {
     for (int number = 0; number < LENGTH(lengths); number++) {
         describe("length %d", lengths[number]);
         const matrices ones = filled(3, 1, lengths[number], 1), row = copied(ones);
-        FOR_ENTRIES (row, index, i, j) {
-            set(row, index, i, j, (double)rng_below(&r, 2));
-        }
+        FOR_ENTRIES(row, index, i, j) { set(row, index, i, j, (double)rng_below(&r, 2)); }
         expect_same_bits("c", times(row, transposed(combined(1, ones, -1, row))),
                          filled(3, 1, 1, 0));
         expect_same_bits("the count of ones", times(row, transposed(row)),

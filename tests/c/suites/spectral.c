@@ -29,7 +29,7 @@ static tangent sigmoid(double s) {
 
 static problem backward_with(tangent (*f)(double), matrices a) {
     const problem p = geometry_of(OP_SPECTRAL_BACKWARD, a, 0);
-    FOR_ENTRIES (p.s, index, i, j) {
+    FOR_ENTRIES(p.s, index, i, j) {
         const tangent at = f(get(p.s, index, i, j));
         set(p.values, index, i, j, at.value);
         set(p.slopes, index, i, j, at.slope);

@@ -32,7 +32,7 @@ START_TEST(a_value_too_large_for_the_type_is_infinite) {
     const problem clean = p;
     p.a = copied(p.a);
     const matrices victim = matrices_view(&p.a, victim_index(p), 1);
-    FOR_ENTRIES (victim, index, i, j) {
+    FOR_ENTRIES(victim, index, i, j) {
         set(victim, index, i, j, copysign(dtype_max(precision), get(victim, index, i, j)));
     }
     p = solve(p);
@@ -74,9 +74,7 @@ START_TEST(the_sweep_limit_is_reported) {
     p.options.max_sweeps = 1;
     p.a = needing_sweeps(p.a);
     const matrices diagonal = matrices_view(&p.a, victim_index(p), 1);
-    FOR_ENTRIES (diagonal, index, i, j) {
-        set(diagonal, index, i, j, i == j ? (double)i + 1 : 0);
-    }
+    FOR_ENTRIES(diagonal, index, i, j) { set(diagonal, index, i, j, i == j ? (double)i + 1 : 0); }
     p = solve(p);
     expect_valid_svd(victim_of(p));
     expect_status(neighbours_of(p), BSVD_STATUS_NOT_CONVERGED);

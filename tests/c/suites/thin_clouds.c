@@ -38,7 +38,7 @@ static void check_fit(matrices points, matrices weights, double ratio) {
 /* Points on (length t, 0.5 sin 20t, 0.2 cos 13t, ...). */
 static matrices trajectory(shape size, double length) {
     const matrices points = kept_batch(matrices_new(BSVD_FLOAT64, 3, size.rows, size.cols));
-    FOR_ENTRIES (points, index, i, j) {
+    FOR_ENTRIES(points, index, i, j) {
         const double t = (double)i / (size.rows - 1);
         const double wave = j == 1 ? 0.5 * sin(20 * t) : 0.2 * cos((double)(13 * j - 13) * t);
         set(points, index, i, j, j == 0 ? length * t : wave);

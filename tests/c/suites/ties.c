@@ -136,7 +136,7 @@ END_TEST
 static matrices polar_gradient(problem f, matrices weights) {
     const matrices b = product(product(transposed(f.u), weights), transposed(f.vh));
     const matrices inner = combined(1, b, -1, transposed(b));
-    FOR_ENTRIES (inner, index, i, j) {
+    FOR_ENTRIES(inner, index, i, j) {
         const double sum = get(f.s, index, i, 0) + get(f.s, index, j, 0);
         set(inner, index, i, j, get(inner, index, i, j) / sum);
     }
@@ -185,9 +185,7 @@ static void check_extra_columns(bool tall, int k, matrices mixing, int32_t statu
     describe("%dx%d", size.rows, size.cols);
     const problem f = solve(full_svd_of(well_separated(1, size, 86)));
     const matrices padded = filled(1, side, side, 0);
-    FOR_ENTRIES (mixing, index, i, j) {
-        set(padded, index, k + i, k + j, get(mixing, index, i, j));
-    }
+    FOR_ENTRIES(mixing, index, i, j) { set(padded, index, k + i, k + j, get(mixing, index, i, j)); }
     const problem p =
         solve(tall ? backward_of(f, product(f.u, padded), ABSENT, ABSENT)
                    : backward_of(f, ABSENT, ABSENT, product(transposed(padded), f.vh)));
@@ -267,7 +265,7 @@ START_TEST(the_thresholds_cover_zero_values) {
     for (int grading = 0; grading < 4; grading++) {
         describe("%dx%d, grading %d", size.rows, size.cols, grading);
         const matrices a = copied(plain);
-        FOR_ENTRIES (a, index, i, j) {
+        FOR_ENTRIES(a, index, i, j) {
             const int64_t exponent =
                 (grading & 1 ? i * 5 % 13 : 0) + (grading & 2 ? j * 7 % 11 : 0);
             set(a, index, i, j, ldexp(get(a, index, i, j), -(int)exponent));

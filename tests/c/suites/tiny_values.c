@@ -14,9 +14,7 @@ enum { FIRST_WITH_QR = 14 };
 static void check_corner(shape size, matrices corner, double first, double last) {
     describe("%dx%d, down to %g", size.rows, size.cols, last);
     const matrices a = identity(1, size.rows, size.cols);
-    FOR_ENTRIES (corner, index, i, j) {
-        set(a, index, i, j, get(corner, index, i, j));
-    }
+    FOR_ENTRIES(corner, index, i, j) { set(a, index, i, j, get(corner, index, i, j)); }
     const problem p = solve(svd_of(a));
     expect_valid_svd(p);
     expect_relatively_near("s", block(p.s, 0, 0, 1, 1), VECTOR(1, first), 2 * eps());
@@ -59,7 +57,7 @@ END_TEST
 static matrices scattered(matrices square, int rows) {
     const int k = (int)square.cols;
     const matrices placing = filled(square.count, rows, k, 0);
-    FOR_ENTRIES (placing, index, i, j) {
+    FOR_ENTRIES(placing, index, i, j) {
         const int64_t place = (i * 101 + index * 7 + 1) % rows;
         set(placing, index, i, j, j < k - 1 ? place == j : (place >= j) / sqrt(rows - k + 1));
     }
@@ -73,7 +71,7 @@ START_TEST(graded_rows_keep_their_values) {
     const int k = short_side(size), count = k > 8 ? 3 : 19;
     const double range = in_float32() ? 1e12 : 1e100;
     const matrices values = filled(count, k, 1, 0);
-    FOR_ENTRIES (values, index, i, j) {
+    FOR_ENTRIES(values, index, i, j) {
         const double step = 2 * i + 1 < k ? 0 : 1, even = (double)i / (k - 1);
         set(values, index, i, j, pow(range, -(index % 2 ? step : even)) * (2 - even));
     }
@@ -96,7 +94,7 @@ START_TEST(light_rows_decide_what_heavy_ones_leave_open) {
     describe("%dx%d", size.rows, size.cols);
     const int m = long_side(size), k = short_side(size);
     const matrices a = well_separated(k > 8 ? 6 : 19, (shape){m, k}, 365);
-    FOR_ENTRIES (a, index, i, j) {
+    FOR_ENTRIES(a, index, i, j) {
         const double entry = get(a, index, i, j);
         if (i == 1)
             set(a, index, i, j, ldexp(entry + (j == index % 3 ? 3 : 1), index % 2 ? 36 : 30));
@@ -117,7 +115,7 @@ START_TEST(rows_that_nearly_cancel_keep_their_value) {
     const int m = 100, k = 10;
     const double rest = 150 * eps();
     const matrices a = filled(1, m, k + 2, 0);
-    FOR_ENTRIES (a, index, i, j) {
+    FOR_ENTRIES(a, index, i, j) {
         if (i < k || i == m - 1)
             set(a, index, i, j, i < k ? j == i || j == k : j == k + 1);
         else if (j <= k)
@@ -138,7 +136,7 @@ START_TEST(bidiagonal_matrices_keep_their_values) {
     const int k = sides[_i];
     describe("%dx%d", k, k);
     const matrices a = gaussian(k > 32 ? 6 : 19, k, k, 366), diagonal = filled(a.count, k, 1, 0);
-    FOR_ENTRIES (a, index, i, j) {
+    FOR_ENTRIES(a, index, i, j) {
         const int64_t row = (11 * i + index) % k;
         set(a, index, i, j, j == row || j == row + 1 ? exp2(2 * get(a, index, i, j)) : 0);
         if (j == row)
@@ -163,7 +161,7 @@ START_TEST(a_heavy_row_ties_no_values) {
     describe("%dx%d", size.rows, size.cols);
     const int m = long_side(size), k = short_side(size), count = k > 8 ? 2 : 19;
     const matrices tall = well_separated(count, (shape){m, k}, 363);
-    FOR_ENTRIES (tall, index, i, j) {
+    FOR_ENTRIES(tall, index, i, j) {
         if (i == (index * 5 + 1) % m)
             set(tall, index, i, j, 4 / eps() * get(tall, index, i, j));
     }
@@ -176,9 +174,7 @@ START_TEST(a_heavy_row_ties_no_values) {
     const matrices right = product(weights, transposed(f.vh)),
                    left = product(transposed(weights), f.u);
     const matrices inner = product(transposed(f.u), right), grad_s = zeros_like(f.s);
-    FOR_ENTRIES (grad_s, index, i, j) {
-        set(grad_s, index, i, j, get(inner, index, i, i));
-    }
+    FOR_ENTRIES(grad_s, index, i, j) { set(grad_s, index, i, j, get(inner, index, i, i)); }
     const problem p =
         solve(backward_of(f, converted(scaled_columns(right, f.s), precision), grad_s,
                           converted(transposed(scaled_columns(left, f.s)), precision)));
