@@ -79,13 +79,12 @@ foreach(bits 32 64)
 endforeach()
 
 bsvd_add_objects(bsvd_host DEFINES ${bsvd_host_defines}
-  SOURCES src/batch/error.c src/api/backward.c src/api/batch.c src/api/call.c src/api/factor_shapes.c
+  SOURCES src/batch/error.c src/api/backward.c src/api/batch.c src/api/call.c src/api/shapes.c
           src/api/info.c src/api/matmul.c src/api/memory.c src/api/overlap.c src/api/settings.c
-          src/api/svd.c src/api/geometry.c src/api/geometry_calls.c src/api/procrustes.c
-          src/api/fit_passes.c src/cpu/backend.c src/cpu/parallel.c)
+          src/api/svd.c src/api/geometry.c src/api/operations.c src/api/procrustes.c src/cpu/backend.c src/cpu/parallel.c)
 # The handlers through which JAX calls the library. They need nothing of JAX to build or to load.
 bsvd_add_objects(bsvd_xla
-  SOURCES src/xla/batches.c src/xla/handler.c src/xla/handshake.c src/xla/operations.c)
+  SOURCES src/xla/batches.c src/xla/handler.c src/xla/handshake.c)
 
 set(bsvd_dependencies -pthread m)
 if(BSVD_HAVE_CUDA)

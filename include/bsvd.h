@@ -412,6 +412,40 @@ BSVD_API bsvd_code bsvd_procrustes_backward_workspace(
 BSVD_API bsvd_code bsvd_matmul_workspace(const bsvd_context *context, const bsvd_batch *a,
                                          const bsvd_batch *b, const bsvd_batch *c, size_t *bytes);
 
+/* ---- Operations by name, for bindings ---- */
+
+enum bsvd_parameter_flags {
+    BSVD_REQUIRED = 1, /* it may not be NULL */
+    BSVD_OUTPUT = 2,
+    BSVD_BROADCASTS = 4 /* its batch sizes need only broadcast to the call's */
+};
+
+/* A bsvd_batch that a function takes. `sides` has a letter for its rows and one for its columns: m
+ * or n for a side of the matrix, k for the shorter one, i for a product's inner side, or 1. The
+ * function's own comment has the other shapes that it allows. */
+typedef struct bsvd_parameter {
+    const char *name;
+    uint32_t flags; /* an OR of bsvd_parameter_flags */
+    char sides[4];
+} bsvd_parameter;
+
+typedef struct bsvd_operation {
+    const char *name;                 /* of the function, such as "bsvd_svd" */
+    const bsvd_parameter *parameters; /* in its order; one with a NULL name follows the last */
+} bsvd_operation;
+
+/* Each function above that has a workspace query, from index 0 on; NULL past the last. */
+BSVD_API const bsvd_operation *bsvd_operation_at(int32_t index);
+
+/* Calls the function of this name, or its query. `batches` has an entry for each of its parameters.
+ * bsvd_matmul ignores `status` and `options`. */
+BSVD_API bsvd_code bsvd_call(const char *name, const bsvd_context *context,
+                             const bsvd_batch *const *batches, int32_t *status,
+                             const bsvd_options *options);
+BSVD_API bsvd_code bsvd_call_workspace(const char *name, const bsvd_context *context,
+                                       const bsvd_batch *const *batches,
+                                       const bsvd_options *options, size_t *bytes);
+
 /* ---- This build and this machine ---- */
 
 /* The library's version, such as "0.1.0". The strings of these functions last for ever. */

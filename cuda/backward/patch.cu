@@ -1,6 +1,8 @@
 // The backward of thin factors that fit in shared memory, fused, so that each input is read once.
 // The instructions and shared memory's bandwidth bound it, and both go with the padded size. So
 // there is a kernel for each side of a patch, and the shape picks the side and the block.
+#include <iterator>
+
 #include "cuda/backward/patch_steps.cuh"
 #include "cuda/runtime/launchers.cuh"
 

@@ -197,7 +197,7 @@ __global__ void __launch_bounds__(THREADS, BY_PRECISION(6, 0))
     unsigned turns = 1;
     if (p.job.repeats) {
         const int turn = (int)threadIdx.x % WARP;
-        turns = ballot(turn < p.turns && is_new(p, own_chain(p, first + turn, false)));
+        turns = warp_ballot(turn < p.turns && is_new(p, own_chain(p, first + turn, false)));
     }
     for (; turns; turns &= turns - 1) {
         chain own = own_chain(p, first + __ffs((int)turns) - 1, false);

@@ -107,7 +107,8 @@ INLINE bool may_be_graded(team_t team, tile own, const real *sizes, real largest
     UNROLL
     for (int j = 0; j < own.cols; j++) {
         const auto count = [&](int i) {
-            return __popc(ballot(heaviest[i] > HEAVY_ENTRY && AT(own, i, j) != 0) & team.members);
+            return __popc(warp_ballot(heaviest[i] > HEAVY_ENTRY && AT(own, i, j) != 0) &
+                          team.members);
         };
         faint |= sizes[j] > 0 && scaled(by, sizes[j]) <= FAINT_ENTRY;
         const int rows = count(0) + count(1);

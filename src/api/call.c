@@ -45,7 +45,7 @@ static bsvd_code check_fields(const char *name, const bsvd_batch *x) {
 }
 
 static bool batch_fits(const argument *x, const bsvd_batch *lead) {
-    const bool broadcasts = x->role & ARG_BROADCASTS;
+    const bool broadcasts = x->role & BSVD_BROADCASTS;
     const int missing = lead->batch_dims - x->batch->batch_dims;
     if (missing < 0 || (missing > 0 && !broadcasts))
         return false;
@@ -75,7 +75,7 @@ static bsvd_code check_batch(const argument *x, const argument *lead) {
         const shape_text found = describe_batch(x->batch), wanted = describe_batch(lead->batch);
         return bsvd_fail(BSVD_ERROR_SHAPE, "%s has batch sizes (%s); expected %s(%s), as %s has",
                          x->name, found.text,
-                         x->role & ARG_BROADCASTS ? "sizes that broadcast to " : "", wanted.text,
+                         x->role & BSVD_BROADCASTS ? "sizes that broadcast to " : "", wanted.text,
                          lead->name);
     }
     return BSVD_OK;
@@ -102,7 +102,8 @@ static bsvd_code refuse_absence(const argument *x) {
     return bsvd_fail(BSVD_ERROR_ARGUMENT, "%s is NULL; expected a bsvd_batch", x->name);
 }
 
-bsvd_code bsvd_call_begin(call *c, const bsvd_context *context, const bsvd_options *options) {
+/* The checks that need no memory, and are the same for every operation. */
+static bsvd_code begin(call *c, const bsvd_context *context, const bsvd_options *options) {
     TRY(bsvd_read_context(context, &c->context));
     TRY(bsvd_read_options(options, &c->options));
     c->runner = c->context.backend == BSVD_CUDA ? bsvd_cuda_backend() : bsvd_cpu_backend();
@@ -112,7 +113,7 @@ bsvd_code bsvd_call_begin(call *c, const bsvd_context *context, const bsvd_optio
         return refuse_absence(lead);
     for (int i = 0; i < c->count; i++) {
         const argument *x = &c->arguments[i];
-        if (!x->batch && (x->role & ARG_REQUIRED))
+        if (!x->batch && (x->role & BSVD_REQUIRED))
             return refuse_absence(x);
         if (x->batch) {
             TRY(check_fields(x->name, x->batch));
@@ -126,39 +127,25 @@ bsvd_code bsvd_call_begin(call *c, const bsvd_context *context, const bsvd_optio
     return BSVD_OK;
 }
 
-bsvd_code bsvd_call_size_workspace(call *c, int64_t reals_per_matrix) {
-    int64_t bytes;
-    if (__builtin_mul_overflow(reals_per_matrix, c->matrices * element_size(c->dtype), &bytes))
+static bsvd_code check(call *c, const operation *op, const bsvd_context *context,
+                       const bsvd_batch *const *given, const bsvd_options *options) {
+    const bsvd_parameter *parameters = op->described.parameters;
+    const bool is_matmul = op->steps->is_matmul;
+    c->op = op;
+    for (c->count = 0; parameters[c->count].name; c->count++) {
+        const int i = is_matmul ? (c->count + 2) % 3 : c->count;
+        c->arguments[c->count] =
+            (argument){parameters[i].name, given[i], parameters[i].flags, parameters[i].sides};
+    }
+    TRY(begin(c, context, is_matmul ? NULL : options));
+    int64_t reals = 0, bytes;
+    TRY(op->steps->check(c, &reals));
+    if (__builtin_mul_overflow(reals, c->matrices * element_size(c->dtype), &bytes))
         return bsvd_fail(BSVD_ERROR_UNSUPPORTED,
                          "%s needs more workspace than can be addressed; expected a smaller batch",
                          c->arguments[0].name);
     c->workspace_bytes = (size_t)bytes;
     return BSVD_OK;
-}
-
-bsvd_code bsvd_call_answer(const call *c, size_t *bytes) {
-    if (!bytes)
-        return bsvd_fail(BSVD_ERROR_ARGUMENT, "bytes is NULL; expected a place for the answer");
-    *bytes = c->workspace_bytes;
-    return BSVD_OK;
-}
-
-bsvd_code bsvd_expect_shape(const argument *x, int64_t rows, int64_t cols, const char *reason) {
-    if (!x->batch || (x->batch->rows == rows && x->batch->cols == cols))
-        return BSVD_OK;
-    return bsvd_fail(BSVD_ERROR_SHAPE,
-                     "%s is %" PRId64 " x %" PRId64 "; expected %" PRId64 " x %" PRId64 " %s",
-                     x->name, x->batch->rows, x->batch->cols, rows, cols, reason);
-}
-
-bsvd_code bsvd_expect_vector(const argument *x, int64_t length, const char *one_for_each) {
-    const bsvd_batch *given = x->batch;
-    if (!given || (given->rows == 1 && given->cols == length) ||
-        (given->rows == length && given->cols == 1))
-        return BSVD_OK;
-    char reason[96];
-    (void)snprintf(reason, sizeof reason, "or its transpose: one entry for each %s", one_for_each);
-    return bsvd_expect_shape(x, length, 1, reason);
 }
 
 /* A stride that is never multiplied by more than zero may hold anything, so it is cleared. */
@@ -202,7 +189,8 @@ static void merge_batch(call *c) {
         batch->dims = 1;
 }
 
-bsvd_code bsvd_call_open(call *c) {
+/* Checks the memory and the device, and makes the operands. */
+static bsvd_code open_call(call *c) {
     memory_span spans[MAX_SPANS];
     int span_count = 0;
     const bsvd_context *context = &c->context;
@@ -231,9 +219,39 @@ bsvd_code bsvd_call_open(call *c) {
     return BSVD_OK;
 }
 
-bool bsvd_call_writes(const call *c) {
+/* Whether an opened call has any element or status to write. */
+static bool writes_anything(const call *c) {
     bool writes = c->status != NULL;
     for (int i = 0; c->matrices > 0 && i < c->count; i++)
-        writes |= (c->arguments[i].role & ARG_OUTPUT) && c->operands[i].data;
+        writes |= (c->arguments[i].role & BSVD_OUTPUT) && c->operands[i].data;
     return c->matrices > 0 && writes;
+}
+
+static bsvd_code run(call *c) {
+    if (c->op->steps->is_matmul && c->context.workspace_bytes < c->workspace_bytes)
+        c->workspace_bytes = 0;
+    TRY(open_call(c));
+    return writes_anything(c) ? c->op->steps->run(c) : BSVD_OK;
+}
+
+bsvd_code bsvd_run_call(const operation *op, const bsvd_context *context,
+                        const bsvd_batch *const *given, int32_t *status,
+                        const bsvd_options *options) {
+    call c;
+    c.status = op->steps->is_matmul ? NULL : status;
+    const bsvd_code code = check(&c, op, context, given, options);
+    return bsvd_report(op->described.name, "", code == BSVD_OK ? run(&c) : code);
+}
+
+bsvd_code bsvd_query_call(const operation *op, const bsvd_context *context,
+                          const bsvd_batch *const *given, const bsvd_options *options,
+                          size_t *bytes) {
+    call c;
+    c.status = NULL;
+    bsvd_code code = check(&c, op, context, given, options);
+    if (code == BSVD_OK && bytes)
+        *bytes = c.workspace_bytes;
+    else if (code == BSVD_OK)
+        code = bsvd_fail(BSVD_ERROR_ARGUMENT, "bytes is NULL; expected a place for the answer");
+    return bsvd_report(op->described.name, "_workspace", code);
 }

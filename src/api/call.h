@@ -1,6 +1,4 @@
-/* The checks that every operation makes, in the order that it makes them: bsvd_call_begin for what
- * needs no memory, then its own checks of the matrix shapes, then bsvd_call_size_workspace and
- * bsvd_call_open. */
+/* A call of any operation, from its arguments to a job for a back end. */
 #ifndef BSVD_API_CALL_H
 #define BSVD_API_CALL_H
 
@@ -8,25 +6,45 @@
 
 enum { MAX_ARGUMENTS = 9, MAX_SPANS = MAX_ARGUMENTS + 2 };
 
-enum {
-    ARG_REQUIRED = 1,
-    ARG_OUTPUT = 2,
-    ARG_BROADCASTS = 4 /* its batch sizes need only broadcast to the call's */
-};
+typedef struct call call;
+
+/* A row of the table in api/operations.c. */
+typedef struct operation {
+    bsvd_operation described;
+    const struct operation_steps *steps;
+    geometry_kind kind; /* for a geometry operation */
+    bool backward;
+} operation;
+
+/* What the operations of one family do in their own way. */
+typedef struct operation_steps {
+    /* Checks the matrices' shapes. Gives the reals of workspace for each, if the call has `rules`.
+     */
+    bsvd_code (*check)(call *c, int64_t *workspace);
+    /* Runs a checked call that has something to write. */
+    bsvd_code (*run)(const call *c);
+    /* The last parameter comes first, there are no statuses or options, and less workspace will
+     * do. */
+    bool is_matmul;
+} operation_steps;
+
+extern const operation_steps bsvd_svd_steps, bsvd_svd_backward_steps, bsvd_matmul_steps,
+    bsvd_geometry_steps, bsvd_procrustes_steps;
 
 typedef struct argument {
     const char *name;
     const bsvd_batch *batch; /* NULL if absent */
-    unsigned role;
+    unsigned role;           /* its bsvd_parameter_flags */
+    const char *sides;
 } argument;
 
-typedef struct call {
-    /* Set by the operation. The first argument is required, and sets the type and batch sizes. */
-    const argument *arguments;
+struct call {
+    /* These are set for `check`. The first argument is required, and sets the type and the batch
+     * sizes. */
+    const operation *op;
+    argument arguments[MAX_ARGUMENTS];
     int count;
     int32_t *status;
-
-    /* Set by bsvd_call_begin. */
     bsvd_context context;
     bsvd_options options;
     const backend *runner;
@@ -35,20 +53,19 @@ typedef struct call {
     int64_t matrices;
     const workspace_rules *rules; /* NULL if the call takes no workspace */
 
-    /* Set by bsvd_call_size_workspace. */
+    /* And these for `run`. An absent argument's operand is all zero. */
     size_t workspace_bytes;
-
-    /* Set by bsvd_call_open. An absent argument's operand is all zero. */
     batch_shape batch;
     operand operands[MAX_ARGUMENTS];
-} call;
+};
 
-bsvd_code bsvd_call_begin(call *c, const bsvd_context *context, const bsvd_options *options);
-bsvd_code bsvd_call_size_workspace(call *c, int64_t reals_per_matrix);
-bsvd_code bsvd_call_open(call *c);
-
-/* Whether an opened call has any element or status to write. */
-bool bsvd_call_writes(const call *c);
+/* Checks and runs a call, or answers its workspace query. */
+bsvd_code bsvd_run_call(const operation *op, const bsvd_context *context,
+                        const bsvd_batch *const *given, int32_t *status,
+                        const bsvd_options *options);
+bsvd_code bsvd_query_call(const operation *op, const bsvd_context *context,
+                          const bsvd_batch *const *given, const bsvd_options *options,
+                          size_t *bytes);
 
 /* An option that has a flag to say that it is set, or -1 if it is not. */
 static inline double optional(const call *c, uint32_t flag, double value) {
@@ -57,7 +74,7 @@ static inline double optional(const call *c, uint32_t flag, double value) {
 
 /* The type of the inputs that has the fewest bits. */
 static inline bsvd_dtype narrowest_input(const call *c) {
-    return c->half && !(c->half->role & ARG_OUTPUT) ? c->half->batch->dtype : c->dtype;
+    return c->half && !(c->half->role & BSVD_OUTPUT) ? c->half->batch->dtype : c->dtype;
 }
 
 /* The default is several times what any finite input takes; docs/accuracy.md has the counts. */
@@ -65,15 +82,11 @@ static inline int sweep_limit(const call *c, int64_t short_side) {
     return c->options.max_sweeps ? c->options.max_sweeps : 100 + 2 * (int)short_side;
 }
 
-/* Ends a workspace query, in place of bsvd_call_open. */
-bsvd_code bsvd_call_answer(const call *c, size_t *bytes);
+/* Fills in a job whose form and operands are set. */
+void bsvd_complete_geometry_job(const call *c, geometry_job *job);
 
 /* Checks the pointers, strides and overlaps, and lists the memory that the call touches. `spans`
  * has room for MAX_SPANS. */
 bsvd_code bsvd_check_memory(const call *c, memory_span *spans, int *span_count);
-
-/* Shape checks. An absent argument passes. `reason` ends the sentence "expected 3 x 3 ...". */
-bsvd_code bsvd_expect_shape(const argument *x, int64_t rows, int64_t cols, const char *reason);
-bsvd_code bsvd_expect_vector(const argument *x, int64_t length, const char *one_for_each);
 
 #endif

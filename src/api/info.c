@@ -12,10 +12,11 @@ const char *bsvd_version(void) {
 
 bsvd_code bsvd_cuda_device_count(int32_t *count) {
     if (!count)
-        return bsvd_report(__func__, bsvd_fail(BSVD_ERROR_ARGUMENT,
-                                               "count is NULL; expected a place for the answer"));
+        return bsvd_report(
+            __func__, "",
+            bsvd_fail(BSVD_ERROR_ARGUMENT, "count is NULL; expected a place for the answer"));
     *count = 0;
-    return bsvd_report(__func__, bsvd_cuda_count_devices(count));
+    return bsvd_report(__func__, "", bsvd_cuda_count_devices(count));
 }
 
 static bsvd_code cpu_info(const bsvd_context *given, bsvd_isa *isa, int32_t *threads) {
@@ -30,5 +31,5 @@ static bsvd_code cpu_info(const bsvd_context *given, bsvd_isa *isa, int32_t *thr
 }
 
 bsvd_code bsvd_cpu_info(const bsvd_context *context, bsvd_isa *isa, int32_t *threads) {
-    return bsvd_report(__func__, cpu_info(context, isa, threads));
+    return bsvd_report(__func__, "", cpu_info(context, isa, threads));
 }

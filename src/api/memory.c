@@ -114,7 +114,7 @@ bsvd_code bsvd_check_memory(const call *c, memory_span *spans, int *span_count) 
     for (int i = 0; i < c->count; i++) {
         const argument *x = &c->arguments[i];
         if (x->batch && x->batch->rows > 0 && x->batch->cols > 0)
-            TRY(add_region(regions, &count, x->name, x->role & ARG_OUTPUT, x->batch,
+            TRY(add_region(regions, &count, x->name, x->role & BSVD_OUTPUT, x->batch,
                            element_size(x->batch->dtype)));
     }
     TRY(add_dense_output(regions, &count, "status", c->status, c->matrices, sizeof *c->status));

@@ -1,12 +1,11 @@
 #include <inttypes.h>
 
-#include "api/factor_shapes.h"
+#include "api/shapes.h"
 #include "batch/error.h"
 
-enum { A, U, S, VH, ARGUMENT_COUNT };
+enum { A, U, S, VH };
 
-static bsvd_code check(call *c, const bsvd_context *context, const bsvd_options *options) {
-    TRY(bsvd_call_begin(c, context, options));
+static bsvd_code check(call *c, int64_t *workspace) {
     const argument *given = c->arguments;
     const int64_t m = given[A].batch->rows, n = given[A].batch->cols;
     if ((c->options.flags & BSVD_SIGNED) && m != n)
@@ -16,10 +15,12 @@ static bsvd_code check(call *c, const bsvd_context *context, const bsvd_options 
     if (c->half && c->half != &given[A])
         return bsvd_fail(BSVD_ERROR_TYPE, "%s has 16 bits; expected float32, as a is",
                          c->half->name);
-    TRY(bsvd_expect_factors(c, "a is", m, n, &given[U], &given[S], &given[VH]));
+    TRY(bsvd_expect_all_sides(c, (call_sides){m, n, "a"}));
+    TRY(bsvd_expect_supported(c, "a is", m, n));
     const tall_shape tall = bsvd_tall_shape(m, n, given[U].batch, given[VH].batch);
-    return bsvd_call_size_workspace(
-        c, c->rules ? c->rules->svd(tall.m, tall.n, tall.left_cols, c->matrices) : 0);
+    if (c->rules)
+        *workspace = c->rules->svd(tall.m, tall.n, tall.left_cols, c->matrices);
+    return BSVD_OK;
 }
 
 /* Leaving S out must not change the status, so then it counts as having a factor's type. */
@@ -29,10 +30,7 @@ static bsvd_dtype values_type(const call *c) {
     return x[model].batch->dtype;
 }
 
-static bsvd_code run(call *c) {
-    TRY(bsvd_call_open(c));
-    if (!bsvd_call_writes(c))
-        return BSVD_OK;
+static bsvd_code run(const call *c) {
     const operand *x = c->operands;
     const int64_t m = x[A].rows, n = x[A].cols;
     const bool wide = m < n, is_signed = (c->options.flags & BSVD_SIGNED) && n > 0;
@@ -56,28 +54,4 @@ static bsvd_code run(call *c) {
     return c->runner->svd(&c->context, &job);
 }
 
-/* Serves the call and its query, which make the same checks. */
-static bsvd_code serve(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *u,
-                       const bsvd_batch *s, const bsvd_batch *vh, int32_t *status,
-                       const bsvd_options *options, bool is_query, size_t *bytes) {
-    const argument given[ARGUMENT_COUNT] = {
-        {"a", a, ARG_REQUIRED}, {"u", u, ARG_OUTPUT}, {"s", s, ARG_OUTPUT}, {"vh", vh, ARG_OUTPUT}};
-    call c;
-    c.arguments = given;
-    c.count = ARGUMENT_COUNT;
-    c.status = status;
-    TRY(check(&c, context, options));
-    return is_query ? bsvd_call_answer(&c, bytes) : run(&c);
-}
-
-bsvd_code bsvd_svd(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *u,
-                   const bsvd_batch *s, const bsvd_batch *vh, int32_t *status,
-                   const bsvd_options *options) {
-    return bsvd_report(__func__, serve(context, a, u, s, vh, status, options, false, NULL));
-}
-
-bsvd_code bsvd_svd_workspace(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *u,
-                             const bsvd_batch *s, const bsvd_batch *vh, const bsvd_options *options,
-                             size_t *bytes) {
-    return bsvd_report(__func__, serve(context, a, u, s, vh, NULL, options, true, bytes));
-}
+const operation_steps bsvd_svd_steps = {check, run, false};

@@ -16,11 +16,12 @@ bsvd_code bsvd_fail(bsvd_code code, const char *format, ...) {
     return code;
 }
 
-bsvd_code bsvd_report(const char *function, bsvd_code code) {
+bsvd_code bsvd_report(const char *function, const char *suffix, bsvd_code code) {
     if (code != BSVD_OK) {
         char reason[REASON_SIZE];
         memcpy(reason, message, sizeof reason);
-        (void)snprintf(message, sizeof message, "%s: %.*s", function, REASON_SIZE - 1, reason);
+        (void)snprintf(message, sizeof message, "%s%s: %.*s", function, suffix, REASON_SIZE - 1,
+                       reason);
     }
     return code;
 }

@@ -8,8 +8,9 @@
 __attribute__((format(printf, 2, 3), cold)) bsvd_code bsvd_fail(bsvd_code code, const char *format,
                                                                 ...);
 
-/* Returns `code`. If it is a failure, first puts the function's name before the message. */
-bsvd_code bsvd_report(const char *function, bsvd_code code);
+/* Returns `code`. If it is a failure, first puts the function's name and the suffix before the
+ * message. */
+bsvd_code bsvd_report(const char *function, const char *suffix, bsvd_code code);
 
 /* Passes a failure on to the caller. */
 #define TRY(call)                                                                                  \

@@ -144,15 +144,15 @@ INLINE void check_fit(geometry_state *st) {
 
 /* Far from the origin the pivots cancel, so they go first. */
 INLINE lane translation_entry(const geometry_state *st, idx i) {
-    const tile rotation = tile_named(st, TILE_X);
+    const tile r = tile_named(st, TILE_X);
     const lane stretch = stretch_of(st);
     lane sum = lane_zero();
     UNROLL
     for (int is_offset = 0; is_offset < 2; is_offset++) {
         lane turned = lane_zero();
         UNROLL
-        for (idx j = 0; j < rotation.cols; j++)
-            turned = lane_fma(AT(rotation, i, j), mean_term(st, OF_X, j, is_offset), turned);
+        for (idx j = 0; j < r.cols; j++)
+            turned = lane_fma(AT(r, i, j), mean_term(st, OF_X, j, is_offset), turned);
         sum = sum + lane_fma(-stretch, turned,
                              mean_term(st, OF_Y, i, is_offset) * summary_unit(st, OF_Y));
     }
@@ -161,10 +161,10 @@ INLINE lane translation_entry(const geometry_state *st, idx i) {
 
 /* R becomes left R right, and t becomes left t. */
 INLINE void turn_results(geometry_state *st, tile left, tile right) {
-    const tile rotation = tile_named(st, TILE_X), spare = tile_named(st, TILE_SPARE);
+    const tile r = tile_named(st, TILE_X), spare = tile_named(st, TILE_SPARE);
     const tile translation = tile_named(st, TILE_TRANSLATION), turned = tile_named(st, TILE_TURNED);
-    multiply(st, spare, PRODUCT_SET, left, rotation);
-    multiply(st, rotation, PRODUCT_SET, spare, right);
+    multiply(st, spare, PRODUCT_SET, left, r);
+    multiply(st, r, PRODUCT_SET, spare, right);
     multiply(st, turned, PRODUCT_SET, left, translation);
     copy_tile(st, translation, turned);
 }

@@ -70,7 +70,7 @@ INLINE void team_sync(team_t team) {
 
 INLINE mask team_any(team_t team, mask m) {
     if (team.scope == TEAM_IN_WARP)
-        return (ballot(m) & team.members) != 0;
+        return (warp_ballot(m) & team.members) != 0;
     return team.scope == TEAM_IN_BLOCK ? block_any(m) : m;
 }
 
@@ -101,7 +101,7 @@ INLINE lane team_max(team_t team, lane value) {
 
 INLINE lane team_count(team_t team, mask m) {
     if (team.scope == TEAM_IN_WARP)
-        return (real)__popc(ballot(m) & team.members);
+        return (real)__popc(warp_ballot(m) & team.members);
     return (real)(team.scope == TEAM_IN_BLOCK ? block_count(m) : m);
 }
 

@@ -22,7 +22,7 @@ INLINE void sync_threads() {
 
 /* The threads of a warp vote, which keeps them together. */
 INLINE bool mask_any(mask m) { return __any_sync(WHOLE_WARP, m); }
-INLINE unsigned ballot(mask m) { return __ballot_sync(WHOLE_WARP, m); }
+INLINE unsigned warp_ballot(mask m) { return __ballot_sync(WHOLE_WARP, m); }
 
 /* These are barriers too. */
 INLINE bool block_any(mask m) { return __syncthreads_or(m) != 0; }

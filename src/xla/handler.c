@@ -15,10 +15,12 @@
 #include "xla/abi.h"
 #include "xla/batches.h"
 #include "xla/handshake.h"
-#include "xla/operations.h"
+
+/* The most batches that an operation takes, inputs and outputs together. */
+enum { MAX_ARGUMENTS = 9 };
 
 typedef struct request {
-    const named_operation *operation;
+    const bsvd_operation *operation;
     int64_t present, batch_dims;
     bsvd_options options;
     const xla_buffer *buffers[MAX_ARGUMENTS], *status, *workspace;
@@ -37,10 +39,13 @@ static int error_kind(bsvd_code code) {
 
 /* ---- Reading the call ---- */
 
+static bool spells(const xla_string *text, const char *name) {
+    return text->length == strlen(name) && memcmp(text->text, name, text->length) == 0;
+}
+
 static const void *attribute(const xla_attributes *all, const char *name, int kind) {
     for (int64_t i = 0; i < all->count; i++)
-        if (all->kinds[i] == kind && all->names[i]->length == strlen(name) &&
-            memcmp(all->names[i]->text, name, strlen(name)) == 0)
+        if (all->kinds[i] == kind && spells(all->names[i], name))
             return all->items[i];
     return NULL;
 }
@@ -56,7 +61,9 @@ static bool read_number(const xla_attributes *all, const char *name, int type, v
 
 static const char *read_attributes(const xla_attributes *all, request *r) {
     const xla_string *name = attribute(all, "operation", XLA_STRING_ATTRIBUTE);
-    r->operation = name ? bsvd_xla_find_operation(name->text, name->length) : NULL;
+    for (int32_t i = 0; name && bsvd_operation_at(i); i++)
+        if (spells(name, bsvd_operation_at(i)->name))
+            r->operation = bsvd_operation_at(i);
     if (!r->operation)
         return "expected the attribute operation to name a function of bsvd.h";
     int64_t flags, max_sweeps;
@@ -130,8 +137,8 @@ static xla_error *run(const xla_frame *frame, bsvd_context context) {
         context.workspace = r.workspace->data;
         context.workspace_bytes = (size_t)element_count(r.workspace);
     }
-    const bsvd_code code = bsvd_xla_run_operation(r.operation, &context, arguments,
-                                                  r.status ? r.status->data : NULL, &r.options);
+    const bsvd_code code = bsvd_call(r.operation->name, &context, arguments,
+                                     r.status ? r.status->data : NULL, &r.options);
     return code == BSVD_OK ? NULL : fail(frame, error_kind(code), bsvd_last_error());
 }
 

@@ -5,58 +5,23 @@ static const bsvd_batch *pointer_to(const arguments *args, argument which) {
     return batch->dtype || batch->data ? batch : NULL;
 }
 
-#define ARG(name) pointer_to(args, ARG_##name)
-
-/* A query takes the batches of its call. */
-#define ENTER(function, ...)                                                                       \
-    (is_query                                                                                      \
-         ? function##_workspace(&args->context, __VA_ARGS__, &args->options, bytes)                \
-         : function(&args->context, __VA_ARGS__, args->batch[ARG_STATUS].data, &args->options))
-
-static bsvd_code enter(const arguments *args, bool is_query, size_t *bytes) {
-    switch (args->op) {
-    case OP_SVD:
-        return ENTER(bsvd_svd, ARG(A), ARG(U), ARG(S), ARG(VH));
-    case OP_BACKWARD:
-        return ENTER(bsvd_svd_backward, ARG(U), ARG(S), ARG(VH), ARG(GRAD_U), ARG(GRAD_S),
-                     ARG(GRAD_VH), ARG(GRAD_A));
-    case OP_ROTATION:
-        return ENTER(bsvd_nearest_rotation, ARG(A), ARG(ROTATION));
-    case OP_ROTATION_BACKWARD:
-        return ENTER(bsvd_nearest_rotation_backward, ARG(A), ARG(GRAD_ROTATION), ARG(GRAD_A));
-    case OP_POLAR:
-        return ENTER(bsvd_polar, ARG(A), ARG(Q), ARG(P));
-    case OP_POLAR_BACKWARD:
-        return ENTER(bsvd_polar_backward, ARG(A), ARG(GRAD_Q), ARG(GRAD_P), ARG(GRAD_A));
-    case OP_NULL_VECTOR:
-        return ENTER(bsvd_null_vector, ARG(A), ARG(V));
-    case OP_NULL_VECTOR_BACKWARD:
-        return ENTER(bsvd_null_vector_backward, ARG(A), ARG(GRAD_V), ARG(GRAD_A));
-    case OP_PINV:
-        return ENTER(bsvd_pinv, ARG(A), ARG(INVERSE));
-    case OP_PINV_BACKWARD:
-        return ENTER(bsvd_pinv_backward, ARG(A), ARG(GRAD_INVERSE), ARG(GRAD_A));
-    case OP_SPECTRAL:
-        return ENTER(bsvd_spectral, ARG(U), ARG(VH), ARG(VALUES), ARG(Y));
-    case OP_SPECTRAL_BACKWARD:
-        return ENTER(bsvd_spectral_backward, ARG(U), ARG(S), ARG(VH), ARG(VALUES), ARG(SLOPES),
-                     ARG(GRAD_Y), ARG(GRAD_A), ARG(GRAD_VALUES));
-    case OP_PROCRUSTES:
-        return ENTER(bsvd_procrustes, ARG(X), ARG(Y), ARG(WEIGHTS), ARG(ROTATION), ARG(TRANSLATION),
-                     ARG(SCALE));
-    case OP_PROCRUSTES_BACKWARD:
-        return ENTER(bsvd_procrustes_backward, ARG(X), ARG(Y), ARG(WEIGHTS), ARG(GRAD_ROTATION),
-                     ARG(GRAD_TRANSLATION), ARG(GRAD_SCALE), ARG(GRAD_X), ARG(GRAD_Y),
-                     ARG(GRAD_WEIGHTS));
-    default:
-        return is_query ? bsvd_matmul_workspace(&args->context, ARG(A), ARG(B), ARG(C), bytes)
-                        : bsvd_matmul(&args->context, ARG(A), ARG(B), ARG(C));
-    }
+static const bsvd_batch *const *in_order(const arguments *args, const bsvd_batch **batches) {
+    int count = 0;
+    FOR_PARAMETERS(args->op, each) { batches[count++] = pointer_to(args, each->which); }
+    return batches;
 }
 
-bsvd_code invoke(const arguments *args) { return enter(args, false, NULL); }
+bsvd_code invoke(const arguments *args) {
+    const bsvd_batch *batches[MOST_PARAMETERS];
+    return bsvd_call(operation_name(args->op), &args->context, in_order(args, batches),
+                     args->batch[ARG_STATUS].data, &args->options);
+}
 
-bsvd_code query_workspace(const arguments *args, size_t *bytes) { return enter(args, true, bytes); }
+bsvd_code query_workspace(const arguments *args, size_t *bytes) {
+    const bsvd_batch *batches[MOST_PARAMETERS];
+    return bsvd_call_workspace(operation_name(args->op), &args->context, in_order(args, batches),
+                               &args->options, bytes);
+}
 
 void expect_ok(bsvd_code code) { require(code == BSVD_OK, "code %d: %s", code, bsvd_last_error()); }
 

@@ -1,74 +1,29 @@
 #include "operation.h"
 
-enum { MOST_PARAMETERS = 9 };
+#include <string.h>
 
-static const struct signature {
-    const char *name;
-    parameter parameters[MOST_PARAMETERS + 1];
-} signatures[OP_COUNT] = {
-    {"bsvd_svd",
-     {{ARG_A, REQUIRED, "mn"},
-      {ARG_U, OUTPUT, "mk"},
-      {ARG_S, OUTPUT, "k1"},
-      {ARG_VH, OUTPUT, "kn"}}},
-    {"bsvd_svd_backward",
-     {{ARG_U, REQUIRED, "mk"},
-      {ARG_S, REQUIRED, "k1"},
-      {ARG_VH, REQUIRED, "kn"},
-      {ARG_GRAD_U, COTANGENT, "mk"},
-      {ARG_GRAD_S, COTANGENT, "k1"},
-      {ARG_GRAD_VH, COTANGENT, "kn"},
-      {ARG_GRAD_A, OUTPUT, "mn"}}},
-    {"bsvd_matmul", {{ARG_A, REQUIRED, "mi"}, {ARG_B, REQUIRED, "in"}, {ARG_C, OUTPUT, "mn"}}},
-    {"bsvd_nearest_rotation", {{ARG_A, REQUIRED, "mn"}, {ARG_ROTATION, OUTPUT, "mn"}}},
-    {"bsvd_nearest_rotation_backward",
-     {{ARG_A, REQUIRED, "mn"}, {ARG_GRAD_ROTATION, COTANGENT, "mn"}, {ARG_GRAD_A, OUTPUT, "mn"}}},
-    {"bsvd_polar", {{ARG_A, REQUIRED, "mn"}, {ARG_Q, OUTPUT, "mn"}, {ARG_P, OUTPUT, "nn"}}},
-    {"bsvd_polar_backward",
-     {{ARG_A, REQUIRED, "mn"},
-      {ARG_GRAD_Q, COTANGENT, "mn"},
-      {ARG_GRAD_P, COTANGENT, "nn"},
-      {ARG_GRAD_A, OUTPUT, "mn"}}},
-    {"bsvd_null_vector", {{ARG_A, REQUIRED, "mn"}, {ARG_V, OUTPUT, "n1"}}},
-    {"bsvd_null_vector_backward",
-     {{ARG_A, REQUIRED, "mn"}, {ARG_GRAD_V, COTANGENT, "n1"}, {ARG_GRAD_A, OUTPUT, "mn"}}},
-    {"bsvd_pinv", {{ARG_A, REQUIRED, "mn"}, {ARG_INVERSE, OUTPUT, "nm"}}},
-    {"bsvd_pinv_backward",
-     {{ARG_A, REQUIRED, "mn"}, {ARG_GRAD_INVERSE, COTANGENT, "nm"}, {ARG_GRAD_A, OUTPUT, "mn"}}},
-    {"bsvd_spectral",
-     {{ARG_U, REQUIRED, "mk"},
-      {ARG_VH, REQUIRED, "kn"},
-      {ARG_VALUES, REQUIRED, "k1"},
-      {ARG_Y, OUTPUT, "mn"}}},
-    {"bsvd_spectral_backward",
-     {{ARG_U, REQUIRED, "mk"},
-      {ARG_S, REQUIRED, "k1"},
-      {ARG_VH, REQUIRED, "kn"},
-      {ARG_VALUES, REQUIRED, "k1"},
-      {ARG_SLOPES, REQUIRED, "k1"},
-      {ARG_GRAD_Y, COTANGENT, "mn"},
-      {ARG_GRAD_A, OUTPUT, "mn"},
-      {ARG_GRAD_VALUES, OUTPUT, "k1"}}},
-    {"bsvd_procrustes",
-     {{ARG_X, REQUIRED, "mn"},
-      {ARG_Y, REQUIRED, "mn"},
-      {ARG_WEIGHTS, OPTIONAL, "m1"},
-      {ARG_ROTATION, OUTPUT, "nn"},
-      {ARG_TRANSLATION, OUTPUT, "n1"},
-      {ARG_SCALE, OUTPUT, "11"}}},
-    {"bsvd_procrustes_backward",
-     {{ARG_X, REQUIRED, "mn"},
-      {ARG_Y, REQUIRED, "mn"},
-      {ARG_WEIGHTS, OPTIONAL, "m1"},
-      {ARG_GRAD_ROTATION, COTANGENT, "nn"},
-      {ARG_GRAD_TRANSLATION, COTANGENT, "n1"},
-      {ARG_GRAD_SCALE, COTANGENT, "11"},
-      {ARG_GRAD_X, OUTPUT, "mn"},
-      {ARG_GRAD_Y, OUTPUT, "mn"},
-      {ARG_GRAD_WEIGHTS, OUTPUT, "m1"}}},
-};
+static parameter signatures[OP_COUNT][MOST_PARAMETERS + 1];
 
-const parameter *parameters_of(operation op) { return signatures[op].parameters; }
+static role role_for(const bsvd_parameter *given) {
+    if (given->flags & (BSVD_OUTPUT | BSVD_REQUIRED))
+        return given->flags & BSVD_OUTPUT ? OUTPUT : REQUIRED;
+    return strncmp(given->name, "grad_", strlen("grad_")) == 0 ? COTANGENT : OPTIONAL;
+}
+
+__attribute__((constructor)) static void read_signatures(void) {
+    for (operation op = 0; op < OP_COUNT; op++) {
+        parameter *own = signatures[op];
+        for (const bsvd_parameter *given = bsvd_operation_at(op)->parameters; given->name;
+             given++) {
+            argument which = 0;
+            while (which < ARG_STATUS && strcmp(argument_name(which), given->name) != 0)
+                which++;
+            *own++ = (parameter){which, role_for(given), {given->sides[0], given->sides[1]}};
+        }
+    }
+}
+
+const parameter *parameters_of(operation op) { return signatures[op]; }
 
 static parameter find(operation op, argument which) {
     FOR_PARAMETERS(op, each) {
@@ -90,42 +45,15 @@ argument lead_of(operation op) { return op == OP_MATMUL ? ARG_C : parameters_of(
 
 argument gradient_of(argument which) { return which == ARG_A ? ARG_GRAD_A : which + 1; }
 
-const char *operation_name(operation op) { return signatures[op].name; }
+const char *operation_name(operation op) { return bsvd_operation_at(op)->name; }
 
 const char *argument_name(argument which) {
-    static const char *const names[ARG_COUNT] = {"a",
-                                                 "b",
-                                                 "c",
-                                                 "u",
-                                                 "s",
-                                                 "vh",
-                                                 "grad_u",
-                                                 "grad_s",
-                                                 "grad_vh",
-                                                 "grad_a",
-                                                 "slopes",
-                                                 "rotation",
-                                                 "grad_rotation",
-                                                 "q",
-                                                 "grad_q",
-                                                 "p",
-                                                 "grad_p",
-                                                 "v",
-                                                 "grad_v",
-                                                 "inverse",
-                                                 "grad_inverse",
-                                                 "values",
-                                                 "grad_values",
-                                                 "x",
-                                                 "grad_x",
-                                                 "y",
-                                                 "grad_y",
-                                                 "weights",
-                                                 "grad_weights",
-                                                 "translation",
-                                                 "grad_translation",
-                                                 "scale",
-                                                 "grad_scale",
-                                                 "status"};
+    /* clang-format off */
+    static const char *const names[ARG_COUNT] = {
+        "a", "b", "c", "u", "s", "vh", "grad_u", "grad_s", "grad_vh", "grad_a", "slopes",
+        "rotation", "grad_rotation", "q", "grad_q", "p", "grad_p", "v", "grad_v", "inverse",
+        "grad_inverse", "values", "grad_values", "x", "grad_x", "y", "grad_y", "weights",
+        "grad_weights", "translation", "grad_translation", "scale", "grad_scale", "status"};
+    /* clang-format on */
     return names[which];
 }

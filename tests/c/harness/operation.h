@@ -1,10 +1,10 @@
-/* The library's entry points and their parameters, as the header declares them. */
+/* The library's entry points and their parameters, from the library's table. */
 #ifndef BSVD_TESTS_OPERATION_H
 #define BSVD_TESTS_OPERATION_H
 
 #include "test.h"
 
-/* Each geometry operation is followed by its backward. */
+/* In the order of bsvd_operation_at. Each geometry operation is followed by its backward. */
 typedef enum operation {
     OP_SVD,
     OP_BACKWARD,
@@ -64,14 +64,15 @@ typedef enum argument {
     ARG_COUNT
 } argument;
 
+enum { MOST_PARAMETERS = 9 };
+
 typedef uint64_t argument_set;
 #define ONLY(name) ((argument_set)1 << ARG_##name)
 static inline bool is_in(argument_set set, argument which) { return set >> which & 1; }
 
 typedef enum role { NO_ROLE, REQUIRED, OPTIONAL, COTANGENT, OUTPUT } role;
 
-/* `form` names the rows and the columns: m and n of the matrix, k for the smaller of those, i for
- * the inner length of a product, or 1. */
+/* `form` is a bsvd_parameter's `sides`. */
 typedef struct parameter {
     argument which;
     role role;

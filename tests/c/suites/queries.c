@@ -129,7 +129,21 @@ START_TEST(geometry_asks_only_on_a_gpu_and_for_large_matrices_or_points) {
 }
 END_TEST
 
+START_TEST(a_call_by_name_refuses_other_names) {
+    const bsvd_batch *const none[MOST_PARAMETERS] = {0};
+    size_t bytes = 7;
+    ck_assert_ptr_null(bsvd_operation_at(-1));
+    ck_assert_ptr_null(bsvd_operation_at(OP_COUNT));
+    expect_error(bsvd_call("svd", NULL, none, NULL, NULL), BSVD_ERROR_ARGUMENT, "name is svd");
+    expect_error(bsvd_call(NULL, NULL, none, NULL, NULL), BSVD_ERROR_ARGUMENT, "name is NULL");
+    expect_error(bsvd_call_workspace("bsvd_svd", NULL, NULL, NULL, &bytes), BSVD_ERROR_ARGUMENT,
+                 "batches");
+    ck_assert_uint_eq(bytes, 7);
+}
+END_TEST
+
 void queries_tests(TCase *tests) {
+    tcase_add_test(tests, a_call_by_name_refuses_other_names);
     tcase_add_loop_test(tests, none_up_to_32x32_and_then_about_twice_the_input, 0, LENGTH(counts));
     tcase_add_loop_test(tests, ten_times_the_work_asks_for_at_most_about_ten_times_as_much, 0,
                         FIRST_GEOMETRY);

@@ -1,6 +1,6 @@
-/* The shape rules that the SVD, its backward and the geometry share. */
-#ifndef BSVD_API_FACTOR_SHAPES_H
-#define BSVD_API_FACTOR_SHAPES_H
+/* The checks of the matrices' shapes, and the turning of a wide problem into a tall one. */
+#ifndef BSVD_API_SHAPES_H
+#define BSVD_API_SHAPES_H
 
 #include "api/call.h"
 
@@ -8,12 +8,23 @@
  * a full factor. Its entries, and those of the workspace, can then be counted in 64 bits. */
 enum { MAX_SQUARE_SIDE = 1 << 26 };
 
-/* Checks that u, s and vh, where present, are thin or full factors of an m x n matrix, and that
- * the size is one that the kernels take. `source` names the arguments that gave m and n. */
-bsvd_code bsvd_expect_factors(const call *c, const char *source, int64_t m, int64_t n,
-                              const argument *u, const argument *s, const argument *vh);
+/* An absent argument passes. `reason` ends the sentence "expected 3 x 3 ...". */
+bsvd_code bsvd_expect_shape(const argument *x, int64_t rows, int64_t cols, const char *reason);
 
-/* The second of those checks alone. */
+/* The numbers behind a parameter's `sides`, and the arguments that gave them. */
+typedef struct call_sides {
+    int64_t m, n;
+    const char *source;
+} call_sides;
+
+/* Checks an argument against its `sides`. A vector may be a row or a column, and a factor thin or
+ * full. */
+bsvd_code bsvd_expect_sides(const argument *x, const call_sides *sides);
+
+/* The same for every argument. */
+bsvd_code bsvd_expect_all_sides(const call *c, call_sides sides);
+
+/* Checks that the size is one that the kernels take. `source` begins the message. */
 bsvd_code bsvd_expect_supported(const call *c, const char *source, int64_t m, int64_t n);
 
 /* The shape of the tall one of A and A', and the columns of its left factor: u or vh, thin if that

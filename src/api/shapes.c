@@ -1,30 +1,50 @@
-#include "api/factor_shapes.h"
+#include "api/shapes.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "batch/error.h"
 
-static bsvd_code expect_factor(const argument *x, int64_t thin_rows, int64_t thin_cols,
-                               int64_t side) {
-    const bsvd_batch *given = x->batch;
-    if (!given || (given->rows == side && given->cols == side) ||
-        (given->rows == thin_rows && given->cols == thin_cols))
+bsvd_code bsvd_expect_shape(const argument *x, int64_t rows, int64_t cols, const char *reason) {
+    if (!x->batch || (x->batch->rows == rows && x->batch->cols == cols))
         return BSVD_OK;
-    char reason[80] = "(thin and full alike)";
-    if (thin_rows != thin_cols)
-        (void)snprintf(reason, sizeof reason, "(thin) or %" PRId64 " x %" PRId64 " (full)", side,
-                       side);
-    return bsvd_expect_shape(x, thin_rows, thin_cols, reason);
+    return bsvd_fail(BSVD_ERROR_SHAPE,
+                     "%s is %" PRId64 " x %" PRId64 "; expected %" PRId64 " x %" PRId64 " %s",
+                     x->name, x->batch->rows, x->batch->cols, rows, cols, reason);
 }
 
-bsvd_code bsvd_expect_factors(const call *c, const char *source, int64_t m, int64_t n,
-                              const argument *u, const argument *s, const argument *vh) {
-    const int64_t k = m < n ? m : n;
-    TRY(expect_factor(u, m, k, m));
-    TRY(bsvd_expect_vector(s, k, "singular value"));
-    TRY(expect_factor(vh, k, n, n));
-    return bsvd_expect_supported(c, source, m, n);
+static int64_t side_named(char letter, const call_sides *sides) {
+    const int64_t m = sides->m, n = sides->n;
+    if (letter == 'k')
+        return m < n ? m : n;
+    return letter == 'm' ? m : letter == 'n' ? n : 1;
+}
+
+bsvd_code bsvd_expect_sides(const argument *x, const call_sides *sides) {
+    const bsvd_batch *given = x->batch;
+    const int64_t rows = side_named(x->sides[0], sides), cols = side_named(x->sides[1], sides);
+    if (!given || (given->rows == rows && given->cols == cols))
+        return BSVD_OK;
+    const bool is_vector = x->sides[1] == '1';
+    const bool is_factor = !is_vector && (x->sides[0] == 'k' || x->sides[1] == 'k');
+    const int64_t full = rows > cols ? rows : cols;
+    if ((is_vector && given->rows == 1 && given->cols == rows) ||
+        (is_factor && given->rows == full && given->cols == full))
+        return BSVD_OK;
+    char reason[80];
+    if (is_factor && rows != cols)
+        (void)snprintf(reason, sizeof reason, "(thin) or %" PRId64 " x %" PRId64 " (full)", full,
+                       full);
+    else
+        (void)snprintf(reason, sizeof reason, "%sto go with %s",
+                       is_vector && rows != 1 ? "or its transpose, " : "", sides->source);
+    return bsvd_expect_shape(x, rows, cols, reason);
+}
+
+bsvd_code bsvd_expect_all_sides(const call *c, call_sides sides) {
+    for (int i = 0; i < c->count; i++)
+        TRY(bsvd_expect_sides(&c->arguments[i], &sides));
+    return BSVD_OK;
 }
 
 bsvd_code bsvd_expect_supported(const call *c, const char *source, int64_t m, int64_t n) {
