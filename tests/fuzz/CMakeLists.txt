@@ -3,11 +3,11 @@ option(BSVD_LIBFUZZER "Build the fuzz targets with libFuzzer (needs Clang)" OFF)
 mark_as_advanced(BSVD_LIBFUZZER)
 
 # The targets link the static library, and bsvd_support would bring the shared one.
-set(support ${PROJECT_SOURCE_DIR}/bench/support)
+set(support ${PROJECT_SOURCE_DIR}/tests/support)
 
 function(bsvd_add_fuzzer name)
   add_executable(${name} ${ARGN} ${support}/portable_math.c ${support}/random.c)
-  target_include_directories(${name} PRIVATE . ${PROJECT_SOURCE_DIR}/bench)
+  target_include_directories(${name} PRIVATE . ..)
   target_compile_definitions(${name} PRIVATE _POSIX_C_SOURCE=200809L)
   target_link_libraries(${name} PRIVATE bsvd::bsvd_static m)
   if(BSVD_LIBFUZZER)
