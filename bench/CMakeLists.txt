@@ -1,47 +1,26 @@
+# Static where possible, so that the programs also run on a machine without Jansson.
+find_path(JANSSON_INCLUDE_DIR jansson.h)
+find_library(JANSSON_LIBRARY NAMES libjansson.a jansson)
+if(NOT JANSSON_INCLUDE_DIR OR NOT JANSSON_LIBRARY)
+  message(FATAL_ERROR "The benchmarks need Jansson (on Debian: libjansson-dev).")
+endif()
+
 # What the two programs share. Its headers are included as "common/NAME.h".
 add_library(bsvd_common STATIC
-  common/arguments.c
-  common/choices.c
-  common/json.c
-  common/machine.c
-  common/outcome.c
-  common/text.c)
-target_compile_definitions(bsvd_common PUBLIC _POSIX_C_SOURCE=200809L)
+  common/expected.c common/inputs.c common/job.c common/machine.c common/operand.c
+  common/operations.c common/options.c common/report.c common/task.c)
+target_compile_definitions(bsvd_common PUBLIC _GNU_SOURCE)
 target_include_directories(bsvd_common PUBLIC .)
-target_link_libraries(bsvd_common PUBLIC bsvd_support)
+target_include_directories(bsvd_common SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR} ${LAPACKE_INCLUDE_DIR})
+target_link_libraries(bsvd_common PUBLIC bsvd_support ${JANSSON_LIBRARY})
 
 # Object libraries, so that the tests can link the same programs against a faulty bsvd.
 add_library(bsvd_accuracy_objects OBJECT
-  accuracy/main.c
-  accuracy/options.c
-  accuracy/progress.c
-  accuracy/rebuild.c
-  accuracy/report_json.c
-  accuracy/report_text.c
-  accuracy/rules.c
-  accuracy/run_bsvd.c
-  accuracy/timing.c
-  accuracy/trial.c
-  accuracy/verdict.c)
+  accuracy/main.c accuracy/options.c accuracy/progress.c accuracy/report_json.c
+  accuracy/report_text.c accuracy/solve.c accuracy/trial.c accuracy/verdict.c)
 add_library(bsvd_speed_objects OBJECT
-  speed/check.c
-  speed/compare.c
-  speed/contenders.c
-  speed/expected.c
-  speed/job.c
-  speed/main.c
-  speed/measure.c
-  speed/operand.c
-  speed/operations.c
-  speed/options.c
-  speed/pool.c
-  speed/report_json.c
-  speed/report_text.c
-  speed/save.c
-  speed/sections.c
-  speed/spread.c
-  speed/station.c
-  speed/task.c)
+  speed/check.c speed/compare.c speed/main.c speed/measure.c speed/options.c speed/report.c
+  speed/save.c speed/sections.c speed/solvers.c)
 foreach(program accuracy speed)
   target_link_libraries(bsvd_${program}_objects PUBLIC bsvd_common)
   add_executable(bsvd-${program})
@@ -50,7 +29,6 @@ endforeach()
 
 if(BSVD_HAVE_CUDA AND TARGET CUDA::cusolver AND TARGET CUDA::cublas)
   target_sources(bsvd_common PRIVATE common/cublas.c common/cusolver.c)
-  target_sources(bsvd_accuracy_objects PRIVATE accuracy/run_cusolver.c)
   target_compile_definitions(bsvd_common PUBLIC BSVD_GPU_PEERS)
   target_link_libraries(bsvd_common PUBLIC CUDA::cusolver CUDA::cublas)
 elseif(BSVD_HAVE_CUDA)

@@ -1,69 +1,62 @@
 #include "options.h"
 
-#include <stdio.h>
-
 #define DEFAULT_SHAPES "3x3,9x3,8x8,16x16,32x32"
 #define DEFAULT_FAMILIES "gaussian,geometric,graded"
 #define SWEEP_SHAPES "1-32x1-32"
 
-const char PROGRAM_NAME[] = "bsvd-accuracy";
+enum { COUNT = FIRST_OWN_OPTION, REPEAT_TO, MAX_SWEEPS, SUMMARY, SWEEP };
 
-void options_print_help(void) {
-    fputs("Usage: bsvd-accuracy [OPTION]... [FILE.npy]...\n"
-          "\n"
-          "Runs batches of matrices through bsvd, LAPACK's gesvd and, given a GPU, cuSOLVER, and\n"
-          "checks bsvd against its accuracy bounds. A file holds an array of shape\n"
-          "(..., rows, cols). Without a file, or with --shape, --family or --sweep, it generates\n"
-          "matrices.\n"
-          "\n"
-          "  --shape LIST     ROWSxCOLS, where either may be a range, as in 1-8x3 or 2-64xsame\n"
-          "                   (default: " DEFAULT_SHAPES ")\n"
-          "  --family LIST    names from below, or all (default: " DEFAULT_FAMILIES ")\n"
-          "  --count N        matrices in a generated batch (default: fewer for larger shapes)\n"
-          "  --seed N         for the generated matrices (default: 1)\n"
-          "  --dtype LIST     float32, float64 or all (default: both, and for a file its own)\n"
-          "  --device LIST    cpu, cpu:ISA, cuda, cuda:N, or all for the CPU and every GPU\n"
-          "                   (default: the CPU, and GPU 0 if there is one)\n"
-          "  --threads N      bsvd's CPU threads; 0 is the library's default (default: 1)\n"
-          "  --repeat-to N    time bsvd on the batch repeated to at least N matrices\n"
-          "                   (default: 256 MiB of input on a GPU, no repeats on the CPU;\n"
-          "                   1 means no repeats)\n"
-          "  --max-sweeps N   bsvd's Jacobi sweep limit (default: the library's)\n"
-          "  --summary        judge only, with no times or GPU peers, and print one line for\n"
-          "                   each family or file\n"
-          "  --sweep          the same as --shape " SWEEP_SHAPES " --summary\n"
-          "  --json           print JSON in place of the table\n"
-          "  -h, --help       print this\n",
-          stdout);
-    print_families();
-    puts("\nExit code: 0 all bounds met; 1 a bound missed; 2 bad usage or input; 3 could not run.");
+/* clang-format off */
+static const struct argp_option OPTIONS[] = {
+    {"count", COUNT, "N", .doc = "matrices in a generated batch (default: fewer if they are large)"},
+    {"repeat-to", REPEAT_TO, "N", .doc = "time bsvd on the batch repeated to at least N matrices "
+                                         "(default: 256 MiB of input on a GPU, and 1 on the CPU)"},
+    {"max-sweeps", MAX_SWEEPS, "N", .doc = "bsvd's Jacobi sweep limit (default: the library's)"},
+    {"summary", SUMMARY, .doc = "no times or GPU peers, and one line for each family or file"},
+    {"sweep", SWEEP, .doc = "the same as --shape " SWEEP_SHAPES " --summary"},
+    {0},
+};
+/* clang-format on */
+
+static const char HELP[] =
+    "Runs batches of matrices through bsvd, LAPACK's gesvd and, given a GPU, cuSOLVER, and checks "
+    "bsvd against its accuracy bounds. A file holds an array of shape (..., rows, cols). Without a "
+    "file, or with --shape, --family or --sweep, it generates matrices: by "
+    "default " DEFAULT_FAMILIES " at " DEFAULT_SHAPES ". A LIST is separated by commas.\v"
+    "Exit code: 0 all bounds met; 1 a bound missed; 2 bad usage or input; 3 could not run.";
+
+static error_t parse_option(int key, char *value, struct argp_state *state) {
+    options *o = state->input;
+    if (key == ARGP_KEY_INIT)
+        state->child_inputs[0] = &o->common;
+    else if (key == COUNT)
+        o->count = parse_number("--count", value, 1, INT32_MAX);
+    else if (key == REPEAT_TO)
+        o->repeat_to = parse_number("--repeat-to", value, 1, INT32_MAX);
+    else if (key == MAX_SWEEPS)
+        o->max_sweeps = (int32_t)parse_number("--max-sweeps", value, 1, INT32_MAX);
+    else if (key == SUMMARY)
+        o->summary = true;
+    else if (key == SWEEP)
+        o->summary = o->sweep = true;
+    else
+        return ARGP_ERR_UNKNOWN;
+    return 0;
 }
 
-static bool fill_defaults(options *o, bool sweep) {
-    choices *c = &o->chosen;
-    o->summary |= sweep;
+void options_parse(int argc, char **argv, options *o) {
+    static const struct argp PARSER = {OPTIONS, parse_option, "[FILE.npy]...", HELP,
+                                       .children = COMMON_OPTIONS};
+    argp_parse(&PARSER, argc, argv, 0, NULL, o);
+    common_options *c = &o->common;
+    const bool generates = c->file_count == 0 || c->shape_count + c->family_count > 0 || o->sweep;
     if (o->summary && o->repeat_to)
-        return usage_error("--repeat-to is for timing, which --summary and --sweep leave out");
-    if (c->file_count > 0 && c->shape_count == 0 && c->family_count == 0 && !sweep)
-        return o->count == 0 || usage_error("--count is for generated matrices; to time a file "
-                                            "on a larger batch, use --repeat-to");
-    return (c->shape_count > 0 ||
-            parse_list(sweep ? SWEEP_SHAPES : DEFAULT_SHAPES, add_shape, c)) &&
-           (c->family_count > 0 || parse_list(DEFAULT_FAMILIES, add_family, c));
-}
-
-bool options_parse(int argc, char **argv, options *out) {
-    *out = (options){0};
-    bool sweep = false;
-    const range batch_sizes = {1, INT32_MAX};
-    const option own[] = {
-        {"--count", .number = &out->count, .allowed = batch_sizes},
-        {"--repeat-to", .number = &out->repeat_to, .allowed = batch_sizes},
-        {"--max-sweeps", .number = &out->max_sweeps, .allowed = {1, INT32_MAX}},
-        {"--summary", .flag = &out->summary},
-        {"--sweep", .flag = &sweep},
-        {.name = NULL},
-    };
-    return choices_parse(argc, argv, own, &out->chosen) &&
-           (out->chosen.help || fill_defaults(out, sweep));
+        usage_error("--repeat-to is for timing, which --summary and --sweep leave out");
+    if (o->count && !generates)
+        usage_error("--count is for generated matrices; to time a file on a larger batch, use "
+                    "--repeat-to");
+    if (generates && c->shape_count == 0)
+        parse_list(o->sweep ? SWEEP_SHAPES : DEFAULT_SHAPES, add_shape, c);
+    if (generates && c->family_count == 0)
+        parse_list(DEFAULT_FAMILIES, add_family, c);
 }

@@ -1,30 +1,28 @@
 #include "progress.h"
 
-#include "common/text.h"
+#include "common/report.h"
 #include "support/clock.h"
 
 #include <inttypes.h>
-#include <stdbool.h>
-#include <stdio.h>
 #include <unistd.h>
 
 static struct {
-    int64_t batch, batches;
+    double batch, batches;
     char label[128];
     double due;
     bool terminal, on_screen;
 } state;
 
-void progress_start(int64_t batches) {
+void progress_start(double batches) {
     state.batches = batches;
     state.terminal = isatty(STDERR_FILENO);
     state.due = clock_seconds() + (state.terminal ? 1 : 10);
 }
 
-void progress_next_batch(const char *input, int64_t rows, int64_t cols, const char *dtype) {
-    snprintf(state.label, sizeof state.label,
-             "[%" PRId64 "/%" PRId64 "] %.28s %" PRId64 "x%" PRId64 " %s", ++state.batch,
-             state.batches, short_name(input), rows, cols, dtype);
+void progress_next_batch(const char *input, const matrices *a) {
+    snprintf(state.label, sizeof state.label, "[%.0f/%.0f] %.28s %" PRId64 "x%" PRId64 " %s",
+             ++state.batch, state.batches, short_name(input), a->rows, a->cols,
+             a->dtype ? dtype_name(a->dtype) : "");
 }
 
 void progress_stage(const char *stage, double done) {

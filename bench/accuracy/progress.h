@@ -3,10 +3,10 @@
 #ifndef BSVD_ACCURACY_PROGRESS_H
 #define BSVD_ACCURACY_PROGRESS_H
 
-#include <stdint.h>
+#include "support/matrices.h"
 
-void progress_start(int64_t batches);
-void progress_next_batch(const char *input, int64_t rows, int64_t cols, const char *dtype);
+void progress_start(double batches);
+void progress_next_batch(const char *input, const matrices *a);
 
 /* `done` is the part of the stage that is finished, from 0 to 1. */
 void progress_stage(const char *stage, double done);

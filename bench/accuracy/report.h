@@ -1,15 +1,18 @@
-/* The three forms of output. Each prints to stdout as the trials finish. */
+/* bsvd-accuracy's three forms of output. */
 #ifndef BSVD_ACCURACY_REPORT_H
 #define BSVD_ACCURACY_REPORT_H
 
-#include "verdict.h"
+#include "trial.h"
 
-typedef struct report {
-    void (*begin)(const machine *m, const options *o);
-    void (*add)(const trial *t, const verdict *v);
-    void (*end)(const int64_t tally[OUTCOME_COUNT]); /* how many trials had each outcome */
-} report;
+json_t *trial_json(const trial *t);
 
-extern const report REPORT_TABLE, REPORT_SUMMARY, REPORT_JSON;
+/* The table shows every solver on every batch. */
+void table_begin(void);
+void table_add(const trial *t);
+
+/* The summary gives one line to all the shapes of a family. */
+void summary_begin(void);
+void summary_add(const trial *t);
+void summary_end_line(void);
 
 #endif

@@ -1,95 +1,55 @@
-/* One JSON object, with a line for each batch. */
 #include "report.h"
 
-#include "common/json.h"
-
 #include <inttypes.h>
-#include <stdio.h>
 
-static void put_hash(const char *key, uint64_t hash) {
-    char digits[17];
-    snprintf(digits, sizeof digits, "%016" PRIx64, hash);
-    put_text(key, digits);
+static json_t *product_json(const rebuilt *product) {
+    return json_pack("{so so}", "reconstruction", number_or_null(product->error), "problem",
+                     text_or_null(product->failure));
 }
 
-static void json_begin(const machine *m, const options *o) {
-    json_start(stdout, m, o->chosen.seed);
-    open_nested("batches", "[");
+/* clang-format off */
+static json_t *result_json(const result *r, bool is_bsvd) {
+    json_t *json = json_pack("{ss ss so}", "solver", r->solver, "device", r->device,
+        "problem", text_or_null(r->failure));
+    if (r->failure[0])
+        return json;
+    json_object_update_new(json, json_pack("{so so so so so so so so sI s{sI sI sI}}",
+        "reconstruction", number_or_null(r->errors.reconstruction),
+        "orthogonality", number_or_null(r->errors.orthogonality),
+        "residual_ratio", number_or_null(r->errors.residual_ratio),
+        "u_ratio", number_or_null(r->errors.u_ratio),
+        "vh_ratio", number_or_null(r->errors.vh_ratio),
+        "values_of_largest", number_or_null(r->values.of_largest),
+        "values_of_itself", number_or_null(r->values.of_itself),
+        "ns_per_matrix", number_or_null(r->nanoseconds), "timed_count", (json_int_t)r->timed_count,
+        "statuses", "not_finite", (json_int_t)r->not_finite,
+        "not_converged", (json_int_t)r->not_converged, "overflow", (json_int_t)r->overflowed));
+    if (is_bsvd)
+        json_object_update_new(json, json_pack("{so so}",
+            "hash", json_sprintf("%016" PRIx64, r->hash), "matmul", product_json(&r->product)));
+    return json;
 }
 
-static void put_product(const char *key, const rebuilt *product) {
-    open_nested(key, "{");
-    put_number("reconstruction", product->error);
-    put_text("problem", product->failure);
-    close_nested("}");
+json_t *trial_json(const trial *t) {
+    json_t *json = json_pack("{so}", "input", text_or_null(t->input)), *problems = json_array();
+    if (t->a.dtype)
+        json_object_update_new(json, json_pack("{ss sI sI sI}",
+            "dtype", dtype_name(t->a.dtype), "count", (json_int_t)t->a.count,
+            "rows", (json_int_t)t->a.rows, "cols", (json_int_t)t->a.cols));
+    for (int i = 0; i < t->problem_count; i++)
+        json_array_append_new(problems, text_or_null(t->problems[i]));
+    json_object_update_new(json, json_pack("{ss ss? so so}",
+        "outcome", OUTCOME_NAMES[t->outcome], "closest", t->closest,
+        "of_bound", number_or_null(t->of_bound), "problems", problems));
+    if (t->result_count == 0)
+        return json;
+    json_t *results = json_array();
+    for (int i = 0; i < t->result_count; i++)
+        json_array_append_new(results, result_json(&t->results[i], i < t->devices));
+    json_object_update_new(json, json_pack("{sI sI so so so so}",
+        "not_finite", (json_int_t)t->not_finite, "too_large", (json_int_t)t->too_large,
+        "gesvd_factor", number_or_null(t->factor), "results", results,
+        "cublas", product_json(&t->cublas), "cublas_tf32", product_json(&t->cublas_tf32)));
+    return json;
 }
-
-static void put_measures(const result *r) {
-    const struct {
-        const char *key;
-        double value;
-    } measures[] = {
-        {"reconstruction", r->errors.reconstruction},
-        {"orthogonality", r->errors.orthogonality},
-        {"residual_ratio", r->errors.residual_ratio},
-        {"u_ratio", r->errors.u_ratio},
-        {"vh_ratio", r->errors.vh_ratio},
-        {"values_of_largest", r->values.of_largest},
-        {"values_of_itself", r->values.of_itself},
-        {"ns_per_matrix", r->nanoseconds},
-    };
-    for (size_t i = 0; i < sizeof measures / sizeof *measures; i++)
-        put_number(measures[i].key, measures[i].value);
-    put_integer("timed_count", r->timed_count);
-    open_nested("statuses", "{");
-    put_integer("not_finite", r->not_finite);
-    put_integer("not_converged", r->not_converged);
-    put_integer("overflow", r->overflowed);
-    close_nested("}");
-}
-
-static void put_results(const trial *t) {
-    put_integer("not_finite", t->not_finite);
-    put_integer("too_large", t->too_large);
-    put_number("gesvd_factor", t->factor);
-    open_nested("results", "[");
-    for (const result *r = t->results; r < t->results + t->result_count; r++) {
-        open_nested(NULL, "{");
-        put_text("solver", r->solver);
-        put_text("device", r->device);
-        put_text("problem", r->failure);
-        if (!r->failure[0])
-            put_measures(r);
-        if (!r->failure[0] && r < trial_gesvd(t)) {
-            put_hash("hash", r->hash);
-            put_product("matmul", &r->product);
-        }
-        close_nested("}");
-    }
-    close_nested("]");
-    put_product("cublas", &t->cublas);
-    put_product("cublas_tf32", &t->cublas_tf32);
-}
-
-static void json_add(const trial *t, const verdict *v) {
-    open_line();
-    put_text("input", t->input);
-    if (t->a.dtype) {
-        put_text("dtype", dtype_name(t->a.dtype));
-        put_integer("count", t->a.count);
-        put_integer("rows", t->a.rows);
-        put_integer("cols", t->a.cols);
-    }
-    put_text("outcome", outcome_name(v->outcome));
-    put_text("closest", v->closest);
-    put_number("of_bound", v->of_bound);
-    open_nested("problems", "[");
-    for (int i = 0; i < v->problem_count; i++)
-        put_text(NULL, v->problems[i]);
-    close_nested("]");
-    if (t->result_count > 0)
-        put_results(t);
-    close_nested("}");
-}
-
-const report REPORT_JSON = {json_begin, json_add, json_end};
+/* clang-format on */

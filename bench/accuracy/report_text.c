@@ -1,26 +1,11 @@
-/* The table, which shows every solver on every batch, and the summary, which gives one line to all
- * the shapes of a family. */
 #include "report.h"
 
-#include "common/text.h"
 #include "support/hash.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
-#include <string.h>
 
-static void table_end(const int64_t tally[OUTCOME_COUNT]) { print_tally(tally, "batches"); }
-
-static void print_title(const trial *t) {
-    printf("%s", t->input);
-    if (t->a.dtype)
-        printf(", %" PRId64 " of %" PRId64 "x%" PRId64 ", %s", t->a.count, t->a.rows, t->a.cols,
-               dtype_name(t->a.dtype));
-}
-
-static void table_begin(const machine *m, const options *o) {
-    print_machine(m, &o->chosen);
+void table_begin(void) {
     puts("Errors are the worst of a batch, in eps (1.2e-7 for float32, 2.2e-16 for float64):\n"
          "  recon   |A - U S Vh| / |A|        values  error of S, over its largest value\n"
          "  orth    |U'U - I|, |Vh Vh' - I|   each    error of S, over each value itself\n"
@@ -85,89 +70,78 @@ static void print_results(const trial *t) {
     putchar('\n');
 }
 
-static void table_add(const trial *t, const verdict *v) {
-    putchar('\n');
-    print_title(t);
-    printf(": %s", outcome_name(v->outcome));
-    if (v->closest)
-        printf(" (%s at %.3g of its bound)", v->closest, v->of_bound);
+void table_add(const trial *t) {
+    printf("\n%s", t->input);
+    if (t->a.dtype)
+        printf(", %" PRId64 " of %" PRId64 "x%" PRId64 ", %s", t->a.count, t->a.rows, t->a.cols,
+               dtype_name(t->a.dtype));
+    printf(": %s", OUTCOME_NAMES[t->outcome]);
+    if (t->closest)
+        printf(" (%s at %.3g of its bound)", t->closest, t->of_bound);
     putchar('\n');
     if (t->result_count > 0)
         print_results(t);
-    for (int i = 0; i < v->problem_count; i++)
-        printf("  ! %s\n", v->problems[i]);
+    for (int i = 0; i < t->problem_count; i++)
+        printf("  ! %s\n", t->problems[i]);
 }
-
-const report REPORT_TABLE = {table_begin, table_add, table_end};
 
 enum { PROBLEMS_SHOWN = 3 };
 
 /* The trials so far that share an input and a type, and the first few that did not pass. */
-static struct {
+static struct summary_line {
     const char *input, *closest;
     bsvd_dtype dtype;
     int64_t trials, passed, rows, cols;
     double of_bound;
     uint64_t hash;
     char problems[PROBLEMS_SHOWN][MESSAGE_SIZE + 64];
-} group;
+} line;
 
-static void summary_begin(const machine *m, const options *o) {
-    print_machine(m, &o->chosen);
+void summary_begin(void) {
     printf("\n%-26s %-8s %11s  %-16s  %s\n", "input", "type", "passed", "hash",
            "worst error over its bound");
 }
 
-static void summary_flush(void) {
-    if (group.trials == 0)
+void summary_end_line(void) {
+    if (line.trials == 0)
         return;
-    printf("%-26s %-8s %5" PRId64 "/%-5" PRId64, short_name(group.input),
-           group.dtype ? dtype_name(group.dtype) : "-", group.passed, group.trials);
-    if (group.hash != HASH_START)
-        printf("  %016" PRIx64, group.hash);
-    if (group.closest) {
-        print_number(7, group.of_bound);
-        printf(" at %" PRId64 "x%" PRId64 ", %s", group.rows, group.cols, group.closest);
+    printf("%-26s %-8s %5" PRId64 "/%-5" PRId64, short_name(line.input),
+           line.dtype ? dtype_name(line.dtype) : "-", line.passed, line.trials);
+    if (line.hash != HASH_START)
+        printf("  %016" PRIx64, line.hash);
+    if (line.closest) {
+        print_number(7, line.of_bound);
+        printf(" at %" PRId64 "x%" PRId64 ", %s", line.rows, line.cols, line.closest);
     }
     putchar('\n');
-    const int64_t problems = group.trials - group.passed;
+    const int64_t problems = line.trials - line.passed;
     for (int i = 0; i < problems && i < PROBLEMS_SHOWN; i++)
-        printf("  ! %s\n", group.problems[i]);
+        printf("  ! %s\n", line.problems[i]);
     if (problems > PROBLEMS_SHOWN)
         printf("  ! and %" PRId64 " more, which --json lists\n", problems - PROBLEMS_SHOWN);
-    group.trials = 0;
+    line.trials = 0;
 }
 
-static void summary_add(const trial *t, const verdict *v) {
-    if (group.trials == 0 || group.input != t->input || group.dtype != t->a.dtype) {
-        summary_flush();
-        memset(&group, 0, sizeof group);
-        group.input = t->input;
-        group.dtype = t->a.dtype;
-        group.hash = HASH_START;
+void summary_add(const trial *t) {
+    if (line.trials == 0 || line.input != t->input || line.dtype != t->a.dtype) {
+        summary_end_line();
+        line = (struct summary_line){t->input, .dtype = t->a.dtype, .hash = HASH_START};
     }
-    const int64_t problems = group.trials++ - group.passed;
-    if (v->outcome == PASSED)
-        group.passed++;
+    const int64_t problems = line.trials++ - line.passed;
+    if (t->outcome == PASSED)
+        line.passed++;
     else if (!t->a.dtype)
-        snprintf(group.problems[0], sizeof *group.problems, "%s", v->problems[0]);
+        snprintf(line.problems[0], sizeof *line.problems, "%s", t->problems[0]);
     else if (problems < PROBLEMS_SHOWN)
-        snprintf(group.problems[problems], sizeof *group.problems, "%" PRId64 "x%" PRId64 ": %s",
-                 t->a.rows, t->a.cols, v->problems[0]);
+        snprintf(line.problems[problems], sizeof *line.problems, "%" PRId64 "x%" PRId64 ": %s",
+                 t->a.rows, t->a.cols, t->problems[0]);
     const uint64_t *hash = &t->results[0].hash;
     if (t->devices > 0) /* a line for one batch shows the same hash as the table */
-        group.hash = group.trials == 1 ? *hash : hash_bytes(group.hash, hash, sizeof *hash);
-    if (v->closest && (!group.closest || v->of_bound > group.of_bound)) {
-        group.closest = v->closest;
-        group.of_bound = v->of_bound;
-        group.rows = t->a.rows;
-        group.cols = t->a.cols;
+        line.hash = line.trials == 1 ? *hash : hash_bytes(line.hash, hash, sizeof *hash);
+    if (t->closest && (!line.closest || t->of_bound > line.of_bound)) {
+        line.closest = t->closest;
+        line.of_bound = t->of_bound;
+        line.rows = t->a.rows;
+        line.cols = t->a.cols;
     }
 }
-
-static void summary_end(const int64_t tally[OUTCOME_COUNT]) {
-    summary_flush();
-    table_end(tally);
-}
-
-const report REPORT_SUMMARY = {summary_begin, summary_add, summary_end};

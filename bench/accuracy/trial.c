@@ -2,47 +2,38 @@
  * errors) goes chunk by chunk, which bounds its memory and lets progress show. */
 #include "trial.h"
 
+#include "common/gpu_peers.h"
 #include "progress.h"
-#include "rebuild.h"
-#include "rules.h"
-#include "run_bsvd.h"
-#include "run_cusolver.h"
+#include "solve.h"
 #include "support/device.h"
 #include "support/gesvd.h"
 #include "support/hash.h"
 #include "support/reference.h"
-#include "timing.h"
+#include "verdict.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 enum { CHUNK_ENTRIES = 1 << 18, GPU_FILL_BYTES = 256 << 20 };
 
-/* Above this short side the reference values take seconds, so only a bound is worth them. */
+/* Above this short side the reference values take seconds, so they are only found where a bound
+ * needs them. */
 enum { REFERENCE_SIDE = 128 };
 
-typedef struct peer_table {
-    bool (*svd)(const bsvd_context *, const matrices *, const factors *);
-    bool (*time_svd)(const bsvd_context *, const matrices *, int64_t, double *);
-    multiplier *multiply, *multiply_tf32;
-} peer_table;
-
 #ifdef BSVD_GPU_PEERS
-static const peer_table PEERS = {run_cusolver, run_cusolver_timed, multiply_by_cublas,
-                                 multiply_by_cublas_tf32};
+static const solver *const CUSOLVER = &GESVDJ, *const GEMM = &CUBLAS,
+                           *const GEMM_TF32 = &CUBLAS_TF32;
 #else
-static const peer_table PEERS = {0};
+static const solver *const CUSOLVER, *const GEMM, *const GEMM_TF32;
 #endif
 
 typedef struct run {
     trial *t;
-    const machine *m;
+    machine *m;
     const options *o;
-    bsvd_options settings;
-    const bsvd_context *peer_gpu; /* NULL where the GPU peers do not run */
-    matrices a;                   /* the matrices whose errors can be measured */
-    factors ours[MAX_DEVICES];    /* bsvd's factors of those */
+    device *peer_gpu;        /* NULL where the GPU peers do not run */
+    matrices a;              /* the matrices whose errors can be measured */
+    factors ours[MAX_ITEMS]; /* bsvd's factors of those, from each device */
     double gesvd_seconds;
 } run;
 
@@ -55,18 +46,9 @@ static bool worked(bool ok, char failure[MESSAGE_SIZE]) {
     return ok;
 }
 
-bool trial_admit(trial *t, const machine *m) {
-    if (t->a.rows == 0 || t->a.cols == 0)
-        return worked(device_fail("its matrices have no entries"), t->refusal);
-    for (int d = 0; d < m->count; d++)
-        if (!worked(run_bsvd_accepts(&m->devices[d].context, &t->a), t->refusal))
-            return false;
-    return true;
-}
-
-static result *add_result(trial *t, const char *solver, const char *on) {
+static result *add_result(trial *t, const char *name, const char *on) {
     result *r = &t->results[t->result_count++];
-    *r = (result){.solver = solver,
+    *r = (result){.solver = name,
                   .device = on,
                   .errors = {NAN, NAN, NAN, NAN, NAN},
                   .values = {NAN, NAN},
@@ -83,18 +65,19 @@ static void count_statuses(result *r, const factors *f) {
     }
 }
 
-static void decompose(run *state, int d, const bool *ordinary) {
+static void decompose(run *state, int d, const bool *measurable) {
     trial *t = state->t;
-    const device *on = &state->m->devices[d];
+    device *on = &state->m->devices[d];
     result *r = add_result(t, "bsvd", on->name);
     factors f = factors_new(&t->a, false);
-    if (worked(run_bsvd(&on->context, &state->settings, &t->a, &f), r->failure)) {
+    const task svd = svd_task(on, &t->a, state->o->max_sweeps);
+    if (worked(solve_svd(&BSVD, &svd, &f), r->failure)) {
         r->hash = hash_factors(HASH_START, &f);
         count_statuses(r, &f);
-        rules_check(&t->a, ordinary, &f, r->broken);
-        state->ours[d] = (factors){.u = matrices_selected(&f.u, ordinary),
-                                   .s = matrices_selected(&f.s, ordinary),
-                                   .vh = matrices_selected(&f.vh, ordinary)};
+        check_rules(&t->a, measurable, &f, r);
+        state->ours[d] = (factors){.u = matrices_selected(&f.u, measurable),
+                                   .s = matrices_selected(&f.s, measurable),
+                                   .vh = matrices_selected(&f.vh, measurable)};
     }
     factors_free(&f);
 }
@@ -115,12 +98,12 @@ static void add_errors(result *r, const matrices *a, const factors *f, const lon
     }
 }
 
-static void add_product(rebuilt *r, const bsvd_context *context, multiplier *multiply,
-                        const matrices *a, const factors *f) {
+static void add_product(rebuilt *r, const solver *who, device *on, const matrices *a,
+                        const factors *f) {
     if (r->failure[0])
         return;
     matrices product = matrices_new(a->dtype, a->count, a->rows, a->cols);
-    if (worked(rebuild(context, multiply, f, &product), r->failure)) {
+    if (worked(solve_product(who, on, f, &product), r->failure)) {
         raise_to(&r->error, measure_difference(a, &product));
         r->hash = hash_matrices(r->hash, &product);
     } else {
@@ -133,7 +116,7 @@ static void measure_ours(run *state, int d, int64_t first, const matrices *a,
                          const long double *exact) {
     trial *t = state->t;
     result *r = &t->results[d];
-    const bsvd_context *context = &state->m->devices[d].context;
+    device *on = &state->m->devices[d];
     const factors *all = &state->ours[d];
     const factors f = {.u = matrices_view(&all->u, first, a->count),
                        .s = matrices_view(&all->s, first, a->count),
@@ -145,10 +128,10 @@ static void measure_ours(run *state, int d, int64_t first, const matrices *a,
         add_errors(r, a, &f, exact);
     }
     if (!state->o->summary)
-        add_product(&r->product, context, multiply_by_bsvd, a, &f);
-    if (context == state->peer_gpu && a->dtype == BSVD_FLOAT32) {
-        add_product(&t->cublas, context, PEERS.multiply, a, &f);
-        add_product(&t->cublas_tf32, context, PEERS.multiply_tf32, a, &f);
+        add_product(&r->product, &BSVD, on, a, &f);
+    if (on == state->peer_gpu && a->dtype == BSVD_FLOAT32) {
+        add_product(&t->cublas, GEMM, on, a, &f);
+        add_product(&t->cublas_tf32, GEMM_TF32, on, a, &f);
     }
 }
 
@@ -160,10 +143,12 @@ static void measure_peers(run *state, const matrices *a, const long double *exac
     count_statuses(gesvd, &f);
     add_errors(gesvd, a, &f, exact);
     result *cusolver = gesvd + 1;
-    if (state->peer_gpu && !cusolver->failure[0] &&
-        worked(PEERS.svd(state->peer_gpu, a, &f), cusolver->failure)) {
-        count_statuses(cusolver, &f);
-        add_errors(cusolver, a, &f, exact);
+    if (state->peer_gpu && !cusolver->failure[0]) {
+        const task svd = svd_task(state->peer_gpu, a, 0);
+        if (worked(solve_svd(CUSOLVER, &svd, &f), cusolver->failure)) {
+            count_statuses(cusolver, &f);
+            add_errors(cusolver, a, &f, exact);
+        }
     }
     factors_free(&f);
 }
@@ -171,7 +156,7 @@ static void measure_peers(run *state, const matrices *a, const long double *exac
 static void measure_all(run *state) {
     const trial *t = state->t;
     const int64_t count = state->a.count;
-    const int64_t chunk = smaller(1 + CHUNK_ENTRIES / (t->a.rows * t->a.cols), PEER_MAX_BATCH);
+    const int64_t chunk = smaller(1 + CHUNK_ENTRIES / (t->a.rows * t->a.cols), CUSOLVER_MAX_BATCH);
     for (int64_t first = 0; first < count; first += chunk) {
         progress_stage("measuring", (double)first / (double)count);
         const matrices a = matrices_view(&state->a, first, smaller(chunk, count - first));
@@ -185,67 +170,54 @@ static void measure_all(run *state) {
     }
 }
 
-static void set_time(result *r, double seconds, int64_t count) {
-    r->nanoseconds = 1e9 * seconds / (double)count;
-    r->timed_count = count;
-}
-
-static int64_t timed_count(const run *state, const bsvd_context *context) {
+static void time_on(const run *state, const solver *who, device *on, result *r) {
+    progress_stage("timing", 0);
     const matrices one = matrices_view(&state->a, 0, 1);
-    int64_t wanted = state->o->repeat_to;
-    if (wanted == 0 && context->backend == BSVD_CUDA)
-        wanted = (int64_t)(GPU_FILL_BYTES / matrices_bytes(&one));
-    return wanted > state->a.count ? wanted : state->a.count;
+    int64_t count = state->o->repeat_to;
+    if (count == 0 && is_gpu(on))
+        count = (int64_t)(GPU_FILL_BYTES / matrices_bytes(&one));
+    count = count > state->a.count ? count : state->a.count;
+    r->timed_count = who->largest_batch ? smaller(count, who->largest_batch) : count;
+    const task t = svd_task(on, &state->a, state->o->max_sweeps);
+    double seconds;
+    if (!r->failure[0] && worked(time_solver(who, &t, r->timed_count, &seconds), r->failure))
+        r->nanoseconds = 1e9 * seconds / (double)r->timed_count;
 }
 
-static bool sample_gesvd(void *a, double *seconds) {
-    factors f = gesvd_factors(a, seconds);
-    factors_free(&f);
-    return true;
-}
-
-static void time_all(run *state) {
+static void time_all(const run *state) {
     result *r = state->t->results;
-    double seconds = 0;
-    for (int d = 0; d < state->m->count; d++, r++) {
-        progress_stage("timing", 0);
-        const bsvd_context *context = &state->m->devices[d].context;
-        const int64_t count = timed_count(state, context);
-        if (!r->failure[0] &&
-            worked(run_bsvd_timed(context, &state->settings, &state->a, count, &seconds),
-                   r->failure))
-            set_time(r, seconds, count);
-    }
-    /* A long first pass has warmed itself up. */
-    if (state->gesvd_seconds < 0.25)
-        best_seconds(sample_gesvd, &state->a, &state->gesvd_seconds);
-    set_time(r, state->gesvd_seconds, state->a.count);
-    result *cusolver = r + 1;
-    if (PEERS.time_svd && state->peer_gpu && !cusolver->failure[0]) {
-        const int64_t count = smaller(timed_count(state, state->peer_gpu), PEER_MAX_BATCH);
-        if (worked(PEERS.time_svd(state->peer_gpu, &state->a, count, &seconds), cusolver->failure))
-            set_time(cusolver, seconds, count);
-    }
+    for (int d = 0; d < state->m->count; d++)
+        time_on(state, &BSVD, &state->m->devices[d], r++);
+    /* A first pass that took long needs no warm-up, and so is the measurement. */
+    const double seconds =
+        state->gesvd_seconds < 0.25 ? time_gesvd(&state->a) : state->gesvd_seconds;
+    r->timed_count = state->a.count;
+    r->nanoseconds = 1e9 * seconds / (double)r->timed_count;
+    if (state->peer_gpu)
+        time_on(state, CUSOLVER, state->peer_gpu, r + 1);
 }
 
-void trial_run(trial *t, const machine *m, const options *o) {
-    run state = {t, m, o,
-                 .settings = {.size = sizeof(bsvd_options), .max_sweeps = (int32_t)o->max_sweeps}};
-    bool *ordinary = rules_classify(t);
-    state.a = matrices_selected(&t->a, ordinary);
+void trial_run(trial *t, machine *m, const options *o) {
+    run state = {t, m, .o = o};
+    bool *measurable = find_measurable(t);
+    state.a = matrices_selected(&t->a, measurable);
     t->devices = m->count;
     for (int d = 0; d < m->count; d++) {
         progress_stage("decomposing", 0);
-        decompose(&state, d, ordinary);
+        decompose(&state, d, measurable);
     }
-    free(ordinary);
+    free(measurable);
 
     add_result(t, "gesvd", "cpu");
     t->cublas.error = t->cublas_tf32.error = NAN;
-    if (PEERS.svd && m->peer_gpu && !o->summary) {
-        state.peer_gpu = &m->peer_gpu->context;
-        add_result(t, "cuSOLVER", m->peer_gpu->name);
-    }
+    for (device *on = m->devices; CUSOLVER && !o->summary && on < m->devices + m->count; on++)
+        if (on->runs_gpu_peers) {
+            state.peer_gpu = on;
+            result *r = add_result(t, "cuSOLVER", on->name);
+            const task svd = svd_task(on, &t->a, 0);
+            if (!CUSOLVER->accepts(&svd))
+                snprintf(r->failure, MESSAGE_SIZE, "gesvdjBatched stops at 32x32");
+        }
     measure_all(&state);
     if (!o->summary && state.a.count > 0)
         time_all(&state);

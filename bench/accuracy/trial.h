@@ -2,16 +2,14 @@
 #ifndef BSVD_ACCURACY_TRIAL_H
 #define BSVD_ACCURACY_TRIAL_H
 
-#include "common/machine.h"
+#include "common/report.h"
 #include "options.h"
 #include "support/measures.h"
 
-/* The promises that each matrix's outputs keep or break. */
-typedef enum rule { RULE_DESCENDING, RULE_SIGNS, RULE_STATUS, RULE_NAN, RULE_COUNT } rule;
+enum { MAX_PROBLEMS = 12 };
 
-typedef struct breaches {
-    int64_t count, first; /* how many matrices, and the index of the first */
-} breaches;
+/* The promises that each matrix's outputs keep, whatever their errors. */
+typedef enum rule { RULE_DESCENDING, RULE_SIGNS, RULE_STATUS, RULE_NAN, RULE_COUNT } rule;
 
 /* The error of A rebuilt from bsvd's factors by one matmul. NaN stands for not measured. */
 typedef struct rebuilt {
@@ -31,7 +29,9 @@ typedef struct result {
     int64_t timed_count;
     /* For bsvd alone: */
     uint64_t hash;
-    breaches broken[RULE_COUNT];
+    struct {
+        int64_t count, first; /* how many matrices break the rule, and the index of the first */
+    } broken[RULE_COUNT];
     rebuilt product;
 } result;
 
@@ -40,22 +40,25 @@ typedef struct trial {
     matrices a;        /* borrowed; a refused batch may have no data, and an unread one no type */
     double factor;     /* the multiple of gesvd's errors that bsvd is allowed */
     bool graded;       /* whether each singular value must be accurate relative to itself */
-    char refusal[MESSAGE_SIZE]; /* why nothing ran; or empty */
 
     /* Matrices that are kept from the peers, the errors and the times. */
     int64_t not_finite, too_large;
     /* bsvd on each device, then gesvd, then cuSOLVER if it was tried. */
-    result results[MAX_DEVICES + 2];
+    result results[MAX_ITEMS + 2];
     int devices, result_count;
     rebuilt cublas, cublas_tf32;
+
+    /* The verdict on bsvd, with the first few reasons if it has not PASSED. */
+    outcome outcome;
+    char problems[MAX_PROBLEMS][MESSAGE_SIZE];
+    int problem_count;
+    /* The error that is largest beside its bound, or NULL, and that error over the bound. */
+    const char *closest;
+    double of_bound;
 } trial;
 
-/* Sets `refusal` and returns false if there is nothing to run or the library refuses the shape.
- * It needs no data. */
-bool trial_admit(trial *t, const machine *m);
-
-/* Fills in the results of an admitted trial. */
-void trial_run(trial *t, const machine *m, const options *o);
+/* Fills in the results, but not the verdict. */
+void trial_run(trial *t, machine *m, const options *o);
 
 static inline const result *trial_gesvd(const trial *t) { return &t->results[t->devices]; }
 

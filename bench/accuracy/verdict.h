@@ -1,22 +1,21 @@
-/* A trial held against bsvd's bounds. The peers are not judged. */
+/* Holds a trial to bsvd's bounds and rules. The peers are not judged. */
 #ifndef BSVD_ACCURACY_VERDICT_H
 #define BSVD_ACCURACY_VERDICT_H
 
-#include "common/outcome.h"
 #include "trial.h"
 
-enum { MAX_PROBLEMS = 12 };
+/* A new array that marks the matrices whose errors can be measured: those that are finite and
+ * whose largest singular value fits the type. The rest are counted in `t`. */
+bool *find_measurable(trial *t);
 
-typedef struct verdict {
-    outcome outcome;
-    /* The error that is largest beside its bound. `closest` is NULL if none was measured. */
-    const char *closest;
-    double of_bound;
-    /* Why the outcome is not PASSED: the first few reasons. */
-    char problems[MAX_PROBLEMS][MESSAGE_SIZE];
-    int problem_count;
-} verdict;
+/* Counts in `r` the matrices whose thin factors or status break each rule. */
+void check_rules(const matrices *a, const bool *measurable, const factors *f, result *r);
 
-void judge(const trial *t, verdict *v);
+/* Makes the outcome at least this bad, and records the reason with printf's formats. */
+void add_problem(trial *t, outcome o, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Fills in the verdict from the results. */
+void judge(trial *t);
 
 #endif

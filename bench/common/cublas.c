@@ -1,17 +1,22 @@
-#include "cuda_peers.h"
+#include "gpu_peers.h"
 
 #include "support/device.h"
 
 #include <cublas_v2.h>
 
-static bool succeeded(cublasStatus_t status, const char *call) {
+static bool succeeded(cublasStatus_t status, const char *function) {
     return status == CUBLAS_STATUS_SUCCESS ||
-           device_fail("%s: %s", call, cublasGetStatusString(status));
+           device_fail("%s: %s", function, cublasGetStatusString(status));
 }
 
-static bool multiply(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *b,
-                     const bsvd_batch *c, cublasComputeType_t compute_float32) {
+static bool run_cublas(job *j, size_t *workspace_bytes) {
     static cublasHandle_t handle; /* slow to make, so kept until the program ends */
+    if (workspace_bytes)
+        return true;
+    const bsvd_batch left =
+        j->t.op->transposes_a ? bsvd_transposed(j->slots[IN_A]) : j->slots[IN_A];
+    const bsvd_batch *a = &left, *b = &j->slots[IN_B], *c = &j->slots[OUT_0];
+    const cublasComputeType_t compute_float32 = j->who->routine;
     if (a->rows > INT32_MAX || a->cols > INT32_MAX || b->cols > INT32_MAX)
         return device_fail("the matrices are too large for 32-bit sizes");
     const int m = (int)a->rows, k = (int)a->cols, n = (int)b->cols;
@@ -22,7 +27,7 @@ static bool multiply(const bsvd_context *context, const bsvd_batch *a, const bsv
     const void *one = single ? (const void *)&one_float : &one_double;
     /* cuBLAS is column-major, so it is given C' = B' A'. */
     return (handle || (succeeded(cublasCreate(&handle), "cublasCreate") &&
-                       succeeded(cublasSetStream(handle, context->stream), "cublasSetStream"))) &&
+                       succeeded(cublasSetStream(handle, j->context.stream), "cublasSetStream"))) &&
            succeeded(cublasGemmStridedBatchedEx(
                          handle, CUBLAS_OP_N, transposed ? CUBLAS_OP_T : CUBLAS_OP_N, n, m, k, one,
                          b->data, type, n, b->batch_stride[0], a->data, type, transposed ? m : k,
@@ -32,12 +37,11 @@ static bool multiply(const bsvd_context *context, const bsvd_batch *a, const bsv
                      "cublasGemmStridedBatchedEx");
 }
 
-bool multiply_by_cublas(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *b,
-                        const bsvd_batch *c) {
-    return multiply(context, a, b, c, CUBLAS_COMPUTE_32F);
+static bool is_product(const task *t) {
+    return t->on->runs_gpu_peers && t->op->kind == KIND_PRODUCT;
 }
 
-bool multiply_by_cublas_tf32(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *b,
-                             const bsvd_batch *c) {
-    return multiply(context, a, b, c, CUBLAS_COMPUTE_32F_FAST_TF32);
-}
+const solver CUBLAS = {"cublas", run_cublas, is_product, use_row_major,
+                       .routine = CUBLAS_COMPUTE_32F};
+const solver CUBLAS_TF32 = {"cublas_tf32", run_cublas, is_product, use_row_major,
+                            .routine = CUBLAS_COMPUTE_32F_FAST_TF32};

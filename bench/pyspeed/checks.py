@@ -9,7 +9,7 @@ from .operations import BACKWARD, FORWARD, OPERATIONS, Array, Arrays
 
 # ../speed/tolerances.h explains these. It has the same numbers, which a test compares.
 WRONG_RATIO = 50
-DISTURBANCE_EPS = 4
+PERTURBATION_EPS = 4
 TOLERANCE = 512
 MEANINGLESS = 1e-3
 STEP = 1.0 / (1 << 20)
@@ -90,7 +90,7 @@ def _outputs(name: str, inputs: Arrays, outputs: Arrays, eps: float) -> Finding:
         return _factors(inputs[0], outputs, eps)
     formula = _formula(name, outputs, eps)
     expected = formula(inputs)
-    others = (formula(_moved(inputs, stream, DISTURBANCE_EPS * eps)) for stream in (1, 2))
+    others = (formula(_moved(inputs, stream, PERTURBATION_EPS * eps)) for stream in (1, 2))
     moved = np.max([_norms(_minus(x, expected)) for x in others], 0)
     errors = _norms(_minus(outputs, expected))
     return _verdict(errors, _norms(expected), moved, eps, "the result differs from the reference")
@@ -111,7 +111,7 @@ def _gradients(
     expected = slope(inputs, 0, STEP)
     # A longer step, off centre, shows the method's own error too, and any kink.
     others = (
-        slope(_moved(inputs, stream, DISTURBANCE_EPS * eps), centre, (1 + stream) * STEP)
+        slope(_moved(inputs, stream, PERTURBATION_EPS * eps), centre, (1 + stream) * STEP)
         for stream, centre in ((1, STEP / 16), (2, -STEP / 8))
     )
     moved = np.max([abs(x - expected) for x in others], 0)

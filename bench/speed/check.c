@@ -1,6 +1,5 @@
 #include "check.h"
 
-#include "compare.h"
 #include "support/device.h"
 #include "support/measures.h"
 #include "tolerances.h"
@@ -13,34 +12,28 @@ enum {
     EXCUSED = BSVD_STATUS_NOT_UNIQUE | BSVD_STATUS_OVERFLOW | BSVD_STATUS_DROPPED_TERM
 };
 
-static void record(finding *found, double error, const char *fault) {
-    found->error = fmax(found->error, error);
-    if (!found->fault)
-        found->fault = fault;
+static void record(finding *worst, finding latest) {
+    worst->error = fmax(worst->error, latest.error);
+    if (!worst->fault)
+        worst->fault = latest.fault;
 }
 
-static void judge_factors(const matrices *slots, finding *found) {
+static finding judge_factors(const matrices *slots) {
     const factors f = {.u = slots[OUT_U], .s = slots[OUT_S], .vh = slots[OUT_VH]};
     const svd_errors e = measure_svd(&slots[IN_A], &f);
-    record(found, fmax(e.reconstruction, e.orthogonality) * dtype_eps(f.s.dtype),
-           e.residual_ratio > WRONG_RATIO              ? "the factors do not give A"
-           : fmax(e.u_ratio, e.vh_ratio) > WRONG_RATIO ? "the factors are not orthogonal"
-           : !values_descend(&f.s, 0)                  ? "S does not descend"
-                                                       : NULL);
+    return (finding){fmax(e.reconstruction, e.orthogonality) * dtype_eps(f.s.dtype),
+                     e.residual_ratio > WRONG_RATIO              ? "the factors do not give A"
+                     : fmax(e.u_ratio, e.vh_ratio) > WRONG_RATIO ? "the factors are not orthogonal"
+                     : !values_descend(&f.s, 0)                  ? "S does not descend"
+                                                                 : NULL};
 }
 
 static void judge(const task *t, const matrices *slots, finding *found) {
-    if (t->passes & FORWARD && t->op->kind == KIND_SVD)
-        judge_factors(slots, found);
-    for (pass p = t->op->kind == KIND_SVD ? BACKWARD : FORWARD; p <= BACKWARD; p++) {
-        if (!(t->passes & p))
-            continue;
-        const comparison c = compare(t->op, p, slots);
-        record(found, c.error,
-               !c.wrong       ? NULL
-               : p == FORWARD ? "the result differs from the reference"
-                              : "the gradient differs from central differences");
-    }
+    if (t->passes & FORWARD)
+        record(found,
+               t->op->kind == KIND_SVD ? judge_factors(slots) : compare(t->op, FORWARD, slots));
+    if (t->passes & BACKWARD)
+        record(found, compare(t->op, BACKWARD, slots));
 }
 
 /* Whether S, or a product with Gaussian numbers, may be too large for the type. Then infinity is
@@ -56,8 +49,7 @@ static bool may_overflow(const matrices *a) {
 static bool check_part(const job *j, int64_t first, int64_t count, finding *found) {
     matrices part[SLOT_COUNT] = {{0}}, one[SLOT_COUNT] = {{0}};
     int32_t *status = checked_alloc(count, sizeof *status);
-    bool ok =
-        device_download(&j->context, status, j->status + first, (size_t)count * sizeof *status);
+    bool ok = device_copy(&j->context, status, j->status + first, (size_t)count * sizeof *status);
     for (slot which = IN_B; ok && which < GIVEN_U; which++) {
         const operand *x = &j->operands[which];
         if (x->all.dtype) {
@@ -70,13 +62,13 @@ static bool check_part(const job *j, int64_t first, int64_t count, finding *foun
             if (part[which].dtype)
                 one[which] = matrices_view(&part[which], b, 1);
         /* A may have been overwritten, so it comes from the pool. */
-        const matrices pool = job_pool(j, IN_A);
+        const matrices pool = task_pool(&j->t, IN_A);
         one[IN_A] = matrices_view(&pool, (first + b) % pool.count, 1);
         if (may_overflow(&one[IN_A]))
             continue;
-        if (j->who->ours ? status[b] & ~EXCUSED : status[b])
-            record(found, NAN, "a status reports a failure");
-        if (!j->who->ours || !(status[b] & EXCUSED))
+        if (j->who->is_bsvd ? status[b] & ~EXCUSED : status[b])
+            record(found, (finding){NAN, "a status reports a failure"});
+        if (!j->who->is_bsvd || !(status[b] & EXCUSED))
             judge(&j->t, one, found);
     }
     for (slot which = 0; which < SLOT_COUNT; which++)
@@ -85,14 +77,16 @@ static bool check_part(const job *j, int64_t first, int64_t count, finding *foun
     return ok;
 }
 
-/* About a millisecond's worth, where a comparison costs several reference SVDs. */
+/* As many matrices as can be checked in about a millisecond. The forward SVD is cheap to check,
+ * but any other result takes several SVDs by LAPACK. */
 static int64_t sample_size(const task *t) {
     const double m = (double)t->a.rows, n = (double)t->a.cols, work = m * n * fmin(m, n);
-    const bool cheap = t->op->kind == KIND_SVD && t->passes == FORWARD;
-    return (int64_t)fmax(work > 1e6 ? 1 : 2, (cheap ? 1 << 17 : 1 << 12) / (work + 256));
+    return (int64_t)fmax(work > 1e6 ? 1 : 2,
+                         (is_forward_svd(t) ? 1 << 17 : 1 << 12) / (work + 256));
 }
 
-/* The sample is both ends of the batch, since a kernel's mistakes gather at the last. */
+/* The sample is both ends of the batch, since a kernel most often goes wrong at the last matrices.
+ */
 bool check(const job *j, finding *found) {
     *found = (finding){NAN, NULL};
     const int64_t wanted = sample_size(&j->t), size = wanted < j->count ? wanted : j->count;

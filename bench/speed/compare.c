@@ -1,6 +1,6 @@
-/* A result is wrong if it is much further from the formula's than that moves when the inputs are
- * disturbed by their own rounding. */
-#include "compare.h"
+/* The inputs are perturbed by about their own rounding, to see how far that moves the reference. A
+ * result is wrong if its error is much larger than that. */
+#include "check.h"
 
 #include "support/random.h"
 #include "tolerances.h"
@@ -8,10 +8,11 @@
 #include <float.h>
 #include <math.h>
 
-enum { DISTURBANCES = 2 };
+enum { PERTURBATIONS = 2 };
 
 typedef struct problem {
     const operation *op;
+    const char *fault;             /* what to say if the result is wrong */
     const matrices *given;         /* the slots, in their own type */
     long double sizes[MAX_INPUTS]; /* the root mean square of each input's entries */
     double eps, smallest;          /* a size below the smallest normal number counts as that */
@@ -38,23 +39,23 @@ static void free_all(matrices *several, int count) {
         matrices_free(&several[i]);
 }
 
-/* Has variance 1. Stream 0 of an input is its direction, and the others are disturbances. */
+/* Has variance 1. Stream 0 of an input is its direction, and the others are perturbations. */
 static double noise(rng *random) { return sqrt(12) * (rng_uniform(random) - 0.5); }
 static rng noise_for(int input, int stream) { return rng_new((uint64_t)input, (uint64_t)stream); }
 
-/* The formula's outputs, `step` along the direction, and with a disturbance unless that is 0. */
-static void evaluate(const problem *p, int disturbance, double step, matrices *outputs) {
+/* The formula's outputs, `step` along the direction, and with a perturbation unless that is 0. */
+static void evaluate(const problem *p, int perturbation, double step, matrices *outputs) {
     matrices slots[SLOT_COUNT];
     for (slot which = 0; which < SLOT_COUNT; which++)
         slots[which] = p->given[which];
     for (int i = 0; i < MAX_INPUTS && p->op->inputs[i]; i++) {
         slots[i] = matrices_converted(&p->given[i], BSVD_FLOAT64);
-        rng direction = noise_for(i, 0), rounding = noise_for(i, disturbance);
+        rng direction = noise_for(i, 0), rounding = noise_for(i, perturbation);
         const double along = step * (double)p->sizes[i];
-        const double astray = disturbance ? DISTURBANCE_EPS * p->eps * (double)p->sizes[i] : 0;
+        const double sideways = perturbation ? PERTURBATION_EPS * p->eps * (double)p->sizes[i] : 0;
         for (int64_t at = 0; at < length(&slots[i]); at++)
             ((double *)slots[i].data)[at] += (step != 0 ? along * noise(&direction) : 0) +
-                                             (disturbance ? astray * noise(&rounding) : 0);
+                                             (perturbation ? sideways * noise(&rounding) : 0);
     }
     p->op->expected(slots, outputs);
     free_all(slots, p->op->inputs[1] ? 2 : 1);
@@ -64,22 +65,22 @@ static bool tolerated(const problem *p, long double error, long double size, lon
     return error <= TOLERANCE * (moved + p->eps * size);
 }
 
-static comparison verdict(const problem *p, long double error, long double size, long double moved,
-                          long double reference) {
+static finding verdict(const problem *p, long double error, long double size, long double moved,
+                       long double reference) {
     if (!(moved <= MEANINGLESS * reference))
-        return (comparison){NAN, false};
+        return (finding){NAN, NULL};
     size = fmaxl(size, p->smallest);
-    return (comparison){(double)(error / size), !tolerated(p, error, size, moved)};
+    return (finding){(double)(error / size), tolerated(p, error, size, moved) ? NULL : p->fault};
 }
 
-static comparison compare_outputs(const problem *p) {
+static finding compare_outputs(const problem *p) {
     matrices expected[MAX_OUTPUTS] = {{0}}, other[MAX_OUTPUTS] = {{0}};
     evaluate(p, 0, 0, expected);
     const long double size = norm(expected, NULL, MAX_OUTPUTS);
     const long double error = norm(expected, p->given + OUT_0, MAX_OUTPUTS);
     long double moved = 0;
     /* Most results are right without allowing for their condition, which is slow to find. */
-    for (int d = 1; d <= DISTURBANCES && !tolerated(p, error, size, moved); d++) {
+    for (int d = 1; d <= PERTURBATIONS && !tolerated(p, error, size, moved); d++) {
         evaluate(p, d, 0, other);
         moved = fmaxl(moved, norm(expected, other, MAX_OUTPUTS));
         free_all(other, MAX_OUTPUTS);
@@ -89,14 +90,14 @@ static comparison compare_outputs(const problem *p) {
 }
 
 /* The slope, along the direction, of the loss whose gradients are the cotangents. */
-static long double central_difference(const problem *p, int disturbance) {
-    /* A disturbance lengthens the step and moves it off centre, so that the method's own error
+static long double central_difference(const problem *p, int perturbation) {
+    /* A perturbation lengthens the step and moves it off centre, so that the method's own error
      * shows as movement too, and so does a kink, as at a singular value of zero. */
-    const double step = STEP * (1 + disturbance);
-    const double centre = STEP / 16 * (disturbance % 2 ? disturbance : -disturbance);
+    const double step = STEP * (1 + perturbation);
+    const double centre = STEP / 16 * (perturbation % 2 ? perturbation : -perturbation);
     matrices ahead[MAX_OUTPUTS] = {{0}}, behind[MAX_OUTPUTS] = {{0}};
-    evaluate(p, disturbance, centre + step, ahead);
-    evaluate(p, disturbance, centre - step, behind);
+    evaluate(p, perturbation, centre + step, ahead);
+    evaluate(p, perturbation, centre - step, behind);
     long double change = 0;
     for (int i = 0; i < MAX_OUTPUTS; i++)
         for (int64_t at = 0; at < length(&ahead[i]); at++)
@@ -107,7 +108,7 @@ static long double central_difference(const problem *p, int disturbance) {
     return change / (2 * step);
 }
 
-static comparison compare_gradients(const problem *p) {
+static finding compare_gradients(const problem *p) {
     long double slope = 0, size = 0;
     for (int i = 0; i < MAX_INPUTS; i++) {
         const matrices *gradient = &p->given[GRAD_A + i];
@@ -119,20 +120,22 @@ static comparison compare_gradients(const problem *p) {
     const long double expected = central_difference(p, 0), error = fabsl(slope - expected);
     size = fmaxl(size, fabsl(expected));
     long double moved = DBL_EPSILON / STEP * size; /* the differences' own rounding */
-    for (int d = 1; d <= DISTURBANCES && !tolerated(p, error, size, moved); d++)
+    for (int d = 1; d <= PERTURBATIONS && !tolerated(p, error, size, moved); d++)
         moved = fmaxl(moved, fabsl(central_difference(p, d) - expected));
     return verdict(p, error, size, moved, fabsl(expected));
 }
 
-comparison compare(const operation *op, pass p, const matrices *slots) {
+finding compare(const operation *op, pass p, const matrices *slots) {
+    const char *fault = p == FORWARD ? "the result differs from the reference"
+                                     : "the gradient differs from central differences";
     const bool finite = isfinite(p == FORWARD ? norm(slots + OUT_0, NULL, MAX_OUTPUTS)
                                               : norm(slots + GRAD_A, NULL, MAX_INPUTS));
     if (!finite)
-        return (comparison){INFINITY, true};
+        return (finding){INFINITY, fault};
     const bsvd_dtype dtype = slots[IN_A].dtype;
-    problem posed = {op, slots, .eps = dtype_eps(dtype), .smallest = dtype_min(dtype)};
+    problem given = {op, fault, slots, .eps = dtype_eps(dtype), .smallest = dtype_min(dtype)};
     for (int i = 0; i < MAX_INPUTS && op->inputs[i]; i++)
-        posed.sizes[i] =
-            fmaxl(norm(&slots[i], NULL, 1) / sqrtl((long double)length(&slots[i])), posed.smallest);
-    return p == FORWARD ? compare_outputs(&posed) : compare_gradients(&posed);
+        given.sizes[i] =
+            fmaxl(norm(&slots[i], NULL, 1) / sqrtl((long double)length(&slots[i])), given.smallest);
+    return p == FORWARD ? compare_outputs(&given) : compare_gradients(&given);
 }

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,49 +17,32 @@ static bool is_open_as(int descriptor, const struct stat *file) {
            other.st_ino == file->st_ino;
 }
 
-/* A device, a pipe, or the file behind /dev/stdout must not be replaced. */
-static bool is_stream(const char *path) {
-    struct stat file;
-    if (stat(path, &file) != 0)
-        return false;
-    return !S_ISREG(file.st_mode) || is_open_as(STDOUT_FILENO, &file) ||
-           is_open_as(STDERR_FILENO, &file);
-}
-
 static bool write_and_close(FILE *to) {
-    if (!to)
-        return false;
-    const bool written = length == 0 || fwrite(text, 1, length, to) == length;
-    return fclose(to) == 0 && written;
+    const bool written = to && (length == 0 || fwrite(text, 1, length, to) == length);
+    return to && fclose(to) == 0 && written;
 }
 
-/* Follows links, which must not loop. Unlike realpath, it needs no file at their end. */
-static bool find_target(const char *path) {
-    char link[PATH_MAX];
-    for (size_t folder = 0;;) {
-        const size_t room = sizeof target - folder;
-        if ((size_t)snprintf(target + folder, room, "%s", path) >= room) {
-            errno = ENAMETOOLONG;
-            return false;
-        }
-        const ssize_t size = readlink(target, link, sizeof link - 1);
-        if (size < 0)
-            return true;
-        link[size] = '\0';
-        const char *slash = strrchr(target, '/');
-        folder = link[0] == '/' || !slash ? 0 : (size_t)(slash + 1 - target);
-        path = link;
+FILE *save_open(const char *path) {
+    struct stat file;
+    const bool exists = stat(path, &file) == 0;
+    /* This follows links, and makes the file at their end, which realpath needs. */
+    FILE *opened = fopen(path, "a");
+    if (!opened)
+        return NULL;
+    /* A device, a pipe, or the file behind /dev/stdout must not be replaced. */
+    if (exists && (!S_ISREG(file.st_mode) || is_open_as(STDOUT_FILENO, &file) ||
+                   is_open_as(STDERR_FILENO, &file))) {
+        stream = opened;
+        return open_memstream(&text, &length);
     }
-}
-
-static bool can_replace(const char *path) {
-    if ((access(path, W_OK) != 0 && errno != ENOENT) || !find_target(path))
-        return false;
+    if (fclose(opened) != 0 || !realpath(path, target) || (!exists && remove(target) != 0))
+        return NULL;
     snprintf(temporary, sizeof temporary, "%s.%ld.tmp", target, (long)getpid());
-    return write_and_close(fopen(temporary, "w")) && remove(temporary) == 0;
+    const bool can_replace = write_and_close(fopen(temporary, "w")) && remove(temporary) == 0;
+    return can_replace ? open_memstream(&text, &length) : NULL;
 }
 
-static bool replace(void) {
+static bool replace_target(void) {
     struct stat earlier;
     if (write_and_close(fopen(temporary, "w"))) {
         if (stat(target, &earlier) == 0)
@@ -74,15 +56,7 @@ static bool replace(void) {
     return false;
 }
 
-FILE *save_open(const char *path) {
-    const bool ready = is_stream(path) ? (stream = fopen(path, "a")) != NULL : can_replace(path);
-    return ready ? open_memstream(&text, &length) : NULL;
-}
-
 bool save_close(FILE *report) {
     const bool whole = !ferror(report);
-    const bool saved = fclose(report) == 0 && whole &&
-                       (stream ? write_and_close(stream) : length == 0 || replace());
-    free(text);
-    return saved;
+    return fclose(report) == 0 && whole && (stream ? write_and_close(stream) : replace_target());
 }

@@ -8,7 +8,7 @@
 /* Where to write the report; or NULL, with errno set, if `path` cannot be written. */
 FILE *save_open(const char *path);
 
-/* Closes the report, and stores it unless it is empty. On failure it sets errno. */
+/* Closes the report, and stores it. On failure it sets errno. */
 bool save_close(FILE *report);
 
 #endif

@@ -39,6 +39,7 @@ provided() {
     libc6-dev-arm64-cross) [[ -e /usr/aarch64-linux-gnu/include/stdio.h ]] ;;
     libassimp-dev) pkg-config --exists assimp ;;
     libeigen3-dev) pkg-config --exists eigen3 ;;
+    libjansson-dev) pkg-config --exists jansson ;;
     liblapacke-dev) pkg-config --exists lapacke ;;
     libopenblas-dev) pkg-config --exists openblas ;;
     python3-venv) python3 -c 'import ensurepip, venv' ;;
@@ -71,7 +72,7 @@ need_packages() { flock 9 && install_missing "$@"; } 9<"$root/scripts/lib/common
 
 # Installs what builds the library and bsvd-accuracy, and the named packages too.
 need_build_tools() {
-    need_packages build-essential cmake pkg-config liblapacke-dev libopenblas-dev "$@"
+    need_packages build-essential cmake pkg-config libjansson-dev liblapacke-dev libopenblas-dev "$@"
 }
 
 # Configures the build with the given CMake arguments.

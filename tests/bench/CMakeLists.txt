@@ -1,16 +1,13 @@
 # ../c/CMakeLists.txt has found the check library.
 find_package(Threads REQUIRED)
 
-add_executable(bsvd-accuracy-faulty faults.c)
-target_link_libraries(bsvd-accuracy-faulty PRIVATE bsvd_accuracy_objects)
-target_link_options(bsvd-accuracy-faulty PRIVATE
-  LINKER:--wrap=bsvd_svd,--wrap=bsvd_svd_workspace,--wrap=bsvd_matmul,--wrap=bsvd_matmul_workspace)
-
-add_executable(bsvd-speed-faulty speed_faults.c)
-target_link_libraries(bsvd-speed-faulty PRIVATE bsvd_speed_objects)
-foreach(function bsvd_svd bsvd_svd_backward bsvd_matmul bsvd_nearest_rotation bsvd_pinv_backward
-                 bsvd_procrustes_backward LAPACKE_sgesvd_work)
-  target_link_options(bsvd-speed-faulty PRIVATE LINKER:--wrap=${function})
+set(wrapped bsvd_svd bsvd_svd_workspace bsvd_svd_backward bsvd_matmul bsvd_matmul_workspace
+  bsvd_nearest_rotation bsvd_pinv_backward bsvd_procrustes_backward LAPACKE_sgesvd_work)
+list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
+foreach(program accuracy speed)
+  add_executable(bsvd-${program}-faulty faults.c)
+  target_link_libraries(bsvd-${program}-faulty PRIVATE bsvd_${program}_objects)
+  target_link_options(bsvd-${program}-faulty PRIVATE ${wrapped})
 endforeach()
 
 add_executable(bsvd-bench-tests
@@ -28,9 +25,9 @@ target_compile_definitions(bsvd-bench-tests PRIVATE
 add_dependencies(bsvd-bench-tests bsvd-accuracy bsvd-accuracy-faulty bsvd-speed bsvd-speed-faulty)
 
 set(files ${CMAKE_CURRENT_SOURCE_DIR}/npy)
-foreach(group npy families measures accuracy speed)
-  add_test(NAME bench.${group} COMMAND bsvd-bench-tests WORKING_DIRECTORY ${files})
-  set_tests_properties(bench.${group} PROPERTIES ENVIRONMENT CK_RUN_CASE=${group})
+foreach(case npy families measures accuracy speed)
+  add_test(NAME bench.${case} COMMAND bsvd-bench-tests WORKING_DIRECTORY ${files})
+  set_tests_properties(bench.${case} PROPERTIES ENVIRONMENT CK_RUN_CASE=${case})
 endforeach()
 # The long ones start first.
 set_tests_properties(bench.accuracy bench.speed PROPERTIES COST 100)

@@ -1,4 +1,4 @@
-/* CK_RUN_CASE=NAME runs one group of tests. */
+/* CK_RUN_CASE=NAME runs one test case. */
 #include "suites.h"
 
 #include <stdlib.h>
@@ -7,16 +7,16 @@ int main(void) {
     static const struct {
         const char *name;
         void (*add)(TCase *);
-    } GROUPS[] = {{"npy", add_npy_tests},
-                  {"families", add_family_tests},
-                  {"measures", add_measure_tests},
-                  {"accuracy", add_accuracy_tests},
-                  {"speed", add_speed_tests}};
+    } CASES[] = {{"npy", add_npy_tests},
+                 {"families", add_family_tests},
+                 {"measures", add_measure_tests},
+                 {"accuracy", add_accuracy_tests},
+                 {"speed", add_speed_tests}};
     Suite *suite = suite_create("bench");
-    for (int i = 0; i < LENGTH(GROUPS); i++) {
-        TCase *tests = tcase_create(GROUPS[i].name);
+    for (int i = 0; i < LENGTH(CASES); i++) {
+        TCase *tests = tcase_create(CASES[i].name);
         tcase_set_timeout(tests, 0);
-        GROUPS[i].add(tests);
+        CASES[i].add(tests);
         suite_add_tcase(suite, tests);
     }
     SRunner *runner = srunner_create(suite);

@@ -12,13 +12,12 @@
 void *device_alloc(const bsvd_context *context, size_t bytes);
 void device_free(const bsvd_context *context, void *memory);
 
-/* device_alloc and device_upload in one. */
-void *device_clone(const bsvd_context *context, const void *host, size_t bytes);
-
-bool device_upload(const bsvd_context *context, void *to, const void *host, size_t bytes);
-bool device_download(const bsvd_context *context, void *host, const void *from, size_t bytes);
-bool device_copy(const bsvd_context *context, void *to, const void *from, size_t bytes);
 bool device_fill(const bsvd_context *context, void *memory, int byte, size_t bytes);
+
+/* It copies in any direction. The other two names say which. */
+bool device_copy(const bsvd_context *context, void *to, const void *from, size_t bytes);
+#define device_upload device_copy
+#define device_download device_copy
 
 /* device_copy within the device, without the wait. */
 bool device_queue_copy(const bsvd_context *context, void *to, const void *from, size_t bytes);
@@ -27,23 +26,15 @@ bool device_queue_copy(const bsvd_context *context, void *to, const void *from, 
 bool device_copy_rows(const bsvd_context *context, void *to, size_t to_pitch, const void *from,
                       size_t from_pitch, size_t bytes, size_t rows);
 
-/* Fills each of `rows` runs of `bytes` with its own run of `host_bytes`, over and over. */
-bool device_repeat(const bsvd_context *context, void *to, size_t bytes, const void *host,
-                   size_t host_bytes, size_t rows);
-
 bool device_synchronize(const bsvd_context *context);
-
-/* Calls `work`, waits for what it queued, and gives the time that took: between two events on a
- * GPU, and by the clock on the CPU. If `work` returns false, so does this. */
-bool device_time(const bsvd_context *context, bool (*work)(void *), void *argument,
-                 double *seconds);
 
 enum { DEVICE_MAX_TIMES = 100 };
 
-/* The same for `count` calls. A GPU gets them all before it is waited for, so if it is slower than
- * the host, only the first time holds the delay of a launch. */
-bool device_times(const bsvd_context *context, bool (*work)(void *), void *argument, int count,
-                  double *seconds);
+/* Calls `work` `count` times, and gives the time of each call: between two events on a GPU, and by
+ * the clock on the CPU. A GPU gets all the calls before it is waited for, so if it is slower than
+ * the host, only the first time includes a launch. If `work` returns false, so does this. */
+bool device_time(const bsvd_context *context, bool (*work)(void *), void *argument, int count,
+                 double *seconds);
 
 /* The processor's model, or "CPU" where the system does not tell. */
 bool device_name(const bsvd_context *context, char *name, size_t size);

@@ -1,13 +1,13 @@
-/* Who is timed: bsvd, bsvd on a plainer form of the task, and the peers in this build. */
-#ifndef BSVD_SPEED_CONTENDERS_H
-#define BSVD_SPEED_CONTENDERS_H
+/* What is timed: bsvd, bsvd on a plainer form of the task, and the peers in this build. */
+#ifndef BSVD_SPEED_SOLVERS_H
+#define BSVD_SPEED_SOLVERS_H
 
-#include "job.h"
+#include "common/job.h"
 
-enum { MAX_CONTENDERS = 12 };
+enum { MAX_SOLVERS = 12 };
 
-/* The first is bsvd on the task as it is, and a NULL name ends it. */
-extern const contender CONTENDERS[];
+/* The first is bsvd on the task as it is, and NULL ends it. */
+extern const solver *const SOLVERS[];
 
 /* The peers that this build lacks, each after a space. */
 extern const char ABSENT_PEERS[];

@@ -1,6 +1,6 @@
 /* What each operation should give, in float64 from LAPACK's SVD. None of it calls bsvd. */
-#ifndef BSVD_SPEED_EXPECTED_H
-#define BSVD_SPEED_EXPECTED_H
+#ifndef BSVD_COMMON_EXPECTED_H
+#define BSVD_COMMON_EXPECTED_H
 
 #include "operations.h"
 

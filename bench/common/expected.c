@@ -2,6 +2,7 @@
 
 #include "support/gesvd.h"
 
+#include <lapacke.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -80,25 +81,16 @@ void expected_covariance(const matrices *slots, matrices *outputs) {
     outputs[0] = product(slots[IN_A], true, slots[IN_B]);
 }
 
-/* By elimination with pivoting, on a copy. */
 static double determinant_sign(matrices square) {
-    matrices a = matrices_converted(&square, BSVD_FLOAT64);
+    const lapack_int n = (lapack_int)square.rows;
+    matrices lu = matrices_converted(&square, BSVD_FLOAT64);
+    lapack_int *pivots = checked_alloc(n, sizeof *pivots);
+    LAPACKE_dgetrf_work(LAPACK_COL_MAJOR, n, n, lu.data, n, pivots);
     double sign = 1;
-    for (int64_t p = 0; p < a.rows; p++) {
-        int64_t pivot = p;
-        for (int64_t i = p + 1; i < a.rows; i++)
-            pivot = fabs(ENTRY(a, i, p)) > fabs(ENTRY(a, pivot, p)) ? i : pivot;
-        for (int64_t j = p; j < a.cols; j++) {
-            const double displaced = ENTRY(a, p, j);
-            ENTRY(a, p, j) = ENTRY(a, pivot, j);
-            ENTRY(a, pivot, j) = displaced;
-        }
-        sign *= copysign(1, pivot == p ? ENTRY(a, p, p) : -ENTRY(a, p, p));
-        for (int64_t i = p + 1; i < a.rows; i++)
-            for (int64_t j = p + 1; j < a.cols; j++)
-                ENTRY(a, i, j) -= ENTRY(a, i, p) / ENTRY(a, p, p) * ENTRY(a, p, j);
-    }
-    matrices_free(&a);
+    for (lapack_int p = 0; p < n; p++)
+        sign *= copysign(1, pivots[p] == p + 1 ? ENTRY(lu, p, p) : -ENTRY(lu, p, p));
+    free(pivots);
+    matrices_free(&lu);
     return sign;
 }
 
@@ -153,28 +145,23 @@ void expected_spectral(const matrices *slots, matrices *outputs) {
     outputs[0] = recomposed(&f);
 }
 
-static matrices mean_of(matrices points) {
+/* Subtracts the mean from the points, and returns it. */
+static matrices centre(matrices points) {
     const matrices mean = zeros(points.cols, 1);
     for (int64_t j = 0; j < points.cols; j++) {
         long double sum = 0;
         for (int64_t i = 0; i < points.rows; i++)
             sum += ENTRY(points, i, j);
         ENTRY(mean, j, 0) = (double)(sum / (long double)points.rows);
+        for (int64_t i = 0; i < points.rows; i++)
+            ENTRY(points, i, j) -= ENTRY(mean, j, 0);
     }
     return mean;
 }
 
 void expected_procrustes(const matrices *slots, matrices *outputs) {
     const matrices x = slots[IN_A], y = slots[IN_B];
-    matrices of_x = mean_of(x), of_y = mean_of(y), covariance = zeros(x.cols, x.cols);
-    for (int64_t i = 0; i < x.cols; i++)
-        for (int64_t j = 0; j < x.cols; j++) {
-            long double sum = 0;
-            for (int64_t p = 0; p < x.rows; p++)
-                sum += (long double)(ENTRY(y, p, i) - ENTRY(of_y, i, 0)) *
-                       (ENTRY(x, p, j) - ENTRY(of_x, j, 0));
-            ENTRY(covariance, i, j) = (double)sum;
-        }
+    matrices of_x = centre(x), of_y = centre(y), covariance = product(y, true, x);
     outputs[0] = rotation_of(covariance);
     outputs[1] = product(outputs[0], false, of_x);
     for (int64_t i = 0; i < x.cols; i++)

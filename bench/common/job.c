@@ -1,22 +1,61 @@
 #include "job.h"
 
 #include "expected.h"
-#include "pool.h"
 #include "support/device.h"
 
-job job_new(const contender *who, const task *t) {
-    job j = {who, *t, .context = t->at->on->context, .count = 1};
+/* Calls bsvd on the job's slots or, given `bytes`, raises that to the workspace which it needs. */
+static bool call_bsvd(const job *j, entry_point *entry, size_t *bytes) {
+    const bsvd_options options = {.size = sizeof options, .max_sweeps = j->t.max_sweeps};
+    size_t needed = 0;
+    const call c = {&j->context, j->slots, j->status, j->t.max_sweeps ? &options : NULL,
+                    bytes ? &needed : NULL};
+    if (!library_succeeded(entry(&c)))
+        return false;
+    if (bytes && needed > *bytes)
+        *bytes = needed;
+    return true;
+}
+
+bool run_bsvd(job *j, size_t *workspace_bytes) {
+    return (!(j->t.passes & FORWARD) || call_bsvd(j, j->t.op->forward, workspace_bytes)) &&
+           (!(j->t.passes & BACKWARD) || call_bsvd(j, j->t.op->backward, workspace_bytes));
+}
+
+const solver BSVD = {"bsvd", run_bsvd, .is_bsvd = true};
+
+static void use_order(job *j, storage_order order) {
+    for (slot which = 0; which < SLOT_COUNT; which++)
+        j->operands[which].order = order;
+}
+
+void use_row_major(job *j) { use_order(j, ROW_MAJOR); }
+void use_column_major(job *j) { use_order(j, COLUMN_MAJOR); }
+
+void use_column_major_with_v(job *j) {
+    use_column_major(j);
+    j->operands[OUT_VH].order = ROW_MAJOR;
+}
+
+job job_new(const solver *who, const task *t) {
+    job j = {who, *t, .context = t->on->context};
     j.context.threads = t->threads;
     for (slot which = 0; which < SLOT_COUNT; which++) {
         const bool is_input = which == IN_A || which == IN_B || which == GRAD_A || which == GRAD_B;
         j.operands[which] =
-            (operand){task_shape(t, which), is_input ? t->arranged->inputs : t->arranged->outputs};
+            (operand){task_shape(t, which), is_input ? t->layout->inputs : t->layout->outputs};
     }
     if (who->adapt)
         who->adapt(&j);
-    for (slot which = 0; which < SLOT_COUNT; which++)
-        j.slots[which] = matrices_batch(&j.operands[which].all);
     return j;
+}
+
+bool bsvd_accepts(const task *t, int64_t count) {
+    job j = job_new(&BSVD, t);
+    for (slot which = 0; which < SLOT_COUNT; which++) {
+        j.slots[which] = matrices_batch(&j.operands[which].all);
+        j.slots[which].batch_size[0] = count;
+    }
+    return run_bsvd(&j, &j.workspace_bytes);
 }
 
 double job_bytes(const job *j) {
@@ -26,44 +65,24 @@ double job_bytes(const job *j) {
     return entries * (double)dtype_size(j->t.a.dtype);
 }
 
-bool job_enter(const job *j, entry_point *entry, size_t *bytes) {
-    size_t needed = 0;
-    if (!library_succeeded(
-            entry(&(call){&j->context, j->slots, j->status, bytes ? &needed : NULL})))
-        return false;
-    if (bytes && needed > *bytes)
-        *bytes = needed;
-    return true;
-}
-
 static size_t round_up(size_t x, size_t unit) { return (x + unit - 1) / unit * unit; }
 
-/* From one batch to the next. On a GPU each is aligned as an allocation of its own would be. */
+/* The matrices from the start of one batch to the next. On a GPU each batch is aligned as an
+ * allocation of its own would be. */
 static int64_t batch_step(const job *j) {
-    const bool padded = is_gpu(j->t.at) && j->batches > 1 && job_bytes(j) < 1 << 20;
+    const bool padded = is_gpu(j->t.on) && j->batches > 1 && job_bytes(j) < 1 << 20;
     return padded ? (int64_t)round_up((size_t)j->count, ALIGNMENT / sizeof(float)) : j->count;
 }
 
-static void select_batch(job *j, int64_t index) {
-    const int64_t first = index * batch_step(j);
-    for (slot which = 0; which < SLOT_COUNT; which++) {
-        const operand *x = &j->operands[which];
-        if (x->all.dtype)
-            j->slots[which].data =
-                (char *)x->all.data +
-                (size_t)(first * j->slots[which].batch_stride[0]) * dtype_size(x->all.dtype);
-    }
-}
-
 static bool lay_out(job *j) {
-    station *at = j->t.at;
+    device *on = j->t.on;
     const int64_t total = j->batches * batch_step(j);
     const double bytes = (double)total * job_bytes(j) + (double)j->count * sizeof *j->status;
     if (bytes > 0x1p48)
         return device_fail("the batch takes %.3g bytes", bytes);
-    if (!station_reserve(at, &at->data, (size_t)bytes + (size_t)SLOT_COUNT * ALIGNMENT))
+    if (!buffer_reserve(on, &on->data, (size_t)bytes + (size_t)SLOT_COUNT * ALIGNMENT))
         return false;
-    char *next = at->data.start;
+    char *next = on->data.start;
     for (slot which = 0; which < SLOT_COUNT; which++) {
         operand *x = &j->operands[which];
         if (!x->all.dtype)
@@ -77,35 +96,28 @@ static bool lay_out(job *j) {
     return true;
 }
 
-/* job_enter on every batch at once, and on the padding between them. */
-static bool enter_everywhere(const job *j, entry_point *entry, size_t *bytes) {
+/* call_bsvd on every batch at once, and on the padding between them. */
+static bool call_on_all(const job *j, entry_point *entry, size_t *bytes) {
     job whole = *j;
     whole.status = NULL;
     for (slot which = 0; which < SLOT_COUNT; which++)
         whole.slots[which].batch_size[0] = j->operands[which].all.count;
-    return job_enter(&whole, entry, bytes);
+    return call_bsvd(&whole, entry, bytes);
 }
 
 /* The calls that prepare the inputs may need more workspace than the timed ones. */
 static bool reserve_workspace(job *j) {
-    station *at = j->t.at;
+    device *on = j->t.on;
     j->workspace_bytes = 0;
-    if (!j->who->plan(j, &j->workspace_bytes))
+    if (!j->who->run(j, &j->workspace_bytes))
         return false;
     size_t *bytes = &j->context.workspace_bytes;
     *bytes = j->workspace_bytes;
-    const bool ok = (j->t.passes != BACKWARD || enter_everywhere(j, j->t.op->forward, bytes)) &&
-                    (!takes_factors(j->t.op) || enter_everywhere(j, decompose_given, bytes)) &&
-                    station_reserve(at, &at->workspace, *bytes);
-    j->context.workspace = at->workspace.start;
+    const bool ok = (j->t.passes != BACKWARD || call_on_all(j, j->t.op->forward, bytes)) &&
+                    (!takes_factors(j->t.op) || call_on_all(j, decompose_given, bytes)) &&
+                    buffer_reserve(on, &on->workspace, *bytes);
+    j->context.workspace = on->workspace.start;
     return ok;
-}
-
-matrices job_pool(const job *j, slot which) {
-    const matrices *shape = &j->operands[which].all;
-    if (which == IN_A && j->t.a.data)
-        return j->t.a;
-    return pool_gaussian(shape->dtype, shape->rows, shape->cols, (int)which, j->t.seed);
 }
 
 static bool fill_slot(const job *j, slot which) {
@@ -114,14 +126,14 @@ static bool fill_slot(const job *j, slot which) {
         return true;
     if (which > IN_B && (which < GRAD_OUT_0 || which > GRAD_OUT_2))
         return device_fill(&j->context, x->all.data, 0xff, matrices_bytes(&x->all));
-    const matrices pool = job_pool(j, which);
+    const matrices pool = task_pool(&j->t, which);
     return operand_fill(&j->context, x, &pool);
 }
 
 /* Fills a slot with a function of the singular values, which repeat as the pool of A does. */
 static bool fill_from_values(const job *j, slot which, double (*function)(double)) {
     const matrices *s = &j->operands[GIVEN_S].all;
-    const int64_t period = job_pool(j, IN_A).count;
+    const int64_t period = task_pool(&j->t, IN_A).count;
     matrices values = matrices_new(s->dtype, period < s->count ? period : s->count, s->rows, 1);
     bool ok = operand_read(&j->context, &j->operands[GIVEN_S], 0, &values);
     for (int64_t b = 0; b < values.count; b++)
@@ -140,19 +152,27 @@ bool job_load(job *j, int64_t count, int64_t batches) {
     for (slot which = 0; ok && which < SLOT_COUNT; which++)
         ok = fill_slot(j, which);
     if (takes_factors(j->t.op))
-        ok = ok && enter_everywhere(j, decompose_given, NULL) &&
+        ok = ok && call_on_all(j, decompose_given, NULL) &&
              fill_from_values(j, GIVEN_VALUES, spectral_function) &&
              fill_from_values(j, GIVEN_SLOPES, spectral_slope);
     if (j->t.passes == BACKWARD)
-        ok = ok && enter_everywhere(j, j->t.op->forward, NULL);
-    /* Ours must write each status; a peer need not have any. */
-    const bool reports = j->who->ours && j->t.op->kind != KIND_PRODUCT;
+        ok = ok && call_on_all(j, j->t.op->forward, NULL);
+    /* bsvd must write each status; a peer need not have any. */
+    const bool reports = j->who->is_bsvd && j->t.op->kind != KIND_PRODUCT;
     return ok && device_fill(&j->context, j->status, reports ? 0xff : 0,
                              (size_t)count * sizeof *j->status);
 }
 
-bool job_call(job *j) {
-    select_batch(j, j->next);
+bool job_call(void *argument) {
+    job *j = argument;
+    const int64_t first = j->next * batch_step(j);
+    for (slot which = 0; which < SLOT_COUNT; which++) {
+        const operand *x = &j->operands[which];
+        if (x->all.dtype)
+            j->slots[which].data =
+                (char *)x->all.data +
+                (size_t)(first * j->slots[which].batch_stride[0]) * dtype_size(x->all.dtype);
+    }
     j->next = j->next + 1 < j->batches ? j->next + 1 : 0;
-    return j->who->call(j);
+    return j->who->run(j, NULL);
 }

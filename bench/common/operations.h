@@ -1,6 +1,6 @@
-/* The operations that can be timed: their arguments, and how bsvd is called. */
-#ifndef BSVD_SPEED_OPERATIONS_H
-#define BSVD_SPEED_OPERATIONS_H
+/* The operations that can be run: their arguments, and how bsvd is called. */
+#ifndef BSVD_COMMON_OPERATIONS_H
+#define BSVD_COMMON_OPERATIONS_H
 
 #include "support/matrices.h"
 
@@ -35,25 +35,26 @@ typedef unsigned slot_set;
 
 typedef enum pass { FORWARD = 1, BACKWARD = 2, BOTH = FORWARD | BACKWARD } pass;
 
-/* With `bytes`, a call only asks for the size of its workspace. */
 typedef struct call {
     const bsvd_context *context;
     const bsvd_batch *slots;
     int32_t *status;
-    size_t *bytes;
+    const bsvd_options *options;
+    size_t *bytes; /* if it is given, the call only asks for the size of its workspace */
 } call;
 
 typedef bsvd_code entry_point(const call *c);
 
-/* Writes new outputs for one float64 problem. It takes those that bsvd gave only to settle signs.
- */
+/* Makes the right outputs of one float64 problem, and may overwrite its inputs. It reads bsvd's
+ * outputs only to match their signs. */
 typedef void formula(const matrices *slots, matrices *outputs);
 
 typedef enum operation_kind { KIND_OTHER, KIND_SVD, KIND_PRODUCT } operation_kind;
 
 typedef struct operation {
     const char *name;
-    /* The rows and columns of each: m and n of A, k for the smaller of those, or 1. */
+    /* The rows and columns of each, as two letters. A is m x n, k is the smaller of those, p is the
+     * number of B's columns, and 1 is one. */
     const char *inputs[MAX_INPUTS], *outputs[MAX_OUTPUTS];
     entry_point *forward, *backward; /* the second may be NULL */
     formula *expected;
@@ -66,14 +67,17 @@ typedef struct operation {
 /* A NULL name ends it. */
 extern const operation OPERATIONS[];
 
+/* The entry with this name, which must be one of them. */
+const operation *operation_named(const char *name);
+
 /* "", "-backward" or "-both", which follows the operation's name. */
 const char *pass_suffix(pass p);
 
 /* Such as "mk"; NULL for a slot that these passes do not need. */
 const char *slot_form(const operation *op, pass p, slot which);
 
-/* What one pass, FORWARD or BACKWARD, reads or writes. */
-slot_set slots_moved(const operation *op, pass p);
+/* Whether one pass, FORWARD or BACKWARD, reads or writes a slot. */
+bool pass_touches(const operation *op, pass p, slot which);
 
 static inline bool takes_factors(const operation *op) { return op->forward_reads & ONLY(GIVEN_U); }
 

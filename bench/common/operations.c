@@ -2,10 +2,12 @@
 
 #include "expected.h"
 
+#include <string.h>
+
 #define AT(which) (&c->slots[which])
 #define CALL(function, ...)                                                                        \
-    (c->bytes ? function##_workspace(c->context, __VA_ARGS__, NULL, c->bytes)                      \
-              : function(c->context, __VA_ARGS__, c->status, NULL))
+    (c->bytes ? function##_workspace(c->context, __VA_ARGS__, c->options, c->bytes)                \
+              : function(c->context, __VA_ARGS__, c->status, c->options))
 
 static bsvd_code svd(const call *c) {
     return CALL(bsvd_svd, AT(IN_A), AT(OUT_U), AT(OUT_S), AT(OUT_VH));
@@ -34,16 +36,25 @@ static bsvd_code covariance(const call *c) {
     return multiply(c, &transposed);
 }
 
-/* For an operation with one input and one output. */
-#define BOTH_WAYS(name)                                                                            \
-    static bsvd_code name(const call *c) { return CALL(bsvd_##name, AT(IN_A), AT(OUT_0)); }        \
-    static bsvd_code name##_backward(const call *c) {                                              \
-        return CALL(bsvd_##name##_backward, AT(IN_A), AT(GRAD_OUT_0), AT(GRAD_A));                 \
-    }
+static bsvd_code nearest_rotation(const call *c) {
+    return CALL(bsvd_nearest_rotation, AT(IN_A), AT(OUT_0));
+}
 
-BOTH_WAYS(nearest_rotation)
-BOTH_WAYS(null_vector)
-BOTH_WAYS(pinv)
+static bsvd_code nearest_rotation_backward(const call *c) {
+    return CALL(bsvd_nearest_rotation_backward, AT(IN_A), AT(GRAD_OUT_0), AT(GRAD_A));
+}
+
+static bsvd_code null_vector(const call *c) { return CALL(bsvd_null_vector, AT(IN_A), AT(OUT_0)); }
+
+static bsvd_code null_vector_backward(const call *c) {
+    return CALL(bsvd_null_vector_backward, AT(IN_A), AT(GRAD_OUT_0), AT(GRAD_A));
+}
+
+static bsvd_code pinv(const call *c) { return CALL(bsvd_pinv, AT(IN_A), AT(OUT_0)); }
+
+static bsvd_code pinv_backward(const call *c) {
+    return CALL(bsvd_pinv_backward, AT(IN_A), AT(GRAD_OUT_0), AT(GRAD_A));
+}
 
 static bsvd_code polar(const call *c) { return CALL(bsvd_polar, AT(IN_A), AT(OUT_0), AT(OUT_1)); }
 
@@ -81,7 +92,7 @@ const operation OPERATIONS[] = {
      .expected = expected_svd, .kind = KIND_SVD, .backward_reads = FACTORS},
     {"svdvals", {"mn"}, {"k1"}, svdvals,
      .expected = expected_svdvals},
-    {"matmul", {"mn", "nn"}, {"mn"}, matmul,
+    {"matmul", {"mn", "np"}, {"mp"}, matmul,
      .expected = expected_matmul, .kind = KIND_PRODUCT},
     {"covariance", {"mn", "mn"}, {"nn"}, covariance,
      .expected = expected_covariance, .kind = KIND_PRODUCT, .transposes_a = true},
@@ -101,6 +112,13 @@ const operation OPERATIONS[] = {
 };
 /* clang-format on */
 
+const operation *operation_named(const char *name) {
+    const operation *op = OPERATIONS;
+    while (strcmp(op->name, name) != 0)
+        op++;
+    return op;
+}
+
 const char *pass_suffix(pass p) {
     return p == FORWARD ? "" : p == BACKWARD ? "-backward" : "-both";
 }
@@ -116,15 +134,10 @@ const char *slot_form(const operation *op, pass p, slot which) {
     return which >= OUT_0 ? op->outputs[which - OUT_0] : op->inputs[which];
 }
 
-static slot_set slots_between(const operation *op, slot first, slot last) {
-    slot_set present = 0;
-    for (slot which = first; which <= last; which++)
-        present |= slot_form(op, BOTH, which) ? ONLY(which) : 0;
-    return present;
-}
-
-slot_set slots_moved(const operation *op, pass p) {
-    const slot_set reads = p == FORWARD ? op->forward_reads : op->backward_reads;
-    return (reads ? reads : slots_between(op, IN_A, IN_B)) |
-           (p == FORWARD ? slots_between(op, OUT_0, OUT_2) : slots_between(op, GRAD_A, GRAD_OUT_2));
+bool pass_touches(const operation *op, pass p, slot which) {
+    const slot_set listed = p == FORWARD ? op->forward_reads : op->backward_reads;
+    const slot_set reads = listed ? listed : ONLY(IN_A) | ONLY(IN_B);
+    const bool of_this_pass =
+        p == FORWARD ? which >= OUT_0 && which <= OUT_2 : which >= GRAD_A && which <= GRAD_OUT_2;
+    return slot_form(op, p, which) && (of_this_pass || reads & ONLY(which));
 }
