@@ -3,6 +3,7 @@
 For each shape, type and family of hard matrices it finds the most Jacobi sweeps that any took, and
 checks the factors. It prints a line for each shape and type, and exits with 1 if a matrix failed.
 Errors are Frobenius norms in eps, worked out in float64; the bound is 5 max(m, n).
+It needs the CMake target bsvd_families (with BSVD_BUILD_BENCH), built in build/ or BSVD_BUILD_DIR.
 """
 
 import argparse
@@ -13,8 +14,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from pysweeps.families import FAMILIES, Shape, Source
+from pysweeps.families import Generator
 from pysweeps.findings import MOST_SAVED, Findings
+
+Shape = tuple[int, int]
 
 # Each shape's share of the matrices.
 SHARES: dict[Shape, float] = {
@@ -39,13 +42,13 @@ CHUNK_ENTRIES = {"cpu": 2**21, "cuda": 2**26}
 def hunt(shape: Shape, dtype: torch.dtype, options: argparse.Namespace) -> dict[str, Findings]:
     """Examines every family in one shape and type."""
     share = SHARES[shape] / sum(SHARES[x] for x in options.shapes)
-    count = math.ceil(options.count * share / len(DTYPES) / len(FAMILIES))
-    chunks = math.ceil(count * math.prod(shape) / CHUNK_ENTRIES[options.device.type])
-    source = Source(shape, math.ceil(count / chunks), dtype, options.device)
-    findings = {name: Findings() for name in FAMILIES}
-    for name, family in FAMILIES.items():
+    count = math.ceil(options.count * share / len(DTYPES) / len(options.generator.families))
+    chunks = math.ceil(count * math.prod(shape) / CHUNK_ENTRIES[options.device])
+    findings = {name: Findings() for name in options.generator.families}
+    for name, found in findings.items():
         for _ in range(chunks):
-            findings[name].examine(family(source), options.measure)
+            a = options.generator.chunk(name, (math.ceil(count / chunks), *shape), dtype)
+            found.examine(a.to(options.device), options.measure)
     return findings
 
 
@@ -97,7 +100,10 @@ def parse_options() -> argparse.Namespace:
     chosen = options.shape.split(",")
     if not shapes.keys() >= set(chosen):
         parser.error(f"--shape is {options.shape!r}; expected any of {','.join(shapes)}")
-    options.device = torch.device(options.device)
+    try:
+        options.generator = Generator(options.seed)
+    except OSError as error:
+        parser.error(f"build the CMake target bsvd_families first: {error}")
     options.shapes = [shape for name, shape in shapes.items() if name in chosen]
     return options
 
@@ -105,7 +111,6 @@ def parse_options() -> argparse.Namespace:
 def main() -> int:
     """Runs the hunt, and returns the exit status."""
     options = parse_options()
-    torch.manual_seed(options.seed)
     print(ROW.format(*HEADINGS.split()))
     everything: list[Findings] = []
     for shape in options.shapes:
@@ -119,7 +124,7 @@ def main() -> int:
             save_offenders(options.out / f"offenders-{shape_name}-{type_name}.npy", findings)
             everything += findings.values()
     print(
-        f"{sum(x.matrices for x in everything)} matrices of {len(FAMILIES)} families, "
+        f"{sum(x.matrices for x in everything)} matrices of {len(findings)} families, "
         f"{sum(x.measured for x in everything)} with errors measured: "
         f"at most {max(x.sweeps for x in everything)} sweeps, "
         f"{sum(x.unconverged for x in everything)} unconverged, "

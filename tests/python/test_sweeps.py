@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import bsvd
-from support import ROOT, gaussian, to
+from support import BUILD, ROOT, gaussian, to
 
 
 @pytest.fixture
@@ -19,6 +19,9 @@ def sweeps(monkeypatch):
 
 @pytest.fixture
 def hunt(sweeps, device, tmp_path, monkeypatch):
+    if not (BUILD / "lib/libbsvd_families.so").exists():
+        pytest.skip("bsvd_families is not built")
+
     def run(count, shape):
         options = ["--device", device, "--out", str(tmp_path), "--measure", "1", "--count", count]
         monkeypatch.setattr(sys, "argv", ["sweeps.py", *options, "--shape", shape])
@@ -69,6 +72,8 @@ def test_a_fault_fails_the_hunt_and_is_saved(sweeps, hunt, fault, tmp_path, monk
         return result
 
     monkeypatch.setattr(bsvd, "svd", faulty)
-    monkeypatch.setattr(sweeps, "FAMILIES", {"Gaussian": sweeps.Source.gaussian})
+    generator = sweeps.Generator(0)
+    generator.families = {"gaussian": generator.families["gaussian"]}
+    monkeypatch.setattr(sweeps, "Generator", lambda _: generator)
     assert hunt("20", "3x3") == 1
     assert np.load(tmp_path / "offenders-3x3-float64.npy").shape == (1, 3, 3)

@@ -21,3 +21,8 @@ if(BSVD_HAVE_CUDA)
   target_compile_definitions(bsvd_support PUBLIC BSVD_SUPPORT_CUDA)
   target_link_libraries(bsvd_support PUBLIC CUDA::cudart_static)
 endif()
+
+# The generator of matrices alone, which bench/sweeps.py loads.
+add_library(bsvd_families MODULE families.c half.c matrices.c portable_math.c random.c)
+target_include_directories(bsvd_families PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(bsvd_families PRIVATE m)

@@ -16,6 +16,7 @@ typedef struct draft {
     int64_t rows, cols, k;
     family kind;
     bsvd_dtype dtype;
+    double least; /* the smallest value of one of LAPACK's spectra */
     rng random;
 } draft;
 
@@ -25,19 +26,19 @@ static double position(int64_t place, int64_t length) {
 }
 
 static double singular_value(const draft *d, int64_t i) {
-    const double eps = dtype_eps(d->dtype), t = position(i, d->k);
+    const double least = d->least, t = position(i, d->k);
     const int64_t half = (d->k + 1) / 2;
     switch (d->kind) {
     case FAMILY_ARITHMETIC:
-        return (1 - t) + t * eps;
+        return (1 - t) + t * least;
     case FAMILY_GEOMETRIC:
-        return portable_pow(eps, t);
+        return portable_pow(least, t);
     case FAMILY_CLUSTERED:
-        return (i < half ? 1 : sqrt(eps)) * (1 - (double)i * eps);
+        return (i < half ? 1 : sqrt(least)) * (1 - (double)i * dtype_eps(d->dtype));
     case FAMILY_ONE_LARGE:
-        return i == 0 ? 1 : eps;
+        return i == 0 ? 1 : least;
     case FAMILY_ONE_SMALL:
-        return t < 1 ? 1 : eps;
+        return t < 1 ? 1 : least;
     case FAMILY_LOW_RANK:
         return i < half ? 1 - position(i, half) / 2 : 0;
     default: /* the well-conditioned matrix under a graded one */
@@ -88,6 +89,13 @@ static void make_gaussian(draft *d) {
         d->a[i] = rng_gaussian(&d->random);
 }
 
+/* Multiplies each row, or each column, by its entry of d->vector. */
+static void scale_lines(draft *d, bool by_row) {
+    for (int64_t i = 0; i < d->rows; i++)
+        for (int64_t j = 0; j < d->cols; j++)
+            d->a[i * d->cols + j] *= d->vector[by_row ? i : j];
+}
+
 static void make_graded(draft *d) {
     const bool by_row = d->kind == FAMILY_ROW_GRADED;
     const int64_t lines = by_row ? d->rows : d->cols;
@@ -96,9 +104,7 @@ static void make_graded(draft *d) {
     shuffle_places(d, lines);
     for (int64_t line = 0; line < lines; line++)
         d->vector[line] = portable_pow(smallest, position((int64_t)d->vector[line], lines));
-    for (int64_t i = 0; i < d->rows; i++)
-        for (int64_t j = 0; j < d->cols; j++)
-            d->a[i * d->cols + j] *= d->vector[by_row ? i : j];
+    scale_lines(d, by_row);
 }
 
 static void make_subnormal(draft *d) {
@@ -147,11 +153,11 @@ static void make_zero_lines(draft *d) {
 static void make_equal_columns(draft *d) {
     const int64_t distinct = d->k > 1 ? deficient_rank(d) : 1;
     shuffle_places(d, d->cols);
-    for (int64_t group = 0; group < distinct; group++)
+    for (int64_t source = 0; source < distinct; source++)
         for (int64_t i = 0; i < d->rows; i++) {
             const double entry = rng_gaussian(&d->random);
             for (int64_t j = 0; j < d->cols; j++)
-                if ((int64_t)d->vector[j] % distinct == group)
+                if ((int64_t)d->vector[j] % distinct == source)
                     d->a[i * d->cols + j] = entry;
         }
 }
@@ -170,10 +176,108 @@ static void make_small_integers(draft *d) {
     }
 }
 
+static double uniform(draft *d, double low, double high) {
+    return low + (high - low) * rng_uniform(&d->random);
+}
+
+/* eps to a random power between these two. */
+static double power_of_eps(draft *d, double low, double high) {
+    return portable_pow(dtype_eps(d->dtype), uniform(d, low, high));
+}
+
+static void make_any_spectrum(draft *d) {
+    const bool at_an_end = d->kind == FAMILY_RANGE_ENDS;
+    d->kind = FAMILY_ARITHMETIC + rng_below(&d->random, FAMILY_LOW_RANK - FAMILY_ARITHMETIC + 1);
+    d->least = power_of_eps(d, 0, 1.25);
+    make_spectrum(d);
+    const double scale = !at_an_end ? 1
+                         : rng_below(&d->random, 2)
+                             ? dtype_max(d->dtype) * power_of_eps(d, 4e-4, 1)
+                             : dtype_min(d->dtype) * power_of_eps(d, -2, 0.2);
+    for (int64_t i = 0; i < d->rows * d->cols; i++)
+        d->a[i] *= scale;
+}
+
+/* Scales the rows or the columns, in order or not, over up to half of the range of exponents. */
+static void grade(draft *d, bool by_row) {
+    const int64_t lines = by_row ? d->rows : d->cols;
+    const double strength = uniform(d, 0, 1);
+    const bool in_order = rng_below(&d->random, 2);
+    for (int64_t line = 0; line < lines; line++) {
+        const double t = in_order ? position(line, lines) : uniform(d, 0, 1);
+        d->vector[line] = portable_pow(dtype_max(d->dtype), -strength * strength * t);
+    }
+    scale_lines(d, by_row);
+}
+
+/* Changes the rows, the columns, or both. */
+static void change_lines(draft *d, void (*change)(draft *, bool by_row)) {
+    const int64_t which = rng_below(&d->random, 3);
+    make_gaussian(d);
+    if (which != 0)
+        change(d, true);
+    if (which != 1)
+        change(d, false);
+}
+
+static void repeat_first(draft *d, bool by_row) {
+    const double share = uniform(d, 0.1, 0.9);
+    for (int64_t line = 0; line < (by_row ? d->rows : d->cols); line++)
+        d->vector[line] = uniform(d, 0, 1);
+    for (int64_t i = 0; i < d->rows; i++)
+        for (int64_t j = 0; j < d->cols; j++)
+            if (d->vector[by_row ? i : j] < share)
+                d->a[i * d->cols + j] = d->a[by_row ? j : i * d->cols];
+}
+
+static void make_graded_both_ways(draft *d) { change_lines(d, grade); }
+static void make_repeated_lines(draft *d) { change_lines(d, repeat_first); }
+
+static void make_near_orthogonal(draft *d) {
+    const bool identity = rng_below(&d->random, 2);
+    d->kind = FAMILY_ONE_SMALL;
+    d->least = 1;
+    if (!identity)
+        make_spectrum(d);
+    const double noise = power_of_eps(d, 0, 2);
+    for (int64_t i = 0; i < d->rows * d->cols; i++)
+        d->a[i] += (identity && i / d->cols == i % d->cols) + noise * rng_gaussian(&d->random);
+}
+
+static void make_bit_patterns(draft *d) {
+    for (int64_t i = 0; i < d->rows * d->cols; i++) {
+        const union {
+            uint64_t bits;
+            double wide;
+            float narrow;
+        } x = {rng_bits(&d->random)};
+        const double entry = d->dtype == BSVD_FLOAT64 ? x.wide : x.narrow;
+        d->a[i] = isfinite(entry) ? entry : 0;
+    }
+}
+
+static void make_sparse(draft *d) {
+    (rng_below(&d->random, 2) ? make_gaussian : make_mixed_exponents)(d);
+    const double density = uniform(d, 0.1, 0.9);
+    for (int64_t i = 0; i < d->rows * d->cols; i++)
+        d->a[i] *= uniform(d, 0, 1) < density;
+}
+
+static void make_triangular(draft *d) {
+    for (int64_t i = 0; i < d->rows * d->cols; i++)
+        d->a[i] = i / d->cols <= i % d->cols ? rng_gaussian(&d->random) : 0;
+}
+
+static void make_integers(draft *d) {
+    const double bound = uniform(d, 0.6, 9);
+    for (int64_t i = 0; i < d->rows * d->cols; i++)
+        d->a[i] = round(uniform(d, -bound, bound));
+}
+
 static const struct {
     const char *name;
     void (*make)(draft *);
-} FAMILIES[FAMILY_COUNT] = {
+} FAMILIES[FAMILY_END + 1] = {
     [FAMILY_GAUSSIAN] = {"gaussian", make_gaussian},
     [FAMILY_ARITHMETIC] = {"arithmetic", make_spectrum},
     [FAMILY_GEOMETRIC] = {"geometric", make_spectrum},
@@ -190,6 +294,15 @@ static const struct {
     [FAMILY_ROW_GRADED] = {"row-graded", make_graded},
     [FAMILY_SUBNORMAL] = {"subnormal", make_subnormal},
     [FAMILY_MIXED_EXPONENTS] = {"mixed-exponents", make_mixed_exponents},
+    [FAMILY_ANY_SPECTRUM] = {"any-spectrum", make_any_spectrum},
+    [FAMILY_RANGE_ENDS] = {"range-ends", make_any_spectrum},
+    [FAMILY_GRADED_BOTH_WAYS] = {"graded-both-ways", make_graded_both_ways},
+    [FAMILY_NEAR_ORTHOGONAL] = {"near-orthogonal", make_near_orthogonal},
+    [FAMILY_BIT_PATTERNS] = {"bit-patterns", make_bit_patterns},
+    [FAMILY_SPARSE] = {"sparse", make_sparse},
+    [FAMILY_TRIANGULAR] = {"triangular", make_triangular},
+    [FAMILY_REPEATED_LINES] = {"repeated-lines", make_repeated_lines},
+    [FAMILY_INTEGERS] = {"integers", make_integers},
 };
 
 const char *family_name(family kind) { return FAMILIES[kind].name; }
@@ -205,29 +318,30 @@ const char *family_scale_suffix(family_scale scale) {
     return scale == SCALE_TINY ? "-tiny" : scale == SCALE_HUGE ? "-huge" : "";
 }
 
+void family_fill(void *data, family kind, family_scale scale, bsvd_dtype dtype, int64_t count,
+                 int64_t rows, int64_t cols, uint64_t seed) {
+    const matrices batch = {data, dtype, count, rows, cols};
+    const double tiny = dtype_min(dtype) / dtype_eps(dtype);
+    const double factor = scale == SCALE_TINY ? tiny : scale == SCALE_HUGE ? 1 / tiny : 1;
+    double *a = checked_alloc(rows * cols, sizeof *a);
+    double *vector = checked_alloc(rows > cols ? rows : cols, sizeof *vector);
+    for (int64_t b = 0; b < count; b++) {
+        const uint64_t stream = ((uint64_t)scale << 56) + ((uint64_t)kind << 48) + (uint64_t)b;
+        memset(a, 0, (size_t)(rows * cols) * sizeof *a);
+        FAMILIES[kind].make(&(draft){a, vector, rows, cols, rows < cols ? rows : cols, kind, dtype,
+                                     dtype_eps(dtype), rng_new(seed, stream)});
+        for (int64_t i = 0; i < rows; i++)
+            for (int64_t j = 0; j < cols; j++)
+                matrices_set(&batch, b, i, j, factor * a[i * cols + j]);
+    }
+    free(a);
+    free(vector);
+}
+
 matrices family_generate(family kind, family_scale scale, bsvd_dtype dtype, int64_t count,
                          int64_t rows, int64_t cols, uint64_t seed) {
     const matrices batch = matrices_new(dtype, count, rows, cols);
-    if (matrices_bytes(&batch) == 0)
-        return batch;
-    const double tiny = dtype_min(dtype) / dtype_eps(dtype);
-    const double factor = scale == SCALE_TINY ? tiny : scale == SCALE_HUGE ? 1 / tiny : 1;
-    draft d = {.a = checked_alloc(rows * cols, sizeof(double)),
-               .vector = checked_alloc(rows > cols ? rows : cols, sizeof(double)),
-               .rows = rows,
-               .cols = cols,
-               .k = rows < cols ? rows : cols,
-               .kind = kind,
-               .dtype = dtype};
-    for (int64_t b = 0; b < count; b++) {
-        d.random = rng_new(seed, ((uint64_t)scale << 56) + ((uint64_t)kind << 48) + (uint64_t)b);
-        memset(d.a, 0, (size_t)(rows * cols) * sizeof(double));
-        FAMILIES[kind].make(&d);
-        for (int64_t i = 0; i < rows; i++)
-            for (int64_t j = 0; j < cols; j++)
-                matrices_set(&batch, b, i, j, factor * d.a[i * cols + j]);
-    }
-    free(d.a);
-    free(d.vector);
+    if (matrices_bytes(&batch) > 0)
+        family_fill(batch.data, kind, scale, dtype, count, rows, cols, seed);
     return batch;
 }

@@ -28,13 +28,24 @@ typedef enum family {
     FAMILY_SUBNORMAL,      /* Gaussian, times a power of two that makes the entries subnormal */
     /* Each entry has its own exponent, from a window that spans an eighth to all of the type's. */
     FAMILY_MIXED_EXPONENTS,
-    FAMILY_COUNT
+    FAMILY_COUNT,
+    /* The rest are for bench/sweeps.py alone. Their hardness differs from matrix to matrix. */
+    FAMILY_ANY_SPECTRUM = FAMILY_COUNT, /* any of LAPACK's, with a condition from 1 to eps^-1.25 */
+    FAMILY_RANGE_ENDS,                  /* the same, scaled to either end of the type's range */
+    FAMILY_GRADED_BOTH_WAYS,            /* Gaussian, with scaled rows, columns or both */
+    FAMILY_NEAR_ORTHOGONAL, /* orthogonal or I, plus noise of a size from 1 down to eps^2 */
+    FAMILY_BIT_PATTERNS,    /* random bits, with 0 for NaN and infinity */
+    FAMILY_SPARSE,          /* Gaussian or mixed exponents, with 10% to 90% zeros */
+    FAMILY_TRIANGULAR,
+    FAMILY_REPEATED_LINES, /* some rows, some columns or both are copies of the first */
+    FAMILY_INTEGERS,       /* independent integers, up to a bound of 1 to 9 */
+    FAMILY_END
 } family;
 
 /* The factors of LAPACK's SVD tests: the smallest normal number over eps, and its reciprocal. */
 typedef enum family_scale { SCALE_UNIT, SCALE_TINY, SCALE_HUGE, SCALE_COUNT } family_scale;
 
-/* "gaussian", "one-large" and so on; "", "-tiny" or "-huge". */
+/* "gaussian", "one-large" and so on, and NULL for FAMILY_END; "", "-tiny" or "-huge". */
 const char *family_name(family kind);
 const char *family_scale_suffix(family_scale scale);
 
@@ -47,5 +58,9 @@ bool family_sets_its_scale(family kind);
 /* A new batch. A matrix depends on its index but not on `count`. */
 matrices family_generate(family kind, family_scale scale, bsvd_dtype dtype, int64_t count,
                          int64_t rows, int64_t cols, uint64_t seed);
+
+/* The same into memory of the caller's. */
+void family_fill(void *data, family kind, family_scale scale, bsvd_dtype dtype, int64_t count,
+                 int64_t rows, int64_t cols, uint64_t seed);
 
 #endif

@@ -52,10 +52,6 @@ size_t matrices_bytes(const matrices *m) {
     return (size_t)m->count * (size_t)m->rows * (size_t)m->cols * dtype_size(m->dtype);
 }
 
-bsvd_batch matrices_batch(const matrices *m) {
-    return bsvd_row_major(m->data, m->dtype, m->count, m->rows, m->cols);
-}
-
 bool matrix_is_finite(const matrices *m, int64_t index) {
     for (int64_t i = 0; i < m->rows; i++)
         for (int64_t j = 0; j < m->cols; j++)

@@ -56,8 +56,11 @@ static inline void matrices_set(const matrices *m, int64_t index, int64_t row, i
         ((uint16_t *)m->data)[at] = half_from_double(value, m->dtype);
 }
 
+static inline bsvd_batch matrices_batch(const matrices *m) {
+    return bsvd_row_major(m->data, m->dtype, m->count, m->rows, m->cols);
+}
+
 size_t matrices_bytes(const matrices *m);
-bsvd_batch matrices_batch(const matrices *m);
 bool matrix_is_finite(const matrices *m, int64_t index);
 
 /* Matrices `first` to `first + count - 1`, sharing the memory of `m`: do not free the result. */
