@@ -11,9 +11,10 @@ import re
 import sys
 import tempfile
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from importlib.util import find_spec
-from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from pyspeed.cases import DTYPES, SECTIONS, Shape
 from pyspeed.frameworks import FRAMEWORKS, UnavailableError
@@ -22,6 +23,7 @@ from pyspeed.reports import PROGRAM, read_report
 from pyspeed.run import exit_code, run
 from pyspeed.save import save, try_saving
 
+DEVICES = ("cpu", "cuda", "cuda:0")
 LONGEST_SIDE, MOST_SHAPES = (1 << 31) - 1, 1 << 16
 
 
@@ -37,23 +39,16 @@ def names_from(known: Collection[str]) -> Callable[[str], list[str]]:
     return read
 
 
-def positive(text: str) -> int:
-    """A whole number from 1 up."""
-    if not re.fullmatch(r"[1-9][0-9]*", text):
-        raise argparse.ArgumentTypeError(f"expected a whole number from 1 up, not '{text}'")
-    if int(text) >= 1 << 64:
-        raise argparse.ArgumentTypeError(f"{text} is too large")
+def number(text: str, least: int = 1) -> int:
+    """A whole number that fits 64 bits."""
+    if not re.fullmatch("[0-9]+", text) or not least <= int(text) < 1 << 64:
+        raise argparse.ArgumentTypeError(f"expected a whole number from {least} up, not '{text}'")
     return int(text)
-
-
-def natural(text: str) -> int:
-    """A whole number from 0 up."""
-    return 0 if text == "0" else positive(text)
 
 
 def counts(text: str) -> list[int]:
     """A list of whole numbers from 1 up."""
-    return [positive(x) for x in text.split(",")]
+    return [number(x) for x in text.split(",")]
 
 
 def shapes(text: str) -> list[Shape]:
@@ -62,20 +57,15 @@ def shapes(text: str) -> list[Shape]:
     for item in text.split(","):
         match = re.fullmatch(f"{sides}x(?:{sides}|same)", item)
         top, bottom, left, right = match.groups() if match else ("1", "0", None, None)
-        if any(int(x) > LONGEST_SIDE for x in (top, bottom, left, right) if x):
-            raise argparse.ArgumentTypeError(f"expected sizes up to {LONGEST_SIDE}, not '{item}'")
-        every = (
-            (m, n)
-            for m in range(int(top), int(bottom or top) + 1)
-            for n in (range(int(left), int(right or left) + 1) if left else [m])
-        )
-        descends = left and int(right or left) < int(left)
-        some = [] if descends else list(islice(every, MOST_SHAPES + 1))
-        if len(some) > MOST_SHAPES:
-            raise argparse.ArgumentTypeError(f"'{item}' is more than {MOST_SHAPES} shapes")
-        if not some:
+        rows = range(int(top), int(bottom or top) + 1)
+        cols = range(int(left or 1), int(right or left or 1) + 1)
+        if not rows or not cols:
             raise argparse.ArgumentTypeError(f"expected sizes as in 9x3 or 1-8x3, not '{item}'")
-        found += some
+        if max(rows[-1], cols[-1]) > LONGEST_SIDE:
+            raise argparse.ArgumentTypeError(f"expected sizes up to {LONGEST_SIDE}, not '{item}'")
+        if len(rows) * len(cols) > MOST_SHAPES:
+            raise argparse.ArgumentTypeError(f"'{item}' is more than {MOST_SHAPES} shapes")
+        found += [(m, n if left else m) for m in rows for n in cols]
     return found
 
 
@@ -95,60 +85,26 @@ def try_plotting(folder: Path) -> None:
 def make_parser() -> argparse.ArgumentParser:
     """The options, which mean what they do for bsvd-speed."""
     parser = argparse.ArgumentParser(prog=PROGRAM, description=__doc__, allow_abbrev=False)
-    add = parser.add_argument
-    add("files", nargs="*", metavar="FILE.npy", help="matrices, repeated to fill the batch")
-    lists: dict[str, tuple[Callable[[str], object], str]] = {
-        "--section": (names_from(SECTIONS), ", ".join(SECTIONS)),
-        "--operation": (names_from(NAMES), f"{', '.join(NAMES)} (default: svd)"),
-        "--shape": (shapes, "as in 9x3, 1-8x3 or 2-64xsame (default: 3x3,8x8,16x16,32x32)"),
-        "--count": (counts, "matrices in a batch (default: enough to fill the device)"),
-        "--dtype": (
-            names_from(DTYPES),
-            "float32, float64 (default: both, a section's, or a file's)",
-        ),
-        "--framework": (names_from(FRAMEWORKS), f"{', '.join(FRAMEWORKS)} (default: all)"),
-    }
-    for name, (read, text) in lists.items():
-        add(name, type=read, action="extend", metavar="LIST", help=text)
-    add("--device", choices=["cpu", "cuda", "cuda:0"], help="default: GPU 0 if there is one")
-    add(
-        "--time",
-        type=positive,
-        default=30,
-        metavar="N",
-        help="milliseconds of timed calls for each contender (default: 30)",
-    )
-    add(
-        "--memory",
-        type=positive,
-        metavar="N",
-        help="MiB of data to work on (default: 1024 on a GPU, 512 on the CPU)",
-    )
-    add(
-        "--seed",
-        type=natural,
-        default=1,
-        metavar="N",
-        help="for the generated matrices (default: 1)",
-    )
-    add("--json", action="store_true", help="print JSON in place of the table")
-    add(
-        "--save",
-        type=report_path,
-        metavar="FILE",
-        help="print the table, and write the JSON to a file",
-    )
-    add(
-        "--plots", type=Path, metavar="FOLDER", help="draw plots of time by size and by count there"
-    )
-    add(
-        "--from",
-        dest="earlier",
-        nargs="+",
-        action="extend",
-        metavar="FILE.json",
-        help="measure nothing, and draw the plots of these runs together",
-    )
+
+    def add(name: str, metavar: str, read: Callable[[str], object], text: str, **more: Any) -> None:
+        action = "extend" if metavar == "LIST" or "nargs" in more else "store"
+        parser.add_argument(name, action=action, metavar=metavar, type=read, help=text, **more)
+
+    add("files", "FILE.npy", str, "matrices, repeated to fill the batch", nargs="*", default=[])
+    add("--section", "LIST", names_from(SECTIONS), ", ".join(SECTIONS))
+    add("--operation", "LIST", names_from(NAMES), f"{', '.join(NAMES)} (default: svd)")
+    add("--shape", "LIST", shapes, "as in 9x3, 1-8x3 or 2-64xsame (default: 3x3,8x8,16x16,32x32)")
+    add("--count", "LIST", counts, "matrices in a batch (default: enough to fill the device)")
+    add("--dtype", "LIST", names_from(DTYPES), "float32, float64 (default: both, or the input's)")
+    add("--framework", "LIST", names_from(FRAMEWORKS), f"{', '.join(FRAMEWORKS)} (default: all)")
+    add("--device", "NAME", str, "%(choices)s (default: GPU 0 if there is one)", choices=DEVICES)
+    add("--time", "N", number, "milliseconds for timing each solver (default: 30)", default=30)
+    add("--memory", "N", number, "MiB of data to work on (default: 1024 on a GPU, else 512)")
+    add("--seed", "N", partial(number, least=0), "of the matrices (default: 1)", default=1)
+    add("--save", "FILE", report_path, "print the table, and write the JSON to a file")
+    add("--plots", "FOLDER", Path, "draw plots of time by size and by count there")
+    add("--from", "FILE.json", str, "measure nothing; plot these runs", dest="earlier", nargs="+")
+    parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
     return parser
 
 

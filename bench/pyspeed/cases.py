@@ -24,7 +24,7 @@ def _gaussian(seed: int, stream: int, dtype: str, entries: int) -> Array:
 
 @dataclass(frozen=True)
 class Case:
-    """What every contender is timed on."""
+    """What every solver is timed on."""
 
     section: str
     operation: str

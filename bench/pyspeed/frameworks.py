@@ -6,11 +6,11 @@ import importlib
 import os
 from collections.abc import Callable
 from functools import partial
+from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from .drivers import with_thin_svd
 from .operations import BACKWARD, FORWARD, Array, Arrays, Function
 
 # Gives the outputs and the gradients, which may still be on their way.
@@ -26,6 +26,19 @@ def _imported(module: str) -> Any:
         return importlib.import_module(module)
     except ImportError as error:
         raise UnavailableError(f"it cannot be imported: {error}") from error
+
+
+def with_thin_svd(xp: Any, thin_svd: Callable[[Array], Arrays]) -> Any:
+    """A copy of an array namespace with another SVD in it, which never gives full factors."""
+
+    def pinv(a: Array) -> Array:
+        u, s, vh = thin_svd(a)
+        kept = s > max(a.shape[-2:]) * xp.finfo(a.dtype).eps * s[..., :1]
+        inverses = kept / xp.where(kept, s, 1)
+        return (u * inverses[..., None, :] @ vh).swapaxes(-1, -2)
+
+    linalg = SimpleNamespace(svd=lambda a, full_matrices: thin_svd(a), pinv=pinv, det=xp.linalg.det)
+    return SimpleNamespace(**vars(xp) | {"linalg": linalg})
 
 
 class NumPy:
@@ -150,9 +163,9 @@ class Jax(NumPy):
         if passes == FORWARD:
             return partial(jit(lambda *x: (forward(*x), ())), *inputs)
         if passes == BACKWARD:
-            outputs, pullback = jit(lambda *x: self.jax.vjp(forward, *x))(*inputs)
-            pull = jit(lambda back, given: back(given))
-            return lambda: (outputs, pull(pullback, tuple(cotangents)))
+            outputs, vjp = jit(lambda *x: self.jax.vjp(forward, *x))(*inputs)
+            backward = jit(lambda back, given: back(given))
+            return lambda: (outputs, backward(vjp, tuple(cotangents)))
 
         def both(x: Arrays, given: Arrays) -> tuple[Arrays, Arrays]:
             results, back = self.jax.vjp(forward, *x)

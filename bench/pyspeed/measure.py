@@ -4,7 +4,7 @@ import time
 import timeit
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +12,7 @@ from .cases import Case
 from .checks import check
 from .frameworks import Call, Framework
 from .operations import BACKWARD, FORWARD, NAMES, OPERATIONS, Arrays, Function
-
-# As in the JSON.
-Record: TypeAlias = dict[str, Any]
+from .reports import Record
 
 ROUNDS = 5
 # On a GPU the frameworks' default SVDs are batched up to this side, and loop above it.
@@ -26,14 +24,14 @@ GESVDA_BATCH, GESVDA_LARGE_BATCH, GESVDA_ENTRIES = 1 << 15, 1 << 11, 1 << 25
 
 @dataclass(frozen=True)
 class Limits:
-    """How long each contender is timed for, and on how much data."""
+    """How long each solver is timed for, and on how much data."""
 
     seconds: float
     data_bytes: int
 
 
 @dataclass
-class Contender:
+class Solver:
     """bsvd, or a framework's own functions, on that framework's arrays."""
 
     framework: Framework
@@ -50,14 +48,7 @@ class Contender:
 def untimed(solver: str, outcome: str = "passed", problem: str | None = None) -> Record:
     """A result with every key, and no measurement."""
     blank = dict.fromkeys(("ns_per_matrix", "ns_low", "ns_high", "error"))
-    return {
-        "solver": solver,
-        "outcome": outcome,
-        "problem": problem,
-        "count": 0,
-        "samples": 0,
-        **blank,
-    }
+    return dict(solver=solver, outcome=outcome, problem=problem, count=0, samples=0, **blank)
 
 
 def _seconds(framework: Framework, call: Call, calls: int) -> float:
@@ -112,14 +103,12 @@ def batch_size(case: Case, ours: bool, gpu: bool, fitting: int, gesvda: bool = F
     return max(1, min(most, case.count or fitting))
 
 
-def _prepare(
-    case: Case, contender: Contender, pools: tuple[Arrays, Arrays], limits: Limits
-) -> None:
+def _prepare(case: Case, solver: Solver, pools: tuple[Arrays, Arrays], limits: Limits) -> None:
     """Calls once, checks the result, and leaves a call to time unless ours is wrong."""
     name, passes = NAMES[case.operation]
-    framework, record = contender.framework, contender.record
+    framework, record = solver.framework, solver.record
     fitting = limits.data_bytes // case.bytes_moved(*pools)
-    count = batch_size(case, contender.ours, framework.gpu, fitting, contender.gesvda)
+    count = batch_size(case, solver.ours, framework.gpu, fitting, solver.gesvda)
     record["count"] = count
     used = (pools[0], () if passes == FORWARD else pools[1])
     # One matrix comes without a batch dimension, as it would from a user.
@@ -127,7 +116,7 @@ def _prepare(
         [framework.repeated(x, count) if count > 1 else framework.put(x[0]) for x in xs]
         for xs in used
     )
-    call = framework.bind(contender.function, passes, inputs, cotangents)
+    call = framework.bind(solver.function, passes, inputs, cotangents)
     outputs, gradients = call()
 
     side = np.arange(min(count, max(1, 2048 // (case.shape[0] * case.shape[1]))))
@@ -138,36 +127,36 @@ def _prepare(
         if count > 1
         else [framework.get(x)[None] for x in results]
     )
-    given, pulled = ([x[sample % len(x)] for x in xs] for xs in used)
-    finding = check(name, passes, given, found[: len(outputs)], pulled, found[len(outputs) :])
+    given, weights = ([x[sample % len(x)] for x in xs] for xs in used)
+    finding = check(name, passes, given, found[: len(outputs)], weights, found[len(outputs) :])
     record["error"] = finding.error
     if finding.fault:
         record.update(outcome="missed", problem=finding.fault)
-    if not (finding.fault and contender.ours):
-        contender.call = call
+    if not (finding.fault and solver.ours):
+        solver.call = call
 
 
-def _sample(case: Case, contender: Contender, seconds: float) -> None:
+def _sample(case: Case, solver: Solver, seconds: float) -> None:
     """Times calls for about this long."""
-    framework, call = contender.framework, contender.call
+    framework, call = solver.framework, solver.call
     if call is None:
         return
     if case.waited:
         end = time.perf_counter() + seconds
-        contender.times.append(_seconds(framework, call, 1))
+        solver.times.append(_seconds(framework, call, 1))
         while time.perf_counter() < end:
-            contender.times.append(_seconds(framework, call, 1))
+            solver.times.append(_seconds(framework, call, 1))
         return
-    contender.times.append(_seconds(framework, call, contender.calls))
-    contender.calls = max(1, int(seconds / contender.times[-1]))
+    solver.times.append(_seconds(framework, call, solver.calls))
+    solver.calls = max(1, int(seconds / solver.times[-1]))
 
 
-def _contenders(case: Case, framework: Framework) -> list[Contender]:
+def _solvers(case: Case, framework: Framework) -> list[Solver]:
     """bsvd, the framework as it comes, and the framework with gesvda where that can do the job."""
     operation, name = OPERATIONS[NAMES[case.operation][0]], framework.name
-    contenders = [
-        Contender(framework, True, operation.ours, untimed(f"bsvd, {name}")),
-        Contender(framework, False, operation.composed, untimed(name)),
+    solvers = [
+        Solver(framework, True, operation.ours, untimed(f"bsvd, {name}")),
+        Solver(framework, False, operation.composed, untimed(name)),
     ]
     xp = framework.with_gesvda()
     if xp and operation.decomposed and not operation.needs_full(*case.shape):
@@ -176,38 +165,38 @@ def _contenders(case: Case, framework: Framework) -> list[Contender]:
             return operation.composed(xp, *inputs)
 
         record = untimed(f"{name} gesvda")
-        contenders.append(Contender(framework, False, composed, record, gesvda=True))
-    return contenders
+        solvers.append(Solver(framework, False, composed, record, gesvda=True))
+    return solvers
 
 
-def _race(
+def _measure_in(
     case: Case, framework: Framework, pools: tuple[Arrays, Arrays], limits: Limits
 ) -> list[Record]:
     """The results of bsvd and of the framework. They take turns, to share any noise."""
-    contenders = _contenders(case, framework)
+    solvers = _solvers(case, framework)
     share = limits.seconds / ROUNDS * (2 if case.waited else 1)
     for turn in range(-1, ROUNDS + 1):
-        for contender in contenders:
+        for solver in solvers:
             try:
                 if turn < 0:
-                    _prepare(case, contender, pools, limits)
+                    _prepare(case, solver, pools, limits)
                 else:
-                    _sample(case, contender, share)
+                    _sample(case, solver, share)
             except Exception as error:  # each framework has errors of its own, and none ends a run
-                refused = contender.ours and isinstance(error, ValueError)
-                contender.call, contender.times = None, []
+                refused = solver.ours and isinstance(error, ValueError)
+                solver.call, solver.times = None, []
                 problem = f"{type(error).__name__}: {error}".splitlines()[0]
-                contender.record.update(outcome="refused" if refused else "failed", problem=problem)
+                solver.record.update(outcome="refused" if refused else "failed", problem=problem)
             if turn == 0:  # that round warmed up, and found how many calls make a sample
-                contender.times.clear()
-    for contender in contenders:
-        if contender.times:
-            nanoseconds = np.array(contender.times) * 1e9 / contender.record["count"]
+                solver.times.clear()
+    for solver in solvers:
+        if solver.times:
+            nanoseconds = np.array(solver.times) * 1e9 / solver.record["count"]
             low, median, high = np.quantile(nanoseconds, [0.25, 0.5, 0.75]).tolist()
-            contender.record.update(
+            solver.record.update(
                 samples=len(nanoseconds), ns_per_matrix=median, ns_low=low, ns_high=high
             )
-    return [x.record for x in contenders]
+    return [x.record for x in solvers]
 
 
 def measure(
@@ -217,5 +206,5 @@ def measure(
     pools = case.pools()
     able = (x for x in frameworks if x.differentiates or NAMES[case.operation][1] == FORWARD)
     with np.errstate(all="ignore"):  # a file's results may rightly overflow
-        results = [r for x in able for r in _race(case, x, pools, limits)]
+        results = [r for x in able for r in _measure_in(case, x, pools, limits)]
     return case.bytes_moved(*pools), results

@@ -5,15 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import cycle
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from .reports import is_timed
-
-Record: TypeAlias = dict[str, Any]
+from .reports import Record, is_timed
 
 
 class Line(NamedTuple):

@@ -3,12 +3,13 @@
 import json
 import math
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-from .measure import Record
+# An object of the JSON.
+Record: TypeAlias = dict[str, Any]
 
 PROGRAM = "speed.py"
-FORMAT = 1  # the same as in common/json.c
+FORMAT = 1  # the same as in common/report.c
 
 # What the plots read. A dict gives an object's keys, and a list the form of every item.
 _TIME = (int, float, type(None))
@@ -43,7 +44,7 @@ def _finite(text: str) -> float | None:
 
 
 def is_timed(case: Record) -> bool:
-    """Whether any contender has a time. Only then is the case sure to have every key."""
+    """Whether any solver has a time. Only then is the case sure to have every key."""
     return any(x.get("ns_per_matrix") for x in case["results"])
 
 

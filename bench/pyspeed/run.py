@@ -3,7 +3,7 @@
 import argparse
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -12,8 +12,8 @@ import bsvd
 from . import table
 from .cases import DTYPES, SECTIONS, Case, Selection, read_matrices, squares
 from .frameworks import FRAMEWORKS, Framework, NumPy, UnavailableError
-from .measure import Limits, Record, copy_rate, measure, untimed
-from .reports import FORMAT, PROGRAM
+from .measure import Limits, copy_rate, measure, untimed
+from .reports import FORMAT, PROGRAM, Record
 
 # From best to worst, each with its exit code.
 OUTCOMES = {"skipped": 0, "passed": 0, "refused": 2, "failed": 3, "missed": 1}
@@ -47,7 +47,17 @@ def _not_run(error: ValueError | MemoryError) -> Record:
     return untimed("bsvd", "refused", str(error))
 
 
-def _cases(options: argparse.Namespace, give_up: Callable[[str, Record], None]) -> Iterator[Case]:
+def _entry(case: Record, results: list[Record]) -> Record:
+    """A case as the report has it."""
+    ours = [x["outcome"] for x in results if x["solver"].startswith("bsvd")]
+    peers = [x for x in results if x["samples"] and not x["solver"].startswith("bsvd")]
+    outcome = max(ours, key=list(OUTCOMES).index, default="skipped")
+    fastest = min(peers, key=lambda x: x["ns_per_matrix"])["solver"] if peers else None
+    return {**case, "outcome": outcome, "fastest_peer": fastest, "results": results}
+
+
+def _cases(options: argparse.Namespace) -> Iterator[Case | Record]:
+    """The cases to measure. A file that cannot be used gives its finished entry instead."""
     varied = options.operation or options.count
     shapes = options.shape or (squares(3, 8, 16, 32) if varied and not options.files else [])
     for name in options.section or ([] if shapes or options.files else SECTIONS):
@@ -59,12 +69,10 @@ def _cases(options: argparse.Namespace, give_up: Callable[[str, Record], None]) 
             try:
                 a = read_matrices(path, dtype)
             except (ValueError, MemoryError) as error:
-                give_up(path, _not_run(error))
+                yield _entry({"section": "chosen", "input": path}, [_not_run(error)])
                 break
-            for case in replace(own, shapes=[a.shape[1:]]).cases(
-                "chosen", [a.dtype.name], options.seed
-            ):
-                yield replace(case, input=path, matrices=a)
+            cases = replace(own, shapes=[a.shape[1:]]).cases("chosen", [a.dtype.name], options.seed)
+            yield from (replace(x, input=path, matrices=a) for x in cases)
     yield from own.cases("chosen", options.dtype, options.seed)
 
 
@@ -75,9 +83,7 @@ def _measured(case: Case, frameworks: list[Framework], limits: Limits, copy: Rec
         matrix_bytes, results = measure(case, used, limits)
     except (ValueError, MemoryError) as error:  # the shape does not suit the operation, or is huge
         matrix_bytes, results = 0, [_not_run(error)]
-    ours = [x["outcome"] for x in results if x["solver"].startswith("bsvd")]
-    peers = [x for x in results if x["samples"] and not x["solver"].startswith("bsvd")]
-    return {
+    described = {
         "section": case.section,
         "input": case.input,
         "operation": case.operation,
@@ -89,10 +95,8 @@ def _measured(case: Case, frameworks: list[Framework], limits: Limits, copy: Rec
         "count": case.count,
         "bytes_per_matrix": matrix_bytes,
         "floor_ns": 1e9 * matrix_bytes / copy["bytes_per_second"],
-        "outcome": max(ours, key=list(OUTCOMES).index, default="skipped"),
-        "fastest_peer": min(peers, key=lambda x: x["ns_per_matrix"])["solver"] if peers else None,
-        "results": results,
     }
+    return _entry(described, results)
 
 
 def run(options: argparse.Namespace) -> Record:
@@ -114,33 +118,21 @@ def run(options: argparse.Namespace) -> Record:
     except Exception as error:  # each framework has its own for a lack of memory
         problem = f"cannot copy {limits.data_bytes >> 20} MiB; try less --memory: {error}"
         raise UnavailableError(problem.splitlines()[0]) from error
-    copy = {
-        "device": "cuda:0" if first.gpu else "cpu",
-        "model": first.model,
-        "bytes_per_second": rate,
-    }
+    device = "cuda:0" if first.gpu else "cpu"
+    copy = {"device": device, "model": first.model, "bytes_per_second": rate}
     say(f"bsvd {bsvd.__version__} beside", ", ".join(f"{x.name} {x.version}" for x in frameworks))
-    say(f"{copy['device']} copies {rate / 1e9:.4g} GB/s, read plus written: {first.model}")
+    say(f"{device} copies {rate / 1e9:.4g} GB/s, read plus written: {first.model}")
 
-    records: list[Record] = []
-
-    def give_up(path: str, result: Record) -> None:
-        outcome = result["outcome"]
-        say(f"\n{path}: {outcome}: {result['problem']}")
-        case = {"section": "chosen", "input": path, "outcome": outcome, "fastest_peer": None}
-        records.append({**case, "results": [result]})
-
-    def show(text: str) -> None:
-        if not options.json:
-            say(text)
-
+    show = (lambda _: None) if options.json else say
     show(table.LEGEND)
-    section = None
-    for case in _cases(options, give_up):
-        if case.section != section:
-            show(table.heading(section := case.section))
-        records.append(_measured(case, frameworks, limits, copy))
-        show(table.lines(records[-1]))
+    records: list[Record] = []
+    for case in _cases(options):
+        section = case.section if isinstance(case, Case) else case["section"]
+        if not records or section != records[-1]["section"]:
+            show(table.heading(section))
+        entry = _measured(case, frameworks, limits, copy) if isinstance(case, Case) else case
+        records.append(entry)
+        show(table.lines(entry))
     tally = Counter(x["outcome"] for x in records)
     aside = f", and {tally['skipped']} skipped" if tally["skipped"] else ""
     show(f"\n{tally['passed']} of {len(records)} cases passed{aside}.")

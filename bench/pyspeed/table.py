@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from .measure import Record
+from .reports import Record
 
 LEGEND = """\
   ns/matrix  the median               floor  ns to move the bytes at the copy rate
@@ -43,6 +43,8 @@ def _row(case: Record, result: Record) -> str:
 
 def lines(case: Record) -> str:
     """A line for each result of a case."""
+    if "operation" not in case:
+        return f"{case['input']}: {case['outcome']}: {case['results'][0]['problem']}"
     label = f"{case['operation']} {case['rows']}x{case['cols']} {case['dtype']}"
     if case["input"] != "gaussian":
         label += " " + Path(case["input"]).name

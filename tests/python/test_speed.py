@@ -21,7 +21,7 @@ from support import BUILD, ROOT, gaussian
     ("framework", "operations"),
     [("torch", "all"), ("numpy", "all"), ("jax", "svd,svd-backward,nearest-rotation-both")],
 )
-def test_every_contender_is_right_and_timed(device, framework, operations):
+def test_every_solver_is_right_and_timed(device, framework, operations):
     pytest.importorskip(framework)
     if (framework, device) == ("numpy", "cuda"):
         pytest.skip("NumPy has no GPU")
@@ -58,7 +58,7 @@ def gesvda_batches(part, monkeypatch):
         shapes.append(a.shape)
         return torch.linalg.svd(a, full_matrices=False)
 
-    xp = part("drivers").with_thin_svd(torch, thin_svd)
+    xp = part("frameworks").with_thin_svd(torch, thin_svd)
     monkeypatch.setattr(part("frameworks").Torch, "with_gesvda", lambda _: xp)
     return shapes
 
