@@ -11,7 +11,7 @@ option(BSVD_ALL_GPUS "Build for every GPU that nvcc knows from Turing on, not th
 option(BSVD_SIMD "Build the CPU's SIMD kernels; without them it is slower, with the same bits" ON)
 option(BSVD_INSTALL "Make install rules" ${PROJECT_IS_TOP_LEVEL})
 option(BSVD_BUILD_TESTS "Build the tests (needs check, LAPACKE and OpenBLAS)" OFF)
-option(BSVD_BUILD_BENCH "Build bsvd-accuracy and bsvd-speed (needs LAPACKE and OpenBLAS)" OFF)
+option(BSVD_BUILD_BENCH "Build the benchmarks (needs LAPACKE, OpenBLAS and Jansson)" OFF)
 option(BSVD_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(BSVD_WERROR "Treat compiler warnings as errors" OFF)
 

@@ -11,7 +11,7 @@ static const struct argp_option OPTIONS[] = {
     {"count", COUNT, "N", .doc = "matrices in a generated batch (default: fewer if they are large)"},
     {"repeat-to", REPEAT_TO, "N", .doc = "time bsvd on the batch repeated to at least N matrices "
                                          "(default: 256 MiB of input on a GPU, and 1 on the CPU)"},
-    {"max-sweeps", MAX_SWEEPS, "N", .doc = "bsvd's Jacobi sweep limit (default: the library's)"},
+    {"max-sweeps", MAX_SWEEPS, "N", .doc = "Jacobi's sweep limit (default: the library's)"},
     {"summary", SUMMARY, .doc = "no times or GPU peers, and one line for each family or file"},
     {"sweep", SWEEP, .doc = "the same as --shape " SWEEP_SHAPES " --summary"},
     {0},

@@ -85,8 +85,7 @@ static int64_t sample_size(const task *t) {
                          (is_forward_svd(t) ? 1 << 17 : 1 << 12) / (work + 256));
 }
 
-/* The sample is both ends of the batch, since a kernel most often goes wrong at the last matrices.
- */
+/* The sample is both ends of the batch, since kernels most often go wrong at its end. */
 bool check(const job *j, finding *found) {
     *found = (finding){NAN, NULL};
     const int64_t wanted = sample_size(&j->t), size = wanted < j->count ? wanted : j->count;

@@ -128,8 +128,8 @@ static char *list_names(int key, const char *text, void *unused) {
         return help;
     fputs(text, to);
     for (const section *s = SECTIONS; key == SECTION && s->name; s++)
-        if (s->title)
-            fprintf(to, "\n%s: %s", s->name, s->title);
+        if (s == SECTIONS || strcmp(s->name, s[-1].name) != 0)
+            fprintf(to, " %s", s->name);
     for (const operation *op = OPERATIONS; key == OPERATION && op->name; op++)
         fprintf(to, " %s%s", op->name, op->backward ? "*" : "");
     for (const layout *l = LAYOUTS; key == LAYOUT && l->name; l++)

@@ -6,11 +6,10 @@
 
 /* A section is one line or several. A list that is NULL has the options' default. */
 typedef struct section {
-    const char *name;
-    const char *title; /* on the first line only */
-    const char *operations, *shapes, *layouts, *counts, *dtypes;
+    const char *name, *operations, *shapes, *dtypes;
     double weight; /* its multiple of --time */
     enum { EVERYWHERE, GPU_ONLY, CPU_ONLY } devices;
+    const char *layouts, *counts;
     bool without_peers;
     bool scales_threads; /* runs on 2, 4, ... threads, up to every core */
 } section;

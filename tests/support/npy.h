@@ -6,7 +6,7 @@
 
 enum { NPY_MESSAGE_SIZE = 256 };
 
-/* Reads an array of shape (..., rows, cols) as a new batch, with the leading dimensions merged in
+/* Reads an array of shape (..., rows, cols) as a new batch, with the batch dimensions merged in
  * C order. It takes format versions 1 to 3, C or Fortran order, and either byte order. float32 and
  * float64 keep their bits, float16 becomes float32, and integers and bools become float64.
  *
