@@ -123,7 +123,10 @@ def run(options: argparse.Namespace) -> Record:
     say(f"bsvd {bsvd.__version__} beside", ", ".join(f"{x.name} {x.version}" for x in frameworks))
     say(f"{device} copies {rate / 1e9:.4g} GB/s, read plus written: {first.model}")
 
-    show = (lambda _: None) if options.json else say
+    def show(text: str) -> None:
+        if not options.json:
+            say(text)
+
     show(table.LEGEND)
     records: list[Record] = []
     for case in _cases(options):

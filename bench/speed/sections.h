@@ -9,9 +9,9 @@ typedef struct section {
     const char *name, *operations, *shapes, *dtypes;
     double weight; /* its multiple of --time */
     enum { EVERYWHERE, GPU_ONLY, CPU_ONLY } devices;
-    const char *layouts, *counts;
     bool without_peers;
     bool scales_threads; /* runs on 2, 4, ... threads, up to every core */
+    const char *layouts, *counts;
 } section;
 
 /* A NULL name ends it. */

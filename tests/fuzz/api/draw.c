@@ -229,7 +229,7 @@ static void spoil_batch(source *from, request *r, slot *s) {
         *numbers[kind - 6] = number;
 }
 
-/* The library takes only its address, and its sizes from the first batch. */
+/* The library takes only its address, and its sizes from `lead`. */
 static void shape_status(slot *status, const bsvd_batch *lead) {
     bsvd_batch *x = &status->batch;
     *x = (bsvd_batch){.data = x->data, .dtype = BSVD_FLOAT32, .rows = 1, .cols = 1};
