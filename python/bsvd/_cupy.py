@@ -58,7 +58,9 @@ def _on_device_of(inputs: Sequence[Array], call: Callable[[], _Outputs]) -> _Out
         return outputs
 
 
-class _CuPy(MemoryAdapter):
+class CuPyArrays(MemoryAdapter):
+    """CuPy's arrays."""
+
     writable = (cupy.ndarray,)
 
     def convert(self, name: str, value: Array, dtype: str | None = None) -> Array:
@@ -122,6 +124,3 @@ class _CuPy(MemoryAdapter):
 
     def empty(self, like: Array, shape: Shape, dtype: str | None = None) -> Array:
         return cupy.empty(shape, dtype or like.dtype)
-
-
-ADAPTER = _CuPy()

@@ -15,7 +15,6 @@ from dask.base import tokenize
 from . import _library, _numpy
 from ._adapter import Adapter
 from ._cutoffs import Cutoff
-from ._dispatch import adapter_of
 from ._operations import PINV, SVD, Argument, Operation
 from ._plan import make_plan
 from ._results import Array
@@ -35,10 +34,6 @@ class _Form(NamedTuple):
 
     shape: Shape
     dtype: object
-
-
-def _converted(name: str, chunk: Array, dtype: str | None = None) -> Array:
-    return adapter_of(chunk).convert(name, chunk, dtype)
 
 
 def _run(operation: Operation, settings: Settings, adapter: Adapter, chunks: list[Array]) -> Any:
@@ -63,17 +58,6 @@ def _truncated_inverse(
 
 def _zeros(matrix: Shape, adapter: Adapter, chunks: list[Array]) -> Any:
     return [adapter.zeros(chunks[0], (*chunks[0].shape[:-2], *matrix))]
-
-
-def _task(call: _Call, names: Sequence[str | None], *given: Any) -> tuple[Array, ...]:
-    """All outputs for one chunk of the batch. `names` has None for each absent input."""
-    remaining, chunks = iter(given), []
-    for name in names:
-        chunk = None if name is None else next(remaining)
-        while isinstance(chunk, list):  # Dask wraps a chunk once for each matrix dimension
-            (chunk,) = chunk
-        chunks.append(None if name is None else _converted(name, chunk))
-    return tuple(call(adapter_of(chunks[0]), chunks))
 
 
 def _forms(operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[_Form | None]:
@@ -108,77 +92,24 @@ def _forms(operation: Operation, settings: Settings, inputs: Sequence[Array]) ->
     return [*forms, _Form((), np.int32) if settings.info else None]
 
 
-def _check_chunk_kinds(arguments: Sequence[Argument], inputs: Sequence[Array]) -> None:
-    for argument, x in zip(arguments, inputs, strict=True):
-        if x is not None and adapter_of(x._meta) is not adapter_of(inputs[0]._meta):
-            raise TypeError(
-                f"{arguments[0].name} and {argument.name} must have chunks of one framework, but "
-                f"have {type(inputs[0]._meta)} and {type(x._meta)}"
-            )
+class DaskArrays(Adapter):
+    """Dask's arrays. A task hands its chunks to their own adapter."""
 
+    def __init__(self, adapter_of: Callable[[object], Adapter]) -> None:
+        self._adapter_of = adapter_of
 
-def _map_over_batch(
-    label: str,
-    call: _Call,
-    arguments: Sequence[Argument],
-    inputs: Sequence[Array],
-    forms: Sequence[_Form | None],
-) -> list[Array]:
-    """Lazy outputs of these forms, which share one `call` for each chunk of the batch."""
-    operands: list[Any] = []
-    # Operands share the batch's axes, which count back from -1, and no other.
-    batch_dims, matrix_axes = 0, count()
-    for argument, x in zip(arguments, inputs, strict=True):
-        if x is not None:
-            dims = x.ndim - argument.rank
-            batch_dims = max(batch_dims, dims)
-            # An axis that broadcasts must have one chunk, as must a matrix's.
-            whole = [axis for axis in range(x.ndim) if axis >= dims or x.shape[axis] == 1]
-            core = [next(matrix_axes) for _ in range(argument.rank)]
-            operands += (x.rechunk(dict.fromkeys(whole, -1)), (*range(-dims, 0), *core))
-
-    names = [
-        None if x is None else argument.name for argument, x in zip(arguments, inputs, strict=True)
-    ]
-    task, batch = partial(_task, call, tuple(names)), tuple(range(-batch_dims, 0))
-    token = tokenize(task, *operands)
-    together = da.blockwise(
-        task,
-        batch,
-        *operands,
-        name=f"bsvd_{label}-{token}",
-        meta=np.empty((0,) * batch_dims, object),
-    )
-
-    meta = _converted(arguments[0].name, inputs[0]._meta)
-
-    def output(index: int, form: _Form) -> Array:
-        core = dict(enumerate(form.shape))
-        return da.blockwise(
-            itemgetter(index),
-            (*batch, *core),
-            together,
-            batch,
-            name=f"bsvd_{label}_output{index}-{token}",
-            new_axes=core,
-            meta=meta_from_array(meta, batch_dims + len(core), form.dtype),
-            align_arrays=False,
-        )
-
-    return [None if x is None else output(index, x) for index, x in enumerate(forms)]
-
-
-class _Dask(Adapter):
     def takes(self, other: Adapter) -> bool:
         return other.__module__ in ("bsvd._numpy", "bsvd._cupy")
 
     def convert(self, name: str, value: Array, dtype: str | None = None) -> Array:
         if not isinstance(value, da.Array):
-            return da.from_array(_converted(name, value, dtype), chunks=-1, asarray=False)
-        return value.astype(_converted(name, value._meta, dtype).dtype)
+            return da.from_array(self._converted(name, value, dtype), chunks=-1, asarray=False)
+        return value.astype(self._converted(name, value._meta, dtype).dtype)
 
     def from_host(self, name: str, value: object, like: Array, dtype: str) -> Array:
-        return self.convert(name, adapter_of(like._meta).from_host(name, value, like._meta, dtype))
+        return self.convert(
+            name, self._adapter_of(like._meta).from_host(name, value, like._meta, dtype)
+        )
 
     def check_matrices(self, a: Array, hermitian: bool = False) -> Array:
         _forms(SVD, Settings(), [a])  # which refuses unknown sizes
@@ -186,23 +117,23 @@ class _Dask(Adapter):
 
     def mirrored(self, a: Array) -> Array:
         form = _Form(a.shape[-2:], a.dtype)
-        return _map_over_batch("mirrored", _mirrored, SVD.inputs, [a], [form])[0]
+        return self._map_over_batch("mirrored", _mirrored, SVD.inputs, [a], [form])[0]
 
     def truncated_inverse(
         self, settings: Settings, a: Array, atol: Cutoff, rtol: Cutoff
     ) -> list[Array]:
         arguments = (*PINV.inputs, Argument("atol", 0), Argument("rtol", 0))
         inputs = [a, *(None if isinstance(x, float) else x for x in (atol, rtol))]
-        _check_chunk_kinds(arguments, inputs)
+        self._check_chunk_kinds(arguments, inputs)
         numbers = tuple(x if isinstance(x, float) else None for x in (atol, rtol))
         call = partial(_truncated_inverse, settings, numbers)
-        return _map_over_batch("pinv", call, arguments, inputs, _forms(PINV, settings, [a]))
+        return self._map_over_batch("pinv", call, arguments, inputs, _forms(PINV, settings, [a]))
 
     def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
-        _check_chunk_kinds(operation.inputs, inputs)
+        self._check_chunk_kinds(operation.inputs, inputs)
         forms = _forms(operation, settings, inputs)
         call = partial(_run, operation, settings)
-        return _map_over_batch(operation.name, call, operation.inputs, inputs, forms)
+        return self._map_over_batch(operation.name, call, operation.inputs, inputs, forms)
 
     def spectral(
         self, settings: Settings, a: Array, f: Callable[[Array], Array]
@@ -210,13 +141,85 @@ class _Dask(Adapter):
         # f gets each chunk's values, not a Dask array that it might compute.
         forms = _Form(a.shape[-2:], a.dtype), _forms(SVD, settings, [a])[-1]
         call = partial(_spectral, settings, f)
-        y, info = _map_over_batch("spectral", call, SVD.inputs, [a], forms)
+        y, info = self._map_over_batch("spectral", call, SVD.inputs, [a], forms)
         return y, info
 
     def zeros(self, like: Array, shape: Shape) -> Array:
         # Only its own chunks know a batch of unknown size.
         form = _Form(shape[-2:], like.dtype)
-        return _map_over_batch("zeros", partial(_zeros, form.shape), SVD.inputs, [like], [form])[0]
+        return self._map_over_batch(
+            "zeros", partial(_zeros, form.shape), SVD.inputs, [like], [form]
+        )[0]
 
+    def _converted(self, name: str, chunk: Array, dtype: str | None = None) -> Array:
+        return self._adapter_of(chunk).convert(name, chunk, dtype)
 
-ADAPTER = _Dask()
+    def _task(self, call: _Call, names: Sequence[str | None], *given: Any) -> tuple[Array, ...]:
+        """All outputs for one chunk of the batch. `names` has None for each absent input."""
+        remaining, chunks = iter(given), []
+        for name in names:
+            chunk = None if name is None else next(remaining)
+            while isinstance(chunk, list):  # Dask wraps a chunk once for each matrix dimension
+                (chunk,) = chunk
+            chunks.append(None if name is None else self._converted(name, chunk))
+        return tuple(call(self._adapter_of(chunks[0]), chunks))
+
+    def _check_chunk_kinds(self, arguments: Sequence[Argument], inputs: Sequence[Array]) -> None:
+        for argument, x in zip(arguments, inputs, strict=True):
+            if x is not None and self._adapter_of(x._meta) is not self._adapter_of(inputs[0]._meta):
+                raise TypeError(
+                    f"{arguments[0].name} and {argument.name} must have chunks of one framework, but "
+                    f"have {type(inputs[0]._meta)} and {type(x._meta)}"
+                )
+
+    def _map_over_batch(
+        self,
+        label: str,
+        call: _Call,
+        arguments: Sequence[Argument],
+        inputs: Sequence[Array],
+        forms: Sequence[_Form | None],
+    ) -> list[Array]:
+        """Lazy outputs of these forms, which share one `call` for each chunk of the batch."""
+        operands: list[Any] = []
+        # Operands share the batch's axes, which count back from -1, and no other.
+        batch_dims, matrix_axes = 0, count()
+        for argument, x in zip(arguments, inputs, strict=True):
+            if x is not None:
+                dims = x.ndim - argument.rank
+                batch_dims = max(batch_dims, dims)
+                # An axis that broadcasts must have one chunk, as must a matrix's.
+                whole = [axis for axis in range(x.ndim) if axis >= dims or x.shape[axis] == 1]
+                core = [next(matrix_axes) for _ in range(argument.rank)]
+                operands += (x.rechunk(dict.fromkeys(whole, -1)), (*range(-dims, 0), *core))
+
+        names = [
+            None if x is None else argument.name
+            for argument, x in zip(arguments, inputs, strict=True)
+        ]
+        task, batch = partial(self._task, call, tuple(names)), tuple(range(-batch_dims, 0))
+        token = tokenize(task, *operands)
+        together = da.blockwise(
+            task,
+            batch,
+            *operands,
+            name=f"bsvd_{label}-{token}",
+            meta=np.empty((0,) * batch_dims, object),
+        )
+
+        meta = self._converted(arguments[0].name, inputs[0]._meta)
+
+        def output(index: int, form: _Form) -> Array:
+            core = dict(enumerate(form.shape))
+            return da.blockwise(
+                itemgetter(index),
+                (*batch, *core),
+                together,
+                batch,
+                name=f"bsvd_{label}_output{index}-{token}",
+                new_axes=core,
+                meta=meta_from_array(meta, batch_dims + len(core), form.dtype),
+                align_arrays=False,
+            )
+
+        return [None if x is None else output(index, x) for index, x in enumerate(forms)]

@@ -2,7 +2,6 @@
 
 import sys
 from functools import cache
-from importlib import import_module
 
 import numpy as np
 
@@ -11,19 +10,31 @@ from ._adapter import Adapter
 from ._results import Array
 from ._types import common_type, is_bool, type_name, working_type
 
-# Beside NumPy's arrays and PyTorch's tensors: a module, its array class and our adapter.
-_FRAMEWORKS = (
-    ("jax", "Array", "._jax"),
-    ("cupy", "ndarray", "._cupy"),
-    ("dask.array", "Array", "._dask"),
-    ("torch.fx", "Proxy", "._torch.fx"),
-)
+_ARRAY_CLASSES = {"jax": "Array", "cupy": "ndarray", "dask.array": "Array", "torch.fx": "Proxy"}
 
 
 @cache
-def _import_adapter(module: str) -> Adapter:
-    adapter: Adapter = import_module(module, __package__).ADAPTER
-    return adapter
+def _adapter_for(framework: str) -> Adapter:
+    """Imports an adapter. Dask and DLPack hand their work on to others, so get `adapter_of`."""
+    if framework == "jax":
+        from ._jax import JaxArrays
+
+        return JaxArrays()
+    if framework == "cupy":
+        from ._cupy import CuPyArrays
+
+        return CuPyArrays()
+    if framework == "torch.fx":
+        from ._torch.fx import Proxies
+
+        return Proxies()
+    if framework == "dask.array":
+        from ._dask import DaskArrays
+
+        return DaskArrays(adapter_of)
+    from ._dlpack import DLPackArrays
+
+    return DLPackArrays(adapter_of)
 
 
 def adapter_of(value: object) -> Adapter:
@@ -31,17 +42,17 @@ def adapter_of(value: object) -> Adapter:
     if type(value) is np.ndarray:
         return _numpy.ADAPTER
     if "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor):
-        # torch.compile can follow an import statement, but not import_module.
+        # torch.compile can follow an import statement, but not a cached function.
         import bsvd._torch as tensors
 
         return tensors.ADAPTER
     if isinstance(value, (list, tuple, np.ndarray, np.generic)):
         return _numpy.ADAPTER
-    for framework, array_class, module in _FRAMEWORKS:
+    for framework, array_class in _ARRAY_CLASSES.items():
         if isinstance(value, getattr(sys.modules.get(framework), array_class, ())):
-            return _import_adapter(module)
+            return _adapter_for(framework)
     if hasattr(type(value), "__dlpack__") or hasattr(value, "__cuda_array_interface__"):
-        return _import_adapter("._dlpack")
+        return _adapter_for("dlpack")
     return _numpy.ADAPTER
 
 

@@ -11,7 +11,6 @@ import numpy as np
 
 from . import _capsule, _library, _numpy
 from ._adapter import Adapter
-from ._dispatch import adapter_of
 from ._memory import MemoryAdapter
 from ._operations import Operation
 from ._plan import Layout
@@ -120,7 +119,7 @@ def _without_namespace(name: str, value: Array, on_gpu: bool, dtype: str | None)
             if not hasattr(value, "__array__"):
                 raise
             view = np.asarray(value)
-    return adapter_of(view).convert(name, view, dtype)
+    return view
 
 
 class _OnGPU(MemoryAdapter):
@@ -166,22 +165,27 @@ def _unwrapped(array: Array) -> Array:
     return array.array if isinstance(array, _Borrowed) else array
 
 
-def _library_of(array: Array) -> object:
-    return array.namespace if isinstance(array, _Borrowed) else adapter_of(array)
+class DLPackArrays(Adapter):
+    """Arrays with a namespace. Any other becomes NumPy's or CuPy's, and goes to their adapter."""
 
+    def __init__(self, adapter_of: Callable[[object], Adapter]) -> None:
+        self._adapter_of = adapter_of
 
-class _DLPack(Adapter):
+    def _library_of(self, array: Array) -> object:
+        return array.namespace if isinstance(array, _Borrowed) else self._adapter_of(array)
+
     def takes(self, other: Adapter) -> bool:
         return other.__module__ in ("bsvd._numpy", "bsvd._cupy")
 
     def convert(self, name: str, value: Array, dtype: str | None = None) -> Array:
-        if (adapter := adapter_of(value)) is not self:
+        if (adapter := self._adapter_of(value)) is not self:
             return adapter.convert(name, value, dtype)
         if isinstance(value, _Borrowed):
             return value
         on_gpu = not _has_dlpack(value) or _is_on_gpu(name, value)
         if not (_has_dlpack(value) and hasattr(value, "__array_namespace__")):
-            return _without_namespace(name, value, on_gpu, dtype)
+            view = _without_namespace(name, value, on_gpu, dtype)
+            return self._adapter_of(view).convert(name, view, dtype)
         array = _ON_GPU.convert(name, value) if on_gpu else _Borrowed(name, value, None)
         if array.type_name in _INTEGERS:
             element = getattr(array.namespace, dtype or "float64")
@@ -189,7 +193,7 @@ class _DLPack(Adapter):
         return array
 
     def zeros(self, like: Array, shape: Shape) -> Array:
-        if (adapter := adapter_of(like)) is not self:
+        if (adapter := self._adapter_of(like)) is not self:
             return adapter.zeros(like, shape)
         return like.namespace.zeros(shape, dtype=like.array.dtype, device=like.array.device)
 
@@ -216,7 +220,7 @@ class _DLPack(Adapter):
         return getattr(_unwrapped(array), "device", None)
 
     def check_devices(self, name: str, array: Array, other_name: str, other: Array) -> None:
-        if _library_of(array) is not _library_of(other):
+        if self._library_of(array) is not self._library_of(other):
             kinds = [type(_unwrapped(x)) for x in (array, other)]
             raise TypeError(
                 f"{name} and {other_name} must be arrays of one framework, but count as "
@@ -225,7 +229,7 @@ class _DLPack(Adapter):
         super().check_devices(name, array, other_name, other)
 
     def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
-        if (adapter := adapter_of(inputs[0])) is not self:
+        if (adapter := self._adapter_of(inputs[0])) is not self:
             return adapter.run(operation, settings, inputs)
         arrays = [
             None if x is None else self.convert(argument.name, x)
@@ -240,9 +244,6 @@ class _DLPack(Adapter):
     def spectral(
         self, settings: Settings, a: Array, f: Callable[[Array], Array]
     ) -> tuple[Array, Array | None]:
-        if (adapter := adapter_of(a)) is not self:
+        if (adapter := self._adapter_of(a)) is not self:
             return adapter.spectral(settings, a, f)
         return super().spectral(settings, a, f)
-
-
-ADAPTER = _DLPack()

@@ -2,10 +2,19 @@
 
 import warnings
 from enum import IntFlag
-from typing import Any, Final, NamedTuple, TypeAlias
+from typing import Any, Final, NamedTuple, TypeAlias, TypeVar
 
 # An array of any supported framework. Naming their types would make them requirements.
 Array: TypeAlias = Any
+
+_Class = TypeVar("_Class", bound=type)
+RESULT_TYPES: list[type] = []
+
+
+def result_type(named_tuple: _Class) -> _Class:
+    """Lists a public named tuple in `RESULT_TYPES`, so that torch.export can save it."""
+    RESULT_TYPES.append(named_tuple)
+    return named_tuple
 
 
 class Status(IntFlag):
@@ -59,6 +68,7 @@ def warn_if(dropped: object) -> None:
         )
 
 
+@result_type
 class SVDResult(NamedTuple):
     """The factors of A = U diag(S) Vh."""
 
@@ -67,6 +77,7 @@ class SVDResult(NamedTuple):
     Vh: Array
 
 
+@result_type
 class PolarResult(NamedTuple):
     """The factors of A = Q P."""
 
@@ -74,6 +85,7 @@ class PolarResult(NamedTuple):
     P: Array
 
 
+@result_type
 class ProcrustesResult(NamedTuple):
     """The fit y ~ scale * x @ rotation.T + translation."""
 
@@ -82,6 +94,7 @@ class ProcrustesResult(NamedTuple):
     scale: Array
 
 
+@result_type
 class WithInfo(NamedTuple):
     """A function's usual result, and an int32 array with the `Status` of each matrix."""
 

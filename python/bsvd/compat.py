@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from . import _functions
 from ._dispatch import adapter_of
-from ._results import Array
+from ._results import Array, result_type
 
 __all__ = ["SVDResult", "svd"]
 
 
+@result_type
 class SVDResult(NamedTuple):
     """The factors of A = U diag(S) V'."""
 

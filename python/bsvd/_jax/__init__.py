@@ -47,7 +47,9 @@ def _in_float32_range(weights: Array) -> Array:
     return np.ldexp(fractions, exponents)
 
 
-class _Jax(Adapter):
+class JaxArrays(Adapter):
+    """JAX's arrays and tracers."""
+
     def takes(self, other: Adapter) -> bool:
         return other is _numpy.ADAPTER
 
@@ -103,6 +105,3 @@ class _Jax(Adapter):
             jax.checkpoint(product, prevent_cse=False) if order == slopes.UNKNOWN else product
         )(a)
         return y, merged_info(svd_info, info)
-
-
-ADAPTER = _Jax()

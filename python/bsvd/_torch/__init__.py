@@ -10,10 +10,11 @@ from torch import Tensor
 from . import version  # noqa: F401 (before any module that an old release would break)
 
 # isort: split
-from .. import _numpy, _results, compat
+from .. import _numpy
 from .._adapter import merged_info, spectral_settings
 from .._derivatives.spectral import MAP
 from .._operations import SVD
+from .._results import RESULT_TYPES
 from .._settings import Settings
 from . import autograd, mirror, slopes, state
 from .memory import Tensors
@@ -60,11 +61,7 @@ class _Torch(Tensors):
 ADAPTER = _Torch()
 
 # torch.export.save wants a lasting name for each named tuple that a program returns.
-for _name, _kind in {
-    "bsvd.SVDResult": _results.SVDResult,
-    "bsvd.PolarResult": _results.PolarResult,
-    "bsvd.ProcrustesResult": _results.ProcrustesResult,
-    "bsvd.WithInfo": _results.WithInfo,
-    "bsvd.compat.SVDResult": compat.SVDResult,
-}.items():
-    torch.utils._pytree._register_namedtuple(_kind, serialized_type_name=_name)
+for _kind in RESULT_TYPES:
+    torch.utils._pytree._register_namedtuple(
+        _kind, serialized_type_name=f"{_kind.__module__}.{_kind.__name__}"
+    )

@@ -24,7 +24,7 @@ _USE_TORCH_FUNC = (SVD_BACKWARD, PROCRUSTES_BACKWARD)
 def run(operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
     """As `Adapter.run`."""
     if is_dynamo_compiling():
-        from .dynamo import run_in_graph
+        from . import dynamo  # noqa: F401
 
         return run_in_graph(operation.name, list(inputs), *settings)
     if state.in_jit_trace():
@@ -41,6 +41,13 @@ def run(operation: Operation, settings: Settings, inputs: Sequence[Array]) -> li
     if in_graph or state.in_forward_mode():
         return record(operation, settings, inputs)
     return operators.in_memory(operation, settings, inputs)
+
+
+@state.opaque
+def run_in_graph(name: str, inputs: list[Array], *settings: Any) -> list[Array]:
+    """`run`, with only such arguments as Dynamo's graph can hold."""
+    runner = record if state.in_dual_level() else run
+    return runner(operators.BY_NAME[name], Settings(*settings), inputs)
 
 
 def record(operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:

@@ -35,7 +35,9 @@ def _node(proxy: Array, function: Callable[..., Array], *arguments: object) -> A
     return proxy.tracer.create_proxy("call_function", function, arguments, {})
 
 
-class _Proxies(Adapter):
+class Proxies(Adapter):
+    """Each method adds a node to the graph, which calls the same method on tensors."""
+
     def convert(self, name: str, value: object, dtype: str | None = None) -> Array:
         return _node(value, convert_later, name, value, dtype)
 
@@ -57,6 +59,3 @@ class _Proxies(Adapter):
     def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
         results = _node(inputs[0], run_later, operation.name, list(inputs), *settings)
         return [results[index] for index in range(len(operation.outputs) + 1)]
-
-
-ADAPTER = _Proxies()

@@ -36,13 +36,17 @@ class _Mirrored(torch.autograd.Function):
 _apply: Callable[[Tensor], Tensor] = _Mirrored.apply
 
 
-def mirrored(a: Tensor) -> Any:
-    """As `Adapter.mirrored`. As an operator, it keeps its derivatives in an exported program."""
-    if torch.compiler.is_dynamo_compiling():
-        from .dynamo import mirrored_in_graph
-
-        return mirrored_in_graph(a)
+@state.opaque
+def mirrored_in_graph(a: Tensor) -> Any:
+    """As an operator, it keeps its derivatives in an exported program."""
     return _apply(a) if state.in_func_transform() else torch.ops.bsvd.mirrored(a)
+
+
+def mirrored(a: Tensor) -> Any:
+    """As `Adapter.mirrored`."""
+    if torch.compiler.is_dynamo_compiling():
+        from . import dynamo  # noqa: F401
+    return mirrored_in_graph(a)
 
 
 _LIBRARY = torch.library.Library("bsvd", "FRAGMENT")

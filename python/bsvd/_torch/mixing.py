@@ -25,6 +25,7 @@ def _is_local(node: Any, rank: int) -> bool:
     return graph.is_entrywise(node)
 
 
+@state.opaque
 def watched(s: Tensor) -> Any:
     """The argument for f. The graph will not show its hooks, but PyTorch counts them all."""
     view: Any = s.view_as(s)
@@ -32,6 +33,7 @@ def watched(s: Tensor) -> Any:
     return view
 
 
+@state.opaque
 def flags(values: Tensor, s: Tensor) -> list[Tensor]:
     """One flag, or none if the operations from the `watched` S to the values rule mixing out."""
     has_hooks = getattr(s, "hooks_before", None) != RemovableHandle.next_id

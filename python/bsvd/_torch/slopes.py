@@ -45,13 +45,10 @@ def _by_transforms(f: _Function, s: Tensor, twice: bool) -> Sample:
     # PyTorch 2.5 cannot compile a tuple[...] in these two.
     def values_and_flags(x: Tensor) -> Any:
         if torch.compiler.is_dynamo_compiling():
-            from .dynamo import flags_in_graph as flags
-            from .dynamo import watched_in_graph as watched
-        else:
-            flags, watched = mixing.flags, mixing.watched
-        x = watched(x)
+            from . import dynamo  # noqa: F401
+        x = mixing.watched(x)
         values = f(x)
-        return values, flags(values, x)
+        return values, mixing.flags(values, x)
 
     def slopes_and_values(x: Tensor) -> Any:
         values, pullback, flags = state.vjp(values_and_flags, x, has_aux=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -19,6 +19,15 @@ in_jit_trace: Callable[[], bool] = getattr(torch._C, "_is_tracing", lambda: Fals
 
 # Up to PyTorch 2.7 saved-tensor hooks cannot be read, and so cannot be taken off and put back.
 _top_hooks = getattr(torch._C._autograd, "_top_saved_tensors_default_hooks", None)
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+OPAQUE_FUNCTIONS: list[Callable[..., Any]] = []
+
+
+def opaque(function: _Function) -> _Function:
+    """Marks a function that Dynamo must not look into, once dynamo.py has been imported."""
+    OPAQUE_FUNCTIONS.append(function)
+    return function
 
 
 def in_forward_mode() -> bool:
