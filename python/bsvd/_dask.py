@@ -168,8 +168,8 @@ class DaskArrays(Adapter):
         for argument, x in zip(arguments, inputs, strict=True):
             if x is not None and self._adapter_of(x._meta) is not self._adapter_of(inputs[0]._meta):
                 raise TypeError(
-                    f"{arguments[0].name} and {argument.name} must have chunks of one framework, but "
-                    f"have {type(inputs[0]._meta)} and {type(x._meta)}"
+                    f"{arguments[0].name} and {argument.name} must have chunks of one framework, "
+                    f"but have {type(inputs[0]._meta)} and {type(x._meta)}"
                 )
 
     def _map_over_batch(

@@ -1,6 +1,7 @@
 """Which modules of the package may import what. These tests read the source and run none of it."""
 
 import ast
+import re
 from graphlib import CycleError, TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
@@ -60,3 +61,22 @@ def test_a_circle_is_found(tmp_path, source):
     (package / "b/__init__.py").write_text(source)
     with pytest.raises(CycleError):
         TopologicalSorter(import_graph(package)).prepare()
+
+
+def private_names(path):
+    """The names with one underscore in front that a file imports or takes from another object."""
+    found = set()
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Attribute) and ast.unparse(node.value) != "self":
+            found.add(node.attr)
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) in ("getattr", "hasattr"):
+            found.add(ast.unparse(node.args[1]).strip("'"))
+        elif isinstance(node, ast.Import) or (isinstance(node, ast.ImportFrom) and not node.level):
+            found.update(re.findall(r"\w+", ast.unparse(node)))
+    return {x for x in found if re.match("_[^_]", x)}
+
+
+def test_one_module_holds_pytorchs_private_names():
+    found = {x.name: private_names(x) for x in (PACKAGE / "_torch").glob("*.py")}
+    assert {"_C", "_pytree", "_saved_dim"} <= found.pop("private.py")
+    assert set().union(*found.values()) <= {"_replace"}  # which is a named tuple's

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import torch.utils._pytree
+import torch
 from torch import Tensor
 
 from . import version  # noqa: F401 (before any module that an old release would break)
@@ -16,7 +16,7 @@ from .._derivatives.spectral import MAP
 from .._operations import SVD
 from .._results import RESULT_TYPES
 from .._settings import Settings
-from . import autograd, mirror, slopes, state
+from . import autograd, mirror, private, slopes, state
 from .memory import Tensors
 
 
@@ -62,6 +62,4 @@ ADAPTER = _Torch()
 
 # torch.export.save wants a lasting name for each named tuple that a program returns.
 for _kind in RESULT_TYPES:
-    torch.utils._pytree._register_namedtuple(
-        _kind, serialized_type_name=f"{_kind.__module__}.{_kind.__name__}"
-    )
+    private.register_namedtuple(_kind, serialized_type_name=f"{_kind.__module__}.{_kind.__name__}")

@@ -14,7 +14,7 @@ from .._derivatives.spectral import CURVATURES, MAP, SLOPES, VALUES
 from .._operations import PROCRUSTES_BACKWARD, SVD, SVD_BACKWARD, Operation
 from .._results import Array
 from .._settings import Settings
-from . import operators, state, zeros
+from . import operators, private, state, zeros
 from .toolkit import InMemory
 
 # Their rules call `Toolkit.vjp`, inside which a batch of gradients would lose its graph.
@@ -34,11 +34,11 @@ def run(operation: Operation, settings: Settings, inputs: Sequence[Array]) -> li
         # The backward needs the vectors. Asking for them changes no bit of the values.
         _, s, _, info = run(SVD, settings._replace(vectors=True, full=False), inputs)
         return [None, s, None, info]
-    if state.in_func_transform():  # which cannot reach an operator's own autograd kernel
+    if private.in_func_transform():  # which cannot reach an operator's own autograd kernel
         return record(operation, settings, inputs)
     if not state.are_plain(inputs):
         return operators.dispatch(operation, settings, inputs)
-    if in_graph or state.in_forward_mode():
+    if in_graph or private.in_forward_mode():
         return record(operation, settings, inputs)
     return operators.in_memory(operation, settings, inputs)
 
@@ -46,7 +46,7 @@ def run(operation: Operation, settings: Settings, inputs: Sequence[Array]) -> li
 @state.opaque
 def run_in_graph(name: str, inputs: list[Array], *settings: Any) -> list[Array]:
     """`run`, with only such arguments as Dynamo's graph can hold."""
-    runner = record if state.in_dual_level() else run
+    runner = record if private.in_dual_level() else run
     return runner(operators.BY_NAME[name], Settings(*settings), inputs)
 
 
@@ -95,7 +95,7 @@ class _Operation(torch.autograd.Function):
                 f"bsvd cannot differentiate {ctx.operation.name} with both create_graph and "
                 "vectorize or is_grads_batched: use torch.func"
             )
-        saved = map(state.unwrapped, ctx.saved_tensors)
+        saved = (None if x is None else private.unwrap_if_dead(x) for x in ctx.saved_tensors)
         pairs = zip(ctx.outlines, ctx.needed, strict=True)
         arrays = [next(saved) if needed else outline for outline, needed in pairs]
         if ctx.find_curvatures and torch.is_grad_enabled():
@@ -110,7 +110,7 @@ class _Operation(torch.autograd.Function):
     def jvp(ctx: Any, *directions: Array) -> tuple[Array, ...]:
         # PyTorch turns forward mode off in here, which would hide the rule from an enclosing
         # forward transform and give it zeros. So it goes back on, less this level's tangents.
-        with forward_ad._set_fwd_grad_enabled(True):
+        with private.set_forward_mode(True):
             call = _call(ctx, [_primal(x) for x in ctx.saved_tensors])
             found = tangents(_KIT, call, directions[2:])
             # It would copy a tangent to its output's strides, but cannot if those are symbolic.

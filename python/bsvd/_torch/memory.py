@@ -15,7 +15,7 @@ from .._memory import MemoryAdapter
 from .._plan import Layout
 from .._shapes import Shape
 from .._types import wrong_type
-from . import warning
+from . import private, warning
 
 _DTYPES = {
     torch.float16: _library.FLOAT16,
@@ -24,14 +24,9 @@ _DTYPES = {
     torch.float64: _library.FLOAT64,
 }
 
-# The private call, which PyTorch's own generated code uses, builds no Stream object.
-_current_stream: Callable[[int], int] = getattr(
-    torch._C,
-    "_cuda_getCurrentRawStream",
-    lambda device: torch.cuda.current_stream(device).cuda_stream,
+_current_stream: Callable[[int], int] = private.raw_cuda_stream or (
+    lambda device: torch.cuda.current_stream(device).cuda_stream
 )
-# That code also allocates through this, on the current device, in under half the time.
-_empty_on_gpu = getattr(torch._C._dynamo.guards, "_empty_strided_cuda", None)
 _strides = lru_cache(1024)(dense_strides)
 
 
@@ -102,8 +97,8 @@ class Tensors(MemoryAdapter):
     def outputs(
         self, like: Tensor, shapes: Sequence[Shape | None], dtype: str | None
     ) -> list[Tensor | None]:
-        allocate, device = _empty_on_gpu, like.get_device()
-        if not allocate or dtype or device < 0 or device != torch._C._cuda_getDevice():
+        allocate, device = private.empty_strided_cuda, like.get_device()  # for the current device
+        if not allocate or dtype or device < 0 or device != torch.cuda.current_device():
             return super().outputs(like, shapes, dtype)
         element = like.dtype
         return [None if x is None else allocate(x, _strides(x), element) for x in shapes]

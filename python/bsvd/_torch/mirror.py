@@ -5,10 +5,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
 from .._adapter import symmetric_part
-from . import state
+from . import private, state
 
 
 class _Mirrored(torch.autograd.Function):
@@ -29,7 +28,7 @@ class _Mirrored(torch.autograd.Function):
 
     @staticmethod
     def jvp(ctx: Any, *directions: Tensor) -> Any:
-        with forward_ad._set_fwd_grad_enabled(True):  # for an enclosing forward transform
+        with private.set_forward_mode(True):  # for an enclosing forward transform
             return symmetric_part(directions[0])
 
 
@@ -39,7 +38,7 @@ _apply: Callable[[Tensor], Tensor] = _Mirrored.apply
 @state.opaque
 def mirrored_in_graph(a: Tensor) -> Any:
     """As an operator, it keeps its derivatives in an exported program."""
-    return _apply(a) if state.in_func_transform() else torch.ops.bsvd.mirrored(a)
+    return _apply(a) if private.in_func_transform() else torch.ops.bsvd.mirrored(a)
 
 
 def mirrored(a: Tensor) -> Any:

@@ -7,10 +7,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils.hooks import RemovableHandle
 
 from .._derivatives import coupling
-from . import graph, ranks, state
+from . import graph, private, ranks, state
 
 _ALONG_AXES = """Amax Amin Cat Cumprod Cumsum Flip LinalgVectorNorm LogSoftmax Logsumexp Max Mean
     Min Prod Roll Slice Softmax Sort Std Sum Var"""
@@ -18,25 +17,25 @@ _ALONG_AXES = """Amax Amin Cat Cumprod Cumsum Flip LinalgVectorNorm LogSoftmax L
 
 def _is_local(node: Any, rank: int) -> bool:
     """Whether the node works along the last axis at most, and removes no axis."""
-    if graph.operation_of(node) in _ALONG_AXES.split() and getattr(node, "_saved_keepdim", True):
-        axes = getattr(node, "_saved_dim", getattr(node, "_saved_dims", None))
-        last = (-1, 2**64 - 1, rank - 1)
-        return axes in last or axes in [(x,) for x in last]
-    return graph.is_entrywise(node)
+    if graph.operation_of(node) not in _ALONG_AXES.split():
+        return graph.is_entrywise(node)
+    axes, keeps_axes = private.saved_axes(node)
+    last = (-1, 2**64 - 1, rank - 1)
+    return keeps_axes and (axes in last or axes in [(x,) for x in last])
 
 
 @state.opaque
 def watched(s: Tensor) -> Any:
     """The argument for f. The graph will not show its hooks, but PyTorch counts them all."""
     view: Any = s.view_as(s)
-    view.hooks_before = RemovableHandle.next_id
+    view.hooks_before = private.hook_count()
     return view
 
 
 @state.opaque
 def flags(values: Tensor, s: Tensor) -> list[Tensor]:
     """One flag, or none if the operations from the `watched` S to the values rule mixing out."""
-    has_hooks = getattr(s, "hooks_before", None) != RemovableHandle.next_id
+    has_hooks = getattr(s, "hooks_before", None) != private.hook_count()
     nodes = graph.nodes_between(values, s)
     if not has_hooks and all(_is_local(x, s.ndim) for x in nodes):
         return []
@@ -59,4 +58,4 @@ def flags(values: Tensor, s: Tensor) -> list[Tensor]:
                 transposed = partial(graph.rows, first, at_zero, False)
         flag = check(transposed, has_hooks or not all(map(graph.operation_of, nodes)))
     # In reverse mode, all that an infinite slope can hide goes to a gradient that is NaN already.
-    return [flag if state.in_dual_level() else flag == coupling.MIXES]
+    return [flag if private.in_dual_level() else flag == coupling.MIXES]

@@ -16,7 +16,7 @@ from .._operations import OPERATIONS, SPECTRAL, SPECTRAL_BACKWARD, SVD, Operatio
 from .._results import Array
 from .._settings import Settings
 from .._shapes import Shape
-from . import state, warning
+from . import private, state, warning
 from .memory import MEMORY
 from .toolkit import InMemory
 
@@ -84,7 +84,7 @@ def below_autograd(
     # Only a second derivative reads the curvatures, so that otherwise a compiler leaves them out.
     pairs = zip(operation.inputs, inputs, strict=True)
     inputs = [None if argument.name == "curvatures" else x for argument, x in pairs]
-    with torch._C._AutoDispatchBelowAutograd():
+    with private.below_autograd():
         return dispatch(operation, settings, inputs)
 
 

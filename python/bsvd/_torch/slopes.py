@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from .._derivatives import coupling
-from . import graph, mixing, state
+from . import graph, mixing, private, state
 
 _Function: TypeAlias = Callable[[Tensor], Tensor]
 
@@ -51,17 +51,17 @@ def _by_transforms(f: _Function, s: Tensor, twice: bool) -> Sample:
         return values, mixing.flags(values, x)
 
     def slopes_and_values(x: Tensor) -> Any:
-        values, pullback, flags = state.vjp(values_and_flags, x, has_aux=True)
+        values, pullback, flags = private.vjp(values_and_flags, x, has_aux=True)
         return _slopes(torch.vmap(pullback)(_units(s))[0], flags), values
 
     if not twice:
         slopes, values = slopes_and_values(s)
         return Sample(values, slopes)
-    results: tuple[Any, ...] = state.vjp(slopes_and_values, s, has_aux=True)
+    results: tuple[Any, ...] = private.vjp(slopes_and_values, s, has_aux=True)
     slopes, pullback, values = results
     try:
         # The transpose of the pullback takes k passes, where the pullback itself would take k^2.
-        pushforward = state.vjp(lambda x: pullback(x)[0], torch.zeros_like(slopes))[1]
+        pushforward = private.vjp(lambda x: pullback(x)[0], torch.zeros_like(slopes))[1]
         return Sample(values, slopes, torch.vmap(pushforward)(_units(s))[0].movedim(0, -1))
     except RuntimeError:  # f has no second derivative, which matters only if one is taken
         return Sample(values, slopes)
@@ -108,13 +108,13 @@ def sample(f: _Function, s: Tensor, a: Tensor) -> Sample:
         return f(x.clone())  # the backward needs S, whatever f writes to its argument
 
     # torch.export cannot trace the transforms that find the slopes.
-    if not (state.in_transform() or state.in_graph([a])) or state.in_export():
+    if not (state.in_transform() or state.in_graph([a])) or private.in_export():
         return Sample(on_a_copy(s))
     if not s.shape[-1]:
         return Sample(on_a_copy(s), s[..., None, :][..., :0, :])
     if torch.compiler.is_compiling():
         return _by_transforms(on_a_copy, s, twice=True)
-    with state.without_saved_tensor_hooks():
+    with private.without_saved_tensor_hooks():
         if state.in_transform():
-            return _by_transforms(on_a_copy, s, state.may_differentiate_twice(a))
+            return _by_transforms(on_a_copy, s, private.may_differentiate_twice(a))
         return _by_autograd(on_a_copy, s)

@@ -11,7 +11,7 @@ from .._derivatives import Toolkit
 from .._operations import Operation
 from .._results import Array
 from .._settings import Settings
-from . import state
+from . import private, state
 from .memory import MEMORY
 
 
@@ -68,8 +68,8 @@ class InMemory(Toolkit):
         point: Sequence[Array],
         gradients: Sequence[Array],
     ) -> Sequence[Array]:
-        with state.without_saved_tensor_hooks():
-            pullback = state.vjp(lambda *x: tuple(function(*x)), *point)[1]
+        with private.without_saved_tensor_hooks():
+            pullback = private.vjp(lambda *x: tuple(function(*x)), *point)[1]
             return list(pullback(tuple(gradients)))
 
     def is_last_derivative(self) -> bool:

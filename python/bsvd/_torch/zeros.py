@@ -12,10 +12,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
 from .._results import Array
-from . import graph, state
+from . import graph, private, state
 
 _Gradients = Sequence[Tensor | None]
 
@@ -28,7 +27,7 @@ def _are_zero(tensors: _Gradients, like: Tensor) -> Tensor:
 def _replaced(x: Tensor, mask: Tensor, value: Tensor | int) -> Tensor:
     """The value where the mask is set, and elsewhere x, but everywhere with x's derivatives."""
     copy = torch.where(mask, x, x)  # under vmap, it is mapped if either is
-    with torch.no_grad(), forward_ad._set_fwd_grad_enabled(False):
+    with torch.no_grad(), private.set_forward_mode(False):
         copy.copy_(torch.where(mask, value, x))
     return copy
 
@@ -77,7 +76,7 @@ class _Result(torch.autograd.Function):
         factor, *given = ctx.saved_tensors
         is_zero = _are_zero(given, dx)
         exact = None if factor is None else (directions[2] * factor).sum_to_size(dx.shape).to(dx)
-        with forward_ad._set_fwd_grad_enabled(True):  # for an enclosing forward transform
+        with private.set_forward_mode(True):  # for an enclosing forward transform
             if exact is not None:
                 dx = _replaced(dx, is_zero & dx.isnan() & ~exact.isnan(), exact)
             return _replaced(dx, is_zero & _are_zero(directions[2:], dx), 0)
@@ -92,12 +91,12 @@ def _to_second_order(values: Tensor, results: _Gradients, given: _Gradients) -> 
     is_batched = state.records_batched_grads(given)
     if is_batched:  # an autograd.Function would lose the graph, so the hooks cannot wait for one
         for result in (x for x in results if x is not None):
-            _hook_factors(*(state.unbatched(x).grad_fn for x in (result, values, *present)))
+            _hook_factors(*(private.unbatched(x).grad_fn for x in (result, values, *present)))
     if is_last or is_batched or not present:
         return _zeros_from_zeros(results, given)
-    node: Any = torch._C._current_autograd_node()
+    node = private.current_node()
     factors = [None] * len(results)
-    if state.in_forward_mode() and graph.is_entrywise(node):
+    if private.in_forward_mode() and graph.is_entrywise(node):
         found = node(torch.ones_like(present[0]))
         factors = [x if x is None else x.detach() for x in (found if len(results) > 1 else [found])]
     return tuple(
