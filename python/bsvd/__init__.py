@@ -11,17 +11,16 @@ array([2., 2.])
 """
 
 from . import _library, compat
-from ._functions import matmul, svd, svd_backward, svdvals
-from ._geometry import nearest_rotation, null_vector, pinv, polar, procrustes, spectral
-from ._results import (
-    NO_RESULT_MASK,
-    DroppedTermWarning,
-    PolarResult,
-    ProcrustesResult,
-    Status,
-    SVDResult,
-    WithInfo,
-)
+from ._ops.matmul import matmul
+from ._ops.nearest_rotation import nearest_rotation
+from ._ops.null_vector import null_vector
+from ._ops.pinv import pinv
+from ._ops.polar import PolarResult, polar
+from ._ops.procrustes import ProcrustesResult, procrustes
+from ._ops.spectral import spectral
+from ._ops.svd import SVDResult, svd, svdvals
+from ._ops.svd_backward import svd_backward
+from ._results import NO_RESULT_MASK, DroppedTermWarning, Status, WithInfo
 
 __version__ = _library.VERSION
 __all__ = [

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ._cutoffs import DEFAULT_RTOL, Cutoff, reciprocals
-from ._operations import PINV, SPECTRAL, SVD, Operation
+from ._derivatives.toolkit import Toolkit
+from ._operations import Operation
 from ._results import Array
-from ._settings import THIN, Settings, replaced
-from ._shapes import Shape
+from ._settings import Settings
+from ._shapes import Shape, matrix_sizes
 
 
 def symmetric_part(x: Array) -> Array:
@@ -19,26 +19,13 @@ def symmetric_part(x: Array) -> Array:
     return x / 2 + x.mT / 2
 
 
-def spectral_settings(settings: Settings, dtype: object) -> tuple[Settings, Settings]:
-    """The settings of the SVD and of the product, between which 16 bits are float32."""
-    if "float16" not in str(dtype):
-        return settings, settings
-    half = "bfloat16" if "bfloat16" in str(dtype) else "float16"
-    return replaced(settings, output_type="float32"), replaced(settings, output_type=half)
-
-
-def merged_info(first: Array | None, second: Array | None) -> Array | None:
-    """The status of two steps: the flags of both."""
-    if first is None or second is None:
-        return None
-    return (first | second)[...]  # NumPy's | makes a scalar of 0-d arrays
-
-
 class Adapter(ABC):
     """One framework's arrays. Each has `shape`, `ndim`, `dtype.itemsize` and basic indexing."""
 
     writable: tuple[type, ...] = ()
     """The classes that `out` may have."""
+    toolkit: Toolkit | None = None
+    """None if the framework has no derivatives."""
 
     @abstractmethod
     def convert(self, name: str, value: object, dtype: str | None = None) -> Array:
@@ -92,32 +79,23 @@ class Adapter(ABC):
         """Runs several steps with the device and the memory that one `run` on `inputs` gets."""
         return steps()
 
+    def map_matrices(
+        self, steps: Callable[..., list[Array]], settings: Settings, a: Array, **others: Any
+    ) -> list[Array]:
+        """Calls `steps(settings, a, **others)`, which gives matrices like those of `a`, and `info`.
+
+        An array among `others` has a number for each matrix. Dask calls `steps` on each chunk.
+        """
+        return self.as_one_call([a], partial(steps, settings, a, **others))
+
     def check_matrices(self, a: Array, hermitian: bool = False) -> Array:
         """The array, or ValueError if it holds no matrices, or with `hermitian` no square ones."""
         if hermitian and (a.ndim < 2 or a.shape[-2] != a.shape[-1]):
             raise ValueError(
                 f"hermitian=True needs square matrices, but a has shape {tuple(a.shape)}"
             )
-        SVD.outcome(THIN, tuple(a.shape))
+        matrix_sizes(tuple(a.shape))
         return a
-
-    def truncated_inverse(
-        self, settings: Settings, a: Array, atol: Cutoff, rtol: Cutoff
-    ) -> list[Array]:
-        """The pseudo-inverse without the values up to either cutoff, and `info`."""
-        xp, is_default = self.namespace(a), isinstance(rtol, float) and rtol == DEFAULT_RTOL
-        f = partial(reciprocals, xp, atol, 0.0 if is_default else rtol)
-        # Only NumPy's entries can be read here without a wait or a break in a trace.
-        has_no_zero = isinstance(atol, float) or (isinstance(atol, np.ndarray) and atol.all())
-        if not is_default or has_no_zero:
-            return list(self.spectral(settings, self.transposed(a), f))
-        # Each way gets zeros for the other's matrices, whose inverse could overflow there.
-        usual, flipped = atol[..., None, None] == 0, self.transposed(a)
-        zeros = xp.zeros_like(flipped)
-        plain_input = self.convert("a", self.transposed(xp.where(usual, flipped, zeros)))
-        plain, plain_info = self.run(PINV, settings, (plain_input,))
-        cut, info = self.spectral(settings, xp.where(usual, zeros, flipped), f)
-        return [xp.where(usual, plain, cut), merged_info(plain_info, info)]
 
     def written(self, results: Sequence[Array], out: object) -> Sequence[Array]:
         """The arrays of `out`, holding the results."""
@@ -158,15 +136,3 @@ class Adapter(ABC):
             raise ValueError(
                 f"{name} and {other_name} must be on one device, but are on {here} and {there}"
             )
-
-    def spectral(
-        self, settings: Settings, a: Array, f: Callable[[Array], Array]
-    ) -> tuple[Array, Array | None]:
-        """U f(S) Vh and `info`. `f` checks its own result.
-
-        A framework with derivatives overrides this, to get the slopes of f.
-        """
-        for_svd, for_product = spectral_settings(settings, a.dtype)
-        u, s, vh, svd_info = self.run(SVD, for_svd, (a,))
-        y, info = self.run(SPECTRAL, for_product, (u, vh, f(s)))
-        return y, merged_info(svd_info, info)

@@ -93,11 +93,6 @@ class CuPyArrays(MemoryAdapter):
     def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
         return _on_device_of(inputs, partial(super().run, operation, settings, inputs))
 
-    def spectral(
-        self, settings: Settings, a: Array, f: Callable[[Array], Array]
-    ) -> tuple[Array, Array | None]:
-        return _on_device_of([a], partial(super().spectral, settings, a, f))
-
     def zeros(self, like: Array, shape: Shape) -> Array:
         with like.device:
             return cupy.zeros(shape, like.dtype)

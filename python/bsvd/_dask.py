@@ -14,8 +14,7 @@ from dask.base import tokenize
 
 from . import _library, _numpy
 from ._adapter import Adapter
-from ._cutoffs import Cutoff
-from ._operations import PINV, SVD, Argument, Operation
+from ._operations import OPERATIONS, A, Argument, Operation
 from ._plan import make_plan
 from ._results import Array
 from ._settings import Settings
@@ -24,6 +23,9 @@ from ._shapes import Shape
 # Dask's NaN differs from itself. To the shape rules, this size equals itself and no other.
 _UNKNOWN: Any = "unknown"
 _ADVICE = "Call compute_chunk_sizes() on an array to make its sizes known"
+
+# What it refuses, every function of singular values must refuse.
+_SVD = OPERATIONS["svd"]
 
 # Takes an adapter and a chunk, or None, for each input. Gives one, or None, for each output.
 _Call: TypeAlias = Callable[[Adapter, list[Array]], Sequence[Array]]
@@ -40,20 +42,12 @@ def _run(operation: Operation, settings: Settings, adapter: Adapter, chunks: lis
     return adapter.run(operation, settings, chunks)
 
 
-def _spectral(settings: Settings, f: Any, adapter: Adapter, chunks: list[Array]) -> Any:
-    return adapter.spectral(settings, chunks[0], f)
+def _steps(steps: Any, names: Sequence[str], _: Adapter, chunks: list[Array]) -> Any:
+    return steps(chunks[0], **dict(zip(names, chunks[1:], strict=True)))
 
 
 def _mirrored(adapter: Adapter, chunks: list[Array]) -> Any:
     return [adapter.mirrored(chunks[0])]
-
-
-def _truncated_inverse(
-    settings: Settings, numbers: Sequence[float | None], adapter: Adapter, chunks: list[Array]
-) -> Any:
-    a, *arrays = chunks
-    cutoffs = [array if x is None else x for x, array in zip(numbers, arrays, strict=True)]
-    return adapter.truncated_inverse(settings, a, *cutoffs)
 
 
 def _zeros(matrix: Shape, adapter: Adapter, chunks: list[Array]) -> Any:
@@ -112,22 +106,12 @@ class DaskArrays(Adapter):
         )
 
     def check_matrices(self, a: Array, hermitian: bool = False) -> Array:
-        _forms(SVD, Settings(), [a])  # which refuses unknown sizes
+        _forms(_SVD, Settings(), [a])  # which refuses unknown sizes
         return super().check_matrices(a, hermitian)
 
     def mirrored(self, a: Array) -> Array:
         form = _Form(a.shape[-2:], a.dtype)
-        return self._map_over_batch("mirrored", _mirrored, SVD.inputs, [a], [form])[0]
-
-    def truncated_inverse(
-        self, settings: Settings, a: Array, atol: Cutoff, rtol: Cutoff
-    ) -> list[Array]:
-        arguments = (*PINV.inputs, Argument("atol", 0), Argument("rtol", 0))
-        inputs = [a, *(None if isinstance(x, float) else x for x in (atol, rtol))]
-        self._check_chunk_kinds(arguments, inputs)
-        numbers = tuple(x if isinstance(x, float) else None for x in (atol, rtol))
-        call = partial(_truncated_inverse, settings, numbers)
-        return self._map_over_batch("pinv", call, arguments, inputs, _forms(PINV, settings, [a]))
+        return self._map_over_batch("mirrored", _mirrored, [A], [a], [form])[0]
 
     def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
         self._check_chunk_kinds(operation.inputs, inputs)
@@ -135,21 +119,22 @@ class DaskArrays(Adapter):
         call = partial(_run, operation, settings)
         return self._map_over_batch(operation.name, call, operation.inputs, inputs, forms)
 
-    def spectral(
-        self, settings: Settings, a: Array, f: Callable[[Array], Array]
-    ) -> tuple[Array, Array | None]:
-        # f gets each chunk's values, not a Dask array that it might compute.
-        forms = _Form(a.shape[-2:], a.dtype), _forms(SVD, settings, [a])[-1]
-        call = partial(_spectral, settings, f)
-        y, info = self._map_over_batch("spectral", call, SVD.inputs, [a], forms)
-        return y, info
+    def map_matrices(
+        self, steps: Callable[..., list[Array]], settings: Settings, a: Array, **others: Any
+    ) -> list[Array]:
+        arrays = {
+            name: others.pop(name) for name in [*others] if isinstance(others[name], da.Array)
+        }
+        arguments, inputs = [A, *(Argument(name, 0) for name in arrays)], [a, *arrays.values()]
+        self._check_chunk_kinds(arguments, inputs)
+        forms = _Form(a.shape[-2:], a.dtype), _forms(_SVD, settings, [a])[-1]
+        call = partial(_steps, partial(steps, settings, **others), tuple(arrays))
+        return self._map_over_batch(steps.__name__.strip("_"), call, arguments, inputs, forms)
 
     def zeros(self, like: Array, shape: Shape) -> Array:
         # Only its own chunks know a batch of unknown size.
         form = _Form(shape[-2:], like.dtype)
-        return self._map_over_batch(
-            "zeros", partial(_zeros, form.shape), SVD.inputs, [like], [form]
-        )[0]
+        return self._map_over_batch("zeros", partial(_zeros, form.shape), [A], [like], [form])[0]
 
     def _converted(self, name: str, chunk: Array, dtype: str | None = None) -> Array:
         return self._adapter_of(chunk).convert(name, chunk, dtype)

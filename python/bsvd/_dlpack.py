@@ -240,10 +240,3 @@ class DLPackArrays(Adapter):
             return [x and x.array for x in _ON_GPU.run(operation, settings, arrays)]
         outputs = _numpy.ADAPTER.run(operation, settings, [x and x.as_numpy() for x in arrays])
         return [None if x is None else first.from_numpy(x) for x in outputs]
-
-    def spectral(
-        self, settings: Settings, a: Array, f: Callable[[Array], Array]
-    ) -> tuple[Array, Array | None]:
-        if (adapter := self._adapter_of(a)) is not self:
-            return adapter.spectral(settings, a, f)
-        return super().spectral(settings, a, f)

@@ -1,12 +1,15 @@
-"""The table of the library's operations: their arguments, shapes and backward operations."""
+"""How an operation is described to the adapters, and the table of those that `_ops` defines."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from . import _shapes
+from . import _library
+from ._results import Array
 from ._settings import Settings
-from ._shapes import Outcome, Shape
+from ._shapes import Outcome, Shape, check_gradients
+
+OPERATIONS: dict[str, "Operation"] = {}
 
 
 class Argument(NamedTuple):
@@ -19,9 +22,15 @@ class Argument(NamedTuple):
     """Whether this input may be None."""
 
 
+A = Argument("a")
+
+
 @dataclass(frozen=True, eq=False)
 class Operation:
-    """The C function bsvd_<name>: of a context, inputs, outputs and perhaps status and options."""
+    """The C function bsvd_<name>: of a context, inputs, outputs and perhaps status and options.
+
+    Making one enters it in `OPERATIONS`.
+    """
 
     name: str
     inputs: tuple[Argument, ...]
@@ -30,6 +39,17 @@ class Operation:
     broadcasts: bool = False
     """Whether the inputs' batch shapes may differ. The outputs have the one they broadcast to."""
     takes_status_and_options: bool = True
+    evaluate: Callable[..., list[Array]] | None = None
+    """For a composite operation, which has no C function: its outputs and then `info`.
+
+    It takes a `Toolkit`, the settings and the inputs.
+    """
+
+    def __post_init__(self) -> None:
+        OPERATIONS[self.name] = self
+        if self.evaluate is None:  # a library that lacks it is refused now, and not in mid-program
+            _library.function(f"bsvd_{self.name}")
+            _library.function(f"bsvd_{self.name}_workspace")
 
     @property
     def ranks(self) -> tuple[int, ...]:
@@ -57,7 +77,8 @@ def _named(name: str) -> Operation:
     return OPERATIONS[name]
 
 
-def _gradients(arguments: Sequence[Argument]) -> tuple[Argument, ...]:
+def gradients_of(*arguments: Argument) -> tuple[Argument, ...]:
+    """The argument for the gradient of each."""
     return tuple(Argument(f"grad_{x.name}", x.rank, optional=True) for x in arguments)
 
 
@@ -67,79 +88,24 @@ def backward_of(forward: Operation) -> Operation:
 
     def shape_rule(settings: Settings, *shapes: Shape | None) -> Outcome:
         batch, outputs = forward.shape_rule(settings, *shapes[:count])
-        _shapes.check_gradients([x.name for x in forward.outputs], outputs, shapes[count:])
+        check_gradients([x.name for x in forward.outputs], outputs, shapes[count:])
         return batch, tuple(
             None if shape is None else (*batch, *shape[len(shape) - argument.rank :])
             for argument, shape in zip(forward.inputs, shapes, strict=False)
         )
 
-    inputs = forward.inputs + _gradients(forward.outputs)
+    inputs = forward.inputs + gradients_of(*forward.outputs)
     name = f"{forward.name}_backward"
-    return Operation(name, inputs, _gradients(forward.inputs), shape_rule, forward.broadcasts)
+    return Operation(name, inputs, gradients_of(*forward.inputs), shape_rule, forward.broadcasts)
 
 
-def tangent_of(forward: Operation) -> Operation:
+def tangent_of(forward: Operation, evaluate: Callable[..., list[Array]]) -> Operation:
     """The transpose of the backward in the first input: from its direction to the outputs'."""
 
     def shape_rule(settings: Settings, *shapes: Shape | None) -> Outcome:
         return forward.shape_rule(settings, *shapes[:-1])
 
-    inputs = forward.inputs + _gradients(forward.inputs[:1])
-    return Operation(f"{forward.name}_tangent", inputs, forward.outputs, shape_rule)
-
-
-_A = (Argument("a"),)
-_U, _S, _VH = _FACTORS = Argument("u"), Argument("s", 1), Argument("vh")
-_VALUES, _Y = Argument("values", 1), Argument("y")
-
-SVD = Operation("svd", _A, _FACTORS, _shapes.svd)
-SVD_BACKWARD = Operation(
-    "svd_backward", _FACTORS + _gradients(_FACTORS), _gradients(_A), _shapes.svd_backward
-)
-MATMUL = Operation(
-    "matmul",
-    (Argument("a"), Argument("b")),
-    (Argument("c"),),
-    _shapes.matmul,
-    broadcasts=True,
-    takes_status_and_options=False,
-)
-NEAREST_ROTATION = Operation(
-    "nearest_rotation", _A, (Argument("rotation"),), _shapes.nearest_rotation
-)
-NEAREST_ROTATION_BACKWARD = backward_of(NEAREST_ROTATION)
-POLAR = Operation("polar", _A, (Argument("q"), Argument("p")), _shapes.polar)
-POLAR_BACKWARD = backward_of(POLAR)
-NULL_VECTOR = Operation("null_vector", _A, (Argument("v", 1),), _shapes.null_vector)
-NULL_VECTOR_BACKWARD = backward_of(NULL_VECTOR)
-PINV = Operation("pinv", _A, (Argument("inverse"),), _shapes.pinv)
-PINV_BACKWARD = backward_of(PINV)
-SPECTRAL = Operation("spectral", (_U, _VH, _VALUES), (_Y,), _shapes.spectral)
-SPECTRAL_BACKWARD = Operation(
-    "spectral_backward",
-    (*_FACTORS, _VALUES, Argument("slopes"), *_gradients([_Y])),
-    _gradients([*_A, _VALUES]),
-    _shapes.spectral_backward,
-)
-PROCRUSTES = Operation(
-    "procrustes",
-    (Argument("x"), _Y, Argument("weights", 1, optional=True)),
-    (Argument("rotation"), Argument("translation", 1), Argument("scale", 0)),
-    _shapes.procrustes,
-    broadcasts=True,
-)
-PROCRUSTES_BACKWARD = backward_of(PROCRUSTES)
-
-# A backward's inputs are named after what they are: an input of the forward, an output (the SVD's
-# factors), or an output's gradient. Spectral's also takes S and the Jacobian of f. The backward of
-# matmul is matmul.
-BACKWARD = {
-    SVD: SVD_BACKWARD,
-    NEAREST_ROTATION: NEAREST_ROTATION_BACKWARD,
-    POLAR: POLAR_BACKWARD,
-    NULL_VECTOR: NULL_VECTOR_BACKWARD,
-    PINV: PINV_BACKWARD,
-    SPECTRAL: SPECTRAL_BACKWARD,
-    PROCRUSTES: PROCRUSTES_BACKWARD,
-}
-OPERATIONS = {operation.name: operation for operation in (MATMUL, *BACKWARD, *BACKWARD.values())}
+    inputs = forward.inputs + gradients_of(forward.inputs[0])
+    return Operation(
+        f"{forward.name}_tangent", inputs, forward.outputs, shape_rule, evaluate=evaluate
+    )

@@ -5,17 +5,12 @@ from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from . import _layout, _library
-from ._operations import OPERATIONS, Operation
+from ._operations import Operation
 from ._settings import Settings
 from ._shapes import Shape
 
 # An input's bsvd_dtype, shape and strides, and how many units of stride make one element.
 Layout: TypeAlias = tuple[int, Shape, Shape, int]
-
-# A library that lacks a function is refused at import, and not in the middle of a program.
-for _name in OPERATIONS:
-    _library.function(f"bsvd_{_name}")
-    _library.function(f"bsvd_{_name}_workspace")
 
 
 class Plan(NamedTuple):

@@ -69,32 +69,6 @@ def warn_if(dropped: object) -> None:
 
 
 @result_type
-class SVDResult(NamedTuple):
-    """The factors of A = U diag(S) Vh."""
-
-    U: Array
-    S: Array
-    Vh: Array
-
-
-@result_type
-class PolarResult(NamedTuple):
-    """The factors of A = Q P."""
-
-    Q: Array
-    P: Array
-
-
-@result_type
-class ProcrustesResult(NamedTuple):
-    """The fit y ~ scale * x @ rotation.T + translation."""
-
-    rotation: Array
-    translation: Array
-    scale: Array
-
-
-@result_type
 class WithInfo(NamedTuple):
     """A function's usual result, and an int32 array with the `Status` of each matrix."""
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from . import _functions
 from ._dispatch import adapter_of
+from ._ops import svd as _svd
 from ._results import Array, result_type
 
 __all__ = ["SVDResult", "svd"]
@@ -42,10 +42,10 @@ def svd(
     if out is not None:
         return SVDResult(*adapter_of(input).written(svd(input, some, compute_uv), out))
     if compute_uv:
-        u, s, vh = _functions.svd(input, full_matrices=not some)
+        u, s, vh = _svd.svd(input, full_matrices=not some)
         return SVDResult(u, s, vh.mT if hasattr(vh, "mT") else vh.swapaxes(-1, -2))
     adapter = adapter_of(input)
     a = adapter.convert("input", input)
-    s = _functions.svdvals(a)
+    s = _svd.svdvals(a)
     *batch, m, n = a.shape
     return SVDResult(adapter.zeros(a, (*batch, m, m)), s, adapter.zeros(a, (*batch, n, n)))

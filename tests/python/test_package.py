@@ -13,6 +13,7 @@ from c_support import shared_library
 from support import ROOT, run_python
 
 HEADER = (ROOT / "include/bsvd.h").read_text()
+IN_C = {name: x for name, x in OPERATIONS.items() if not x.evaluate}
 STRIDES = (11, 12, 13, 14, 15, -16)
 
 
@@ -37,8 +38,8 @@ def test_constants_are_the_headers():
 
 def test_the_table_of_operations_is_the_headers():
     declared = dict(re.findall(r"bsvd_code bsvd_(\w+)\(([^)]*)\)", HEADER))
-    assert {name for name in declared if f"{name}_workspace" in declared} == set(OPERATIONS)
-    for name, operation in OPERATIONS.items():
+    assert {name for name in declared if f"{name}_workspace" in declared} == set(IN_C)
+    for name, operation in IN_C.items():
         arguments = [x.name for x in operation.inputs + operation.outputs]
         assert re.findall(r"bsvd_batch \*(\w+)", declared[name]) == arguments
         assert ("status" in declared[name]) == operation.takes_status_and_options
@@ -111,7 +112,7 @@ def import_error(tmp_path, version, functions):
     return message
 
 
-FUNCTIONS = {f"bsvd_{name}{suffix}" for name in OPERATIONS for suffix in ("", "_workspace")}
+FUNCTIONS = {f"bsvd_{name}{suffix}" for name in IN_C for suffix in ("", "_workspace")}
 
 
 def test_a_library_of_another_version(tmp_path):

@@ -113,7 +113,8 @@ def test_a_bad_variable_gets_one_line(variable):
 
 def test_every_operation_is_recorded_in_every_type():
     covered = {tuple(name.split()[0:3:2]) for name in RECORDED}
-    assert covered == {(x, y) for x in OPERATIONS for y in ("float16", "float32", "float64")}
+    in_c = [name for name, x in OPERATIONS.items() if not x.evaluate]
+    assert covered == {(x, y) for x in in_c for y in ("float16", "float32", "float64")}
     assert len(set(RECORDED.values())) == len(RECORDED)
 
 

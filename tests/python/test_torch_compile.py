@@ -12,7 +12,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import bsvd
-from bsvd._torch.operators import BY_NAME
+from bsvd._derivatives.rules import RULES
 from calls import CALLS, every_call
 from support import assert_same_bits, cotangents, gaussian, leaf, run_python
 
@@ -223,6 +223,7 @@ def operator_arguments():
     return recorder.calls
 
 
+OPERATORS = [x.name for x in RULES]
 UNTRACED = ("test_schema", "test_autograd_registration", "test_faketensor")
 
 
@@ -243,7 +244,7 @@ def check_operator(name, arguments, device, **options):
     assert set(report.values()) == {"SUCCESS"}
 
 
-@pytest.mark.parametrize("name", BY_NAME)
+@pytest.mark.parametrize("name", OPERATORS)
 def test_opcheck(name, operator_arguments):
     """The three longest Hessians take a minute to trace with symbolic sizes."""
     is_long = name in ("spectral_map_backward", "spectral_map_tangent", "procrustes_backward")
@@ -252,7 +253,7 @@ def test_opcheck(name, operator_arguments):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("name", BY_NAME)
+@pytest.mark.parametrize("name", OPERATORS)
 def test_opcheck_on_the_gpu(name, operator_arguments):
     """Tracing, which is slow, does not depend on the device."""
     check_operator(name, operator_arguments[name], "cuda", test_utils=UNTRACED)

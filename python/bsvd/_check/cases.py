@@ -12,8 +12,14 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from .. import _operations as table
-from .._operations import BACKWARD, MATMUL, PROCRUSTES, SPECTRAL, SVD, Operation
+from .._operations import OPERATIONS, Operation
+from .._ops.matmul import MATMUL
+from .._ops.null_vector import NULL_VECTOR
+from .._ops.pinv import PINV
+from .._ops.polar import POLAR
+from .._ops.procrustes import PROCRUSTES
+from .._ops.spectral import SPECTRAL
+from .._ops.svd import SVD
 from .._results import Array
 from .._settings import Settings
 from .._shapes import Shape
@@ -35,7 +41,13 @@ _SQUARE_SIZES = ((3, 3), (9, 9), (34, 34))
 _CLOUD_SIZES = ((10, 3), (20, 6), (5000, 3))
 _PRODUCT_SIZES = ((3, 3, 3), (9, 20, 5), (64, 40, 64), (3, 5000, 3))
 
-_OF_MATRICES = (table.POLAR, table.NULL_VECTOR, table.PINV, SPECTRAL)
+_OF_MATRICES = (POLAR, NULL_VECTOR, PINV, SPECTRAL)
+# Any other C function gets square matrices, so a new one is checked without an entry here.
+_OF_SQUARES = [
+    x
+    for x in OPERATIONS.values()
+    if not (x.evaluate or x.takes_gradients or x in (SVD, MATMUL, PROCRUSTES, *_OF_MATRICES))
+]
 
 
 class _Case(NamedTuple):
@@ -52,7 +64,7 @@ class _Case(NamedTuple):
         return f"{'x'.join(map(str, self.sizes))} {self.dtype} {self.variant}".rstrip()
 
     def shapes(self) -> dict[str, Shape]:
-        """Of each input that no operation gives. A small case fills several SIMD groups."""
+        """Of each input that no operation gives. A small case fills several SIMD vectors."""
         count = 37 if math.prod(self.sizes) <= 400 else 5
         m, n = self.sizes[:2]
         if self.operation is MATMUL:
@@ -64,22 +76,22 @@ class _Case(NamedTuple):
 
 
 def _cases() -> Iterator[_Case]:
-    groups = [
+    table = [
         ([SVD], _SVD_SIZES, ""),
         ([SVD], _FULL_SIZES, "full"),
         ([SVD], _SQUARE_SIZES[:2], "signed"),
         ([SVD], ((3, 3), (9, 3), (16, 16)), "hard"),
         ([MATMUL], _PRODUCT_SIZES, ""),
-        ([table.NEAREST_ROTATION], _SQUARE_SIZES, ""),
+        (_OF_SQUARES, _SQUARE_SIZES, ""),
         (_OF_MATRICES, _GEOMETRY_SIZES, ""),
         ([PROCRUSTES], _CLOUD_SIZES[:1], ""),
         ([PROCRUSTES], _CLOUD_SIZES, "scaled"),
-        ([table.NEAREST_ROTATION, *_OF_MATRICES], ((3, 3),), "hard"),
+        ([*_OF_SQUARES, *_OF_MATRICES], ((3, 3),), "hard"),
     ]
-    for operations, sizes, variant in groups:
+    for operations, sizes, variant in table:
         for choice in product(operations, sizes, ("float32", "float64")):
             yield _Case(*choice, variant)
-    for operation in BACKWARD:
+    for operation in (SVD, *_OF_SQUARES, *_OF_MATRICES, PROCRUSTES):
         yield _Case(operation, (3, 3), "float16")
     yield _Case(MATMUL, (3, 3, 3), "float16")
 
@@ -130,11 +142,11 @@ def _hashes_of(case: _Case, run: Run) -> Iterator[tuple[str, str]]:
     if forward is SPECTRAL:
         step(SVD)
     yield step(forward)
-    if forward in BACKWARD:
+    if backward := OPERATIONS.get(f"{forward.name}_backward"):
         for output in forward.outputs:
             name = f"grad_{output.name}"
             arrays[name] = _random(f"{name} {case}", arrays[output.name].shape, case.dtype)
-        yield step(BACKWARD[forward])
+        yield step(backward)
 
 
 def computed_hashes(run: Run) -> dict[str, str]:

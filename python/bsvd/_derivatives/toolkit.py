@@ -1,13 +1,12 @@
 """What the rules need from a framework, and the small steps that they share."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import reduce
 from operator import add
 from typing import Any, NamedTuple, TypeAlias
 
-from .._operations import MATMUL, SVD, Operation
+from .._operations import OPERATIONS, Operation
 from .._results import Array
 from .._settings import Settings
 from .._shapes import Shape
@@ -61,6 +60,15 @@ class Toolkit(ABC):
     def vjp(self, function: Callable[..., Arrays], point: Arrays, gradients: Arrays) -> Arrays:
         """The gradients of a function's arguments, from those of its results. None has no place."""
 
+    @abstractmethod
+    def with_slopes(
+        self, f: Callable[[Array], Array], a: Array, s: Array, then: Callable[..., list[Array]]
+    ) -> list[Array]:
+        """Calls `then(a, s, values, slopes, curvatures)`: f(s) and its first two derivatives.
+
+        `s` holds the singular values of `a`. A derivative that cannot be needed may be None.
+        """
+
     def is_last_derivative(self) -> bool:
         """Whether it is certain that the gradients now being made will not be differentiated."""
         return False
@@ -88,14 +96,10 @@ class Toolkit(ABC):
         settings = settings._replace(info=False, skipped=skipped, output_type=output_type)
         return self.run(operation, settings, inputs)[:-1]
 
-    def frozen_factors(self, name: str, settings: Settings, a: Array, full: bool = False) -> Arrays:
-        """The SVD for a second derivative. A third through it would lose terms at ties."""
-        a = self.frozen(a, f"bsvd has no third derivative of {name}")
-        return self.run_wide(SVD, settings._replace(vectors=True, full=full), a)
-
     def product(self, *matrices: Array) -> Array:
         """The matrix product, from left to right."""
-        return reduce(lambda a, b: self.run(MATMUL, Settings(), (a, b))[0], matrices)
+        matmul = OPERATIONS["matmul"]
+        return reduce(lambda a, b: self.run(matmul, Settings(), (a, b))[0], matrices)
 
     def inner(self, a: Array, b: Array) -> Array:
         """The sum of the entries of a * b for each pair of matrices, with shape (..., 1, 1)."""
@@ -112,11 +116,10 @@ class Toolkit(ABC):
         """The spacing of the array's numbers at 1."""
         return float(self.xp.finfo(array.dtype).eps)
 
-    def permuted(self, array: Array, *groups: Sequence[int]) -> Array:
-        """The array with one dimension for each group of its axes."""
-        order = [axis for group in groups for axis in group]
-        shape = tuple(math.prod(array.shape[axis] for axis in group) for group in groups)
-        return self.xp.moveaxis(array, tuple(order), tuple(range(len(order)))).reshape(shape)
+
+def any_present(arrays: Arrays) -> bool:
+    """Whether some array is not None."""
+    return any(array is not None for array in arrays)
 
 
 def total(*terms: Array | None) -> Array:

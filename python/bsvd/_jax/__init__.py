@@ -1,6 +1,6 @@
 """JAX arrays and tracers, on the CPU or a CUDA GPU."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -8,14 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from .. import _library, _numpy
-from .._adapter import Adapter, merged_info, spectral_settings, symmetric_part
-from .._derivatives.spectral import MAP
-from .._operations import SVD, Operation
+from .._adapter import Adapter, symmetric_part
+from .._operations import Operation
 from .._results import Array
 from .._settings import Settings
 from .._shapes import Shape
 from .._types import wrong_type
-from . import parameters, primitive, slopes
+from . import primitive
 from .derivatives import KIT
 
 
@@ -50,6 +49,8 @@ def _in_float32_range(weights: Array) -> Array:
 class JaxArrays(Adapter):
     """JAX's arrays and tracers."""
 
+    toolkit = KIT
+
     def takes(self, other: Adapter) -> bool:
         return other is _numpy.ADAPTER
 
@@ -81,27 +82,3 @@ class JaxArrays(Adapter):
 
     def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
         return primitive.run(operation, settings, inputs)
-
-    def spectral(
-        self, settings: Settings, a: Array, f: Callable[[Array], Array]
-    ) -> tuple[Array, Array | None]:
-        for_svd, for_product = spectral_settings(settings, a.dtype)
-        u, s, vh, svd_info = self.run(SVD, for_svd, (jax.lax.stop_gradient(a),))
-        values, order = f(s), slopes.order_of(a)
-        # Inside shard_map, reverse mode would otherwise add up the devices' slopes.
-        s, values = primitive.varying_alike([s, values])
-
-        def product(a: Array) -> list[Array]:
-            if order and slopes.order_of(a, values) > 1:
-                first, second = slopes.sample(parameters.for_slopes(f, s, a), s, order)
-            else:
-                first, second = jax.lax.stop_gradient(slopes.sample(f, s, order))
-            if order and first is None:
-                a = KIT.frozen(a, "a derivative of spectral needs one of f")
-            return self.run(MAP, for_product, (a, values, first, second, u, s, vh))
-
-        # Without the checkpoint a backward pass would keep the curvatures, though it reads none.
-        y, info = (
-            jax.checkpoint(product, prevent_cse=False) if order == slopes.UNKNOWN else product
-        )(a)
-        return y, merged_info(svd_info, info)

@@ -16,20 +16,20 @@ import jax.numpy as jnp
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from .. import _derivatives
-from .._derivatives.composite import COMPOSITE
+from .._derivatives import rules, toolkit
 from .._derivatives.toolkit import Arrays
-from .._operations import MATMUL, SVD, Operation
+from .._operations import Operation
 from .._results import Array
 from .._settings import Settings
+from . import parameters, slopes
 from .lowering import Call, given, spread
-from .primitive import CALL, COMPOSITE_CALL, bind, outputs_present, run
+from .primitive import CALL, COMPOSITE_CALL, bind, outputs_present, run, varying_alike
 
 _TANGENT = Primitive("bsvd_tangent")
 _FROZEN = Primitive("bsvd_frozen")
 
 
-class _Toolkit(_derivatives.Toolkit):
+class _Toolkit(toolkit.Toolkit):
     xp = jnp
 
     def run(self, operation: Operation, settings: Settings, inputs: Arrays) -> list[Array]:
@@ -52,6 +52,25 @@ class _Toolkit(_derivatives.Toolkit):
         results: Arrays = pullback(list(gradients))
         return results
 
+    def with_slopes(
+        self, f: Callable[[Array], Array], a: Array, s: Array, then: Callable[..., list[Array]]
+    ) -> list[Array]:
+        values, order = f(s), slopes.order_of(a)
+        # Inside shard_map, reverse mode would otherwise add up the devices' slopes.
+        s, values = varying_alike([s, values])
+
+        def of_a(a: Array) -> list[Array]:
+            if order and slopes.order_of(a, values) > 1:
+                first, second = slopes.sample(parameters.for_slopes(f, s, a), s, order)
+            else:
+                first, second = jax.lax.stop_gradient(slopes.sample(f, s, order))
+            if order and first is None:
+                a = self.frozen(a, "a derivative of spectral needs one of f")
+            return then(a, s, values, first, second)
+
+        # Without the checkpoint a backward pass would keep the curvatures, though it reads none.
+        return (jax.checkpoint(of_a, prevent_cse=False) if order == slopes.UNKNOWN else of_a)(a)
+
 
 KIT = _Toolkit()
 
@@ -61,8 +80,8 @@ def _refuse(*_: object, message: str) -> NoReturn:
 
 
 def _evaluate_composite(*operands: Array, call: Call) -> Arrays:
-    inputs = spread(operands, call.present)
-    return given(COMPOSITE[call.operation](KIT, call.settings, inputs))
+    evaluate: Any = call.operation.evaluate
+    return given(evaluate(KIT, call.settings, spread(operands, call.present)))
 
 
 def _typed(rule: Callable[..., Arrays], arrays: Arrays, types: Sequence[Any]) -> Arrays:
@@ -99,11 +118,11 @@ class _Linearised:
         """How many operands come before the directions."""
         return sum(self.call.present) + sum(self.outputs)
 
-    def split(self, operands: Arrays) -> tuple[_derivatives.Call, Iterator[Array]]:
+    def split(self, operands: Arrays) -> tuple[toolkit.Call, Iterator[Array]]:
         """The call as the rules take it, and the remaining operands."""
         rest, call = iter(operands), self.call
         inputs, outputs = spread(rest, call.present), spread(rest, self.outputs)
-        return _derivatives.Call(call.operation, call.settings, inputs, outputs), rest
+        return toolkit.Call(call.operation, call.settings, inputs, outputs), rest
 
 
 def _tangent_types(*operands: Any, of: _Linearised) -> list[Any]:
@@ -113,7 +132,7 @@ def _tangent_types(*operands: Any, of: _Linearised) -> list[Any]:
 def _tangents(*operands: Array, of: _Linearised) -> Arrays:
     def rule(*operands: Array) -> Arrays:
         call, directions = of.split(operands)
-        results = _derivatives.tangents(KIT, call, spread(directions, of.moving))
+        results = rules.tangents(KIT, call, spread(directions, of.moving))
         return KIT.or_zeros(list(compress(results, of.outputs)), given(call.outputs))
 
     return _typed(rule, operands, _tangent_types(*map(jax.typeof, operands), of=of))
@@ -129,7 +148,7 @@ def _gradients(of: _Linearised, known: Arrays, cotangents: Arrays) -> list[Array
     def rule(*operands: Array) -> Arrays:
         call, rest = of.split(operands)
         of_outputs = spread(spread(rest, nonzero), of.outputs)
-        results = _derivatives.gradients(KIT, call, of_outputs, of.moving)
+        results = rules.gradients(KIT, call, of_outputs, of.moving)
         return list(compress(results, of.moving))
 
     operands = [*known, *compress(cotangents, nonzero)]
@@ -164,7 +183,7 @@ def _linearised(call: Call, operands: Arrays, moving: Sequence[bool]) -> _Linear
 
 def _differentiate(operands: Arrays, directions: Arrays, *, call: Call) -> Any:
     whole = call
-    if call.operation is SVD and not call.settings.vectors and operands[0].dtype.itemsize != 2:
+    if not call.settings.vectors and operands[0].dtype.itemsize != 2:
         # Both rules need the vectors. Asking for them now saves a second SVD, and changes no bit.
         whole = replace(call, settings=call.settings._replace(vectors=True, full=False))
 
@@ -174,14 +193,16 @@ def _differentiate(operands: Arrays, directions: Arrays, *, call: Call) -> Any:
     outputs, info = results[: sum(of.outputs)], results[sum(of.outputs) :]
     tangents = _TANGENT.bind(*operands, *outputs, *compress(directions, moving), of=of)
     pair = results, [*tangents, *(ad.Zero(jax.typeof(x).to_tangent_aval()) for x in info)]
-    return pair if whole is call else tuple([s, *info] for _, s, _, *info in pair)
+    if whole is call:
+        return pair
+    return tuple(list(compress(x, outputs_present(call, operands))) for x in pair)
 
 
 def _transpose(cotangents: Arrays, *operands: Array, call: Call) -> Arrays:
     """A product is linear in either factor, and a backward in the gradients that it takes."""
     moving = [ad.is_undefined_primal(x) for x in operands]
     names = [x.name for x in compress(compress(call.operation.inputs, call.present), moving)]
-    if call.operation is MATMUL:
+    if call.operation.name == "matmul":
         is_linear = len(names) == 1
     else:
         is_linear = all(name.startswith("grad_") for name in names)

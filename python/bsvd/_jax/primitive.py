@@ -15,8 +15,7 @@ from jax.interpreters import batching, mlir, xla
 from jax.sharding import PartitionSpec
 
 from .. import _library
-from .._derivatives.composite import COMPOSITE
-from .._operations import MATMUL, PROCRUSTES, Operation
+from .._operations import Operation
 from .._results import Array, Status, warn_if
 from .._settings import Settings
 from .lowering import Call, given, lower, register_handlers, spread
@@ -58,7 +57,7 @@ def varying_alike(arrays: Sequence[Array]) -> list[Array]:
 
 def bind(call: Call, operands: Sequence[Array]) -> Sequence[Array]:
     """The results of a call: its outputs and then `info`, as far as they are wanted."""
-    primitive = COMPOSITE_CALL if call.operation in COMPOSITE else CALL
+    primitive = COMPOSITE_CALL if call.operation.evaluate else CALL
     results: Sequence[Array] = primitive.bind(*varying_alike(operands), call=call)
     return results
 
@@ -130,8 +129,8 @@ def _batch(
     )
 
     def batched(x: Array, dim: int | None, rank: int) -> Array:
-        if dim is None and call.operation in (MATMUL, PROCRUSTES):
-            return x  # these read a shared operand in place
+        if dim is None and call.operation.broadcasts and not call.operation.takes_gradients:
+            return x  # the library reads a shared operand in place
         x = batching.bdim_at_front(x, dim, axis.size, axis.explicit_mesh_axis)
         return jnp.expand_dims(x, tuple(range(1, batch_dims + rank + 2 - x.ndim)))
 

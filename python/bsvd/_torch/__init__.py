@@ -1,6 +1,5 @@
 """PyTorch tensors on the CPU, a CUDA GPU or the meta device."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,17 +10,14 @@ from . import version  # noqa: F401 (before any module that an old release would
 
 # isort: split
 from .. import _numpy
-from .._adapter import merged_info, spectral_settings
-from .._derivatives.spectral import MAP
-from .._operations import SVD
 from .._results import RESULT_TYPES
-from .._settings import Settings
-from . import autograd, mirror, private, slopes, state
+from . import autograd, mirror, private, state
 from .memory import Tensors
 
 
 class _Torch(Tensors):
     writable = (Tensor,)
+    toolkit = autograd.KIT
     run = staticmethod(autograd.run)
     mirrored = staticmethod(mirror.mirrored)
 
@@ -41,14 +37,6 @@ class _Torch(Tensors):
 
     def transposed(self, a: Tensor) -> Tensor:
         return a.mT
-
-    def spectral(
-        self, settings: Settings, a: Tensor, f: Callable[[Tensor], Tensor]
-    ) -> tuple[Tensor, Tensor | None]:
-        for_svd, for_product = spectral_settings(settings, a.dtype)
-        u, s, vh, svd_info = self.run(SVD, for_svd, (a.detach(),))
-        y, info = self.run(MAP, for_product, (a, *slopes.sample(f, s, a), u, s, vh))
-        return y, merged_info(svd_info, info)
 
     def check_target(self, target: Tensor, result: Tensor) -> None:
         if state.in_graph([target, result]):

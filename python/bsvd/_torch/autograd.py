@@ -9,16 +9,19 @@ from torch import Tensor
 from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 
-from .._derivatives import Call, Outline, gradients, needs, tangents
-from .._derivatives.spectral import CURVATURES, MAP, SLOPES, VALUES
-from .._operations import PROCRUSTES_BACKWARD, SVD, SVD_BACKWARD, Operation
+from .._derivatives.rules import RULES, gradients, tangents
+from .._derivatives.toolkit import Call, Outline
+from .._operations import OPERATIONS, Operation
 from .._results import Array
 from .._settings import Settings
 from . import operators, private, state, zeros
 from .toolkit import InMemory
 
-# Their rules call `Toolkit.vjp`, inside which a batch of gradients would lose its graph.
-_USE_TORCH_FUNC = (SVD_BACKWARD, PROCRUSTES_BACKWARD)
+# The one operation whose inputs hold derivatives of the caller's function.
+_MAP = OPERATIONS["spectral_map"]
+_VALUES, _SLOPES, _CURVATURES = map(
+    [x.name for x in _MAP.inputs].index, ("values", "slopes", "curvatures")
+)
 
 
 def run(operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
@@ -30,10 +33,11 @@ def run(operation: Operation, settings: Settings, inputs: Sequence[Array]) -> li
     if state.in_jit_trace():
         raise NotImplementedError("bsvd does not support torch.jit.trace: use torch.compile")
     in_graph = state.in_graph(inputs) and not torch.is_inference_mode_enabled()
-    if in_graph and operation is SVD and not settings.vectors and inputs[0].dtype.itemsize != 2:
+    if in_graph and not settings.vectors and inputs[0].dtype.itemsize != 2:
         # The backward needs the vectors. Asking for them changes no bit of the values.
-        _, s, _, info = run(SVD, settings._replace(vectors=True, full=False), inputs)
-        return [None, s, None, info]
+        *outputs, info = run(operation, settings._replace(vectors=True, full=False), inputs)
+        pairs = zip(operation.outputs, outputs, strict=True)
+        return [*(x if argument.rank == 1 else None for argument, x in pairs), info]
     if private.in_func_transform():  # which cannot reach an operator's own autograd kernel
         return record(operation, settings, inputs)
     if not state.are_plain(inputs):
@@ -47,7 +51,7 @@ def run(operation: Operation, settings: Settings, inputs: Sequence[Array]) -> li
 def run_in_graph(name: str, inputs: list[Array], *settings: Any) -> list[Array]:
     """`run`, with only such arguments as Dynamo's graph can hold."""
     runner = record if private.in_dual_level() else run
-    return runner(operators.BY_NAME[name], Settings(*settings), inputs)
+    return runner(OPERATIONS[name], Settings(*settings), inputs)
 
 
 def record(operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
@@ -80,17 +84,18 @@ class _Operation(torch.autograd.Function):
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Array, ...]) -> None:
         ctx.operation, ctx.settings = inputs[:2]
         arrays = inputs[2:] + output[:-1]
-        ctx.needed = needs(_call(ctx, arrays), ctx.needs_input_grad[2:])
+        ctx.needed = RULES[ctx.operation].needs(_call(ctx, arrays), ctx.needs_input_grad[2:])
         ctx.outlines = [None if x is None else Outline(x.shape, x.dtype) for x in arrays]
         ctx.save_for_backward(*(x for x, keep in zip(arrays, ctx.needed, strict=True) if keep))
         ctx.save_for_forward(*arrays)
         ctx.set_materialize_grads(False)
-        slopes = arrays[SLOPES] if ctx.operation is MAP else None
+        slopes = arrays[_SLOPES] if ctx.operation is _MAP else None
         ctx.find_curvatures = getattr(slopes, "find_curvatures", None)
 
     @staticmethod
     def backward(ctx: Any, *given: Array) -> tuple[Array, ...]:
-        if ctx.operation in _USE_TORCH_FUNC and state.records_batched_grads(given):
+        # Inside torch.func.vjp, a batch of gradients would lose its graph.
+        if RULES[ctx.operation].gradients_use_vjp and state.records_batched_grads(given):
             raise NotImplementedError(
                 f"bsvd cannot differentiate {ctx.operation.name} with both create_graph and "
                 "vectorize or is_grads_batched: use torch.func"
@@ -99,11 +104,11 @@ class _Operation(torch.autograd.Function):
         pairs = zip(ctx.outlines, ctx.needed, strict=True)
         arrays = [next(saved) if needed else outline for outline, needed in pairs]
         if ctx.find_curvatures and torch.is_grad_enabled():
-            arrays[CURVATURES] = ctx.find_curvatures()
-        found = gradients(_KIT, _call(ctx, arrays), given[:-1], ctx.needs_input_grad[2:])
-        if ctx.operation is MAP and found[SLOPES] is not None:
-            of_slopes, of_values = (ctx.next_functions[x][0] for x in (SLOPES, VALUES))
-            zeros.keep(of_slopes, of_values, arrays[VALUES])
+            arrays[_CURVATURES] = ctx.find_curvatures()
+        found = gradients(KIT, _call(ctx, arrays), given[:-1], ctx.needs_input_grad[2:])
+        if ctx.operation is _MAP and found[_SLOPES] is not None:
+            of_slopes, of_values = (ctx.next_functions[x][0] for x in (_SLOPES, _VALUES))
+            zeros.keep(of_slopes, of_values, arrays[_VALUES])
         return None, None, *found
 
     @staticmethod
@@ -112,7 +117,7 @@ class _Operation(torch.autograd.Function):
         # forward transform and give it zeros. So it goes back on, less this level's tangents.
         with private.set_forward_mode(True):
             call = _call(ctx, [_primal(x) for x in ctx.saved_tensors])
-            found = tangents(_KIT, call, directions[2:])
+            found = tangents(KIT, call, directions[2:])
             # It would copy a tangent to its output's strides, but cannot if those are symbolic.
             found = [None if x is None else x.contiguous() for x in found]
         # It does not take None for an output that exists.
@@ -155,5 +160,5 @@ class _Toolkit(InMemory):
 
 
 _apply_operation: Callable[..., tuple[Array, ...]] = _Operation.apply
-_KIT = _Toolkit()
+KIT = _Toolkit()
 operators.register(record)

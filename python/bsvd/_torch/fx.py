@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._adapter import Adapter
-from .._cutoffs import Cutoff
 from .._operations import OPERATIONS, Operation
 from .._results import Array
 from .._settings import Settings
@@ -21,18 +20,15 @@ def method_later(name: str, *arguments: object) -> Array:
     return getattr(TENSORS, name)(*arguments)
 
 
-def truncated_inverse_later(a: Array, atol: Cutoff, rtol: Cutoff, *settings: Any) -> list[Array]:
-    """`Adapter.truncated_inverse`, as a node of a graph."""
-    return TENSORS.truncated_inverse(Settings(*settings), a, atol, rtol)
-
-
 def run_later(name: str, inputs: list[Array], *settings: Any) -> list[Array]:
     """`Adapter.run`, as a node of a graph."""
     return TENSORS.run(OPERATIONS[name], Settings(*settings), inputs)
 
 
-def _node(proxy: Array, function: Callable[..., Array], *arguments: object) -> Array:
-    return proxy.tracer.create_proxy("call_function", function, arguments, {})
+def _node(
+    proxy: Array, function: Callable[..., Array], *arguments: object, **keywords: object
+) -> Array:
+    return proxy.tracer.create_proxy("call_function", function, arguments, keywords)
 
 
 class Proxies(Adapter):
@@ -50,10 +46,10 @@ class Proxies(Adapter):
     def row_major(self, array: Array) -> Array:
         return array.contiguous()
 
-    def truncated_inverse(
-        self, settings: Settings, a: Array, atol: Cutoff, rtol: Cutoff
+    def map_matrices(
+        self, steps: Callable[..., list[Array]], settings: Settings, a: Array, **others: Any
     ) -> list[Array]:
-        results = _node(a, truncated_inverse_later, a, atol, rtol, *settings)
+        results = _node(a, steps, settings, a, **others)
         return [results[0], results[1]]
 
     def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:

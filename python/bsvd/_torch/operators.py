@@ -1,4 +1,4 @@
-"""Each operation as an operator in torch.ops.bsvd, which is what tracers and compilers see.
+"""Each operation that has derivatives as an operator in torch.ops.bsvd, for tracers and compilers.
 
 An operator takes the operation's inputs and then the fields of `Settings`. It returns the outputs
 and `info`, with an empty tensor for each that is not wanted.
@@ -11,8 +11,8 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
-from .._derivatives.composite import COMPOSITE
-from .._operations import OPERATIONS, SPECTRAL, SPECTRAL_BACKWARD, SVD, Operation
+from .._derivatives.rules import RULES
+from .._operations import Operation
 from .._results import Array
 from .._settings import Settings
 from .._shapes import Shape
@@ -23,11 +23,6 @@ from .toolkit import InMemory
 Run: TypeAlias = Callable[[Operation, Settings, Sequence[Array]], Sequence[Array]]
 
 _IN_MEMORY = InMemory()
-BY_NAME = {
-    operation.name: operation
-    for operation in (*OPERATIONS.values(), *COMPOSITE)
-    if operation not in (SPECTRAL, SPECTRAL_BACKWARD)
-}
 
 # Saved programs hold this. A new field of `Settings` goes last, and needs a default here too.
 _SETTINGS_SCHEMA = (
@@ -44,8 +39,8 @@ def in_memory(operation: Operation, settings: Settings, inputs: Sequence[Array])
         *outputs, info = in_memory(operation, settings._replace(info=True, warns=False), inputs)
         warning.warn_if_dropped(info)
         return [*outputs, None]
-    if operation in COMPOSITE:
-        results = COMPOSITE[operation](_IN_MEMORY, settings, inputs)
+    if operation.evaluate:
+        results = operation.evaluate(_IN_MEMORY, settings, inputs)
         return [x if x is None else x.contiguous() for x in results]  # as `_unwritten` promises
     return MEMORY.run(operation, settings, inputs)
 
@@ -96,7 +91,7 @@ def _kernel(implementation: Run, operation: Operation, *arguments: Any) -> tuple
 
 def register(record: Run) -> None:
     """Defines the operators. `record` runs an operation so that it can be differentiated."""
-    if hasattr(torch.ops.bsvd, SVD.name):
+    if hasattr(torch.ops.bsvd, "svd"):
         return  # The package was imported before, and those operators still work.
 
     def with_autograd(operation: Operation, settings: Settings, inputs: Sequence[Array]) -> Any:
@@ -104,7 +99,8 @@ def register(record: Run) -> None:
             return record(operation, settings, inputs)
         return below_autograd(operation, settings, inputs)
 
-    for name, operation in BY_NAME.items():
+    for operation in RULES:
+        name = operation.name
         inputs = ", ".join(f"Tensor{'?' * x.optional} {x.name}" for x in operation.inputs)
         outputs = ", ".join(["Tensor"] * (len(operation.outputs) + 1))
         schema = f"{name}({inputs}, {_SETTINGS_SCHEMA}) -> ({outputs})"

@@ -7,11 +7,11 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from .._derivatives import Toolkit
+from .._derivatives.toolkit import Toolkit
 from .._operations import Operation
 from .._results import Array
 from .._settings import Settings
-from . import private, state
+from . import private, slopes, state
 from .memory import MEMORY
 
 
@@ -71,6 +71,11 @@ class InMemory(Toolkit):
         with private.without_saved_tensor_hooks():
             pullback = private.vjp(lambda *x: tuple(function(*x)), *point)[1]
             return list(pullback(tuple(gradients)))
+
+    def with_slopes(
+        self, f: Callable[[Tensor], Tensor], a: Tensor, s: Tensor, then: Callable[..., list[Array]]
+    ) -> list[Array]:
+        return then(a, s, *slopes.sample(f, s, a))
 
     def is_last_derivative(self) -> bool:
         return not (torch.is_grad_enabled() or state.in_transform())

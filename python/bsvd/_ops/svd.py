@@ -1,18 +1,43 @@
-"""The public SVD, its backward and the matrix product."""
+"""The singular value decomposition."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, overload
+from typing import Any, Literal, NamedTuple, overload
 
-from ._adapter import Adapter
-from ._arguments import matrices
-from ._dispatch import adapter_of, convert_all
-from ._operations import MATMUL, SVD, SVD_BACKWARD
-from ._results import Array, SVDResult, WithInfo
-from ._settings import FULL, THIN, Settings, checked_rtol, checked_settings
-from ._shapes import matmul_batch
+from .._arguments import matrices
+from .._derivatives.rules import RULES, Rules
+from .._derivatives.toolkit import Arrays, Call, Toolkit
+from .._dispatch import adapter_of
+from .._operations import A, Operation
+from .._results import Array, WithInfo, result_type
+from .._settings import FULL, THIN, Settings, checked_settings
+from .._shapes import Outcome, Shape, matrix_sizes
+from .svd_backward import FACTORS, SVD_BACKWARD, factor_tangents
 
 _DRIVERS = ("gesvd", "gesvdj", "gesvda")
 _LAPACK_DRIVERS = ("gesdd", "gesvd")
+
+
+@result_type
+class SVDResult(NamedTuple):
+    """The factors of A = U diag(S) Vh."""
+
+    U: Array
+    S: Array
+    Vh: Array
+
+
+def _shapes(settings: Settings, a: Shape) -> Outcome:
+    batch, m, n = matrix_sizes(a)
+    if settings.signed and m != n:
+        raise ValueError(f"signed=True needs square matrices, but a has shape {a}")
+    k = min(m, n)
+    if not settings.vectors:
+        return batch, (None, (*batch, k), None)
+    u_cols, vh_rows = (m, n) if settings.full else (k, k)
+    return batch, ((*batch, m, u_cols), (*batch, k), (*batch, vh_rows, n))
+
+
+SVD = Operation("svd", (A,), FACTORS, _shapes)
 
 
 @overload
@@ -188,98 +213,59 @@ def svdvals(
     )
 
 
-def svd_backward(
-    u: Array,
-    s: Array,
-    vh: Array,
-    grad_u: Array | None = None,
-    grad_s: Array | None = None,
-    grad_vh: Array | None = None,
-    *,
-    return_info: bool = False,
-    tie_rtol: float | None = None,
-    noise_rule: bool = True,
-) -> Array:
-    """The gradient of a loss with respect to A, from its gradients with respect to A's factors.
+def factors_for_hessian(
+    kit: Toolkit, name: str, settings: Settings, a: Array, full: bool = False
+) -> Arrays:
+    """The SVD for a second derivative of `name`. A third would lose terms at ties, so it raises."""
+    a = kit.frozen(a, f"bsvd has no third derivative of {name}")
+    return kit.run_wide(SVD, settings._replace(vectors=True, full=full), a)
 
-    The result is finite at repeated and zero values. The status is DROPPED_TERM if it may lack a
-    term there.
 
-    The gradients take the factors' type, but float32 mixes with one 16-bit type. Prefer float32
-    factors: rounding to 16 bits spoils the gaps between close values, which the gradient divides
-    by.
+def _has_factors(a: Array, outputs: Arrays) -> bool:
+    """Whether the outputs can serve the derivatives.
 
-    Args:
-        u: U as `svd` gave it: thin or full, signed or not.
-        s: S, likewise.
-        vh: Vh, likewise.
-        grad_u: The loss's gradient with respect to `u`, of the same shape. None stands for zeros.
-        grad_s: The same for `s`. For a right status give it, even as zeros, if the loss reads S.
-        grad_vh: The same for `vh`.
-        return_info: Whether to return `(result, info)`, with the `Status` of each matrix.
-        tie_rtol: Values closer than this times the largest count as equal, and a term that would
-            divide by their difference is dropped. 0 is allowed. With None, each value is judged by
-            its own rounding error.
-        noise_rule: Whether to drop numerators that are only rounding error. Without it the result
-            is linear in the three gradients, but less accurate at nearly equal values.
-
-    Returns:
-        The gradient, of shape (..., m, n). It is float64 if a factor is. Otherwise it has the first
-        16-bit type among the arguments, or else float32.
-
-    Example:
-        The gradient of the largest singular value:
-
-        >>> import bsvd
-        >>> U, S, Vh = bsvd.svd([[1, 1], [1, 1]])
-        >>> bsvd.svd_backward(U, S, Vh, grad_s=[1, 0]).round(12)
-        array([[0.5, 0.5],
-               [0.5, 0.5]])
+    Rounding to 16 bits would spoil the gaps between the values, which those divide by.
     """
-    settings = Settings(
-        bool(return_info), checked_rtol("tie_rtol", tie_rtol), noise_rule=bool(noise_rule)
-    )
-    adapter, inputs = convert_all(
-        {"u": u, "s": s, "vh": vh},
-        {"grad_u": grad_u, "grad_s": grad_s, "grad_vh": grad_vh},
-        mixed_precision=True,
-    )
-    grad_a, info = adapter.run(SVD_BACKWARD, settings, inputs)
-    return WithInfo(grad_a, info) if return_info else grad_a
+    return outputs[0] is not None and a.dtype.itemsize != 2
 
 
-def _product(adapter: Adapter, a: Array, b: Array) -> Array:
-    if a.ndim > 1 and b.ndim > 1:
-        return adapter.run(MATMUL, Settings(), (a, b))[0]
+def _factors(kit: Toolkit, call: Call) -> Arrays:
+    (a,), settings = call.inputs, call.settings
+    if _has_factors(a, call.outputs):
+        return call.outputs
+    full = settings.full and settings.vectors
+    u, s, vh = kit.run_wide(SVD, settings._replace(vectors=True, full=full), a)
+    if s.shape[-1] and not kit.is_last_derivative():
+        # S gets a cotangent of zeros with U's, as a backward needs one to see a lost term.
+        first = s[..., :1, None]
+        u = kit.xp.where(kit.xp.ones_like(first) > 0, u, first)
+    return u, s, vh
 
-    matmul_batch(tuple(a.shape), tuple(b.shape))  # so that an error names the caller's shapes
-    if b.ndim > 1:
-        return matmul(a[None, :], b)[..., 0, :]
-    if a.ndim > 1:
-        return matmul(a, b[:, None])[..., 0]
-    return matmul(a[None, :], b[:, None])[0, 0]
+
+def _warn_of_ties(kit: Toolkit, settings: Settings, factors: Arrays, da: Array) -> None:
+    """Runs a backward that drops a term just where the vectors' tangent does."""
+    u, s, vh = map(kit.constant, factors)
+    u, vh = u[..., : s.shape[-1]], vh[..., : s.shape[-1], :]
+    gradients = kit.product(da, vh.mT), kit.xp.zeros_like(s), kit.product(u.mT, da)
+    kit.run(SVD_BACKWARD, Settings(tie_rtol=settings.tie_rtol, warns=True), (u, s, vh, *gradients))
 
 
-def matmul(a: Array, b: Array, *, out: Array | None = None, precision: object = None) -> Array:
-    """The matrix product, broadcast as by `numpy.matmul`, and never in TF32.
+def _tangents(kit: Toolkit, call: Call, directions: Arrays) -> Arrays:
+    factors, (da,) = _factors(kit, call), directions
+    if call.settings.vectors:
+        _warn_of_ties(kit, call.settings, factors, da)
+    return factor_tangents(kit, call.settings, factors, da, call.settings.vectors)
 
-    Each entry is summed by fused multiply-adds in an order that depends on the inner length alone.
-    A 16-bit type is summed in float32, and rounded once.
 
-    Args:
-        a: Matrices of shape (..., m, k), or a vector of length k.
-        b: Matrices of shape (..., k, n), or a vector of length k.
-        out: As in `svd`: one array.
-        precision: Taken for JAX's sake. The product always has the full precision.
+def _gradients(kit: Toolkit, call: Call, given: Arrays, _: Sequence[bool]) -> Arrays:
+    of_vectors = given[0] is not None or given[2] is not None
+    settings = Settings(tie_rtol=call.settings.tie_rtol, warns=of_vectors)
+    return kit.run(SVD_BACKWARD, settings, (*_factors(kit, call), *given))[:1]
 
-    Returns:
-        The products, of shape (..., m, n), less m if `a` is a vector and less n if `b` is one.
 
-    Example:
-        >>> import bsvd
-        >>> bsvd.matmul([[1, 2], [3, 4]], [1, 1])
-        array([3., 7.])
-    """
-    adapter, (a, b) = convert_all({"a": a, "b": b}, {})
-    c = _product(adapter, a, b)
-    return c if out is None else adapter.written((c,), out)[0]
+def _needs(call: Call, _: Sequence[bool]) -> list[bool]:
+    has_factors = _has_factors(call.inputs[0], call.outputs)
+    return [not has_factors, has_factors, has_factors, has_factors]
+
+
+RULES[SVD] = Rules(_tangents, _gradients, _needs)

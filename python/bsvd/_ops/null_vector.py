@@ -1,13 +1,56 @@
-"""The null vector v, to the second order."""
+"""The null vector v, with derivatives to the second order."""
 
-from .._operations import NULL_VECTOR, NULL_VECTOR_BACKWARD, SVD, tangent_of
+from typing import Any
+
+from .._arguments import run_on_matrices
+from .._derivatives.formulas import Formulas, define_rules
+from .._derivatives.ties import thresholds
+from .._derivatives.toolkit import Arrays, Toolkit
+from .._operations import A, Argument, Operation, backward_of, tangent_of
 from .._results import Array
-from .._settings import Settings
-from .ties import thresholds
-from .toolkit import Arrays, Toolkit
+from .._settings import Settings, checked_settings
+from .._shapes import Outcome, Shape, matrix_sizes
+from .svd import SVD, factors_for_hessian
 
-# An operation of its own, because a formula in U and Vh has no derivative at ties.
-TANGENT = tangent_of(NULL_VECTOR)
+
+def _shapes(_: Settings, a: Shape) -> Outcome:
+    batch, n = matrix_sizes(a)[0], a[-1]
+    if n == 0:
+        raise ValueError(f"null_vector needs at least one column, but a has shape {a}")
+    return batch, ((*batch, n),)
+
+
+NULL_VECTOR = Operation("null_vector", (A,), (Argument("v", 1),), _shapes)
+NULL_VECTOR_BACKWARD = backward_of(NULL_VECTOR)
+
+
+def null_vector(
+    a: Array,
+    *,
+    return_info: bool = False,
+    tie_rtol: float | None = None,
+    max_sweeps: int | None = None,
+) -> Any:
+    """The unit vector v that makes |A v| least: the last row of the full Vh, bit for bit.
+
+    Its derivatives are exact whatever the ties among the other singular values. With S padded by
+    zeros to length n, the status is NOT_UNIQUE if the last two values are equal.
+
+    Args:
+        a: Matrices of shape (..., m, n), with n at least 1.
+        return_info: Whether to return `(result, info)`, with the `Status` of each matrix.
+        tie_rtol: As in `nearest_rotation`, but relative to the last value but one.
+        max_sweeps: As in `svd`.
+
+    Returns:
+        The vectors, of shape (..., n). In each, the entry of largest magnitude is positive.
+
+    Example:
+        >>> import bsvd
+        >>> bsvd.null_vector([[4, -3]]).round(12)
+        array([0.6, 0.8])
+    """
+    return run_on_matrices(NULL_VECTOR, checked_settings(return_info, tie_rtol, max_sweeps), a)
 
 
 def _null_thresholds(kit: Toolkit, settings: Settings, factors: Arrays, n: int) -> Array:
@@ -18,7 +61,7 @@ def _null_thresholds(kit: Toolkit, settings: Settings, factors: Arrays, n: int) 
     return kit.xp.maximum(tau, tau[..., -1:]) if s.shape[-1] == n else tau
 
 
-def evaluate_tangent(kit: Toolkit, settings: Settings, inputs: Arrays) -> list[Array]:
+def _evaluate_tangent(kit: Toolkit, settings: Settings, inputs: Arrays) -> list[Array]:
     """The transpose of the formula in src/core/geometry/null_vector.h."""
     a, da = inputs
     m, n = a.shape[-2:]
@@ -38,11 +81,15 @@ def evaluate_tangent(kit: Toolkit, settings: Settings, inputs: Arrays) -> list[A
     return [dv, kit.run(NULL_VECTOR_BACKWARD, settings, (a, kit.product(pull, vh)[..., 0, :]))[-1]]
 
 
-def tangent(kit: Toolkit, settings: Settings, inputs: Arrays, directions: Arrays) -> Arrays:
-    return kit.run_wide(TANGENT, settings, *inputs, *directions)
+# An operation of its own, because a formula in U and Vh has no derivative at ties.
+_TANGENT = tangent_of(NULL_VECTOR, _evaluate_tangent)
 
 
-def hessian(
+def _tangent(kit: Toolkit, settings: Settings, inputs: Arrays, directions: Arrays) -> Arrays:
+    return kit.run_wide(_TANGENT, settings, *inputs, *directions)
+
+
+def _hessian(
     kit: Toolkit, settings: Settings, inputs: Arrays, gradients: Arrays, directions: Arrays
 ) -> Arrays:
     """The derivative of the backward -(A w) v' - (A v) w', where (A' A - s_n^2) w = g, across v.
@@ -51,7 +98,7 @@ def hessian(
     one as the unit, so that squares stay in range.
     """
     xp, (m, n) = kit.xp, inputs[0].shape[-2:]
-    u, s, vh = factors = kit.frozen_factors("null_vector", settings, inputs[0], full=m < n)
+    u, s, vh = factors = factors_for_hessian(kit, "null_vector", settings, inputs[0], full=m < n)
     padding = kit.identity(n, s)[: min(m, n)]
     tau = _null_thresholds(kit, settings, factors, n)
     s, tau = (kit.product(x[..., None, :], padding).mT for x in (s, tau))
@@ -77,3 +124,6 @@ def hessian(
         return (kit.product(z, x) + kit.product(a, dx)) * y.mT + kit.product(a, x) * dy.mT
 
     return [-kit.product(outer_tangent(w, dw, v, dv) + outer_tangent(v, dv, w, dw), vh) / unit]
+
+
+define_rules(Formulas(NULL_VECTOR, NULL_VECTOR_BACKWARD, _tangent, _hessian, _TANGENT))

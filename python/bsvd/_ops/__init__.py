@@ -1,0 +1,1 @@
+"""A module for each operation, with its shapes, C functions, public function and derivatives."""
