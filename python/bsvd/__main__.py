@@ -8,6 +8,7 @@ from . import _library
 from ._check import cases, cpu
 from ._check.driver import Driver, NoGPUError
 from ._check.gpu import GPU
+from ._derivatives.toolkit import Run
 
 _MOST_LISTED = 20
 
@@ -16,7 +17,7 @@ def _say(label: object, text: object) -> None:
     print(f"{label!s:<10}{text}", flush=True)
 
 
-def _check(label: object, run: cases.Run, expected: dict[str, str]) -> bool:
+def _check(label: object, run: Run, expected: dict[str, str]) -> bool:
     found = cases.computed_hashes(run)
     names = found | expected
     wrong = [name for name in names if found.get(name) != expected.get(name)]

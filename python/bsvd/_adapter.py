@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ._derivatives.toolkit import Toolkit
-from ._operations import Operation
+from ._derivatives.toolkit import Steps, Toolkit
+from ._operations import Operation, Shape, matrix_sizes
 from ._results import Array
 from ._settings import Settings
-from ._shapes import Shape, matrix_sizes
 
 
 def symmetric_part(x: Array) -> Array:
@@ -44,7 +43,7 @@ class Adapter(ABC):
 
     def zeros(self, like: Array, shape: Shape) -> Array:
         """Zeros of the kind, type and device of `like`."""
-        return np.zeros_like(like, shape=shape)  # CuPy and Dask take this call over
+        return self.namespace(like).zeros_like(like, shape=shape)
 
     def namespace(self, array: Array) -> Any:
         """The counterpart of the module numpy, for entrywise functions."""
@@ -80,7 +79,7 @@ class Adapter(ABC):
         return steps()
 
     def map_matrices(
-        self, steps: Callable[..., list[Array]], settings: Settings, a: Array, **others: Any
+        self, steps: Steps, settings: Settings, a: Array, **others: Any
     ) -> list[Array]:
         """Calls `steps(settings, a, **others)`, which gives matrices like those of `a`, and `info`.
 
@@ -136,3 +135,13 @@ class Adapter(ABC):
             raise ValueError(
                 f"{name} and {other_name} must be on one device, but are on {here} and {there}"
             )
+
+
+class DelegatingAdapter(Adapter):
+    """Hands arrays on to other adapters. The dispatcher imports it, so passes in `adapter_of`."""
+
+    def __init__(self, adapter_of: Callable[[object], Adapter]) -> None:
+        self._adapter_of = adapter_of
+
+    def takes(self, other: Adapter) -> bool:
+        return other.__module__ in ("bsvd._numpy", "bsvd._cupy")

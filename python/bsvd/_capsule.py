@@ -1,12 +1,12 @@
 """The consumer's side of DLPack 1.x and of its legacy capsules, with the structs of dlpack.h."""
 
 import ctypes
-import math
 from typing import Any
 
 import numpy as np
 
-from ._shapes import Shape
+from ._layout import dense_strides
+from ._operations import Shape
 
 # DLDeviceType.
 CPU, CUDA, CUDA_HOST, CUDA_MANAGED = 1, 2, 3, 13
@@ -112,19 +112,16 @@ class Tensor:
         self.ndim: int = tensor.ndim
         self.shape: Shape = tuple(tensor.shape[: self.ndim])
         self.strides: Shape = (
-            tuple(tensor.strides[: self.ndim]) if tensor.strides else self._row_major_strides()
+            tuple(tensor.strides[: self.ndim]) if tensor.strides else dense_strides(self.shape)
         )
 
     def __del__(self) -> None:
         if self._deleter:
             self._deleter(self._managed)
 
-    def _row_major_strides(self) -> Shape:
-        return tuple(math.prod(self.shape[axis + 1 :]) for axis in range(self.ndim))
-
     def is_row_major(self) -> bool:
         """Whether the elements lie one after another, with the last index varying fastest."""
-        axes = zip(self.shape, self.strides, self._row_major_strides(), strict=True)
+        axes = zip(self.shape, self.strides, dense_strides(self.shape), strict=True)
         return 0 in self.shape or all(size == 1 or mine == dense for size, mine, dense in axes)
 
     @property

@@ -10,11 +10,10 @@ import numpy as np
 
 from . import _library, _numpy
 from ._memory import MemoryAdapter
-from ._operations import Operation
+from ._operations import Operation, Shape
 from ._plan import Layout
 from ._results import Array
 from ._settings import Settings
-from ._shapes import Shape
 
 _Outputs = TypeVar("_Outputs", bound=Sequence[Array])
 

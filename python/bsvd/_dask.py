@@ -13,12 +13,12 @@ from dask.array.utils import meta_from_array
 from dask.base import tokenize
 
 from . import _library, _numpy
-from ._adapter import Adapter
-from ._operations import OPERATIONS, A, Argument, Operation
+from ._adapter import Adapter, DelegatingAdapter
+from ._derivatives.toolkit import Steps
+from ._operations import OPERATIONS, A, Argument, Operation, Shape
 from ._plan import make_plan
 from ._results import Array
 from ._settings import Settings
-from ._shapes import Shape
 
 # Dask's NaN differs from itself. To the shape rules, this size equals itself and no other.
 _UNKNOWN: Any = "unknown"
@@ -86,14 +86,8 @@ def _forms(operation: Operation, settings: Settings, inputs: Sequence[Array]) ->
     return [*forms, _Form((), np.int32) if settings.info else None]
 
 
-class DaskArrays(Adapter):
+class DaskArrays(DelegatingAdapter):
     """Dask's arrays. A task hands its chunks to their own adapter."""
-
-    def __init__(self, adapter_of: Callable[[object], Adapter]) -> None:
-        self._adapter_of = adapter_of
-
-    def takes(self, other: Adapter) -> bool:
-        return other.__module__ in ("bsvd._numpy", "bsvd._cupy")
 
     def convert(self, name: str, value: Array, dtype: str | None = None) -> Array:
         if not isinstance(value, da.Array):
@@ -101,9 +95,8 @@ class DaskArrays(Adapter):
         return value.astype(self._converted(name, value._meta, dtype).dtype)
 
     def from_host(self, name: str, value: object, like: Array, dtype: str) -> Array:
-        return self.convert(
-            name, self._adapter_of(like._meta).from_host(name, value, like._meta, dtype)
-        )
+        array = self._adapter_of(like._meta).from_host(name, value, like._meta, dtype)
+        return self.convert(name, array)
 
     def check_matrices(self, a: Array, hermitian: bool = False) -> Array:
         _forms(_SVD, Settings(), [a])  # which refuses unknown sizes
@@ -114,21 +107,18 @@ class DaskArrays(Adapter):
         return self._map_over_batch("mirrored", _mirrored, [A], [a], [form])[0]
 
     def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
-        self._check_chunk_kinds(operation.inputs, inputs)
         forms = _forms(operation, settings, inputs)
         call = partial(_run, operation, settings)
         return self._map_over_batch(operation.name, call, operation.inputs, inputs, forms)
 
     def map_matrices(
-        self, steps: Callable[..., list[Array]], settings: Settings, a: Array, **others: Any
+        self, steps: Steps, settings: Settings, a: Array, **others: Any
     ) -> list[Array]:
-        arrays = {
-            name: others.pop(name) for name in [*others] if isinstance(others[name], da.Array)
-        }
+        arrays = {name: x for name, x in others.items() if isinstance(x, da.Array)}
         arguments, inputs = [A, *(Argument(name, 0) for name in arrays)], [a, *arrays.values()]
-        self._check_chunk_kinds(arguments, inputs)
         forms = _Form(a.shape[-2:], a.dtype), _forms(_SVD, settings, [a])[-1]
-        call = partial(_steps, partial(steps, settings, **others), tuple(arrays))
+        constants = {name: x for name, x in others.items() if name not in arrays}
+        call = partial(_steps, partial(steps, settings, **constants), tuple(arrays))
         return self._map_over_batch(steps.__name__.strip("_"), call, arguments, inputs, forms)
 
     def zeros(self, like: Array, shape: Shape) -> Array:
@@ -149,14 +139,6 @@ class DaskArrays(Adapter):
             chunks.append(None if name is None else self._converted(name, chunk))
         return tuple(call(self._adapter_of(chunks[0]), chunks))
 
-    def _check_chunk_kinds(self, arguments: Sequence[Argument], inputs: Sequence[Array]) -> None:
-        for argument, x in zip(arguments, inputs, strict=True):
-            if x is not None and self._adapter_of(x._meta) is not self._adapter_of(inputs[0]._meta):
-                raise TypeError(
-                    f"{arguments[0].name} and {argument.name} must have chunks of one framework, "
-                    f"but have {type(inputs[0]._meta)} and {type(x._meta)}"
-                )
-
     def _map_over_batch(
         self,
         label: str,
@@ -167,10 +149,17 @@ class DaskArrays(Adapter):
     ) -> list[Array]:
         """Lazy outputs of these forms, which share one `call` for each chunk of the batch."""
         operands: list[Any] = []
+        names: list[str | None] = []
         # Operands share the batch's axes, which count back from -1, and no other.
         batch_dims, matrix_axes = 0, count()
         for argument, x in zip(arguments, inputs, strict=True):
+            names.append(None if x is None else argument.name)
             if x is not None:
+                if self._adapter_of(x._meta) is not self._adapter_of(inputs[0]._meta):
+                    raise TypeError(
+                        f"{names[0]} and {argument.name} must have chunks of one framework, "
+                        f"but have {type(inputs[0]._meta)} and {type(x._meta)}"
+                    )
                 dims = x.ndim - argument.rank
                 batch_dims = max(batch_dims, dims)
                 # An axis that broadcasts must have one chunk, as must a matrix's.
@@ -178,10 +167,6 @@ class DaskArrays(Adapter):
                 core = [next(matrix_axes) for _ in range(argument.rank)]
                 operands += (x.rechunk(dict.fromkeys(whole, -1)), (*range(-dims, 0), *core))
 
-        names = [
-            None if x is None else argument.name
-            for argument, x in zip(arguments, inputs, strict=True)
-        ]
         task, batch = partial(self._task, call, tuple(names)), tuple(range(-batch_dims, 0))
         token = tokenize(task, *operands)
         together = da.blockwise(

@@ -13,7 +13,7 @@ _ARRAY_CLASSES = {"jax": "Array", "cupy": "ndarray", "dask.array": "Array", "tor
 
 @cache
 def _adapter_for(framework: str) -> Adapter:
-    """Imports an adapter. Dask and DLPack hand their work on to others, so get `adapter_of`."""
+    """Imports an adapter, and with it the framework."""
     if framework == "jax":
         from ._jax import JaxArrays
 

@@ -3,20 +3,19 @@
 Results come from its array API namespace if it has one.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from . import _capsule, _library, _numpy
-from ._adapter import Adapter
+from ._adapter import DelegatingAdapter
 from ._memory import MemoryAdapter
-from ._operations import Operation
+from ._operations import Operation, Shape
 from ._plan import Layout
 from ._results import Array
 from ._settings import Settings
-from ._shapes import Shape
 from ._types import wrong_type
 
 _HOST_MEMORY = (_capsule.CPU, _capsule.CUDA_HOST)
@@ -165,17 +164,11 @@ def _unwrapped(array: Array) -> Array:
     return array.array if isinstance(array, _Borrowed) else array
 
 
-class DLPackArrays(Adapter):
+class DLPackArrays(DelegatingAdapter):
     """Arrays with a namespace. Any other becomes NumPy's or CuPy's, and goes to their adapter."""
-
-    def __init__(self, adapter_of: Callable[[object], Adapter]) -> None:
-        self._adapter_of = adapter_of
 
     def _library_of(self, array: Array) -> object:
         return array.namespace if isinstance(array, _Borrowed) else self._adapter_of(array)
-
-    def takes(self, other: Adapter) -> bool:
-        return other.__module__ in ("bsvd._numpy", "bsvd._cupy")
 
     def convert(self, name: str, value: Array, dtype: str | None = None) -> Array:
         if (adapter := self._adapter_of(value)) is not self:

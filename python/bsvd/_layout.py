@@ -5,7 +5,7 @@ from math import prod
 from typing import NamedTuple
 
 from ._library import BATCH_REST, MAX_BATCH_DIMS
-from ._shapes import Shape
+from ._operations import Shape
 
 
 class Operand(NamedTuple):

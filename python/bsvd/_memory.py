@@ -7,11 +7,10 @@ from functools import lru_cache
 
 from . import _library
 from ._adapter import Adapter
-from ._operations import Operation
+from ._operations import Operation, Shape
 from ._plan import Layout, make_plan
 from ._results import Array
 from ._settings import Settings
-from ._shapes import Shape
 
 _pack_pointer = _library.POINTER.pack
 _context_without_workspace = lru_cache(_library.context)

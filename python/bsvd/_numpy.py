@@ -9,8 +9,8 @@ import numpy as np
 
 from . import _library
 from ._memory import MemoryAdapter
+from ._operations import Shape
 from ._plan import Layout
-from ._shapes import Shape
 from ._types import wrong_type
 
 _Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]

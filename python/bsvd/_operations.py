@@ -1,14 +1,16 @@
 """How an operation is described to the adapters, and the table of those that `_ops` defines."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from . import _library
 from ._results import Array
 from ._settings import Settings
-from ._shapes import Outcome, Shape, check_gradients
 
+Shape: TypeAlias = tuple[int, ...]
+# The batch shape, and each output's shape or None.
+Outcome: TypeAlias = tuple[Shape, tuple[Shape | None, ...]]
 OPERATIONS: dict[str, "Operation"] = {}
 
 
@@ -36,6 +38,10 @@ class Operation:
     inputs: tuple[Argument, ...]
     outputs: tuple[Argument, ...]
     shape_rule: Callable[..., Outcome]
+    """Takes the settings and each input's shape or None. Raises ValueError if they do not fit.
+
+    Sizes may be a compiler's symbols, so it only compares and copies them.
+    """
     broadcasts: bool = False
     """Whether the inputs' batch shapes may differ. The outputs have the one they broadcast to."""
     takes_status_and_options: bool = True
@@ -77,6 +83,36 @@ def _named(name: str) -> Operation:
     return OPERATIONS[name]
 
 
+def broadcast(*shapes: Shape) -> Shape | None:
+    """The shape that these broadcast to, or None."""
+    sizes = [1] * max(len(shape) for shape in shapes)
+    for shape in shapes:
+        for axis in range(-len(shape), 0):
+            if sizes[axis] == 1:
+                sizes[axis] = shape[axis]
+            elif shape[axis] != 1 and shape[axis] != sizes[axis]:
+                return None
+    return tuple(sizes)
+
+
+def matrix_sizes(a: Shape) -> tuple[Shape, int, int]:
+    """The batch shape, the rows and the columns of the argument `a`."""
+    if len(a) < 2:
+        raise ValueError(f"a must have shape (..., m, n), but has shape {a}")
+    return a[:-2], a[-2], a[-1]
+
+
+def check_gradients(
+    names: Sequence[str], shapes: Sequence[Shape | None], given: Sequence[Shape | None]
+) -> None:
+    """Checks that each gradient that is given has the shape of the array that it belongs to."""
+    for name, shape, gradient in zip(names, shapes, given, strict=True):
+        if gradient is not None and gradient != shape:
+            raise ValueError(
+                f"grad_{name} must have the shape of {name}, {shape}, but has shape {gradient}"
+            )
+
+
 def gradients_of(*arguments: Argument) -> tuple[Argument, ...]:
     """The argument for the gradient of each."""
     return tuple(Argument(f"grad_{x.name}", x.rank, optional=True) for x in arguments)
@@ -105,7 +141,5 @@ def tangent_of(forward: Operation, evaluate: Callable[..., list[Array]]) -> Oper
     def shape_rule(settings: Settings, *shapes: Shape | None) -> Outcome:
         return forward.shape_rule(settings, *shapes[:-1])
 
-    inputs = forward.inputs + gradients_of(forward.inputs[0])
-    return Operation(
-        f"{forward.name}_tangent", inputs, forward.outputs, shape_rule, evaluate=evaluate
-    )
+    name, inputs = f"{forward.name}_tangent", forward.inputs + gradients_of(forward.inputs[0])
+    return Operation(name, inputs, forward.outputs, shape_rule, evaluate=evaluate)

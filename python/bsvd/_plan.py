@@ -5,9 +5,8 @@ from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from . import _layout, _library
-from ._operations import Operation
+from ._operations import Operation, Shape
 from ._settings import Settings
-from ._shapes import Shape
 
 # An input's bsvd_dtype, shape and strides, and how many units of stride make one element.
 Layout: TypeAlias = tuple[int, Shape, Shape, int]
@@ -25,19 +24,6 @@ class Plan(NamedTuple):
     """Each input's and output's bsvd_batch less its pointer. Empty if the inputs need copying."""
     options: bytes
     workspace_bytes: int
-
-
-def _workspace_bytes(
-    operation: Operation, backend: int, structs: tuple[bytes | None, ...], options: bytes
-) -> int:
-    size = ctypes.c_size_t()
-    arguments = [rest and _library.POINTER.pack(0) + rest for rest in structs]
-    if operation.takes_status_and_options:
-        arguments.append(options)
-    query = _library.function(f"bsvd_{operation.name}_workspace")
-    if code := query(_library.context(backend), *arguments, ctypes.byref(size)):
-        raise _library.error(code)
-    return size.value
 
 
 @lru_cache(maxsize=1024)
@@ -71,5 +57,10 @@ def make_plan(
     structs = tuple(by_index.get(index) for index in range(len(ranks)))
 
     # The query also refuses a size above the library's limit, before any output is allocated.
-    workspace_bytes = _workspace_bytes(operation, backend, structs, options)
-    return Plan(function, batch, output_shapes, model, structs, options, workspace_bytes)
+    query, size = _library.function(f"bsvd_{operation.name}_workspace"), ctypes.c_size_t()
+    arguments = [rest and _library.POINTER.pack(0) + rest for rest in structs]
+    if operation.takes_status_and_options:
+        arguments.append(options)
+    if code := query(_library.context(backend), *arguments, ctypes.byref(size)):
+        raise _library.error(code)
+    return Plan(function, batch, output_shapes, model, structs, options, size.value)

@@ -2,8 +2,8 @@
 
 from .._memory import MemoryAdapter
 from .._numpy import HostArrays
+from .._operations import Shape
 from .._results import Array
-from .._shapes import Shape
 
 
 class FilledArrays(HostArrays):

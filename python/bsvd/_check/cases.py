@@ -5,29 +5,19 @@ The inputs are made of integers, so that no release of NumPy or of libm can chan
 
 import hashlib
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
-from .._operations import OPERATIONS, Operation
-from .._ops.matmul import MATMUL
-from .._ops.null_vector import NULL_VECTOR
-from .._ops.pinv import PINV
-from .._ops.polar import POLAR
-from .._ops.procrustes import PROCRUSTES
-from .._ops.spectral import SPECTRAL
-from .._ops.svd import SVD
+from .._derivatives.toolkit import Run
+from .._operations import OPERATIONS, Operation, Shape
 from .._results import Array
 from .._settings import Settings
-from .._shapes import Shape
 
 HASHES = Path(__file__).with_name("hashes.txt")
-
-# As `Adapter.run`, from NumPy arrays to NumPy arrays.
-Run: TypeAlias = Callable[[Operation, Settings, Sequence[Array]], Sequence[Array]]
 
 # These sizes reach each method, and each kind of kernel.
 _SVD_SIZES = (
@@ -41,13 +31,11 @@ _SQUARE_SIZES = ((3, 3), (9, 9), (34, 34))
 _CLOUD_SIZES = ((10, 3), (20, 6), (5000, 3))
 _PRODUCT_SIZES = ((3, 3, 3), (9, 20, 5), (64, 40, 64), (3, 5000, 3))
 
-_OF_MATRICES = (POLAR, NULL_VECTOR, PINV, SPECTRAL)
+SVD, MATMUL, PROCRUSTES = (OPERATIONS[x] for x in ("svd", "matmul", "procrustes"))
+_OF_MATRICES = [OPERATIONS[x] for x in ("polar", "null_vector", "pinv", "spectral")]
 # Any other C function gets square matrices, so a new one is checked without an entry here.
-_OF_SQUARES = [
-    x
-    for x in OPERATIONS.values()
-    if not (x.evaluate or x.takes_gradients or x in (SVD, MATMUL, PROCRUSTES, *_OF_MATRICES))
-]
+_FORWARDS = [x for x in OPERATIONS.values() if not (x.evaluate or x.takes_gradients)]
+_OF_SQUARES = [x for x in _FORWARDS if x not in (SVD, MATMUL, PROCRUSTES, *_OF_MATRICES)]
 
 
 class _Case(NamedTuple):
@@ -139,7 +127,7 @@ def _hashes_of(case: _Case, run: Run) -> Iterator[tuple[str, str]]:
         content = b"".join(x.tobytes() for x in results if x is not None)
         return f"{operation.name} {case}", hashlib.sha256(content).hexdigest()[:16]
 
-    if forward is SPECTRAL:
+    if forward.name == "spectral":
         step(SVD)
     yield step(forward)
     if backward := OPERATIONS.get(f"{forward.name}_backward"):

@@ -35,14 +35,8 @@ class Differences:
     def __init__(
         self, kit: Toolkit, s: Array, tau: Array, values: Array, slopes: Array, curvatures: Array
     ) -> None:
-        self.kit, self.xp = kit, kit.xp
-        self.s, self.tau, self.values, self.slopes, self.curvatures = (
-            s,
-            tau,
-            values,
-            slopes,
-            curvatures,
-        )
+        self.kit, self.xp, self.s, self.tau = kit, kit.xp, s, tau
+        self.values, self.slopes, self.curvatures = values, slopes, curvatures
         self.identity = kit.identity_beside(s)
         self.rounding = 2 * kit.eps(s) * (abs(values) + abs(slopes * s[..., None, :]).sum(-1))
         self.pairs = {sign: self._pairs(sign) for sign in (1, -1, 0)}
@@ -139,9 +133,7 @@ class Differences:
         for ends, other in ((ij, il.first - jl.first), (jl, ij.first - il.first)):
             wider = abs(ends.gap) > abs(gap)
             rise = self.xp.where(wider, other, rise)
-            gap, apart = (
-                self.xp.where(wider, ends.gap, gap),
-                self.xp.where(wider, ends.apart, apart),
-            )
+            gap = self.xp.where(wider, ends.gap, gap)
+            apart = self.xp.where(wider, ends.apart, apart)
         noise = abs(self.kit.quotient(ij.rounding + il.rounding + jl.rounding, gap, apart))
         return self._chosen(rise, gap, apart, self._limit_of_second(b, c), noise)[0]

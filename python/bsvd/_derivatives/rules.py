@@ -1,29 +1,34 @@
 """The table of derivative rules, and the two functions by which the adapters apply them."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from itertools import compress
+from typing import NamedTuple, TypeAlias
 
 from .._operations import Operation
 from .._results import Array
+from .._settings import Settings
 from .sums import summed_to
-from .toolkit import Arrays, Call, Toolkit, any_present
+from .toolkit import Arrays, Call, Toolkit, any_present, total
+
+# For each input, whether its gradient is wanted.
+Wanted: TypeAlias = Sequence[bool]
 
 
-def _needs_inputs(call: Call, _: Sequence[bool]) -> list[bool]:
+def _needs_inputs(call: Call, _: Wanted) -> list[bool]:
     return [True] * len(call.inputs) + [False] * len(call.outputs)
 
 
 class Rules(NamedTuple):
-    """Both modes for one operation. For most, `formulas.define_rules` makes them."""
+    """Both modes for one operation. For most, `Formulas` makes them."""
 
     tangents: Callable[[Toolkit, Call, Arrays], Arrays]
     """Takes the inputs' directions, in the type that the operation is computed in."""
-    gradients: Callable[[Toolkit, Call, Arrays, Sequence[bool]], Arrays]
-    """Takes the outputs' gradients, and which inputs want one."""
-    needs: Callable[[Call, Sequence[bool]], list[bool]] = _needs_inputs
-    """For each input and then each output, whether `gradients` reads its values."""
+    gradients: Callable[[Toolkit, Call, Arrays, Wanted], Arrays]
+    """Takes the outputs' gradients."""
     gradients_use_vjp: bool = False
     """Whether `gradients` calls `Toolkit.vjp`, which PyTorch cannot do in every backward pass."""
+    needs: Callable[[Call, Wanted], list[bool]] = _needs_inputs
+    """For each input and then each output, whether `gradients` reads its values."""
 
 
 RULES: dict[Operation, Rules] = {}
@@ -45,7 +50,7 @@ def tangents(kit: Toolkit, call: Call, directions: Arrays) -> list[Array]:
     return _fitted(kit, results, call.outputs)
 
 
-def gradients(kit: Toolkit, call: Call, given: Arrays, wanted: Sequence[bool]) -> list[Array]:
+def gradients(kit: Toolkit, call: Call, given: Arrays, wanted: Wanted) -> list[Array]:
     """Reverse mode: the gradient of each input that is wanted, from that of each output.
 
     A first derivative is made of the library's operations alone, so it has the same bits
@@ -61,3 +66,109 @@ def gradients(kit: Toolkit, call: Call, given: Arrays, wanted: Sequence[bool]) -
             for x, model in zip(results, models, strict=True)
         ]
     return _fitted(kit, results, models)
+
+
+def _for_only(wanted: Wanted, settings: Settings) -> Settings:
+    skipped = sum(1 << index for index, is_wanted in enumerate(wanted) if not is_wanted)
+    return settings._replace(info=False, skipped=skipped)
+
+
+def _has_hessian(point: Arrays, given: Arrays) -> bool:
+    return any_present(given) and 0 not in point[0].shape[-2:]
+
+
+class Formulas(NamedTuple):
+    """The two formulas from which the rules of an operation and of its backward follow.
+
+    A backward B(p; g) is the gradient of <g, F(p)> at the point p. It is linear in g, where its
+    transpose is the tangent of F. Its derivative in p is a Hessian, which is symmetric and so
+    serves both modes. The formulas get directions and gradients that are already upcast.
+    """
+
+    forward: Operation
+    backward: Operation
+    tangent: Callable[[Toolkit, Settings, Arrays, Arrays], Arrays]
+    """Takes the inputs and their directions."""
+    hessian: Callable[[Toolkit, Settings, Arrays, Arrays, Arrays], Arrays]
+    """Takes the inputs, the outputs' gradients and the inputs' directions.
+
+    It may leave out the results that the settings skip.
+    """
+    tangent_operation: Operation | None = None
+    """One from `tangent_of` that `tangent` runs, and that needs rules too."""
+    run_backward: Callable[[Toolkit, Settings, Arrays], Arrays] | None = None
+    """Takes the backward's inputs, where one call of it is not enough."""
+    hessian_uses_vjp: bool = False
+
+    def register(self) -> None:
+        """Enters the operations in `RULES`."""
+        RULES[self.forward] = Rules(self.forward_tangents, self.forward_gradients)
+        RULES[self.backward] = Rules(
+            self.backward_tangents, self.backward_gradients, self.hessian_uses_vjp
+        )
+        if self.tangent_operation:
+            RULES[self.tangent_operation] = Rules(self.tangent_tangents, self.tangent_gradients)
+
+    def forward_tangents(self, kit: Toolkit, call: Call, directions: Arrays) -> Arrays:
+        return self.tangent(kit, call.settings._replace(warns=True), call.inputs, directions)
+
+    def forward_gradients(self, kit: Toolkit, call: Call, given: Arrays, wanted: Wanted) -> Arrays:
+        settings, inputs = _for_only(wanted, call.settings), (*call.inputs, *given)
+        if self.run_backward:
+            return self.run_backward(kit, settings._replace(warns=True), inputs)
+        return kit.run(self.backward, settings._replace(output_type=None, warns=True), inputs)[:-1]
+
+    def split(self, kit: Toolkit, call: Call) -> tuple[Arrays, Arrays]:
+        """A backward's inputs, as the forward's inputs and the gradients of its outputs."""
+        count = len(self.forward.inputs)
+        return call.inputs[:count], [kit.wide(x) for x in call.inputs[count:]]
+
+    def backward_tangents(self, kit: Toolkit, call: Call, directions: Arrays) -> Arrays:
+        point, given = self.split(kit, call)
+        of_point, of_given = directions[: len(point)], directions[len(point) :]
+        terms: list[Arrays] = [[None] * len(point)]
+        if any_present(of_point) and _has_hessian(point, given):
+            terms.append(self.hessian(kit, call.settings, point, given, of_point))
+        if any_present(of_given):
+            inputs, skipped = (*point, *of_given), call.settings.skipped
+            terms.append(kit.run_wide(call.operation, call.settings, *inputs, skipped=skipped))
+        return [total(*parts) for parts in zip(*terms, strict=True)]
+
+    def backward_gradients(self, kit: Toolkit, call: Call, given: Arrays, wanted: Wanted) -> Arrays:
+        point, first_given = self.split(kit, call)
+        directions = [kit.wide(x) for x in given]
+        of_point: Arrays = [None] * len(point)
+        of_given: Arrays = [None] * len(first_given)
+        if any(wanted[: len(point)]) and _has_hessian(point, first_given):
+            settings = _for_only(wanted[: len(point)], call.settings)
+            of_point = self.hessian(kit, settings, point, first_given, directions)
+        if any(wanted[len(point) :]):
+            of_given = self.tangent(kit, call.settings, point, directions)
+        return [*of_point, *of_given]
+
+    def tangent_gradients(self, kit: Toolkit, call: Call, given: Arrays, wanted: Wanted) -> Arrays:
+        """A tangent operation is the transpose of the backward, and has the same Hessian."""
+        *point, direction = call.inputs
+        given, others = [kit.wide(x) for x in given], [None] * (len(point) - 1)
+        of_point: Arrays = [None] * len(point)
+        of_direction = None
+        if any(wanted[:-1]) and _has_hessian(point, given):
+            settings = _for_only(wanted[:-1], call.settings)
+            of_point = self.hessian(kit, settings, point, given, [direction, *others])
+        if wanted[-1]:
+            skipped = _for_only([True] + [False] * len(others), call.settings).skipped
+            of_direction = kit.run_wide(
+                self.backward, call.settings, *point, *given, skipped=skipped
+            )[0]
+        return [*of_point, of_direction]
+
+    def tangent_tangents(self, kit: Toolkit, call: Call, directions: Arrays) -> Arrays:
+        """The gradients are linear, so their own gradient, at any point, is their transpose."""
+        wanted = [x is not None for x in directions]
+
+        def pullback(*given: Array) -> Arrays:
+            found = self.tangent_gradients(kit, call, given, wanted)
+            return kit.or_zeros(list(compress(found, wanted)), list(compress(directions, wanted)))
+
+        anywhere = [kit.xp.zeros_like(x) for x in call.outputs]
+        return kit.vjp(pullback, anywhere, list(compress(directions, wanted)))

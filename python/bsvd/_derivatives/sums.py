@@ -6,8 +6,8 @@ A framework's own sum adds in another order on each device.
 import math
 from collections.abc import Sequence
 
+from .._operations import Shape
 from .._results import Array
-from .._shapes import Shape
 from .toolkit import Toolkit
 
 

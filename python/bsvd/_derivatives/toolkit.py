@@ -3,15 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import reduce
+from itertools import compress
 from operator import add
 from typing import Any, NamedTuple, TypeAlias
 
-from .._operations import OPERATIONS, Operation
+from .._operations import OPERATIONS, Operation, Shape
 from .._results import Array
 from .._settings import Settings
-from .._shapes import Shape
 
 Arrays: TypeAlias = Sequence[Array]
+Function: TypeAlias = Callable[[Array], Array]
+Steps: TypeAlias = Callable[..., list[Array]]
+# As `Adapter.run`.
+Run: TypeAlias = Callable[[Operation, Settings, Arrays], list[Array]]
 
 
 class Outline(NamedTuple):
@@ -36,9 +40,8 @@ class Toolkit(ABC):
     xp: Any
     """Its counterpart of the module numpy."""
 
-    @abstractmethod
-    def run(self, operation: Operation, settings: Settings, inputs: Arrays) -> list[Array]:
-        """As `Adapter.run`, with results that can be differentiated."""
+    def __init__(self, run: Run) -> None:
+        self.run = run
 
     @abstractmethod
     def cast(self, array: Array, dtype: Any) -> Array:
@@ -57,13 +60,11 @@ class Toolkit(ABC):
         """The array, but a derivative through it raises NotImplementedError(message)."""
 
     @abstractmethod
-    def vjp(self, function: Callable[..., Arrays], point: Arrays, gradients: Arrays) -> Arrays:
-        """The gradients of a function's arguments, from those of its results. None has no place."""
+    def framework_vjp(self, function: Steps, point: Arrays, gradients: list[Array]) -> Arrays:
+        """As `vjp`, where nothing is None."""
 
     @abstractmethod
-    def with_slopes(
-        self, f: Callable[[Array], Array], a: Array, s: Array, then: Callable[..., list[Array]]
-    ) -> list[Array]:
+    def with_slopes(self, f: Function, a: Array, s: Array, then: Steps) -> list[Array]:
         """Calls `then(a, s, values, slopes, curvatures)`: f(s) and its first two derivatives.
 
         `s` holds the singular values of `a`. A derivative that cannot be needed may be None.
@@ -72,6 +73,13 @@ class Toolkit(ABC):
     def is_last_derivative(self) -> bool:
         """Whether it is certain that the gradients now being made will not be differentiated."""
         return False
+
+    def vjp(self, function: Callable[..., Arrays], point: Arrays, gradients: Arrays) -> Arrays:
+        """The gradients of a function's arguments at `point`, from those of its results."""
+        used = [x is not None for x in gradients]
+        return self.framework_vjp(
+            lambda *x: list(compress(function(*x), used)), point, list(compress(gradients, used))
+        )
 
     def wide(self, array: Array | None) -> Array:
         """The array in the type that it is computed in."""

@@ -1,6 +1,5 @@
 """JAX arrays and tracers, on the CPU or a CUDA GPU."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -9,10 +8,7 @@ import numpy as np
 
 from .. import _library, _numpy
 from .._adapter import Adapter, symmetric_part
-from .._operations import Operation
 from .._results import Array
-from .._settings import Settings
-from .._shapes import Shape
 from .._types import wrong_type
 from . import primitive
 from .derivatives import KIT
@@ -50,6 +46,8 @@ class JaxArrays(Adapter):
     """JAX's arrays and tracers."""
 
     toolkit = KIT
+    run = staticmethod(primitive.run)
+    mirrored = staticmethod(_mirrored)
 
     def takes(self, other: Adapter) -> bool:
         return other is _numpy.ADAPTER
@@ -64,9 +62,6 @@ class JaxArrays(Adapter):
             return array.astype(dtype or float)
         raise wrong_type(name, array.dtype)
 
-    def zeros(self, like: Array, shape: Shape) -> Array:
-        return jnp.zeros_like(like, shape=shape)
-
     def namespace(self, array: Array) -> Any:
         return jnp
 
@@ -76,9 +71,3 @@ class JaxArrays(Adapter):
             return weights
         array = _numpy.ADAPTER.convert("weights", weights, "float32")
         return _in_float32_range(array) if array.dtype == np.float64 and array.ndim else array
-
-    def mirrored(self, a: Array) -> Array:
-        return _mirrored(a)
-
-    def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
-        return primitive.run(operation, settings, inputs)

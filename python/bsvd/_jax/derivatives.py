@@ -17,10 +17,8 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from .._derivatives import rules, toolkit
-from .._derivatives.toolkit import Arrays
-from .._operations import Operation
+from .._derivatives.toolkit import Arrays, Function, Steps
 from .._results import Array
-from .._settings import Settings
 from . import parameters, slopes
 from .lowering import Call, given, spread
 from .primitive import CALL, COMPOSITE_CALL, bind, outputs_present, run, varying_alike
@@ -31,9 +29,6 @@ _FROZEN = Primitive("bsvd_frozen")
 
 class _Toolkit(toolkit.Toolkit):
     xp = jnp
-
-    def run(self, operation: Operation, settings: Settings, inputs: Arrays) -> list[Array]:
-        return run(operation, settings, inputs)
 
     def cast(self, array: Array, dtype: Any) -> Array:
         return array.astype(dtype)
@@ -47,14 +42,10 @@ class _Toolkit(toolkit.Toolkit):
     def frozen(self, array: Array, message: str) -> Array:
         return _FROZEN.bind(array, message=message)
 
-    def vjp(self, function: Callable[..., Arrays], point: Arrays, gradients: Arrays) -> Arrays:
-        _, pullback = jax.vjp(lambda *x: list(function(*x)), *point)
-        results: Arrays = pullback(list(gradients))
-        return results
+    def framework_vjp(self, function: Steps, point: Arrays, gradients: list[Array]) -> Arrays:
+        return list(jax.vjp(function, *point)[1](gradients))
 
-    def with_slopes(
-        self, f: Callable[[Array], Array], a: Array, s: Array, then: Callable[..., list[Array]]
-    ) -> list[Array]:
+    def with_slopes(self, f: Function, a: Array, s: Array, then: Steps) -> list[Array]:
         values, order = f(s), slopes.order_of(a)
         # Inside shard_map, reverse mode would otherwise add up the devices' slopes.
         s, values = varying_alike([s, values])
@@ -72,7 +63,7 @@ class _Toolkit(toolkit.Toolkit):
         return (jax.checkpoint(of_a, prevent_cse=False) if order == slopes.UNKNOWN else of_a)(a)
 
 
-KIT = _Toolkit()
+KIT = _Toolkit(run)
 
 
 def _refuse(*_: object, message: str) -> NoReturn:

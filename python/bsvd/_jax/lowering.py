@@ -14,10 +14,9 @@ from jax.extend.mlir.dialects import stablehlo
 from jax.interpreters import mlir
 
 from .. import _layout, _library
-from .._operations import Operation
+from .._operations import Operation, Shape
 from .._plan import Plan, make_plan
 from .._settings import Settings
-from .._shapes import Shape
 
 T = TypeVar("T")
 

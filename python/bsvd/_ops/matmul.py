@@ -1,16 +1,13 @@
 """The matrix product."""
 
-from collections.abc import Sequence
-
 from .._adapter import Adapter
 from .._arguments import convert_all
-from .._derivatives.rules import RULES, Rules
+from .._derivatives.rules import RULES, Rules, Wanted
 from .._derivatives.sums import summed_product
 from .._derivatives.toolkit import Arrays, Call, Toolkit, total
-from .._operations import A, Argument, Operation
+from .._operations import A, Argument, Operation, Outcome, Shape, broadcast
 from .._results import Array
 from .._settings import Settings
-from .._shapes import Outcome, Shape, broadcast
 
 
 def _batch_shape(a: Shape, b: Shape) -> Shape:
@@ -86,7 +83,7 @@ def _tangents(kit: Toolkit, call: Call, directions: Arrays) -> Arrays:
     return [total(from_a, from_b)]
 
 
-def _gradients(kit: Toolkit, call: Call, given: Arrays, wanted: Sequence[bool]) -> Arrays:
+def _gradients(kit: Toolkit, call: Call, given: Arrays, wanted: Wanted) -> Arrays:
     (a, b), (grad_c,) = call.inputs, given
     return [
         summed_product(kit, grad_c, b.mT, tuple(a.shape)) if wanted[0] else None,

@@ -3,12 +3,11 @@
 from typing import Any
 
 from .._arguments import run_on_matrices
-from .._derivatives.formulas import Formulas, define_rules
+from .._derivatives.rules import Formulas
 from .._derivatives.toolkit import Arrays, Toolkit
-from .._operations import A, Argument, Operation, backward_of
+from .._operations import A, Argument, Operation, Outcome, Shape, backward_of, matrix_sizes
 from .._results import Array
 from .._settings import Settings, checked_settings
-from .._shapes import Outcome, Shape, matrix_sizes
 from .polar import second_derivative_of_q
 
 
@@ -72,4 +71,4 @@ def _hessian(
     return [second_derivative_of_q(kit, a, rotation, tangent, gradients[0], directions[0])]
 
 
-define_rules(Formulas(NEAREST_ROTATION, NEAREST_ROTATION_BACKWARD, rotation_tangent, _hessian))
+Formulas(NEAREST_ROTATION, NEAREST_ROTATION_BACKWARD, rotation_tangent, _hessian).register()

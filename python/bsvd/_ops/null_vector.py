@@ -3,13 +3,21 @@
 from typing import Any
 
 from .._arguments import run_on_matrices
-from .._derivatives.formulas import Formulas, define_rules
+from .._derivatives.rules import Formulas
 from .._derivatives.ties import thresholds
 from .._derivatives.toolkit import Arrays, Toolkit
-from .._operations import A, Argument, Operation, backward_of, tangent_of
+from .._operations import (
+    A,
+    Argument,
+    Operation,
+    Outcome,
+    Shape,
+    backward_of,
+    matrix_sizes,
+    tangent_of,
+)
 from .._results import Array
 from .._settings import Settings, checked_settings
-from .._shapes import Outcome, Shape, matrix_sizes
 from .svd import SVD, factors_for_hessian
 
 
@@ -126,4 +134,4 @@ def _hessian(
     return [-kit.product(outer_tangent(w, dw, v, dv) + outer_tangent(v, dv, w, dw), vh) / unit]
 
 
-define_rules(Formulas(NULL_VECTOR, NULL_VECTOR_BACKWARD, _tangent, _hessian, _TANGENT))
+Formulas(NULL_VECTOR, NULL_VECTOR_BACKWARD, _tangent, _hessian, _TANGENT).register()

@@ -12,14 +12,13 @@ import numpy as np
 
 from .._arguments import convert_each, in_type, matrices
 from .._derivatives.curvature import along, from_parts, parts_of, second_derivative
-from .._derivatives.formulas import Formulas, define_rules
+from .._derivatives.rules import Formulas
 from .._derivatives.ties import lengths, line_rounding, tall_factors, thresholds
 from .._derivatives.toolkit import Arrays, Toolkit
 from .._dispatch import adapter_of, common_adapter
-from .._operations import A, Argument, Operation, backward_of
+from .._operations import A, Argument, Operation, Outcome, Shape, backward_of, matrix_sizes
 from .._results import Array, WithInfo
 from .._settings import Settings, checked_rtol, checked_settings, refuse_bool, replaced
-from .._shapes import Outcome, Shape, matrix_sizes
 from .._types import type_name, working_type
 from .spectral import merged_info, spectral_steps
 from .svd import factors_for_hessian
@@ -49,11 +48,8 @@ def _default_in_eps(m: int, n: int) -> int:
 
 def _checked_cutoff(name: str, value: Any) -> _Cutoff | None:
     """None, a float, or an array that is yet to be converted."""
-    if (
-        value is None
-        or isinstance(value, _SCALARS)
-        or (type(value) is np.ndarray and not value.ndim)
-    ):
+    is_scalar = isinstance(value, _SCALARS) or (type(value) is np.ndarray and not value.ndim)
+    if value is None or is_scalar:
         return checked_rtol(name, value)
     refuse_bool(name, value)
     return value
@@ -87,25 +83,21 @@ def _reciprocals(xp: Any, atol: _Cutoff, rtol: _Cutoff, s: Array) -> Array:
     return xp.where(kept, ones / xp.where(kept, s, ones), cut)
 
 
-def _cutoff_steps(
-    settings: Settings, transposed: Array, atol: _Cutoff, rtol: _Cutoff
-) -> list[Array]:
-    """The pseudo-inverse and `info` from A's transpose, for `Adapter.map_matrices`."""
-    adapter = adapter_of(transposed)
-    xp, is_default = (
-        adapter.namespace(transposed),
-        isinstance(rtol, float) and rtol == _DEFAULT_RTOL,
-    )
+def _cutoff_steps(settings: Settings, a_t: Array, atol: _Cutoff, rtol: _Cutoff) -> list[Array]:
+    """The pseudo-inverse and `info` from A's transpose `a_t`, for `Adapter.map_matrices`."""
+    adapter = adapter_of(a_t)
+    xp = adapter.namespace(a_t)
+    is_default = isinstance(rtol, float) and rtol == _DEFAULT_RTOL
     f = partial(_reciprocals, xp, atol, 0.0 if is_default else rtol)
     # Only NumPy's entries can be read here without a wait or a break in a trace.
     has_no_zero = isinstance(atol, float) or (isinstance(atol, np.ndarray) and atol.all())
     if not is_default or has_no_zero:
-        return spectral_steps(settings, transposed, f)
+        return spectral_steps(settings, a_t, f)
     # Each way gets zeros for the other's matrices, whose inverse could overflow there.
-    usual, zeros = atol[..., None, None] == 0, xp.zeros_like(transposed)
-    plain_input = adapter.convert("a", adapter.transposed(xp.where(usual, transposed, zeros)))
+    usual, zeros = atol[..., None, None] == 0, xp.zeros_like(a_t)
+    plain_input = adapter.convert("a", adapter.transposed(xp.where(usual, a_t, zeros)))
     plain, plain_info = adapter.run(PINV, settings, (plain_input,))
-    cut, info = spectral_steps(settings, xp.where(usual, zeros, transposed), f)
+    cut, info = spectral_steps(settings, xp.where(usual, zeros, a_t), f)
     return [xp.where(usual, plain, cut), merged_info(plain_info, info)]
 
 
@@ -119,13 +111,9 @@ def _truncated_inverse(settings: Settings, a: Array, cutoffs: dict[str, _Cutoff]
         _check_shape(name, arrays[name], a)
         held[name] = in_type(adapter, name, arrays[name], dtype)
     atol, rtol = held.values()
-    # For 16 bits the default is no multiple of the largest value.
-    if (
-        "atol" in given
-        and isinstance(rtol, float)
-        and rtol == _DEFAULT_RTOL
-        and a.dtype.itemsize > 2
-    ):
+    is_default = isinstance(rtol, float) and rtol == _DEFAULT_RTOL
+    # For 16 bits the default cutoff is no multiple of the largest value, so cannot be an array.
+    if is_default and "atol" in given and a.dtype.itemsize > 2:
         usual = _default_in_eps(*a.shape[-2:]) * 2.0 ** (-52 if dtype == "float64" else -23)
         rtol = adapter.cast(arrays["atol"][...] == 0, dtype) * usual
     a = adapter.transposed(a)
@@ -258,4 +246,4 @@ def _hessian(
     return [from_parts(kit, factors, second_derivative(kit, differences, x, z)) / unit]
 
 
-define_rules(Formulas(PINV, PINV_BACKWARD, _tangent, _hessian))
+Formulas(PINV, PINV_BACKWARD, _tangent, _hessian).register()

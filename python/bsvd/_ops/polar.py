@@ -9,13 +9,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from .._adapter import Adapter
-from .._derivatives.formulas import Formulas, define_rules
+from .._derivatives.rules import Formulas
 from .._derivatives.toolkit import Arrays, Toolkit, sym, total
 from .._dispatch import adapter_of
-from .._operations import A, Argument, Operation, backward_of
+from .._operations import A, Argument, Operation, Outcome, Shape, backward_of, matrix_sizes
 from .._results import Array, WithInfo, result_type
 from .._settings import Settings, checked_settings
-from .._shapes import Outcome, Shape, matrix_sizes
 
 
 @result_type
@@ -136,4 +135,4 @@ def _hessian(
     return [second + kit.product(tangent(da), g) + tangent(kit.product(da, g))]
 
 
-define_rules(Formulas(POLAR, POLAR_BACKWARD, _tangent, _hessian))
+Formulas(POLAR, POLAR_BACKWARD, _tangent, _hessian).register()

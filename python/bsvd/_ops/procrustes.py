@@ -11,13 +11,12 @@ import numpy as np
 
 from .._adapter import Adapter
 from .._arguments import convert_each, in_type
-from .._derivatives.formulas import Formulas, define_rules
+from .._derivatives.rules import Formulas
 from .._derivatives.toolkit import Arrays, Toolkit
 from .._dispatch import common_adapter
-from .._operations import Argument, Operation, backward_of
+from .._operations import Argument, Operation, Outcome, Shape, backward_of, broadcast
 from .._results import Array, Status, WithInfo, result_type
 from .._settings import Settings, checked_settings, replaced
-from .._shapes import Outcome, Shape, broadcast
 from .._types import common_type
 from .nearest_rotation import rotation_tangent
 from .svd import SVD
@@ -229,13 +228,7 @@ def _hessian(
     kit: Toolkit, settings: Settings, inputs: Arrays, gradients: Arrays, directions: Arrays
 ) -> Arrays:
     point, directions = _expanded(kit, inputs, directions)
-    given = [index for index, gradient in enumerate(gradients) if gradient is not None]
-
-    def moved(*point: Array) -> Arrays:
-        result = _tangent(kit, settings, point, directions)
-        return [result[index] for index in given]
-
-    return kit.vjp(moved, point, [gradients[index] for index in given])
+    return kit.vjp(lambda *x: _tangent(kit, settings, x, directions), point, gradients)
 
 
-define_rules(Formulas(PROCRUSTES, PROCRUSTES_BACKWARD, _tangent, _hessian, hessian_uses_vjp=True))
+Formulas(PROCRUSTES, PROCRUSTES_BACKWARD, _tangent, _hessian, hessian_uses_vjp=True).register()

@@ -13,14 +13,22 @@ from typing import Any
 from .._arguments import convert_all
 from .._derivatives.curvature import Parts, from_parts, parts_of, second_derivative
 from .._derivatives.differences import Differences
-from .._derivatives.formulas import Formulas, define_rules
+from .._derivatives.rules import Formulas
 from .._derivatives.ties import thresholds
 from .._derivatives.toolkit import Arrays, Toolkit, total
 from .._dispatch import adapter_of
-from .._operations import A, Argument, Operation, gradients_of, tangent_of
+from .._operations import (
+    A,
+    Argument,
+    Operation,
+    Outcome,
+    Shape,
+    check_gradients,
+    gradients_of,
+    tangent_of,
+)
 from .._results import Array, WithInfo
 from .._settings import Settings, checked_settings, replaced
-from .._shapes import Outcome, Shape, check_gradients
 from .svd import SVD, factors_for_hessian
 from .svd_backward import FACTORS, product_shape
 
@@ -313,4 +321,4 @@ def _hessian(
     return results
 
 
-define_rules(Formulas(MAP, MAP_BACKWARD, _tangent, _hessian, MAP_TANGENT, _run_backward))
+Formulas(MAP, MAP_BACKWARD, _tangent, _hessian, MAP_TANGENT, _run_backward).register()

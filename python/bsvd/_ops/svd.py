@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, overload
 
 from .._arguments import matrices
-from .._derivatives.rules import RULES, Rules
+from .._derivatives.rules import RULES, Rules, Wanted
 from .._derivatives.toolkit import Arrays, Call, Toolkit
 from .._dispatch import adapter_of
-from .._operations import A, Operation
+from .._operations import A, Operation, Outcome, Shape, matrix_sizes
 from .._results import Array, WithInfo, result_type
 from .._settings import FULL, THIN, Settings, checked_settings
-from .._shapes import Outcome, Shape, matrix_sizes
 from .svd_backward import FACTORS, SVD_BACKWARD, factor_tangents
 
 _DRIVERS = ("gesvd", "gesvdj", "gesvda")
@@ -180,19 +179,8 @@ def svdvals(
 ) -> Array:
     """The singular values of each matrix, descending, with the bits that `svd` gives.
 
-    Args:
-        a: Matrices of shape (..., m, n).
-        signed: As in `svd`: the last value has the sign of det A.
-        return_info: Whether to return `(result, info)`, with the `Status` of each matrix.
-        max_sweeps: As in `svd`.
-        A: As in `svd`.
-        driver: As in `svd`.
-        out: As in `svd`: one array.
-        overwrite_a: As in `svd`.
-        check_finite: As in `svd`.
-
-    Returns:
-        S, of shape (..., min(m, n)).
+    For `a` of shape (..., m, n), the result has shape (..., min(m, n)). The other arguments are
+    those of `svd`, and `out` is one array.
 
     Example:
         >>> import bsvd
@@ -257,15 +245,15 @@ def _tangents(kit: Toolkit, call: Call, directions: Arrays) -> Arrays:
     return factor_tangents(kit, call.settings, factors, da, call.settings.vectors)
 
 
-def _gradients(kit: Toolkit, call: Call, given: Arrays, _: Sequence[bool]) -> Arrays:
+def _gradients(kit: Toolkit, call: Call, given: Arrays, _: Wanted) -> Arrays:
     of_vectors = given[0] is not None or given[2] is not None
     settings = Settings(tie_rtol=call.settings.tie_rtol, warns=of_vectors)
     return kit.run(SVD_BACKWARD, settings, (*_factors(kit, call), *given))[:1]
 
 
-def _needs(call: Call, _: Sequence[bool]) -> list[bool]:
+def _needs(call: Call, _: Wanted) -> list[bool]:
     has_factors = _has_factors(call.inputs[0], call.outputs)
     return [not has_factors, has_factors, has_factors, has_factors]
 
 
-RULES[SVD] = Rules(_tangents, _gradients, _needs)
+RULES[SVD] = Rules(_tangents, _gradients, needs=_needs)

@@ -4,16 +4,15 @@
 factors, orthonormal or not. So the derivatives of that backward follow from the tangents'.
 """
 
-from collections.abc import Callable, Sequence
+from functools import partial
 
 from .._arguments import convert_all
-from .._derivatives.rules import RULES, Rules
+from .._derivatives.rules import RULES, Rules, Wanted
 from .._derivatives.ties import thresholds
 from .._derivatives.toolkit import Arrays, Call, Toolkit, any_present, skew, sym, total
-from .._operations import A, Argument, Operation, gradients_of
+from .._operations import A, Argument, Operation, Outcome, Shape, check_gradients, gradients_of
 from .._results import Array, WithInfo
 from .._settings import Settings, checked_rtol
-from .._shapes import Outcome, Shape, check_gradients
 
 
 def product_shape(u: Shape, s: Shape, vh: Shape) -> Shape:
@@ -134,28 +133,21 @@ def factor_tangents(
     return du, ds, dvh
 
 
-def _pullback(
-    kit: Toolkit, settings: Settings, factors: Arrays, gradients: Arrays
-) -> Callable[[Array], Arrays]:
-    """From the gradient of the backward's result to those of the factors."""
-    given = [index for index, gradient in enumerate(gradients) if gradient is not None]
-
-    def pullback(direction: Array) -> Arrays:
-        def moved(*point: Array) -> Arrays:
-            result = factor_tangents(kit, settings, point, direction, vectors=given != [1])
-            return [result[index] for index in given]
-
-        return kit.vjp(moved, factors, [gradients[index] for index in given])
-
-    return pullback
+def _factor_gradients(kit: Toolkit, settings: Settings, inputs: Arrays, direction: Array) -> Arrays:
+    """The gradients of the backward's factors, from the gradient of its result."""
+    factors, gradients = inputs[:3], inputs[3:]
+    vectors = any_present(gradients[::2])
+    return kit.vjp(
+        lambda *x: factor_tangents(kit, settings, x, direction, vectors), factors, gradients
+    )
 
 
-def _gradients(kit: Toolkit, call: Call, given: Arrays, wanted: Sequence[bool]) -> Arrays:
+def _gradients(kit: Toolkit, call: Call, given: Arrays, wanted: Wanted) -> Arrays:
     direction, inputs = kit.wide(given[0]), [kit.wide(x) for x in call.inputs]
     factors, gradients = inputs[:3], inputs[3:]
     of_factors = of_gradients = [None] * 3
     if any(wanted[:3]) and any_present(gradients):
-        of_factors = list(_pullback(kit, call.settings, factors, gradients)(direction))
+        of_factors = list(_factor_gradients(kit, call.settings, inputs, direction))
         if gradients[0] is None and gradients[2] is None:
             of_factors[1] = None  # zeros would count as a cotangent, and raise an alarm at ties
     if any(wanted[3:]):
@@ -170,7 +162,7 @@ def _tangents(kit: Toolkit, call: Call, directions: Arrays) -> Arrays:
     from_factors = from_gradients = None
     if any_present(directions[:3]) and any_present(gradients):
         # The pullback is linear, so its own pullback, at any point, is its transpose.
-        pullback = _pullback(kit, call.settings, factors, gradients)
+        pullback = partial(_factor_gradients, kit, call.settings, inputs)
         anywhere = kit.xp.zeros_like(kit.wide(call.outputs[0]))
         (from_factors,) = kit.vjp(pullback, [anywhere], kit.or_zeros(directions[:3], factors))
     if any_present(directions[3:]):

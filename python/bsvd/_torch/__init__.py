@@ -35,9 +35,6 @@ class _Torch(Tensors):
     def cast(self, array: Tensor, dtype: str) -> Tensor:
         return array.to(getattr(torch, dtype))
 
-    def transposed(self, a: Tensor) -> Tensor:
-        return a.mT
-
     def check_target(self, target: Tensor, result: Tensor) -> None:
         if state.in_graph([target, result]):
             raise ValueError("out does not support derivatives, but an argument requires grad")

@@ -15,7 +15,7 @@ from .._operations import OPERATIONS, Operation
 from .._results import Array
 from .._settings import Settings
 from . import operators, private, state, zeros
-from .toolkit import InMemory
+from .toolkit import TorchToolkit
 
 # The one operation whose inputs hold derivatives of the caller's function.
 _MAP = OPERATIONS["spectral_map"]
@@ -128,12 +128,8 @@ class _Operation(torch.autograd.Function):
 
     @staticmethod
     def vmap(
-        info: Any,
-        in_dims: tuple[Any, ...],
-        operation: Operation,
-        settings: Settings,
-        *inputs: Array,
-    ) -> tuple[tuple[Array, ...], tuple[int | None, ...]]:
+        info: Any, in_dims: Any, operation: Operation, settings: Settings, *inputs: Array
+    ) -> Any:
         """The mapped dimension becomes the first batch dimension."""
         moved = [
             None if x is None else x[None] if dim is None else x.movedim(dim, 0)
@@ -154,11 +150,6 @@ class _Operation(torch.autograd.Function):
 _Operation.forward.__signature__ = inspect.signature(_Operation.forward)  # type: ignore[attr-defined]
 
 
-class _Toolkit(InMemory):
-    def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
-        return run(operation, settings, inputs)
-
-
 _apply_operation: Callable[..., tuple[Array, ...]] = _Operation.apply
-KIT = _Toolkit()
+KIT = TorchToolkit(run)
 operators.register(record)

@@ -4,19 +4,15 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._adapter import Adapter
+from .._derivatives.toolkit import Steps
 from .._operations import OPERATIONS, Operation
 from .._results import Array
 from .._settings import Settings
 from . import ADAPTER as TENSORS
 
 
-def convert_later(name: str, value: object, dtype: str | None) -> Array:
-    """`Adapter.convert`, as a node of a graph."""
-    return TENSORS.convert(name, value, dtype)
-
-
 def method_later(name: str, *arguments: object) -> Array:
-    """Another method of `Adapter`, as a node of a graph."""
+    """A method of `Adapter`, as a node of a graph."""
     return getattr(TENSORS, name)(*arguments)
 
 
@@ -35,7 +31,7 @@ class Proxies(Adapter):
     """Each method adds a node to the graph, which calls the same method on tensors."""
 
     def convert(self, name: str, value: object, dtype: str | None = None) -> Array:
-        return _node(value, convert_later, name, value, dtype)
+        return _node(value, method_later, "convert", name, value, dtype)
 
     def check_matrices(self, a: Array, hermitian: bool = False) -> Array:
         return _node(a, method_later, "check_matrices", a, hermitian)
@@ -47,7 +43,7 @@ class Proxies(Adapter):
         return array.contiguous()
 
     def map_matrices(
-        self, steps: Callable[..., list[Array]], settings: Settings, a: Array, **others: Any
+        self, steps: Steps, settings: Settings, a: Array, **others: Any
     ) -> list[Array]:
         results = _node(a, steps, settings, a, **others)
         return [results[0], results[1]]

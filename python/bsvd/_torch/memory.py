@@ -12,8 +12,8 @@ from torch import Tensor
 from .. import _library
 from .._layout import dense_strides
 from .._memory import MemoryAdapter
+from .._operations import Shape
 from .._plan import Layout
-from .._shapes import Shape
 from .._types import wrong_type
 from . import private, warning
 

@@ -4,25 +4,23 @@ An operator takes the operation's inputs and then the fields of `Settings`. It r
 and `info`, with an empty tensor for each that is not wanted.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from .._derivatives.rules import RULES
-from .._operations import Operation
+from .._derivatives.toolkit import Run
+from .._operations import Operation, Shape
 from .._results import Array
 from .._settings import Settings
-from .._shapes import Shape
 from . import private, state, warning
 from .memory import MEMORY
-from .toolkit import InMemory
+from .toolkit import TorchToolkit
 
-Run: TypeAlias = Callable[[Operation, Settings, Sequence[Array]], Sequence[Array]]
-
-_IN_MEMORY = InMemory()
+_IN_MEMORY = TorchToolkit(MEMORY.run)
 
 # Saved programs hold this. A new field of `Settings` goes last, and needs a default here too.
 _SETTINGS_SCHEMA = (

@@ -1,18 +1,15 @@
-"""What the rules need from PyTorch, but for the recording of bsvd's own operations."""
+"""What the derivative rules need from PyTorch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
 
-from .._derivatives.toolkit import Toolkit
-from .._operations import Operation
+from .._derivatives.toolkit import Arrays, Function, Steps, Toolkit
 from .._results import Array
-from .._settings import Settings
 from . import private, slopes, state
-from .memory import MEMORY
 
 
 class _Frozen(torch.autograd.Function):
@@ -30,25 +27,20 @@ class _Frozen(torch.autograd.Function):
     def backward(ctx: Any, *given: Array) -> NoReturn:
         raise NotImplementedError(ctx.message)
 
-    @staticmethod
-    def jvp(ctx: Any, *directions: Array) -> NoReturn:
-        raise NotImplementedError(ctx.message)
+    jvp = backward
 
 
 _apply_frozen: Callable[[Tensor, str], Tensor] = _Frozen.apply
 
 
-class InMemory(Toolkit):
-    """For plain tensors without derivatives."""
+class TorchToolkit(Toolkit):
+    """For tensors."""
 
     # The vmap behind is_grads_batched knows these three by their own names alone.
     xp = SimpleNamespace(
         **vars(torch)
         | {"broadcast_to": Tensor.expand, "concatenate": torch.cat, "moveaxis": torch.movedim}
     )
-
-    def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
-        return MEMORY.run(operation, settings, inputs)
 
     def cast(self, array: Tensor, dtype: Any) -> Tensor:
         return array if array.dtype == dtype else array.to(dtype)
@@ -62,19 +54,11 @@ class InMemory(Toolkit):
     def frozen(self, array: Tensor, message: str) -> Array:
         return _apply_frozen(array, message)
 
-    def vjp(
-        self,
-        function: Callable[..., Sequence[Array]],
-        point: Sequence[Array],
-        gradients: Sequence[Array],
-    ) -> Sequence[Array]:
+    def framework_vjp(self, function: Steps, point: Arrays, gradients: list[Array]) -> Arrays:
         with private.without_saved_tensor_hooks():
-            pullback = private.vjp(lambda *x: tuple(function(*x)), *point)[1]
-            return list(pullback(tuple(gradients)))
+            return list(private.vjp(function, *point)[1](gradients))
 
-    def with_slopes(
-        self, f: Callable[[Tensor], Tensor], a: Tensor, s: Tensor, then: Callable[..., list[Array]]
-    ) -> list[Array]:
+    def with_slopes(self, f: Function, a: Array, s: Array, then: Steps) -> list[Array]:
         return then(a, s, *slopes.sample(f, s, a))
 
     def is_last_derivative(self) -> bool:
