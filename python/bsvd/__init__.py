@@ -1,6 +1,6 @@
 """The SVD of batches of small matrices, the geometry built on it, and a matmul without TF32.
 
-Every function takes NumPy, PyTorch, JAX, CuPy, Dask or DLPack arrays, with any leading batch
+Every function takes NumPy, PyTorch, JAX, CuPy, Dask or DLPack arrays, with any number of batch
 dimensions. It returns the same kind of array on the same device, with the same bits on each.
 
 >>> import bsvd

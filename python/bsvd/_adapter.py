@@ -53,7 +53,7 @@ class Adapter(ABC):
         """As `convert` for a list or a NumPy array, with the kind and device of `like`."""
         return self.convert(name, value, dtype)
 
-    def held_weights(self, weights: object) -> object:
+    def weights_in_range(self, weights: object) -> object:
         """Weights that give the same fit, and that `from_host` keeps in range."""
         return weights
 
@@ -96,7 +96,7 @@ class Adapter(ABC):
         matrix_sizes(tuple(a.shape))
         return a
 
-    def written(self, results: Sequence[Array], out: object) -> Sequence[Array]:
+    def copy_to_out(self, results: Sequence[Array], out: object) -> Sequence[Array]:
         """The arrays of `out`, holding the results."""
         kind = type(results[0]).__name__
         if not self.writable:

@@ -50,7 +50,7 @@ def convert_all(
 
     The type is the common one of the required arguments. They are data, which is never narrowed:
     points far from the origin would lose their shape. The optional ones are cotangents and the
-    like, which bear rounding. With `mixed_precision`, one 16-bit type may stand beside float32.
+    like, which may be rounded. With `mixed_precision`, one 16-bit type may stand beside float32.
     """
     adapter, arrays = convert_each(common_adapter(required, optional), required, optional)
     first, *others = arrays.values()

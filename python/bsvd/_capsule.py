@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._layout import dense_strides
+from ._layout import contiguous_strides
 from ._operations import Shape
 
 # DLDeviceType.
@@ -112,7 +112,7 @@ class Tensor:
         self.ndim: int = tensor.ndim
         self.shape: Shape = tuple(tensor.shape[: self.ndim])
         self.strides: Shape = (
-            tuple(tensor.strides[: self.ndim]) if tensor.strides else dense_strides(self.shape)
+            tuple(tensor.strides[: self.ndim]) if tensor.strides else contiguous_strides(self.shape)
         )
 
     def __del__(self) -> None:
@@ -121,8 +121,8 @@ class Tensor:
 
     def is_row_major(self) -> bool:
         """Whether the elements lie one after another, with the last index varying fastest."""
-        axes = zip(self.shape, self.strides, dense_strides(self.shape), strict=True)
-        return 0 in self.shape or all(size == 1 or mine == dense for size, mine, dense in axes)
+        axes = zip(self.shape, self.strides, contiguous_strides(self.shape), strict=True)
+        return 0 in self.shape or all(size == 1 or mine == usual for size, mine, usual in axes)
 
     @property
     def __array_interface__(self) -> dict[str, object]:

@@ -104,7 +104,7 @@ class CuPyArrays(MemoryAdapter):
         raw = cupy.ndarray((*array.shape, size), np.uint8, array.data, (*array.strides, 1))
         return cupy.ndarray(array.shape, array.dtype, raw.copy().data)
 
-    def dense(self, array: Array, shape: Shape) -> Array:
+    def contiguous(self, array: Array, shape: Shape) -> Array:
         return cupy.broadcast_to(array, shape).copy()
 
     def layout(self, array: Array) -> Layout:
@@ -113,7 +113,7 @@ class CuPyArrays(MemoryAdapter):
     def address(self, array: Array) -> int:
         return int(array.data.ptr)
 
-    def place(self, array: Array) -> tuple[int, int, int]:
+    def context_fields(self, array: Array) -> tuple[int, int, int]:
         return _library.CUDA, array.data.device_id, cupy.cuda.get_current_stream().ptr
 
     def empty(self, like: Array, shape: Shape, dtype: str | None = None) -> Array:

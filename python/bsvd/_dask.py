@@ -14,7 +14,7 @@ from dask.base import tokenize
 
 from . import _library, _numpy
 from ._adapter import Adapter, DelegatingAdapter
-from ._derivatives.toolkit import Steps
+from ._derivatives.toolkit import Arrays, Steps
 from ._operations import OPERATIONS, A, Argument, Operation, Shape
 from ._plan import make_plan
 from ._results import Array
@@ -24,14 +24,14 @@ from ._settings import Settings
 _UNKNOWN: Any = "unknown"
 _ADVICE = "Call compute_chunk_sizes() on an array to make its sizes known"
 
-# What it refuses, every function of singular values must refuse.
+# Steps that begin with an SVD have its limits, which are checked before any task runs.
 _SVD = OPERATIONS["svd"]
 
 # Takes an adapter and a chunk, or None, for each input. Gives one, or None, for each output.
-_Call: TypeAlias = Callable[[Adapter, list[Array]], Sequence[Array]]
+_Call: TypeAlias = Callable[[Adapter, list[Array]], Arrays]
 
 
-class _Form(NamedTuple):
+class _Type(NamedTuple):
     """An output's shape after the batch's, and its element type."""
 
     shape: Shape
@@ -54,14 +54,14 @@ def _zeros(matrix: Shape, adapter: Adapter, chunks: list[Array]) -> Any:
     return [adapter.zeros(chunks[0], (*chunks[0].shape[:-2], *matrix))]
 
 
-def _forms(operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[_Form | None]:
+def _output_types(operation: Operation, settings: Settings, inputs: Arrays) -> list[_Type | None]:
     """What each output and then `info` is like. Raises now what every task would raise later."""
     shapes = [
         None if x is None else tuple(_UNKNOWN if math.isnan(size) else size for size in x.shape)
         for x in inputs
     ]
     cores = [
-        shape and shape[-argument.rank :]
+        shape and shape[-argument.core_dims :]
         for shape, argument in zip(shapes, operation.inputs, strict=True)
     ]
     for argument, shape, core in zip(operation.inputs, shapes, cores, strict=True):
@@ -70,7 +70,7 @@ def _forms(operation: Operation, settings: Settings, inputs: Sequence[Array]) ->
                 f"only batch sizes may be unknown, but {argument.name} has shape {shape}. {_ADVICE}"
             )
     try:
-        operation.outcome(settings, *shapes)
+        operation.shapes(settings, *shapes)
     except ValueError as error:
         if any(shape and _UNKNOWN in shape for shape in shapes):
             raise ValueError(f"{error}. {_ADVICE}") from None
@@ -81,9 +81,9 @@ def _forms(operation: Operation, settings: Settings, inputs: Sequence[Array]) ->
         for x, core in zip(inputs, cores, strict=True)
     ]
     plan = make_plan(operation, settings, _library.CPU, *layouts)
-    dtype = inputs[plan.model].dtype
-    forms = [None if shape is None else _Form(shape, dtype) for shape in plan.output_shapes]
-    return [*forms, _Form((), np.int32) if settings.info else None]
+    dtype = inputs[plan.dtype_input].dtype
+    types = [None if shape is None else _Type(shape, dtype) for shape in plan.output_shapes]
+    return [*types, _Type((), np.int32) if settings.info else None]
 
 
 class DaskArrays(DelegatingAdapter):
@@ -99,32 +99,32 @@ class DaskArrays(DelegatingAdapter):
         return self.convert(name, array)
 
     def check_matrices(self, a: Array, hermitian: bool = False) -> Array:
-        _forms(_SVD, Settings(), [a])  # which refuses unknown sizes
+        _output_types(_SVD, Settings(), [a])  # which refuses unknown sizes
         return super().check_matrices(a, hermitian)
 
     def mirrored(self, a: Array) -> Array:
-        form = _Form(a.shape[-2:], a.dtype)
-        return self._map_over_batch("mirrored", _mirrored, [A], [a], [form])[0]
+        kind = _Type(a.shape[-2:], a.dtype)
+        return self._map_over_batch("mirrored", _mirrored, [A], [a], [kind])[0]
 
-    def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
-        forms = _forms(operation, settings, inputs)
+    def run(self, operation: Operation, settings: Settings, inputs: Arrays) -> list[Array]:
+        types = _output_types(operation, settings, inputs)
         call = partial(_run, operation, settings)
-        return self._map_over_batch(operation.name, call, operation.inputs, inputs, forms)
+        return self._map_over_batch(operation.name, call, operation.inputs, inputs, types)
 
     def map_matrices(
         self, steps: Steps, settings: Settings, a: Array, **others: Any
     ) -> list[Array]:
         arrays = {name: x for name, x in others.items() if isinstance(x, da.Array)}
         arguments, inputs = [A, *(Argument(name, 0) for name in arrays)], [a, *arrays.values()]
-        forms = _Form(a.shape[-2:], a.dtype), _forms(_SVD, settings, [a])[-1]
+        types = _Type(a.shape[-2:], a.dtype), _output_types(_SVD, settings, [a])[-1]
         constants = {name: x for name, x in others.items() if name not in arrays}
         call = partial(_steps, partial(steps, settings, **constants), tuple(arrays))
-        return self._map_over_batch(steps.__name__.strip("_"), call, arguments, inputs, forms)
+        return self._map_over_batch(steps.__name__.strip("_"), call, arguments, inputs, types)
 
     def zeros(self, like: Array, shape: Shape) -> Array:
         # Only its own chunks know a batch of unknown size.
-        form = _Form(shape[-2:], like.dtype)
-        return self._map_over_batch("zeros", partial(_zeros, form.shape), [A], [like], [form])[0]
+        kind = _Type(shape[-2:], like.dtype)
+        return self._map_over_batch("zeros", partial(_zeros, kind.shape), [A], [like], [kind])[0]
 
     def _converted(self, name: str, chunk: Array, dtype: str | None = None) -> Array:
         return self._adapter_of(chunk).convert(name, chunk, dtype)
@@ -144,10 +144,10 @@ class DaskArrays(DelegatingAdapter):
         label: str,
         call: _Call,
         arguments: Sequence[Argument],
-        inputs: Sequence[Array],
-        forms: Sequence[_Form | None],
+        inputs: Arrays,
+        types: Sequence[_Type | None],
     ) -> list[Array]:
-        """Lazy outputs of these forms, which share one `call` for each chunk of the batch."""
+        """Lazy outputs of these types, which share one `call` for each chunk of the batch."""
         operands: list[Any] = []
         names: list[str | None] = []
         # Operands share the batch's axes, which count back from -1, and no other.
@@ -160,11 +160,11 @@ class DaskArrays(DelegatingAdapter):
                         f"{names[0]} and {argument.name} must have chunks of one framework, "
                         f"but have {type(inputs[0]._meta)} and {type(x._meta)}"
                     )
-                dims = x.ndim - argument.rank
+                dims = x.ndim - argument.core_dims
                 batch_dims = max(batch_dims, dims)
                 # An axis that broadcasts must have one chunk, as must a matrix's.
                 whole = [axis for axis in range(x.ndim) if axis >= dims or x.shape[axis] == 1]
-                core = [next(matrix_axes) for _ in range(argument.rank)]
+                core = [next(matrix_axes) for _ in range(argument.core_dims)]
                 operands += (x.rechunk(dict.fromkeys(whole, -1)), (*range(-dims, 0), *core))
 
         task, batch = partial(self._task, call, tuple(names)), tuple(range(-batch_dims, 0))
@@ -179,8 +179,8 @@ class DaskArrays(DelegatingAdapter):
 
         meta = self._converted(arguments[0].name, inputs[0]._meta)
 
-        def output(index: int, form: _Form) -> Array:
-            core = dict(enumerate(form.shape))
+        def output(index: int, kind: _Type) -> Array:
+            core = dict(enumerate(kind.shape))
             return da.blockwise(
                 itemgetter(index),
                 (*batch, *core),
@@ -188,8 +188,8 @@ class DaskArrays(DelegatingAdapter):
                 batch,
                 name=f"bsvd_{label}_output{index}-{token}",
                 new_axes=core,
-                meta=meta_from_array(meta, batch_dims + len(core), form.dtype),
+                meta=meta_from_array(meta, batch_dims + len(core), kind.dtype),
                 align_arrays=False,
             )
 
-        return [None if x is None else output(index, x) for index, x in enumerate(forms)]
+        return [None if x is None else output(index, x) for index, x in enumerate(types)]

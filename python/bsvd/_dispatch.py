@@ -60,7 +60,7 @@ def _class_name(value: object) -> str:
 
 def common_adapter(required: dict[str, object], optional: dict[str, object]) -> Adapter:
     """The adapter for a call. Optional lists and NumPy arrays may stand beside any framework's."""
-    (leader, first), *others = required.items()
+    (first_name, first), *others = required.items()
     adapter = adapter_of(first)
     for name, value in [*others, *optional.items()]:
         other = adapter if value is None and name in optional else adapter_of(value)
@@ -70,8 +70,8 @@ def common_adapter(required: dict[str, object], optional: dict[str, object]) -> 
             continue
         if not other.takes(adapter):
             raise TypeError(
-                f"{leader} and {name} must be arrays of one framework, but are "
+                f"{first_name} and {name} must be arrays of one framework, but are "
                 f"{_class_name(first)} and {_class_name(value)}"
             )
-        leader, first, adapter = name, value, other
+        first_name, first, adapter = name, value, other
     return adapter

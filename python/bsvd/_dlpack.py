@@ -130,7 +130,7 @@ class _OnGPU(MemoryAdapter):
     def readable(self, array: _Borrowed) -> _Borrowed:
         return array  # A copy of unaligned elements would fault, so the library's refusal stands.
 
-    def dense(self, array: _Borrowed, shape: Shape) -> _Borrowed:
+    def contiguous(self, array: _Borrowed, shape: Shape) -> _Borrowed:
         namespace = array.namespace
         flat = namespace.reshape(namespace.broadcast_to(array.array, shape), (-1,))
         return _Borrowed(array.name, namespace.reshape(flat, shape), array.stream)
@@ -141,7 +141,7 @@ class _OnGPU(MemoryAdapter):
     def address(self, array: _Borrowed) -> int:
         return array.address
 
-    def place(self, array: _Borrowed) -> tuple[int, int, int]:
+    def context_fields(self, array: _Borrowed) -> tuple[int, int, int]:
         return _library.CUDA, array.device[1], array.stream or 0
 
     def empty(self, like: _Borrowed, shape: Shape, dtype: str | None = None) -> _Borrowed:

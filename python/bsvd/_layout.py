@@ -9,30 +9,30 @@ from ._operations import Shape
 
 
 class Operand(NamedTuple):
-    """One array of a call. Its last `rank` dimensions are a matrix, a vector or a number."""
+    """One array of a call. Its last `core_dims` dimensions are a matrix, a vector or a number."""
 
     dtype: int
     """A bsvd_dtype."""
     shape: Shape
     strides: Shape
     """In elements."""
-    rank: int
+    core_dims: int
 
     def batch_stride(self, axis: int) -> int:
         """The stride along a batch axis counted from the last, -1. It is 0 where it broadcasts."""
-        axis += len(self.shape) - self.rank
+        axis += len(self.shape) - self.core_dims
         return self.strides[axis] if axis >= 0 and self.shape[axis] != 1 else 0
 
     def matrix(self) -> Shape:
         """Rows, columns and their strides. A vector is one column."""
-        if self.rank == 0:
+        if self.core_dims == 0:
             return (1, 1, 1, 1)
-        if self.rank == 1:
+        if self.core_dims == 1:
             return (self.shape[-1], 1, self.strides[-1], 1)
         return (*self.shape[-2:], *self.strides[-2:])
 
 
-def dense_strides(shape: Shape) -> Shape:
+def contiguous_strides(shape: Shape) -> Shape:
     """The strides of a C-contiguous array, in elements."""
     strides = [1] if shape else []
     for size in shape[:0:-1]:
@@ -40,11 +40,11 @@ def dense_strides(shape: Shape) -> Shape:
     return tuple(strides)
 
 
-def dense(dtype: int, shape: Shape, rank: int) -> Operand:
+def contiguous(dtype: int, shape: Shape, core_dims: int) -> Operand:
     """A C-contiguous array."""
     if prod(size or 1 for size in shape) >= 2**63:
         raise ValueError(f"a result would have shape {shape}; expected fewer than 2^63 elements")
-    return Operand(dtype, shape, dense_strides(shape), rank)
+    return Operand(dtype, shape, contiguous_strides(shape), core_dims)
 
 
 def _merge(batch: Shape, operands: Sequence[Operand]) -> list[tuple[int, list[int]]]:

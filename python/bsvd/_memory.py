@@ -24,7 +24,7 @@ class MemoryAdapter(Adapter):
         """The array, or a copy if its memory does not hold its values aligned."""
 
     @abstractmethod
-    def dense(self, array: Array, shape: Shape) -> Array:
+    def contiguous(self, array: Array, shape: Shape) -> Array:
         """The array broadcast to `shape` and C-contiguous."""
 
     @abstractmethod
@@ -36,8 +36,8 @@ class MemoryAdapter(Adapter):
         """Where the array's first element is."""
 
     @abstractmethod
-    def place(self, array: Array) -> tuple[int, ...]:
-        """Where to work on the array: the leading arguments of `_library.context`."""
+    def context_fields(self, array: Array) -> tuple[int, ...]:
+        """Where to work on the array: the back end and so on, as `_library.context` takes them."""
 
     @abstractmethod
     def empty(self, like: Array, shape: Shape, dtype: str | None = None) -> Array:
@@ -53,37 +53,37 @@ class MemoryAdapter(Adapter):
         return [None if shape is None else self.empty(like, shape, dtype) for shape in shapes]
 
     def row_major(self, array: Array) -> Array:
-        return self.dense(array, array.shape)
+        return self.contiguous(array, array.shape)
 
     def device(self, array: Array) -> object:
         return getattr(array, "device", None)
 
     def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
-        # For a few matrices this costs more than the arithmetic, hence the plain loops.
+        # For a few matrices this method costs more than the arithmetic, so it is written for speed.
         first = self.readable(inputs[0])
-        place = self.place(first)
+        fields = self.context_fields(first)
         if len(inputs) == 1:
             arrays = [first]
-            plan = make_plan(operation, settings, place[0], self.layout(first))
+            plan = make_plan(operation, settings, fields[0], self.layout(first))
         else:
             arrays = [first] + [None if x is None else self.readable(x) for x in inputs[1:]]
             layouts = [None if x is None else self.layout(x) for x in arrays]
-            plan = make_plan(operation, settings, place[0], *layouts)
-        function, batch, shapes, model, structs, options, size = plan
+            plan = make_plan(operation, settings, fields[0], *layouts)
+        function, batch, shapes, dtype_input, structs, options, size = plan
         if not structs:
             copies = [
-                None if x is None else self.dense(x, (*batch, *x.shape[x.ndim - argument.rank :]))
-                for x, argument in zip(arrays, operation.inputs, strict=True)
+                None if x is None else self.contiguous(x, (*batch, *x.shape[x.ndim - dims :]))
+                for x, dims in zip(arrays, operation.core_dims, strict=False)
             ]
             return MemoryAdapter.run(self, operation, settings, copies)
 
-        address, like = self.address, arrays[model]
+        address, like = self.address, arrays[dtype_input]
         results = self.outputs(like, shapes, settings.output_type)
         if size:
             workspace = self.empty(like, (size,), "uint8")
-            context = _library.context(*place, workspace=address(workspace), workspace_bytes=size)
+            context = _library.context(*fields, workspace=address(workspace), workspace_bytes=size)
         else:
-            context = _context_without_workspace(*place)
+            context = _context_without_workspace(*fields)
         arguments: list[object] = [context]
         arrays += results
         for index, rest in enumerate(structs):

@@ -71,7 +71,7 @@ class HostArrays(MemoryAdapter):
     def readable(self, array: _Array) -> _Array:
         return array if array.flags.aligned else array.copy()
 
-    def dense(self, array: _Array, shape: Shape) -> _Array:
+    def contiguous(self, array: _Array, shape: Shape) -> _Array:
         return np.ascontiguousarray(np.broadcast_to(array, shape))
 
     def layout(self, array: _Array) -> Layout:
@@ -83,7 +83,7 @@ class HostArrays(MemoryAdapter):
         except (TypeError, ValueError):  # read-only, not C-contiguous, empty or bfloat16
             return array.ctypes.data
 
-    def place(self, array: _Array) -> tuple[int, ...]:
+    def context_fields(self, array: _Array) -> tuple[int, ...]:
         return _library.CPU, 0, 0
 
     def empty(self, like: _Array, shape: Shape, dtype: str | None = None) -> _Array:

@@ -10,7 +10,7 @@ from ._settings import Settings
 
 Shape: TypeAlias = tuple[int, ...]
 # The batch shape, and each output's shape or None.
-Outcome: TypeAlias = tuple[Shape, tuple[Shape | None, ...]]
+Shapes: TypeAlias = tuple[Shape, tuple[Shape | None, ...]]
 OPERATIONS: dict[str, "Operation"] = {}
 
 
@@ -18,7 +18,7 @@ class Argument(NamedTuple):
     """An array that an operation takes or gives."""
 
     name: str
-    rank: int = 2
+    core_dims: int = 2
     """The dimensions after the batch's: 2 for matrices, 1 for vectors, 0 for numbers."""
     optional: bool = False
     """Whether this input may be None."""
@@ -37,7 +37,7 @@ class Operation:
     name: str
     inputs: tuple[Argument, ...]
     outputs: tuple[Argument, ...]
-    shape_rule: Callable[..., Outcome]
+    shape_rule: Callable[..., Shapes]
     """Takes the settings and each input's shape or None. Raises ValueError if they do not fit.
 
     Sizes may be a compiler's symbols, so it only compares and copies them.
@@ -58,21 +58,46 @@ class Operation:
             _library.function(f"bsvd_{self.name}_workspace")
 
     @property
-    def ranks(self) -> tuple[int, ...]:
-        """The rank of each input and then of each output."""
-        return tuple(argument.rank for argument in self.inputs + self.outputs)
+    def core_dims(self) -> tuple[int, ...]:
+        """Those of each input and then of each output."""
+        return tuple(argument.core_dims for argument in self.inputs + self.outputs)
 
     @property
     def takes_gradients(self) -> bool:
         """Whether it is a backward, or the transpose of one."""
         return self.inputs[-1].name.startswith("grad_")
 
-    def outcome(self, settings: Settings, *shapes: Shape | None) -> Outcome:
-        """The batch shape and each output's shape, or None. Raises ValueError for a misfit."""
+    def shapes(self, settings: Settings, *shapes: Shape | None) -> Shapes:
+        """The batch shape and each output's shape, or None. Raises ValueError as the rule does."""
         batch, outputs = self.shape_rule(settings, *shapes)
         return batch, tuple(
             None if settings.skipped >> index & 1 else shape for index, shape in enumerate(outputs)
         )
+
+    def make_backward(self) -> "Operation":
+        """The operation from this one's inputs and its outputs' gradients to its inputs'."""
+        count = len(self.inputs)
+
+        def shape_rule(settings: Settings, *shapes: Shape | None) -> Shapes:
+            batch, outputs = self.shape_rule(settings, *shapes[:count])
+            check_gradients([x.name for x in self.outputs], outputs, shapes[count:])
+            return batch, tuple(
+                None if shape is None else (*batch, *shape[len(shape) - argument.core_dims :])
+                for argument, shape in zip(self.inputs, shapes, strict=False)
+            )
+
+        inputs = self.inputs + gradients_of(*self.outputs)
+        name = f"{self.name}_backward"
+        return Operation(name, inputs, gradients_of(*self.inputs), shape_rule, self.broadcasts)
+
+    def make_tangent(self, evaluate: Callable[..., list[Array]]) -> "Operation":
+        """The transpose of the backward in the first input: from its direction to the outputs'."""
+
+        def shape_rule(settings: Settings, *shapes: Shape | None) -> Shapes:
+            return self.shape_rule(settings, *shapes[:-1])
+
+        name, inputs = f"{self.name}_tangent", self.inputs + gradients_of(self.inputs[0])
+        return Operation(name, inputs, self.outputs, shape_rule, evaluate=evaluate)
 
     def __reduce__(self) -> tuple[Callable[[str], "Operation"], tuple[str]]:
         # Operations compare by identity, which a copy in another process must keep.
@@ -115,31 +140,4 @@ def check_gradients(
 
 def gradients_of(*arguments: Argument) -> tuple[Argument, ...]:
     """The argument for the gradient of each."""
-    return tuple(Argument(f"grad_{x.name}", x.rank, optional=True) for x in arguments)
-
-
-def backward_of(forward: Operation) -> Operation:
-    """The operation from the forward's inputs and its outputs' gradients to its inputs'."""
-    count = len(forward.inputs)
-
-    def shape_rule(settings: Settings, *shapes: Shape | None) -> Outcome:
-        batch, outputs = forward.shape_rule(settings, *shapes[:count])
-        check_gradients([x.name for x in forward.outputs], outputs, shapes[count:])
-        return batch, tuple(
-            None if shape is None else (*batch, *shape[len(shape) - argument.rank :])
-            for argument, shape in zip(forward.inputs, shapes, strict=False)
-        )
-
-    inputs = forward.inputs + gradients_of(*forward.outputs)
-    name = f"{forward.name}_backward"
-    return Operation(name, inputs, gradients_of(*forward.inputs), shape_rule, forward.broadcasts)
-
-
-def tangent_of(forward: Operation, evaluate: Callable[..., list[Array]]) -> Operation:
-    """The transpose of the backward in the first input: from its direction to the outputs'."""
-
-    def shape_rule(settings: Settings, *shapes: Shape | None) -> Outcome:
-        return forward.shape_rule(settings, *shapes[:-1])
-
-    name, inputs = f"{forward.name}_tangent", forward.inputs + gradients_of(forward.inputs[0])
-    return Operation(name, inputs, forward.outputs, shape_rule, evaluate=evaluate)
+    return tuple(Argument(f"grad_{x.name}", x.core_dims, optional=True) for x in arguments)

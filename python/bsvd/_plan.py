@@ -18,7 +18,7 @@ class Plan(NamedTuple):
     function: _library.Function
     batch: Shape
     output_shapes: tuple[Shape | None, ...]
-    model: int
+    dtype_input: int
     """Which input has the outputs' default type: the first with 16 bits, or 0."""
     structs: tuple[bytes | None, ...]
     """Each input's and output's bsvd_batch less its pointer. Empty if the inputs need copying."""
@@ -31,30 +31,30 @@ def make_plan(
     operation: Operation, settings: Settings, backend: int, first: Layout, *others: Layout | None
 ) -> Plan:
     """Checks the shapes, and plans a call that writes new C-contiguous outputs."""
-    layouts, ranks = (first, *others), operation.ranks
+    layouts, core_dims = (first, *others), operation.core_dims
     shapes = [layout and tuple(layout[1]) for layout in layouts]
-    batch, output_shapes = operation.outcome(settings, *shapes)
+    batch, output_shapes = operation.shapes(settings, *shapes)
 
     operands = {}
     for index, layout in enumerate(layouts):
         if layout is not None:
             dtype, shape, strides, unit = layout
             elements = tuple(stride // unit for stride in strides)
-            operands[index] = _layout.Operand(dtype, shape, elements, ranks[index])
+            operands[index] = _layout.Operand(dtype, shape, elements, core_dims[index])
     halves = (_library.FLOAT16, _library.BFLOAT16)
-    model = next((index for index, operand in operands.items() if operand.dtype in halves), 0)
+    dtype_input = next((index for index, operand in operands.items() if operand.dtype in halves), 0)
     named = settings.output_type
-    output_type = _library.DTYPES[named] if named else operands[model].dtype
+    output_type = _library.DTYPES[named] if named else operands[dtype_input].dtype
     for index, output_shape in enumerate(output_shapes, start=len(layouts)):
         if output_shape is not None:
-            operands[index] = _layout.dense(output_type, output_shape, ranks[index])
+            operands[index] = _layout.contiguous(output_type, output_shape, core_dims[index])
 
     function, options = _library.function(f"bsvd_{operation.name}"), settings.options()
     described = _layout.describe(batch, list(operands.values()))
     if described is None:
-        return Plan(function, batch, output_shapes, model, (), options, 0)
+        return Plan(function, batch, output_shapes, dtype_input, (), options, 0)
     by_index = dict(zip(operands, described, strict=True))
-    structs = tuple(by_index.get(index) for index in range(len(ranks)))
+    structs = tuple(by_index.get(index) for index in range(len(core_dims)))
 
     # The query also refuses a size above the library's limit, before any output is allocated.
     query, size = _library.function(f"bsvd_{operation.name}_workspace"), ctypes.c_size_t()
@@ -63,4 +63,4 @@ def make_plan(
         arguments.append(options)
     if code := query(_library.context(backend), *arguments, ctypes.byref(size)):
         raise _library.error(code)
-    return Plan(function, batch, output_shapes, model, structs, options, size.value)
+    return Plan(function, batch, output_shapes, dtype_input, structs, options, size.value)

@@ -9,7 +9,7 @@ from ._types import is_bool
 
 
 class Settings(NamedTuple):
-    """An operation ignores what is not its own, so one serves a forward and its backward."""
+    """An operation ignores the fields that it has no use for, so a backward can share these."""
 
     info: bool = False
     tie_rtol: float | None = None
@@ -95,7 +95,7 @@ def _checked_max_sweeps(max_sweeps: int) -> int:
     return limit
 
 
-# Making these would be a tenth of a small call.
+# Made once, since making one takes a tenth of a small call's time.
 THIN, FULL = Settings(), Settings(full=True)
 
 

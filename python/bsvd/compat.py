@@ -40,7 +40,7 @@ def svd(
         (array([3., 2.]), (3, 2))
     """
     if out is not None:
-        return SVDResult(*adapter_of(input).written(svd(input, some, compute_uv), out))
+        return SVDResult(*adapter_of(input).copy_to_out(svd(input, some, compute_uv), out))
     if compute_uv:
         u, s, vh = _svd.svd(input, full_matrices=not some)
         return SVDResult(u, s, vh.mT if hasattr(vh, "mT") else vh.swapaxes(-1, -2))

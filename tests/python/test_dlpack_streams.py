@@ -44,9 +44,11 @@ class OnStream(Library):
 @pytest.fixture(autouse=True)
 def places(monkeypatch):
     """Sends each call to the CPU, and collects where it would have gone."""
-    seen, original = [], _dlpack._ON_GPU.place
+    seen, original = [], _dlpack._ON_GPU.context_fields
     monkeypatch.setattr(
-        _dlpack._ON_GPU, "place", lambda x: seen.append(original(x)) or (_library.CPU, 0, 0)
+        _dlpack._ON_GPU,
+        "context_fields",
+        lambda x: seen.append(original(x)) or (_library.CPU, 0, 0),
     )
     return seen
 

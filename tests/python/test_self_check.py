@@ -187,7 +187,7 @@ def test_each_instruction_set_and_gpu_is_checked(machine, capsys):
         f"GPU 1 +Mock 11, compute capability 8.7\nGPU 1 +{MATCH}\nOK\n$",
         capsys.readouterr().out,
     )
-    on_cpu = {(_library.CPU, 0, x.place(None)[3]) for x in cpu.instruction_sets()}
+    on_cpu = {(_library.CPU, 0, x.context_fields(None)[3]) for x in cpu.instruction_sets()}
     assert machine.contexts == on_cpu | {(_library.CUDA, 0, 0), (_library.CUDA, 1, 0)}
     assert (machine["retained"].value, machine["allocations"].value) == (0, 0)
 

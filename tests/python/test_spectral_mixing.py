@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import bsvd
-from bsvd._derivatives import coupling
+from bsvd._derivatives import mixing
 from support import gaussian, host, leaf
 
 # Two batch axes, with a zero value in the first matrix.
@@ -203,7 +203,7 @@ def test_a_nan_spoils_one_matrix_if_f_cannot_be_transposed(mode):
 @pytest.mark.parametrize("batch", [(2,), (33,), (3, 1, 7), (1000,)], ids=str)
 def test_the_marks_part_every_two_matrices(batch):
     count = int(np.prod(batch))
-    marks = coupling._marks(np, np.zeros((*batch, 1)), (count - 1).bit_length(), np.arange)
+    marks = mixing._marks(np, np.zeros((*batch, 1)), (count - 1).bit_length(), np.arange)
     marks = np.reshape(marks, (-1, count)).astype(float)
     assert np.array_equal(marks.T @ (1 - marks) == 0, np.eye(count))
 
@@ -232,7 +232,7 @@ def test_no_other_f_is_refused(mode, f):
 
 @some_modes
 def test_common_operations_need_no_check(mode, monkeypatch):
-    monkeypatch.delattr(coupling, "is_coupled")
+    monkeypatch.delattr(mixing, "_marks")
     found = gradient(mode, lambda s, xp: xp.exp(xp.log(s + 1)) / s.sum(-1, keepdims=True), A)
     assert found[1, 0, 0, 0] == pytest.approx(-2 / 15**2, rel=1e-4)
 

@@ -18,7 +18,7 @@ class InstructionSet(FilledArrays):
         self._isa = isa
         self.name = _library.text("bsvd_isa_name", ctypes.c_int(isa))
 
-    def place(self, array: Array) -> tuple[int, ...]:
+    def context_fields(self, array: Array) -> tuple[int, ...]:
         return _library.CPU, 0, 0, self._isa
 
 

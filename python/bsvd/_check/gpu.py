@@ -18,7 +18,7 @@ class GPU(FilledArrays):
         # By id. Holding the array keeps its id from being used again.
         self._copies: dict[int, tuple[Array, int]] = {}
 
-    def place(self, array: Array) -> tuple[int, ...]:
+    def context_fields(self, array: Array) -> tuple[int, ...]:
         return _library.CUDA, self._ordinal, 0
 
     def address(self, array: Array) -> int:

@@ -17,7 +17,7 @@ from .toolkit import Arrays, Toolkit, skew, sym
 
 
 class Parts(NamedTuple):
-    """A tall or square X, as U (even + odd) Vh + outside Vh."""
+    """A tall or square X, as U (even + odd) Vh + outside Vh. `even` is symmetric, `odd` skew."""
 
     even: Array
     odd: Array

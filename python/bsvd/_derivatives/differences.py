@@ -18,7 +18,7 @@ from .toolkit import Toolkit
 
 
 class Pairs(NamedTuple):
-    """For all i and j. With the sign 0 there is only one j."""
+    """The first differences, for all i and j. With the sign 0 there is only one j."""
 
     gap: Array
     apart: Array
@@ -30,7 +30,7 @@ class Pairs(NamedTuple):
 
 
 class Differences:
-    """Without curvatures there are only `pairs`."""
+    """The first and second differences of f. Without curvatures there are only the first."""
 
     def __init__(
         self, kit: Toolkit, s: Array, tau: Array, values: Array, slopes: Array, curvatures: Array
@@ -57,17 +57,17 @@ class Differences:
         cross = x + self.xp.moveaxis(x, -3, -2)
         return (own[..., :, None, :] + own[..., None, :, :] - sign * cross) / 2
 
-    def _bend(self, sign: int) -> Array:
+    def _curvature(self, sign: int) -> Array:
         """A third of the second derivative of e f with respect to the gap."""
         twice = self._normal_twice(self.curvatures, sign)
         return (twice * self._normal(self.identity, sign)).sum(-1) / (3 + 3 * abs(sign))
 
     def _chosen(
-        self, rise: Array, gap: Array, apart: Array, limit: Array, rounding: Array
+        self, numerator: Array, gap: Array, apart: Array, limit: Array, rounding: Array
     ) -> tuple[Array, Array]:
         """The quotient or its limit, and where it is the limit."""
-        is_quotient = apart & (abs(rise - limit * gap) > rounding)
-        quotient = self.kit.quotient(rise, gap, is_quotient)
+        is_quotient = apart & (abs(numerator - limit * gap) > rounding)
+        quotient = self.kit.quotient(numerator, gap, is_quotient)
         return self.xp.where(is_quotient, quotient, limit), ~is_quotient
 
     def _rounding_inside_f(self, gap: Array) -> Array:
@@ -89,7 +89,7 @@ class Differences:
             rounding = rounding + self._rounding_inside_f(gap)
         limit = self._normal_twice(self.slopes[..., None], sign)[..., 0]
         if self.curvatures is not None:
-            limit = limit - gap * self._bend(sign)
+            limit = limit - gap * self._curvature(sign)
         return Pairs(gap, apart, rounding, *self._chosen(f_i - f_j, gap, apart, limit, rounding))
 
     def of_first(self, sign: int, transposed: bool = False) -> Array:
@@ -101,17 +101,17 @@ class Differences:
         slopes = self.slopes.mT if transposed else self.slopes
         curvatures = self.xp.moveaxis(self.curvatures, -3, -1) if transposed else self.curvatures
         normal = self._normal(self.identity, sign)
-        rise = self._normal(slopes, sign) - first * normal
-        limit = self._normal_twice(curvatures, sign) - 2 * normal * self._bend(sign)[..., None]
+        numerator = self._normal(slopes, sign) - first * normal
+        limit = self._normal_twice(curvatures, sign) - 2 * normal * self._curvature(sign)[..., None]
         noise = 4 * self.kit.eps(gap) * self._normal(abs(slopes), -abs(sign))
         noise = noise + abs(normal * self.kit.quotient(rounding, gap, apart))
-        return self._chosen(rise, gap, apart, limit, noise)[0]
+        return self._chosen(numerator, gap, apart, limit, noise)[0]
 
     def _limit_of_second(self, b: int, c: int) -> Array:
         """With T the symmetric part of Q on the three nodes: T_aaa / 6 - T_aab / 4 + T_ijl."""
-        q, rank = self.curvatures, self.curvatures.ndim
-        orders = permutations(range(rank - 3, rank))
-        t = sum(self.xp.moveaxis(q, (rank - 3, rank - 2, rank - 1), order) for order in orders) / 6
+        q, ndim = self.curvatures, self.curvatures.ndim
+        orders = permutations(range(ndim - 3, ndim))
+        t = sum(self.xp.moveaxis(q, (ndim - 3, ndim - 2, ndim - 1), order) for order in orders) / 6
         twice = self.xp.diagonal(t, 0, -3, -2).mT
         thrice = self.xp.diagonal(twice, 0, -2, -1)
 
@@ -129,11 +129,11 @@ class Differences:
         il = Pairs(*(x[..., :, None, :] for x in self.pairs[c]))
         jl = Pairs(*((x if b else x.mT)[..., None, :, :] for x in self.pairs[b * c]))
         jl = jl._replace(gap=(b or -c) * jl.gap)
-        rise, gap, apart = ij.first - jl.first, il.gap, il.apart
+        numerator, gap, apart = ij.first - jl.first, il.gap, il.apart
         for ends, other in ((ij, il.first - jl.first), (jl, ij.first - il.first)):
             wider = abs(ends.gap) > abs(gap)
-            rise = self.xp.where(wider, other, rise)
+            numerator = self.xp.where(wider, other, numerator)
             gap = self.xp.where(wider, ends.gap, gap)
             apart = self.xp.where(wider, ends.apart, apart)
         noise = abs(self.kit.quotient(ij.rounding + il.rounding + jl.rounding, gap, apart))
-        return self._chosen(rise, gap, apart, self._limit_of_second(b, c), noise)[0]
+        return self._chosen(numerator, gap, apart, self._limit_of_second(b, c), noise)[0]

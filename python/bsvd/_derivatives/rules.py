@@ -22,7 +22,7 @@ class Rules(NamedTuple):
     """Both modes for one operation. For most, `Formulas` makes them."""
 
     tangents: Callable[[Toolkit, Call, Arrays], Arrays]
-    """Takes the inputs' directions, in the type that the operation is computed in."""
+    """Takes the inputs' directions, already upcast."""
     gradients: Callable[[Toolkit, Call, Arrays, Wanted], Arrays]
     """Takes the outputs' gradients."""
     gradients_use_vjp: bool = False
@@ -34,11 +34,11 @@ class Rules(NamedTuple):
 RULES: dict[Operation, Rules] = {}
 
 
-def _fitted(kit: Toolkit, results: Arrays, models: Arrays) -> list[Array]:
-    """Each result in the type of its model, or None if either is None."""
+def _cast_like(kit: Toolkit, results: Arrays, likes: Arrays) -> list[Array]:
+    """Each result in the type of its entry of `likes`, or None if either is None."""
     return [
-        None if result is None or model is None else kit.cast(result, model.dtype)
-        for result, model in zip(results, models, strict=True)
+        None if result is None or like is None else kit.cast(result, like.dtype)
+        for result, like in zip(results, likes, strict=True)
     ]
 
 
@@ -46,35 +46,35 @@ def tangents(kit: Toolkit, call: Call, directions: Arrays) -> list[Array]:
     """Forward mode: the tangent of each output, from that of each input."""
     if not any_present(directions):
         return [None] * len(call.outputs)
-    results = RULES[call.operation].tangents(kit, call, [kit.wide(x) for x in directions])
-    return _fitted(kit, results, call.outputs)
+    results = RULES[call.operation].tangents(kit, call, [kit.upcast(x) for x in directions])
+    return _cast_like(kit, results, call.outputs)
 
 
-def gradients(kit: Toolkit, call: Call, given: Arrays, wanted: Wanted) -> list[Array]:
+def gradients(kit: Toolkit, call: Call, grads: Arrays, wanted: Wanted) -> list[Array]:
     """Reverse mode: the gradient of each input that is wanted, from that of each output.
 
     A first derivative is made of the library's operations alone, so it has the same bits
-    everywhere. An array that `Rules.needs` does not ask for may be an `Outline`.
+    everywhere. An array that `Rules.needs` does not ask for may be a `ShapeDtype`.
     """
-    if not any_present(given):
+    if not any_present(grads):
         return [None] * len(call.inputs)
-    results = RULES[call.operation].gradients(kit, call, given, wanted)
-    models: list[Array] = [x if keep else None for x, keep in zip(call.inputs, wanted, strict=True)]
+    results = RULES[call.operation].gradients(kit, call, grads, wanted)
+    likes: list[Array] = [x if keep else None for x, keep in zip(call.inputs, wanted, strict=True)]
     if call.operation.broadcasts:
         results = [
-            None if x is None or model is None else summed_to(kit, x, tuple(model.shape))
-            for x, model in zip(results, models, strict=True)
+            None if x is None or like is None else summed_to(kit, x, tuple(like.shape))
+            for x, like in zip(results, likes, strict=True)
         ]
-    return _fitted(kit, results, models)
+    return _cast_like(kit, results, likes)
 
 
-def _for_only(wanted: Wanted, settings: Settings) -> Settings:
+def _skipping_all_but(wanted: Wanted, settings: Settings) -> Settings:
     skipped = sum(1 << index for index, is_wanted in enumerate(wanted) if not is_wanted)
     return settings._replace(info=False, skipped=skipped)
 
 
-def _has_hessian(point: Arrays, given: Arrays) -> bool:
-    return any_present(given) and 0 not in point[0].shape[-2:]
+def _has_hessian(point: Arrays, grads: Arrays) -> bool:
+    return any_present(grads) and 0 not in point[0].shape[-2:]
 
 
 class Formulas(NamedTuple):
@@ -95,7 +95,7 @@ class Formulas(NamedTuple):
     It may leave out the results that the settings skip.
     """
     tangent_operation: Operation | None = None
-    """One from `tangent_of` that `tangent` runs, and that needs rules too."""
+    """One from `make_tangent` that `tangent` runs, and that needs rules too."""
     run_backward: Callable[[Toolkit, Settings, Arrays], Arrays] | None = None
     """Takes the backward's inputs, where one call of it is not enough."""
     hessian_uses_vjp: bool = False
@@ -112,8 +112,8 @@ class Formulas(NamedTuple):
     def forward_tangents(self, kit: Toolkit, call: Call, directions: Arrays) -> Arrays:
         return self.tangent(kit, call.settings._replace(warns=True), call.inputs, directions)
 
-    def forward_gradients(self, kit: Toolkit, call: Call, given: Arrays, wanted: Wanted) -> Arrays:
-        settings, inputs = _for_only(wanted, call.settings), (*call.inputs, *given)
+    def forward_gradients(self, kit: Toolkit, call: Call, grads: Arrays, wanted: Wanted) -> Arrays:
+        settings, inputs = _skipping_all_but(wanted, call.settings), (*call.inputs, *grads)
         if self.run_backward:
             return self.run_backward(kit, settings._replace(warns=True), inputs)
         return kit.run(self.backward, settings._replace(output_type=None, warns=True), inputs)[:-1]
@@ -121,53 +121,52 @@ class Formulas(NamedTuple):
     def split(self, kit: Toolkit, call: Call) -> tuple[Arrays, Arrays]:
         """A backward's inputs, as the forward's inputs and the gradients of its outputs."""
         count = len(self.forward.inputs)
-        return call.inputs[:count], [kit.wide(x) for x in call.inputs[count:]]
+        return call.inputs[:count], [kit.upcast(x) for x in call.inputs[count:]]
 
     def backward_tangents(self, kit: Toolkit, call: Call, directions: Arrays) -> Arrays:
-        point, given = self.split(kit, call)
-        of_point, of_given = directions[: len(point)], directions[len(point) :]
+        point, grads = self.split(kit, call)
+        of_point, of_grads = directions[: len(point)], directions[len(point) :]
         terms: list[Arrays] = [[None] * len(point)]
-        if any_present(of_point) and _has_hessian(point, given):
-            terms.append(self.hessian(kit, call.settings, point, given, of_point))
-        if any_present(of_given):
-            inputs, skipped = (*point, *of_given), call.settings.skipped
-            terms.append(kit.run_wide(call.operation, call.settings, *inputs, skipped=skipped))
+        if any_present(of_point) and _has_hessian(point, grads):
+            terms.append(self.hessian(kit, call.settings, point, grads, of_point))
+        if any_present(of_grads):
+            inputs, skipped = (*point, *of_grads), call.settings.skipped
+            terms.append(kit.run_upcast(call.operation, call.settings, *inputs, skipped=skipped))
         return [total(*parts) for parts in zip(*terms, strict=True)]
 
-    def backward_gradients(self, kit: Toolkit, call: Call, given: Arrays, wanted: Wanted) -> Arrays:
-        point, first_given = self.split(kit, call)
-        directions = [kit.wide(x) for x in given]
+    def backward_gradients(self, kit: Toolkit, call: Call, grads: Arrays, wanted: Wanted) -> Arrays:
+        point, first_grads = self.split(kit, call)
+        directions = [kit.upcast(x) for x in grads]
         of_point: Arrays = [None] * len(point)
-        of_given: Arrays = [None] * len(first_given)
-        if any(wanted[: len(point)]) and _has_hessian(point, first_given):
-            settings = _for_only(wanted[: len(point)], call.settings)
-            of_point = self.hessian(kit, settings, point, first_given, directions)
+        of_grads: Arrays = [None] * len(first_grads)
+        if any(wanted[: len(point)]) and _has_hessian(point, first_grads):
+            settings = _skipping_all_but(wanted[: len(point)], call.settings)
+            of_point = self.hessian(kit, settings, point, first_grads, directions)
         if any(wanted[len(point) :]):
-            of_given = self.tangent(kit, call.settings, point, directions)
-        return [*of_point, *of_given]
+            of_grads = self.tangent(kit, call.settings, point, directions)
+        return [*of_point, *of_grads]
 
-    def tangent_gradients(self, kit: Toolkit, call: Call, given: Arrays, wanted: Wanted) -> Arrays:
+    def tangent_gradients(self, kit: Toolkit, call: Call, grads: Arrays, wanted: Wanted) -> Arrays:
         """A tangent operation is the transpose of the backward, and has the same Hessian."""
         *point, direction = call.inputs
-        given, others = [kit.wide(x) for x in given], [None] * (len(point) - 1)
+        grads, others = [kit.upcast(x) for x in grads], [None] * (len(point) - 1)
         of_point: Arrays = [None] * len(point)
         of_direction = None
-        if any(wanted[:-1]) and _has_hessian(point, given):
-            settings = _for_only(wanted[:-1], call.settings)
-            of_point = self.hessian(kit, settings, point, given, [direction, *others])
+        if any(wanted[:-1]) and _has_hessian(point, grads):
+            settings = _skipping_all_but(wanted[:-1], call.settings)
+            of_point = self.hessian(kit, settings, point, grads, [direction, *others])
         if wanted[-1]:
-            skipped = _for_only([True] + [False] * len(others), call.settings).skipped
-            of_direction = kit.run_wide(
-                self.backward, call.settings, *point, *given, skipped=skipped
-            )[0]
+            skipped = _skipping_all_but([True] + [False] * len(others), call.settings).skipped
+            inputs = *point, *grads
+            of_direction = kit.run_upcast(self.backward, call.settings, *inputs, skipped=skipped)[0]
         return [*of_point, of_direction]
 
     def tangent_tangents(self, kit: Toolkit, call: Call, directions: Arrays) -> Arrays:
         """The gradients are linear, so their own gradient, at any point, is their transpose."""
         wanted = [x is not None for x in directions]
 
-        def pullback(*given: Array) -> Arrays:
-            found = self.tangent_gradients(kit, call, given, wanted)
+        def pullback(*grads: Array) -> Arrays:
+            found = self.tangent_gradients(kit, call, grads, wanted)
             return kit.or_zeros(list(compress(found, wanted)), list(compress(directions, wanted)))
 
         anywhere = [kit.xp.zeros_like(x) for x in call.outputs]

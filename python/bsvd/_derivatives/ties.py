@@ -5,7 +5,7 @@ from .._settings import Settings
 from .toolkit import Arrays, Toolkit
 
 _WIDTH = 4
-_MOST_WITHOUT_QR = 32  # rows; a QR mixes their errors, unless they are graded
+_MOST_WITHOUT_QR = 32  # rows; more get a QR, which mixes their errors unless they are graded
 
 
 def lengths(kit: Toolkit, x: Array) -> Array:
@@ -22,28 +22,28 @@ def tall_factors(kit: Toolkit, factors: Arrays) -> tuple[Array, Array, Array]:
     return (v, s, u) if u.shape[-2] < v.shape[-2] else (u, s, v)
 
 
-def line_rounding(kit: Toolkit, factor: Array, s: Array) -> Array:
+def rounding_levels(kit: Toolkit, factor: Array, s: Array) -> Array:
     """The length of each of A's rows, from U, or of its columns, from V, times eps."""
     return lengths(kit, factor * s[..., None, :] * kit.eps(s))
 
 
 def _has_graded_rows(kit: Toolkit, of_rows: Array, s: Array) -> Array:
-    """Whether fewer rows are long than there are columns."""
+    """Whether the rows differ so much in length that fewer are long than there are columns."""
     rows, columns = of_rows.shape[-1], s.shape[-1]
     least = abs(s[..., :1]) * kit.eps(s) / (128 * (rows * columns) ** 0.5)
     return (of_rows >= least).sum(-1)[..., None] < columns
 
 
-def thresholds(kit: Toolkit, settings: Settings, factors: Arrays, model: Array = None) -> Array:
-    """Each value's threshold. A given tie_rtol is relative to `model`, by default the largest."""
+def thresholds(kit: Toolkit, settings: Settings, factors: Arrays, scale: Array = None) -> Array:
+    """Each value's threshold. A given tie_rtol is relative to `scale`, by default the largest."""
     xp, (u, s, v) = kit.xp, tall_factors(kit, factors)
     largest = xp.broadcast_to(abs(s[..., :1]), s.shape)
     if settings.tie_rtol is not None:
-        return settings.tie_rtol * (largest if model is None else model + 0 * largest)
+        return settings.tie_rtol * (largest if scale is None else scale + 0 * largest)
     of_rotations = kit.eps(s) * s.shape[-1] ** 0.5
     rounding = of_rotations * largest
     if s.shape[-1]:
-        of_columns, of_rows = line_rounding(kit, v, s), line_rounding(kit, u, s)
+        of_columns, of_rows = rounding_levels(kit, v, s), rounding_levels(kit, u, s)
         by_columns = kit.product(of_columns[..., None, :], abs(v))[..., 0, :]
         by_rows = kit.product(of_rows[..., None, :], abs(u))[..., 0, :]
         if u.shape[-2] > _MOST_WITHOUT_QR:

@@ -18,7 +18,7 @@ Steps: TypeAlias = Callable[..., list[Array]]
 Run: TypeAlias = Callable[[Operation, Settings, Arrays], list[Array]]
 
 
-class Outline(NamedTuple):
+class ShapeDtype(NamedTuple):
     """Stands for an array whose values a rule does not need."""
 
     shape: Shape
@@ -56,7 +56,7 @@ class Toolkit(ABC):
         """The array, with derivatives of zero."""
 
     @abstractmethod
-    def frozen(self, array: Array, message: str) -> Array:
+    def forbid_derivative(self, array: Array, message: str) -> Array:
         """The array, but a derivative through it raises NotImplementedError(message)."""
 
     @abstractmethod
@@ -81,8 +81,8 @@ class Toolkit(ABC):
             lambda *x: list(compress(function(*x), used)), point, list(compress(gradients, used))
         )
 
-    def wide(self, array: Array | None) -> Array:
-        """The array in the type that it is computed in."""
+    def upcast(self, array: Array | None) -> Array:
+        """The array as float32 if it has 16 bits, and otherwise as it is."""
         if array is not None and array.dtype.itemsize == 2:
             return self.cast(array, self.xp.float32)
         return array
@@ -91,15 +91,15 @@ class Toolkit(ABC):
         """An identity matrix as wide as the vectors, with a 1 for each of their batch's sizes."""
         return self.identity(vectors.shape[-1], vectors)[(None,) * (vectors.ndim - 1)]
 
-    def or_zeros(self, arrays: Arrays, models: Arrays) -> list[Array]:
-        """The arrays, with zeros like its model in place of each None."""
-        pairs = zip(arrays, models, strict=True)
-        return [self.xp.zeros_like(model) if array is None else array for array, model in pairs]
+    def or_zeros(self, arrays: Arrays, likes: Arrays) -> list[Array]:
+        """The arrays, with zeros like its entry of `likes` in place of each None."""
+        pairs = zip(arrays, likes, strict=True)
+        return [self.xp.zeros_like(like) if array is None else array for array, like in pairs]
 
-    def run_wide(
+    def run_upcast(
         self, operation: Operation, settings: Settings, *inputs: Array, skipped: int = 0
     ) -> list[Array]:
-        """The outputs of an operation, in the type that they are computed in."""
+        """The outputs of an operation, as float32 if its first input has 16 bits."""
         output_type = "float32" if inputs[0].dtype.itemsize == 2 else None
         settings = settings._replace(info=False, skipped=skipped, output_type=output_type)
         return self.run(operation, settings, inputs)[:-1]

@@ -65,7 +65,7 @@ class JaxArrays(Adapter):
     def namespace(self, array: Array) -> Any:
         return jnp
 
-    def held_weights(self, weights: object) -> object:
+    def weights_in_range(self, weights: object) -> object:
         has_float64 = jax.dtypes.canonicalize_dtype(float) == np.float64
         if weights is None or has_float64 or not _is_on_host(weights):
             return weights

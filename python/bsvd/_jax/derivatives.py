@@ -20,11 +20,11 @@ from .._derivatives import rules, toolkit
 from .._derivatives.toolkit import Arrays, Function, Steps
 from .._results import Array
 from . import parameters, slopes
-from .lowering import Call, given, spread
+from .lowering import Call, drop_none, insert_none
 from .primitive import CALL, COMPOSITE_CALL, bind, outputs_present, run, varying_alike
 
 _TANGENT = Primitive("bsvd_tangent")
-_FROZEN = Primitive("bsvd_frozen")
+_NO_DERIVATIVE = Primitive("bsvd_no_derivative")
 
 
 class _Toolkit(toolkit.Toolkit):
@@ -39,8 +39,8 @@ class _Toolkit(toolkit.Toolkit):
     def constant(self, array: Array) -> Array:
         return jax.lax.stop_gradient(array)
 
-    def frozen(self, array: Array, message: str) -> Array:
-        return _FROZEN.bind(array, message=message)
+    def forbid_derivative(self, array: Array, message: str) -> Array:
+        return _NO_DERIVATIVE.bind(array, message=message)
 
     def framework_vjp(self, function: Steps, point: Arrays, gradients: list[Array]) -> Arrays:
         return list(jax.vjp(function, *point)[1](gradients))
@@ -52,11 +52,11 @@ class _Toolkit(toolkit.Toolkit):
 
         def of_a(a: Array) -> list[Array]:
             if order and slopes.order_of(a, values) > 1:
-                first, second = slopes.sample(parameters.for_slopes(f, s, a), s, order)
+                first, second = slopes.taylor_terms(parameters.for_slopes(f, s, a), s, order)
             else:
-                first, second = jax.lax.stop_gradient(slopes.sample(f, s, order))
+                first, second = jax.lax.stop_gradient(slopes.taylor_terms(f, s, order))
             if order and first is None:
-                a = self.frozen(a, "a derivative of spectral needs one of f")
+                a = self.forbid_derivative(a, "a derivative of spectral needs one of f")
             return then(a, s, values, first, second)
 
         # Without the checkpoint a backward pass would keep the curvatures, though it reads none.
@@ -72,10 +72,10 @@ def _refuse(*_: object, message: str) -> NoReturn:
 
 def _evaluate_composite(*operands: Array, call: Call) -> Arrays:
     evaluate: Any = call.operation.evaluate
-    return given(evaluate(KIT, call.settings, spread(operands, call.present)))
+    return drop_none(evaluate(KIT, call.settings, insert_none(operands, call.present)))
 
 
-def _typed(rule: Callable[..., Arrays], arrays: Arrays, types: Sequence[Any]) -> Arrays:
+def _sharded_like(rule: Callable[..., Arrays], arrays: Arrays, types: Sequence[Any]) -> Arrays:
     """`rule(*arrays)`, sharded as `types` say.
 
     The rules reshape and join batch dimensions, which JAX refuses to do across explicit mesh axes
@@ -98,7 +98,7 @@ class _Linearised:
     call: Call
     outputs: tuple[bool, ...]
     """Which of the operation's outputs are there."""
-    moving: tuple[bool, ...]
+    active: tuple[bool, ...]
     """Which of its inputs have a direction."""
 
     def __str__(self) -> str:
@@ -112,7 +112,7 @@ class _Linearised:
     def split(self, operands: Arrays) -> tuple[toolkit.Call, Iterator[Array]]:
         """The call as the rules take it, and the remaining operands."""
         rest, call = iter(operands), self.call
-        inputs, outputs = spread(rest, call.present), spread(rest, self.outputs)
+        inputs, outputs = insert_none(rest, call.present), insert_none(rest, self.outputs)
         return toolkit.Call(call.operation, call.settings, inputs, outputs), rest
 
 
@@ -123,27 +123,27 @@ def _tangent_types(*operands: Any, of: _Linearised) -> list[Any]:
 def _tangents(*operands: Array, of: _Linearised) -> Arrays:
     def rule(*operands: Array) -> Arrays:
         call, directions = of.split(operands)
-        results = rules.tangents(KIT, call, spread(directions, of.moving))
-        return KIT.or_zeros(list(compress(results, of.outputs)), given(call.outputs))
+        results = rules.tangents(KIT, call, insert_none(directions, of.active))
+        return KIT.or_zeros(list(compress(results, of.outputs)), drop_none(call.outputs))
 
-    return _typed(rule, operands, _tangent_types(*map(jax.typeof, operands), of=of))
+    return _sharded_like(rule, operands, _tangent_types(*map(jax.typeof, operands), of=of))
 
 
 def _gradients(of: _Linearised, known: Arrays, cotangents: Arrays) -> list[Array]:
-    """The gradient of each input that moves, from JAX's cotangents, which may be symbolic zeros."""
+    """The gradient of each active input, from JAX's cotangents, which may be symbolic zeros."""
     nonzero = [not isinstance(x, ad.Zero) for x in cotangents]
-    moving = list(compress(spread(known, of.call.present), of.moving))
+    active = list(compress(insert_none(known, of.call.present), of.active))
     if not any(nonzero):
-        return [None] * len(moving)
+        return [None] * len(active)
 
     def rule(*operands: Array) -> Arrays:
         call, rest = of.split(operands)
-        of_outputs = spread(spread(rest, nonzero), of.outputs)
-        results = rules.gradients(KIT, call, of_outputs, of.moving)
-        return list(compress(results, of.moving))
+        of_outputs = insert_none(insert_none(rest, nonzero), of.outputs)
+        results = rules.gradients(KIT, call, of_outputs, of.active)
+        return list(compress(results, of.active))
 
     operands = [*known, *compress(cotangents, nonzero)]
-    return list(_typed(rule, operands, [jax.typeof(x) for x in moving]))
+    return list(_sharded_like(rule, operands, [jax.typeof(x) for x in active]))
 
 
 def _transpose_tangent(cotangents: Arrays, *operands: Array, of: _Linearised) -> Arrays:
@@ -153,13 +153,13 @@ def _transpose_tangent(cotangents: Arrays, *operands: Array, of: _Linearised) ->
 
 
 def _differentiate_tangent(operands: Arrays, directions: Arrays, *, of: _Linearised) -> Any:
-    moving = [not isinstance(x, ad.Zero) for x in directions]
+    active = [not isinstance(x, ad.Zero) for x in directions]
 
-    def of_moving(*moved: Array) -> Arrays:
-        pairs = zip(operands, spread(moved, moving), strict=True)
+    def of_active(*moved: Array) -> Arrays:
+        pairs = zip(operands, insert_none(moved, active), strict=True)
         return _tangents(*(fixed if x is None else x for fixed, x in pairs), of=of)
 
-    return jax.jvp(of_moving, list(compress(operands, moving)), list(compress(directions, moving)))
+    return jax.jvp(of_active, list(compress(operands, active)), list(compress(directions, active)))
 
 
 def _batch_tangent(operands: Arrays, dims: Sequence[int | None], *, of: _Linearised) -> Any:
@@ -167,9 +167,9 @@ def _batch_tangent(operands: Arrays, dims: Sequence[int | None], *, of: _Lineari
     return results, [0] * len(results)
 
 
-def _linearised(call: Call, operands: Arrays, moving: Sequence[bool]) -> _Linearised:
+def _linearised(call: Call, operands: Arrays, active: Sequence[bool]) -> _Linearised:
     outputs = outputs_present(call, operands)[:-1]
-    return _Linearised(call, tuple(outputs), tuple(map(bool, spread(moving, call.present))))
+    return _Linearised(call, tuple(outputs), tuple(map(bool, insert_none(active, call.present))))
 
 
 def _differentiate(operands: Arrays, directions: Arrays, *, call: Call) -> Any:
@@ -179,10 +179,10 @@ def _differentiate(operands: Arrays, directions: Arrays, *, call: Call) -> Any:
         whole = replace(call, settings=call.settings._replace(vectors=True, full=False))
 
     results = bind(whole, operands)
-    moving = [not isinstance(x, ad.Zero) for x in directions]
-    of = replace(_linearised(whole, operands, moving), call=call)
+    active = [not isinstance(x, ad.Zero) for x in directions]
+    of = replace(_linearised(whole, operands, active), call=call)
     outputs, info = results[: sum(of.outputs)], results[sum(of.outputs) :]
-    tangents = _TANGENT.bind(*operands, *outputs, *compress(directions, moving), of=of)
+    tangents = _TANGENT.bind(*operands, *outputs, *compress(directions, active), of=of)
     pair = results, [*tangents, *(ad.Zero(jax.typeof(x).to_tangent_aval()) for x in info)]
     if whole is call:
         return pair
@@ -191,8 +191,8 @@ def _differentiate(operands: Arrays, directions: Arrays, *, call: Call) -> Any:
 
 def _transpose(cotangents: Arrays, *operands: Array, call: Call) -> Arrays:
     """A product is linear in either factor, and a backward in the gradients that it takes."""
-    moving = [ad.is_undefined_primal(x) for x in operands]
-    names = [x.name for x in compress(compress(call.operation.inputs, call.present), moving)]
+    active = [ad.is_undefined_primal(x) for x in operands]
+    names = [x.name for x in compress(compress(call.operation.inputs, call.present), active)]
     if call.operation.name == "matmul":
         is_linear = len(names) == 1
     else:
@@ -201,10 +201,10 @@ def _transpose(cotangents: Arrays, *operands: Array, call: Call) -> Arrays:
         raise NotImplementedError(f"{call} is not linear in {' and '.join(names)}")
     # The gradient of a linear function is the same everywhere.
     point = [ad.zeros_like_aval(x.aval) if ad.is_undefined_primal(x) else x for x in operands]
-    of = _linearised(call, point, moving)
+    of = _linearised(call, point, active)
     count = sum(of.outputs)
     outputs = [ad.instantiate_zeros(x) for x in cotangents[:count]]
-    return spread(_gradients(of, [*point, *outputs], cotangents[:count]), moving)
+    return insert_none(_gradients(of, [*point, *outputs], cotangents[:count]), active)
 
 
 mlir.register_lowering(COMPOSITE_CALL, mlir.lower_fun(_evaluate_composite))
@@ -220,8 +220,8 @@ ad.primitive_jvps[_TANGENT] = _differentiate_tangent
 ad.primitive_transposes[_TANGENT] = _transpose_tangent
 batching.primitive_batchers[_TANGENT] = _batch_tangent
 
-_FROZEN.def_impl(lambda x, message: x)
-_FROZEN.def_abstract_eval(lambda x, message: x)
-mlir.register_lowering(_FROZEN, lambda _, x, message: [x])
-ad.primitive_jvps[_FROZEN] = _refuse
-batching.defvectorized(_FROZEN)
+_NO_DERIVATIVE.def_impl(lambda x, message: x)
+_NO_DERIVATIVE.def_abstract_eval(lambda x, message: x)
+mlir.register_lowering(_NO_DERIVATIVE, lambda _, x, message: [x])
+ad.primitive_jvps[_NO_DERIVATIVE] = _refuse
+batching.defvectorized(_NO_DERIVATIVE)

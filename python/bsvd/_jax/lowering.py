@@ -23,13 +23,13 @@ T = TypeVar("T")
 _TARGET = "bsvd"
 
 
-def given(items: Iterable[T | None]) -> list[T]:
+def drop_none(items: Iterable[T | None]) -> list[T]:
     """The items that are not None."""
     return [x for x in items if x is not None]
 
 
-def spread(items: Iterable[T], present: Iterable[bool]) -> list[T | None]:
-    """Undoes `given`: the items in the places that are true, and None in the others."""
+def insert_none(items: Iterable[T], present: Iterable[bool]) -> list[T | None]:
+    """Undoes `drop_none`: the items in the places that are true, and None in the others."""
     rest = iter(items)
     return [next(rest) if is_there else None for is_there in present]
 
@@ -46,9 +46,9 @@ class Call:
         return self.operation.name
 
     @property
-    def ranks(self) -> list[int]:
-        """The rank of each operand."""
-        return list(itertools.compress(self.operation.ranks, self.present))
+    def core_dims(self) -> list[int]:
+        """Those of each operand."""
+        return list(itertools.compress(self.operation.core_dims, self.present))
 
     def plan(self, backend: int, operands: Sequence[ShapedArray]) -> Plan:
         """Checks the operands, which XLA keeps dense."""
@@ -57,14 +57,15 @@ class Call:
             if not all(isinstance(size, int) for size in x.shape):
                 raise ValueError(f"{self} needs sizes that are known, but got shape {x.shape}")
             dtype = _library.DTYPES[x.dtype.name]
-            layouts.append((dtype, x.shape, _layout.dense_strides(x.shape), 1))
-        return make_plan(self.operation, self.settings, backend, *spread(layouts, self.present))
+            layouts.append((dtype, x.shape, _layout.contiguous_strides(x.shape), 1))
+        inputs = insert_none(layouts, self.present)
+        return make_plan(self.operation, self.settings, backend, *inputs)
 
     def with_batch(self, operands: Sequence[ShapedArray], batch: Shape) -> list[ShapedArray]:
         """The operands with another batch shape."""
         return [
-            ShapedArray((*batch, *x.shape[x.ndim - rank :]), x.dtype)
-            for x, rank in zip(operands, self.ranks, strict=True)
+            ShapedArray((*batch, *x.shape[x.ndim - core_dims :]), x.dtype)
+            for x, core_dims in zip(operands, self.core_dims, strict=True)
         ]
 
 
@@ -163,15 +164,15 @@ def lower(backend: int, context: mlir.LoweringRuleContext, *values: Any, call: C
         operands = call.with_batch(inputs, plan.batch)
     else:
         operands = [
-            ShapedArray((1,) * (len(plan.batch) + rank - x.ndim) + x.shape, x.dtype)
-            for x, rank in zip(inputs, call.ranks, strict=True)
+            ShapedArray((1,) * (len(plan.batch) + core_dims - x.ndim) + x.shape, x.dtype)
+            for x, core_dims in zip(inputs, call.core_dims, strict=True)
         ]
     results = [*outputs, *_workspace(backend, call, operands, shards)]
     extra = _partitioning(plan.batch, operands, results) if partitioned else None
     rule = jax.ffi.ffi_lowering(_TARGET, extra_attributes=extra)
-    written = rule(
+    lowered = rule(
         context.replace(avals_in=operands, avals_out=results),
         *(_broadcast(v, x, y.shape) for v, x, y in zip(values, inputs, operands, strict=True)),
         **_attributes(call, plan),
     )
-    return list(written)[: len(outputs)]
+    return list(lowered)[: len(outputs)]

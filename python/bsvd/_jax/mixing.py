@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from .._derivatives import coupling
+from .._derivatives.mixing import mixing_flag
 from .._results import Array
 
 # What JAX raises for a function that a mode of differentiation cannot follow.
@@ -28,17 +28,19 @@ def _equations(jaxpr: Any) -> Iterator[Any]:
 
 
 def _is_local(equation: Any, batch: tuple[int, ...]) -> bool:
-    name, rank = equation.primitive.name, len(batch)
+    name, batch_dims = equation.primitive.name, len(batch)
     if name == "reduce_sum":
-        return all(axis >= rank for axis in equation.params["axes"])
+        return all(axis >= batch_dims for axis in equation.params["axes"])
     if name == "broadcast_in_dim":
-        return tuple(equation.params["broadcast_dimensions"][:rank]) in ((), tuple(range(rank)))
+        kept = tuple(equation.params["broadcast_dimensions"][:batch_dims])
+        return kept in ((), tuple(range(batch_dims)))
     if name in ("slice", "squeeze", "concatenate"):
-        return all(x.aval.shape[:rank] == batch for x in (*equation.invars, *equation.outvars))
+        arrays = *equation.invars, *equation.outvars
+        return all(x.aval.shape[:batch_dims] == batch for x in arrays)
     return name in _ENTRYWISE or name in ("jit", "pjit")  # whose own equations follow
 
 
-def is_coupled(linear: Callable[[Array], Array], s: Array) -> Array | None:
+def flag_for(linear: Callable[[Array], Array], s: Array) -> Array | None:
     """`linear` is the derivative or its transpose. None if its operations rule it out."""
     equations = list(_equations(jax.make_jaxpr(linear)(s)))
     if any(x.primitive.name.startswith(_COLLECTIVE) for x in equations):
@@ -47,7 +49,7 @@ def is_coupled(linear: Callable[[Array], Array], s: Array) -> Array | None:
     if not s.size or count == 1 or all(_is_local(x, s.shape[:-1]) for x in equations):
         return None
     bits = (count - 1).bit_length()
-    check = partial(coupling.is_coupled, jnp, s, bits, jnp.arange, jax.vmap(linear))
+    check = partial(mixing_flag, jnp, s, bits, jnp.arange, jax.vmap(linear))
     with jax.debug_nans(False), jax.debug_infs(False):
         # Only what is linear has a transpose, and that keeps infinities. JAX asserts it.
         with suppress(*NO_DERIVATIVE, AssertionError):

@@ -46,7 +46,7 @@ batching.primitive_batchers[_FACTOR] = lambda x, dims, **how: (_FACTOR.bind(*x, 
 
 
 def for_slopes(f: Callable[[Array], Array], s: Array, a: Array) -> Callable[[Array], Array]:
-    """F, with each traced array that it closes over marked as a factor."""
+    """The same f, with each traced array that it closes over marked as a factor."""
     try:
         traced = jax.make_jaxpr(f)(s)
     except (TypeError, IndexError):  # f looks at its values

@@ -18,7 +18,7 @@ from .. import _library
 from .._operations import Operation
 from .._results import Array, Status, warn_if
 from .._settings import Settings
-from .lowering import Call, given, lower, register_handlers, spread
+from .lowering import Call, drop_none, insert_none, lower, register_handlers
 
 
 def _run_now(primitive: Primitive, *operands: Array, call: Call) -> Sequence[Array]:
@@ -27,8 +27,8 @@ def _run_now(primitive: Primitive, *operands: Array, call: Call) -> Sequence[Arr
     if not (call.settings.warns and call.operation.takes_gradients):
         results = xla.apply_primitive(primitive, *operands, call=call)
         return results
-    watched = replace(call, settings=call.settings._replace(info=True))
-    *results, info = xla.apply_primitive(primitive, *operands, call=watched)
+    with_info = replace(call, settings=call.settings._replace(info=True))
+    *results, info = xla.apply_primitive(primitive, *operands, call=with_info)
     warn_if((info & int(Status.DROPPED_TERM)).any())
     return results
 
@@ -64,25 +64,25 @@ def bind(call: Call, operands: Sequence[Array]) -> Sequence[Array]:
 
 def outputs_present(call: Call, operands: Sequence[Array]) -> list[bool]:
     """Which of the operation's outputs, and then `info`, are among the primitive's results."""
-    shapes = spread([x.shape for x in operands], call.present)
-    _, outputs = call.operation.outcome(call.settings, *shapes)
+    shapes = insert_none([x.shape for x in operands], call.present)
+    _, outputs = call.operation.shapes(call.settings, *shapes)
     return [*(shape is not None for shape in outputs), call.settings.info]
 
 
 def run(operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
     """The operation's outputs and then `info`, with None for each that is not wanted."""
     call = Call(operation, settings, tuple(x is not None for x in inputs))
-    present = outputs_present(call, given(inputs))
-    return spread(bind(call, given(inputs)), present)
+    present = outputs_present(call, drop_none(inputs))
+    return insert_none(bind(call, drop_none(inputs)), present)
 
 
 def _batch_sharding(call: Call, operands: Sequence[Any], batch_dims: int) -> list[Any]:
     """The explicit mesh axes of each batch dimension, or None."""
     names = [x.name for x in compress(call.operation.inputs, call.present)]
     merged = [None] * batch_dims
-    for x, rank, name in zip(operands, call.ranks, names, strict=True):
+    for x, core_dims, name in zip(operands, call.core_dims, names, strict=True):
         spec = tuple(x.sharding.spec)
-        for axis, mesh_axes in enumerate(spec, start=batch_dims + rank - x.ndim):
+        for axis, mesh_axes in enumerate(spec, start=batch_dims + core_dims - x.ndim):
             if mesh_axes is None:
                 continue
             if axis >= batch_dims or merged[axis] not in (None, mesh_axes):
@@ -95,10 +95,10 @@ def _batch_sharding(call: Call, operands: Sequence[Any], batch_dims: int) -> lis
 
 
 def _result_types(call: Call, operands: Sequence[Any], default_type: Any) -> list[ShapedArray]:
-    shapes = spread([x.shape for x in operands], call.present)
-    batch, outputs = call.operation.outcome(call.settings, *shapes)
+    shapes = insert_none([x.shape for x in operands], call.present)
+    batch, outputs = call.operation.shapes(call.settings, *shapes)
     dtype = jnp.dtype(call.settings.output_type or default_type)
-    results = [(shape, dtype) for shape in given(outputs)]
+    results = [(shape, dtype) for shape in drop_none(outputs)]
     results += [(batch, np.dtype(np.int32))] * call.settings.info
     spec = PartitionSpec(*_batch_sharding(call, operands, len(batch)))
     like = next((x for x in operands if not x.sharding.mesh.empty), operands[0])
@@ -107,8 +107,8 @@ def _result_types(call: Call, operands: Sequence[Any], default_type: Any) -> lis
 
 
 def _call_types(*operands: Any, call: Call) -> list[ShapedArray]:
-    model = call.plan(_library.CPU, operands).model
-    return _result_types(call, operands, operands[sum(call.present[:model])].dtype)
+    dtype_input = call.plan(_library.CPU, operands).dtype_input
+    return _result_types(call, operands, operands[sum(call.present[:dtype_input])].dtype)
 
 
 def _composite_types(*operands: Any, call: Call) -> list[ShapedArray]:
@@ -124,17 +124,17 @@ def _batch(
         results = bind(call, operands)
         return results, [None] * len(results)
     batch_dims = max(
-        x.ndim - rank - (dim is not None)
-        for x, dim, rank in zip(operands, dims, call.ranks, strict=True)
+        x.ndim - core_dims - (dim is not None)
+        for x, dim, core_dims in zip(operands, dims, call.core_dims, strict=True)
     )
 
-    def batched(x: Array, dim: int | None, rank: int) -> Array:
+    def batched(x: Array, dim: int | None, core_dims: int) -> Array:
         if dim is None and call.operation.broadcasts and not call.operation.takes_gradients:
             return x  # the library reads a shared operand in place
         x = batching.bdim_at_front(x, dim, axis.size, axis.explicit_mesh_axis)
-        return jnp.expand_dims(x, tuple(range(1, batch_dims + rank + 2 - x.ndim)))
+        return jnp.expand_dims(x, tuple(range(1, batch_dims + core_dims + 2 - x.ndim)))
 
-    results = bind(call, list(map(batched, operands, dims, call.ranks)))
+    results = bind(call, list(map(batched, operands, dims, call.core_dims)))
     return results, [0] * len(results)
 
 

@@ -12,12 +12,12 @@ from typing import Any, TypeAlias
 import jax
 import jax.numpy as jnp
 
-from .._derivatives import coupling
+from .._derivatives.mixing import checked_slopes
+from .._derivatives.toolkit import Function
 from .._results import Array
 from . import mixing
 
-_Function: TypeAlias = Callable[[Array], Array]
-_Mode: TypeAlias = Callable[[_Function, Array, Array], Array]
+_Mode: TypeAlias = Callable[[Function, Array, Array], Array]
 
 # The order in a program that is being traced, which may be differentiated later.
 UNKNOWN = math.inf
@@ -49,37 +49,37 @@ def _like(unit: Array, s: Array) -> Array:
     return jnp.zeros_like(s) + jnp.broadcast_to(unit, s.shape)
 
 
-def _column(f: _Function, unit: Array, s: Array) -> Array:
+def _column(f: Function, unit: Array, s: Array) -> Array:
     return jax.jvp(f, (s,), (_like(unit, s),))[1]
 
 
-def _row(f: _Function, unit: Array, s: Array) -> Array:
+def _row(f: Function, unit: Array, s: Array) -> Array:
     values, pullback = jax.vjp(f, s)
     return pullback(_like(unit, values))[0]
 
 
-def _jacobian(mode: _Mode, f: _Function, s: Array) -> Array:
-    each: _Function = jax.vmap(lambda x: mode(f, x, s), out_axes=-1 if mode is _column else -2)
+def _jacobian(mode: _Mode, f: Function, s: Array) -> Array:
+    each: Function = jax.vmap(lambda x: mode(f, x, s), out_axes=-1 if mode is _column else -2)
     return each(jnp.eye(s.shape[-1], dtype=s.dtype))
 
 
-def _slopes(mode: _Mode, f: _Function, s: Array) -> tuple[Array, Array]:
+def _slopes(mode: _Mode, f: Function, s: Array) -> tuple[Array, Array]:
     """The Jacobian of f, and whether f couples the matrices."""
     slopes = _jacobian(mode, f, s)
     if mode is _column:
-        return slopes, mixing.is_coupled(jax.linearize(f, s)[1], s)
+        return slopes, mixing.flag_for(jax.linearize(f, s)[1], s)
     pullback = jax.vjp(f, s)[1]
-    return slopes, mixing.is_coupled(lambda x: pullback(x)[0], s)
+    return slopes, mixing.flag_for(lambda x: pullback(x)[0], s)
 
 
-def _curvatures(mode: _Mode, f: _Function, s: Array) -> Array:
+def _curvatures(mode: _Mode, f: Function, s: Array) -> Array:
     def of(unit: Array) -> Array:
         return _jacobian(mode, partial(mode, f, unit), s)
 
     return jax.vmap(of, out_axes=-1 if mode is _column else -3)(jnp.eye(s.shape[-1], dtype=s.dtype))
 
 
-def _derivatives(f: _Function, s: Array, order: float) -> tuple[Array, Array, Array]:
+def _derivatives(f: Function, s: Array, order: float) -> tuple[Array, Array, Array]:
     """A custom_vjp needs reverse mode. Under jit, only a second jvp of it fails while traced."""
     for mode in (_column, _row) if order > 1 else ():
         with suppress(*mixing.NO_DERIVATIVE):
@@ -91,8 +91,8 @@ def _derivatives(f: _Function, s: Array, order: float) -> tuple[Array, Array, Ar
     return None, None, None
 
 
-def sample(f: _Function, s: Array, order: float) -> tuple[Array | None, Array | None]:
+def taylor_terms(f: Function, s: Array, order: float) -> tuple[Array | None, Array | None]:
     """None for one that is not needed or that f lacks, which is no error until it is needed."""
-    slopes, coupled, curvatures = _derivatives(f, s, order)
-    may_look = not isinstance(coupled, jax.core.Tracer)
-    return coupling.checked(jnp, slopes, coupled, may_look), curvatures
+    slopes, flag, curvatures = _derivatives(f, s, order)
+    can_read = not isinstance(flag, jax.core.Tracer)
+    return checked_slopes(jnp, slopes, flag, can_read), curvatures

@@ -5,7 +5,7 @@ from .._arguments import convert_all
 from .._derivatives.rules import RULES, Rules, Wanted
 from .._derivatives.sums import summed_product
 from .._derivatives.toolkit import Arrays, Call, Toolkit, total
-from .._operations import A, Argument, Operation, Outcome, Shape, broadcast
+from .._operations import A, Argument, Operation, Shape, Shapes, broadcast
 from .._results import Array
 from .._settings import Settings
 
@@ -24,7 +24,7 @@ def _batch_shape(a: Shape, b: Shape) -> Shape:
     return batch
 
 
-def _shapes(_: Settings, a: Shape, b: Shape) -> Outcome:
+def _shapes(_: Settings, a: Shape, b: Shape) -> Shapes:
     batch = _batch_shape(a, b)
     return batch, ((*batch, a[-2], b[-1]),)
 
@@ -73,18 +73,18 @@ def matmul(a: Array, b: Array, *, out: Array | None = None, precision: object = 
     """
     adapter, (a, b) = convert_all({"a": a, "b": b}, {})
     c = _product(adapter, a, b)
-    return c if out is None else adapter.written((c,), out)[0]
+    return c if out is None else adapter.copy_to_out((c,), out)[0]
 
 
 def _tangents(kit: Toolkit, call: Call, directions: Arrays) -> Arrays:
     (a, b), (da, db) = call.inputs, directions
-    from_a = None if da is None else kit.product(da, kit.wide(b))
-    from_b = None if db is None else kit.product(kit.wide(a), db)
+    from_a = None if da is None else kit.product(da, kit.upcast(b))
+    from_b = None if db is None else kit.product(kit.upcast(a), db)
     return [total(from_a, from_b)]
 
 
-def _gradients(kit: Toolkit, call: Call, given: Arrays, wanted: Wanted) -> Arrays:
-    (a, b), (grad_c,) = call.inputs, given
+def _gradients(kit: Toolkit, call: Call, grads: Arrays, wanted: Wanted) -> Arrays:
+    (a, b), (grad_c,) = call.inputs, grads
     return [
         summed_product(kit, grad_c, b.mT, tuple(a.shape)) if wanted[0] else None,
         summed_product(kit, a.mT, grad_c, tuple(b.shape)) if wanted[1] else None,

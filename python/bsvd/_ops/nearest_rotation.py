@@ -5,13 +5,13 @@ from typing import Any
 from .._arguments import run_on_matrices
 from .._derivatives.rules import Formulas
 from .._derivatives.toolkit import Arrays, Toolkit
-from .._operations import A, Argument, Operation, Outcome, Shape, backward_of, matrix_sizes
+from .._operations import A, Argument, Operation, Shape, Shapes, matrix_sizes
 from .._results import Array
 from .._settings import Settings, checked_settings
 from .polar import second_derivative_of_q
 
 
-def _shapes(_: Settings, a: Shape) -> Outcome:
+def _shapes(_: Settings, a: Shape) -> Shapes:
     batch, m, n = matrix_sizes(a)
     if m != n:
         raise ValueError(f"nearest_rotation needs square matrices, but a has shape {a}")
@@ -19,7 +19,7 @@ def _shapes(_: Settings, a: Shape) -> Outcome:
 
 
 NEAREST_ROTATION = Operation("nearest_rotation", (A,), (Argument("rotation"),), _shapes)
-NEAREST_ROTATION_BACKWARD = backward_of(NEAREST_ROTATION)
+NEAREST_ROTATION_BACKWARD = NEAREST_ROTATION.make_backward()
 
 
 def nearest_rotation(
@@ -57,7 +57,7 @@ def rotation_tangent(
     kit: Toolkit, settings: Settings, inputs: Arrays, directions: Arrays
 ) -> Arrays:
     """The backward is self-adjoint, so it is the tangent too."""
-    return kit.run_wide(NEAREST_ROTATION_BACKWARD, settings, *inputs, *directions)
+    return kit.run_upcast(NEAREST_ROTATION_BACKWARD, settings, *inputs, *directions)
 
 
 def _hessian(
@@ -66,8 +66,8 @@ def _hessian(
     def tangent(x: Array) -> Array:
         return rotation_tangent(kit, settings, [a], [x])[0]
 
-    a = kit.wide(inputs[0])
-    (rotation,) = kit.run_wide(NEAREST_ROTATION, settings, a)
+    a = kit.upcast(inputs[0])
+    (rotation,) = kit.run_upcast(NEAREST_ROTATION, settings, a)
     return [second_derivative_of_q(kit, a, rotation, tangent, gradients[0], directions[0])]
 
 

@@ -10,18 +10,16 @@ from .._operations import (
     A,
     Argument,
     Operation,
-    Outcome,
     Shape,
-    backward_of,
+    Shapes,
     matrix_sizes,
-    tangent_of,
 )
 from .._results import Array
 from .._settings import Settings, checked_settings
 from .svd import SVD, factors_for_hessian
 
 
-def _shapes(_: Settings, a: Shape) -> Outcome:
+def _shapes(_: Settings, a: Shape) -> Shapes:
     batch, n = matrix_sizes(a)[0], a[-1]
     if n == 0:
         raise ValueError(f"null_vector needs at least one column, but a has shape {a}")
@@ -29,7 +27,7 @@ def _shapes(_: Settings, a: Shape) -> Outcome:
 
 
 NULL_VECTOR = Operation("null_vector", (A,), (Argument("v", 1),), _shapes)
-NULL_VECTOR_BACKWARD = backward_of(NULL_VECTOR)
+NULL_VECTOR_BACKWARD = NULL_VECTOR.make_backward()
 
 
 def null_vector(
@@ -73,28 +71,28 @@ def _evaluate_tangent(kit: Toolkit, settings: Settings, inputs: Arrays) -> list[
     """The transpose of the formula in src/core/geometry/null_vector.h."""
     a, da = inputs
     m, n = a.shape[-2:]
-    u, s, vh = factors = kit.run_wide(SVD, settings._replace(vectors=True, full=False), a)
-    v = kit.run_wide(NULL_VECTOR, settings, a)[0][..., None, :] if m < n else vh[..., -1:, :]
+    u, s, vh = factors = kit.run_upcast(SVD, settings._replace(vectors=True, full=False), a)
+    v = kit.run_upcast(NULL_VECTOR, settings, a)[0][..., None, :] if m < n else vh[..., -1:, :]
     s, least = s[..., None, :], s[..., None, -1:] if m >= n else 0
-    pull = kit.product(v, da.mT, u)
+    rhs = kit.product(v, da.mT, u)
     if m >= n:
         mean = s / 2 + least / 2  # the sum could overflow
-        shares = [kit.quotient(x / 2, mean, mean > 0) for x in (s, least)]
-        pull = shares[0] * pull + shares[1] * kit.product(u[..., -1:].mT, da, vh.mT)
-        pull = pull * (1 - kit.identity(n, s)[-1])
+        fractions = [kit.quotient(x / 2, mean, mean > 0) for x in (s, least)]
+        rhs = fractions[0] * rhs + fractions[1] * kit.product(u[..., -1:].mT, da, vh.mT)
+        rhs = rhs * (1 - kit.identity(n, s)[-1])
     apart = s - least > _null_thresholds(kit, settings, factors, n)[..., None, :]
-    dv = -kit.product(kit.quotient(pull, s - least, apart), vh)[..., 0, :]
+    dv = -kit.product(kit.quotient(rhs, s - least, apart), vh)[..., 0, :]
     if not settings.info:
         return [dv, None]
-    return [dv, kit.run(NULL_VECTOR_BACKWARD, settings, (a, kit.product(pull, vh)[..., 0, :]))[-1]]
+    return [dv, kit.run(NULL_VECTOR_BACKWARD, settings, (a, kit.product(rhs, vh)[..., 0, :]))[-1]]
 
 
 # An operation of its own, because a formula in U and Vh has no derivative at ties.
-_TANGENT = tangent_of(NULL_VECTOR, _evaluate_tangent)
+_TANGENT = NULL_VECTOR.make_tangent(_evaluate_tangent)
 
 
 def _tangent(kit: Toolkit, settings: Settings, inputs: Arrays, directions: Arrays) -> Arrays:
-    return kit.run_wide(_TANGENT, settings, *inputs, *directions)
+    return kit.run_upcast(_TANGENT, settings, *inputs, *directions)
 
 
 def _hessian(
@@ -123,9 +121,9 @@ def _hessian(
     def gram_tangent(x: Array) -> Array:
         return kit.product(a.mT, kit.product(z, x)) + kit.product(z.mT, kit.product(a, x))
 
-    w, pull = solve(g), gram_tangent(v)
-    dv = -solve(pull)
-    dw = solve(pull[..., -1:, :] * w - gram_tangent(w) - g[..., -1:, :] * dv) - kit.inner(dv, w) * v
+    w, rhs = solve(g), gram_tangent(v)
+    dv = -solve(rhs)
+    dw = solve(rhs[..., -1:, :] * w - gram_tangent(w) - g[..., -1:, :] * dv) - kit.inner(dv, w) * v
 
     def outer_tangent(x: Array, dx: Array, y: Array, dy: Array) -> Array:
         """Of (A x) y'."""

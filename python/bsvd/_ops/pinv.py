@@ -13,10 +13,10 @@ import numpy as np
 from .._arguments import convert_each, in_type, matrices
 from .._derivatives.curvature import along, from_parts, parts_of, second_derivative
 from .._derivatives.rules import Formulas
-from .._derivatives.ties import lengths, line_rounding, tall_factors, thresholds
+from .._derivatives.ties import lengths, rounding_levels, tall_factors, thresholds
 from .._derivatives.toolkit import Arrays, Toolkit
 from .._dispatch import adapter_of, common_adapter
-from .._operations import A, Argument, Operation, Outcome, Shape, backward_of, matrix_sizes
+from .._operations import A, Argument, Operation, Shape, Shapes, matrix_sizes
 from .._results import Array, WithInfo
 from .._settings import Settings, checked_rtol, checked_settings, refuse_bool, replaced
 from .._types import type_name, working_type
@@ -32,13 +32,13 @@ _DEFAULT_RTOL = -1.0
 _SCALARS = (int, float, Number, np.generic, str)
 
 
-def _shapes(_: Settings, a: Shape) -> Outcome:
+def _shapes(_: Settings, a: Shape) -> Shapes:
     batch, m, n = matrix_sizes(a)
     return batch, ((*batch, n, m),)
 
 
 PINV = Operation("pinv", (A,), (Argument("inverse"),), _shapes)
-PINV_BACKWARD = backward_of(PINV)
+PINV_BACKWARD = PINV.make_backward()
 
 
 def _default_in_eps(m: int, n: int) -> int:
@@ -93,7 +93,8 @@ def _cutoff_steps(settings: Settings, a_t: Array, atol: _Cutoff, rtol: _Cutoff) 
     has_no_zero = isinstance(atol, float) or (isinstance(atol, np.ndarray) and atol.all())
     if not is_default or has_no_zero:
         return spectral_steps(settings, a_t, f)
-    # Each way gets zeros for the other's matrices, whose inverse could overflow there.
+    # Matrices whose atol is 0 go to PINV, and the rest to spectral. Each call gets zeros for the
+    # other's matrices, whose inverse could overflow there.
     usual, zeros = atol[..., None, None] == 0, xp.zeros_like(a_t)
     plain_input = adapter.convert("a", adapter.transposed(xp.where(usual, a_t, zeros)))
     plain, plain_info = adapter.run(PINV, settings, (plain_input,))
@@ -106,11 +107,11 @@ def _truncated_inverse(settings: Settings, a: Array, cutoffs: dict[str, _Cutoff]
     given = {name: x for name, x in cutoffs.items() if not isinstance(x, float)}
     adapter, arrays = convert_each(common_adapter({"a": a}, given), {"a": a}, given)
     a = adapter.check_matrices(arrays["a"])
-    dtype, held = working_type(type_name(a)), dict(cutoffs)
+    dtype, converted = working_type(type_name(a)), dict(cutoffs)
     for name in given:
         _check_shape(name, arrays[name], a)
-        held[name] = in_type(adapter, name, arrays[name], dtype)
-    atol, rtol = held.values()
+        converted[name] = in_type(adapter, name, arrays[name], dtype)
+    atol, rtol = converted.values()
     is_default = isinstance(rtol, float) and rtol == _DEFAULT_RTOL
     # For 16 bits the default cutoff is no multiple of the largest value, so cannot be an array.
     if is_default and "atol" in given and a.dtype.itemsize > 2:
@@ -181,7 +182,7 @@ def pinv(
         cutoffs = {"atol": atol, name: _DEFAULT_RTOL if rtol is None else rtol}
         inverse, info = _truncated_inverse(settings, a, cutoffs)
     if out is not None:
-        (inverse,) = adapter_of(inverse).written((inverse,), out)
+        (inverse,) = adapter_of(inverse).copy_to_out((inverse,), out)
     return WithInfo(inverse, info) if return_info else inverse
 
 
@@ -192,7 +193,7 @@ class _Nodes(NamedTuple):
 
 
 def _tangent(kit: Toolkit, settings: Settings, inputs: Arrays, directions: Arrays) -> Arrays:
-    return [kit.run_wide(PINV_BACKWARD, settings, *inputs, directions[0].mT)[0].mT]
+    return [kit.run_upcast(PINV_BACKWARD, settings, *inputs, directions[0].mT)[0].mT]
 
 
 def _cutoffs(kit: Toolkit, settings: Settings, a: Array, factors: Arrays) -> Array:
@@ -205,7 +206,7 @@ def _cutoffs(kit: Toolkit, settings: Settings, a: Array, factors: Arrays) -> Arr
     if a.dtype.itemsize != 2:
         return cutoff
     of_rows, of_columns = (
-        lengths(kit, x.mT * line_rounding(kit, x, s)[..., None, :]) for x in (u, v)
+        lengths(kit, x.mT * rounding_levels(kit, x, s)[..., None, :]) for x in (u, v)
     )
     of_input = kit.xp.minimum(of_rows * (m / n) ** 0.5, of_columns) * (kit.eps(a) / kit.eps(s))
     return kit.xp.maximum(cutoff, of_input)

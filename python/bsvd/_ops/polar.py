@@ -12,7 +12,7 @@ from .._adapter import Adapter
 from .._derivatives.rules import Formulas
 from .._derivatives.toolkit import Arrays, Toolkit, sym, total
 from .._dispatch import adapter_of
-from .._operations import A, Argument, Operation, Outcome, Shape, backward_of, matrix_sizes
+from .._operations import A, Argument, Operation, Shape, Shapes, matrix_sizes
 from .._results import Array, WithInfo, result_type
 from .._settings import Settings, checked_settings
 
@@ -25,13 +25,13 @@ class PolarResult(NamedTuple):
     P: Array
 
 
-def _shapes(_: Settings, a: Shape) -> Outcome:
+def _shapes(_: Settings, a: Shape) -> Shapes:
     batch, n = matrix_sizes(a)[0], a[-1]
     return batch, (a, (*batch, n, n))
 
 
 POLAR = Operation("polar", (A,), (Argument("q"), Argument("p")), _shapes)
-POLAR_BACKWARD = backward_of(POLAR)
+POLAR_BACKWARD = POLAR.make_backward()
 
 
 def _left_polar(adapter: Adapter, settings: Settings, a: Array) -> list[Array]:
@@ -111,12 +111,12 @@ def second_derivative_of_q(
 def _q_and_tangent(
     kit: Toolkit, settings: Settings, a: Array
 ) -> tuple[Array, Callable[[Array], Array]]:
-    q, _ = kit.run_wide(POLAR, settings, a)
-    return q, lambda x: kit.run_wide(POLAR_BACKWARD, settings, a, x, None)[0]
+    q, _ = kit.run_upcast(POLAR, settings, a)
+    return q, lambda x: kit.run_upcast(POLAR_BACKWARD, settings, a, x, None)[0]
 
 
 def _tangent(kit: Toolkit, settings: Settings, inputs: Arrays, directions: Arrays) -> Arrays:
-    a, (da,) = kit.wide(inputs[0]), directions
+    a, (da,) = kit.upcast(inputs[0]), directions
     q, tangent = _q_and_tangent(kit, settings, a)
     dq = tangent(da)
     return [dq, _stretch_tangent(kit, a, q, da, dq)]
@@ -126,7 +126,7 @@ def _hessian(
     kit: Toolkit, settings: Settings, inputs: Arrays, gradients: Arrays, directions: Arrays
 ) -> Arrays:
     """With G the symmetric part of P's gradient, the backward is Q G + L(grad_q + A G)."""
-    a, (grad_q, grad_p), (da,) = kit.wide(inputs[0]), gradients, directions
+    a, (grad_q, grad_p), (da,) = kit.upcast(inputs[0]), gradients, directions
     q, tangent = _q_and_tangent(kit, settings, a)
     if grad_p is None:
         return [second_derivative_of_q(kit, a, q, tangent, grad_q, da)]

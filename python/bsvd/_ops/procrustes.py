@@ -14,7 +14,7 @@ from .._arguments import convert_each, in_type
 from .._derivatives.rules import Formulas
 from .._derivatives.toolkit import Arrays, Toolkit
 from .._dispatch import common_adapter
-from .._operations import Argument, Operation, Outcome, Shape, backward_of, broadcast
+from .._operations import Argument, Operation, Shape, Shapes, broadcast
 from .._results import Array, Status, WithInfo, result_type
 from .._settings import Settings, checked_settings, replaced
 from .._types import common_type
@@ -33,7 +33,7 @@ class ProcrustesResult(NamedTuple):
     scale: Array
 
 
-def _shapes(_: Settings, x: Shape, y: Shape, weights: Shape | None) -> Outcome:
+def _shapes(_: Settings, x: Shape, y: Shape, weights: Shape | None) -> Shapes:
     if len(x) < 2 or x[-2:] != y[-2:]:
         raise ValueError(f"x and y must both have shape (..., n, d), but have shapes {x} and {y}")
     if weights is not None and weights[-1:] != x[-2:-1]:
@@ -57,7 +57,7 @@ PROCRUSTES = Operation(
     _shapes,
     broadcasts=True,
 )
-PROCRUSTES_BACKWARD = backward_of(PROCRUSTES)
+PROCRUSTES_BACKWARD = PROCRUSTES.make_backward()
 
 
 def _rounded_fit(
@@ -78,15 +78,15 @@ def _fit(settings: Settings, x: Array, y: Array, weights: Array | None) -> list[
     """The outputs and `info`: computed in the common type of all three, rounded to the points'."""
     points = {"x": x, "y": y}
     adapter = common_adapter(points, {"weights": weights})
-    adapter, arrays = convert_each(adapter, points, {"weights": adapter.held_weights(weights)})
+    adapter, arrays = convert_each(adapter, points, {"weights": adapter.weights_in_range(weights)})
     x, y, weights = arrays["x"], arrays["y"], arrays.get("weights")
     if x.dtype == y.dtype and (weights is None or weights.dtype == x.dtype):
         return adapter.run(PROCRUSTES, settings, (x, y, weights))
 
-    dtype, wide = common_type(x, y), common_type(*arrays.values())
-    arrays = {name: in_type(adapter, name, array, wide) for name, array in arrays.items()}
+    dtype, widest = common_type(x, y), common_type(*arrays.values())
+    arrays = {name: in_type(adapter, name, array, widest) for name, array in arrays.items()}
     inputs = [arrays["x"], arrays["y"], arrays.get("weights")]
-    if wide == dtype:
+    if widest == dtype:
         return adapter.run(PROCRUSTES, settings, inputs)
     return adapter.as_one_call(inputs, partial(_rounded_fit, adapter, settings, inputs, dtype))
 
@@ -144,7 +144,7 @@ def procrustes(
 
 def _expanded(kit: Toolkit, inputs: Arrays, directions: Arrays) -> tuple[Arrays, Arrays]:
     """x, y and the weights, and their directions, all present and with the whole batch's shape."""
-    xp, (x, y, weights) = kit.xp, (kit.wide(array) for array in inputs)
+    xp, (x, y, weights) = kit.xp, (kit.upcast(array) for array in inputs)
     if weights is None:
         weights = xp.broadcast_to(kit.identity(1, x)[0], x.shape[-2:-1])
     batch = xp.broadcast_shapes(x.shape[:-2], y.shape[:-2], weights.shape[:-1])
@@ -154,29 +154,29 @@ def _expanded(kit: Toolkit, inputs: Arrays, directions: Arrays) -> tuple[Arrays,
     return point, [xp.broadcast_to(*pair) for pair in moves]
 
 
-def _centred(kit: Toolkit, shares: Array, points: Array) -> tuple[Array, Array]:
+def _centred(kit: Toolkit, fractions: Array, points: Array) -> tuple[Array, Array]:
     """The weighted mean and the points less it. The second pass is for a cloud far from 0."""
-    mean = kit.product(shares.mT, points)
+    mean = kit.product(fractions.mT, points)
     points = points - mean
-    rest = kit.product(shares.mT, points)
+    rest = kit.product(fractions.mT, points)
     return mean + rest, points - rest
 
 
-def _unit(kit: Toolkit, shares: Array, points: Array) -> Array:
+def _unit(kit: Toolkit, fractions: Array, points: Array) -> Array:
     """A constant of the size of the points that count, in which their squares fit the type."""
-    sizes = abs(kit.constant(points)) * kit.constant(shares) ** 0.5
+    sizes = abs(kit.constant(points)) * kit.constant(fractions) ** 0.5
     if 0 in sizes.shape[-2:]:
         return 1
     size = kit.xp.amax(kit.xp.amax(sizes, -1), -1)[..., None, None]
     return kit.xp.where(size > 0, size, 1)
 
 
-def _frames(kit: Toolkit, covariance: Array, info: Array) -> Arrays:
+def _principal_axes(kit: Toolkit, covariance: Array, info: Array) -> Arrays:
     """Constant rotations that lay thin clouds along the axes, where their moments lose no digits.
 
     They would also make the rounding of a straight line look like a thickness.
     """
-    u, _, vh = kit.run_wide(SVD, Settings(signed=True), kit.constant(covariance))
+    u, _, vh = kit.run_upcast(SVD, Settings(signed=True), kit.constant(covariance))
     is_unique = ((info & int(Status.NOT_UNIQUE)) == 0)[..., None, None]
     return [kit.xp.where(is_unique, x, kit.identity(u.shape[-1], u)) for x in (vh.mT, u)]
 
@@ -193,21 +193,21 @@ def _tangent(kit: Toolkit, settings: Settings, inputs: Arrays, directions: Array
     x, y, weights = (xp.where(usable, array, 0) for array in (x, y, weights))
     dx, dy, dw = (xp.where(usable, array, 0) for array in (dx, dy, dw[..., None]))
     ones = xp.ones_like(weights)
-    whole = kit.inner(weights, ones)
-    shares = weights / whole
-    d_shares = (dw - shares * kit.inner(dw, ones)) / whole
+    weight_sum = kit.inner(weights, ones)
+    fractions = weights / weight_sum  # of the whole weight
+    d_fractions = (dw - fractions * kit.inner(dw, ones)) / weight_sum
 
     # The centred points have mean zero, so a move of a mean leaves the moments as they are.
-    (mean_x, x), (_, y) = _centred(kit, shares, x), _centred(kit, shares, y)
-    d_mean_x = kit.product(d_shares.mT, x) + kit.product(shares.mT, dx)
-    d_mean_y = kit.product(d_shares.mT, y) + kit.product(shares.mT, dy)
-    x_unit, y_unit = _unit(kit, shares, x), _unit(kit, shares, y)
+    (mean_x, x), (_, y) = _centred(kit, fractions, x), _centred(kit, fractions, y)
+    d_mean_x = kit.product(d_fractions.mT, x) + kit.product(fractions.mT, dx)
+    d_mean_y = kit.product(d_fractions.mT, y) + kit.product(fractions.mT, dy)
+    x_unit, y_unit = _unit(kit, fractions, x), _unit(kit, fractions, y)
     x, dx, y, dy = x / x_unit, dx / x_unit, y / y_unit, dy / y_unit
-    of_x, of_y = _frames(kit, kit.product(y.mT, shares * x), info)
+    of_x, of_y = _principal_axes(kit, kit.product(y.mT, fractions * x), info)
     x, dx, y, dy = map(kit.product, (x, dx, y, dy), (of_x, of_x, of_y, of_y))
     # Across a thin cloud, the rounding of the mean may outweigh the light points.
-    x, y = (points - kit.product(shares.mT, points) for points in (x, y))
-    weighted, d_weighted = shares * x, d_shares * x + shares * dx
+    x, y = (points - kit.product(fractions.mT, points) for points in (x, y))
+    weighted, d_weighted = fractions * x, d_fractions * x + fractions * dx
     covariance = kit.product(y.mT, weighted)
     d_covariance = kit.product(y.mT, d_weighted) + kit.product(dy.mT, weighted)
     (d_rotation,) = rotation_tangent(kit, settings, [covariance], [d_covariance])

@@ -21,11 +21,10 @@ from .._operations import (
     A,
     Argument,
     Operation,
-    Outcome,
     Shape,
+    Shapes,
     check_gradients,
     gradients_of,
-    tangent_of,
 )
 from .._results import Array, WithInfo
 from .._settings import Settings, checked_settings, replaced
@@ -33,14 +32,14 @@ from .svd import SVD, factors_for_hessian
 from .svd_backward import FACTORS, product_shape
 
 
-def _shapes(_: Settings, u: Shape, vh: Shape, values: Shape) -> Outcome:
+def _shapes(_: Settings, u: Shape, vh: Shape, values: Shape) -> Shapes:
     y = product_shape(u, values, vh)
     return y[:-2], (y,)
 
 
 def _backward_shapes(
     _: Settings, u: Shape, s: Shape, vh: Shape, values: Shape, slopes: Shape, grad_y: Shape | None
-) -> Outcome:
+) -> Shapes:
     a = product_shape(u, s, vh)
     if values != s or slopes != (*s, s[-1]):
         raise ValueError(
@@ -214,7 +213,7 @@ MAP_BACKWARD = Operation(
     lambda _, a, values, slopes, *others: (a[:-2], (a, values, slopes, None, None, None, None)),
     evaluate=_evaluate_backward,
 )
-MAP_TANGENT = tangent_of(MAP, _evaluate_tangent)
+MAP_TANGENT = MAP.make_tangent(_evaluate_tangent)
 
 
 def _run_backward(kit: Toolkit, settings: Settings, inputs: Arrays) -> Arrays:
@@ -226,7 +225,7 @@ def _run_backward(kit: Toolkit, settings: Settings, inputs: Arrays) -> Arrays:
         return kit.run(MAP_BACKWARD, settings, inputs)[:-1]
     results: list[Array] = [None] * len(MAP.inputs)
     if ~settings.skipped & _OF_F:
-        results = kit.run_wide(MAP_BACKWARD, settings, *inputs, skipped=settings.skipped | _OF_A)
+        results = kit.run_upcast(MAP_BACKWARD, settings, *inputs, skipped=settings.skipped | _OF_A)
     if ~settings.skipped & _OF_A:
         results[0] = kit.run(MAP_BACKWARD, settings._replace(skipped=_OF_F), inputs)[0]
     return results
@@ -237,41 +236,42 @@ def _tangent(kit: Toolkit, settings: Settings, inputs: Arrays, directions: Array
     da, d_values, *others = directions[:4]
     from_a = from_f = None
     if da is not None:
-        (from_a,) = kit.run_wide(MAP_TANGENT, settings, *inputs, da)
+        (from_a,) = kit.run_upcast(MAP_TANGENT, settings, *inputs, da)
     if d_values is not None or others[0] is not None:
         (d_values,) = kit.or_zeros([d_values], [values])
         if inputs[2] is not None:
             (others[0],) = kit.or_zeros(others[:1], [inputs[2]])
-        (from_f,) = kit.run_wide(MAP, settings, a, d_values, *others, *factors)
+        (from_f,) = kit.run_upcast(MAP, settings, a, d_values, *others, *factors)
     return [total(from_a, from_f)]
 
 
 def _split(kit: Toolkit, x: Parts) -> tuple[Array, Parts]:
-    """What moves the values, and what turns the vectors."""
+    """The diagonal, which changes the singular values, and the rest, which rotates the vectors."""
     diagonal = kit.xp.diagonal(x.even, 0, -2, -1)
     return diagonal, x._replace(even=x.even * (1 - kit.identity_beside(diagonal)))
 
 
-def _turns(g: Parts, z: Parts) -> dict[int, Array]:
+def _pair_weights(g: Parts, z: Parts) -> dict[int, Array]:
     """By sign: the weight of each first difference in <g, L(z)>, where L is the tangent."""
-    turns = {1: g.even * z.even, -1: g.odd * z.odd}
+    weights = {1: g.even * z.even, -1: g.odd * z.odd}
     if g.outside is not None:
-        turns[0] = (g.outside * z.outside).sum(-2)[..., None]
-    return turns
+        weights[0] = (g.outside * z.outside).sum(-2)[..., None]
+    return weights
 
 
 def _second_in_a(kit: Toolkit, f: Differences, g: Parts, z: Parts) -> Parts:
     """The gradient of <g, L(z)> with respect to A.
 
-    Three different nodes meet as for a scalar f. Where a node comes twice, a value has moved.
+    Terms with three different nodes are as for a scalar f. Those with a repeated node come from a
+    change of a singular value, and need f's Jacobian.
     """
     (g_values, g), (z_values, z) = _split(kit, g), _split(kit, z)
     parts = list(_split(kit, second_derivative(kit, f.second, g, z))[1])
     of_values = (f.curvatures * g_values[..., :, None, None] * z_values[..., None, None, :]).sum(-1)
     of_values = of_values.sum(-2)
-    for index, (sign, turn) in enumerate(_turns(g, z).items()):
+    for index, (sign, weight) in enumerate(_pair_weights(g, z).items()):
         moved = f.of_first(sign)
-        of_values = of_values + (moved * turn[..., None]).sum(-2).sum(-2)
+        of_values = of_values + (moved * weight[..., None]).sum(-2).sum(-2)
         by_z = (moved * z_values[..., None, None, :]).sum(-1)
         by_g = (f.of_first(sign, transposed=True) * g_values[..., None, None, :]).sum(-1)
         parts[index] = parts[index] + by_z.mT * g[index] + by_g.mT * z[index]
@@ -281,17 +281,18 @@ def _second_in_a(kit: Toolkit, f: Differences, g: Parts, z: Parts) -> Parts:
 def _second_in_f(kit: Toolkit, f: Differences, g: Parts, z: Parts) -> Arrays:
     """The gradients of <g, L(z)> with respect to the values and slopes, in which it is linear.
 
-    That a limit fits f says little of f's derivative in a parameter, unless the gap is narrow.
+    A limit replaces a quotient only at a narrow gap. At a wider one, the two may agree for f and
+    yet differ for f's derivative in a parameter.
     """
     (g_values, g), (z_values, z) = _split(kit, g), _split(kit, z)
     of_values, of_slopes = 0, g_values[..., :, None] * z_values[..., None, :]
-    for sign, turn in _turns(g, z).items():
+    for sign, weight in _pair_weights(g, z).items():
         pairs = f.pairs[sign]
         narrow = abs(pairs.gap) <= kit.eps(f.s) ** (1 / 3) * abs(f.s[..., None])
         is_limit = ~pairs.apart | (narrow & pairs.is_limit)
-        of_values = of_values + (1 + abs(sign)) * kit.quotient(turn, pairs.gap, ~is_limit).sum(-1)
-        turn = kit.xp.where(is_limit, turn, 0)
-        of_slopes = of_slopes + f.identity * turn.sum(-1)[..., None] - sign * turn
+        of_values = of_values + (1 + abs(sign)) * kit.quotient(weight, pairs.gap, ~is_limit).sum(-1)
+        weight = kit.xp.where(is_limit, weight, 0)
+        of_slopes = of_slopes + f.identity * weight.sum(-1)[..., None] - sign * weight
     return of_values, of_slopes
 
 
@@ -306,7 +307,7 @@ def _hessian(
     in_a = ~settings.skipped & _OF_A
     if in_a and (df[0] is not None or df[1] is not None):
         moved = a, *kit.or_zeros(df, (values, slopes)), None, *factors, grad_y
-        results[0] = kit.run_wide(MAP_BACKWARD, settings, *moved, skipped=_OF_F)[0]
+        results[0] = kit.run_upcast(MAP_BACKWARD, settings, *moved, skipped=_OF_F)[0]
     if da is None:
         return results
     if in_a and curvatures is None:

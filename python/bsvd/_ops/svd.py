@@ -7,7 +7,7 @@ from .._arguments import matrices
 from .._derivatives.rules import RULES, Rules, Wanted
 from .._derivatives.toolkit import Arrays, Call, Toolkit
 from .._dispatch import adapter_of
-from .._operations import A, Operation, Outcome, Shape, matrix_sizes
+from .._operations import A, Operation, Shape, Shapes, matrix_sizes
 from .._results import Array, WithInfo, result_type
 from .._settings import FULL, THIN, Settings, checked_settings
 from .svd_backward import FACTORS, SVD_BACKWARD, factor_tangents
@@ -25,7 +25,7 @@ class SVDResult(NamedTuple):
     Vh: Array
 
 
-def _shapes(settings: Settings, a: Shape) -> Outcome:
+def _shapes(settings: Settings, a: Shape) -> Shapes:
     batch, m, n = matrix_sizes(a)
     if settings.signed and m != n:
         raise ValueError(f"signed=True needs square matrices, but a has shape {a}")
@@ -158,9 +158,9 @@ def svd(
         )
     if out is not None:
         if compute_uv:
-            u, s, vh = adapter.written((u, s, vh), out)
+            u, s, vh = adapter.copy_to_out((u, s, vh), out)
         else:
-            (s,) = adapter.written((s,), out)
+            (s,) = adapter.copy_to_out((s,), out)
     result = SVDResult(u, s, vh) if compute_uv else s
     return WithInfo(result, info) if return_info else result
 
@@ -205,8 +205,8 @@ def factors_for_hessian(
     kit: Toolkit, name: str, settings: Settings, a: Array, full: bool = False
 ) -> Arrays:
     """The SVD for a second derivative of `name`. A third would lose terms at ties, so it raises."""
-    a = kit.frozen(a, f"bsvd has no third derivative of {name}")
-    return kit.run_wide(SVD, settings._replace(vectors=True, full=full), a)
+    a = kit.forbid_derivative(a, f"bsvd has no third derivative of {name}")
+    return kit.run_upcast(SVD, settings._replace(vectors=True, full=full), a)
 
 
 def _has_factors(a: Array, outputs: Arrays) -> bool:
@@ -222,9 +222,10 @@ def _factors(kit: Toolkit, call: Call) -> Arrays:
     if _has_factors(a, call.outputs):
         return call.outputs
     full = settings.full and settings.vectors
-    u, s, vh = kit.run_wide(SVD, settings._replace(vectors=True, full=full), a)
+    u, s, vh = kit.run_upcast(SVD, settings._replace(vectors=True, full=full), a)
     if s.shape[-1] and not kit.is_last_derivative():
-        # S gets a cotangent of zeros with U's, as a backward needs one to see a lost term.
+        # This leaves U as it is, but S then gets a gradient of zeros whenever U gets one. Without
+        # that the backward could not report a dropped term.
         first = s[..., :1, None]
         u = kit.xp.where(kit.xp.ones_like(first) > 0, u, first)
     return u, s, vh
@@ -245,10 +246,10 @@ def _tangents(kit: Toolkit, call: Call, directions: Arrays) -> Arrays:
     return factor_tangents(kit, call.settings, factors, da, call.settings.vectors)
 
 
-def _gradients(kit: Toolkit, call: Call, given: Arrays, _: Wanted) -> Arrays:
-    of_vectors = given[0] is not None or given[2] is not None
+def _gradients(kit: Toolkit, call: Call, grads: Arrays, _: Wanted) -> Arrays:
+    of_vectors = grads[0] is not None or grads[2] is not None
     settings = Settings(tie_rtol=call.settings.tie_rtol, warns=of_vectors)
-    return kit.run(SVD_BACKWARD, settings, (*_factors(kit, call), *given))[:1]
+    return kit.run(SVD_BACKWARD, settings, (*_factors(kit, call), *grads))[:1]
 
 
 def _needs(call: Call, _: Wanted) -> list[bool]:

@@ -10,7 +10,7 @@ from .._arguments import convert_all
 from .._derivatives.rules import RULES, Rules, Wanted
 from .._derivatives.ties import thresholds
 from .._derivatives.toolkit import Arrays, Call, Toolkit, any_present, skew, sym, total
-from .._operations import A, Argument, Operation, Outcome, Shape, check_gradients, gradients_of
+from .._operations import A, Argument, Operation, Shape, Shapes, check_gradients, gradients_of
 from .._results import Array, WithInfo
 from .._settings import Settings, checked_rtol
 
@@ -28,7 +28,7 @@ def product_shape(u: Shape, s: Shape, vh: Shape) -> Shape:
     )
 
 
-def _shapes(_: Settings, u: Shape, s: Shape, vh: Shape, *gradients: Shape | None) -> Outcome:
+def _shapes(_: Settings, u: Shape, s: Shape, vh: Shape, *gradients: Shape | None) -> Shapes:
     a = product_shape(u, s, vh)
     check_gradients(("u", "s", "vh"), (u, s, vh), gradients)
     return a[:-2], (a,)
@@ -128,8 +128,8 @@ def factor_tangents(
         du = du + kit.quotient(da_v - kit.product(u, b), rows, abs(rows) > tau)
     if extra.shape[-1]:
         below = rows[..., n:, :]
-        turn = kit.quotient(kit.product(extra.mT, da_v), below, abs(below) > tau)
-        du = kit.xp.concatenate([du, -kit.product(u, turn.mT)], axis=-1)
+        rotation = kit.quotient(kit.product(extra.mT, da_v), below, abs(below) > tau)
+        du = kit.xp.concatenate([du, -kit.product(u, rotation.mT)], axis=-1)
     return du, ds, dvh
 
 
@@ -142,14 +142,14 @@ def _factor_gradients(kit: Toolkit, settings: Settings, inputs: Arrays, directio
     )
 
 
-def _gradients(kit: Toolkit, call: Call, given: Arrays, wanted: Wanted) -> Arrays:
-    direction, inputs = kit.wide(given[0]), [kit.wide(x) for x in call.inputs]
+def _gradients(kit: Toolkit, call: Call, grads: Arrays, wanted: Wanted) -> Arrays:
+    direction, inputs = kit.upcast(grads[0]), [kit.upcast(x) for x in call.inputs]
     factors, gradients = inputs[:3], inputs[3:]
     of_factors = of_gradients = [None] * 3
     if any(wanted[:3]) and any_present(gradients):
         of_factors = list(_factor_gradients(kit, call.settings, inputs, direction))
         if gradients[0] is None and gradients[2] is None:
-            of_factors[1] = None  # zeros would count as a cotangent, and raise an alarm at ties
+            of_factors[1] = None  # zeros would count as a gradient, and give a warning at ties
     if any(wanted[3:]):
         vectors = wanted[3] or wanted[5]
         of_gradients = list(factor_tangents(kit, call.settings, factors, direction, vectors))
@@ -157,17 +157,17 @@ def _gradients(kit: Toolkit, call: Call, given: Arrays, wanted: Wanted) -> Array
 
 
 def _tangents(kit: Toolkit, call: Call, directions: Arrays) -> Arrays:
-    inputs = [kit.wide(x) for x in call.inputs]
+    inputs = [kit.upcast(x) for x in call.inputs]
     factors, gradients = inputs[:3], inputs[3:]
     from_factors = from_gradients = None
     if any_present(directions[:3]) and any_present(gradients):
         # The pullback is linear, so its own pullback, at any point, is its transpose.
         pullback = partial(_factor_gradients, kit, call.settings, inputs)
-        anywhere = kit.xp.zeros_like(kit.wide(call.outputs[0]))
+        anywhere = kit.xp.zeros_like(kit.upcast(call.outputs[0]))
         (from_factors,) = kit.vjp(pullback, [anywhere], kit.or_zeros(directions[:3], factors))
     if any_present(directions[3:]):
         linear = call.settings._replace(noise_rule=False)
-        (from_gradients,) = kit.run_wide(SVD_BACKWARD, linear, *factors, *directions[3:])
+        (from_gradients,) = kit.run_upcast(SVD_BACKWARD, linear, *factors, *directions[3:])
     return [total(from_factors, from_gradients)]
 
 

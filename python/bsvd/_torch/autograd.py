@@ -1,7 +1,7 @@
 """Records operations for autograd and torch.func, with the framework-neutral rules."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -10,11 +10,11 @@ from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 
 from .._derivatives.rules import RULES, gradients, tangents
-from .._derivatives.toolkit import Call, Outline
+from .._derivatives.toolkit import Arrays, Call, ShapeDtype
 from .._operations import OPERATIONS, Operation
 from .._results import Array
 from .._settings import Settings
-from . import operators, private, state, zeros
+from . import operators, private, state, zero_gradients
 from .toolkit import TorchToolkit
 
 # The one operation whose inputs hold derivatives of the caller's function.
@@ -24,7 +24,7 @@ _VALUES, _SLOPES, _CURVATURES = map(
 )
 
 
-def run(operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
+def run(operation: Operation, settings: Settings, inputs: Arrays) -> list[Array]:
     """As `Adapter.run`."""
     if is_dynamo_compiling():
         from . import dynamo  # noqa: F401
@@ -37,7 +37,7 @@ def run(operation: Operation, settings: Settings, inputs: Sequence[Array]) -> li
         # The backward needs the vectors. Asking for them changes no bit of the values.
         *outputs, info = run(operation, settings._replace(vectors=True, full=False), inputs)
         pairs = zip(operation.outputs, outputs, strict=True)
-        return [*(x if argument.rank == 1 else None for argument, x in pairs), info]
+        return [*(x if argument.core_dims == 1 else None for argument, x in pairs), info]
     if private.in_func_transform():  # which cannot reach an operator's own autograd kernel
         return record(operation, settings, inputs)
     if not state.are_plain(inputs):
@@ -54,12 +54,12 @@ def run_in_graph(name: str, inputs: list[Array], *settings: Any) -> list[Array]:
     return runner(OPERATIONS[name], Settings(*settings), inputs)
 
 
-def record(operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
+def record(operation: Operation, settings: Settings, inputs: Arrays) -> list[Array]:
     """As `Adapter.run`, in such a way that either mode can differentiate the call."""
     return list(_apply_operation(operation, settings, *inputs))
 
 
-def _call(ctx: Any, arrays: Sequence[Array]) -> Call:
+def _call(ctx: Any, arrays: Arrays) -> Call:
     count = len(ctx.operation.inputs)
     return Call(ctx.operation, ctx.settings, arrays[:count], arrays[count:])
 
@@ -69,10 +69,10 @@ def _primal(tensor: Tensor | None) -> Tensor | None:
     return None if tensor is None else forward_ad.unpack_dual(tensor, level=0).primal
 
 
-def _expanded(tensor: Tensor, size: int, rank: int) -> Tensor:
-    """With a first dimension of `size`, followed by `rank` others that broadcast as before."""
-    padding = (None,) * (1 + rank - tensor.ndim)
-    return tensor[(slice(None), *padding)].expand(size, *[-1] * rank)
+def _expanded(tensor: Tensor, size: int, ndim: int) -> Tensor:
+    """With a first dimension of `size`, followed by `ndim` others that broadcast as before."""
+    padding = (None,) * (1 + ndim - tensor.ndim)
+    return tensor[(slice(None), *padding)].expand(size, *[-1] * ndim)
 
 
 class _Operation(torch.autograd.Function):
@@ -85,7 +85,7 @@ class _Operation(torch.autograd.Function):
         ctx.operation, ctx.settings = inputs[:2]
         arrays = inputs[2:] + output[:-1]
         ctx.needed = RULES[ctx.operation].needs(_call(ctx, arrays), ctx.needs_input_grad[2:])
-        ctx.outlines = [None if x is None else Outline(x.shape, x.dtype) for x in arrays]
+        ctx.shape_dtypes = [None if x is None else ShapeDtype(x.shape, x.dtype) for x in arrays]
         ctx.save_for_backward(*(x for x, keep in zip(arrays, ctx.needed, strict=True) if keep))
         ctx.save_for_forward(*arrays)
         ctx.set_materialize_grads(False)
@@ -93,22 +93,22 @@ class _Operation(torch.autograd.Function):
         ctx.find_curvatures = getattr(slopes, "find_curvatures", None)
 
     @staticmethod
-    def backward(ctx: Any, *given: Array) -> tuple[Array, ...]:
+    def backward(ctx: Any, *grads: Array) -> tuple[Array, ...]:
         # Inside torch.func.vjp, a batch of gradients would lose its graph.
-        if RULES[ctx.operation].gradients_use_vjp and state.records_batched_grads(given):
+        if RULES[ctx.operation].gradients_use_vjp and state.records_batched_grads(grads):
             raise NotImplementedError(
                 f"bsvd cannot differentiate {ctx.operation.name} with both create_graph and "
                 "vectorize or is_grads_batched: use torch.func"
             )
         saved = (None if x is None else private.unwrap_if_dead(x) for x in ctx.saved_tensors)
-        pairs = zip(ctx.outlines, ctx.needed, strict=True)
-        arrays = [next(saved) if needed else outline for outline, needed in pairs]
+        pairs = zip(ctx.shape_dtypes, ctx.needed, strict=True)
+        arrays = [next(saved) if needed else shape_dtype for shape_dtype, needed in pairs]
         if ctx.find_curvatures and torch.is_grad_enabled():
             arrays[_CURVATURES] = ctx.find_curvatures()
-        found = gradients(KIT, _call(ctx, arrays), given[:-1], ctx.needs_input_grad[2:])
+        found = gradients(KIT, _call(ctx, arrays), grads[:-1], ctx.needs_input_grad[2:])
         if ctx.operation is _MAP and found[_SLOPES] is not None:
             of_slopes, of_values = (ctx.next_functions[x][0] for x in (_SLOPES, _VALUES))
-            zeros.keep(of_slopes, of_values, arrays[_VALUES])
+            zero_gradients.add_hooks(of_slopes, of_values, arrays[_VALUES])
         return None, None, *found
 
     @staticmethod
@@ -137,9 +137,9 @@ class _Operation(torch.autograd.Function):
         ]
         # This also refuses a vector, which the mapped dimension would make into a matrix.
         shapes = [None if x is None else tuple(x.shape[1:]) for x in moved]
-        batch_rank = len(operation.outcome(settings, *shapes)[0])
+        batch_dims = len(operation.shapes(settings, *shapes)[0])
         aligned = [
-            None if x is None else _expanded(x, info.batch_size, batch_rank + argument.rank)
+            None if x is None else _expanded(x, info.batch_size, batch_dims + argument.core_dims)
             for x, argument in zip(moved, operation.inputs, strict=True)
         ]
         results = run(operation, settings, aligned)

@@ -47,7 +47,7 @@ def nodes_of(tensor: Tensor) -> set[Any]:
     return nodes_from(tensor.view_as(tensor).grad_fn)
 
 
-def is_cut(gradient: Tensor) -> bool:
+def is_once_differentiable(gradient: Tensor) -> bool:
     """Whether a once_differentiable backward has left its mark in the gradient's graph."""
     return any(node.name() == "torch::autograd::Error" for node in nodes_of(gradient))
 
@@ -72,7 +72,7 @@ def gradient(y: Tensor, x: Tensor, create_graph: bool, of_y: Tensor) -> Tensor:
     return torch.zeros_like(x) if found is None else found
 
 
-def rows(y: Tensor, x: Tensor, create_graph: bool, cotangents: Tensor) -> Tensor:
+def gradients(y: Tensor, x: Tensor, create_graph: bool, cotangents: Tensor) -> Tensor:
     """`gradient` for each of a stack."""
     row = partial(gradient, y, x, create_graph)
     try:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from .. import _library
-from .._layout import dense_strides
+from .._layout import contiguous_strides
 from .._memory import MemoryAdapter
 from .._operations import Shape
 from .._plan import Layout
@@ -27,12 +27,12 @@ _DTYPES = {
 _current_stream: Callable[[int], int] = private.raw_cuda_stream or (
     lambda device: torch.cuda.current_stream(device).cuda_stream
 )
-_strides = lru_cache(1024)(dense_strides)
+_strides = lru_cache(1024)(contiguous_strides)
 
 
 @cache
 def _on_cpu(limit: int) -> tuple[int, ...]:
-    """The place for PyTorch's limit on threads, which holds beside the library's own limits."""
+    """The context's fields for PyTorch's limit on threads. The library's own limits hold too."""
     threads = ctypes.c_int32()  # stays 0 if a variable is bad, which the call then reports
     if not os.environ.get("BSVD_NUM_THREADS"):
         _library.function("bsvd_cpu_info")(None, None, ctypes.byref(threads))
@@ -70,7 +70,7 @@ class Tensors(MemoryAdapter):
             return array.clone()
         return array
 
-    def dense(self, array: Tensor, shape: Shape) -> Tensor:
+    def contiguous(self, array: Tensor, shape: Shape) -> Tensor:
         return array.expand(shape).contiguous()
 
     def layout(self, array: Tensor) -> Layout:
@@ -78,10 +78,10 @@ class Tensors(MemoryAdapter):
 
     address = staticmethod(Tensor.data_ptr)  # type: ignore[assignment]
 
-    def place(self, array: Tensor) -> tuple[int, ...]:
+    def context_fields(self, array: Tensor) -> tuple[int, ...]:
         if array.is_cuda:
             if warning.pending:
-                warning.report_arrivals()
+                warning.report_finished()
             device = array.get_device()
             return _library.CUDA, device, _current_stream(device)
         return _on_cpu(torch.get_num_threads())

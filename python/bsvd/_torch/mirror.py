@@ -23,8 +23,8 @@ class _Mirrored(torch.autograd.Function):
         """The derivatives need nothing."""
 
     @staticmethod
-    def backward(ctx: Any, *given: Tensor) -> Any:
-        return symmetric_part(given[0])
+    def backward(ctx: Any, *grads: Tensor) -> Any:
+        return symmetric_part(grads[0])
 
     @staticmethod
     def jvp(ctx: Any, *directions: Tensor) -> Any:

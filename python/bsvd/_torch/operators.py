@@ -4,7 +4,6 @@ An operator takes the operation's inputs and then the fields of `Settings`. It r
 and `info`, with an empty tensor for each that is not wanted.
 """
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -12,7 +11,7 @@ import torch
 from torch import Tensor
 
 from .._derivatives.rules import RULES
-from .._derivatives.toolkit import Run
+from .._derivatives.toolkit import Arrays, Run
 from .._operations import Operation, Shape
 from .._results import Array
 from .._settings import Settings
@@ -31,7 +30,7 @@ _SETTINGS_SCHEMA = (
 _LIBRARY = torch.library.Library("bsvd", "FRAGMENT")
 
 
-def in_memory(operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
+def in_memory(operation: Operation, settings: Settings, inputs: Arrays) -> list[Array]:
     """As `Adapter.run`, on plain tensors and without derivatives."""
     if settings.warns and operation.takes_gradients:
         *outputs, info = in_memory(operation, settings._replace(info=True, warns=False), inputs)
@@ -39,21 +38,18 @@ def in_memory(operation: Operation, settings: Settings, inputs: Sequence[Array])
         return [*outputs, None]
     if operation.evaluate:
         results = operation.evaluate(_IN_MEMORY, settings, inputs)
-        return [x if x is None else x.contiguous() for x in results]  # as `_unwritten` promises
+        return [x if x is None else x.contiguous() for x in results]  # as `_fake_outputs` promises
     return MEMORY.run(operation, settings, inputs)
 
 
-def _shapes(
-    operation: Operation, settings: Settings, inputs: Sequence[Array]
-) -> list[Shape | None]:
+def _shapes(operation: Operation, settings: Settings, inputs: Arrays) -> list[Shape | None]:
     """Of the outputs and of `info`."""
-    batch, shapes = operation.outcome(
-        settings, *(x if x is None else tuple(x.shape) for x in inputs)
-    )
+    of_inputs = [x if x is None else tuple(x.shape) for x in inputs]
+    batch, shapes = operation.shapes(settings, *of_inputs)
     return [*shapes, batch if settings.info else None]
 
 
-def _unwritten(operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
+def _fake_outputs(operation: Operation, settings: Settings, inputs: Arrays) -> list[Array]:
     """Outputs without values, for fake and meta tensors."""
     *shapes, batch = _shapes(operation, settings, inputs)
     like = next((x for x in inputs if x is not None and x.dtype.itemsize == 2), inputs[0])
@@ -61,16 +57,14 @@ def _unwritten(operation: Operation, settings: Settings, inputs: Sequence[Array]
     return [*outputs, None if batch is None else MEMORY.empty(like, batch, "int32")]
 
 
-def dispatch(operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
+def dispatch(operation: Operation, settings: Settings, inputs: Arrays) -> list[Array]:
     """As `Adapter.run`, through the operator."""
     shapes = _shapes(operation, settings, inputs)
     results = getattr(torch.ops.bsvd, operation.name).default(*inputs, *settings)
     return [None if shape is None else x for shape, x in zip(shapes, results, strict=True)]
 
 
-def below_autograd(
-    operation: Operation, settings: Settings, inputs: Sequence[Array]
-) -> list[Array]:
+def below_autograd(operation: Operation, settings: Settings, inputs: Arrays) -> list[Array]:
     """As `Adapter.run`, without derivatives. It skips the dispatcher if nothing is traced."""
     if state.are_plain(inputs):
         return in_memory(operation, settings, inputs)
@@ -92,7 +86,7 @@ def register(record: Run) -> None:
     if hasattr(torch.ops.bsvd, "svd"):
         return  # The package was imported before, and those operators still work.
 
-    def with_autograd(operation: Operation, settings: Settings, inputs: Sequence[Array]) -> Any:
+    def with_autograd(operation: Operation, settings: Settings, inputs: Arrays) -> Any:
         if state.in_graph(inputs) or state.in_transform():
             return record(operation, settings, inputs)
         return below_autograd(operation, settings, inputs)
@@ -106,5 +100,5 @@ def register(record: Run) -> None:
         for key in ("CPU", "CUDA"):
             _LIBRARY.impl(name, partial(_kernel, in_memory, operation), key)
         _LIBRARY.impl(name, partial(_kernel, with_autograd, operation), "Autograd")
-        fake = partial(_kernel, _unwritten, operation)
+        fake = partial(_kernel, _fake_outputs, operation)
         torch.library.register_fake(f"bsvd::{name}", fake, lib=_LIBRARY)

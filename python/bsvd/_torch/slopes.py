@@ -5,20 +5,18 @@ the parameters of f, and of nothing else. There are k^3 curvatures for k values,
 only if a second derivative can follow.
 """
 
-from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from .._derivatives import coupling
+from .._derivatives.mixing import checked_slopes
+from .._derivatives.toolkit import Function
 from . import graph, mixing, private, state
 
-_Function: TypeAlias = Callable[[Tensor], Tensor]
 
-
-class Sample(NamedTuple):
+class TaylorTerms(NamedTuple):
     """What is known of f at the singular values."""
 
     values: Tensor
@@ -35,18 +33,18 @@ def _units(s: Tensor) -> Tensor:
 
 def _slopes(rows: Tensor, flags: list[Tensor]) -> Tensor:
     """The Jacobian of f, from the stack of its rows and `mixing.flags`."""
-    coupled = flags[0] if flags else None
-    may_look = not torch.compiler.is_compiling() and rows.is_cpu and state.are_plain([coupled])
-    slopes: Tensor = coupling.checked(torch, rows.movedim(0, -2), coupled, may_look)
+    flag = flags[0] if flags else None
+    can_read = not torch.compiler.is_compiling() and rows.is_cpu and state.are_plain([flag])
+    slopes: Tensor = checked_slopes(torch, rows.movedim(0, -2), flag, can_read)
     return slopes
 
 
-def _by_transforms(f: _Function, s: Tensor, twice: bool) -> Sample:
+def _by_transforms(f: Function, s: Tensor, twice: bool) -> TaylorTerms:
     # PyTorch 2.5 cannot compile a tuple[...] in these two.
     def values_and_flags(x: Tensor) -> Any:
         if torch.compiler.is_dynamo_compiling():
             from . import dynamo  # noqa: F401
-        x = mixing.watched(x)
+        x = mixing.with_hook_count(x)
         values = f(x)
         return values, mixing.flags(values, x)
 
@@ -56,62 +54,62 @@ def _by_transforms(f: _Function, s: Tensor, twice: bool) -> Sample:
 
     if not twice:
         slopes, values = slopes_and_values(s)
-        return Sample(values, slopes)
+        return TaylorTerms(values, slopes)
     results: tuple[Any, ...] = private.vjp(slopes_and_values, s, has_aux=True)
     slopes, pullback, values = results
     try:
         # The transpose of the pullback takes k passes, where the pullback itself would take k^2.
         pushforward = private.vjp(lambda x: pullback(x)[0], torch.zeros_like(slopes))[1]
-        return Sample(values, slopes, torch.vmap(pushforward)(_units(s))[0].movedim(0, -1))
+        return TaylorTerms(values, slopes, torch.vmap(pushforward)(_units(s))[0].movedim(0, -1))
     except RuntimeError:  # f has no second derivative, which matters only if one is taken
-        return Sample(values, slopes)
+        return TaylorTerms(values, slopes)
 
 
 def _has_second_derivative(values: Tensor, s: Tensor) -> bool:
     # A once_differentiable backward leaves its mark only if its argument requires grad.
     ones = torch.ones_like(s, requires_grad=True)
     first = graph.gradient(values, s, True, ones)
-    if not graph.is_cut(first):
+    if not graph.is_once_differentiable(first):
         with suppress(RuntimeError):
             graph.gradient(first, s, False, ones)
             return True
     return False
 
 
-def _by_autograd(f: _Function, s: Tensor) -> Sample:
+def _by_autograd(f: Function, s: Tensor) -> TaylorTerms:
     """Unlike torch.func, this works with any autograd.Function in f."""
     s = s.detach().requires_grad_()
-    watched = mixing.watched(s)
-    values = f(watched)
-    flags = mixing.flags(values, watched)
+    argument = mixing.with_hook_count(s)
+    values = f(argument)
+    flags = mixing.flags(values, argument)
     has_parameters = any(getattr(node, "variable", s) is not s for node in graph.nodes_of(values))
-    given = values if has_parameters else values.detach()
+    result = values if has_parameters else values.detach()
     if not _has_second_derivative(values, s):
         # The slopes' graph would raise even in a first backward pass.
-        return Sample(given, _slopes(graph.rows(values, s, False, _units(s)), flags))
+        return TaylorTerms(result, _slopes(graph.gradients(values, s, False, _units(s)), flags))
 
     def find_curvatures() -> Tensor:
         rows = (graph.gradient(values, s, True, unit) for unit in _units(s))
-        planes = [graph.rows(row, s, has_parameters, _units(s)).movedim(0, -2) for row in rows]
+        planes = [graph.gradients(row, s, has_parameters, _units(s)).movedim(0, -2) for row in rows]
         return torch.stack(planes, -3)
 
-    slopes = _slopes(graph.rows(values, s, has_parameters, _units(s)), flags)
+    slopes = _slopes(graph.gradients(values, s, has_parameters, _units(s)), flags)
     # Only the backward pass knows whether another can follow. autograd.py hands this on to it.
     vars(slopes)["find_curvatures"] = find_curvatures
-    return Sample(given, slopes)
+    return TaylorTerms(result, slopes)
 
 
-def sample(f: _Function, s: Tensor, a: Tensor) -> Sample:
-    """F at the singular values of `a`, with its derivatives if `a` may be differentiated."""
+def taylor_terms(f: Function, s: Tensor, a: Tensor) -> TaylorTerms:
+    """The values of f at the singular values of `a`, and its derivatives if `a` may need them."""
 
     def on_a_copy(x: Tensor) -> Tensor:
         return f(x.clone())  # the backward needs S, whatever f writes to its argument
 
     # torch.export cannot trace the transforms that find the slopes.
     if not (state.in_transform() or state.in_graph([a])) or private.in_export():
-        return Sample(on_a_copy(s))
+        return TaylorTerms(on_a_copy(s))
     if not s.shape[-1]:
-        return Sample(on_a_copy(s), s[..., None, :][..., :0, :])
+        return TaylorTerms(on_a_copy(s), s[..., None, :][..., :0, :])
     if torch.compiler.is_compiling():
         return _by_transforms(on_a_copy, s, twice=True)
     with private.without_saved_tensor_hooks():

@@ -12,7 +12,7 @@ from .._results import Array
 from . import private, slopes, state
 
 
-class _Frozen(torch.autograd.Function):
+class _NoDerivative(torch.autograd.Function):
     generate_vmap_rule = True
 
     @staticmethod
@@ -24,13 +24,13 @@ class _Frozen(torch.autograd.Function):
         ctx.message = inputs[1]
 
     @staticmethod
-    def backward(ctx: Any, *given: Array) -> NoReturn:
+    def backward(ctx: Any, *grads: Array) -> NoReturn:
         raise NotImplementedError(ctx.message)
 
     jvp = backward
 
 
-_apply_frozen: Callable[[Tensor, str], Tensor] = _Frozen.apply
+_forbid_derivative: Callable[[Tensor, str], Tensor] = _NoDerivative.apply
 
 
 class TorchToolkit(Toolkit):
@@ -51,15 +51,15 @@ class TorchToolkit(Toolkit):
     def constant(self, array: Tensor) -> Tensor:
         return array.detach()
 
-    def frozen(self, array: Tensor, message: str) -> Array:
-        return _apply_frozen(array, message)
+    def forbid_derivative(self, array: Tensor, message: str) -> Array:
+        return _forbid_derivative(array, message)
 
     def framework_vjp(self, function: Steps, point: Arrays, gradients: list[Array]) -> Arrays:
         with private.without_saved_tensor_hooks():
             return list(private.vjp(function, *point)[1](gradients))
 
     def with_slopes(self, f: Function, a: Array, s: Array, then: Steps) -> list[Array]:
-        return then(a, s, *slopes.sample(f, s, a))
+        return then(a, s, *slopes.taylor_terms(f, s, a))
 
     def is_last_derivative(self) -> bool:
         return not (torch.is_grad_enabled() or state.in_transform())

@@ -32,8 +32,8 @@ def _replaced(x: Tensor, mask: Tensor, value: Tensor | int) -> Tensor:
     return copy
 
 
-def _zeros_from_zeros(results: _Gradients, given: _Gradients) -> Any:
-    return tuple(None if x is None else _replaced(x, _are_zero(given, x), 0) for x in results)
+def _zeros_from_zeros(results: _Gradients, grads: _Gradients) -> Any:
+    return tuple(None if x is None else _replaced(x, _are_zero(grads, x), 0) for x in results)
 
 
 def _hook(nodes: set[Any], key: str, hook: Callable[..., Any]) -> None:
@@ -43,8 +43,8 @@ def _hook(nodes: set[Any], key: str, hook: Callable[..., Any]) -> None:
             node.register_hook(hook)
 
 
-def _hook_factors(of_result: Any, of_values: Any, *of_given: Any) -> None:
-    factors = graph.nodes_from(of_result, but=of_given) - graph.nodes_from(of_values)
+def _hook_factors(of_result: Any, of_values: Any, *of_grads: Any) -> None:
+    factors = graph.nodes_from(of_result, but=of_grads) - graph.nodes_from(of_values)
     _hook(factors, "bsvd factor", _zeros_from_zeros)
 
 
@@ -57,8 +57,8 @@ class _Result(torch.autograd.Function):
     generate_vmap_rule = True
 
     @staticmethod
-    def forward(x: Tensor, values: Tensor, factor: Tensor | None, *given: Tensor) -> Tensor:
-        return torch.where(_are_zero(given, x), 0, x)
+    def forward(x: Tensor, values: Tensor, factor: Tensor | None, *grads: Tensor) -> Tensor:
+        return torch.where(_are_zero(grads, x), 0, x)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
@@ -73,8 +73,8 @@ class _Result(torch.autograd.Function):
 
     @staticmethod
     def jvp(ctx: Any, dx: Tensor, *directions: Tensor) -> Tensor:
-        factor, *given = ctx.saved_tensors
-        is_zero = _are_zero(given, dx)
+        factor, *grads = ctx.saved_tensors
+        is_zero = _are_zero(grads, dx)
         exact = None if factor is None else (directions[2] * factor).sum_to_size(dx.shape).to(dx)
         with private.set_forward_mode(True):  # for an enclosing forward transform
             if exact is not None:
@@ -85,15 +85,15 @@ class _Result(torch.autograd.Function):
 _apply_result: Callable[..., Tensor] = _Result.apply
 
 
-def _to_second_order(values: Tensor, results: _Gradients, given: _Gradients) -> Any:
-    present = [x for x in given if x is not None]
+def _to_second_order(values: Tensor, results: _Gradients, grads: _Gradients) -> Any:
+    present = [x for x in grads if x is not None]
     is_last = not (torch.is_grad_enabled() or state.in_transform())
-    is_batched = state.records_batched_grads(given)
+    is_batched = state.records_batched_grads(grads)
     if is_batched:  # an autograd.Function would lose the graph, so the hooks cannot wait for one
         for result in (x for x in results if x is not None):
             _hook_factors(*(private.unbatched(x).grad_fn for x in (result, values, *present)))
     if is_last or is_batched or not present:
-        return _zeros_from_zeros(results, given)
+        return _zeros_from_zeros(results, grads)
     node = private.current_node()
     factors = [None] * len(results)
     if private.in_forward_mode() and graph.is_entrywise(node):
@@ -105,8 +105,8 @@ def _to_second_order(values: Tensor, results: _Gradients, given: _Gradients) -> 
     )
 
 
-def keep(of_slopes: Any, of_values: Any, values: Array) -> None:
-    """Hooks the nodes that follow the slopes' own, less those of the values."""
+def add_hooks(of_slopes: Any, of_values: Any, values: Array) -> None:
+    """Hooks the nodes that the slopes' gradient passes through, and the values' does not."""
     if of_slopes is not None and not of_slopes.metadata.get("bsvd slope"):
         nodes = graph.nodes_from(of_slopes) - graph.nodes_from(of_values)
         _hook(nodes, "bsvd slope", partial(_to_second_order, values))

@@ -18,7 +18,7 @@ MESSAGE = (
     "Reduce over the last axis alone, as in s / s.sum(-1, keepdims=True)."
 )
 
-# The values of a flag, beside 0. True counts as the first.
+# A flag is 0 if f does not mix, and otherwise one of these. True counts as `MIXES`.
 MIXES, MAY_MIX = 1, 2
 
 # f's derivative or its transpose, for each array of a stack.
@@ -55,7 +55,7 @@ def _leaks(
     return xp.any(leaks), xp.any(reached[:1], -1)[..., None]
 
 
-def is_coupled(
+def mixing_flag(
     xp: Any,
     s: Array,
     bits: int,
@@ -64,27 +64,27 @@ def is_coupled(
     transposed: Linear | None,
     may_drop_infinities: bool,
 ) -> Array:
-    """One flag for a batch of up to 2^bits, as a matrix that is spoilt need not show it.
+    """0, `MIXES` or `MAY_MIX`, for a whole batch of up to 2^bits matrices.
 
-    What reaches a matrix with an infinite slope is found from the other end, by the transpose. If
-    there is none, or that end is hidden too, the flag is `MAY_MIX`.
+    A matrix with an infinite slope gets NaN from any probe, which hides the marks. The transpose
+    then sends marks the other way. If there is none, or NaN hides those too, it is `MAY_MIX`.
     """
     sizes = [math.inf, _finite_marks(xp, s, arange)] if may_drop_infinities else [math.inf]
-    coupled, hidden = _leaks(xp, linear, s, _marks(xp, s, bits, arange), sizes)
+    flag, hidden = _leaks(xp, linear, s, _marks(xp, s, bits, arange), sizes)
     unseen = ~hidden
     if transposed is not None:
         reached, hidden_too = _leaks(xp, transposed, s, hidden, sizes)
-        coupled, unseen = coupled | reached, unseen & hidden_too
+        flag, unseen = flag | reached, unseen & hidden_too
     # A matrix that is not finite has no derivative to lose, and must not spoil the rest.
     may_mix = xp.any(hidden & xp.isfinite(s)) & xp.any(unseen)
-    return xp.where(coupled, MIXES, MAY_MIX * may_mix)
+    return xp.where(flag, MIXES, MAY_MIX * may_mix)
 
 
-def checked(xp: Any, slopes: Array, flag: Array | None, may_look: bool) -> Array:
-    """The slopes. A flag that is traced, on a GPU or unsure makes them all NaN, and no error."""
-    if flag is None or (may_look and not flag):
+def checked_slopes(xp: Any, slopes: Array, flag: Array | None, can_read: bool) -> Array:
+    """The slopes, unless f may mix. Then they are NaN, or if the flag can be read it raises."""
+    if flag is None or (can_read and not flag):
         return slopes
-    if may_look and flag == MIXES:
+    if can_read and flag == MIXES:
         raise ValueError(MESSAGE)
     # As a factor, it spoils their derivatives in the parameters of f too.
     return slopes * xp.where(flag != 0, math.nan, xp.ones_like(slopes))

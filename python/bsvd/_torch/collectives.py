@@ -27,7 +27,7 @@ def _in_compiled_backward() -> bool:
     return node is not None and node.name() == "CompiledFunctionBackward"
 
 
-class _Watch(private.TorchDispatchMode):
+class _CollectiveFinder(private.TorchDispatchMode):
     """Follows the first tensor that is made, and all that is made from it, to a collective."""
 
     def __init__(self) -> None:
@@ -46,10 +46,10 @@ class _Watch(private.TorchDispatchMode):
         return result
 
 
-def share_gradient(y: Tensor, x: Tensor) -> bool:
+def sends_gradient(y: Tensor, x: Tensor) -> bool:
     """Takes one pass on every rank, whatever its batch, and reads no value."""
     if not (dist.is_available() and dist.is_initialized() and dist.get_world_size() > 1):
         return False
-    with torch.autograd.set_detect_anomaly(False), _Watch() as watch:
+    with torch.autograd.set_detect_anomaly(False), _CollectiveFinder() as finder:
         graph.gradient(y, x, False, torch.zeros_like(y))
-    return bool(watch.is_sent)
+    return bool(finder.is_sent)
