@@ -186,8 +186,6 @@ class DLPackArrays(DelegatingAdapter):
         return array
 
     def zeros(self, like: Array, shape: Shape) -> Array:
-        if (adapter := self._adapter_of(like)) is not self:
-            return adapter.zeros(like, shape)
         return like.namespace.zeros(shape, dtype=like.array.dtype, device=like.array.device)
 
     def namespace(self, array: Array) -> Any:

@@ -44,8 +44,7 @@ def svd(
     if compute_uv:
         u, s, vh = _svd.svd(input, full_matrices=not some)
         return SVDResult(u, s, vh.mT if hasattr(vh, "mT") else vh.swapaxes(-1, -2))
-    adapter = adapter_of(input)
-    a = adapter.convert("input", input)
-    s = _svd.svdvals(a)
+    a = adapter_of(input).convert("input", input)
+    adapter, s = adapter_of(a), _svd.svdvals(a)
     *batch, m, n = a.shape
     return SVDResult(adapter.zeros(a, (*batch, m, m)), s, adapter.zeros(a, (*batch, n, n)))

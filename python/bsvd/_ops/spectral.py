@@ -98,7 +98,7 @@ def spectral_steps(settings: Settings, a: Array, f: Callable[[Array], Array]) ->
     kit, (for_svd, for_product) = adapter.toolkit, _step_settings(settings, a.dtype)
     u, s, vh, svd_info = adapter.run(SVD, for_svd, (a if kit is None else kit.constant(a),))
 
-    def run_map(a: Array, s: Array, *of_f: Array) -> list[Array]:
+    def run_map(a: Array, s: Array, *of_f: Array) -> Any:  # PyTorch 2.5 cannot compile a list[...]
         return adapter.run(MAP, for_product, (a, *of_f, u, s, vh))
 
     if kit is None:

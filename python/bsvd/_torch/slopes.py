@@ -102,7 +102,7 @@ def _by_autograd(f: Function, s: Tensor) -> TaylorTerms:
 def taylor_terms(f: Function, s: Tensor, a: Tensor) -> TaylorTerms:
     """The values of f at the singular values of `a`, and its derivatives if `a` may need them."""
 
-    def on_a_copy(x: Tensor) -> Tensor:
+    def on_a_copy(x: Tensor) -> Any:
         return f(x.clone())  # the backward needs S, whatever f writes to its argument
 
     # torch.export cannot trace the transforms that find the slopes.
