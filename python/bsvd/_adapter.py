@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -85,7 +84,7 @@ class Adapter(ABC):
 
         An array among `others` has a number for each matrix. Dask calls `steps` on each chunk.
         """
-        return self.as_one_call([a], partial(steps, settings, a, **others))
+        return steps(settings, a, **others)
 
     def check_matrices(self, a: Array, hermitian: bool = False) -> Array:
         """The array, or ValueError if it holds no matrices, or with `hermitian` no square ones."""

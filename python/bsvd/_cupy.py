@@ -9,6 +9,7 @@ import cupy
 import numpy as np
 
 from . import _library, _numpy
+from ._derivatives.toolkit import Steps
 from ._memory import MemoryAdapter
 from ._operations import Operation, Shape
 from ._plan import Layout
@@ -91,6 +92,9 @@ class CuPyArrays(MemoryAdapter):
 
     def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
         return _on_device_of(inputs, partial(super().run, operation, settings, inputs))
+
+    def map_matrices(self, steps: Steps, settings: Settings, a: Array, **others: Any) -> Any:
+        return _on_device_of([a], partial(steps, settings, a, **others))
 
     def zeros(self, like: Array, shape: Shape) -> Array:
         with like.device:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import compress
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from .._operations import Operation
 from .._results import Array
@@ -68,9 +68,9 @@ def gradients(kit: Toolkit, call: Call, grads: Arrays, wanted: Wanted) -> list[A
     return _cast_like(kit, results, likes)
 
 
-def _skipping_all_but(wanted: Wanted, settings: Settings) -> Settings:
+def _skipping_all_but(wanted: Wanted, settings: Settings, **changes: Any) -> Settings:
     skipped = sum(1 << index for index, is_wanted in enumerate(wanted) if not is_wanted)
-    return settings._replace(info=False, skipped=skipped)
+    return settings._replace(info=False, skipped=skipped, **changes)
 
 
 def _has_hessian(point: Arrays, grads: Arrays) -> bool:
@@ -113,10 +113,11 @@ class Formulas(NamedTuple):
         return self.tangent(kit, call.settings._replace(warns=True), call.inputs, directions)
 
     def forward_gradients(self, kit: Toolkit, call: Call, grads: Arrays, wanted: Wanted) -> Arrays:
-        settings, inputs = _skipping_all_but(wanted, call.settings), (*call.inputs, *grads)
+        inputs, settings = (*call.inputs, *grads), call.settings
         if self.run_backward:
-            return self.run_backward(kit, settings._replace(warns=True), inputs)
-        return kit.run(self.backward, settings._replace(output_type=None, warns=True), inputs)[:-1]
+            return self.run_backward(kit, _skipping_all_but(wanted, settings, warns=True), inputs)
+        settings = _skipping_all_but(wanted, settings, warns=True, output_type=None)
+        return kit.run(self.backward, settings, inputs)[:-1]
 
     def split(self, kit: Toolkit, call: Call) -> tuple[Arrays, Arrays]:
         """A backward's inputs, as the forward's inputs and the gradients of its outputs."""

@@ -35,9 +35,11 @@ def run(operation: Operation, settings: Settings, inputs: Arrays) -> list[Array]
     in_graph = state.in_graph(inputs) and not torch.is_inference_mode_enabled()
     if in_graph and not settings.vectors and inputs[0].dtype.itemsize != 2:
         # The backward needs the vectors. Asking for them changes no bit of the values.
-        *outputs, info = run(operation, settings._replace(vectors=True, full=False), inputs)
-        pairs = zip(operation.outputs, outputs, strict=True)
-        return [*(x if argument.core_dims == 1 else None for argument, x in pairs), info]
+        results = run(operation, settings._replace(vectors=True, full=False), inputs)
+        for index, argument in enumerate(operation.outputs):
+            if argument.core_dims == 2:
+                results[index] = None
+        return results
     if private.in_func_transform():  # which cannot reach an operator's own autograd kernel
         return record(operation, settings, inputs)
     if not state.are_plain(inputs):
@@ -100,7 +102,7 @@ class _Operation(torch.autograd.Function):
                 f"bsvd cannot differentiate {ctx.operation.name} with both create_graph and "
                 "vectorize or is_grads_batched: use torch.func"
             )
-        saved = (None if x is None else private.unwrap_if_dead(x) for x in ctx.saved_tensors)
+        saved = (x if x is None else private.unwrap_if_dead(x) for x in ctx.saved_tensors)
         pairs = zip(ctx.shape_dtypes, ctx.needed, strict=True)
         arrays = [next(saved) if needed else shape_dtype for shape_dtype, needed in pairs]
         if ctx.find_curvatures and torch.is_grad_enabled():
