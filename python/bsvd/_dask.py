@@ -42,8 +42,11 @@ def _run(operation: Operation, settings: Settings, adapter: Adapter, chunks: lis
     return adapter.run(operation, settings, chunks)
 
 
-def _steps(steps: Any, names: Sequence[str], _: Adapter, chunks: list[Array]) -> Any:
-    return steps(chunks[0], **dict(zip(names, chunks[1:], strict=True)))
+def _map(steps: Steps, settings: Settings, others: Any, adapter: Adapter, chunks: Arrays) -> Any:
+    """Each None in `others` stands for the next chunk."""
+    a, *arrays = chunks
+    others = {name: arrays.pop(0) if x is None else x for name, x in others.items()}
+    return adapter.map_matrices(steps, settings, a, **others)
 
 
 def _mirrored(adapter: Adapter, chunks: list[Array]) -> Any:
@@ -117,8 +120,7 @@ class DaskArrays(DelegatingAdapter):
         arrays = {name: x for name, x in others.items() if isinstance(x, da.Array)}
         arguments, inputs = [A, *(Argument(name, 0) for name in arrays)], [a, *arrays.values()]
         types = _Type(a.shape[-2:], a.dtype), _output_types(_SVD, settings, [a])[-1]
-        constants = {name: x for name, x in others.items() if name not in arrays}
-        call = partial(_steps, partial(steps, settings, **constants), tuple(arrays))
+        call = partial(_map, steps, settings, others | dict.fromkeys(arrays))
         return self._map_over_batch(steps.__name__.strip("_"), call, arguments, inputs, types)
 
     def zeros(self, like: Array, shape: Shape) -> Array:

@@ -1,7 +1,6 @@
 """Finds the framework that a call's arguments belong to, and checks that they agree."""
 
 import sys
-from functools import cache
 
 import numpy as np
 
@@ -9,11 +8,10 @@ from . import _numpy
 from ._adapter import Adapter
 
 _ARRAY_CLASSES = {"jax": "Array", "cupy": "ndarray", "dask.array": "Array", "torch.fx": "Proxy"}
+_ADAPTERS: dict[str, Adapter] = {}
 
 
-@cache
-def _adapter_for(framework: str) -> Adapter:
-    """Imports an adapter, and with it the framework."""
+def _new_adapter(framework: str) -> Adapter:
     if framework == "jax":
         from ._jax import JaxArrays
 
@@ -35,12 +33,17 @@ def _adapter_for(framework: str) -> Adapter:
     return DLPackArrays(adapter_of)
 
 
+def _adapter_for(framework: str) -> Adapter:
+    # Adapters compare by identity, so threads that each make one must all get the first.
+    return _ADAPTERS.get(framework) or _ADAPTERS.setdefault(framework, _new_adapter(framework))
+
+
 def adapter_of(value: object) -> Adapter:
     """The adapter for a value. A framework that nobody has imported cannot have made it."""
     if type(value) is np.ndarray:
         return _numpy.ADAPTER
     if "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor):
-        # torch.compile can follow an import statement, but not a cached function.
+        # This is the form of import that torch.compile can follow.
         import bsvd._torch as tensors
 
         return tensors.ADAPTER

@@ -1,7 +1,9 @@
 """Arrays of other libraries give NumPy's bits, as that library's arrays."""
 
 import sys
+import threading
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ import torch
 
 import bsvd
 from array_support import FUNCTIONS, assert_a_mask_takes_the_points_type, assert_like_numpy
-from bsvd import _numpy
+from bsvd import _dispatch, _numpy
 from dlpack_support import CUDA, Bare, Handmade, Legacy, Library, Wrapped
 from support import assert_same_bits, gaussian
 
@@ -167,3 +169,12 @@ def test_a_gpu_array_is_never_copied_to_the_cpu(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
     with pytest.raises(TypeError, match=r"a is on a GPU and has no __array_namespace__.*cupy"):
         bsvd.svd(Convertible(np.eye(2), device=(CUDA, 0)))
+
+
+def test_threads_that_make_the_first_calls_share_one_adapter(monkeypatch):
+    barrier, new_adapter = threading.Barrier(2, timeout=60), _dispatch._new_adapter
+    monkeypatch.setattr(_dispatch, "_ADAPTERS", {})
+    monkeypatch.setattr(_dispatch, "_new_adapter", lambda x: (barrier.wait(), new_adapter(x))[1])
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(_dispatch._adapter_for, ["dlpack"] * 2)
+    assert first is second

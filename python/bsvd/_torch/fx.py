@@ -21,9 +21,7 @@ def run_later(name: str, inputs: list[Array], *settings: Any) -> list[Array]:
     return TENSORS.run(OPERATIONS[name], Settings(*settings), inputs)
 
 
-def _node(
-    proxy: Array, function: Callable[..., Array], *arguments: object, **keywords: object
-) -> Array:
+def _node(proxy: Array, function: Callable[..., Array], *arguments: Any, **keywords: Any) -> Array:
     return proxy.tracer.create_proxy("call_function", function, arguments, keywords)
 
 
