@@ -71,7 +71,7 @@ class Differences:
         return self.xp.where(is_quotient, quotient, limit), ~is_quotient
 
     def _rounding_inside_f(self, gap: Array) -> Array:
-        """As in src/core/geometry/spectral.h, for an f such as log(1 + s)."""
+        """As in src/ops/spectral.h, for an f such as log(1 + s)."""
         eps = self.kit.eps(self.s)
         slopes = self.xp.diagonal(self.slopes, 0, -2, -1)[..., :, None] - self.slopes
         close = abs(slopes - slopes.mT) < eps ** (1 / 3) * abs(slopes)

@@ -1,4 +1,4 @@
-"""When two singular values count as equal: the thresholds of src/core/ties.h."""
+"""When two singular values count as equal: the thresholds of src/factor/ties.h."""
 
 from .._results import Array
 from .._settings import Settings

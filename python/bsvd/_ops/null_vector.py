@@ -68,7 +68,7 @@ def _null_thresholds(kit: Toolkit, settings: Settings, factors: Arrays, n: int) 
 
 
 def _evaluate_tangent(kit: Toolkit, settings: Settings, inputs: Arrays) -> list[Array]:
-    """The transpose of the formula in src/core/geometry/null_vector.h."""
+    """The transpose of the formula in src/ops/null_vector.h."""
     a, da = inputs
     m, n = a.shape[-2:]
     u, s, vh = factors = kit.run_upcast(SVD, settings._replace(vectors=True, full=False), a)

@@ -42,7 +42,7 @@ PINV_BACKWARD = PINV.make_backward()
 
 
 def _default_in_eps(m: int, n: int) -> int:
-    """The library's rtol for m x n matrices, as in src/core/geometry/pinv.h."""
+    """The library's rtol for m x n matrices, as in src/ops/pinv.h."""
     return max(min(m, n), 4 if max(m, n) > 32 else 0)
 
 
@@ -197,7 +197,7 @@ def _tangent(kit: Toolkit, settings: Settings, inputs: Arrays, directions: Array
 
 
 def _cutoffs(kit: Toolkit, settings: Settings, a: Array, factors: Arrays) -> Array:
-    """As in src/core/geometry/pinv.h."""
+    """As in src/ops/pinv.h."""
     u, s, v = tall_factors(kit, factors)
     if settings.pinv_rtol is not None:
         return settings.pinv_rtol * s[..., :1]
