@@ -59,7 +59,9 @@ class TorchToolkit(Toolkit):
             return list(private.vjp(function, *point)[1](gradients))
 
     def with_slopes(self, f: Function, a: Array, s: Array, then: Steps) -> list[Array]:
-        return then(a, s, *slopes.taylor_terms(f, s, a))
+        # PyTorch 2.5 cannot resume within a list of arguments if f breaks a compiled graph.
+        terms = slopes.taylor_terms(f, s, a)
+        return then(a, s, *terms)
 
     def is_last_derivative(self) -> bool:
         return not (torch.is_grad_enabled() or state.in_transform())
