@@ -39,7 +39,10 @@ typedef struct kernel_class {
 #define TUNING_TABLE static const
 #endif
 
-enum { UP_TO_4X4 = 1 << KIND_ROTATION | 1 << KIND_NULL_VECTOR | 1 << KIND_PINV };
+enum {
+    TALL_KINDS = 1 << KIND_POLAR | 1 << KIND_NULL_VECTOR | 1 << KIND_PINV | 1 << KIND_SPECTRAL,
+    SQUARE_KINDS = TALL_KINDS | 1 << KIND_ROTATION
+};
 
 /* A shape gets the first class of a family that holds it, so the cheapest come first. */
 /* clang-format off */
@@ -69,37 +72,36 @@ TUNING_TABLE kernel_class KERNEL_CLASSES[] = {
     {EXPAND_WARP, 4, 6, 0}, {EXPAND_WARP, 5, 9, 0}, {EXPAND_WARP, 4, 12, 0},
     {EXPAND_WARP, 3, 16, 0},
     /* A geometry operation by one thread, where a square class takes only its own size. */
-    {OP_THREAD, 2, 2, UP_TO_4X4 | 1 << KIND_POLAR | 1 << KIND_SPECTRAL | 1 << KIND_FIT},
-    {OP_THREAD, 3, 3, UP_TO_4X4 | 1 << KIND_POLAR | 1 << KIND_SPECTRAL | 1 << KIND_FIT |
-                      1 << KIND_FRAMES},
-    {OP_THREAD, 4, 4, UP_TO_4X4}, {OP_THREAD, 9, 3, 1 << KIND_NULL_VECTOR},
+    {OP_THREAD, 2, 2, SQUARE_KINDS | 1 << KIND_FIT},
+    {OP_THREAD, 3, 3, SQUARE_KINDS | 1 << KIND_FIT | 1 << KIND_FRAMES},
+    {OP_THREAD, 4, 4, SQUARE_KINDS}, {OP_THREAD, 9, 3, TALL_KINDS},
     /* By a team in a warp, and from a guess. */
-    {OP_TEAM, 8, 8, 0}, {OP_TEAM, 16, 4, 0}, {OP_TEAM, 12, 12, 0}, {OP_TEAM, 16, 12, 0},
-    {OP_TEAM, 32, 4, 0}, {OP_TEAM, 32, 12, 0},
+    {OP_TEAM, 8, 8, 0}, {OP_TEAM, 16, 4, 0}, {OP_TEAM, 9, 9, 0}, {OP_TEAM, 12, 12, 0},
+    {OP_TEAM, 16, 12, 0}, {OP_TEAM, 32, 4, 0}, {OP_TEAM, 32, 12, 0},
     {OP_GUESS, 16, 16, 0}, {OP_GUESS, 32, 16, 0}, {OP_GUESS, 24, 24, 0}, {OP_GUESS, 32, 32, 0},
 };
 /* clang-format on */
 
 enum { CLASS_COUNT = sizeof KERNEL_CLASSES / sizeof *KERNEL_CLASSES };
 
-static inline kernel_class whole_family(kernel_family family) {
-    const kernel_class any = {family, 0, 0, 0};
+static inline kernel_class whole_family(kernel_family wanted) {
+    const kernel_class any = {wanted, 0, 0, 0};
     return any;
 }
 
 /* The family of the result is NO_FAMILY if no class holds the shape. */
-static inline kernel_class find_class(kernel_family family, int64_t m, int64_t n) {
+static inline kernel_class find_class(kernel_family wanted, int64_t m, int64_t n) {
     for (int k = 0; k < CLASS_COUNT; k++) {
         const kernel_class c = KERNEL_CLASSES[k];
-        if (c.family == family && m <= c.rows && (family <= SVD_SLIM ? n == c.cols : n <= c.cols))
+        if (c.family == wanted && m <= c.rows && (wanted <= SVD_SLIM ? n == c.cols : n <= c.cols))
             return c;
     }
     return whole_family(NO_FAMILY);
 }
 
 /* The same, for a class of just this size. */
-static inline kernel_class find_exact_class(kernel_family family, int64_t m, int64_t n) {
-    const kernel_class found = find_class(family, m, n);
+static inline kernel_class find_exact_class(kernel_family wanted, int64_t m, int64_t n) {
+    const kernel_class found = find_class(wanted, m, n);
     return found.rows == m && found.cols == n ? found : whole_family(NO_FAMILY);
 }
 

@@ -47,6 +47,7 @@ __global__ void __launch_bounds__(most_block_threads(team_class{ROWS, COLS, GUES
         svd_status = decompose_in_team<ROWS, COLS, GUESSES>(me.team, svd, p.svd);
         take_svd_results(&st, svd.input.scale, svd_status);
     }
+    __builtin_assume(p.plan.form.m <= WARP_SIDE && p.plan.form.n <= WARP_SIDE);
     write_team_status(p.io.status, share, me, run_geometry(&st, KINDS, svd_status));
     stage<STORE>(p.io.outputs, p.io.batch, share, p.plan.output_count);
 }

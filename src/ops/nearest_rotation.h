@@ -15,8 +15,6 @@ INLINE mask rotation_is_tied(const geometry_state *st) {
 }
 
 INLINE void check_rotation(geometry_state *st) {
-    scale_values(st);
-    find_tie_thresholds(st, LAST_SUM);
     if (begin_single_step(st))
         st->found.not_unique = rotation_is_tied(st);
 }

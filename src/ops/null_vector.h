@@ -31,7 +31,7 @@ CONSTEXPR void plan_null_vector(geometry_plan *plan) {
         add_cotangent(plan, TILE_NULL);
     }
     add_output(plan, form.backward ? (int)TILE_X : (int)TILE_NULL);
-    place_thresholds(plan, stored_rows(form.m));
+    add_thresholds(plan, LAST_GAP);
 }
 
 /* For value k and the last one. A given tie_rtol is relative to the last but one. */
@@ -53,8 +53,6 @@ INLINE mask null_is_tied(const geometry_state *st) {
 }
 
 INLINE void check_null_vector(geometry_state *st) {
-    scale_values(st);
-    find_tie_thresholds(st, LAST_GAP);
     if (begin_single_step(st))
         st->found.not_unique = null_is_tied(st);
 }

@@ -6,23 +6,13 @@
 
 enum { TILE_INVERSES = OWN_TILES };
 
-/* The cutoff for 16 bits needs the rounding of all the rows. */
 CONSTEXPR void plan_pinv(geometry_plan *plan) {
     place_map(plan, plan->form.m);
     place_tile(plan, TILE_INVERSES, plan->form.n, 1);
-    place_thresholds(plan, plan->form.m);
+    plan->judges_input_rounding = true;
+    add_thresholds(plan, plan->form.backward ? EVERY_GAP : NO_DIVISORS);
     if (plan->form.backward)
         add_cotangent(plan, TILE_X);
-}
-
-/* Whether the rounding of a 16-bit input could be all that there is to a value. */
-INLINE mask may_be_input_rounding(const geometry_state *st) {
-    const bsvd_dtype type = st->task->input_type;
-    if (!is_half(type) || st->task->pinv_rtol >= 0)
-        return mask_none();
-    const idx last = value_count(st) - 1;
-    return last < 0 ? mask_none()
-                    : is_narrow(value_at(st, last), lane_set(type_eps(type)) * value_at(st, 0));
 }
 
 /* The sum of the squares of what the rounding of some lines adds to value j. */
@@ -85,9 +75,6 @@ INLINE void invert_values(geometry_state *st) {
 }
 
 INLINE void pinv_forward(geometry_state *st) {
-    scale_values(st);
-    if (begin_step(st, tile_named(st, TILE_LINES)) && mask_needs(may_be_input_rounding(st)))
-        find_line_rounding(st);
     invert_values(st);
     compose(st, TILE_X, TILE_U, TILE_INVERSES, TILE_V, TILE_SPARE);
 }
@@ -126,11 +113,6 @@ INLINE entry_pair pinv_pair(geometry_state *st, idx i, idx j, entry_pair b, lane
 }
 
 INLINE void pinv_backward(geometry_state *st) {
-    scale_values(st);
-    if (begin_step(st, tile_named(st, TILE_LINES)) &&
-        mask_needs(may_be_input_rounding(st) | has_small_divisor(st, EVERY_GAP)))
-        find_line_rounding(st);
-    find_taus(st, EVERY_GAP);
     invert_values(st);
     const tile outer = cotangent_times_v(st);
     scale_cotangent(st, outer);

@@ -28,14 +28,25 @@ typedef struct tile_place {
     int64_t offset, rows, cols, pitch;
 } tile_place;
 
+/* The least numbers that an operation divides by. */
+typedef enum divisors {
+    NO_DIVISORS,
+    EVERY_GAP,
+    LAST_VALUE,
+    LAST_SUM, /* of the last two signed values */
+    LAST_GAP  /* between the values of the caller's last two right vectors */
+} divisors;
+
 enum { MAX_COTANGENTS = 2 };
 
 typedef struct geometry_plan {
     geometry_form form;
-    bool odd_pitches;      /* for shared memory's banks */
-    bool ignores_overflow; /* the outputs are not the caller's, and a later job judges them */
-    int64_t svd_room;      /* the least that the factors and the spare tile take */
-    int64_t size;          /* of the slot */
+    divisors smallest;
+    bool judges_input_rounding; /* see may_be_input_rounding */
+    bool odd_pitches;           /* for shared memory's banks */
+    bool ignores_overflow;      /* the outputs are not the caller's, and a later job judges them */
+    int64_t svd_room;           /* the least that the factors and the spare tile take */
+    int64_t size;               /* of the slot */
     int input_count, output_count, cotangent_count;
     uint8_t inputs[MAX_INPUTS], outputs[MAX_OUTPUTS]; /* the tile of each operand */
     uint8_t cotangents[MAX_COTANGENTS];               /* the number of each one's input */
@@ -77,6 +88,15 @@ CONSTEXPR void overlay_columns(geometry_plan *plan, int name, int under, int64_t
                                int64_t cols) {
     overlay_tile(plan, name, under, plan->at[under].rows, cols);
     plan->at[name].offset += first * plan->at[name].pitch;
+}
+
+/* Has the tie thresholds (ops/thresholds.h) found before the operation's own steps. */
+CONSTEXPR void add_thresholds(geometry_plan *plan, divisors smallest) {
+    const geometry_form form = plan->form;
+    plan->smallest = smallest;
+    place_tile(plan, TILE_TAUS, form.n, 1);
+    place_tile(plan, TILE_LINES,
+               form.n + (plan->judges_input_rounding ? form.m : stored_rows(form.m)), 1);
 }
 
 /* Every plan starts with this. TILE_SPARE has n columns. */

@@ -13,6 +13,7 @@ enum {
     TILE_P_INNER        /* V' G V */
 };
 
+/* For the nearest rotation too. */
 CONSTEXPR void plan_polar(geometry_plan *plan) {
     const geometry_form form = plan->form;
     const int64_t side = right_length(form);
@@ -30,13 +31,11 @@ CONSTEXPR void plan_polar(geometry_plan *plan) {
         else
             add_output(plan, TILE_P);
     }
-    place_thresholds(plan, stored_rows(form.m));
+    add_thresholds(plan, form.start == FROM_SIGNED_SVD ? LAST_SUM : LAST_VALUE);
 }
 
 /* Q is not unique if a value is zero. */
 INLINE void check_polar(geometry_state *st) {
-    scale_values(st);
-    find_tie_thresholds(st, LAST_VALUE);
     if (!begin_single_step(st))
         return;
     UNROLL
@@ -119,9 +118,11 @@ INLINE void polar_backward(geometry_state *st) {
     if (begin_outside_step(st)) {
         const lane alarm = polar_alarm(st);
         FOR_OWN_ENTRIES(i, j, st, outer) {
-            const lane term = outside_term(AT(outer, i, j), value_at(st, j), tau_of(st, j, j, 0),
-                                           alarm, &st->found.dropped);
-            AT(outer, i, j) = has_wide_p ? term + AT(p_right, i, j) : term;
+            lane term = outside_term(AT(outer, i, j), value_at(st, j), tau_of(st, j, j, 0), alarm,
+                                     &st->found.dropped);
+            if (has_wide_p)
+                term = term + AT(p_right, i, j);
+            AT(outer, i, j) = term;
         }
     }
     if (begin_step(st, inner))

@@ -125,7 +125,6 @@ INLINE lane stretch_of(const geometry_state *st) {
 
 INLINE void check_fit(geometry_state *st) {
     const tile pivots = tile_named(st, TILE_PIVOTS), taus = tile_named(st, TILE_TAUS);
-    scale_values(st);
     if (takes_frames(value_count(st)) && begin_step(st, pivots))
         FOR_OWN_ENTRIES(i, j, st, pivots) {
             AT(pivots, i, j) = pivot_from_origin(st, j == 0 ? OF_X : OF_Y, i, AT(pivots, i, j));

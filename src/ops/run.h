@@ -30,6 +30,12 @@ enum { ALL_KINDS = (1 << KIND_COUNT) - 1 };
  * caller can meet, and no code is made for the others. */
 INLINE void run_steps(geometry_state *st, unsigned kinds, bool is_backward) {
     const geometry_kind kind = st->plan->form.kind;
+    if (takes_svd(st->plan->form))
+        scale_values(st);
+    if (st->plan->smallest != NO_DIVISORS || st->plan->judges_input_rounding)
+        find_line_rounding(st);
+    if (st->plan->smallest != NO_DIVISORS)
+        find_taus(st);
 #define RUN_IF_CHOSEN(name, start, make_plan, forward, backward)                                   \
     (kinds >> (name)&1) && kind == (name) ? (is_backward ? backward(st) : forward(st)):
     GEOMETRY_OPERATIONS(RUN_IF_CHOSEN)(void) 0;

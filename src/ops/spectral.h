@@ -34,7 +34,7 @@ CONSTEXPR void plan_spectral(geometry_plan *plan) {
     place_tile(plan, TILE_ROUNDING, form.n, 1);
     place_tile(plan, TILE_SLOPES, form.n, form.coupled ? form.n : 1);
     place_tile(plan, TILE_GRAD_VALUES, form.n, 1);
-    place_thresholds(plan, stored_rows(form.m));
+    add_thresholds(plan, EVERY_GAP);
     add_input(plan, TILE_SLOPES);
     add_cotangent(plan, TILE_X);
     add_output(plan, TILE_GRAD_VALUES);
@@ -135,7 +135,6 @@ INLINE void spectral_backward(geometry_state *st) {
     const tile rounding = tile_named(st, TILE_ROUNDING);
     const tile grad_values = tile_named(st, TILE_GRAD_VALUES);
     const lane alarm = alarm_level(st, st->largest[0]);
-    find_tie_thresholds(st, EVERY_GAP);
     if (begin_step(st, rounding))
         FOR_OWN_ENTRIES(i, j, st, rounding) {
             AT(rounding, i, j) = rounding_of_f(st, i);

@@ -133,19 +133,33 @@ INLINE bool begin_single_step(geometry_state *st) {
     return begin_step(st, tile_of(st->slot, 1, 1, 1)) && st->own.first_row == 0;
 }
 
-OUTLINE_ON_CPU void multiply_tiles(team_t team, tile out, product_mode mode, tile a, tile b) {
+/* One copy serves all operations: inlined, it would double a GPU kernel's size. */
+OUTLINE void multiply_in_memory(team_t team, tile out, product_mode mode, tile a, tile b) {
+#ifdef __CUDACC__
+    __builtin_assume(__isShared(out.data));
+    __builtin_assume(__isShared(a.data));
+    __builtin_assume(__isShared(b.data));
+    team.scope = TEAM_IN_WARP;
+#else
+    team = team_of_one();
+#endif
+    out.row_step = 1;
     team_sync(team);
-    product(BY_PLATFORM(team_of_one(), team), out, mode, a, b);
+    product(team, out, mode, a, b);
 }
 
-/* out = a b, out += a b or out -= a b. */
+/* out = a b, out += a b or out -= a b. `out` is not a transpose, and overlaps neither a nor b. */
 INLINE void multiply(const geometry_state *st, tile out, product_mode mode, tile a, tile b) {
     if (BY_PLATFORM(st->mode == LIST_STEPS, false)) {
         const listed_step step = {true, mode, listed(st, out), listed(st, a), listed(st, b)};
         st->listener.on_step(st->listener.context, &step);
     }
-    if (st->mode == ALL_STEPS)
-        multiply_tiles(st->team, out, mode, a, b);
+    if (st->mode != ALL_STEPS)
+        return;
+    if (keeps_tiles_in_registers(st->team))
+        product(st->team, out, mode, a, b);
+    else
+        multiply_in_memory(st->team, out, mode, a, b);
 }
 
 INLINE void copy_tile(geometry_state *st, tile into, tile from) {
@@ -175,7 +189,6 @@ INLINE lane matrix_unit(const geometry_state *st) { return unit_for(matrix_power
 /* x over A's unit. */
 INLINE lane per_unit(const geometry_state *st, lane x) { return x * inverse_unit(matrix_unit(st)); }
 
-/* The first step after an SVD. */
 INLINE void scale_values(geometry_state *st) {
     const tile s = tile_named(st, TILE_S);
     if (!begin_step(st, s))

@@ -5,26 +5,16 @@
 
 #include "ops/state.h"
 
-/* The least numbers that an operation divides by. */
-typedef enum divisors {
-    EVERY_GAP,
-    LAST_VALUE,
-    LAST_SUM, /* of the last two signed values */
-    LAST_GAP  /* between the values of the caller's last two right vectors */
-} divisors;
-
-CONSTEXPR void place_thresholds(geometry_plan *plan, int64_t rows) {
-    place_tile(plan, TILE_TAUS, plan->form.n, 1);
-    place_tile(plan, TILE_LINES, plan->form.n + rows, 1);
-}
-
 INLINE lane widest_of(const geometry_state *st) {
     return widest_threshold(lane_abs(value_at(st, 0)), value_count(st));
 }
 
 INLINE idx null_index(const geometry_state *st) { return (idx)right_length(st->plan->form) - 1; }
 
-INLINE mask has_small_divisor(const geometry_state *st, divisors which) {
+INLINE mask has_small_divisor(const geometry_state *st) {
+    const divisors which = st->plan->smallest;
+    if (which == NO_DIVISORS)
+        return mask_none();
     const idx last = which == LAST_GAP ? null_index(st) : value_count(st) - 1;
     const lane widest = widest_of(st);
     if (which == EVERY_GAP)
@@ -37,11 +27,22 @@ INLINE mask has_small_divisor(const geometry_state *st, divisors which) {
     return is_narrow(value_at(st, last - 1) + (which == LAST_SUM ? least : -least), widest);
 }
 
-/* The body of a step over TILE_LINES. */
+/* Whether the rounding of a 16-bit input could be all that there is to a value. */
+INLINE mask may_be_input_rounding(const geometry_state *st) {
+    const bsvd_dtype type = st->task->input_type;
+    if (!st->plan->judges_input_rounding || !is_half(type) || st->task->pinv_rtol >= 0)
+        return mask_none();
+    const idx last = value_count(st) - 1;
+    return last < 0 ? mask_none()
+                    : is_narrow(value_at(st, last), lane_set(type_eps(type)) * value_at(st, 0));
+}
+
 INLINE void find_line_rounding(geometry_state *st) {
     const idx n = value_count(st);
     const tile lines = tile_named(st, TILE_LINES);
     const tile u = tile_named(st, TILE_U), v = tile_named(st, TILE_V);
+    if (!begin_step(st, lines) || !mask_needs(may_be_input_rounding(st) | has_small_divisor(st)))
+        return;
     FOR_OWN_ENTRIES(i, j, st, lines) {
         AT(lines, i, j) =
             line_rounding(i < n ? v : u, i < n ? i : i - n, entry_of(st, TILE_S, 0), n);
@@ -49,11 +50,11 @@ INLINE void find_line_rounding(geometry_state *st) {
 }
 
 /* From TILE_LINES. A given tie_rtol takes the place of these where they are read. */
-INLINE void find_taus(geometry_state *st, divisors which) {
+INLINE void find_taus(geometry_state *st) {
     const tile taus = tile_named(st, TILE_TAUS);
     if (!begin_step(st, taus))
         return;
-    const bool needed = mask_needs(has_small_divisor(st, which));
+    const bool needed = mask_needs(has_small_divisor(st));
     FOR_OWN_ENTRIES(i, j, st, taus) {
         AT(taus, i, j) = lane_zero();
         if (needed)
@@ -61,12 +62,6 @@ INLINE void find_taus(geometry_state *st, divisors which) {
                                            entry_of(st, TILE_S, 0), i, entry_of(st, TILE_LINES, 0),
                                            (idx)st->plan->form.m, value_count(st), widest_of(st));
     }
-}
-
-INLINE void find_tie_thresholds(geometry_state *st, divisors which) {
-    if (begin_step(st, tile_named(st, TILE_LINES)) && mask_needs(has_small_divisor(st, which)))
-        find_line_rounding(st);
-    find_taus(st, which);
 }
 
 /* The threshold of a pair of values, of which the second may be a zero of the padding. */

@@ -26,7 +26,7 @@ static lane decompose_tall(const planned_job *p, geometry_state *st, thread_reso
     /* The null vector of a tall matrix takes the left factor only for its status, near a tie. */
     const geometry_form form = p->job->form;
     const bool needs_left = form.start != FROM_NULL_VECTOR || form.backward || form.wide ||
-                            mask_any(has_small_divisor(st, LAST_GAP));
+                            mask_any(has_small_divisor(st));
     if (needs_left)
         KERNEL(left_vectors)(&tall, &p->svd, 0, in_slot.w);
     st->scale = scaling_for(lane_abs(tall.largest));

@@ -106,7 +106,6 @@ INLINE lane next_frame_entry(const geometry_state *st, idx i, idx j, const lane 
 INLINE void choose_frames(geometry_state *st) {
     const tile axes = tile_named(st, TILE_AXES), extents = tile_named(st, TILE_EXTENTS);
     const tile next = tile_named(st, TILE_NEXT);
-    scale_values(st);
     if (begin_step(st, axes))
         FOR_OWN_ENTRIES(i, j, st, axes) {
             AT(axes, i, j) = axes_entry(st, i, j, AT(axes, i, j));

@@ -13,7 +13,7 @@
     ((condition) ? (void)0 : fail_at(__FILE_NAME__, __LINE__, __VA_ARGS__))
 
 /* From GUESS_SIDE on, Jacobi starts from a guess. Up to SMALL_SIDE, a matrix needs no workspace. */
-enum { GUESS_SIDE = 12, SMALL_SIDE = 32, MAX_SHORT_SIDE = 512 };
+enum { GUESS_SIDE = 12, SMALL_SIDE = 32, LARGEST_SHORT_SIDE = 512 };
 
 typedef struct shape {
     int rows, cols;

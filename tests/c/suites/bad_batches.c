@@ -179,7 +179,7 @@ END_TEST
 
 START_TEST(geometry_above_the_limit) {
     describe("%s", operation_name(_i));
-    const matrices a = filled(1, MAX_SHORT_SIDE + 1, MAX_SHORT_SIDE + 1, 1),
+    const matrices a = filled(1, LARGEST_SHORT_SIDE + 1, LARGEST_SHORT_SIDE + 1, 1),
                    s = filled(1, a.rows, 1, 1);
     const problem all = {.a = a, .u = a, .s = s, .vh = a, .values = s, .slopes = s, .x = a, .y = a};
     check_problem(problem_from(_i, all), BSVD_ERROR_UNSUPPORTED, lead_of(_i));

@@ -3,6 +3,8 @@
  * past an end. */
 #include "suites.h"
 
+#include "cuda/tuning.h"
+
 /* Dense, and then strided against the baseline, without what may be left out. */
 static void run(problem p) {
     detail("%s", operation_name(p.op));
@@ -33,6 +35,20 @@ START_TEST(forward_and_backward) {
 }
 END_TEST
 
+/* Each class of cuda/tuning.h, with every operation that it serves. A tall one is padded. */
+START_TEST(every_class) {
+    const kernel_class c = KERNEL_CLASSES[_i];
+    const int n = c.family == OP_TEAM && c.cols >= GUESS_COLS ? GUESS_COLS - 1 : c.cols;
+    const shape size = {c.rows == c.cols ? n : c.rows - 1, n};
+    describe("%dx%d", size.rows, size.cols);
+    for (operation op = size.rows == n ? OP_ROTATION : OP_POLAR; op < OP_COUNT; op++) {
+        problem p = plain_problem(op, 5, size);
+        p.options.max_sweeps = n > 8;
+        run(p);
+    }
+}
+END_TEST
+
 START_TEST(rare_paths) {
     const problem backward = rare_problem(_i);
     expect_repeats(solve_on_baseline(forward_for(backward)), (setup){.exact = true});
@@ -60,6 +76,9 @@ END_TEST
 
 void geometry_kernels_tests(TCase *tests) {
     tcase_add_loop_test(tests, forward_and_backward, 0, all_trials());
+    for (int k = 0; k < CLASS_COUNT; k++)
+        if (KERNEL_CLASSES[k].family >= OP_THREAD)
+            tcase_add_loop_test(tests, every_class, k, k + 1);
     tcase_add_loop_test(tests, rare_paths, 0, rare_count());
     tcase_add_loop_test(tests, sums_of_points, 2, 9);
     tcase_add_test(tests, empty_sides);

@@ -202,8 +202,8 @@ END_TEST
 
 void kernels_tests(TCase *tests) {
     for (int k = 0; k < CLASS_COUNT; k++) {
-        const kernel_family family = KERNEL_CLASSES[k].family;
-        if (family == SVD_THREAD || family == SVD_TEAM || family == SVD_GUESS)
+        const kernel_family which = KERNEL_CLASSES[k].family;
+        if (which == SVD_THREAD || which == SVD_TEAM || which == SVD_GUESS)
             tcase_add_loop_test(tests, small_decompositions, k, k + 1);
     }
     tcase_add_loop_test(tests, large_decompositions, 0, LENGTH(large));

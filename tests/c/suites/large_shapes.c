@@ -161,7 +161,7 @@ START_TEST(long_full_factors) {
 }
 END_TEST
 
-static const shape largest[] = {{256, 256}, {MAX_SHORT_SIDE, MAX_SHORT_SIDE + 1}};
+static const shape largest[] = {{256, 256}, {LARGEST_SHORT_SIDE, LARGEST_SHORT_SIDE + 1}};
 
 START_TEST(the_most_columns) {
     const shape size = largest[_i];

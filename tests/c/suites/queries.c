@@ -61,7 +61,7 @@ START_TEST(none_up_to_32x32_and_then_about_twice_the_input) {
             check_shape(counts[_i], rows, cols);
     for (int i = 0; i < LENGTH(sides); i++)
         for (int j = 0; j < LENGTH(sides); j++)
-            if (smaller(sides[i], sides[j]) <= MAX_SHORT_SIDE)
+            if (smaller(sides[i], sides[j]) <= LARGEST_SHORT_SIDE)
                 check_shape(counts[_i], sides[i], sides[j]);
 }
 END_TEST
@@ -76,7 +76,7 @@ static size_t asked_by(operation op, int64_t count, int64_t length, int64_t side
 
 /* A short matrix may fit on the chip and ask for nothing, so the long side grows from 100,000. */
 START_TEST(ten_times_the_work_asks_for_at_most_about_ten_times_as_much) {
-    for (int i = 1; sides[i] <= MAX_SHORT_SIDE; i++) {
+    for (int i = 1; sides[i] <= LARGEST_SHORT_SIDE; i++) {
         for (int64_t length = 1000; length <= 10000000; length *= 10) {
             for (int64_t count = 1; count <= 1000; count *= 10) {
                 const size_t more = asked_by(_i, 10 * count, length, sides[i]);
@@ -115,7 +115,7 @@ START_TEST(geometry_asks_only_on_a_gpu_and_for_large_matrices_or_points) {
     for (int i = 1; i < LENGTH(sides); i++) {
         for (int j = 1; j < LENGTH(sides); j++) {
             const int m = sides[i], n = sides[j];
-            if ((op == OP_PROCRUSTES ? n : smaller(m, n)) > MAX_SHORT_SIDE ||
+            if ((op == OP_PROCRUSTES ? n : smaller(m, n)) > LARGEST_SHORT_SIDE ||
                 (op == OP_ROTATION && m != n))
                 continue;
             const problem p = geometry_query(_i, 1000, m, n);

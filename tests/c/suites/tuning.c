@@ -40,12 +40,13 @@ static const struct {
     kernel_family family;
     int rows, cols;
 } operations[] = {
-    {KIND_ROTATION, 3, 3, OP_THREAD, 3, 3},    {KIND_ROTATION, 5, 5, OP_TEAM, 8, 8},
-    {KIND_ROTATION, 9, 9, OP_TEAM, 12, 12},    {KIND_ROTATION, 17, 17, OP_GUESS, 24, 24},
-    {KIND_POLAR, 3, 3, OP_THREAD, 3, 3},       {KIND_NULL_VECTOR, 5, 3, OP_THREAD, 9, 3},
-    {KIND_NULL_VECTOR, 8, 9, OP_TEAM, 12, 12}, {KIND_PINV, 32, 12, OP_GUESS, 32, 16},
-    {KIND_PINV, 33, 3, OP_LARGE, 0, 0},        {KIND_SPECTRAL, 32, 32, OP_TEAM, 8, 8},
-    {KIND_FRAMES, 3, 3, OP_THREAD, 3, 3},      {KIND_FIT, 24, 24, OP_GUESS, 24, 24},
+    {KIND_ROTATION, 3, 3, OP_THREAD, 3, 3},   {KIND_ROTATION, 5, 5, OP_TEAM, 8, 8},
+    {KIND_ROTATION, 10, 10, OP_TEAM, 12, 12}, {KIND_ROTATION, 17, 17, OP_GUESS, 24, 24},
+    {KIND_POLAR, 3, 3, OP_THREAD, 3, 3},      {KIND_POLAR, 9, 3, OP_THREAD, 9, 3},
+    {KIND_POLAR, 3, 9, OP_TEAM, 16, 4},       {KIND_NULL_VECTOR, 5, 3, OP_THREAD, 9, 3},
+    {KIND_NULL_VECTOR, 8, 9, OP_TEAM, 9, 9},  {KIND_PINV, 32, 12, OP_GUESS, 32, 16},
+    {KIND_PINV, 33, 3, OP_LARGE, 0, 0},       {KIND_SPECTRAL, 32, 32, OP_TEAM, 8, 8},
+    {KIND_FRAMES, 3, 3, OP_THREAD, 3, 3},     {KIND_FIT, 24, 24, OP_GUESS, 24, 24},
     {KIND_FIT, 25, 25, OP_LARGE, 0, 0}};
 
 START_TEST(kernels_of_geometry) {
