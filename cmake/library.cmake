@@ -45,6 +45,11 @@ set(bsvd_guess_flags -fno-trapping-math $<$<C_COMPILER_ID:GNU>:-fno-tree-loop-di
     $<$<CONFIG:Release>:-O2>)
 set_source_files_properties(src/cpu/kernels/guess.c
   PROPERTIES COMPILE_OPTIONS "${bsvd_guess_flags}")
+# See src/lane/real.h.
+set_source_files_properties(src/cpu/kernels/fixed.c src/cpu/kernels/one.c cuda/svd/thread.cu
+  cuda/svd/slim.cu cuda/geometry/thread.cu PROPERTIES COMPILE_DEFINITIONS BSVD_FIXED_SIZES)
+set_source_files_properties(cuda/qr/graded.cu cuda/backward/large.cu cuda/geometry/large.cu
+  cuda/geometry/points.cu PROPERTIES COMPILE_DEFINITIONS BSVD_LONG_TILES)
 
 set(bsvd_host_defines _GNU_SOURCE)
 foreach(bits 32 64)
@@ -56,7 +61,8 @@ foreach(bits 32 64)
               cuda/backward/team.cu cuda/backward/lines.cu cuda/backward/patch.cu
               cuda/backward/large.cu cuda/matmul/direct.cu cuda/matmul/long.cu
               cuda/matmul/staged.cu cuda/matmul/tiled.cu cuda/geometry/thread.cu
-              cuda/geometry/team.cu cuda/geometry/large.cu cuda/geometry/points.cu cuda/runtime/choose.cu
+              cuda/geometry/steps.cu cuda/geometry/large.cu
+              cuda/geometry/points.cu cuda/runtime/choose.cu
       OPTIONS ${bsvd_cuda_flags})
   endif()
   foreach(isa ${bsvd_isas})

@@ -21,9 +21,8 @@ typedef enum kernel_family {
     SVD_TALL, /* a chain of launches, without classes */
     EXPAND_WARP,
     OP_THREAD,
-    OP_TEAM,
-    OP_GUESS,
-    OP_LARGE /* likewise */
+    OP_STEPS, /* one kernel for every size, after an SVD of its own if there is one */
+    OP_LARGE  /* a chain of launches */
 } kernel_family;
 
 /* A kernel for up to `rows` x `cols`. */
@@ -54,7 +53,8 @@ TUNING_TABLE kernel_class KERNEL_CLASSES[] = {
     {SVD_THREAD, 5, 5, 0}, {SVD_THREAD, 6, 6, 0},
     {SVD_FULL, 4, 2, 0}, {SVD_FULL, 4, 3, 0}, {SVD_FULL, 9, 3, 0},
     {SVD_DENSE, 2, 2, 0}, {SVD_DENSE, 3, 3, 0}, {SVD_DENSE, 4, 4, 0}, {SVD_DENSE, 9, 3, 0},
-    /* By a team in a warp; from a guess; and for the usual task at exactly that size. */
+    /* By a team in a warp; from a guess; and for the usual task at exactly that size. The first two
+     * serve the geometry operations too. */
     {SVD_TEAM, 7, 7, 0}, {SVD_TEAM, 12, 4, 0}, {SVD_TEAM, 8, 8, 0}, {SVD_TEAM, 9, 9, 0},
     {SVD_TEAM, 16, 4, 0}, {SVD_TEAM, 10, 10, 0}, {SVD_TEAM, 12, 12, 0}, {SVD_TEAM, 16, 8, 0},
     {SVD_TEAM, 16, 12, 0}, {SVD_TEAM, 24, 4, 0}, {SVD_TEAM, 24, 12, 0}, {SVD_TEAM, 32, 4, 0},
@@ -75,10 +75,6 @@ TUNING_TABLE kernel_class KERNEL_CLASSES[] = {
     {OP_THREAD, 2, 2, SQUARE_KINDS | 1 << KIND_FIT},
     {OP_THREAD, 3, 3, SQUARE_KINDS | 1 << KIND_FIT | 1 << KIND_FRAMES},
     {OP_THREAD, 4, 4, SQUARE_KINDS}, {OP_THREAD, 9, 3, TALL_KINDS},
-    /* By a team in a warp, and from a guess. */
-    {OP_TEAM, 8, 8, 0}, {OP_TEAM, 16, 4, 0}, {OP_TEAM, 9, 9, 0}, {OP_TEAM, 12, 12, 0},
-    {OP_TEAM, 16, 12, 0}, {OP_TEAM, 32, 4, 0}, {OP_TEAM, 32, 12, 0},
-    {OP_GUESS, 16, 16, 0}, {OP_GUESS, 32, 16, 0}, {OP_GUESS, 24, 24, 0}, {OP_GUESS, 32, 32, 0},
 };
 /* clang-format on */
 
@@ -105,6 +101,10 @@ static inline kernel_class find_exact_class(kernel_family wanted, int64_t m, int
     return found.rows == m && found.cols == n ? found : whole_family(NO_FAMILY);
 }
 
+static inline kernel_class class_of_team(int64_t m, int64_t n) {
+    return find_class(takes_small_guess(n) ? SVD_GUESS : SVD_TEAM, m, n);
+}
+
 /* With `w_cols` left vectors. The launchers go on to SVD_DENSE and SVD_EXACT where they can. */
 static inline kernel_class svd_class(int64_t m, int64_t n, int64_t w_cols) {
     if (takes_qr(m, n)) {
@@ -114,23 +114,32 @@ static inline kernel_class svd_class(int64_t m, int64_t n, int64_t w_cols) {
     if (n > WARP_SIDE)
         return whole_family(SVD_BLOCK);
     const kernel_class thread = find_class(w_cols == n ? SVD_THREAD : SVD_FULL, m, n);
-    return thread.family ? thread : find_class(takes_small_guess(n) ? SVD_GUESS : SVD_TEAM, m, n);
+    return thread.family ? thread : class_of_team(m, n);
 }
 
-/* The frames of a fit take four more tiles than shared memory holds at WARP_SIDE. An operation
- * without an SVD takes the smallest class of a team. */
-static inline kernel_class geometry_class(geometry_form form) {
+/* Whether the steps on a matrix that takes a QR gain from shared memory. The null vector of a tall
+ * one seldom reads U at all. */
+static inline bool tall_steps_fit_warp(geometry_form form, int bytes) {
+    const bool reads_u = form.kind != KIND_NULL_VECTOR || form.backward || form.wide;
+    if (!reads_u || form.n < 1 || form.n > WARP_SIDE || form.m > 1 << 12)
+        return false;
+    const int64_t columns = 2 * form.n + 4 + (form.wide && form.with_p ? form.m : 0);
+    return (form.m + 2 * form.n) * columns * bytes <= 40 << 10;
+}
+
+/* For reals of so many `bytes`. The frames of a fit take more tiles than shared memory holds at
+ * WARP_SIDE. */
+static inline kernel_class geometry_class(geometry_form form, int bytes) {
     if (form.m > (form.kind == KIND_FIT || form.kind == KIND_FRAMES ? 24 : WARP_SIDE))
-        return whole_family(OP_LARGE);
+        return whole_family(
+            takes_qr(form.m, form.n) && tall_steps_fit_warp(form, bytes) ? OP_STEPS : OP_LARGE);
     for (int k = 0; k < CLASS_COUNT && !form.wide; k++) {
         const kernel_class c = KERNEL_CLASSES[k];
         if ((c.kinds >> form.kind & 1) && form.n == c.cols && form.m <= c.rows &&
             (form.m > form.n) == (c.rows > c.cols))
             return c;
     }
-    if (!takes_svd(form))
-        return find_class(OP_TEAM, 0, 0);
-    return find_class(takes_small_guess(form.n) ? OP_GUESS : OP_TEAM, form.m, form.n);
+    return takes_svd(form) ? class_of_team(form.m, form.n) : whole_family(OP_STEPS);
 }
 
 /* ---- The QR of a tall matrix, whose reals have so many `bytes` ---- */

@@ -1,7 +1,6 @@
 // The backward of a matrix too large for shared memory. It takes the steps of ops/svd_backward.h,
 // to the same bits, with a launch for each: the products on the matmul kernels, and the rest with a
 // thread for each entry. So one long matrix fills the card as well as many short ones do.
-#define BSVD_LONG_TILES
 #include "cuda/io/view.cuh"
 #include "cuda/runtime/launchers.cuh"
 #include "cuda/runtime/queue.cuh"

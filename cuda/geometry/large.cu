@@ -1,7 +1,6 @@
 // The geometry operations on a matrix too large for shared memory. Its tiles lie in the workspace,
 // and each step is a launch: a product on the matmul kernels, or a thread for every few entries. So
 // one long matrix fills the card as well as many short ones do.
-#define BSVD_LONG_TILES
 #include <algorithm>
 
 #include "cuda/geometry/list_steps.h"
@@ -147,7 +146,8 @@ struct large_run {
                         operand_of(TILE_V),
                         nullptr,
                         arrays.svd_statuses,
-                        svd_task_for(job.form, &job.task, REAL_DTYPE)};
+                        svd_task_for(job.form, &job.task, REAL_DTYPE),
+                        nullptr};
         if (queue.error == cudaSuccess)
             queue.error = svd(&of_a, arrays.shared, queue.stream);
     }

@@ -3,7 +3,6 @@
 // point is read once and the pass runs near the speed of a copy. The first sum does so up to eight.
 // Otherwise the rows lie in the workspace, and a second launch sums their products, with a team for
 // each column of the covariance.
-#define BSVD_LONG_TILES
 #include <algorithm>
 
 #include "batch/element.h"

@@ -1,7 +1,6 @@
 // The QR of the graded matrices of a batch, by factor/graded.h, over what the plain QR left, for
 // shapes that are too long for registers. A thread clears most matrices by their first rows. Its
 // block then takes the others, one at a time.
-#define BSVD_LONG_TILES
 #include <algorithm>
 
 #include "cuda/io/view.cuh"
@@ -48,28 +47,6 @@ INLINE bool may_be_graded(const graded_params &p, int64_t matrix) {
     return is_graded(team_of_one(), a, rows, n);
 }
 
-// The block goes through the chains in rounds, so that a column can have any length.
-INLINE void factorise_in_rounds(team_t team, reflectors q, int64_t rows, int64_t chains, real *dots,
-                                real *r) {
-    const int each = (int)min(chains, (int64_t)team.size);
-    const team_t columns = {team.rank / each, team.size / each, TEAM_IN_BLOCK, 0};
-    const auto rounds = [&](int k, auto phase) {
-        for (int64_t chain = team.rank % each; chain < chains; chain += each) {
-            chain_rows<int64_t> own(q, rows, chains, chain);
-            own.start_step(k);
-            team_sync(team);
-            phase(own);
-        }
-        team_sync(team);
-    };
-    for (int k = 0; k < q.count; k++) {
-        rounds(k, [&](auto &own) { take_dots(own, columns, q.count, dots + q.count); });
-        add_partials(team, dots + q.count, partials_for(chains), q.count, dots);
-        make_reflector(team, q, k, dots, r);
-        rounds(k, [&](auto &own) { update(own, columns, q.count, k, dots); });
-    }
-}
-
 INLINE void factorise_if_graded(team_t team, const graded_params &p, int64_t matrix) {
     extern __shared__ int4 dynamic_shared[];
     const idx m = p.a.x.rows, n = p.a.x.cols, sums_size = n * sums_per_column(p.chains);
@@ -85,7 +62,7 @@ INLINE void factorise_if_graded(team_t team, const graded_params &p, int64_t mat
     for (idx j = 0; j < n; j++)
         FOR_SHARE(i, team, m) { AT(l, i, j) = matrix_entry(a, i, j); }
     eliminate(team, l, u, r.data, sums, true);
-    factorise_in_rounds(team, q, m, p.chains, sums, r.data);
+    factorise(team, q, m, p.chains, sums, r.data);
     restore_scales(team, r, u, true);
     if (team.rank == 0)
         p.out.largest[matrix] = marked_if_graded(p.out.largest[matrix], true);

@@ -73,13 +73,24 @@ __global__ void __launch_bounds__(MOST_THREADS)
     const reflectors q = p.q(matrix);
     const int rows = (int)p.rows, chains = (int)p.chains;
     clear_padding(team, p.out, matrix, rows, q.count);
-    const chain_rows<int> own(q, rows, chains, team.rank % chains);
-    read_input(own, {team.rank / chains, team.size / chains, TEAM_IN_BLOCK, 0}, p.a, matrix,
-               [&](int j, const real *entries) {
-                   own.each(j, [&](real &entry, int r) { entry = entries[r]; });
-               });
-    real *dots = (real *)dynamic_shared;
-    factorise(team, q, rows, chains, dots + q.count, dots, p.r(matrix), p.out.largest + matrix);
+    __builtin_assume(chains <= team.size);
+    const team_t columns = {team.rank / chains, team.size / chains, TEAM_IN_BLOCK, 0};
+    chain_rows<int> own(q, rows, chains, team.rank % chains);
+    survey seen = survey_start();
+    read_input(own, columns, p.a, matrix, [&](int j, const real *entries) {
+        survey_column(&seen, entries, CHAIN_ROWS);
+        own.each(j, [&](real &entry, int r) { entry = entries[r]; });
+    });
+    const real largest = team_max(team, largest_or_infinity(seen));
+    if (team.rank == 0)
+        p.out.largest[matrix] = largest;
+    const scaling by = qr_scaling(largest);
+    FOR_SHARE(j, columns, q.count) {
+        own.read(j, own.below);
+        own.each(j, [&](real &entry, int r) { entry = scaled(by, own.below[r]); });
+    }
+    team_sync(team);
+    factorise(team, q, rows, chains, (real *)dynamic_shared, p.r(matrix));
 }
 
 // More threads than chains pay where there are columns enough for them, or few matrices.

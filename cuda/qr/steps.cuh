@@ -107,33 +107,30 @@ INLINE void update(chain_rows<Index> &own, team_t columns, int cols, int k, cons
     FOR_SHARE(later, columns, cols - k - 1) { own.reflect(k + 1 + later, weights[k + 1 + later]); }
 }
 
-// All of it, by one block.
-INLINE void factorise(team_t team, reflectors q, int rows, int chains, real *partials, real *dots,
-                      real *r, real *largest) {
-    const team_t columns = {team.rank / chains, team.size / chains, team.scope, 0};
-    chain_rows<int> own(q, rows, chains, team.rank % chains);
-    survey seen = survey_start();
-    FOR_SHARE(j, columns, q.count) {
-        own.each((int)j, [&](real entry, int) { survey_column(&seen, &entry, 1); });
-    }
-    const real found = team_max(team, largest_or_infinity(seen));
-    if (team.rank == 0)
-        *largest = found;
-    const scaling by = qr_scaling(found);
-    FOR_SHARE(j, columns, q.count) {
-        own.read((int)j, own.below);
-        own.each((int)j, [&](real &entry, int i) { entry = scaled(by, own.below[i]); });
-    }
-    team_sync(team);
-
+// All steps, by one block. It goes through the chains in rounds if they outnumber its threads.
+// `dots` has sums_per_column reals for each column.
+template <typename Index>
+INLINE void factorise(team_t team, reflectors q, Index rows, Index chains, real *dots, real *r) {
+    const int each = (int)min(chains, (Index)team.size);
+    const team_t columns = {team.rank / each, team.size / each, team.scope, 0};
+    const bool in_rounds = chains > team.size;
+    chain_rows<Index> own(q, rows, chains, team.rank % each);
+    const auto for_own_chains = [&](int k, bool starts, auto phase) {
+        Index chain = team.rank % each;
+        do {
+            if (in_rounds)
+                own = chain_rows<Index>(q, rows, chains, chain);
+            if (in_rounds || starts)
+                own.start_step(k);
+            phase();
+        } while (in_rounds && (chain += each) < chains);
+        team_sync(team);
+    };
     for (int k = 0; k < q.count; k++) {
-        own.start_step(k);
-        take_dots(own, columns, q.count, partials);
-        team_sync(team);
-        add_partials(team, partials, (int)partials_for(chains), q.count, dots);
+        for_own_chains(k, true, [&] { take_dots(own, columns, q.count, dots + q.count); });
+        add_partials(team, dots + q.count, (Index)partials_for(chains), q.count, dots);
         make_reflector(team, q, k, dots, r);
-        update(own, columns, q.count, k, dots);
-        team_sync(team);
+        for_own_chains(k, false, [&] { update(own, columns, q.count, k, dots); });
     }
 }
 

@@ -20,14 +20,24 @@ cudaError_t backward(const backward_job *job, void *memory, cudaStream_t stream)
 }
 
 int64_t geometry_workspace(geometry_form form, int64_t count) {
-    return geometry_class(form).family == OP_LARGE ? geometry_large_workspace(form, count) : 0;
+    const kernel_family family = geometry_class(form, sizeof(real)).family;
+    if (family == OP_STEPS)
+        return geometry_steps_workspace(form, count);
+    return family == OP_LARGE ? geometry_large_workspace(form, count) : 0;
 }
 
 cudaError_t geometry(const geometry_job *job, void *memory, cudaStream_t stream) {
-    const kernel_class chosen = geometry_class(job->form);
-    if (chosen.family == OP_LARGE)
+    const kernel_class chosen = geometry_class(job->form, sizeof(real));
+    switch (chosen.family) {
+    case OP_THREAD:
+        return geometry_thread(*job, chosen, stream);
+    case OP_STEPS:
+        return geometry_steps(*job, memory, stream);
+    case OP_LARGE:
         return geometry_large(*job, memory, stream);
-    return (chosen.family == OP_THREAD ? geometry_thread : geometry_team)(*job, chosen, stream);
+    default:
+        return geometry_team(*job, chosen, stream);
+    }
 }
 
 } // namespace

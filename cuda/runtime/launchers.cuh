@@ -67,6 +67,8 @@ cudaError_t matmul(const matmul_job *job, void *memory, cudaStream_t stream);
 
 cudaError_t geometry_thread(const geometry_job &job, kernel_class chosen, cudaStream_t stream);
 cudaError_t geometry_team(const geometry_job &job, kernel_class chosen, cudaStream_t stream);
+int64_t geometry_steps_workspace(geometry_form form, int64_t count);
+cudaError_t geometry_steps(const geometry_job &job, void *memory, cudaStream_t stream);
 int64_t geometry_large_workspace(geometry_form form, int64_t count);
 cudaError_t geometry_large(const geometry_job &job, void *memory, cudaStream_t stream);
 

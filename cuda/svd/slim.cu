@@ -20,6 +20,7 @@ struct slim_params {
     int rows, chain_shift;
     bool wide;
     svd_task task; // for R
+    real *largest;
     staged_batch<1, 3> io;
 };
 
@@ -202,6 +203,8 @@ __global__ void __launch_bounds__(THREADS, least_blocks(COLS))
     const real status = finish_factors(team_of_one(), &st, &task);
     if (p.io.status && team.rank == 0 && matrix < share.count)
         p.io.status[share.first + matrix] = (int32_t)status;
+    if (p.largest && team.rank == 0 && matrix < share.count)
+        p.largest[share.first + matrix] = largest;
 
     block_sync();
     if (task.needs_w) {
@@ -237,6 +240,7 @@ cudaError_t svd_slim(const svd_job &job, kernel_class chosen, cudaStream_t strea
     slim_params params;
     params.rows = (int)job.a.rows;
     params.chain_shift = __builtin_ctzll(chains_for(job.a.rows));
+    params.largest = (real *)job.largest;
     params.wide = job.task.wide;
     params.task = task_for_r(job.task);
     plan_per_thread(params.io, {&job.a}, {&job.w, &job.s, &job.v}, job.batch, job.status,

@@ -152,7 +152,9 @@ int64_t svd_tall_workspace(int64_t m, int64_t n, int64_t count) {
 cudaError_t svd_tall(const svd_job &job, void *memory, cudaStream_t stream) {
     const int64_t m = job.a.rows, n = job.a.cols;
     workspace space(memory, job.batch.count);
-    const tall_arrays arrays = lay_out(space, m, n, job.batch.count);
+    tall_arrays arrays = lay_out(space, m, n, job.batch.count);
+    if (job.largest)
+        arrays.qr.largest = (real *)job.largest;
     const operand r = dense_operand(arrays.qr.r, job.batch, n, n);
     launch_queue queue = {job.batch, stream};
     if (n > 0)

@@ -1,4 +1,6 @@
-// The SVD of up to 32 x 32, with a team of threads for each matrix.
+// The SVD of up to 32 x 32, with a team of threads for each matrix. For a geometry operation, the
+// same kernel goes on with its steps.
+#include "cuda/geometry/steps.cuh"
 #include "cuda/runtime/launchers.cuh"
 #include "cuda/svd/team.cuh"
 
@@ -12,7 +14,20 @@ struct svd_params {
     team_layout teams;
     slot_tile w, v, values, scratch;
     staged_batch<1, 3> io;
+    bool has_steps;
+    team_steps steps;
 };
+
+// Out of line, this is compiled once for all classes, and leaves their registers alone.
+OUTLINE real take_steps_after_svd(const svd_params &__restrict__ p, scaling scale,
+                                  real svd_status) {
+    __builtin_assume(__isGridConstant(&p));
+    const geometry_form &form = p.steps.plan.form;
+    __builtin_assume(takes_svd(form) && form.m <= WARP_SIDE && form.n <= WARP_SIDE);
+    const warp_share share = share_of(p.io, p.first_block);
+    return take_steps<ALL_KINDS & ~kinds_from(FROM_GIVEN_FACTORS)>(
+        p.steps, p.io.batch, share, join_team(p.teams, share), scale, svd_status);
+}
 
 // An EXACT kernel is for the usual task at just its size. That unrolls what comes after the sweeps.
 template <int ROWS, int COLS, bool GUESSES, bool EXACT>
@@ -38,8 +53,10 @@ __global__ void __launch_bounds__(most_block_threads(team_class{ROWS, COLS, GUES
         task.wide = false;
     }
     st.true_rows = st.w.rows;
-    write_team_status(p.io.status, share, me,
-                      decompose_in_team<ROWS, COLS, GUESSES>(me.team, st, task));
+    real status = decompose_in_team<ROWS, COLS, GUESSES>(me.team, st, task);
+    if (!EXACT && p.has_steps)
+        status = take_steps_after_svd(p, st.input.scale, status);
+    write_team_status(p.io.status, share, me, status);
     stage<STORE>(p.io.outputs, p.io.batch, share);
 }
 
@@ -50,6 +67,10 @@ kernel_with<svd_params> kernel_in(kernel_class chosen) {
         return svd_team_kernel < c.ROWS, c.COLS,
                EXACT ? takes_small_guess(c.COLS) : FAMILY == SVD_GUESS, EXACT > ;
     });
+}
+
+kernel_with<svd_params> kernel_for(kernel_class chosen) {
+    return chosen.family == SVD_GUESS ? kernel_in<SVD_GUESS>(chosen) : kernel_in<SVD_TEAM>(chosen);
 }
 
 } // namespace
@@ -63,7 +84,7 @@ cudaError_t svd_team(const svd_job &job, kernel_class chosen, cudaStream_t strea
     p.w = add_tile(p.teams, rows, job.w.cols);
     p.v = add_tile(p.teams, cols, cols);
     p.values = add_tile(p.teams, cols, 1);
-    p.scratch = add_tile(p.teams, svd_scratch_size(rows, job.task.is_signed), 1);
+    p.scratch = add_tile(p.teams, svd_scratch_size(rows, false), 1);
     p.teams.slot_reals = std::max(p.teams.slot_reals, guess_room(sizes));
     form_teams(p.io, p.teams, job.batch, job.status, least_threads(sizes, cols), split_for(sizes),
                p.w.pitch, shared_for(sizes));
@@ -72,11 +93,31 @@ cudaError_t svd_team(const svd_job &job, kernel_class chosen, cudaStream_t strea
     p.io.outputs[1] = plan_in_slot(job.s, job.batch, p.values, p.teams, p.io.matrices);
     p.io.outputs[2] = plan_in_slot(job.v, job.batch, p.v, p.teams, p.io.matrices);
     const kernel_class exact = find_exact_class(SVD_EXACT, rows, cols);
-    auto kernel = sizes.guesses ? kernel_in<SVD_GUESS>(chosen) : kernel_in<SVD_TEAM>(chosen);
+    auto kernel = kernel_for(chosen);
     if (exact.family && is_usual(job.task, job.dtype) &&
         p.teams.size.value == least_threads(sizes, cols))
         kernel = kernel_in<SVD_EXACT>(exact);
     return launch_teams(kernel, p, sizes, stream);
+}
+
+cudaError_t geometry_team(const geometry_job &job, kernel_class chosen, cudaStream_t stream) {
+    // Threads without columns idle through the sweeps, which costs more than having few warps does.
+    constexpr int BUDGET = 36 << 10;
+    const team_class sizes = {chosen.rows, chosen.cols, chosen.family == SVD_GUESS};
+    svd_params p = {};
+    const geometry_plan &plan = p.steps.plan = plan_for(job.form, true, guess_room(sizes));
+    p.has_steps = true;
+    p.task = svd_task_for(job.form, &job.task, REAL_DTYPE);
+    p.w = slot_tile_of(plan, TILE_LEFT);
+    p.v = slot_tile_of(plan, TILE_V);
+    p.values = slot_tile_of(plan, TILE_S);
+    p.scratch.offset = (int)plan.svd_scratch;
+    p.teams.slot_reals = (int)plan.size;
+    form_teams(p.io, p.teams, job.batch, job.status, least_threads(sizes, job.form.n),
+               split_for(sizes), p.w.pitch, BUDGET);
+    p.io.inputs[0] = plan_in_slot(job.inputs[0], job.batch, p.w, p.teams, p.io.matrices);
+    plan_steps(p.steps, p.io, p.teams, job);
+    return launch_teams(kernel_for(chosen), p, sizes, stream);
 }
 
 } // namespace PRECISION

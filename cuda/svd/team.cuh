@@ -4,6 +4,7 @@
 #ifndef BSVD_CUDA_SVD_TEAM_CUH
 #define BSVD_CUDA_SVD_TEAM_CUH
 
+#include "cuda/svd/orientation.cuh"
 #include "cuda/svd/ring.cuh"
 #include "cuda/svd/team_class.cuh"
 #include "factor/factors.h"
@@ -68,15 +69,21 @@ INLINE real decompose_from_guess(team_t team, svd_state &st, const svd_task &tas
     return finish_mirrored(team, &st, &task);
 }
 
-// From A in `st.w` to the factors. Returns the status. A W with up to CHAIN_ROWS rows
-// must find its class among those of up to that many.
+// From A in `st.w` to the factors. Returns the status. A W with up to CHAIN_ROWS rows must find its
+// class among those of up to that many, and a square one among the square ones.
 template <int ROWS, int COLS, bool GUESSES>
-INLINE real decompose_in_team(team_t team, svd_state &st, const svd_task &task) {
+INLINE real decompose_in_team(team_t team, svd_state &st, svd_task task) {
     __builtin_assume(st.w.rows <= ROWS && st.v.rows <= COLS);
+    const bool is_signed = ROWS == COLS && task.is_signed;
+    task.is_signed = false;
+    real status = 0;
     if constexpr (GUESSES)
-        return decompose_from_guess<ROWS, COLS>(team, st, task);
+        status = decompose_from_guess<ROWS, COLS>(team, st, task);
     else
-        return decompose_by_sweeps<ROWS, COLS>(team, st, task);
+        status = decompose_by_sweeps<ROWS, COLS>(team, st, task);
+    if (is_signed)
+        orient_factors<COLS, 2 / split_for({ROWS, COLS, GUESSES})>(team, st);
+    return status;
 }
 
 } // namespace PRECISION

@@ -38,6 +38,7 @@ static bsvd_code run(const call *c) {
     svd_job job; /* filled in place, as an initialiser would clear and copy the operands */
     job.dtype = c->dtype;
     job.batch = c->batch;
+    job.largest = NULL;
     job.a = x[A];
     if (wide)
         job.a = operand_transposed(x[A]);

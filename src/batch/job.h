@@ -16,6 +16,7 @@ typedef struct svd_job {
     const void *outer_largest; /* see svd_state; NULL, or one real for each matrix */
     int32_t *status;
     svd_task task;
+    void *largest; /* NULL; or on a GPU, a QR leaves its `outer_largest` here */
 } svd_job;
 
 /* grad_a is m x n with m >= n. `u` has extra columns only if they have a cotangent. */

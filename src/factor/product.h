@@ -17,29 +17,59 @@ typedef struct block_sums {
     lane at[BLOCK_COLS * BLOCK_ROWS];
 } block_sums;
 
-/* One chunk. A block that hangs over the edge repeats the last row or column. */
-INLINE block_sums block_chunk(tile a, tile b, idx row, idx col, idx first, idx end) {
+/* Where a block's first entry is, and how far apart its rows and its columns are. */
+typedef struct block_place {
+    idx row, col, row_gap, col_gap;
+} block_place;
+
+INLINE idx block_row(block_place at, int e) { return at.row + e % BLOCK_ROWS * at.row_gap; }
+INLINE idx block_col(block_place at, int e) { return at.col + e / BLOCK_ROWS * at.col_gap; }
+
+INLINE block_sums zero_block(void) {
     block_sums sums;
     UNROLL
     for (int e = 0; e < BLOCK_ROWS * BLOCK_COLS; e++)
         sums.at[e] = lane_zero();
+    return sums;
+}
+
+/* One chunk. A block that hangs over the edge repeats the last row or column. */
+INLINE block_sums block_chunk(tile a, tile b, block_place at, idx first, idx end) {
+    block_sums sums = zero_block();
     UNROLL
     for (idx l = first; l < end; l++) {
         UNROLL
         for (int e = 0; e < BLOCK_ROWS * BLOCK_COLS; e++)
-            sums.at[e] = lane_fma(AT(a, at_most(row + e % BLOCK_ROWS, a.rows - 1), l),
-                                  AT(b, l, at_most(col + e / BLOCK_ROWS, b.cols - 1)), sums.at[e]);
+            sums.at[e] = lane_fma(AT(a, at_most(block_row(at, e), a.rows - 1), l),
+                                  AT(b, l, at_most(block_col(at, e), b.cols - 1)), sums.at[e]);
     }
     return sums;
 }
 
+#ifdef __CUDACC__
+/* What fits in shared memory needs only the first level of the tree. */
+INLINE block_sums whole_block_sums(team_t team, tile a, tile b, block_place at) {
+    if (team.scope == TEAM_ALONE)
+        return block_chunk(a, b, at, 0, a.cols);
+    block_sums sums = zero_block();
+    ROLLED
+    for (idx first = 0; first < a.cols; first += CHUNK) {
+        const block_sums part = block_chunk(a, b, at, first, at_most(first + CHUNK, a.cols));
+        UNROLL
+        for (int e = 0; e < BLOCK_ROWS * BLOCK_COLS; e++)
+            sums.at[e] = sums.at[e] + part.at[e];
+    }
+    return sums;
+}
+#else
 OUTLINE block_sums long_block(tile a, tile b, idx row, idx col) {
+    const block_place at = {row, col, 1, 1};
     block_sums sums;
     sum_tree trees[BLOCK_ROWS * BLOCK_COLS];
     for (int e = 0; e < BLOCK_ROWS * BLOCK_COLS; e++)
         tree_clear(&trees[e]);
     for (idx first = 0; first < a.cols; first += CHUNK) {
-        sums = block_chunk(a, b, row, col, first, at_most(first + CHUNK, a.cols));
+        sums = block_chunk(a, b, at, first, at_most(first + CHUNK, a.cols));
         for (int e = 0; e < BLOCK_ROWS * BLOCK_COLS; e++)
             tree_add(&trees[e], sums.at[e], first / CHUNK);
     }
@@ -48,19 +78,22 @@ OUTLINE block_sums long_block(tile a, tile b, idx row, idx col) {
     return sums;
 }
 
+INLINE block_sums whole_block_sums(team_t team, tile a, tile b, block_place at) {
+    (void)team;
+    return a.cols > CHUNK ? long_block(a, b, at.row, at.col) : block_chunk(a, b, at, 0, a.cols);
+}
+#endif
+
 INLINE lane updated(lane entry, product_mode mode, lane sum) {
     if (mode == PRODUCT_ADD)
         return entry + sum;
     return entry - sum;
 }
 
-INLINE void product_block(tile out, product_mode mode, tile a, tile b, idx row, idx col) {
-    const block_sums sums = BY_PLATFORM(a.cols > CHUNK, false)
-                                ? long_block(a, b, row, col)
-                                : block_chunk(a, b, row, col, 0, a.cols);
+INLINE void write_block(tile out, product_mode mode, block_place at, block_sums sums) {
     UNROLL
     for (int e = 0; e < BLOCK_ROWS * BLOCK_COLS; e++) {
-        const idx i = row + e % BLOCK_ROWS, j = col + e / BLOCK_ROWS;
+        const idx i = block_row(at, e), j = block_col(at, e);
         if (i >= out.rows || j >= out.cols)
             continue;
         if (mode == PRODUCT_SET)
@@ -70,14 +103,23 @@ INLINE void product_block(tile out, product_mode mode, tile a, tile b, idx row, 
     }
 }
 
-/* out = a b, out += a b or out -= a b. `out` is neither `a` nor `b`. On the GPU the inner side is
- * one chunk at most: longer ones go to the matmul kernels. */
+/* out = a b, out += a b or out -= a b. A team with a member for every BLOCK_COLS columns of `out`
+ * finishes whole rows at a time, so for such a team `out` may be `a`. */
 INLINE void product(team_t team, tile out, product_mode mode, tile a, tile b) {
-    const idx down = (out.rows + BLOCK_ROWS - 1) / BLOCK_ROWS;
-    const idx across = (out.cols + BLOCK_COLS - 1) / BLOCK_COLS;
+    const idx wanted = (out.cols + BLOCK_COLS - 1) / BLOCK_COLS;
+    const idx across = team.size > 1 && wanted > 1 ? at_most(wanted, team.size) : 1;
+    const idx down = team.size / across;
     UNROLL
-    FOR_SHARE(block, team, down * across) {
-        product_block(out, mode, a, b, block % down * BLOCK_ROWS, block / down * BLOCK_COLS);
+    for (idx row = 0; row < out.rows; row += down * BLOCK_ROWS) {
+        UNROLL
+        for (idx col = 0; col < out.cols; col += across * BLOCK_COLS) {
+            const block_place at = {row + team.rank / across, col + team.rank % across, down,
+                                    across};
+            const block_sums sums = whole_block_sums(team, a, b, at);
+            team_sync(team);
+            if (team.rank < down * across)
+                write_block(out, mode, at, sums);
+        }
     }
     team_sync(team);
 }

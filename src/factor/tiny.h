@@ -50,6 +50,7 @@ typedef struct tiny_work {
 
 INLINE mask stays_put(const tiny_work *t, idx j) { return lane_less(t->long_square, t->values[j]); }
 
+/* largest_magnitude, in less code. */
 INLINE lane largest_entry(const lane *x, idx rows) {
     lane largest = lane_zero();
     ROLLED

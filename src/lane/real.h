@@ -31,8 +31,8 @@ typedef BY_PRECISION(uint32_t, uint64_t) real_bits;
 #define BY_PLATFORM(cpu, gpu) cpu
 #endif
 
-/* A size or position within a tile. The GPU's integers have 32 bits, and its tiles are small,
- * except in a file that defines BSVD_LONG_TILES first. */
+/* A size or position within a tile. A GPU's integers have 32 bits, so the build asks for more only
+ * for the kernels that have whole long matrices as tiles. */
 #ifdef BSVD_LONG_TILES
 typedef int64_t idx;
 #else
@@ -45,8 +45,7 @@ typedef BY_PLATFORM(int64_t, int) idx;
 #define REAL_INF ((real)INFINITY)
 
 /* On the GPU an array stays in registers only if every index is a constant, which takes inlining
- * and full unrolling. OUTLINE is for the loops over long sides, which need one copy only. The CPU
- * unrolls in a file that defines BSVD_FIXED_SIZES first, where no count is above 4. */
+ * and full unrolling. OUTLINE is for the loops over long sides, which need one copy only. */
 #ifdef __CUDACC__
 #define INLINE static __device__ __forceinline__
 #define OUTLINE [[maybe_unused]] static __device__ __noinline__
@@ -60,11 +59,21 @@ typedef BY_PLATFORM(int64_t, int) idx;
 #define OUTLINE_ON_CPU OUTLINE
 #define UNROLL_FULLY _Pragma("GCC unroll 16")
 #define ROLLED _Pragma("GCC unroll 1")
-#ifdef BSVD_FIXED_SIZES
-#define UNROLL _Pragma("GCC unroll 4")
-#else
-#define UNROLL
 #endif
+
+/* The build marks the files whose tiles have constant sizes, which on the CPU are at most 4. That
+ * changes only which loops are unrolled. */
+#ifdef BSVD_FIXED_SIZES
+enum { HAS_FIXED_SIZES = true };
+#define UNROLL_IF_FIXED UNROLL
+#else
+enum { HAS_FIXED_SIZES = false };
+#define UNROLL_IF_FIXED ROLLED
+#endif
+#if !defined(__CUDACC__) && defined(BSVD_FIXED_SIZES)
+#define UNROLL _Pragma("GCC unroll 4")
+#elif !defined(__CUDACC__)
+#define UNROLL
 #endif
 
 #endif

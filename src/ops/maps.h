@@ -11,14 +11,28 @@
 
 #include "ops/thresholds.h"
 
-/* Y or its cotangent is TILE_X, and a backward's products overlay that and TILE_SPARE. */
-CONSTEXPR void place_map(geometry_plan *plan, int64_t spare_rows) {
+/* Y, or its cotangent and then gA, is TILE_X. A forward must be done with U once it has Y. */
+CONSTEXPR void place_map(geometry_plan *plan) {
     const int64_t m = plan->form.m, n = plan->form.n;
-    place_factors(plan, spare_rows);
-    place_tile(plan, TILE_X, m, n);
-    overlay_tile(plan, TILE_OUTER, TILE_SPARE, m, n);
-    overlay_tile(plan, TILE_INNER, TILE_X, n, n);
+    place_factors(plan);
     add_output(plan, TILE_X);
+    if (!plan->form.backward) {
+        place_result(plan, TILE_X, TILE_U, m, n);
+        return;
+    }
+    place_tile(plan, TILE_X, m, n);
+    place_result(plan, TILE_OUTER, TILE_X, m, n);
+    if (plan->in_warp && m > n)
+        place_tile(plan, TILE_INNER, n, n);
+    else
+        overlay_tile(plan, TILE_INNER, TILE_X, n, n);
+}
+
+/* The same for a forward that calls `compose_map`. */
+CONSTEXPR void place_composed_map(geometry_plan *plan) {
+    place_map(plan);
+    if (!plan->form.backward)
+        place_result(plan, TILE_SPARE, TILE_U, plan->form.m, plan->form.n);
 }
 
 /* out = left diag(values) right', by way of `spare`. */
@@ -29,6 +43,11 @@ INLINE void compose(geometry_state *st, int out, int left, int values, int right
             AT(scaled_left, i, j) = AT(tile_named(st, left), i, j) * *entry_of(st, values, j);
         }
     multiply(st, tile_named(st, out), PRODUCT_SET, scaled_left, transpose_of(st, right));
+}
+
+/* Y, from the tile of f(S). */
+INLINE void compose_map(geometry_state *st, int values) {
+    compose(st, TILE_X, TILE_U, values, TILE_V, TILE_SPARE);
 }
 
 /* U V', where f is 1. */

@@ -8,7 +8,7 @@
 INLINE mask rotation_is_tied(const geometry_state *st) {
     const idx last = value_count(st) - 1;
     mask tied = mask_none();
-    UNROLL
+    UNROLL_IF_FIXED
     for (idx j = 0; j < last; j++)
         tied = tied | lane_at_most(value_at(st, j) + value_at(st, last), tau_of(st, j, last, 0));
     return tied;

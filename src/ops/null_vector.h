@@ -19,16 +19,22 @@ enum {
 /* If the matrix is wide, U' gA V has one row, that of v. */
 CONSTEXPR void plan_null_vector(geometry_plan *plan) {
     const geometry_form form = plan->form;
-    const int64_t inner_rows = !form.backward ? 0 : form.wide ? 1 : form.n;
-    place_factors(plan, inner_rows);
+    const int64_t inner_rows = form.wide ? 1 : form.n;
+    place_factors(plan);
     overlay_columns(plan, TILE_LAST, form.wide ? TILE_LEFT : TILE_V, left_columns(form) - 1, 1);
-    place_tile(plan, TILE_NULL, right_length(form), 1);
     if (form.backward) {
-        place_tile(plan, TILE_X, form.m, form.n);
+        place_tile(plan, TILE_INNER, inner_rows, form.n);
+        place_result(plan, TILE_SPARE, TILE_INNER, inner_rows, form.n);
+        if (form.wide)
+            place_tile(plan, TILE_X, form.m, form.n);
+        else
+            place_result(plan, TILE_X, TILE_U, form.m, form.n);
         place_tile(plan, TILE_ALONG_RIGHT, form.n, 1);
         place_tile(plan, TILE_ALONG_LAST, 1, 1);
-        overlay_tile(plan, TILE_INNER, TILE_X, inner_rows, form.n);
+        place_tile(plan, TILE_NULL, right_length(form), 1);
         add_cotangent(plan, TILE_NULL);
+    } else {
+        place_tile(plan, TILE_NULL, right_length(form), 1);
     }
     add_output(plan, form.backward ? (int)TILE_X : (int)TILE_NULL);
     add_thresholds(plan, LAST_GAP);
@@ -45,7 +51,7 @@ INLINE mask null_is_tied(const geometry_state *st) {
     if (last > value_count(st))
         return mask_not(mask_none());
     mask tied = mask_none();
-    UNROLL
+    UNROLL_IF_FIXED
     for (idx k = 0; k < last; k++)
         tied = tied | lane_at_most(value_at(st, k) - value_at(st, last),
                                    lane_max(null_tau(st, k), own_tau(st, k, last)));

@@ -7,7 +7,7 @@
 enum { TILE_INVERSES = OWN_TILES };
 
 CONSTEXPR void plan_pinv(geometry_plan *plan) {
-    place_map(plan, plan->form.m);
+    place_composed_map(plan);
     place_tile(plan, TILE_INVERSES, plan->form.n, 1);
     plan->judges_input_rounding = true;
     add_thresholds(plan, plan->form.backward ? EVERY_GAP : NO_DIVISORS);
@@ -18,7 +18,7 @@ CONSTEXPR void plan_pinv(geometry_plan *plan) {
 /* The sum of the squares of what the rounding of some lines adds to value j. */
 INLINE lane squared_shares(tile factor, idx j, const lane *of_lines, idx first, idx end) {
     lane sum = lane_zero();
-    UNROLL
+    UNROLL_IF_FIXED
     for (idx i = first; i < end; i++) {
         const lane share = AT(factor, i, j) * of_lines[i];
         sum = lane_fma(share, share, sum);
@@ -76,7 +76,7 @@ INLINE void invert_values(geometry_state *st) {
 
 INLINE void pinv_forward(geometry_state *st) {
     invert_values(st);
-    compose(st, TILE_X, TILE_U, TILE_INVERSES, TILE_V, TILE_SPARE);
+    compose_map(st, TILE_INVERSES);
 }
 
 /* x times an inverted value. The second unit comes last, lest a large matrix make the cotangent

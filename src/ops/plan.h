@@ -1,6 +1,6 @@
 /* The tiles of a geometry operation: where they lie in the slot of memory that a matrix gets, and
- * which of them are the job's inputs and outputs. A GPU's shared memory holds five large ones at
- * most, so a tile may overlay another whose contents are no longer needed. */
+ * which of them are the job's inputs and outputs. The smaller the slot, the more warps a GPU has
+ * room for. So a tile may overlay another whose contents are no longer needed. */
 #ifndef BSVD_OPS_PLAN_H
 #define BSVD_OPS_PLAN_H
 
@@ -13,7 +13,7 @@ enum {
     TILE_S,
     TILE_V,
     TILE_RIGHT, /* the caller's right vectors: V, or U if the matrix is wide */
-    TILE_SPARE, /* also the SVD's scratch */
+    TILE_SPARE, /* a factor of a product, on its way there */
     TILE_X,     /* m x n: the main result; in a backward its cotangent, and then gA */
     TILE_OUTER, /* X V, and then gA V */
     TILE_INNER, /* U' X V, and then the coefficients */
@@ -43,10 +43,11 @@ typedef struct geometry_plan {
     geometry_form form;
     divisors smallest;
     bool judges_input_rounding; /* see may_be_input_rounding */
-    bool odd_pitches;           /* for shared memory's banks */
+    bool in_warp;               /* pitches are odd, for the banks, and products work in place */
     bool ignores_overflow;      /* the outputs are not the caller's, and a later job judges them */
-    int64_t svd_room;           /* the least that the factors and the spare tile take */
-    int64_t size;               /* of the slot */
+    int64_t svd_scratch;        /* where that starts */
+    int64_t svd_end; /* the other inputs arrive once the SVD has used the slot up to here */
+    int64_t size;    /* of the slot */
     int input_count, output_count, cotangent_count;
     uint8_t inputs[MAX_INPUTS], outputs[MAX_OUTPUTS]; /* the tile of each operand */
     uint8_t cotangents[MAX_COTANGENTS];               /* the number of each one's input */
@@ -73,7 +74,7 @@ CONSTEXPR bool is_cotangent(const geometry_plan *plan, int input, int cotangent)
 }
 
 CONSTEXPR void place_tile(geometry_plan *plan, int name, int64_t rows, int64_t cols) {
-    const tile_place place = {plan->size, rows, cols, rows | plan->odd_pitches};
+    const tile_place place = {plan->size, rows, cols, rows | plan->in_warp};
     plan->at[name] = place;
     plan->size += place.pitch * cols;
 }
@@ -81,6 +82,15 @@ CONSTEXPR void place_tile(geometry_plan *plan, int name, int64_t rows, int64_t c
 CONSTEXPR void overlay_tile(geometry_plan *plan, int name, int under, int64_t rows, int64_t cols) {
     const tile_place place = {plan->at[under].offset, rows, cols, plan->at[under].pitch};
     plan->at[name] = place;
+}
+
+/* For the result of a step that is the last to read `source`: an entrywise one, or a product of
+ * `source` and a factor with n columns on its right, or a square one on its left. */
+CONSTEXPR void place_result(geometry_plan *plan, int name, int source, int64_t rows, int64_t cols) {
+    if (plan->in_warp)
+        overlay_tile(plan, name, source, rows, cols);
+    else
+        place_tile(plan, name, rows, cols);
 }
 
 /* Over that tile's columns from `first` on. */
@@ -99,22 +109,20 @@ CONSTEXPR void add_thresholds(geometry_plan *plan, divisors smallest) {
                form.n + (plan->judges_input_rounding ? form.m : stored_rows(form.m)), 1);
 }
 
-/* Every plan starts with this. TILE_SPARE has n columns. */
-CONSTEXPR void place_factors(geometry_plan *plan, int64_t spare_rows) {
+/* Every plan starts with this. A warp finds determinants in its registers, without scratch. */
+CONSTEXPR void place_factors(geometry_plan *plan) {
     const geometry_form form = plan->form;
     place_tile(plan, TILE_LEFT, form.m, left_columns(form));
     place_tile(plan, TILE_S, form.n, 1);
     place_tile(plan, TILE_V, form.n, form.n);
-    place_tile(plan, TILE_SPARE, spare_rows, form.n);
     overlay_tile(plan, TILE_U, TILE_LEFT, form.m, form.n);
     overlay_tile(plan, TILE_RIGHT, form.wide ? TILE_U : TILE_V, right_length(form), form.n);
     add_input(plan, TILE_U);
+    plan->svd_scratch = plan->size;
     const int64_t end =
-        plan->at[TILE_SPARE].offset + svd_scratch_size(form.m, form.start == FROM_SIGNED_SVD);
-    if (takes_svd(form) && !takes_qr(form.m, form.n) && end > plan->size)
-        plan->size = end;
-    if (plan->svd_room > plan->size)
-        plan->size = plan->svd_room;
+        plan->size + svd_scratch_size(form.m, form.start == FROM_SIGNED_SVD && !plan->in_warp);
+    if (takes_svd(form) && !takes_qr(form.m, form.n) && end > plan->svd_end)
+        plan->svd_end = end;
 }
 
 #endif

@@ -9,7 +9,7 @@
 
 enum {
     TILE_P = OWN_TILES, /* or its cotangent */
-    TILE_P_RIGHT,       /* that times TILE_RIGHT */
+    TILE_P_RIGHT,       /* TILE_RIGHT times S; or that cotangent times TILE_RIGHT */
     TILE_P_INNER        /* V' G V */
 };
 
@@ -17,19 +17,21 @@ enum {
 CONSTEXPR void plan_polar(geometry_plan *plan) {
     const geometry_form form = plan->form;
     const int64_t side = right_length(form);
-    place_map(plan, form.backward ? form.m : form.with_p ? side : 0);
+    place_map(plan);
     if (form.backward)
         add_cotangent(plan, TILE_X);
-    if (form.with_p) {
+    if (form.with_p && form.backward) {
         place_tile(plan, TILE_P, side, side);
-        overlay_tile(plan, TILE_P_RIGHT, TILE_SPARE, side, form.n);
+        place_result(plan, TILE_P_RIGHT, TILE_P, side, form.n);
         overlay_tile(plan, TILE_P_INNER, TILE_P, form.n, form.n);
+        add_cotangent(plan, TILE_P);
+    } else if (form.with_p) {
+        place_tile(plan, TILE_P_RIGHT, side, form.n);
         if (form.wide)
-            overlay_tile(plan, TILE_OUTER, TILE_P, form.m, form.n);
-        if (form.backward)
-            add_cotangent(plan, TILE_P);
+            place_tile(plan, TILE_P, side, side);
         else
-            add_output(plan, TILE_P);
+            place_result(plan, TILE_P, TILE_P_RIGHT, side, side);
+        add_output(plan, TILE_P);
     }
     add_thresholds(plan, form.start == FROM_SIGNED_SVD ? LAST_SUM : LAST_VALUE);
 }
@@ -38,17 +40,13 @@ CONSTEXPR void plan_polar(geometry_plan *plan) {
 INLINE void check_polar(geometry_state *st) {
     if (!begin_single_step(st))
         return;
-    UNROLL
+    UNROLL_IF_FIXED
     for (idx j = 0; j < value_count(st); j++)
         st->found.not_unique =
             st->found.not_unique | lane_at_most(value_at(st, j), tau_of(st, j, j, 0));
 }
 
-INLINE void polar_forward(geometry_state *st) {
-    check_polar(st);
-    multiply_factors(st, TILE_X);
-    if (!st->plan->form.with_p)
-        return;
+INLINE void find_p(geometry_state *st) {
     compose(st, TILE_P, TILE_RIGHT, TILE_S, TILE_RIGHT, TILE_P_RIGHT);
     /* Exactly symmetric, and back in A's unit. */
     const tile p = tile_named(st, TILE_P);
@@ -57,6 +55,13 @@ INLINE void polar_forward(geometry_state *st) {
             if (i <= j)
                 AT(p, j, i) = AT(p, i, j) = AT(p, i, j) * matrix_unit(st);
         }
+}
+
+INLINE void polar_forward(geometry_state *st) {
+    check_polar(st);
+    if (st->plan->form.with_p)
+        find_p(st);
+    multiply_factors(st, TILE_X);
 }
 
 /* The skew part of C_ij, from twice that of B_ij. */

@@ -23,7 +23,8 @@ enum {
 
 CONSTEXPR void plan_fit(geometry_plan *plan) {
     const int64_t d = plan->form.n;
-    place_map(plan, d);
+    place_map(plan);
+    place_tile(plan, TILE_SPARE, d, d);
     place_tile(plan, TILE_TAUS, d, 1);
     place_summary(plan);
     const tile_place pivots = {plan->at[TILE_SUMMARY].offset + part_start(OF_X, d), d, 2, d};
@@ -48,7 +49,7 @@ CONSTEXPR void plan_fit(geometry_plan *plan) {
 INLINE lane pivot_from_origin(const geometry_state *st, row_part part, idx j, lane pivot) {
     const tile frame = tile_named(st, TILE_FRAME);
     const lane inverse = inverse_unit(summary_unit(st, part));
-    UNROLL
+    UNROLL_IF_FIXED
     for (idx i = 0; i < frame.rows; i++)
         pivot = lane_fma(AT(frame, i, (idx)axes_column(part, frame.rows) + j),
                          AT(frame, i, (idx)origin_column(part)) * inverse, pivot);
@@ -65,7 +66,7 @@ INLINE cloud_size size_of_cloud(const geometry_state *st, row_part part, idx j) 
     const tile factor = factor_of(st, part);
     const lane weight = lane_abs(summary_field(st, 0));
     lane along = lane_zero(), all = spread_of(st, part);
-    UNROLL
+    UNROLL_IF_FIXED
     for (idx i = 0; i < factor.rows; i++) {
         along = lane_fma(AT(factor, i, j) * AT(factor, i, j), spread_along(st, part, i), along);
         all = lane_fma(weight * mean_of(st, part, i), mean_of(st, part, i), all);
@@ -107,7 +108,7 @@ INLINE lane unit_ratio(const geometry_state *st) {
 /* c from x's unit to y's, where it is fitted. */
 INLINE lane relative_scale(const geometry_state *st) {
     lane trace = lane_zero();
-    UNROLL
+    UNROLL_IF_FIXED
     for (idx j = value_count(st) - 1; j >= 0; j--)
         trace = trace + value_at(st, j);
     return per_spread(st, trace * matrix_unit(st));
@@ -146,10 +147,10 @@ INLINE lane translation_entry(const geometry_state *st, idx i) {
     const tile r = tile_named(st, TILE_X);
     const lane stretch = stretch_of(st);
     lane sum = lane_zero();
-    UNROLL
+    UNROLL_IF_FIXED
     for (int is_offset = 0; is_offset < 2; is_offset++) {
         lane turned = lane_zero();
-        UNROLL
+        UNROLL_IF_FIXED
         for (idx j = 0; j < r.cols; j++)
             turned = lane_fma(AT(r, i, j), mean_term(st, OF_X, j, is_offset), turned);
         sum = sum + lane_fma(-stretch, turned,
@@ -190,10 +191,10 @@ INLINE void reorthogonalise_u(geometry_state *st) {
     multiply(st, gram, PRODUCT_SET, tile_transposed(u), u);
     if (begin_step(st, rows))
         FOR_OWN_ENTRIES(i, unused, st, rows) {
-            UNROLL
+            UNROLL_IF_FIXED
             for (idx j = u.cols - 1; j > 0; j--) {
                 lane excess = lane_zero();
-                UNROLL
+                UNROLL_IF_FIXED
                 for (idx l = 0; l < j; l++)
                     excess = lane_fma(AT(u, i, l), AT(gram, l, j), excess);
                 AT(u, i, j) = AT(u, i, j) - excess;
@@ -210,7 +211,7 @@ INLINE lane rotation_cotangent(const geometry_state *st, idx i, idx j, lane give
 /* The largest entry that t passes on. */
 INLINE lane largest_from_translation(const geometry_state *st) {
     lane of_mean = lane_zero();
-    UNROLL
+    UNROLL_IF_FIXED
     for (idx j = 0; j < value_count(st); j++)
         of_mean = lane_max(of_mean, lane_abs(mean_of(st, OF_X, j)));
     return largest_magnitude(entry_of(st, TILE_TRANSLATION, 0), value_count(st)) *
@@ -220,7 +221,7 @@ INLINE lane largest_from_translation(const geometry_state *st) {
 /* gc, with what t passes on, over the spread. */
 INLINE lane scale_gradient(const geometry_state *st) {
     lane sum = *entry_of(st, TILE_SCALE, 0);
-    UNROLL
+    UNROLL_IF_FIXED
     for (idx j = 0; j < value_count(st); j++)
         sum = lane_fma(-*entry_of(st, TILE_TURNED, j),
                        mean_of(st, OF_X, j) * summary_unit(st, OF_X), sum);

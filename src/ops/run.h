@@ -11,18 +11,24 @@
 #include "ops/procrustes.h"
 #include "ops/spectral.h"
 
-CONSTEXPR geometry_plan plan_for(geometry_form form, bool odd_pitches, int64_t svd_room) {
+/* The SVD gets at least `svd_room` at the start of the slot. */
+CONSTEXPR geometry_plan plan_for(geometry_form form, bool in_warp, int64_t svd_room) {
     geometry_plan plan = ALL_ZERO;
     plan.form = form;
-    plan.odd_pitches = odd_pitches;
-    plan.svd_room = svd_room;
+    plan.in_warp = in_warp;
+    plan.svd_end = svd_room;
 #define PLAN_IF_CHOSEN(name, start, make_plan, forward, backward)                                  \
     form.kind == (name) ? make_plan(&plan):
     GEOMETRY_OPERATIONS(PLAN_IF_CHOSEN)(void) 0;
+    plan.size = plan.size > plan.svd_end ? plan.size : plan.svd_end;
     return plan;
 }
 
 INLINE void no_backward(geometry_state *st) { (void)st; }
+
+/* A bit for each kind that starts so. */
+#define KIND_BIT(name, start, make_plan, forward, backward) | ((start) == wanted) << (name)
+CONSTEXPR unsigned kinds_from(geometry_start wanted) { return 0 GEOMETRY_OPERATIONS(KIND_BIT); }
 
 enum { ALL_KINDS = (1 << KIND_COUNT) - 1 };
 
@@ -47,7 +53,7 @@ INLINE svd_state svd_state_in(const geometry_state *st) {
     svd.w = tile_named(st, TILE_LEFT);
     svd.v = tile_named(st, TILE_V);
     svd.values = tile_named(st, TILE_S).data;
-    svd.scratch = tile_named(st, TILE_SPARE).data;
+    svd.scratch = st->slot + (idx)st->plan->svd_scratch;
     svd.outer_largest = NULL;
     svd.true_rows = st->true_rows;
     return svd;
@@ -60,43 +66,39 @@ INLINE void take_svd_results(geometry_state *st, scaling scale, lane status) {
 
 INLINE void survey_input(geometry_state *st, int k) {
     const tile input = tile_named(st, st->plan->inputs[k]);
-    survey seen = survey_start();
-    UNROLL
-    FOR_SHARE(j, st->team, input.cols) { survey_column(&seen, column_of(input, j), input.rows); }
+    lane largest = lane_zero(), probe = lane_zero();
+    share_entries(st, input);
+    FOR_OWN_ENTRIES(i, j, st, input) {
+        largest = lane_max(largest, lane_abs(AT(input, i, j)));
+        probe = probe_add(probe, AT(input, i, j));
+    }
     if (is_cotangent(st->plan, k, 0))
-        st->largest[0] = team_max(st->team, seen.largest);
+        st->largest[0] = team_max(st->team, largest);
     else if (is_cotangent(st->plan, k, 1))
-        st->largest[1] = team_max(st->team, seen.largest);
-    st->found.not_finite = st->found.not_finite | probe_failed(seen.probe);
+        st->largest[1] = team_max(st->team, largest);
+    st->found.not_finite = st->found.not_finite | probe_failed(probe);
 }
 
 INLINE void finish_output(geometry_state *st, int k) {
-    const team_t team = st->team;
     const tile output = tile_named(st, st->plan->outputs[k]);
     const bsvd_dtype type = st->task->output_types[k];
     if (!is_asked_for(type))
         return;
-    team_sync(team);
-    UNROLL
-    FOR_SHARE(j, team, output.cols) {
-        UNROLL
-        for (idx i = 0; i < output.rows; i++) {
-            if (!st->plan->ignores_overflow)
-                st->found.overflow = st->found.overflow | overflows(AT(output, i, j), type);
-            AT(output, i, j) = AT(output, i, j) + lane_zero();
-        }
+    team_sync(st->team);
+    share_entries(st, output);
+    mask overflow = mask_none();
+    FOR_OWN_ENTRIES(i, j, st, output) {
+        overflow = overflow | overflows(AT(output, i, j), type);
+        AT(output, i, j) = AT(output, i, j) + lane_zero();
     }
+    if (!st->plan->ignores_overflow)
+        st->found.overflow = st->found.overflow | overflow;
     /* An entry that is NaN has counted as an overflow. */
-    const mask spoilt = team_any(team, st->found.not_finite | st->found.invalid);
-    if (mask_any(st->found.overflow | spoilt)) {
-        UNROLL
-        FOR_SHARE(j, team, output.cols) {
-            UNROLL
-            for (idx i = 0; i < output.rows; i++)
-                AT(output, i, j) =
-                    lane_select(spoilt, lane_nan(), lane_canonical(AT(output, i, j)));
+    const mask spoilt = team_any(st->team, st->found.not_finite | st->found.invalid);
+    if (mask_any(st->found.overflow | spoilt))
+        FOR_OWN_ENTRIES(i, j, st, output) {
+            AT(output, i, j) = lane_select(spoilt, lane_nan(), lane_canonical(AT(output, i, j)));
         }
-    }
 }
 
 INLINE lane status_from(const geometry_state *st, lane svd_status) {

@@ -23,7 +23,7 @@ enum {
 
 CONSTEXPR void plan_spectral(geometry_plan *plan) {
     const geometry_form form = plan->form;
-    place_map(plan, form.m);
+    place_composed_map(plan);
     place_tile(plan, TILE_VALUES, form.n, 1);
     if (form.backward)
         add_input(plan, TILE_S);
@@ -40,9 +40,7 @@ CONSTEXPR void plan_spectral(geometry_plan *plan) {
     add_output(plan, TILE_GRAD_VALUES);
 }
 
-INLINE void spectral_forward(geometry_state *st) {
-    compose(st, TILE_X, TILE_U, TILE_VALUES, TILE_V, TILE_SPARE);
-}
+INLINE void spectral_forward(geometry_state *st) { compose_map(st, TILE_VALUES); }
 
 INLINE lane slope_at(const geometry_state *st, idx i, idx j) {
     if (st->plan->form.coupled)
@@ -56,7 +54,7 @@ INLINE lane rounding_of_f(const geometry_state *st, idx i) {
     lane sum = few_eps * lane_abs(*entry_of(st, TILE_VALUES, i));
     if (!st->plan->form.coupled)
         return lane_fma(few_eps * lane_abs(slope_at(st, i, i)), lane_abs(value_at(st, i)), sum);
-    UNROLL
+    UNROLL_IF_FIXED
     for (idx j = 0; j < value_count(st); j++)
         sum = lane_fma(few_eps * lane_abs(slope_at(st, i, j)), lane_abs(value_at(st, j)), sum);
     return sum;
@@ -125,7 +123,7 @@ INLINE lane spectral_diagonal(const geometry_state *st, idx j) {
     if (!st->plan->form.coupled)
         return *entry_of(st, TILE_GRAD_VALUES, j) * slope_at(st, j, j);
     lane sum = lane_zero();
-    UNROLL
+    UNROLL_IF_FIXED
     for (idx i = 0; i < value_count(st); i++)
         sum = lane_fma(*entry_of(st, TILE_GRAD_VALUES, i), slope_at(st, i, j), sum);
     return sum;

@@ -103,6 +103,14 @@ INLINE listed_tile listed(const geometry_state *st, tile t) {
     return place;
 }
 
+/* By columns, unless those are too few. */
+INLINE void share_entries(geometry_state *st, tile t) {
+    const team_t down = t.cols <= st->team.size ? st->team : team_of_one();
+    const team_t across = t.cols <= st->team.size ? team_of_one() : st->team;
+    const entry_share own = {down.rank, down.size, across.rank, across.size};
+    st->own = own;
+}
+
 /* Starts a step over the entries of `out`, and says whether to take it now. */
 INLINE bool begin_step(geometry_state *st, tile out) {
     if (BY_PLATFORM(st->mode == LIST_STEPS, false)) {
@@ -112,19 +120,15 @@ INLINE bool begin_step(geometry_state *st, tile out) {
     if (st->mode != ALL_STEPS)
         return st->mode == ONE_STEP && st->steps_to_skip-- == 0;
     team_sync(st->team);
-    /* The members share a matrix by its columns, and a vector by its entries. */
-    const team_t down = out.cols == 1 ? st->team : team_of_one();
-    const team_t across = out.cols == 1 ? team_of_one() : st->team;
-    const entry_share own = {down.rank, down.size, across.rank, across.size};
-    st->own = own;
+    share_entries(st, out);
     return true;
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): it declares i and j */
 #define FOR_OWN_ENTRIES(i, j, st, t)                                                               \
-    UNROLL                                                                                         \
+    UNROLL_IF_FIXED                                                                                \
     for (idx j = (st)->own.first_col; j < (t).cols; j += (st)->own.col_step)                       \
-        UNROLL                                                                                     \
+        UNROLL_IF_FIXED                                                                            \
     for (idx i = (st)->own.first_row; i < (t).rows; i += (st)->own.row_step)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
@@ -140,15 +144,22 @@ OUTLINE void multiply_in_memory(team_t team, tile out, product_mode mode, tile a
     __builtin_assume(__isShared(a.data));
     __builtin_assume(__isShared(b.data));
     team.scope = TEAM_IN_WARP;
+    if (out.data == b.data) {
+        const tile left = tile_transposed(b);
+        b = tile_transposed(a);
+        a = left;
+        out = tile_transposed(out);
+    }
 #else
     team = team_of_one();
-#endif
     out.row_step = 1;
+#endif
     team_sync(team);
     product(team, out, mode, a, b);
 }
 
-/* out = a b, out += a b or out -= a b. `out` is not a transpose, and overlaps neither a nor b. */
+/* out = a b, out += a b or out -= a b. `out` is not a transpose, and overlaps a or b only as
+ * place_result arranges. */
 INLINE void multiply(const geometry_state *st, tile out, product_mode mode, tile a, tile b) {
     if (BY_PLATFORM(st->mode == LIST_STEPS, false)) {
         const listed_step step = {true, mode, listed(st, out), listed(st, a), listed(st, b)};

@@ -43,11 +43,7 @@ INLINE team_t part_of_warp(int size) {
 
 /* Whether the tiles of an SVD are arrays of a fixed size that no pointer may escape from. */
 INLINE bool keeps_tiles_in_registers(team_t team) {
-#ifdef BSVD_FIXED_SIZES
-    return team.scope == TEAM_ALONE;
-#else
-    return BY_PLATFORM(false, true) && team.scope == TEAM_ALONE;
-#endif
+    return HAS_FIXED_SIZES && team.scope == TEAM_ALONE;
 }
 
 /* Whether to take a step that is needed where the mask holds, which all members agree on. The teams

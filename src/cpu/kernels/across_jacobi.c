@@ -91,7 +91,7 @@ INLINE rotation plan_pair(ring *r, idx b, idx step, lane dot, lane half_tan, lan
     return turn;
 }
 
-/* In stages, as in sweep.h. The pairs start at packed column `first`. */
+/* In stages, as in factor/jacobi.h. The pairs start at packed column `first`. */
 INLINE void rotate_w_pairs(ring *r, idx step, idx first, idx count, rotation *turns) {
     lane **lefts = r->w.packed + first + r->reversed, **rights = r->w.packed + first + !r->reversed;
     const idx rows = r->w.rows;

@@ -1,23 +1,12 @@
 /* Jacobi on the CPU, for matrices of any size. */
 #include "cpu/kernels/decompose.h"
 
-#include "factor/factors.h"
-#include "factor/jacobi.h"
+#include "cpu/kernels/groups.h"
 
 #ifdef BSVD_LANE_IS_SCALAR
 #include "factor/large/finish.h"
 
-/* From the scaled W and the first V to sorted orthogonal columns. */
-static void sweep_and_sort(svd_state *st, const svd_task *task, thread_resources resources) {
-    if (!st->unsettled) {
-        sort_columns(st, task);
-        return;
-    }
-    if (!resources.across) {
-        orthogonalise(st, task);
-        reorthogonalise_if_needed(team_of_one(), st, task);
-        return;
-    }
+static void sweep_across(svd_state *st, const svd_task *task, thread_resources resources) {
     const idx n = st->v.cols;
     across_state own = {.w = {st->w.data, st->w.rows, n},
                         .v = {st->v.data, task->needs_v ? st->v.rows : 0, n},
@@ -54,24 +43,19 @@ static lane decompose_large(svd_state *given, const svd_task *task, thread_resou
     given->input = st.input;
     return status;
 }
+#endif
 
-static void decompose_by_sweeps(svd_state *states, int count, const svd_task *task,
-                                thread_resources resources, lane *statuses) {
-    (void)count;
-    const idx m = states->w.rows, n = states->v.cols;
-    survey_and_scale(states, tile_of(states->w.data, m, n, m));
-    svd_state st = dense_state(states, m, n, states->w.cols);
-    set_identity(st.v);
-    sweep_and_sort(&st, task, resources);
-    *statuses = finish_orthogonal(team_of_one(), &st, task);
-}
-#else
-#include "cpu/kernels/sweep.h"
-
+/* From the scaled W and the first V to sorted orthogonal columns. */
 static void sweep_and_sort(svd_state *st, const svd_task *task, thread_resources resources) {
-    open_group group = {.st = st};
-    const sweep_work work = {&group,     mask_any(st->unsettled), st->w.rows,     st->v.cols,
-                             st->v.rows, task->needs_v,           resources.ahead};
+#ifdef BSVD_LANE_IS_SCALAR
+    if (resources.across && st->unsettled) {
+        sweep_across(st, task, resources);
+        return;
+    }
+#endif
+    open_group open = {.st = st};
+    const jacobi_work work = {&open,      mask_any(st->unsettled), st->w.rows, st->v.cols,
+                              st->v.rows, task->needs_v,           false,      resources.ahead};
     settle_groups(work, task->max_sweeps);
     sort_columns(st, task);
     reorthogonalise_if_needed(team_of_one(), st, task);
@@ -81,12 +65,19 @@ static void decompose_by_sweeps(svd_state *states, int count, const svd_task *ta
                                 thread_resources resources, lane *statuses) {
     assume_state_count(count);
     const idx m = states->w.rows, n = states->v.cols;
+#ifdef BSVD_LANE_IS_SCALAR
+    survey_and_scale(states, tile_of(states->w.data, m, n, m));
+    svd_state st = dense_state(states, m, n, states->w.cols);
+    set_identity(st.v);
+    sweep_and_sort(&st, task, resources);
+    *statuses = finish_orthogonal(team_of_one(), &st, task);
+#else
     if (m == n && n >= 2 && n <= FIXED_SIDE)
         KERNEL(decompose_fixed)(states, count, task, resources.ahead, statuses);
     else
         decompose_groups(states, count, *task, resources.ahead, statuses, m, n, states->w.cols);
-}
 #endif
+}
 
 static lane decompose_from_guess(svd_state *given, const svd_task *task,
                                  thread_resources resources) {

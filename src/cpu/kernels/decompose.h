@@ -4,19 +4,10 @@
 
 #include "cpu/kernels/across.h"
 #include "cpu/kernels/lookahead.h"
-#include "factor/order.h"
+#include "factor/jacobi.h"
 #include "factor/small/space.h"
 #include "factor/svd_state.h"
 #include "factor/tall_qr.h"
-
-/* A rotation is one long chain of dependent operations. A step has few of them in a small matrix,
- * so several states go side by side, whose chains overlap. */
-enum { MAX_STATES = 8 };
-
-/* Whether W and V of so many groups fit in the first cache of most processors. */
-INLINE bool fit_in_cache(int groups, int64_t m, int64_t n) {
-    return groups * (m + n) * n * (int64_t)sizeof(lane) <= 32 << 10;
-}
 
 /* How many states to decompose side by side. Larger matrices have more rotations in a step. */
 INLINE int states_for(int64_t matrices, int64_t m, int64_t n) {

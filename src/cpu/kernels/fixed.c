@@ -1,6 +1,5 @@
 /* The smallest square matrices, each size with its own copy of the code. */
-#define BSVD_FIXED_SIZES
-#include "cpu/kernels/sweep.h"
+#include "cpu/kernels/groups.h"
 
 void KERNEL(decompose_fixed)(svd_state *states, int count, const svd_task *task, lookahead *ahead,
                              lane *statuses) {

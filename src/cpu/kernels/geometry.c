@@ -51,6 +51,12 @@ static lane finish_group(const geometry_state *given, lane svd_status) {
     return run_geometry(&st, ALL_KINDS, svd_status);
 }
 
+static void pack_input(const planned_job *p, const geometry_state *first, int i,
+                       const group_range *line) {
+    const tile input = tile_named(first, p->plan.inputs[i]);
+    KERNEL(pack)(&input, &p->job->batch, &p->job->inputs[i], line);
+}
+
 static void run_groups(const planned_job *p, int64_t first_group, int count,
                        thread_resources resources, lane *scratch) {
     assume_state_count(count);
@@ -63,14 +69,14 @@ static void run_groups(const planned_job *p, int64_t first_group, int count,
         statuses[k] = lane_zero();
     }
     const group_range line = {first_group * LANE_WIDTH, count, p->plan.size};
-    for (int i = p->is_tall ? 1 : 0; i < p->plan.input_count; i++) {
-        const tile input = tile_named(states, p->plan.inputs[i]);
-        KERNEL(pack)(&input, &job->batch, &job->inputs[i], &line);
-    }
-    if (p->is_tall)
+    if (p->is_tall) {
         statuses[0] = decompose_tall(p, states, resources, group_at(&job->batch, first_group));
-    else if (takes_svd(job->form))
+    } else if (takes_svd(job->form)) {
+        pack_input(p, states, 0, &line);
         decompose_directly(p, states, count, resources, statuses);
+    }
+    for (int i = takes_svd(job->form); i < p->plan.input_count; i++)
+        pack_input(p, states, i, &line);
     for (int k = 0; k < count; k++)
         unpack_status(finish_group(&states[k], statuses[k]), job->status,
                       group_at(&job->batch, first_group + k));

@@ -5,16 +5,9 @@
 
 #include "batch/job.h"
 #include "lane/lane.h"
+#include "lane/prefetch.h"
 
-enum { CACHE_LINE = 64, LINES_AT_ONCE = 3, MOST_WATCHED = 4, LARGEST_WATCHED = 1 << 16 };
-
-typedef struct lookahead {
-    int count;
-    const char *data[MOST_WATCHED];
-    int64_t matrix_bytes[MOST_WATCHED];
-    int64_t next[MOST_WATCHED], end[MOST_WATCHED]; /* in bytes from the data */
-    bool is_done;
-} lookahead;
+enum { LARGEST_WATCHED = 1 << 16 };
 
 INLINE void lookahead_clear(lookahead *ahead) {
     ahead->count = 0;
@@ -39,23 +32,6 @@ INLINE void lookahead_aim(lookahead *ahead, const batch_shape *batch, int64_t fi
         ahead->end[k] = (stop < batch->count ? stop : batch->count) * ahead->matrix_bytes[k];
     }
     ahead->is_done = false;
-}
-
-/* Asks for a few more lines of each operand. */
-INLINE void lookahead_advance(lookahead *ahead) {
-    if (ahead->is_done)
-        return;
-    ahead->is_done = true;
-    for (int k = 0; k < ahead->count; k++) {
-        if (ahead->next[k] >= ahead->end[k])
-            continue;
-        const uintptr_t address = (uintptr_t)ahead->data[k] + (uintptr_t)ahead->next[k];
-        for (uintptr_t line = 0; line < LINES_AT_ONCE; line++)
-            /* NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer must not pass the array's end */
-            __builtin_prefetch((const void *)(address + line * CACHE_LINE));
-        ahead->next[k] += LINES_AT_ONCE * CACHE_LINE;
-        ahead->is_done = false;
-    }
 }
 
 #endif

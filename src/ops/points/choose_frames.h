@@ -16,7 +16,7 @@ enum {
 
 CONSTEXPR void plan_frames(geometry_plan *plan) {
     const int64_t d = plan->form.n;
-    place_factors(plan, 0);
+    place_factors(plan);
     place_tile(plan, TILE_EXTENTS, d, 2);
     place_tile(plan, TILE_VERDICT, 1, 1);
     place_tile(plan, TILE_NEXT, d, frame_columns(d));
@@ -45,7 +45,7 @@ INLINE lane rounded_extent(const geometry_state *st, row_part part, idx j) {
     const tile factor = factor_of(st, part);
     const lane weight = lane_keep(was_framed(st), lane_abs(summary_field(st, 0)));
     lane sum = lane_zero();
-    UNROLL
+    UNROLL_IF_FIXED
     for (idx i = 0; i < factor.rows; i++) {
         const lane mean = mean_of(st, part, i);
         const lane square = lane_fma(weight * mean, mean, spread_along(st, part, i));
@@ -61,13 +61,13 @@ INLINE lane frames_verdict(const geometry_state *st) {
     const idx last = value_count(st) - 1;
     const tile extents = tile_named(st, TILE_EXTENTS);
     lane all_values = lane_zero();
-    UNROLL
+    UNROLL_IF_FIXED
     for (idx j = 0; j <= last; j++)
         all_values = all_values + lane_abs(value_at(st, j));
     const lane whole =
         lane_set(WORTHWHILE_GAIN) * lane_sqrt(spread_of(st, OF_X)) * lane_sqrt(spread_of(st, OF_Y));
     mask worthwhile = mask_none();
-    UNROLL
+    UNROLL_IF_FIXED
     for (idx j = 0; j < last; j++) {
         const lane rounded = lane_fma(AT(extents, j, 0), AT(extents, last, 1),
                                       AT(extents, last, 0) * AT(extents, j, 1));
@@ -82,7 +82,7 @@ INLINE lane next_origin(const geometry_state *st, row_part part, idx i) {
     const tile frame = tile_named(st, TILE_FRAME);
     const idx d = value_count(st);
     lane sum = lane_zero();
-    UNROLL
+    UNROLL_IF_FIXED
     for (idx j = 0; j < d; j++)
         sum = lane_fma(AT(frame, i, (idx)axes_column(part, d) + j), mean_of(st, part, j), sum);
     const lane unit = summary_unit(st, part);

@@ -51,7 +51,7 @@ INLINE lane spread_along(const geometry_state *st, row_part part, idx j) {
 
 INLINE lane spread_of(const geometry_state *st, row_part part) {
     lane sum = lane_zero();
-    UNROLL
+    UNROLL_IF_FIXED
     for (idx j = 0; j < value_count(st); j++)
         sum = sum + spread_along(st, part, j);
     return sum;

@@ -38,13 +38,31 @@ END_TEST
 /* Each class of cuda/tuning.h, with every operation that it serves. A tall one is padded. */
 START_TEST(every_class) {
     const kernel_class c = KERNEL_CLASSES[_i];
-    const int n = c.family == OP_TEAM && c.cols >= GUESS_COLS ? GUESS_COLS - 1 : c.cols;
+    const int n = c.family == SVD_TEAM && c.cols >= GUESS_COLS ? GUESS_COLS - 1 : c.cols;
     const shape size = {c.rows == c.cols ? n : c.rows - 1, n};
     describe("%dx%d", size.rows, size.cols);
     for (operation op = size.rows == n ? OP_ROTATION : OP_POLAR; op < OP_COUNT; op++) {
         problem p = plain_problem(op, 5, size);
         p.options.max_sweeps = n > 8;
         run(p);
+    }
+}
+END_TEST
+
+static const int short_sides[] = {1, 3, 8, 17};
+
+/* The longest matrix whose steps a warp takes, tall and wide. */
+START_TEST(longest_in_a_warp) {
+    const int n = short_sides[_i / 2], bytes = in_float32() ? 4 : 8;
+    for (operation op = OP_POLAR; op < OP_PROCRUSTES; op++) {
+        geometry_form form =
+            form_for(KIND_POLAR, false, _i % 2 ? n : WARP_SIDE + 1, _i % 2 ? WARP_SIDE + 1 : n);
+        form.with_p = op == OP_POLAR || op == OP_POLAR_BACKWARD;
+        while (geometry_class(form, bytes).family == OP_STEPS)
+            form.m++;
+        const shape size = {_i % 2 ? n : (int)form.m - 1, _i % 2 ? (int)form.m - 1 : n};
+        describe("%dx%d", size.rows, size.cols);
+        run(plain_problem(op, 3, size));
     }
 }
 END_TEST
@@ -76,9 +94,12 @@ END_TEST
 
 void geometry_kernels_tests(TCase *tests) {
     tcase_add_loop_test(tests, forward_and_backward, 0, all_trials());
-    for (int k = 0; k < CLASS_COUNT; k++)
-        if (KERNEL_CLASSES[k].family >= OP_THREAD)
+    for (int k = 0; k < CLASS_COUNT; k++) {
+        const kernel_family serves = KERNEL_CLASSES[k].family;
+        if (serves == OP_THREAD || serves == SVD_TEAM || serves == SVD_GUESS)
             tcase_add_loop_test(tests, every_class, k, k + 1);
+    }
+    tcase_add_loop_test(tests, longest_in_a_warp, 0, 2 * LENGTH(short_sides));
     tcase_add_loop_test(tests, rare_paths, 0, rare_count());
     tcase_add_loop_test(tests, sums_of_points, 2, 9);
     tcase_add_test(tests, empty_sides);

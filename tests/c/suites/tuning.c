@@ -40,19 +40,21 @@ static const struct {
     kernel_family family;
     int rows, cols;
 } operations[] = {
-    {KIND_ROTATION, 3, 3, OP_THREAD, 3, 3},   {KIND_ROTATION, 5, 5, OP_TEAM, 8, 8},
-    {KIND_ROTATION, 10, 10, OP_TEAM, 12, 12}, {KIND_ROTATION, 17, 17, OP_GUESS, 24, 24},
-    {KIND_POLAR, 3, 3, OP_THREAD, 3, 3},      {KIND_POLAR, 9, 3, OP_THREAD, 9, 3},
-    {KIND_POLAR, 3, 9, OP_TEAM, 16, 4},       {KIND_NULL_VECTOR, 5, 3, OP_THREAD, 9, 3},
-    {KIND_NULL_VECTOR, 8, 9, OP_TEAM, 9, 9},  {KIND_PINV, 32, 12, OP_GUESS, 32, 16},
-    {KIND_PINV, 33, 3, OP_LARGE, 0, 0},       {KIND_SPECTRAL, 32, 32, OP_TEAM, 8, 8},
-    {KIND_FRAMES, 3, 3, OP_THREAD, 3, 3},     {KIND_FIT, 24, 24, OP_GUESS, 24, 24},
-    {KIND_FIT, 25, 25, OP_LARGE, 0, 0}};
+    {KIND_ROTATION, 3, 3, OP_THREAD, 3, 3},    {KIND_ROTATION, 5, 5, SVD_TEAM, 7, 7},
+    {KIND_ROTATION, 10, 10, SVD_TEAM, 10, 10}, {KIND_ROTATION, 17, 17, SVD_GUESS, 20, 20},
+    {KIND_POLAR, 3, 3, OP_THREAD, 3, 3},       {KIND_POLAR, 9, 3, OP_THREAD, 9, 3},
+    {KIND_POLAR, 3, 9, SVD_TEAM, 12, 4},       {KIND_NULL_VECTOR, 5, 3, OP_THREAD, 9, 3},
+    {KIND_NULL_VECTOR, 8, 9, SVD_TEAM, 9, 9},  {KIND_PINV, 32, 12, SVD_GUESS, 32, 12},
+    {KIND_PINV, 33, 3, OP_STEPS, 0, 0},        {KIND_SPECTRAL, 32, 32, OP_STEPS, 0, 0},
+    {KIND_PINV, 1018, 3, OP_STEPS, 0, 0},      {KIND_PINV, 1019, 3, OP_LARGE, 0, 0},
+    {KIND_NULL_VECTOR, 33, 3, OP_LARGE, 0, 0}, {KIND_NULL_VECTOR, 3, 33, OP_STEPS, 0, 0},
+    {KIND_POLAR, 33, 33, OP_LARGE, 0, 0},      {KIND_FRAMES, 3, 3, OP_THREAD, 3, 3},
+    {KIND_FIT, 24, 24, SVD_GUESS, 24, 24},     {KIND_FIT, 25, 25, OP_LARGE, 0, 0}};
 
 START_TEST(kernels_of_geometry) {
     describe("kind %d, %dx%d", operations[_i].kind, operations[_i].m, operations[_i].n);
     expect_class(
-        geometry_class(form_for(operations[_i].kind, false, operations[_i].m, operations[_i].n)),
+        geometry_class(form_for(operations[_i].kind, false, operations[_i].m, operations[_i].n), 4),
         (kernel_class){operations[_i].family, operations[_i].rows, operations[_i].cols, 0});
 }
 END_TEST
@@ -75,7 +77,7 @@ END_TEST
 START_TEST(no_class_is_hidden) {
     const kernel_class c = KERNEL_CLASSES[_i];
     if (c.family == OP_THREAD)
-        expect_class(geometry_class(form_for(__builtin_ctz(c.kinds), false, c.rows, c.cols)), c);
+        expect_class(geometry_class(form_for(__builtin_ctz(c.kinds), false, c.rows, c.cols), 4), c);
     else
         expect_class(find_class(c.family, c.rows, c.cols), c);
 }
@@ -83,8 +85,9 @@ END_TEST
 
 /* Only the square classes of a team have the code for a signed SVD. */
 START_TEST(squares_get_square_classes) {
-    const kernel_class found = geometry_class(form_for(KIND_ROTATION, false, _i, _i));
+    const kernel_class found = geometry_class(form_for(KIND_ROTATION, false, _i, _i), 4);
     ck_assert_int_eq(found.rows, found.cols);
+    ck_assert_int_eq(svd_class(_i, _i, _i).rows == svd_class(_i, _i, _i).cols, _i != 1);
 }
 END_TEST
 

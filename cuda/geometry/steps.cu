@@ -1,0 +1,97 @@
+// A kernel for a geometry operation's steps alone, on factors that it loads: the caller's, or those
+// that the SVD of a tall matrix has left in the workspace.
+#include "cuda/geometry/steps.cuh"
+
+#include "cuda/runtime/launchers.cuh"
+#include "cuda/runtime/workspace.cuh"
+
+namespace PRECISION {
+namespace {
+
+struct svd_arrays {
+    real *left, *s, *v, *largest;
+    int32_t *statuses;
+    real *rest; // the SVD's own workspace
+};
+
+svd_arrays lay_out(workspace &space, geometry_form form, int64_t count) {
+    svd_arrays arrays;
+    arrays.rest = space.take(svd_workspace(form.m, form.n, left_columns(form), count));
+    arrays.left = space.take(form.m * left_columns(form));
+    arrays.s = space.take(form.n);
+    arrays.v = space.take(form.n * form.n);
+    arrays.largest = space.take(1);
+    arrays.statuses = (int32_t *)space.take(1);
+    return arrays;
+}
+
+struct steps_params {
+    int64_t first_block;
+    team_layout teams;
+    staged_batch<1, MAX_OUTPUTS> io;
+    team_steps steps;
+    svd_arrays svd;
+};
+
+__global__ void __launch_bounds__(WARP, 16)
+    geometry_steps_kernel(const __grid_constant__ steps_params p) {
+    const warp_share share = share_of(p.io, p.first_block);
+    const membership me = join_team(p.teams, share);
+    real largest = 1, svd_status = 0;
+    if (takes_svd(p.steps.plan.form)) {
+        largest = lane_abs(p.svd.largest[share.first + me.matrix]);
+        svd_status = (real)p.svd.statuses[share.first + me.matrix];
+    }
+    constexpr unsigned KINDS = ALL_KINDS & ~kinds_from(FROM_SIGNED_SVD);
+    write_team_status(
+        p.io.status, share, me,
+        take_steps<KINDS>(p.steps, p.io.batch, share, me, scaling_for(largest), svd_status));
+    stage<STORE>(p.io.outputs, p.io.batch, share);
+}
+
+} // namespace
+
+int64_t geometry_steps_workspace(geometry_form form, int64_t count) {
+    workspace space;
+    if (takes_svd(form))
+        lay_out(space, form, count);
+    return space.reals_per_matrix();
+}
+
+cudaError_t geometry_steps(const geometry_job &job, void *memory, cudaStream_t stream) {
+    const geometry_form form = job.form;
+    constexpr int BUDGET = 12 << 10; // several matrices in a warp share the cost of starting a step
+    steps_params p = {};
+    const geometry_plan &plan = p.steps.plan = plan_for(form, true, 0);
+    p.teams.slot_reals = (int)plan.size;
+    form_teams(p.io, p.teams, job.batch, job.status,
+               std::max((int)divide_up(form.n, BLOCK_COLS), 1), 1, (int)plan.at[TILE_U].pitch,
+               BUDGET);
+    plan_steps(p.steps, p.io, p.teams, job);
+    if (takes_svd(form)) {
+        workspace space(memory, job.batch.count);
+        p.svd = lay_out(space, form, job.batch.count);
+        const svd_job of_a = {REAL_DTYPE,
+                              job.batch,
+                              job.inputs[0],
+                              dense_operand(p.svd.left, job.batch, form.m, left_columns(form)),
+                              dense_operand(p.svd.s, job.batch, form.n, 1),
+                              dense_operand(p.svd.v, job.batch, form.n, form.n),
+                              nullptr,
+                              p.svd.statuses,
+                              svd_task_for(form, &job.task, REAL_DTYPE),
+                              p.svd.largest};
+        if (const cudaError_t error = svd(&of_a, p.svd.rest, stream))
+            return error;
+        const auto load = [&](int k, const operand &x, int name) {
+            p.steps.inputs[k] =
+                plan_in_slot(x, job.batch, slot_tile_of(plan, name), p.teams, p.io.matrices);
+        };
+        load(0, of_a.w, TILE_LEFT);
+        load(MAX_INPUTS, of_a.s, TILE_S);
+        load(MAX_INPUTS + 1, of_a.v, TILE_V);
+    }
+    return launch_warps(geometry_steps_kernel, p, 1, stream);
+}
+
+} // namespace PRECISION
