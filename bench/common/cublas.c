@@ -13,8 +13,9 @@ static bool run_cublas(job *j, size_t *workspace_bytes) {
     static cublasHandle_t handle; /* slow to make, so kept until the program ends */
     if (workspace_bytes)
         return true;
-    const bsvd_batch left =
-        j->t.op->transposes_a ? bsvd_transposed(j->slots[IN_A]) : j->slots[IN_A];
+    const bsvd_batch left = j->t.op->forward.arguments[0] == TRANSPOSED_A
+                                ? bsvd_transposed(j->slots[IN_A])
+                                : j->slots[IN_A];
     const bsvd_batch *a = &left, *b = &j->slots[IN_B], *c = &j->slots[OUT_0];
     const cublasComputeType_t compute_float32 = j->who->routine;
     if (a->rows > INT32_MAX || a->cols > INT32_MAX || b->cols > INT32_MAX)

@@ -4,12 +4,21 @@
 #include "support/device.h"
 
 /* Calls bsvd on the job's slots or, given `bytes`, raises that to the workspace which it needs. */
-static bool call_bsvd(const job *j, entry_point *entry, size_t *bytes) {
+static bool call_bsvd(const job *j, const entry_point *entry, size_t *bytes) {
     const bsvd_options options = {.size = sizeof options, .max_sweeps = j->t.max_sweeps};
+    const bsvd_options *given = j->t.max_sweeps ? &options : NULL;
+    const bsvd_batch *batches[MAX_PARAMETERS];
+    bsvd_batch transposed;
+    for (int i = 0; i < MAX_PARAMETERS; i++)
+        batches[i] = entry->arguments[i] < SLOT_COUNT ? &j->slots[entry->arguments[i]] : NULL;
+    if (entry->arguments[0] == TRANSPOSED_A) {
+        transposed = bsvd_transposed(j->slots[IN_A]);
+        batches[0] = &transposed;
+    }
     size_t needed = 0;
-    const call c = {&j->context, j->slots, j->status, j->t.max_sweeps ? &options : NULL,
-                    bytes ? &needed : NULL};
-    if (!library_succeeded(entry(&c)))
+    if (!library_succeeded(
+            bytes ? bsvd_call_workspace(entry->function, &j->context, batches, given, &needed)
+                  : bsvd_call(entry->function, &j->context, batches, j->status, given)))
         return false;
     if (bytes && needed > *bytes)
         *bytes = needed;
@@ -17,8 +26,8 @@ static bool call_bsvd(const job *j, entry_point *entry, size_t *bytes) {
 }
 
 bool run_bsvd(job *j, size_t *workspace_bytes) {
-    return (!(j->t.passes & FORWARD) || call_bsvd(j, j->t.op->forward, workspace_bytes)) &&
-           (!(j->t.passes & BACKWARD) || call_bsvd(j, j->t.op->backward, workspace_bytes));
+    return (!(j->t.passes & FORWARD) || call_bsvd(j, &j->t.op->forward, workspace_bytes)) &&
+           (!(j->t.passes & BACKWARD) || call_bsvd(j, &j->t.op->backward, workspace_bytes));
 }
 
 const solver BSVD = {"bsvd", run_bsvd, .is_bsvd = true};
@@ -97,7 +106,7 @@ static bool lay_out(job *j) {
 }
 
 /* call_bsvd on every batch at once, and on the padding between them. */
-static bool call_on_all(const job *j, entry_point *entry, size_t *bytes) {
+static bool call_on_all(const job *j, const entry_point *entry, size_t *bytes) {
     job whole = *j;
     whole.status = NULL;
     for (slot which = 0; which < SLOT_COUNT; which++)
@@ -113,8 +122,8 @@ static bool reserve_workspace(job *j) {
         return false;
     size_t *bytes = &j->context.workspace_bytes;
     *bytes = j->workspace_bytes;
-    const bool ok = (j->t.passes != BACKWARD || call_on_all(j, j->t.op->forward, bytes)) &&
-                    (!takes_factors(j->t.op) || call_on_all(j, decompose_given, bytes)) &&
+    const bool ok = (j->t.passes != BACKWARD || call_on_all(j, &j->t.op->forward, bytes)) &&
+                    (!takes_factors(j->t.op) || call_on_all(j, &DECOMPOSE_GIVEN, bytes)) &&
                     buffer_reserve(on, &on->workspace, *bytes);
     j->context.workspace = on->workspace.start;
     return ok;
@@ -152,11 +161,11 @@ bool job_load(job *j, int64_t count, int64_t batches) {
     for (slot which = 0; ok && which < SLOT_COUNT; which++)
         ok = fill_slot(j, which);
     if (takes_factors(j->t.op))
-        ok = ok && call_on_all(j, decompose_given, NULL) &&
+        ok = ok && call_on_all(j, &DECOMPOSE_GIVEN, NULL) &&
              fill_from_values(j, GIVEN_VALUES, spectral_function) &&
              fill_from_values(j, GIVEN_SLOPES, spectral_slope);
     if (j->t.passes == BACKWARD)
-        ok = ok && call_on_all(j, j->t.op->forward, NULL);
+        ok = ok && call_on_all(j, &j->t.op->forward, NULL);
     /* bsvd must write each status; a peer need not have any. */
     const bool reports = j->who->is_bsvd && j->t.op->kind != KIND_PRODUCT;
     return ok && device_fill(&j->context, j->status, reports ? 0xff : 0,

@@ -23,6 +23,8 @@ typedef enum slot {
     GIVEN_VALUES,
     GIVEN_SLOPES,
     SLOT_COUNT,
+    NO_SLOT,      /* for an argument that is left out */
+    TRANSPOSED_A, /* and for IN_A, transposed */
     OUT_U = OUT_0,
     OUT_S = OUT_1,
     OUT_VH = OUT_2
@@ -30,20 +32,15 @@ typedef enum slot {
 
 enum { MAX_INPUTS = 2, MAX_OUTPUTS = 3 };
 
-typedef unsigned slot_set;
-#define ONLY(which) (1u << (which))
-
 typedef enum pass { FORWARD = 1, BACKWARD = 2, BOTH = FORWARD | BACKWARD } pass;
 
-typedef struct call {
-    const bsvd_context *context;
-    const bsvd_batch *slots;
-    int32_t *status;
-    const bsvd_options *options;
-    size_t *bytes; /* if it is given, the call only asks for the size of its workspace */
-} call;
+enum { MAX_PARAMETERS = 9 };
 
-typedef bsvd_code entry_point(const call *c);
+/* A function in bsvd's table of operations, with a slot for each of its parameters. */
+typedef struct entry_point {
+    const char *function;
+    slot arguments[MAX_PARAMETERS];
+} entry_point;
 
 /* Makes the right outputs of one float64 problem, and may overwrite its inputs. It reads bsvd's
  * outputs only to match their signs. */
@@ -56,12 +53,9 @@ typedef struct operation {
     /* The rows and columns of each, as two letters. A is m x n, k is the smaller of those, p is the
      * number of B's columns, and 1 is one. */
     const char *inputs[MAX_INPUTS], *outputs[MAX_OUTPUTS];
-    entry_point *forward, *backward; /* the second may be NULL */
+    entry_point forward, backward; /* the second may have no function */
     formula *expected;
     operation_kind kind; /* which peers it has, and how it is checked */
-    /* What each pass reads, cotangents aside; 0 stands for the inputs. */
-    slot_set forward_reads, backward_reads;
-    bool transposes_a;
 } operation;
 
 /* A NULL name ends it. */
@@ -79,9 +73,11 @@ const char *slot_form(const operation *op, pass p, slot which);
 /* Whether one pass, FORWARD or BACKWARD, reads or writes a slot. */
 bool pass_touches(const operation *op, pass p, slot which);
 
-static inline bool takes_factors(const operation *op) { return op->forward_reads & ONLY(GIVEN_U); }
+static inline bool takes_factors(const operation *op) {
+    return op->forward.arguments[0] == GIVEN_U;
+}
 
 /* The SVD of A into the given factors. */
-entry_point decompose_given;
+extern const entry_point DECOMPOSE_GIVEN;
 
 #endif

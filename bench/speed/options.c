@@ -14,7 +14,7 @@ static void add_operation(const char *item, void *to) {
     selection *s = to;
     const int before = s->operation_count;
     for (const operation *op = OPERATIONS; op->name; op++)
-        for (pass p = FORWARD; p <= (op->backward ? BOTH : FORWARD); p++) {
+        for (pass p = FORWARD; p <= (op->backward.function ? BOTH : FORWARD); p++) {
             char name[NAME_SIZE];
             snprintf(name, sizeof name, "%s%s", op->name, pass_suffix(p));
             if (matches(item, name)) {
@@ -131,7 +131,7 @@ static char *list_names(int key, const char *text, void *unused) {
         if (s == SECTIONS || strcmp(s->name, s[-1].name) != 0)
             fprintf(to, " %s", s->name);
     for (const operation *op = OPERATIONS; key == OPERATION && op->name; op++)
-        fprintf(to, " %s%s", op->name, op->backward ? "*" : "");
+        fprintf(to, " %s%s", op->name, op->backward.function ? "*" : "");
     for (const layout *l = LAYOUTS; key == LAYOUT && l->name; l++)
         fprintf(to, " %s", l->name);
     for (int i = 0; key == PEERS && SOLVERS[i]; i++)

@@ -1,8 +1,7 @@
 # ../c/CMakeLists.txt has found the check library.
 find_package(Threads REQUIRED)
 
-set(wrapped bsvd_svd bsvd_svd_workspace bsvd_svd_backward bsvd_matmul bsvd_matmul_workspace
-  bsvd_nearest_rotation bsvd_pinv_backward bsvd_procrustes_backward LAPACKE_sgesvd_work)
+set(wrapped bsvd_call bsvd_call_workspace LAPACKE_sgesvd_work)
 list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
 foreach(program accuracy speed)
   add_executable(bsvd-${program}-faulty faults.c)

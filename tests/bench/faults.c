@@ -10,14 +10,8 @@
 typedef int sgesvd(int order, char job_u, char job_vh, int m, int n, float *a, int lda, float *s,
                    float *u, int ldu, float *vh, int ldvh, float *work, int lwork);
 sgesvd __real_LAPACKE_sgesvd_work;
-__typeof__(bsvd_svd) __real_bsvd_svd;
-__typeof__(bsvd_svd_workspace) __real_bsvd_svd_workspace;
-__typeof__(bsvd_svd_backward) __real_bsvd_svd_backward;
-__typeof__(bsvd_matmul) __real_bsvd_matmul;
-__typeof__(bsvd_matmul_workspace) __real_bsvd_matmul_workspace;
-__typeof__(bsvd_nearest_rotation) __real_bsvd_nearest_rotation;
-__typeof__(bsvd_pinv_backward) __real_bsvd_pinv_backward;
-__typeof__(bsvd_procrustes_backward) __real_bsvd_procrustes_backward;
+__typeof__(bsvd_call) __real_bsvd_call;
+__typeof__(bsvd_call_workspace) __real_bsvd_call_workspace;
 
 static bool fault_is(const char *name) {
     const char *fault = getenv("FAULT");
@@ -42,17 +36,6 @@ static bsvd_code spoil(const char *fault, const bsvd_batch *x, bsvd_code code) {
 }
 
 enum { EXTRA_WORKSPACE = 4096 };
-
-static bool lacks_workspace(const bsvd_context *context) {
-    return fault_is("workspace") &&
-           (!context->workspace || context->workspace_bytes < EXTRA_WORKSPACE);
-}
-
-static bsvd_code ask_for_more(bsvd_code code, size_t *bytes) {
-    if (fault_is("workspace"))
-        *bytes += EXTRA_WORKSPACE;
-    return code;
-}
 
 static void damage(const bsvd_batch *u, const bsvd_batch *s, const bsvd_batch *vh,
                    int32_t *status) {
@@ -80,15 +63,13 @@ static void damage(const bsvd_batch *u, const bsvd_batch *s, const bsvd_batch *v
     }
 }
 
-bsvd_code __wrap_bsvd_svd(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *u,
-                          const bsvd_batch *s, const bsvd_batch *vh, int32_t *status,
-                          const bsvd_options *options) {
-    if (lacks_workspace(context))
-        return BSVD_ERROR_WORKSPACE;
+static bsvd_code faulty_svd(const bsvd_context *context, const bsvd_batch *const *x,
+                            int32_t *status, const bsvd_options *options) {
+    const bsvd_batch *a = x[0], *u = x[1], *s = x[2], *vh = x[3];
     if (fault_is("nothing-written"))
         return BSVD_OK;
-    const bsvd_code code = __real_bsvd_svd(context, fault_is("error") ? NULL : a, u, s, vh,
-                                           fault_is("status-not-written") ? NULL : status, options);
+    const bsvd_code code = bsvd_svd(context, fault_is("error") ? NULL : a, u, s, vh,
+                                    fault_is("status-not-written") ? NULL : status, options);
     if (fault_is("strided") && a->batch_stride[0] == 1)
         scale_entry(u, 0, 0, 0, 2);
     if (code == BSVD_OK && u && status)
@@ -98,63 +79,39 @@ bsvd_code __wrap_bsvd_svd(const bsvd_context *context, const bsvd_batch *a, cons
     return spoil("svd", s, code);
 }
 
-bsvd_code __wrap_bsvd_svd_workspace(const bsvd_context *context, const bsvd_batch *a,
-                                    const bsvd_batch *u, const bsvd_batch *s, const bsvd_batch *vh,
-                                    const bsvd_options *options, size_t *bytes) {
-    return ask_for_more(__real_bsvd_svd_workspace(context, a, u, s, vh, options, bytes), bytes);
-}
-
-bsvd_code __wrap_bsvd_matmul_workspace(const bsvd_context *context, const bsvd_batch *a,
-                                       const bsvd_batch *b, const bsvd_batch *c, size_t *bytes) {
-    return ask_for_more(__real_bsvd_matmul_workspace(context, a, b, c, bytes), bytes);
-}
-
-bsvd_code __wrap_bsvd_matmul(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *b,
-                             const bsvd_batch *c) {
-    if (lacks_workspace(context))
+bsvd_code __wrap_bsvd_call(const char *name, const bsvd_context *context,
+                           const bsvd_batch *const *x, int32_t *status,
+                           const bsvd_options *options) {
+    if (fault_is("workspace") &&
+        (!context->workspace || context->workspace_bytes < EXTRA_WORKSPACE))
         return BSVD_ERROR_WORKSPACE;
-    const bsvd_code code = __real_bsvd_matmul(context, a, b, c);
-    if (fault_is("portable-matmul") && context->isa == BSVD_ISA_PORTABLE)
-        scale_entry(c, 0, 0, 0, 1 + dtype_eps(c->dtype));
-    return spoil("matmul", c, code);
-}
-
-bsvd_code __wrap_bsvd_svd_backward(const bsvd_context *context, const bsvd_batch *u,
-                                   const bsvd_batch *s, const bsvd_batch *vh,
-                                   const bsvd_batch *grad_u, const bsvd_batch *grad_s,
-                                   const bsvd_batch *grad_vh, const bsvd_batch *grad_a,
-                                   int32_t *status, const bsvd_options *options) {
-    return __real_bsvd_svd_backward(context, u, s, vh, fault_is("backward") ? NULL : grad_u, grad_s,
-                                    grad_vh, grad_a, status, options);
-}
-
-bsvd_code __wrap_bsvd_nearest_rotation(const bsvd_context *context, const bsvd_batch *a,
-                                       const bsvd_batch *rotation, int32_t *status,
-                                       const bsvd_options *options) {
+    if (strcmp(name, "bsvd_svd") == 0)
+        return faulty_svd(context, x, status, options);
+    if (strcmp(name, "bsvd_svd_backward") == 0 && fault_is("backward"))
+        return bsvd_svd_backward(context, x[0], x[1], x[2], NULL, x[4], x[5], x[6], status,
+                                 options);
     /* The polar factor is the rotation only where the determinant is positive. */
-    if (fault_is("reflection"))
-        return bsvd_polar(context, a, rotation, NULL, status, options);
-    return __real_bsvd_nearest_rotation(context, a, rotation, status, options);
+    if (strcmp(name, "bsvd_nearest_rotation") == 0 && fault_is("reflection"))
+        return bsvd_polar(context, x[0], x[1], NULL, status, options);
+    const bsvd_code code = __real_bsvd_call(name, context, x, status, options);
+    if (strcmp(name, "bsvd_pinv_backward") == 0)
+        return spoil("pinv", x[2], code);
+    if (strcmp(name, "bsvd_procrustes_backward") == 0)
+        return spoil("procrustes", x[7], code);
+    if (strcmp(name, "bsvd_matmul") != 0)
+        return code;
+    if (fault_is("portable-matmul") && context->isa == BSVD_ISA_PORTABLE)
+        scale_entry(x[2], 0, 0, 0, 1 + dtype_eps(x[2]->dtype));
+    return spoil("matmul", x[2], code);
 }
 
-bsvd_code __wrap_bsvd_pinv_backward(const bsvd_context *context, const bsvd_batch *a,
-                                    const bsvd_batch *grad_inverse, const bsvd_batch *grad_a,
-                                    int32_t *status, const bsvd_options *options) {
-    return spoil("pinv", grad_a,
-                 __real_bsvd_pinv_backward(context, a, grad_inverse, grad_a, status, options));
-}
-
-bsvd_code __wrap_bsvd_procrustes_backward(const bsvd_context *context, const bsvd_batch *x,
-                                          const bsvd_batch *y, const bsvd_batch *weights,
-                                          const bsvd_batch *grad_rotation,
-                                          const bsvd_batch *grad_translation,
-                                          const bsvd_batch *grad_scale, const bsvd_batch *grad_x,
-                                          const bsvd_batch *grad_y, const bsvd_batch *grad_weights,
-                                          int32_t *status, const bsvd_options *options) {
-    return spoil("procrustes", grad_y,
-                 __real_bsvd_procrustes_backward(context, x, y, weights, grad_rotation,
-                                                 grad_translation, grad_scale, grad_x, grad_y,
-                                                 grad_weights, status, options));
+bsvd_code __wrap_bsvd_call_workspace(const char *name, const bsvd_context *context,
+                                     const bsvd_batch *const *x, const bsvd_options *options,
+                                     size_t *bytes) {
+    const bsvd_code code = __real_bsvd_call_workspace(name, context, x, options, bytes);
+    if (fault_is("workspace"))
+        *bytes += EXTRA_WORKSPACE;
+    return code;
 }
 
 int __wrap_LAPACKE_sgesvd_work(int order, char job_u, char job_vh, int m, int n, float *a, int lda,
