@@ -15,7 +15,7 @@
 #include "factor/svd_state.h"
 #include "lane/prefetch.h"
 
-enum { PAIRS_AT_ONCE = 4, SEATS_AT_ONCE = 2 * PAIRS_AT_ONCE, MAX_STATES = BY_PLATFORM(8, 1) };
+enum { PAIRS_AT_ONCE = 4, SEATS_AT_ONCE = 2 * PAIRS_AT_ONCE, MAX_STATES = LANE_WIDTH > 1 ? 8 : 1 };
 
 /* Whether W and V of so many groups fit in the first cache of most processors. */
 INLINE bool fit_in_cache(int groups, int64_t m, int64_t n) {
@@ -65,7 +65,7 @@ typedef struct jacobi_work {
     idx m, n, v_rows; /* W is m x n */
     bool needs_v;
     bool is_one_matrix; /* in every position; unlike a group, it often has a pair to skip */
-    lookahead *ahead;   /* NULL for that one, and on a GPU */
+    lookahead *ahead;   /* for groups in SIMD lanes */
 } jacobi_work;
 
 /* Two columns, and what each group has worked out for them. */
@@ -75,23 +75,28 @@ typedef struct meeting {
     bool skipped;
 } meeting;
 
-/* The dot products of the smallest matrices are too short for a stage of their own. */
 typedef enum pair_stage { FIND_DOT, FIND_TANGENT, PLAN, ROTATE } pair_stage;
+
+/* The short stages of the smallest matrices, and of scalar lanes, go with the next. */
+INLINE pair_stage taken_with(pair_stage which) {
+    const pair_stage first = LANE_WIDTH == 1 ? PLAN : HAS_FIXED_SIZES ? FIND_TANGENT : FIND_DOT;
+    return which > first ? which : first;
+}
 
 INLINE void take_stage(pair_stage which, jacobi_work work, int k, meeting *pair, idx x, idx y,
                        precedence longer) {
     open_group *g = &work.groups[k];
     lane *wx = g->w + x * work.m, *wy = g->w + y * work.m, *v = g->v, *squares = g->squares;
-    if (which == (HAS_FIXED_SIZES ? FIND_TANGENT : FIND_DOT)) {
+    if (which == taken_with(FIND_DOT)) {
         pair->dots[k] = column_dot(wx, wy, work.m);
         if (work.is_one_matrix)
             pair->skipped = !mask_any(is_skew(rough_cosine(pair->dots[k], squares[x], squares[y])));
     }
     if (work.is_one_matrix && pair->skipped)
         return;
-    if (which == FIND_TANGENT) {
+    if (which == taken_with(FIND_TANGENT))
         pair->tangents[k] = half_tangent(pair->dots[k], squares[y] - squares[x]);
-    } else if (which == PLAN) {
+    if (which == PLAN) {
         lane xx = lane_held(squares[x]), yy = lane_held(squares[y]);
         pair->turns[k] = plan_from_tangent(pair->dots[k], pair->tangents[k], &xx, &yy, g->floor,
                                            longer, &g->sweep);
@@ -114,7 +119,7 @@ typedef struct pair_range {
 
 /* Copies of the code for each group would only crowd the instruction cache. */
 INLINE void take_stage_for_all(pair_stage which, jacobi_work work, pair_range at, meeting *pair) {
-    if (!work.is_one_matrix)
+    if (LANE_WIDTH > 1 && !work.is_one_matrix)
         lookahead_advance(work.ahead);
     UNROLL_IF_FIXED
     for (idx seat = at.first; seat < at.end; seat += 2, pair++) {
@@ -133,9 +138,10 @@ INLINE void take_stage_for_all(pair_stage which, jacobi_work work, pair_range at
 
 INLINE void rotate_pairs(jacobi_work work, pair_range at) {
     meeting pairs[PAIRS_AT_ONCE];
-    if (!HAS_FIXED_SIZES)
+    if (taken_with(FIND_DOT) == FIND_DOT)
         take_stage_for_all(FIND_DOT, work, at, pairs);
-    take_stage_for_all(FIND_TANGENT, work, at, pairs);
+    if (taken_with(FIND_TANGENT) == FIND_TANGENT)
+        take_stage_for_all(FIND_TANGENT, work, at, pairs);
     take_stage_for_all(PLAN, work, at, pairs);
     take_stage_for_all(ROTATE, work, at, pairs);
 }
@@ -145,7 +151,7 @@ INLINE void rotate_pairs(jacobi_work work, pair_range at) {
  * one new column. */
 INLINE void rotate_all_pairs(jacobi_work work) {
     const idx seats = seats_for(work.n);
-    const idx band = fit_in_cache(1, work.m, work.n) ? 2 * seats : SEATS_AT_ONCE;
+    const idx band = LANE_WIDTH == 1 || fit_in_cache(1, work.m, work.n) ? 2 * seats : SEATS_AT_ONCE;
     idx seated[BY_PLATFORM(WARP_SIDE, SEATS_AT_ONCE)];
     UNROLL
     for (idx seat = 0; seat < seats; seat++)
@@ -167,6 +173,7 @@ INLINE void rotate_all_pairs(jacobi_work work) {
 /* Sweeps the groups, and returns how many of them stay open. An infinite floor freezes the matrices
  * that are settled. */
 INLINE int sweep_groups(jacobi_work work) {
+    work.count = MAX_STATES > 1 ? work.count : 1;
     ROLLED
     for (int k = 0; k < work.count; k++) {
         open_group *g = &work.groups[k];

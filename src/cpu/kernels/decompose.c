@@ -56,7 +56,7 @@ static void sweep_and_sort(svd_state *st, const svd_task *task, thread_resources
     open_group open = {.st = st};
     const jacobi_work work = {&open,      mask_any(st->unsettled), st->w.rows, st->v.cols,
                               st->v.rows, task->needs_v,           false,      resources.ahead};
-    settle_groups(work, task->max_sweeps);
+    settle_any_size(work, task->max_sweeps);
     sort_columns(st, task);
     reorthogonalise_if_needed(team_of_one(), st, task);
 }

@@ -11,8 +11,7 @@ INLINE jacobi_work as_square(jacobi_work work, idx side) {
 }
 
 /* Short columns spend much of their time on their loops, so the commonest get their own code. */
-OUTLINE int sweep_by_size(jacobi_work work) {
-    work.is_one_matrix = false;
+INLINE int sweep_by_size(jacobi_work work) {
     if (LANE_WIDTH > 1 && work.m == 8 && work.n == 8)
         return sweep_groups(as_square(work, 8));
     if (LANE_WIDTH > 1 && work.n == 16 && work.v_rows == 16)
@@ -21,9 +20,12 @@ OUTLINE int sweep_by_size(jacobi_work work) {
 }
 
 INLINE void settle_groups(jacobi_work work, int max_sweeps) {
+    work.is_one_matrix = false;
     for (int sweep = 0; work.count > 0 && sweep < max_sweeps; sweep++)
-        work.count = HAS_FIXED_SIZES ? sweep_groups(work) : sweep_by_size(work);
+        work.count = sweep_by_size(work);
 }
+
+OUTLINE void settle_any_size(jacobi_work work, int max_sweeps) { settle_groups(work, max_sweeps); }
 
 INLINE lane finish_group(svd_state st, const svd_task *task) {
     sort_columns(&st, task);
@@ -55,7 +57,10 @@ INLINE void decompose_groups(svd_state *states, int count, svd_task task, lookah
         groups[k].st = &states[k];
     }
     jacobi_work work = {groups, count, m, n, n, task.needs_v, false, ahead};
-    settle_groups(work, task.max_sweeps);
+    if (HAS_FIXED_SIZES)
+        settle_groups(work, task.max_sweeps);
+    else
+        settle_any_size(work, task.max_sweeps);
     ROLLED
     for (int k = 0; k < count; k++) {
         const svd_state st = dense_state(&states[k], m, n, cols);

@@ -31,6 +31,7 @@ OUTLINE void decompose_one(const svd_job *job) {
     st.true_rows = SIDE;
     svd_task task = job->task;
     task.wide = false; /* for the compiler to see */
+    task.needs_v = true;
     task.input_type = task.values_type = REAL_DTYPE;
 
     spread_matrix(st.w, &job->a, 0, REAL_DTYPE);
