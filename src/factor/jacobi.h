@@ -138,12 +138,9 @@ INLINE void take_stage_for_all(pair_stage which, jacobi_work work, pair_range at
 
 INLINE void rotate_pairs(jacobi_work work, pair_range at) {
     meeting pairs[PAIRS_AT_ONCE];
-    if (taken_with(FIND_DOT) == FIND_DOT)
-        take_stage_for_all(FIND_DOT, work, at, pairs);
-    if (taken_with(FIND_TANGENT) == FIND_TANGENT)
-        take_stage_for_all(FIND_TANGENT, work, at, pairs);
-    take_stage_for_all(PLAN, work, at, pairs);
-    take_stage_for_all(ROTATE, work, at, pairs);
+    UNROLL_FULLY
+    for (int which = taken_with(FIND_DOT); which <= ROTATE; which++)
+        take_stage_for_all((pair_stage)which, work, at, pairs);
 }
 
 /* A pair waits only for its two neighbours in the step before. So where the matrices overflow the
