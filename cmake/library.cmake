@@ -48,7 +48,7 @@ set_source_files_properties(src/cpu/kernels/guess.c
 # See src/lane/real.h.
 set_source_files_properties(src/cpu/kernels/fixed.c src/cpu/kernels/one.c cuda/svd/thread.cu
   cuda/svd/slim.cu cuda/geometry/thread.cu PROPERTIES COMPILE_DEFINITIONS BSVD_FIXED_SIZES)
-set_source_files_properties(cuda/qr/graded.cu cuda/backward/large.cu cuda/geometry/large.cu
+set_source_files_properties(cuda/qr/graded.cu cuda/geometry/large.cu
   cuda/geometry/points.cu PROPERTIES COMPILE_DEFINITIONS BSVD_LONG_TILES)
 
 set(bsvd_host_defines _GNU_SOURCE)
@@ -58,8 +58,8 @@ foreach(bits 32 64)
       SOURCES cuda/svd/team.cu cuda/svd/thread.cu cuda/svd/large.cu
               cuda/svd/slim.cu cuda/svd/tall.cu cuda/qr/memory.cu cuda/qr/warp.cu cuda/qr/graded.cu
               cuda/qr/panel.cu cuda/svd/expand_warp.cu cuda/svd/expand_block.cu
-              cuda/backward/team.cu cuda/backward/lines.cu cuda/backward/patch.cu
-              cuda/backward/large.cu cuda/matmul/direct.cu cuda/matmul/long.cu
+              cuda/backward/lines.cu cuda/backward/patch.cu
+              cuda/matmul/direct.cu cuda/matmul/long.cu
               cuda/matmul/staged.cu cuda/matmul/tiled.cu cuda/geometry/thread.cu
               cuda/geometry/steps.cu cuda/geometry/large.cu
               cuda/geometry/points.cu cuda/runtime/choose.cu
@@ -76,7 +76,7 @@ foreach(bits 32 64)
     endif()
     bsvd_add_objects(bsvd_${isa}_f${bits} OPTIONS ${bsvd_${isa}_flags}
       DEFINES BSVD_REAL_BITS=${bits} BSVD_LANE_${upper} BSVD_VARIANT=${isa}_f${bits}
-      SOURCES src/cpu/kernels/svd.c src/cpu/kernels/backward.c src/cpu/kernels/matmul.c
+      SOURCES src/cpu/kernels/svd.c src/cpu/kernels/matmul.c
               src/cpu/kernels/decompose.c src/cpu/kernels/guess.c
               src/cpu/kernels/tall.c src/cpu/kernels/geometry.c
               src/cpu/kernels/points.c src/cpu/kernels/pack.c src/cpu/kernels/table.c

@@ -123,7 +123,8 @@ static inline bool tall_steps_fit_warp(geometry_form form, int bytes) {
     const bool reads_u = form.kind != KIND_NULL_VECTOR || form.backward || form.wide;
     if (!reads_u || form.n < 1 || form.n > WARP_SIDE || form.m > 1 << 12)
         return false;
-    const int64_t columns = 2 * form.n + 4 + (form.wide && form.with_p ? form.m : 0);
+    const int64_t columns =
+        2 * (form.is_full ? form.m : form.n) + 4 + (form.wide && form.with_p ? form.m : 0);
     return (form.m + 2 * form.n) * columns * bytes <= 40 << 10;
 }
 

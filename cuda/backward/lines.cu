@@ -17,7 +17,8 @@ constexpr int MOST_ROWS = BACKWARD_LINES_ROWS;
 
 struct backward_params {
     int64_t first_block, count;
-    backward_task task;
+    geometry_task task;
+    bool has_vectors;
     bool lacks_cotangent;
     lines_copy u, s, vh, grad_u, grad_s, grad_vh, grad_a;
     int32_t *status;
@@ -87,8 +88,7 @@ struct backward_steps {
     // What is absent, or past the end of the batch, reads as zeros.
     __device__ __forceinline__ void load() const {
         if (p.lacks_cotangent || count < MATRICES) {
-            const int4 *end =
-                (int4 *)(p.task.has_vectors ? start_of<ARRAYS>() : start_of<GRAD_U>());
+            const int4 *end = (int4 *)(p.has_vectors ? start_of<ARRAYS>() : start_of<GRAD_U>());
 #pragma unroll 1
             for (int4 *next = (int4 *)u.data + threadIdx.x; next < end; next += MATRICES * THREADS)
                 *next = {};
@@ -244,7 +244,7 @@ __global__ void __launch_bounds__(block_for(M, K), BY_PRECISION(16, 12) * WARP /
     backward_steps<M, K> steps = {
         p, first, (int)min(p.count - first, MATRICES), {(real *)dynamic_shared}};
     steps.load();
-    steps.finish(p.task.has_vectors ? steps.gradient_times_v() : steps.values_gradient_times_v());
+    steps.finish(p.has_vectors ? steps.gradient_times_v() : steps.values_gradient_times_v());
 }
 
 using kernel_pointer = void (*)(backward_params);
@@ -265,8 +265,8 @@ bool backward_lines_fits(const backward_job &job) {
     for (const operand *x : {&job.u, &job.s, &job.v, &job.grad_u, &job.grad_s, &job.grad_v})
         if (x->data && x->dtype != REAL_DTYPE)
             return false;
-    return job.task.result_type == REAL_DTYPE && job.batch.dims == 1 && job.u.rows <= MOST_ROWS &&
-           job.v.cols > 0 && job.u.cols == job.v.cols;
+    return job.task.output_types[0] == REAL_DTYPE && job.batch.dims == 1 &&
+           job.u.rows <= MOST_ROWS && job.v.cols > 0 && job.u.cols == job.v.cols;
 }
 
 cudaError_t backward_lines(const backward_job &job, cudaStream_t stream) {
@@ -275,6 +275,7 @@ cudaError_t backward_lines(const backward_job &job, cudaStream_t stream) {
     backward_params p = {0,
                          job.batch.count,
                          job.task,
+                         job.has_vectors,
                          !job.grad_s.data || !job.grad_u.data != !job.grad_v.data,
                          plan_lines_copy(job.u),
                          plan_lines_copy(job.s),
@@ -285,7 +286,7 @@ cudaError_t backward_lines(const backward_job &job, cudaStream_t stream) {
                          plan_lines_copy(job.grad_a),
                          job.status};
     return launch(kernel_for(m, k), p, divide_up(job.batch.count, matrices), threads,
-                  matrices * matrix_bytes(m, k, job.task.has_vectors), stream);
+                  matrices * matrix_bytes(m, k, job.has_vectors), stream);
 }
 
 } // namespace PRECISION

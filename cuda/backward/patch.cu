@@ -53,7 +53,7 @@ __global__ void __launch_bounds__(MOST_THREADS, least_blocks(SIDE))
     const block_share share = {first, (int)min(p.batch.count - first, (int64_t)p.matrices),
                                (char *)dynamic_shared, p.slot.bytes};
     load_inputs<SIDE>(p, share);
-    if (p.task.has_vectors)
+    if (p.has_vectors)
         gradient_times_v<SIDE>(p, share);
     else
         values_gradient_times_v<SIDE>(p, share);
@@ -155,7 +155,7 @@ void plan_copies(backward_params &p, const backward_job &job, patch_block block)
     for (int i = 0; i < INPUTS; i++) {
         p.inputs[i] = plan(inputs[i], i);
         p.any_slow |= p.inputs[i].method == SLOWLY;
-        p.clears |= !inputs[i].data && (job.task.has_vectors || i == GRAD_S);
+        p.clears |= !inputs[i].data && (job.has_vectors || i == GRAD_S);
     }
     for (int i = 0; i < INPUTS; i += 2)
         pair_up(p.inputs[i], p.inputs[i + 1]);
@@ -173,14 +173,15 @@ bool backward_patch_fits(const backward_job &job) {
     const int64_t m = job.u.rows, k = job.v.cols;
     return backward_patch_always_fits(m, k, job.u.cols) ||
            (has_shape(m, k, job.u.cols) &&
-            lay_out((int)m, (int)k, job.task.has_vectors).bytes <= most_shared_bytes());
+            lay_out((int)m, (int)k, job.has_vectors).bytes <= most_shared_bytes());
 }
 
 cudaError_t backward_patch(const backward_job &job, cudaStream_t stream) {
     const int m = (int)job.u.rows, k = (int)job.v.cols;
     backward_params p = {};
     p.task = job.task;
-    p.slot = lay_out(m, k, job.task.has_vectors);
+    p.has_vectors = job.has_vectors;
+    p.slot = lay_out(m, k, job.has_vectors);
     const int across = p.slot.across.value, square = across * across;
     p.tall = m > k;
     p.in_squares = (across | p.slot.down) % 2 == 0;

@@ -37,7 +37,8 @@ struct slot_layout {
 
 struct backward_params {
     int64_t first_block;
-    backward_task task;
+    geometry_task task;
+    bool has_vectors;
     slot_layout slot;
     int matrices, rows;
     int in_squares; // 1 or 0: see patch_numbered
@@ -156,7 +157,7 @@ INLINE real matrix_entry(factor_grid<SIDE> x, int i, int j) {
     return x.stored.entry(x.turned ? j : i, x.turned ? i : j);
 }
 
-// The steps of find_own_thresholds, for the matrices that need them.
+// The steps of factor/ties.h's find_thresholds, for the matrices that need them.
 template <int SIDE>
 OUTLINE void find_thresholds(const backward_params &p, block_share share) {
     const int k = p.k.value;
@@ -343,7 +344,7 @@ INLINE void finish_gradient(const backward_params &p, block_share share) {
         const bool bad = slot.found().not_finite != 0;
         bool overflow = false;
         each_entry<SIDE>([&](int i, int j) {
-            overflow |= overflows(sum.at[i][j], p.task.result_type);
+            overflow |= overflows(sum.at[i][j], p.task.output_types[0]);
             sum.at[i][j] = bad ? lane_nan() : lane_canonical(sum.at[i][j]);
         });
         slot.input(U)(down, across) = sum;

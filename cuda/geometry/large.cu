@@ -24,7 +24,7 @@ struct large_arrays {
     real *slots;
     matrix_record *records;
     int32_t *svd_statuses;
-    real *shared; // by the SVD, and then by the products over the long side
+    real *shared; // by the SVD, and then by the products
 };
 
 template <typename Visit>
@@ -33,12 +33,18 @@ void for_steps(const geometry_plan &plan, Visit visit) {
                     {[](void *own, const listed_step *step) { (*(Visit *)own)(*step); }, &visit});
 }
 
-int64_t spans_size(const geometry_plan &plan, int64_t count) {
+// The matmul kernels cannot add to their output. Up to this inner side, an entrywise launch does.
+constexpr int SHORT_PRODUCT = 8;
+
+// For the parts of a long sum, or for a product that is then added.
+int64_t products_size(const geometry_plan &plan, int64_t count) {
     int64_t most = 0;
     for_steps(plan, [&](const listed_step &step) {
+        const int64_t rows = step.out.rows, inner = step.a.cols, cols = step.out.cols;
         if (step.is_product && step.mode == PRODUCT_SET)
-            most =
-                std::max(most, matmul_workspace(step.out.rows, step.a.cols, step.out.cols, count));
+            most = std::max(most, matmul_workspace(rows, inner, cols, count));
+        else if (step.is_product && inner > SHORT_PRODUCT)
+            most = std::max(most, rows * cols);
     });
     return most;
 }
@@ -51,7 +57,7 @@ large_arrays lay_out(workspace &space, const geometry_plan &plan, int64_t count)
     arrays.records = (matrix_record *)space.take(sizeof(matrix_record) / sizeof(real));
     arrays.svd_statuses = (int32_t *)space.take(1);
     arrays.slots = space.take(plan.size);
-    arrays.shared = space.take(std::max(for_svd, spans_size(plan, count)));
+    arrays.shared = space.take(std::max(for_svd, products_size(plan, count)));
     return arrays;
 }
 
@@ -69,8 +75,8 @@ constexpr int ENTRIES_IN_PART = 8;
 struct column_parts {
     int64_t rows, count;
 
-    explicit column_parts(int64_t length)
-        : rows(length), count(divide_up(length, ENTRIES_IN_PART)) {}
+    explicit column_parts(int64_t length, int entries = ENTRIES_IN_PART)
+        : rows(length), count(divide_up(length, entries)) {}
 
     template <typename Body>
     __device__ void walk(int64_t part, Body body) const {
@@ -114,8 +120,11 @@ struct large_run {
 
     operand operand_of(int name) const {
         const tile_place at = all.plan.at[name];
-        return operand_of({at.offset, at.rows, at.cols, 1, at.pitch});
+        return operand_of({at.offset, at.rows, at.cols, by_columns() ? 1 : at.pitch,
+                           by_columns() ? at.pitch : 1});
     }
+
+    bool by_columns() const { return all.plan.style == BY_COLUMNS; }
 
     void decompose() {
         const large_arrays arrays = all.arrays;
@@ -161,7 +170,7 @@ struct large_run {
             cotangent++;
         matrix_record *records = all.arrays.records;
         const column_parts down(into.x.rows);
-        queue.each(down.count, into.x.cols, !input.data || rows_are_inner(input),
+        queue.each(down.count, into.x.cols, input.data ? rows_are_inner(input) : by_columns(),
                    [=] __device__(int64_t matrix, int64_t part, int64_t j) {
                        const int64_t source = from.start(matrix), target = into.start(matrix);
                        matrix_record::bits largest = 0;
@@ -177,31 +186,40 @@ struct large_run {
                    });
     }
 
-    // The matmul kernels cannot add to their output. These products have a short inner side.
-    void update(listed_step step) {
+    void add_product(listed_step step) {
         real *slots = all.arrays.slots;
         const int64_t size = all.plan.size;
+        const operand sums =
+            dense_operand(step.a.cols > SHORT_PRODUCT ? all.arrays.shared : nullptr, job.batch,
+                          step.out.rows, step.out.cols, by_columns());
+        queue.multiply(operand_of(step.a), operand_of(step.b), sums);
         const column_parts down(step.out.rows);
-        queue.each(
-            down.count, step.out.cols, true,
-            [=] __device__(int64_t matrix, int64_t part, int64_t j) {
-                const auto entry = [&](const listed_tile &t, int64_t row, int64_t col) {
-                    return slots + matrix * size + t.offset + row * t.row_step + col * t.col_step;
-                };
-                down.walk(part, [&](int64_t i) {
-                    const real sum = inner_sum(entry(step.a, i, 0), step.a.col_step,
-                                               entry(step.b, 0, j), step.b.row_step, step.a.cols);
-                    *entry(step.out, i, j) = updated(*entry(step.out, i, j), step.mode, sum);
-                });
-            });
+        queue.each(down.count, step.out.cols, by_columns(),
+                   [=] __device__(int64_t matrix, int64_t part, int64_t j) {
+                       const auto entry = [&](const listed_tile &t, int64_t row, int64_t col) {
+                           return slots + matrix * size + t.offset + row * t.row_step +
+                                  col * t.col_step;
+                       };
+                       const real *found = (const real *)sums.data;
+                       down.walk(part, [&](int64_t i) {
+                           const real sum =
+                               found ? found[matrix * sums.rows * sums.cols + i * sums.row_stride +
+                                             j * sums.col_stride]
+                                     : chunk_sum(entry(step.a, i, 0), step.a.col_step,
+                                                 entry(step.b, 0, j), step.b.row_step, step.a.cols);
+                           *entry(step.out, i, j) = updated(*entry(step.out, i, j), step.mode, sum);
+                       });
+                   });
     }
 
     // Each thread goes through the whole operation, and takes its part of that one step.
     template <geometry_kind KIND>
     void take_step(int number, listed_tile out) {
         const step_context here = all;
-        const column_parts down(out.rows);
-        queue.each(down.count, out.cols, true,
+        // A small tile's entries can each take long, so they get a thread of their own.
+        const bool is_small = out.rows * out.cols * ENTRIES_IN_PART <= job.form.m * job.form.n;
+        const column_parts down(out.rows, is_small ? 1 : ENTRIES_IN_PART);
+        queue.each(down.count, out.cols, by_columns(),
                    [=] __device__(int64_t matrix, int64_t part, int64_t j) {
                        geometry_state st = here.state(matrix);
                        st.mode = ONE_STEP;
@@ -223,7 +241,7 @@ struct large_run {
             if (!step.is_product)
                 (this->*TAKE_STEP[job.form.kind])(number++, step.out);
             else if (step.mode != PRODUCT_SET)
-                update(step);
+                add_product(step);
             else
                 queue.multiply(operand_of(step.a), operand_of(step.b), operand_of(step.out),
                                all.arrays.shared);
@@ -245,7 +263,7 @@ struct large_run {
                        down.walk(part, [&](int64_t i) {
                            const real entry = from.get_from(source, i, j);
                            into.set_from(target, i, j, spoilt ? lane_nan() : lane_canonical(entry));
-                           overflow |= overflows(entry, into.x.dtype);
+                           overflow |= overflows(entry, here.task.output_types[k]);
                        });
                        raise_if(overflow && !here.plan.ignores_overflow, here.flags(matrix),
                                 BSVD_STATUS_OVERFLOW);
@@ -267,12 +285,13 @@ struct large_run {
 
 int64_t geometry_large_workspace(geometry_form form, int64_t count) {
     workspace space;
-    lay_out(space, plan_for(form, false, 0), count);
+    lay_out(space, plan_for(form, BY_COLUMNS, 0), count);
     return space.reals_per_matrix();
 }
 
 cudaError_t geometry_large(const geometry_job &job, void *memory, cudaStream_t stream) {
-    const geometry_plan plan = plan_for(job.form, false, 0);
+    const geometry_plan plan =
+        plan_for(job.form, rows_are_inner(job.inputs[0]) ? BY_COLUMNS : BY_ROWS, 0);
     workspace space(memory, job.batch.count);
     large_run run = {
         job, {plan, job.task, lay_out(space, plan, job.batch.count)}, {job.batch, stream}};

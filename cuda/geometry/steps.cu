@@ -62,7 +62,7 @@ cudaError_t geometry_steps(const geometry_job &job, void *memory, cudaStream_t s
     const geometry_form form = job.form;
     constexpr int BUDGET = 12 << 10; // several matrices in a warp share the cost of starting a step
     steps_params p = {};
-    const geometry_plan &plan = p.steps.plan = plan_for(form, true, 0);
+    const geometry_plan &plan = p.steps.plan = plan_for(form, IN_WARP, 0);
     p.teams.slot_reals = (int)plan.size;
     form_teams(p.io, p.teams, job.batch, job.status,
                std::max((int)divide_up(form.n, BLOCK_COLS), 1), 1, (int)plan.at[TILE_U].pitch,

@@ -38,7 +38,7 @@ CONSTEXPR geometry_plan plan_of(geometry_kind kind, bool backward, int rows, int
     geometry_form form = form_for(kind, backward, rows, cols);
     form.with_p = kind == KIND_POLAR;
     form.coupled = coupled;
-    return plan_for(form, false, 0);
+    return plan_for(form, BY_COLUMNS, 0);
 }
 
 template <geometry_kind KIND, bool BACKWARD, int ROWS, int COLS, bool COUPLED = false>

@@ -4,7 +4,7 @@
 #define BSVD_CUDA_IO_PER_TEAM_CUH
 
 #include "cuda/io/stage.cuh"
-#include "factor/product.h"
+#include "factor/tile.h"
 
 namespace PRECISION {
 
@@ -44,13 +44,6 @@ void form_teams(staged_batch<INPUTS, OUTPUTS> &io, team_layout &teams, const bat
     io.warp_reals = io.matrices * teams.slot_reals;
     io.batch = batch_index_of(batch);
     io.status = status;
-}
-
-// A thread for each column of an m x n product, or for each of its blocks if those are more.
-inline int product_threads(int64_t m, int64_t n) {
-    const int64_t blocks = divide_up(m, BLOCK_ROWS) * divide_up(n, BLOCK_COLS);
-    const int64_t wanted = n > blocks ? n : blocks;
-    return wanted < 1 ? 1 : wanted < WARP ? (int)wanted : WARP;
 }
 
 inline staged plan_in_slot(const operand &x, const batch_shape &batch, slot_tile where,

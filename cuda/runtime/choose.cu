@@ -5,21 +5,9 @@
 namespace PRECISION {
 namespace {
 
-int64_t backward_workspace(int64_t m, int64_t k, int64_t u_cols, int64_t count) {
-    const bool fused = m <= WARP_SIDE || backward_patch_always_fits(m, k, u_cols);
-    return fused ? 0 : backward_large_workspace(m, k, u_cols, count);
-}
-
-cudaError_t backward(const backward_job *job, void *memory, cudaStream_t stream) {
-    if (backward_lines_fits(*job))
-        return backward_lines(*job, stream);
-    if (backward_patch_fits(*job))
-        return backward_patch(*job, stream);
-    return job->u.rows > WARP_SIDE ? backward_large(*job, memory, stream)
-                                   : backward_team(*job, stream);
-}
-
 int64_t geometry_workspace(geometry_form form, int64_t count) {
+    if (form.kind == KIND_SVD && backward_patch_always_fits(form.m, form.n, left_columns(form)))
+        return 0;
     const kernel_family family = geometry_class(form, sizeof(real)).family;
     if (family == OP_STEPS)
         return geometry_steps_workspace(form, count);
@@ -27,6 +15,24 @@ int64_t geometry_workspace(geometry_form form, int64_t count) {
 }
 
 cudaError_t geometry(const geometry_job *job, void *memory, cudaStream_t stream) {
+    if (job->form.kind == KIND_SVD) {
+        const operand *in = job->inputs;
+        const backward_job named = {job->batch,
+                                    in[0],
+                                    in[1],
+                                    in[2],
+                                    in[3],
+                                    in[4],
+                                    in[5],
+                                    job->outputs[0],
+                                    job->status,
+                                    job->task,
+                                    job->form.has_grad_u || job->form.has_grad_v};
+        if (backward_lines_fits(named))
+            return backward_lines(named, stream);
+        if (backward_patch_fits(named))
+            return backward_patch(named, stream);
+    }
     const kernel_class chosen = geometry_class(job->form, sizeof(real));
     switch (chosen.family) {
     case OP_THREAD:
@@ -89,12 +95,11 @@ cudaError_t matmul(const matmul_job *job, void *memory, cudaStream_t stream) {
 
 const cuda_kernels *BY_PRECISION(bsvd_cuda_kernels_f32, bsvd_cuda_kernels_f64)(void) {
     using namespace PRECISION;
-    static const cuda_kernels kernels = {svd,
-                                         backward,
-                                         matmul,
-                                         geometry,
-                                         points,
-                                         {svd_workspace, backward_workspace, matmul_workspace,
-                                          geometry_workspace, points_workspace}};
+    static const cuda_kernels kernels = {
+        svd,
+        matmul,
+        geometry,
+        points,
+        {svd_workspace, matmul_workspace, geometry_workspace, points_workspace}};
     return &kernels;
 }

@@ -45,14 +45,20 @@ cudaError_t qr(const operand &a, const batch_shape &batch, const qr_arrays &out,
 cudaError_t qr_of_graded(const operand &a, const batch_shape &batch, const qr_arrays &out,
                          real *spare, cudaStream_t stream);
 
+// The geometry_job of the SVD's backward, by its operands' names.
+struct backward_job {
+    const batch_shape &batch;
+    const operand &u, &s, &v, &grad_u, &grad_s, &grad_v, &grad_a;
+    int32_t *status;
+    const geometry_task &task;
+    bool has_vectors; // whether u or v has a cotangent
+};
+
 bool backward_lines_fits(const backward_job &job);
 cudaError_t backward_lines(const backward_job &job, cudaStream_t stream);
 bool backward_patch_always_fits(int64_t m, int64_t k, int64_t cols); // on every GPU
 bool backward_patch_fits(const backward_job &job);                   // on the current one
 cudaError_t backward_patch(const backward_job &job, cudaStream_t stream);
-cudaError_t backward_team(const backward_job &job, cudaStream_t stream);
-int64_t backward_large_workspace(int64_t m, int64_t k, int64_t cols, int64_t count);
-cudaError_t backward_large(const backward_job &job, void *memory, cudaStream_t stream);
 
 cudaError_t matmul_direct(const matmul_job &job, cudaStream_t stream);
 bool batch_is_innermost(const matmul_job &job);

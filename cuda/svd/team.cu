@@ -105,7 +105,7 @@ cudaError_t geometry_team(const geometry_job &job, kernel_class chosen, cudaStre
     constexpr int BUDGET = 36 << 10;
     const team_class sizes = {chosen.rows, chosen.cols, chosen.family == SVD_GUESS};
     svd_params p = {};
-    const geometry_plan &plan = p.steps.plan = plan_for(job.form, true, guess_room(sizes));
+    const geometry_plan &plan = p.steps.plan = plan_for(job.form, IN_WARP, guess_room(sizes));
     p.has_steps = true;
     p.task = svd_task_for(job.form, &job.task, REAL_DTYPE);
     p.w = slot_tile_of(plan, TILE_LEFT);

@@ -5,6 +5,16 @@
 
 enum { U, S, VH, GRAD_U, GRAD_S, GRAD_VH, GRAD_A };
 
+static geometry_form form_of(const call *c) {
+    const bsvd_batch *grad_u = c->arguments[GRAD_U].batch, *grad_vh = c->arguments[GRAD_VH].batch;
+    const int64_t m = c->arguments[U].batch->rows, n = c->arguments[VH].batch->cols;
+    geometry_form form = form_for(KIND_SVD, true, m, n);
+    form.has_grad_u = (form.wide ? grad_vh : grad_u) != NULL;
+    form.has_grad_v = (form.wide ? grad_u : grad_vh) != NULL;
+    form.is_full = bsvd_tall_shape(m, n, grad_u, grad_vh).left_cols > form.n;
+    return form;
+}
+
 static bsvd_code check(call *c, int64_t *workspace) {
     const argument *given = c->arguments;
     const bsvd_batch *u = given[U].batch, *vh = given[VH].batch;
@@ -13,14 +23,14 @@ static bsvd_code check(call *c, int64_t *workspace) {
     TRY(bsvd_expect_supported(c, "u and vh are factors of a matrix that is", m, n));
     TRY(bsvd_expect_shape(&given[GRAD_U], m, u->cols, "as u is"));
     TRY(bsvd_expect_shape(&given[GRAD_VH], vh->rows, n, "as vh is"));
-    const tall_shape tall = bsvd_tall_shape(m, n, given[GRAD_U].batch, given[GRAD_VH].batch);
-    if (tall.left_cols > MAX_SQUARE_SIDE && c->matrices > 0)
+    const geometry_form form = form_of(c);
+    if (form.is_full && form.m > MAX_SQUARE_SIDE && c->matrices > 0)
         return bsvd_fail(BSVD_ERROR_UNSUPPORTED,
                          "%s is %" PRId64 " x %" PRId64
                          "; expected a side of at most 2^26, or thin factors",
-                         given[m < n ? GRAD_VH : GRAD_U].name, tall.m, tall.m);
+                         given[m < n ? GRAD_VH : GRAD_U].name, form.m, form.m);
     if (c->rules)
-        *workspace = c->rules->backward(tall.m, tall.n, tall.left_cols, c->matrices);
+        *workspace = c->rules->geometry(form, c->matrices);
     return BSVD_OK;
 }
 
@@ -33,25 +43,21 @@ static bsvd_dtype result_type(const call *c) {
 static bsvd_code run(const call *c) {
     const operand *x = c->operands;
     const int64_t m = x[U].rows, n = x[VH].cols;
-    const uint32_t flags = c->options.flags;
-    backward_job job = {.dtype = c->dtype,
-                        .batch = c->batch,
-                        .grad_a = m < n ? operand_transposed(x[GRAD_A]) : x[GRAD_A],
-                        .status = c->status,
-                        .task = {.has_vectors = x[GRAD_U].data || x[GRAD_VH].data,
-                                 .has_grad_s = x[GRAD_S].data,
-                                 .has_all = x[GRAD_U].data && x[GRAD_S].data && x[GRAD_VH].data,
-                                 .cotangent_type = narrowest_input(c),
-                                 .noise_rule = !(flags & BSVD_NO_NOISE_RULE),
-                                 .result_type = result_type(c),
-                                 .tie_rtol = optional(c, BSVD_TIE_RTOL_SET, c->options.tie_rtol)}};
-    bsvd_tall_factors(m, n, &x[U], &x[S], &x[VH], &(tall_factors){&job.u, &job.s, &job.v});
+    geometry_job job = {.form = form_of(c)};
+    operand *in = job.inputs, *grad_a = job.outputs;
+    bsvd_tall_factors(m, n, &x[U], &x[S], &x[VH], &(tall_factors){&in[U], &in[S], &in[VH]});
     bsvd_tall_factors(m, n, &x[GRAD_U], &x[GRAD_S], &x[GRAD_VH],
-                      &(tall_factors){&job.grad_u, &job.grad_s, &job.grad_v});
-    job.u.cols = job.grad_u.cols;
-    job.grad_a.rows = job.u.rows;
-    job.grad_a.cols = job.v.cols;
-    return c->runner->backward(&c->context, &job);
+                      &(tall_factors){&in[GRAD_U], &in[GRAD_S], &in[GRAD_VH]});
+    in[U].cols = left_columns(job.form);
+    *grad_a = m < n ? operand_transposed(x[GRAD_A]) : x[GRAD_A];
+    grad_a->rows = job.form.m;
+    grad_a->cols = job.form.n;
+    bsvd_complete_geometry_job(c, &job);
+    job.task.output_types[0] = result_type(c);
+    job.task.noise_rule = !(c->options.flags & BSVD_NO_NOISE_RULE);
+    job.task.has_grad_s = x[GRAD_S].data;
+    job.task.has_all = x[GRAD_U].data && x[GRAD_S].data && x[GRAD_VH].data;
+    return c->runner->geometry(&c->context, &job);
 }
 
 const operation_steps bsvd_svd_backward_steps = {check, run, false};

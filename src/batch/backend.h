@@ -17,7 +17,6 @@ typedef struct memory_span {
 /* The reals of workspace for each matrix, from a job's shapes alone. */
 typedef struct workspace_rules {
     int64_t (*svd)(int64_t m, int64_t n, int64_t w_cols, int64_t count);
-    int64_t (*backward)(int64_t m, int64_t n, int64_t u_cols, int64_t count);
     int64_t (*matmul)(int64_t rows, int64_t inner, int64_t cols, int64_t count);
     int64_t (*geometry)(geometry_form form, int64_t count);
     int64_t (*points)(int64_t rows, int64_t dims, bool has_halves);
@@ -29,7 +28,6 @@ typedef struct workspace_rules {
 typedef struct backend {
     bsvd_code (*open)(bsvd_context *context, const memory_span *spans, int count);
     bsvd_code (*svd)(const bsvd_context *context, const svd_job *job);
-    bsvd_code (*backward)(const bsvd_context *context, const backward_job *job);
     bsvd_code (*matmul)(const bsvd_context *context, const matmul_job *job);
     bsvd_code (*geometry)(const bsvd_context *context, const geometry_job *job);
     bsvd_code (*points)(const bsvd_context *context, const points_job *job);

@@ -19,15 +19,6 @@ typedef struct svd_job {
     void *largest; /* NULL; or on a GPU, a QR leaves its `outer_largest` here */
 } svd_job;
 
-/* grad_a is m x n with m >= n. `u` has extra columns only if they have a cotangent. */
-typedef struct backward_job {
-    bsvd_dtype dtype;
-    batch_shape batch;
-    operand u, s, v, grad_u, grad_s, grad_v, grad_a;
-    int32_t *status;
-    backward_task task;
-} backward_job;
-
 /* c = a b, and c is not empty. */
 typedef struct matmul_job {
     bsvd_dtype dtype;

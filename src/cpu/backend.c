@@ -156,18 +156,13 @@ static bsvd_code cpu_svd(const bsvd_context *context, const svd_job *job) {
         ->svd(job, context->threads, kernels_for(context, job->dtype)->across);
 }
 
-static bsvd_code cpu_backward(const bsvd_context *context, const backward_job *job) {
-    return decomposers_for(context, job->dtype, job->batch.count, job->u.rows, job->u.cols)
-        ->backward(job, context->threads);
-}
-
 static bsvd_code cpu_matmul(const bsvd_context *context, const matmul_job *job) {
     return kernels_for(context, job->dtype)->matmul(job, context->threads);
 }
 
 static bsvd_code cpu_geometry(const bsvd_context *context, const geometry_job *job) {
     const geometry_form form = job->form;
-    const int64_t cols = form.with_p && form.wide ? form.m : form.n;
+    const int64_t cols = form.is_full || (form.with_p && form.wide) ? form.m : form.n;
     return (takes_svd(form) ? sweepers_for : decomposers_for)(context, job->dtype, job->batch.count,
                                                               form.m, cols)
         ->geometry(job, context->threads, kernels_for(context, job->dtype)->across);
@@ -183,7 +178,7 @@ static bsvd_code cpu_points(const bsvd_context *context, const points_job *job) 
 const backend *bsvd_cpu_backend(void) {
     static const backend cpu = {.open = cpu_open,
                                 .svd = cpu_svd,
-                                .backward = cpu_backward,
+
                                 .matmul = cpu_matmul,
                                 .geometry = cpu_geometry,
                                 .points = cpu_points};

@@ -22,13 +22,20 @@ INLINE lane length_from(lane sum, scaling by, real factor) {
 }
 
 /* `factor` times the length, by one chain of FMAs. */
-INLINE lane segment_length(const lane *x, idx rows, real factor) {
-    const scaling by = scaling_for(largest_magnitude(x, rows));
-    lane sum = lane_zero();
+INLINE lane strided_length(const lane *x, idx step, idx rows, real factor) {
+    lane largest = lane_zero(), sum = lane_zero();
     UNROLL
     for (idx i = 0; i < rows; i++)
-        sum = add_square(sum, by, x[i]);
+        largest = lane_max(largest, lane_abs(x[i * step]));
+    const scaling by = scaling_for(largest);
+    UNROLL
+    for (idx i = 0; i < rows; i++)
+        sum = add_square(sum, by, x[i * step]);
     return length_from(sum, by, factor);
+}
+
+INLINE lane segment_length(const lane *x, idx rows, real factor) {
+    return strided_length(x, 1, rows, factor);
 }
 
 #endif

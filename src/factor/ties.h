@@ -23,9 +23,6 @@
 
 #define TIE_WIDTH 4
 
-/* Room for the thresholds, and behind them for the rounding of the columns and rows. */
-CONSTEXPR int64_t tie_scratch_size(int64_t m, int64_t k) { return 2 * k + stored_rows(m); }
-
 /* No threshold is above this, since no r is above the matrix's Frobenius norm. */
 INLINE lane widest_threshold(lane largest_value, idx k) {
     return lane_set(TIE_WIDTH * REAL_EPS) * lane_sqrt(lane_set((real)k)) * largest_value;
@@ -128,29 +125,24 @@ INLINE tie_outlook outlook_for(const lane *s, idx k, double tie_rtol) {
     return ties;
 }
 
-/* Every tau_j, from the thin factors. `of_lines` has room for k and the stored_rows. */
-OUTLINE_ON_CPU void find_own_thresholds(team_t team, tile u, tile v, const lane *s, lane widest,
-                                        lane *of_lines, lane *taus) {
-    const idx k = v.cols, rows = (idx)stored_rows(u.rows);
-    FOR_SHARE(i, team, k) { of_lines[i] = line_rounding(v, i, s, k); }
-    FOR_SHARE(i, team, rows) { of_lines[k + i] = line_rounding(u, i, s, k); }
-    team_sync(team);
-    FOR_SHARE(j, team, k) { taus[j] = own_threshold(u, v, s, j, of_lines, u.rows, k, widest); }
-    team_sync(team);
-}
-
-/* The same, or what serves for all of them. Returns whether any value can be zero or tied. */
-INLINE bool find_thresholds(team_t team, tile u, tile v, const lane *s, double tie_rtol,
+/* Every tau_j, from the thin factors, or what serves for all of them. `of_lines` has room for k and
+ * the stored_rows. */
+INLINE void find_thresholds(team_t team, tile u, tile v, const lane *s, double tie_rtol,
                             lane *of_lines, lane *taus) {
-    const tie_outlook ties = outlook_for(s, v.cols, tie_rtol);
+    const idx k = v.cols, rows = (idx)stored_rows(u.rows);
+    const tie_outlook ties = outlook_for(s, k, tie_rtol);
     if (mask_any(ties.by_own)) {
-        find_own_thresholds(team, u, v, s, ties.widest, of_lines, taus);
-        return true;
+        FOR_SHARE(i, team, k) { of_lines[i] = line_rounding(v, i, s, k); }
+        FOR_SHARE(i, team, rows) { of_lines[k + i] = line_rounding(u, i, s, k); }
+        team_sync(team);
+        FOR_SHARE(j, team, k) {
+            taus[j] = own_threshold(u, v, s, j, of_lines, u.rows, k, ties.widest);
+        }
+    } else {
+        UNROLL
+        FOR_SHARE(j, team, k) { taus[j] = ties.common; }
     }
-    UNROLL
-    FOR_SHARE(j, team, v.cols) { taus[j] = ties.common; }
     team_sync(team);
-    return tie_rtol >= 0;
 }
 
 #endif

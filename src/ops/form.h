@@ -9,16 +9,6 @@
 /* The type of an absent operand is 0. */
 HOST_DEVICE bool is_asked_for(bsvd_dtype type) { return (int)type != 0; }
 
-typedef struct backward_task {
-    bool has_vectors; /* whether u or v has a cotangent */
-    bool has_grad_s;
-    bool has_all; /* whether u, s and v all have one */
-    bool noise_rule;
-    bsvd_dtype cotangent_type; /* the narrowest of the inputs' */
-    bsvd_dtype result_type;
-    double tie_rtol; /* negative for the default */
-} backward_task;
-
 /* The factors that an operation starts from. */
 typedef enum geometry_start {
     FROM_SVD,
@@ -37,7 +27,8 @@ typedef enum geometry_start {
     X(KIND_PINV, FROM_SVD, plan_pinv, pinv_forward, pinv_backward)                                 \
     X(KIND_SPECTRAL, FROM_GIVEN_FACTORS, plan_spectral, spectral_forward, spectral_backward)       \
     X(KIND_FIT, FROM_SIGNED_SVD, plan_fit, fit_forward, fit_backward)                              \
-    X(KIND_FRAMES, FROM_SIGNED_SVD, plan_frames, choose_frames, no_backward)
+    X(KIND_FRAMES, FROM_SIGNED_SVD, plan_frames, choose_frames, no_steps)                          \
+    X(KIND_SVD, FROM_GIVEN_FACTORS, plan_svd_backward, no_steps, svd_backward)
 
 #define KIND_NAME(kind, start, plan, forward, backward) kind,
 typedef enum geometry_kind { GEOMETRY_OPERATIONS(KIND_NAME) KIND_COUNT } geometry_kind;
@@ -56,14 +47,17 @@ typedef struct geometry_form {
     geometry_start start;
     bool backward;
     bool wide;
-    bool with_p;  /* polar: P is asked for, or has a cotangent */
-    bool coupled; /* spectral: the slopes are a whole Jacobian */
+    bool with_p;                 /* polar: P is asked for, or has a cotangent */
+    bool coupled;                /* spectral: the slopes are a whole Jacobian */
+    bool has_grad_u, has_grad_v; /* the SVD's backward: which factors have a cotangent */
+    bool is_full;                /* and whether the left one has extra columns with one */
     int64_t m, n;
 } geometry_form;
 
 typedef struct geometry_task {
     int max_sweeps;
     bool fits_scale;
+    bool noise_rule, has_grad_s, has_all; /* the SVD's backward; the last is for all cotangents */
     bsvd_dtype input_type;                /* in which the sign rule compares */
     bsvd_dtype cotangent_type;            /* the narrowest of the inputs' */
     bsvd_dtype output_types[MAX_OUTPUTS]; /* 0 for one that is not asked for */
@@ -71,9 +65,13 @@ typedef struct geometry_task {
 } geometry_task;
 
 CONSTEXPR geometry_form form_for(geometry_kind kind, bool backward, int64_t rows, int64_t cols) {
-    const bool wide = rows < cols;
-    const geometry_form form = {kind,  start_of_kind(kind), backward,          wide, false,
-                                false, wide ? cols : rows,  wide ? rows : cols};
+    geometry_form form = ALL_ZERO;
+    form.kind = kind;
+    form.start = start_of_kind(kind);
+    form.backward = backward;
+    form.wide = rows < cols;
+    form.m = form.wide ? cols : rows;
+    form.n = form.wide ? rows : cols;
     return form;
 }
 
@@ -86,7 +84,7 @@ CONSTEXPR int64_t right_length(geometry_form form) { return form.wide ? form.m :
 /* The columns of the left factor. A wide matrix's null vector is the last of them. */
 CONSTEXPR int64_t left_columns(geometry_form form) {
     if (form.start != FROM_NULL_VECTOR || !form.wide)
-        return form.n;
+        return form.is_full ? form.m : form.n;
     return takes_qr(form.m, form.n) ? form.n + 1 : form.m;
 }
 

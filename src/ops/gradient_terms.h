@@ -51,7 +51,7 @@ INLINE lane outside_term(lane outside, lane s, lane tau, lane alarm, mask *lost)
  * would. Or it is not zero at a zero value whose vectors are not determined, which they are only in
  * a square matrix with one such value. */
 INLINE mask shows_lost_term(const lane *s, const lane *taus, const lane *grad_s, idx k, bool tall,
-                            const backward_task *task) {
+                            const geometry_task *task) {
     if (!task->has_grad_s)
         return mask_none();
     lane zeros = lane_set(tall ? 1 : 0), of_zeros = lane_zero(), of_ties = lane_zero();
@@ -86,7 +86,7 @@ INLINE lane trial_entry(int64_t j) {
 /* From entry j of both products, the noise of extra column j, and the sum of that of all `count`.
  */
 INLINE mask depends_on_basis(lane one_way, lane other_way, lane noise, lane all_noise,
-                             int64_t count, const backward_task *task) {
+                             int64_t count, const geometry_task *task) {
     const lane columns = lane_set((real)count);
     const lane ratio =
         lane_max(lane_set(OUTSIDE_NOISE) * columns, alarm_ratio(task->cotangent_type));
@@ -129,7 +129,7 @@ INLINE entry_pair pair_of(lane even, lane odd) {
  * At the pole, a loss of U f(S) V' sends the same cotangents whatever the slope of f. A term in
  * that slope times their symmetric part is then missing, unless S has no cotangent. */
 INLINE entry_pair pair_coefficients(entry_pair left, entry_pair right, value_traits one,
-                                    value_traits other, const backward_task *task, mask *lost) {
+                                    value_traits other, const geometry_task *task, mask *lost) {
     const mask denoise = lane_less(lane_zero(), lane_set(task->noise_rule ? 1 : 0));
     const mask opposite = lane_less(lane_min(one.s, other.s), lane_zero());
     const lane tau = lane_max(one.tau, other.tau), noise = one.noise + other.noise;

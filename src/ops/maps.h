@@ -22,7 +22,7 @@ CONSTEXPR void place_map(geometry_plan *plan) {
     }
     place_tile(plan, TILE_X, m, n);
     place_result(plan, TILE_OUTER, TILE_X, m, n);
-    if (plan->in_warp && m > n)
+    if (plan->style == IN_WARP && m > n)
         place_tile(plan, TILE_INNER, n, n);
     else
         overlay_tile(plan, TILE_INNER, TILE_X, n, n);

@@ -23,7 +23,13 @@ enum {
     MAX_TILES = OWN_TILES + 12
 };
 
-/* Column by column. A tile that the operation does not use is empty. */
+typedef enum slot_style {
+    BY_COLUMNS,
+    BY_ROWS, /* only with a launch for each step, for operands that lie so */
+    IN_WARP  /* by columns, with odd pitches for the banks; and products work in place */
+} slot_style;
+
+/* A tile that the operation does not use is empty. */
 typedef struct tile_place {
     int64_t offset, rows, cols, pitch;
 } tile_place;
@@ -41,9 +47,9 @@ enum { MAX_COTANGENTS = 2 };
 
 typedef struct geometry_plan {
     geometry_form form;
+    slot_style style;
     divisors smallest;
     bool judges_input_rounding; /* see may_be_input_rounding */
-    bool in_warp;               /* pitches are odd, for the banks, and products work in place */
     bool ignores_overflow;      /* the outputs are not the caller's, and a later job judges them */
     int64_t svd_scratch;        /* where that starts */
     int64_t svd_end; /* the other inputs arrive once the SVD has used the slot up to here */
@@ -74,9 +80,10 @@ CONSTEXPR bool is_cotangent(const geometry_plan *plan, int input, int cotangent)
 }
 
 CONSTEXPR void place_tile(geometry_plan *plan, int name, int64_t rows, int64_t cols) {
-    const tile_place place = {plan->size, rows, cols, rows | plan->in_warp};
+    const int64_t pitch = plan->style == BY_ROWS ? cols : rows | (plan->style == IN_WARP);
+    const tile_place place = {plan->size, rows, cols, pitch};
     plan->at[name] = place;
-    plan->size += place.pitch * cols;
+    plan->size += pitch * (plan->style == BY_ROWS ? rows : cols);
 }
 
 CONSTEXPR void overlay_tile(geometry_plan *plan, int name, int under, int64_t rows, int64_t cols) {
@@ -87,7 +94,7 @@ CONSTEXPR void overlay_tile(geometry_plan *plan, int name, int under, int64_t ro
 /* For the result of a step that is the last to read `source`: an entrywise one, or a product of
  * `source` and a factor with n columns on its right, or a square one on its left. */
 CONSTEXPR void place_result(geometry_plan *plan, int name, int source, int64_t rows, int64_t cols) {
-    if (plan->in_warp)
+    if (plan->style == IN_WARP)
         overlay_tile(plan, name, source, rows, cols);
     else
         place_tile(plan, name, rows, cols);
@@ -97,7 +104,7 @@ CONSTEXPR void place_result(geometry_plan *plan, int name, int source, int64_t r
 CONSTEXPR void overlay_columns(geometry_plan *plan, int name, int under, int64_t first,
                                int64_t cols) {
     overlay_tile(plan, name, under, plan->at[under].rows, cols);
-    plan->at[name].offset += first * plan->at[name].pitch;
+    plan->at[name].offset += plan->style == BY_ROWS ? first : first * plan->at[name].pitch;
 }
 
 /* Has the tie thresholds (ops/thresholds.h) found before the operation's own steps. */
@@ -119,8 +126,8 @@ CONSTEXPR void place_factors(geometry_plan *plan) {
     overlay_tile(plan, TILE_RIGHT, form.wide ? TILE_U : TILE_V, right_length(form), form.n);
     add_input(plan, TILE_U);
     plan->svd_scratch = plan->size;
-    const int64_t end =
-        plan->size + svd_scratch_size(form.m, form.start == FROM_SIGNED_SVD && !plan->in_warp);
+    const int64_t end = plan->size + svd_scratch_size(form.m, form.start == FROM_SIGNED_SVD &&
+                                                                  plan->style != IN_WARP);
     if (takes_svd(form) && !takes_qr(form.m, form.n) && end > plan->svd_end)
         plan->svd_end = end;
 }

@@ -14,11 +14,10 @@
 #include "ops/points/summary_tiles.h"
 
 enum {
-    TILE_PIVOTS = AFTER_SUMMARY_TILES, /* those of x and y, within the summary */
-    TILE_TRANSLATION,                  /* or its cotangent */
-    TILE_SCALE,                        /* or its cotangent */
-    TILE_TURNED,                       /* a vector on its way through a rotation */
-    TILE_GRAD_SUMMARY                  /* less that of the covariance, which is gA */
+    TILE_TRANSLATION = AFTER_SUMMARY_TILES, /* or its cotangent */
+    TILE_SCALE,                             /* or its cotangent */
+    TILE_TURNED,                            /* a vector on its way through a rotation */
+    TILE_GRAD_SUMMARY                       /* less that of the covariance, which is gA */
 };
 
 CONSTEXPR void plan_fit(geometry_plan *plan) {
@@ -27,8 +26,6 @@ CONSTEXPR void plan_fit(geometry_plan *plan) {
     place_tile(plan, TILE_SPARE, d, d);
     place_tile(plan, TILE_TAUS, d, 1);
     place_summary(plan);
-    const tile_place pivots = {plan->at[TILE_SUMMARY].offset + part_start(OF_X, d), d, 2, d};
-    plan->at[TILE_PIVOTS] = pivots;
     place_tile(plan, TILE_TRANSLATION, d, 1);
     place_tile(plan, TILE_SCALE, 1, 1);
     place_tile(plan, TILE_TURNED, d, 1);
@@ -125,7 +122,9 @@ INLINE lane stretch_of(const geometry_state *st) {
 }
 
 INLINE void check_fit(geometry_state *st) {
-    const tile pivots = tile_named(st, TILE_PIVOTS), taus = tile_named(st, TILE_TAUS);
+    const idx d = value_count(st);
+    const tile pivots = tile_of(entry_of(st, TILE_SUMMARY, (idx)part_start(OF_X, d)), d, 2, d);
+    const tile taus = tile_named(st, TILE_TAUS);
     if (takes_frames(value_count(st)) && begin_step(st, pivots))
         FOR_OWN_ENTRIES(i, j, st, pivots) {
             AT(pivots, i, j) = pivot_from_origin(st, j == 0 ? OF_X : OF_Y, i, AT(pivots, i, j));

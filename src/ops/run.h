@@ -10,12 +10,13 @@
 #include "ops/polar.h"
 #include "ops/procrustes.h"
 #include "ops/spectral.h"
+#include "ops/svd_backward.h"
 
 /* The SVD gets at least `svd_room` at the start of the slot. */
-CONSTEXPR geometry_plan plan_for(geometry_form form, bool in_warp, int64_t svd_room) {
+CONSTEXPR geometry_plan plan_for(geometry_form form, slot_style style, int64_t svd_room) {
     geometry_plan plan = ALL_ZERO;
     plan.form = form;
-    plan.in_warp = in_warp;
+    plan.style = style;
     plan.svd_end = svd_room;
 #define PLAN_IF_CHOSEN(name, start, make_plan, forward, backward)                                  \
     form.kind == (name) ? make_plan(&plan):
@@ -24,7 +25,7 @@ CONSTEXPR geometry_plan plan_for(geometry_form form, bool in_warp, int64_t svd_r
     return plan;
 }
 
-INLINE void no_backward(geometry_state *st) { (void)st; }
+INLINE void no_steps(geometry_state *st) { (void)st; }
 
 /* A bit for each kind that starts so. */
 #define KIND_BIT(name, start, make_plan, forward, backward) | ((start) == wanted) << (name)

@@ -83,8 +83,13 @@ INLINE geometry_state geometry_state_of(team_t team, const geometry_plan *plan,
 
 INLINE tile tile_named(const geometry_state *st, int name) {
     const tile_place *place = &st->plan->at[name];
-    return tile_of(st->slot + (idx)place->offset, (idx)place->rows, (idx)place->cols,
-                   (idx)place->pitch);
+    tile t = tile_of(st->slot + (idx)place->offset, (idx)place->rows, (idx)place->cols,
+                     (idx)place->pitch);
+    if (st->mode != ALL_STEPS && st->plan->style == BY_ROWS) {
+        t.row_step = t.col_step;
+        t.col_step = 1;
+    }
+    return t;
 }
 
 INLINE tile transpose_of(const geometry_state *st, int name) {

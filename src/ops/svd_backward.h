@@ -1,202 +1,229 @@
-/* The gradient of gradient_terms.h, for a matrix whose factors lie in tiles. backward/lines.cu,
- * backward/patch.cu and backward/large.cu in cuda/ take the same steps, each with the matrix spread
- * over threads in its own way. */
+/* The SVD's backward: the gradient of ops/gradient_terms.h, from given factors. A GPU has faster
+ * kernels for small thin factors, in cuda/backward/, which give the same bits. */
 #ifndef BSVD_OPS_SVD_BACKWARD_H
 #define BSVD_OPS_SVD_BACKWARD_H
 
-#include "factor/product.h"
-#include "ops/gradient_terms.h"
+#include "ops/maps.h"
 
-/* Every tile is overwritten. An absent cotangent is a tile of zeros. */
-typedef struct backward_state {
-    tile u, grad_u; /* m x k, or m x m; gA replaces the first k columns of `u` */
-    tile v, grad_v; /* k x k; `grad_v` has room for u.cols rows */
-    tile spare;     /* k x k */
-    lane *s, *grad_s;
-    lane *noise; /* u.cols lanes */
-    lane *taus;  /* tie_scratch_size lanes */
-    lane *trial; /* 3 m lanes, if `u` has extra columns */
-    bool tall;   /* whether m > k, padding aside */
-} backward_state;
+enum {
+    TILE_GRAD_LEFT = OWN_TILES, /* empty if it is absent, as is the next but one */
+    TILE_GRAD_S,
+    TILE_GRAD_V,
+    TILE_V_INNER,   /* V' gV */
+    TILE_NOISE,     /* for each column of the left factor */
+    TILE_U_LENGTHS, /* of the segments of those cotangents' columns */
+    TILE_V_LENGTHS,
+    TILE_TRIALS /* x, Z x, gZ x, Z' gZ x and gZ' Z x */
+};
 
-INLINE lane probe_tile(team_t team, lane probe, tile t) {
-    UNROLL
-    FOR_SHARE(j, team, t.cols) {
-        UNROLL
-        for (idx i = 0; i < t.rows; i++)
-            probe = probe_add(probe, AT(t, i, j));
+/* The rows for the lengths of a long column's segments, of their segments, and so on. */
+CONSTEXPR int64_t lengths_rows(int64_t rows) {
+    int64_t all = 0;
+    for (; rows > LENGTH_SEGMENT; all += rows)
+        rows = (rows + LENGTH_SEGMENT - 1) / LENGTH_SEGMENT;
+    return all;
+}
+
+/* TILE_INNER has U' gU, and below it gZ' U. gA takes the place of U. */
+CONSTEXPR void plan_svd_backward(geometry_plan *plan) {
+    const geometry_form form = plan->form;
+    const int64_t m = form.m, n = form.n, cols = left_columns(form);
+    place_factors(plan);
+    plan->inputs[0] = TILE_LEFT;
+    place_tile(plan, TILE_GRAD_LEFT, m, form.has_grad_u ? cols : 0);
+    place_tile(plan, TILE_GRAD_S, n, 1);
+    place_tile(plan, TILE_GRAD_V, n, form.has_grad_v ? n : 0);
+    add_input(plan, TILE_S);
+    add_input(plan, TILE_V);
+    add_input(plan, TILE_GRAD_LEFT);
+    add_input(plan, TILE_GRAD_S);
+    add_input(plan, TILE_GRAD_V);
+    add_output(plan, TILE_U);
+    if (form.has_grad_u)
+        overlay_tile(plan, TILE_OUTER, TILE_GRAD_LEFT, m, n);
+    else
+        place_tile(plan, TILE_OUTER, m, n);
+    if (!form.has_grad_u && !form.has_grad_v)
+        return;
+    if (form.has_grad_v)
+        place_result(plan, TILE_V_INNER, TILE_GRAD_V, n, n);
+    place_tile(plan, TILE_INNER, cols, n);
+    place_tile(plan, TILE_NOISE, cols, 1);
+    place_tile(plan, TILE_U_LENGTHS, lengths_rows(m), m > LENGTH_SEGMENT ? cols : 0);
+    place_tile(plan, TILE_V_LENGTHS, lengths_rows(n), n > LENGTH_SEGMENT ? n : 0);
+    place_tile(plan, TILE_TRIALS, m, cols > n ? 5 : 0);
+    add_thresholds(plan, NO_DIVISORS);
+}
+
+/* The given values may be in any order, so these are not the steps of ops/thresholds.h. */
+INLINE void judge_given_values(geometry_state *st) {
+    const idx m = (idx)st->plan->form.m, n = value_count(st);
+    const tile u = tile_named(st, TILE_U), v = tile_named(st, TILE_V);
+    const tile lines = tile_named(st, TILE_LINES), taus = tile_named(st, TILE_TAUS);
+    const lane *s = entry_of(st, TILE_S, 0);
+    if (begin_step(st, lines) && st->task->tie_rtol < 0 && mask_needs(any_is_narrow(s, n)))
+        FOR_OWN_ENTRIES(i, j, st, lines) {
+            AT(lines, i, j) = line_rounding(i < n ? v : u, i < n ? i : i - n, s, n);
+        }
+    if (begin_step(st, taus)) {
+        const tie_outlook ties = outlook_for(s, n, st->task->tie_rtol);
+        FOR_OWN_ENTRIES(i, j, st, taus) {
+            AT(taus, i, j) = ties.common;
+            if (mask_needs(ties.by_own))
+                AT(taus, i, j) = own_threshold(u, v, s, i, lines.data, m, n, ties.widest);
+        }
     }
-    return probe;
+    if (begin_single_step(st))
+        st->found.dropped =
+            shows_lost_term(s, taus.data, entry_of(st, TILE_GRAD_S, 0), n, m > n, st->task);
 }
 
-INLINE mask inputs_not_finite(team_t team, const backward_state *st) {
-    lane probe = probe_tile(team, lane_zero(), st->u);
-    probe = probe_tile(team, probe, st->grad_u);
-    probe = probe_tile(team, probe, st->v);
-    probe = probe_tile(team, probe, st->grad_v);
-    probe = probe_tile(team, probe, tile_of(st->s, 1, st->v.cols, 1));
-    probe = probe_tile(team, probe, tile_of(st->grad_s, 1, st->v.cols, 1));
-    return team_any(team, probe_failed(probe));
+/* Columns of at most one segment, whose lengths times `factor` are eps times those of others. */
+typedef struct short_columns {
+    tile x;
+    real factor;
+} short_columns;
+
+INLINE lane length_of_segment(short_columns of, idx segment, idx j) {
+    const idx first = segment * LENGTH_SEGMENT;
+    return strided_length(&AT(of.x, first, j), of.x.row_step,
+                          at_most(of.x.rows - first, LENGTH_SEGMENT), of.factor);
 }
 
-#ifdef __CUDACC__
-INLINE lane rounding_level(const lane *x, idx rows) { return segment_length(x, rows, REAL_EPS); }
-#else
-/* eps times the column's length. */
-OUTLINE lane rounding_level(const lane *x, idx rows) {
-    if (rows <= LENGTH_SEGMENT)
-        return segment_length(x, rows, REAL_EPS);
-    idx span = LENGTH_SEGMENT, count = 0;
-    while (span * LENGTH_SEGMENT < rows)
-        span *= LENGTH_SEGMENT;
-    lane segments[LENGTH_SEGMENT];
-    for (idx first = 0; first < rows; first += span)
-        segments[count++] = rounding_level(x + first, at_most(span, rows - first));
-    return segment_length(segments, count, 1);
-}
-#endif
-
-INLINE void measure_noise(team_t team, const backward_state *st) {
-    UNROLL
-    FOR_SHARE(j, team, st->u.cols) {
-        st->noise[j] = rounding_level(column_of(st->grad_u, j), st->u.rows);
-        if (j < st->v.cols)
-            st->noise[j] = st->noise[j] + rounding_level(column_of(st->grad_v, j), st->v.rows);
+INLINE short_columns shorten_columns(geometry_state *st, int name, int lengths) {
+    short_columns now = {tile_named(st, name), REAL_EPS};
+    for (idx used = 0; now.x.rows > LENGTH_SEGMENT && now.x.cols > 0; used += now.x.rows) {
+        const tile next = tile_part(tile_named(st, lengths), used, 0,
+                                    (now.x.rows + LENGTH_SEGMENT - 1) / LENGTH_SEGMENT, now.x.cols);
+        if (begin_step(st, next))
+            FOR_OWN_ENTRIES(i, j, st, next) {
+                AT(next, i, j) = length_of_segment(now, i, j);
+            }
+        now.x = next;
+        now.factor = 1;
     }
-    team_sync(team);
+    return now;
 }
 
-INLINE value_traits traits_at(const backward_state *st, idx j) {
-    const value_traits value = {st->s[j], st->taus[j], st->noise[j]};
+INLINE void measure_noise(geometry_state *st) {
+    const short_columns of_u = shorten_columns(st, TILE_GRAD_LEFT, TILE_U_LENGTHS);
+    const short_columns of_v = shorten_columns(st, TILE_GRAD_V, TILE_V_LENGTHS);
+    const tile noise = transpose_of(st, TILE_NOISE);
+    if (begin_step(st, noise))
+        FOR_OWN_ENTRIES(i, j, st, noise) {
+            lane sum = lane_zero();
+            if (j < of_u.x.cols)
+                sum = length_of_segment(of_u, 0, j);
+            if (j < of_v.x.cols)
+                sum = sum + length_of_segment(of_v, 0, j);
+            AT(noise, i, j) = sum;
+        }
+}
+
+INLINE value_traits traits_at(const geometry_state *st, idx j) {
+    const value_traits value = {*entry_of(st, TILE_S, j), *entry_of(st, TILE_TAUS, j),
+                                *entry_of(st, TILE_NOISE, j)};
     return value;
 }
 
-INLINE mask depends_on_extra_basis(team_t team, const backward_state *st,
-                                   const backward_task *task) {
-    const idx k = st->v.cols, m = st->u.rows, extra = st->u.cols - k;
-    const tile z = tile_part(st->u, 0, k, m, extra), grad_z = tile_part(st->grad_u, 0, k, m, extra);
-    lane *x = st->trial, *z_x = x + m, *grad_z_x = z_x + m;
-    FOR_SHARE(j, team, extra) { x[j] = trial_entry(j); }
-    team_sync(team);
-    FOR_SHARE(i, team, m) {
-        z_x[i] = inner_sum(&AT(z, i, 0), z.col_step, x, 1, extra);
-        grad_z_x[i] = inner_sum(&AT(grad_z, i, 0), grad_z.col_step, x, 1, extra);
+/* Leaves gZ' U below U' gU, and asks whether the loss depends on the basis of Z. */
+INLINE void project_extra_columns(geometry_state *st) {
+    const tile left = tile_named(st, TILE_LEFT), trials = tile_named(st, TILE_TRIALS);
+    const idx m = left.rows, n = value_count(st), extra = left.cols - n;
+    const tile z = tile_part(left, 0, n, m, extra);
+    const tile grad_z = tile_part(tile_named(st, TILE_GRAD_LEFT), 0, n, m, extra);
+    multiply(st, tile_part(tile_named(st, TILE_INNER), n, 0, extra, n), PRODUCT_SET,
+             tile_transposed(grad_z), tile_named(st, TILE_U));
+    const tile x = tile_part(trials, 0, 0, extra, 1);
+    if (begin_step(st, x))
+        FOR_OWN_ENTRIES(i, j, st, x) {
+            AT(x, i, j) = trial_entry(i);
+        }
+    ROLLED
+    for (idx way = 0; way < 2; way++) {
+        const tile image = tile_part(trials, 0, 1 + way, m, 1);
+        multiply(st, image, PRODUCT_SET, way ? z : grad_z, x);
+        multiply(st, tile_part(trials, 0, 3 + way, extra, 1), PRODUCT_SET,
+                 tile_transposed(way ? grad_z : z), image);
     }
-    team_sync(team);
+    if (!begin_step(st, x))
+        return;
     lane all_noise = lane_zero();
-    for (idx j = 0; j < extra; j++)
-        all_noise = all_noise + st->noise[k + j];
-    mask depends = mask_none();
-    FOR_SHARE(j, team, extra) {
-        depends = depends | depends_on_basis(inner_sum(column_of(z, j), 1, grad_z_x, 1, m),
-                                             inner_sum(column_of(grad_z, j), 1, z_x, 1, m),
-                                             st->noise[k + j], all_noise, extra, task);
+    for (idx j = n; j < left.cols; j++)
+        all_noise = all_noise + *entry_of(st, TILE_NOISE, j);
+    FOR_OWN_ENTRIES(i, unused, st, x) {
+        st->found.dropped = st->found.dropped | depends_on_basis(AT(trials, i, 3), AT(trials, i, 4),
+                                                                 *entry_of(st, TILE_NOISE, n + i),
+                                                                 all_noise, extra, st->task);
     }
-    return depends;
 }
 
-INLINE void divide_by_values(team_t team, const backward_state *st, tile outside,
-                             const backward_task *task, mask *lost) {
-    UNROLL
-    FOR_SHARE(j, team, outside.cols) {
+/* Turns gU into (gU - U U' gU - Z gZ' U) / S. */
+INLINE void divide_outside_part(geometry_state *st) {
+    const tile outer = tile_named(st, TILE_OUTER);
+    multiply(st, outer, PRODUCT_SUBTRACT, tile_named(st, TILE_LEFT), tile_named(st, TILE_INNER));
+    if (!begin_step(st, outer))
+        return;
+    const lane ratio = alarm_ratio(st->task->cotangent_type);
+    FOR_OWN_ENTRIES(i, j, st, outer) {
         const value_traits value = traits_at(st, j);
-        const lane alarm = alarm_ratio(task->cotangent_type) * value.noise;
-        UNROLL
-        for (idx i = 0; i < outside.rows; i++)
-            AT(outside, i, j) = outside_term(AT(outside, i, j), value.s, value.tau, alarm, lost);
+        AT(outer, i, j) = outside_term(AT(outer, i, j), value.s, value.tau, ratio * value.noise,
+                                       &st->found.dropped);
     }
-    team_sync(team);
 }
 
-/* Turns `c` from U' gU into C, given V' gV. */
-INLINE void coefficients(team_t team, const backward_state *st, tile c, tile right,
-                         const backward_task *task, mask *lost) {
-    UNROLL
-    FOR_SHARE(j, team, c.cols) {
-        UNROLL
-        for (idx i = 0; i < j; i++) {
-            const entry_pair of_u = {AT(c, i, j), AT(c, j, i)};
-            const entry_pair of_v = {AT(right, i, j), AT(right, j, i)};
-            const entry_pair found =
-                pair_coefficients(of_u, of_v, traits_at(st, i), traits_at(st, j), task, lost);
-            AT(c, i, j) = found.upper;
-            AT(c, j, i) = found.lower;
-        }
-        AT(c, j, j) = st->grad_s[j];
+/* The body of the step from U' gU to C. */
+INLINE void svd_coefficients(geometry_state *st, tile c) {
+    const geometry_form form = st->plan->form;
+    const tile v_inner = tile_named(st, TILE_V_INNER);
+    FOR_OWN_ENTRIES(i, j, st, c) {
+        if (i == j)
+            AT(c, j, j) = *entry_of(st, TILE_GRAD_S, j);
+        if (i >= j)
+            continue;
+        entry_pair of_u = {lane_zero(), lane_zero()}, of_v = of_u;
+        if (form.has_grad_u)
+            of_u = pair_at(c, i, j);
+        if (form.has_grad_v)
+            of_v = pair_at(v_inner, i, j);
+        set_pair(c, i, j,
+                 pair_coefficients(of_u, of_v, traits_at(st, i), traits_at(st, j), st->task,
+                                   &st->found.dropped));
     }
-    team_sync(team);
 }
 
-/* Leaves gA V in the first k columns of grad_u. Returns where a term was lost. */
-INLINE mask gradient_times_v(team_t team, const backward_state *st, const backward_task *task) {
-    const idx m = st->u.rows, k = st->v.cols, extra = st->u.cols - k;
-    const tile u = tile_part(st->u, 0, 0, m, k), result = tile_part(st->grad_u, 0, 0, m, k);
-    const bool may_tie =
-        find_thresholds(team, st->u, st->v, st->s, task->tie_rtol, st->taus + k, st->taus);
-    measure_noise(team, st);
-    product(team, st->spare, PRODUCT_SET, tile_transposed(st->v), st->grad_v);
-
-    /* U' gU, and below it gZ' U, take the place of gV. */
-    const tile inside = tile_part(st->grad_v, 0, 0, k + extra, k);
-    const tile c = tile_part(inside, 0, 0, k, k);
-    product(team, c, PRODUCT_SET, tile_transposed(u), result);
-    mask lost =
-        may_tie ? shows_lost_term(st->s, st->taus, st->grad_s, k, st->tall, task) : mask_none();
-    if (extra > 0) {
-        const tile grad_z = tile_part(st->grad_u, 0, k, m, extra);
-        product(team, tile_part(inside, k, 0, extra, k), PRODUCT_SET, tile_transposed(grad_z), u);
-        lost = lost | depends_on_extra_basis(team, st, task);
-    }
-    if (st->tall) {
-        product(team, result, PRODUCT_SUBTRACT, st->u, inside);
-        divide_by_values(team, st, result, task, &lost);
-    }
-    coefficients(team, st, c, st->spare, task, &lost);
-    if (st->tall)
-        product(team, result, PRODUCT_ADD, u, c);
-    else
-        product(team, result, PRODUCT_SET, u, c);
-    return team_any(team, lost);
+/* Leaves gA V in TILE_OUTER. */
+INLINE void gradient_times_v(geometry_state *st) {
+    const geometry_form form = st->plan->form;
+    const idx n = value_count(st);
+    const tile outer = tile_named(st, TILE_OUTER);
+    const tile c = tile_part(tile_named(st, TILE_INNER), 0, 0, n, n);
+    const bool has_outside = form.has_grad_u && form.m > form.n;
+    judge_given_values(st);
+    measure_noise(st);
+    if (form.has_grad_v)
+        multiply(st, tile_named(st, TILE_V_INNER), PRODUCT_SET, transpose_of(st, TILE_V),
+                 tile_named(st, TILE_GRAD_V));
+    if (form.has_grad_u)
+        multiply(st, c, PRODUCT_SET, transpose_of(st, TILE_U), outer);
+    if (form.is_full)
+        project_extra_columns(st);
+    if (has_outside)
+        divide_outside_part(st);
+    if (begin_step(st, c))
+        svd_coefficients(st, c);
+    multiply(st, outer, has_outside ? PRODUCT_ADD : PRODUCT_SET, tile_named(st, TILE_U), c);
 }
 
-/* The same when only the values have a cotangent: U diag(gs), with the same bits. */
-INLINE void values_gradient_times_v(team_t team, const backward_state *st) {
-    UNROLL
-    FOR_SHARE(j, team, st->v.cols) {
-        UNROLL
-        for (idx i = 0; i < st->u.rows; i++)
-            AT(st->grad_u, i, j) = AT(st->u, i, j) * st->grad_s[j];
+/* Where only the values have a cotangent, gA V is U diag(gs), with the same bits. */
+INLINE void svd_backward(geometry_state *st) {
+    if (st->plan->form.has_grad_u || st->plan->form.has_grad_v) {
+        gradient_times_v(st);
+        multiply(st, tile_named(st, TILE_U), PRODUCT_SET, tile_named(st, TILE_OUTER),
+                 transpose_of(st, TILE_V));
+    } else {
+        compose(st, TILE_U, TILE_U, TILE_GRAD_S, TILE_V, TILE_OUTER);
     }
-    team_sync(team);
-}
-
-/* Computes gA and returns the status. */
-INLINE lane backward(team_t team, const backward_state *st, const backward_task *task) {
-    const idx m = st->u.rows, k = st->v.cols;
-    const mask bad = inputs_not_finite(team, st);
-    team_sync(team);
-    mask lost = mask_none();
-    if (task->has_vectors)
-        lost = gradient_times_v(team, st, task);
-    else
-        values_gradient_times_v(team, st);
-
-    const tile grad_a = tile_part(st->u, 0, 0, m, k);
-    product(team, grad_a, PRODUCT_SET, tile_part(st->grad_u, 0, 0, m, k), tile_transposed(st->v));
-    mask overflow = mask_none();
-    UNROLL
-    FOR_SHARE(j, team, k) {
-        UNROLL
-        for (idx i = 0; i < m; i++) {
-            overflow = overflow | overflows(AT(grad_a, i, j), task->result_type);
-            AT(grad_a, i, j) = lane_canonical(AT(grad_a, i, j));
-        }
-    }
-    if (mask_any(bad))
-        tile_spoil(team, grad_a, bad);
-    team_sync(team);
-    return status_of(bad, status_flag(team_any(team, overflow), BSVD_STATUS_OVERFLOW) +
-                              status_flag(lost, BSVD_STATUS_DROPPED_TERM));
 }
 
 #endif

@@ -107,7 +107,7 @@ bsvd_code KERNEL(geometry)(const geometry_job *job, int threads, const across_ke
     const int64_t m = job->form.m, n = job->form.n;
     const planned_job p = {.job = job,
                            .across = takes_svd(job->form) ? across : NULL,
-                           .plan = plan_for(job->form, false, 0),
+                           .plan = plan_for(job->form, BY_COLUMNS, 0),
                            .svd = svd_task_for(job->form, &job->task, REAL_DTYPE),
                            .is_tall = takes_svd(job->form) && takes_qr(m, n),
                            .states = takes_qr(m, n) ? 1 : states_for(job->batch.count, m, n)};

@@ -9,7 +9,6 @@ static const across_kernels across = {KERNEL(decompose_large),      KERNEL(compl
 
 const cpu_kernels KERNEL(kernels) = {
     .svd = KERNEL(svd),
-    .backward = KERNEL(backward),
     .matmul = KERNEL(matmul),
     .geometry = KERNEL(geometry),
     .points = KERNEL(points),
