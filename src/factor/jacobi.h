@@ -17,10 +17,8 @@
 
 enum { PAIRS_AT_ONCE = 4, SEATS_AT_ONCE = 2 * PAIRS_AT_ONCE, MAX_STATES = LANE_WIDTH > 1 ? 8 : 1 };
 
-/* Whether W and V of so many groups fit in the first cache of most processors. */
-INLINE bool fit_in_cache(int groups, int64_t m, int64_t n) {
-    return groups * (m + n) * n * (int64_t)sizeof(lane) <= 32 << 10;
-}
+/* Whether so many lanes fit in the first cache of most processors. */
+INLINE bool fit_in_cache(int64_t lanes) { return lanes * (int64_t)sizeof(lane) <= 32 << 10; }
 
 INLINE void survey_and_scale(svd_state *st, tile a) {
     survey seen = survey_start();
@@ -148,7 +146,8 @@ INLINE void rotate_pairs(jacobi_work work, pair_range at) {
  * one new column. */
 INLINE void rotate_all_pairs(jacobi_work work) {
     const idx seats = seats_for(work.n);
-    const idx band = LANE_WIDTH == 1 || fit_in_cache(1, work.m, work.n) ? 2 * seats : SEATS_AT_ONCE;
+    const idx band =
+        LANE_WIDTH == 1 || fit_in_cache((work.m + work.n) * work.n) ? 2 * seats : SEATS_AT_ONCE;
     idx seated[BY_PLATFORM(WARP_SIDE, SEATS_AT_ONCE)];
     UNROLL
     for (idx seat = 0; seat < seats; seat++)

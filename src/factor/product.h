@@ -27,7 +27,7 @@ INLINE idx block_col(block_place at, int e) { return at.col + e / BLOCK_ROWS * a
 
 INLINE block_sums zero_block(void) {
     block_sums sums;
-    UNROLL
+    UNROLL_FULLY
     for (int e = 0; e < BLOCK_ROWS * BLOCK_COLS; e++)
         sums.at[e] = lane_zero();
     return sums;
@@ -38,7 +38,7 @@ INLINE block_sums block_chunk(tile a, tile b, block_place at, idx first, idx end
     block_sums sums = zero_block();
     UNROLL
     for (idx l = first; l < end; l++) {
-        UNROLL
+        UNROLL_FULLY
         for (int e = 0; e < BLOCK_ROWS * BLOCK_COLS; e++)
             sums.at[e] = lane_fma(AT(a, at_most(block_row(at, e), a.rows - 1), l),
                                   AT(b, l, at_most(block_col(at, e), b.cols - 1)), sums.at[e]);
@@ -55,7 +55,7 @@ INLINE block_sums whole_block_sums(team_t team, tile a, tile b, block_place at) 
     ROLLED
     for (idx first = 0; first < a.cols; first += CHUNK) {
         const block_sums part = block_chunk(a, b, at, first, at_most(first + CHUNK, a.cols));
-        UNROLL
+        UNROLL_FULLY
         for (int e = 0; e < BLOCK_ROWS * BLOCK_COLS; e++)
             sums.at[e] = sums.at[e] + part.at[e];
     }
@@ -91,7 +91,7 @@ INLINE lane updated(lane entry, product_mode mode, lane sum) {
 }
 
 INLINE void write_block(tile out, product_mode mode, block_place at, block_sums sums) {
-    UNROLL
+    UNROLL_FULLY
     for (int e = 0; e < BLOCK_ROWS * BLOCK_COLS; e++) {
         const idx i = block_row(at, e), j = block_col(at, e);
         if (i >= out.rows || j >= out.cols)

@@ -61,7 +61,7 @@ typedef BY_PLATFORM(int64_t, int) idx;
 #define ROLLED _Pragma("GCC unroll 1")
 #endif
 
-/* The build marks the files whose tiles have constant sizes, which on the CPU are at most 4. That
+/* The build marks the files whose tiles have constant sizes, which on the CPU are at most 6. That
  * changes only which loops are unrolled. */
 #ifdef BSVD_FIXED_SIZES
 enum { HAS_FIXED_SIZES = true };
@@ -71,7 +71,7 @@ enum { HAS_FIXED_SIZES = false };
 #define UNROLL_IF_FIXED ROLLED
 #endif
 #if !defined(__CUDACC__) && defined(BSVD_FIXED_SIZES)
-#define UNROLL _Pragma("GCC unroll 4")
+#define UNROLL _Pragma("GCC unroll 6")
 #elif !defined(__CUDACC__)
 #define UNROLL
 #endif

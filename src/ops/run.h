@@ -67,17 +67,22 @@ INLINE void take_svd_results(geometry_state *st, scaling scale, lane status) {
 
 INLINE void survey_input(geometry_state *st, int k) {
     const tile input = tile_named(st, st->plan->inputs[k]);
-    lane largest = lane_zero(), probe = lane_zero();
+    lane probe = lane_zero();
     share_entries(st, input);
     FOR_OWN_ENTRIES(i, j, st, input) {
-        largest = lane_max(largest, lane_abs(AT(input, i, j)));
         probe = probe_add(probe, AT(input, i, j));
+    }
+    st->found.not_finite = st->found.not_finite | probe_failed(probe);
+    if (!is_cotangent(st->plan, k, 0) && !is_cotangent(st->plan, k, 1))
+        return;
+    lane largest = lane_zero();
+    FOR_OWN_ENTRIES(i, j, st, input) {
+        largest = lane_max(largest, lane_abs(AT(input, i, j)));
     }
     if (is_cotangent(st->plan, k, 0))
         st->largest[0] = team_max(st->team, largest);
-    else if (is_cotangent(st->plan, k, 1))
+    else
         st->largest[1] = team_max(st->team, largest);
-    st->found.not_finite = st->found.not_finite | probe_failed(probe);
 }
 
 INLINE void finish_output(geometry_state *st, int k) {
@@ -114,9 +119,11 @@ INLINE lane status_from(const geometry_state *st, lane svd_status) {
 
 /* All that follows the SVD, by a team. Returns the status. */
 INLINE lane run_geometry(geometry_state *st, unsigned kinds, lane svd_status) {
+    UNROLL_IF_FIXED
     for (int k = takes_svd(st->plan->form); k < st->plan->input_count; k++)
         survey_input(st, k);
     run_steps(st, kinds, st->plan->form.backward);
+    UNROLL_IF_FIXED
     for (int k = 0; k < st->plan->output_count; k++)
         finish_output(st, k);
     return status_from(st, svd_status);

@@ -73,7 +73,7 @@ INLINE void judge_given_values(geometry_state *st) {
                 AT(taus, i, j) = own_threshold(u, v, s, i, lines.data, m, n, ties.widest);
         }
     }
-    if (begin_single_step(st))
+    if (begin_single_step(st) && (st->task->tie_rtol >= 0 || mask_needs(any_is_narrow(s, n))))
         st->found.dropped =
             shows_lost_term(s, taus.data, entry_of(st, TILE_GRAD_S, 0), n, m > n, st->task);
 }

@@ -72,7 +72,7 @@ static void decompose_by_sweeps(svd_state *states, int count, const svd_task *ta
     sweep_and_sort(&st, task, resources);
     *statuses = finish_orthogonal(team_of_one(), &st, task);
 #else
-    if (m == n && n >= 2 && n <= FIXED_SIDE)
+    if (is_fixed_size(m, n))
         KERNEL(decompose_fixed)(states, count, task, resources.ahead, statuses);
     else
         decompose_groups(states, count, *task, resources.ahead, statuses, m, n, states->w.cols);

@@ -12,7 +12,7 @@
 /* How many states to decompose side by side. Larger matrices have more rotations in a step. */
 INLINE int states_for(int64_t matrices, int64_t m, int64_t n) {
     int count = LANE_WIDTH == 1 || n >= GUESS_COLS ? 1 : n > 4 ? 2 : MAX_STATES;
-    while (count > 1 && !fit_in_cache(count, m, n))
+    while (count > 1 && !fit_in_cache(count * (m + n) * n))
         count /= 2;
     const int64_t groups = divide_up(matrices, LANE_WIDTH);
     return groups < count ? (int)groups : count;
@@ -84,10 +84,15 @@ void KERNEL(decompose)(svd_state *states, int count, const svd_task *task,
  * not orthonormal. */
 mask KERNEL(start_from_guess)(svd_state *st, lane *scratch);
 
-/* KERNEL(decompose) over SIMD lanes, for a square matrix with 2 to FIXED_SIDE columns. */
 enum { FIXED_SIDE = 4 };
+INLINE bool is_fixed_size(int64_t m, int64_t n) { return m == n && n >= 2 && n <= FIXED_SIDE; }
+
+/* KERNEL(decompose) over SIMD lanes, for such a size. */
 void KERNEL(decompose_fixed)(svd_state *states, int count, const svd_task *task, lookahead *ahead,
                              lane *statuses);
+
+/* Likewise the steps of the SVD's backward, where both factors have a cotangent. */
+lane KERNEL(backward_fixed)(idx side, const geometry_task *task, lane *slot);
 
 /* The whole SVD of a batch of one 3x3 matrix of reals, over SIMD lanes. */
 void KERNEL(svd_of_one)(const svd_job *job);

@@ -48,6 +48,11 @@ static lane finish_group(const geometry_state *given, lane svd_status) {
     geometry_state st =
         geometry_state_of(team_of_one(), given->plan, given->task, given->slot, given->true_rows);
     take_svd_results(&st, given->scale, svd_status);
+#ifndef BSVD_LANE_IS_SCALAR
+    const geometry_form *form = &given->plan->form;
+    if (form->has_grad_u && form->has_grad_v && is_fixed_size(form->m, form->n))
+        return KERNEL(backward_fixed)(form->n, given->task, given->slot);
+#endif
     return run_geometry(&st, ALL_KINDS, svd_status);
 }
 
