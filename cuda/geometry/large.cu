@@ -8,6 +8,7 @@
 #include "cuda/runtime/launchers.cuh"
 #include "cuda/runtime/queue.cuh"
 #include "cuda/runtime/workspace.cuh"
+#include "lane/prefetch.h"
 #include "ops/run.h"
 
 namespace PRECISION {
@@ -78,10 +79,57 @@ struct column_parts {
     explicit column_parts(int64_t length, int entries = ENTRIES_IN_PART)
         : rows(length), count(divide_up(length, entries)) {}
 
+    // body(e, row). Past the end it repeats the last row, so that no load waits for a test.
     template <typename Body>
-    __device__ void walk(int64_t part, Body body) const {
-        for (int64_t i = part; i < rows; i += count)
-            body(i);
+    __device__ void each(int64_t part, Body body) const {
+        UNROLL
+        for (int e = 0; e < ENTRIES_IN_PART; e++)
+            body(e, min(part + e * count, rows - 1));
+    }
+
+    template <typename Body>
+    __device__ void each_once(int64_t part, Body body) const {
+        each(part, [&](int e, int64_t i) {
+            if (part + e * count < rows)
+                body(e, i);
+        });
+    }
+};
+
+// A part of a column, whose loads are all on their way before any is used.
+struct held_part {
+    real at[ENTRIES_IN_PART] = {};
+
+    __device__ held_part(const view &from, column_parts down, int64_t matrix, int64_t part,
+                         int64_t j) {
+        const int64_t top = from.start(matrix) + j * from.x.col_stride;
+        const auto read = [&](bsvd_dtype type) {
+            down.each(part, [&](int e, int64_t i) {
+                at[e] = load_element(from.x.data, type, top + i * from.x.row_stride);
+            });
+        };
+        if (from.x.data && is_half(from.x.dtype))
+            read(from.x.dtype);
+        else if (from.x.data)
+            read(REAL_DTYPE);
+    }
+
+    __device__ matrix_record::bits largest() const {
+        matrix_record::bits found = 0;
+        for (const real entry : at)
+            found = max(found, size_bits(entry));
+        return found;
+    }
+};
+
+// One tile in every matrix's slot.
+struct slot_entries {
+    real *slots;
+    int64_t size;
+    listed_tile at;
+
+    __device__ real &operator()(int64_t matrix, int64_t i, int64_t j) const {
+        return slots[matrix * size + at.offset + i * at.row_step + j * at.col_step];
     }
 };
 
@@ -118,12 +166,14 @@ struct large_run {
                             at.row_step, at.col_step, all.plan.size);
     }
 
-    operand operand_of(int name) const {
+    listed_tile listed_as(int name) const {
         const tile_place at = all.plan.at[name];
-        return operand_of({at.offset, at.rows, at.cols, by_columns() ? 1 : at.pitch,
-                           by_columns() ? at.pitch : 1});
+        return {at.offset, at.rows, at.cols, by_columns() ? 1 : at.pitch,
+                by_columns() ? at.pitch : 1};
     }
 
+    operand operand_of(int name) const { return operand_of(listed_as(name)); }
+    slot_entries entries_of(listed_tile at) const { return {all.arrays.slots, all.plan.size, at}; }
     bool by_columns() const { return all.plan.style == BY_COLUMNS; }
 
     void decompose() {
@@ -140,12 +190,8 @@ struct large_run {
         const column_parts down(is_scaled ? a.x.rows : 0);
         queue.each(down.count, a.x.cols, rows_are_inner(a.x),
                    [=] __device__(int64_t matrix, int64_t part, int64_t j) {
-                       const int64_t start = a.start(matrix);
-                       matrix_record::bits largest = 0;
-                       down.walk(part, [&](int64_t i) {
-                           largest = max(largest, size_bits(a.get_from(start, i, j)));
-                       });
-                       raise_to(&arrays.records[matrix].largest[MAX_COTANGENTS], largest);
+                       raise_to(&arrays.records[matrix].largest[MAX_COTANGENTS],
+                                held_part(a, down, matrix, part, j).largest());
                    });
         svd_job of_a = {REAL_DTYPE,
                         job.batch,
@@ -164,21 +210,18 @@ struct large_run {
     void load(int k) {
         const operand &input = job.inputs[k];
         const view from = view_of(input, job.batch);
-        const view into = view_of(operand_of(all.plan.inputs[k]), job.batch);
+        const slot_entries into = entries_of(listed_as(all.plan.inputs[k]));
         int cotangent = 0;
         while (cotangent < MAX_COTANGENTS && !is_cotangent(&all.plan, k, cotangent))
             cotangent++;
         matrix_record *records = all.arrays.records;
-        const column_parts down(into.x.rows);
-        queue.each(down.count, into.x.cols, input.data ? rows_are_inner(input) : by_columns(),
+        const column_parts down(into.at.rows);
+        queue.each(down.count, into.at.cols, input.data ? rows_are_inner(input) : by_columns(),
                    [=] __device__(int64_t matrix, int64_t part, int64_t j) {
-                       const int64_t source = from.start(matrix), target = into.start(matrix);
-                       matrix_record::bits largest = 0;
-                       down.walk(part, [&](int64_t i) {
-                           const real entry = from.get_from(source, i, j);
-                           into.set_from(target, i, j, entry);
-                           largest = max(largest, size_bits(entry));
-                       });
+                       const held_part held(from, down, matrix, part, j);
+                       down.each_once(part,
+                                      [&](int e, int64_t i) { into(matrix, i, j) = held.at[e]; });
+                       const matrix_record::bits largest = held.largest();
                        raise_if(largest >= size_bits(REAL_INF), (int32_t *)&records[matrix].flags,
                                 BSVD_STATUS_NOT_FINITE);
                        if (cotangent < MAX_COTANGENTS)
@@ -187,27 +230,26 @@ struct large_run {
     }
 
     void add_product(listed_step step) {
-        real *slots = all.arrays.slots;
-        const int64_t size = all.plan.size;
-        const operand sums =
-            dense_operand(step.a.cols > SHORT_PRODUCT ? all.arrays.shared : nullptr, job.batch,
-                          step.out.rows, step.out.cols, by_columns());
-        queue.multiply(operand_of(step.a), operand_of(step.b), sums);
-        const column_parts down(step.out.rows);
-        queue.each(down.count, step.out.cols, by_columns(),
+        const slot_entries a = entries_of(step.a), b = entries_of(step.b),
+                           out = entries_of(step.out);
+        const int inner = step.a.cols > SHORT_PRODUCT ? 0 : (int)step.a.cols;
+        const view sums = view_of(dense_operand(inner < step.a.cols ? all.arrays.shared : nullptr,
+                                                job.batch, out.at.rows, out.at.cols, by_columns()),
+                                  job.batch);
+        queue.multiply(operand_of(step.a), operand_of(step.b), sums.x);
+        const column_parts down(out.at.rows);
+        queue.each(down.count, out.at.cols, by_columns(),
                    [=] __device__(int64_t matrix, int64_t part, int64_t j) {
-                       const auto entry = [&](const listed_tile &t, int64_t row, int64_t col) {
-                           return slots + matrix * size + t.offset + row * t.row_step +
-                                  col * t.col_step;
-                       };
-                       const real *found = (const real *)sums.data;
-                       down.walk(part, [&](int64_t i) {
-                           const real sum =
-                               found ? found[matrix * sums.rows * sums.cols + i * sums.row_stride +
-                                             j * sums.col_stride]
-                                     : chunk_sum(entry(step.a, i, 0), step.a.col_step,
-                                                 entry(step.b, 0, j), step.b.row_step, step.a.cols);
-                           *entry(step.out, i, j) = updated(*entry(step.out, i, j), step.mode, sum);
+                       real before[ENTRIES_IN_PART];
+                       down.each(part, [&](int e, int64_t i) { before[e] = out(matrix, i, j); });
+                       held_part sum(sums, down, matrix, part, j);
+                       ROLLED
+                       for (int l = 0; l < inner; l++)
+                           down.each(part, [&](int e, int64_t i) {
+                               sum.at[e] = lane_fma(a(matrix, i, l), b(matrix, l, j), sum.at[e]);
+                           });
+                       down.each_once(part, [&](int e, int64_t i) {
+                           out(matrix, i, j) = updated(before[e], step.mode, sum.at[e]);
                        });
                    });
     }
@@ -218,9 +260,12 @@ struct large_run {
         const step_context here = all;
         // A small tile's entries can each take long, so they get a thread of their own.
         const bool is_small = out.rows * out.cols * ENTRIES_IN_PART <= job.form.m * job.form.n;
+        const slot_entries own = entries_of(out);
         const column_parts down(out.rows, is_small ? 1 : ENTRIES_IN_PART);
         queue.each(down.count, out.cols, by_columns(),
                    [=] __device__(int64_t matrix, int64_t part, int64_t j) {
+                       if (!is_small)
+                           down.each(part, [&](int, int64_t i) { prefetch(&own(matrix, i, j)); });
                        geometry_state st = here.state(matrix);
                        st.mode = ONE_STEP;
                        st.steps_to_skip = number;
@@ -256,12 +301,13 @@ struct large_run {
         const column_parts down(output.rows);
         queue.each(down.count, output.cols, rows_are_inner(output),
                    [=] __device__(int64_t matrix, int64_t part, int64_t j) {
-                       const int64_t source = from.start(matrix), target = into.start(matrix);
+                       const held_part held(from, down, matrix, part, j);
+                       const int64_t target = into.start(matrix);
                        const bool spoilt =
                            here.not_finite(matrix) || (*here.flags(matrix) & BSVD_STATUS_INVALID);
                        bool overflow = false;
-                       down.walk(part, [&](int64_t i) {
-                           const real entry = from.get_from(source, i, j);
+                       down.each_once(part, [&](int e, int64_t i) {
+                           const real entry = held.at[e];
                            into.set_from(target, i, j, spoilt ? lane_nan() : lane_canonical(entry));
                            overflow |= overflows(entry, here.task.output_types[k]);
                        });

@@ -60,13 +60,14 @@ int64_t geometry_steps_workspace(geometry_form form, int64_t count) {
 
 cudaError_t geometry_steps(const geometry_job &job, void *memory, cudaStream_t stream) {
     const geometry_form form = job.form;
-    constexpr int BUDGET = 12 << 10; // several matrices in a warp share the cost of starting a step
+    // Several matrices in a warp share the cost of starting a step, but long ones need the threads.
+    const int budget = form.m > WARP_SIDE ? 12 << 10 : 24 << 10;
     steps_params p = {};
     const geometry_plan &plan = p.steps.plan = plan_for(form, IN_WARP, 0);
     p.teams.slot_reals = (int)plan.size;
     form_teams(p.io, p.teams, job.batch, job.status,
                std::max((int)divide_up(form.n, BLOCK_COLS), 1), 1, (int)plan.at[TILE_U].pitch,
-               BUDGET);
+               budget);
     plan_steps(p.steps, p.io, p.teams, job);
     if (takes_svd(form)) {
         workspace space(memory, job.batch.count);

@@ -1,8 +1,18 @@
-/* Asking a CPU for runs of memory, a few cache lines at a time, between steps of arithmetic. */
+/* Asking for memory ahead of its use. A CPU takes runs of it, a few cache lines at a time, between
+ * steps of arithmetic. */
 #ifndef BSVD_LANE_PREFETCH_H
 #define BSVD_LANE_PREFETCH_H
 
 #include "lane/real.h"
+
+/* Asks a GPU's cache for what will be read soon. */
+INLINE void prefetch(const real *at) {
+#ifdef __CUDACC__
+    if (__isGlobal(at))
+        asm volatile("prefetch.global.L1 [%0];" ::"l"(__cvta_generic_to_global(at)));
+#endif
+    (void)at;
+}
 
 enum { CACHE_LINE = 64, LINES_AT_ONCE = 3, MOST_WATCHED = 4 };
 

@@ -7,6 +7,7 @@
 #define BSVD_FACTOR_LARGE_ROW_MAJOR_H
 
 #include "factor/shapes.h"
+#include "lane/prefetch.h"
 #include "team/team.h"
 #ifndef __CUDACC__
 #include "lane/square.h"
@@ -205,15 +206,6 @@ INLINE void spread_run(lane *into, const real *from, int count) {
         into[c] = lane_set(from[c]);
 }
 #endif
-
-/* Asks a GPU's cache for what will be read soon. */
-INLINE void prefetch(const real *at) {
-#ifdef __CUDACC__
-    if (__isGlobal(at))
-        asm volatile("prefetch.global.L1 [%0];" ::"l"(__cvta_generic_to_global(at)));
-#endif
-    (void)at;
-}
 
 /* A GPU waits for a load unless a few more are on their way. */
 #ifdef __CUDACC__

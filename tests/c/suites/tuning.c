@@ -40,16 +40,16 @@ static const struct {
     kernel_family family;
     int rows, cols;
 } operations[] = {
-    {KIND_ROTATION, 3, 3, OP_THREAD, 3, 3},    {KIND_ROTATION, 5, 5, SVD_TEAM, 7, 7},
-    {KIND_ROTATION, 10, 10, SVD_TEAM, 10, 10}, {KIND_ROTATION, 17, 17, SVD_GUESS, 20, 20},
-    {KIND_POLAR, 3, 3, OP_THREAD, 3, 3},       {KIND_POLAR, 9, 3, OP_THREAD, 9, 3},
-    {KIND_POLAR, 3, 9, SVD_TEAM, 12, 4},       {KIND_NULL_VECTOR, 5, 3, OP_THREAD, 9, 3},
-    {KIND_NULL_VECTOR, 8, 9, SVD_TEAM, 9, 9},  {KIND_PINV, 32, 12, SVD_GUESS, 32, 12},
-    {KIND_PINV, 33, 3, OP_STEPS, 0, 0},        {KIND_SPECTRAL, 32, 32, OP_STEPS, 0, 0},
-    {KIND_PINV, 1018, 3, OP_STEPS, 0, 0},      {KIND_PINV, 1019, 3, OP_LARGE, 0, 0},
-    {KIND_NULL_VECTOR, 33, 3, OP_LARGE, 0, 0}, {KIND_NULL_VECTOR, 3, 33, OP_STEPS, 0, 0},
-    {KIND_POLAR, 33, 33, OP_LARGE, 0, 0},      {KIND_FRAMES, 3, 3, OP_THREAD, 3, 3},
-    {KIND_FIT, 24, 24, SVD_GUESS, 24, 24},     {KIND_FIT, 25, 25, OP_LARGE, 0, 0}};
+    {KIND_ROTATION, 3, 3, OP_THREAD, 3, 3},     {KIND_ROTATION, 5, 5, SVD_TEAM, 7, 7},
+    {KIND_ROTATION, 10, 10, SVD_TEAM, 10, 10},  {KIND_ROTATION, 17, 17, SVD_GUESS, 20, 20},
+    {KIND_POLAR, 3, 3, OP_THREAD, 3, 3},        {KIND_POLAR, 9, 3, OP_THREAD, 9, 3},
+    {KIND_POLAR, 3, 9, SVD_TEAM, 12, 4},        {KIND_NULL_VECTOR, 5, 3, OP_THREAD, 9, 3},
+    {KIND_NULL_VECTOR, 8, 9, SVD_TEAM, 9, 9},   {KIND_PINV, 32, 12, SVD_GUESS, 32, 12},
+    {KIND_PINV, 33, 3, OP_STEPS, 0, 0},         {KIND_SPECTRAL, 32, 32, OP_STEPS, 0, 0},
+    {KIND_PINV, 1018, 3, OP_STEPS, 0, 0},       {KIND_PINV, 1019, 3, OP_LARGE, 0, 0},
+    {KIND_NULL_VECTOR, 129, 3, OP_LARGE, 0, 0}, {KIND_NULL_VECTOR, 3, 33, OP_STEPS, 0, 0},
+    {KIND_POLAR, 33, 33, OP_LARGE, 0, 0},       {KIND_FRAMES, 3, 3, OP_THREAD, 3, 3},
+    {KIND_FIT, 24, 24, SVD_GUESS, 24, 24},      {KIND_FIT, 25, 25, OP_LARGE, 0, 0}};
 
 START_TEST(kernels_of_geometry) {
     describe("kind %d, %dx%d", operations[_i].kind, operations[_i].m, operations[_i].n);
