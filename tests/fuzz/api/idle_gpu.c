@@ -24,11 +24,6 @@ static int64_t svd_rule(int64_t m, int64_t n, int64_t w_cols, int64_t count) {
     return takes_qr(m, n) ? array_of(m, n) : array_of(m, w_cols);
 }
 
-static int64_t backward_rule(int64_t m, int64_t n, int64_t u_cols, int64_t count) {
-    (void)count;
-    return array_of(m, n) + array_of(m, u_cols);
-}
-
 static int64_t matmul_rule(int64_t rows, int64_t inner, int64_t cols, int64_t count) {
     (void)count;
     return rows <= 4 && cols <= 4 ? inner / 64 * rows * cols : 0;
@@ -47,8 +42,7 @@ static int64_t points_rule(int64_t rows, int64_t dims, bool has_halves) {
 
 /* The real rules need no GPU, so a build with CUDA uses those. */
 static const workspace_rules *workspaces(bsvd_dtype dtype) {
-    static const workspace_rules rough = {svd_rule, backward_rule, matmul_rule, geometry_rule,
-                                          points_rule};
+    static const workspace_rules rough = {svd_rule, matmul_rule, geometry_rule, points_rule};
     const backend *real = __real_bsvd_cuda_backend();
     return real->workspaces ? real->workspaces(dtype) : &rough;
 }
@@ -77,11 +71,6 @@ static bsvd_code svd(const bsvd_context *context, const svd_job *job) {
     return take(context, &job->batch);
 }
 
-static bsvd_code backward(const bsvd_context *context, const backward_job *job) {
-    insist(job->u.rows >= job->v.cols && job->v.cols <= MAX_SHORT_SIDE, "a wide or large job");
-    return take(context, &job->batch);
-}
-
 static bsvd_code matmul(const bsvd_context *context, const matmul_job *job) {
     insist(job->c.data, "a product without entries");
     return take(context, &job->batch);
@@ -98,7 +87,6 @@ static bsvd_code points(const bsvd_context *context, const points_job *job) {
 }
 
 const backend *__wrap_bsvd_cuda_backend(void) {
-    static const backend idle = {open_anything, svd,    backward,  matmul,
-                                 geometry,      points, workspaces};
+    static const backend idle = {open_anything, svd, matmul, geometry, points, workspaces};
     return &idle;
 }
