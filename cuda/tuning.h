@@ -118,22 +118,19 @@ static inline kernel_class svd_class(int64_t m, int64_t n, int64_t w_cols) {
 }
 
 /* Whether the steps on a matrix that takes a QR gain from shared memory. The null vector of a tall
- * one seldom reads U at all. */
-static inline bool tall_steps_fit_warp(geometry_form form, int bytes) {
+ * one seldom reads U at all. A sum there has at most 4096 terms (factor/product.h). */
+static inline bool tall_steps_suit_warp(geometry_form form, int64_t slot_bytes) {
     const bool reads_u = form.kind != KIND_NULL_VECTOR || form.backward || form.wide;
-    if (form.n < 1 || form.n > WARP_SIDE || form.m > (reads_u ? 1 << 12 : 128))
-        return false;
-    const int64_t columns =
-        2 * (form.is_full ? form.m : form.n) + 4 + (form.wide && form.with_p ? form.m : 0);
-    return (form.m + 2 * form.n) * columns * bytes <= 40 << 10;
+    return form.n > 0 && form.n <= WARP_SIDE && form.m <= (reads_u ? 4096 : 128) &&
+           slot_bytes <= 25 << 10;
 }
 
-/* For reals of so many `bytes`. The frames of a fit take more tiles than shared memory holds at
- * WARP_SIDE. */
-static inline kernel_class geometry_class(geometry_form form, int bytes) {
-    if (form.m > (form.kind == KIND_FIT || form.kind == KIND_FRAMES ? 24 : WARP_SIDE))
-        return whole_family(
-            takes_qr(form.m, form.n) && tall_steps_fit_warp(form, bytes) ? OP_STEPS : OP_LARGE);
+/* `slot_bytes` is the size of the operation's plan IN_WARP. Every GPU gives a block 48 KB. */
+static inline kernel_class geometry_class(geometry_form form, int64_t slot_bytes) {
+    if (form.m > WARP_SIDE)
+        return whole_family(tall_steps_suit_warp(form, slot_bytes) ? OP_STEPS : OP_LARGE);
+    if (slot_bytes > 47 << 10)
+        return whole_family(OP_LARGE);
     for (int k = 0; k < CLASS_COUNT && !form.wide; k++) {
         const kernel_class c = KERNEL_CLASSES[k];
         if ((c.kinds >> form.kind & 1) && form.n == c.cols && form.m <= c.rows &&

@@ -76,8 +76,8 @@ constexpr int ENTRIES_IN_PART = 8;
 struct column_parts {
     int64_t rows, count;
 
-    explicit column_parts(int64_t length, int entries = ENTRIES_IN_PART)
-        : rows(length), count(divide_up(length, entries)) {}
+    explicit column_parts(int64_t length)
+        : rows(length), count(divide_up(length, ENTRIES_IN_PART)) {}
 
     // body(e, row). Past the end it repeats the last row, so that no load waits for a test.
     template <typename Body>
@@ -254,23 +254,21 @@ struct large_run {
                    });
     }
 
-    // Each thread goes through the whole operation, and takes its part of that one step.
+    // Each thread goes through the whole operation, and takes its part of that one step. The SVD's
+    // backward has cuda/backward/large.cu.
     template <geometry_kind KIND>
     void take_step(int number, listed_tile out) {
         const step_context here = all;
-        // A small tile's entries can each take long, so they get a thread of their own.
-        const bool is_small = out.rows * out.cols * ENTRIES_IN_PART <= job.form.m * job.form.n;
         const slot_entries own = entries_of(out);
-        const column_parts down(out.rows, is_small ? 1 : ENTRIES_IN_PART);
+        const column_parts down(out.rows);
         queue.each(down.count, out.cols, by_columns(),
                    [=] __device__(int64_t matrix, int64_t part, int64_t j) {
-                       if (!is_small)
-                           down.each(part, [&](int, int64_t i) { prefetch(&own(matrix, i, j)); });
+                       down.each(part, [&](int, int64_t i) { prefetch(&own(matrix, i, j)); });
                        geometry_state st = here.state(matrix);
                        st.mode = ONE_STEP;
                        st.steps_to_skip = number;
                        st.own = {part, down.count, j, out.cols};
-                       run_steps(&st, 1U << KIND, here.plan.form.backward);
+                       run_steps(&st, 1U << KIND & ~(1U << KIND_SVD), here.plan.form.backward);
                        raise_if(st.found.invalid, here.flags(matrix), BSVD_STATUS_INVALID);
                        raise_if(st.found.not_unique, here.flags(matrix), BSVD_STATUS_NOT_UNIQUE);
                        raise_if(st.found.dropped, here.flags(matrix), BSVD_STATUS_DROPPED_TERM);
@@ -309,7 +307,7 @@ struct large_run {
                        down.each_once(part, [&](int e, int64_t i) {
                            const real entry = held.at[e];
                            into.set_from(target, i, j, spoilt ? lane_nan() : lane_canonical(entry));
-                           overflow |= overflows(entry, here.task.output_types[k]);
+                           overflow |= overflows(entry, into.x.dtype);
                        });
                        raise_if(overflow && !here.plan.ignores_overflow, here.flags(matrix),
                                 BSVD_STATUS_OVERFLOW);

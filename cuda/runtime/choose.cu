@@ -1,39 +1,44 @@
 // Chooses the kernels for a job. Where there is a choice, all give the same bits.
 #include "cuda/runtime/kernels.h"
 #include "cuda/runtime/launchers.cuh"
+#include "ops/run.h"
 
 namespace PRECISION {
 namespace {
 
+kernel_class class_for(geometry_form form) {
+    return geometry_class(form, plan_for(form, IN_WARP, 0).size * (int64_t)sizeof(real));
+}
+
 int64_t geometry_workspace(geometry_form form, int64_t count) {
-    if (form.kind == KIND_SVD && backward_patch_always_fits(form.m, form.n, left_columns(form)))
-        return 0;
-    const kernel_family family = geometry_class(form, sizeof(real)).family;
-    if (family == OP_STEPS)
-        return geometry_steps_workspace(form, count);
-    return family == OP_LARGE ? geometry_large_workspace(form, count) : 0;
+    const kernel_family family = class_for(form).family;
+    if (family != OP_LARGE)
+        return family == OP_STEPS ? geometry_steps_workspace(form, count) : 0;
+    if (form.kind != KIND_SVD)
+        return geometry_large_workspace(form, count);
+    const int64_t m = form.m, k = form.n, cols = left_columns(form);
+    return backward_patch_always_fits(m, k, cols) ? 0 : backward_large_workspace(m, k, cols, count);
+}
+
+cudaError_t backward(const geometry_job &given, void *memory, cudaStream_t stream) {
+    const operand *in = given.inputs;
+    /* clang-format off */
+    const backward_job job = {given.batch, in[0], in[1], in[2], in[3], in[4], in[5],
+                              given.outputs[0], given.status, given.task,
+                              given.form.has_grad_u || given.form.has_grad_v};
+    /* clang-format on */
+    if (backward_lines_fits(job))
+        return backward_lines(job, stream);
+    if (backward_patch_fits(job))
+        return backward_patch(job, stream);
+    return class_for(given.form).family == OP_LARGE ? backward_large(job, memory, stream)
+                                                    : geometry_steps(given, memory, stream);
 }
 
 cudaError_t geometry(const geometry_job *job, void *memory, cudaStream_t stream) {
-    if (job->form.kind == KIND_SVD) {
-        const operand *in = job->inputs;
-        const backward_job named = {job->batch,
-                                    in[0],
-                                    in[1],
-                                    in[2],
-                                    in[3],
-                                    in[4],
-                                    in[5],
-                                    job->outputs[0],
-                                    job->status,
-                                    job->task,
-                                    job->form.has_grad_u || job->form.has_grad_v};
-        if (backward_lines_fits(named))
-            return backward_lines(named, stream);
-        if (backward_patch_fits(named))
-            return backward_patch(named, stream);
-    }
-    const kernel_class chosen = geometry_class(job->form, sizeof(real));
+    if (job->form.kind == KIND_SVD)
+        return backward(*job, memory, stream);
+    const kernel_class chosen = class_for(job->form);
     switch (chosen.family) {
     case OP_THREAD:
         return geometry_thread(*job, chosen, stream);

@@ -59,6 +59,8 @@ cudaError_t backward_lines(const backward_job &job, cudaStream_t stream);
 bool backward_patch_always_fits(int64_t m, int64_t k, int64_t cols); // on every GPU
 bool backward_patch_fits(const backward_job &job);                   // on the current one
 cudaError_t backward_patch(const backward_job &job, cudaStream_t stream);
+int64_t backward_large_workspace(int64_t m, int64_t k, int64_t cols, int64_t count);
+cudaError_t backward_large(const backward_job &job, void *memory, cudaStream_t stream);
 
 cudaError_t matmul_direct(const matmul_job &job, cudaStream_t stream);
 bool batch_is_innermost(const matmul_job &job);

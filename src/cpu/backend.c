@@ -178,7 +178,6 @@ static bsvd_code cpu_points(const bsvd_context *context, const points_job *job) 
 const backend *bsvd_cpu_backend(void) {
     static const backend cpu = {.open = cpu_open,
                                 .svd = cpu_svd,
-
                                 .matmul = cpu_matmul,
                                 .geometry = cpu_geometry,
                                 .points = cpu_points};

@@ -11,7 +11,8 @@
 
 #include "ops/thresholds.h"
 
-/* Y, or its cotangent and then gA, is TILE_X. A forward must be done with U once it has Y. */
+/* Adds A as the first input, and TILE_X as the first output: Y, or gA. A backward adds it as an
+ * input too, for Y's cotangent. A forward must be done with U once it has Y. */
 CONSTEXPR void place_map(geometry_plan *plan) {
     const int64_t m = plan->form.m, n = plan->form.n;
     place_factors(plan);

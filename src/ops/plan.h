@@ -6,7 +6,7 @@
 
 #include "ops/form.h"
 
-/* An operation numbers its own tiles from OWN_TILES on. */
+/* An operation numbers its own tiles from OWN_TILES on, with names that no other one has. */
 enum {
     TILE_LEFT, /* the left factor with its extra columns */
     TILE_U,    /* its first n columns, which start as A */
@@ -65,7 +65,7 @@ CONSTEXPR void add_input(geometry_plan *plan, int name) {
     plan->inputs[plan->input_count++] = (uint8_t)name;
 }
 
-/* An input whose largest magnitude the operation finds in its state. */
+/* The same, for one whose largest magnitude the operation needs, in `largest` of its state. */
 CONSTEXPR void add_cotangent(geometry_plan *plan, int name) {
     plan->cotangents[plan->cotangent_count++] = (uint8_t)plan->input_count;
     add_input(plan, name);
@@ -92,7 +92,8 @@ CONSTEXPR void overlay_tile(geometry_plan *plan, int name, int under, int64_t ro
 }
 
 /* For the result of a step that is the last to read `source`: an entrywise one, or a product of
- * `source` and a factor with n columns on its right, or a square one on its left. */
+ * `source` and a factor with n columns on its right, or a square one on its left. Only
+ * a GPU overlays the two, so no test on a CPU notices a later step that reads `source`. */
 CONSTEXPR void place_result(geometry_plan *plan, int name, int source, int64_t rows, int64_t cols) {
     if (plan->style == IN_WARP)
         overlay_tile(plan, name, source, rows, cols);
@@ -107,13 +108,15 @@ CONSTEXPR void overlay_columns(geometry_plan *plan, int name, int under, int64_t
     plan->at[name].offset += plan->style == BY_ROWS ? first : first * plan->at[name].pitch;
 }
 
-/* Has the tie thresholds (ops/thresholds.h) found before the operation's own steps. */
+/* Has the tie thresholds (ops/thresholds.h) found before the operation's own steps. Only one that
+ * divides by a value or a gap needs them. */
 CONSTEXPR void add_thresholds(geometry_plan *plan, divisors smallest) {
     const geometry_form form = plan->form;
     plan->smallest = smallest;
     place_tile(plan, TILE_TAUS, form.n, 1);
     place_tile(plan, TILE_LINES,
-               form.n + (plan->judges_input_rounding ? form.m : stored_rows(form.m)), 1);
+               form.n + (plan->judges_input_rounding && form.n > 0 ? form.m : stored_rows(form.m)),
+               1);
 }
 
 /* Every plan starts with this. A warp finds determinants in its registers, without scratch. */

@@ -8,8 +8,10 @@
  * launches a kernel for each step. So read tiles only within a step, pass results on only in tiles,
  * and let the sequence of steps depend on the form alone.
  *
- * The steps see S in a unit near A's largest entry, and a cotangent in the matching one. So the
- * scale of A does no harm, even where S itself would overflow. */
+ * After an SVD, S is divided by matrix_unit, which is near A's largest entry. So the scale of A
+ * does no harm, even where S itself would overflow. The other inputs and all outputs are in the
+ * caller's unit, and the operation converts them itself, with matrix_unit, per_unit or
+ * scale_cotangent. */
 #ifndef BSVD_OPS_STATE_H
 #define BSVD_OPS_STATE_H
 

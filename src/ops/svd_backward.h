@@ -1,5 +1,5 @@
 /* The SVD's backward: the gradient of ops/gradient_terms.h, from given factors. A GPU has faster
- * kernels for small thin factors, in cuda/backward/, which give the same bits. */
+ * kernels for most shapes, in cuda/backward/, which give the same bits. */
 #ifndef BSVD_OPS_SVD_BACKWARD_H
 #define BSVD_OPS_SVD_BACKWARD_H
 

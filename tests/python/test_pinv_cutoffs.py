@@ -165,3 +165,7 @@ def test_compiled_and_mapped():
         assert_same_bits(transform(function)(a, rtol), function(a, rtol))
     traced = torch.fx.symbolic_trace(lambda a: bsvd.pinv(a, atol=15))
     assert_same_bits(traced(a), bsvd.pinv(a, atol=15))
+
+
+def test_a_long_empty_matrix_takes_no_memory():
+    assert bsvd.pinv(np.empty((2**40, 0), np.float32)).shape == (0, 2**40)

@@ -49,21 +49,14 @@ START_TEST(every_class) {
 }
 END_TEST
 
-static const int short_sides[] = {1, 3, 8, 17};
+/* Near the longest whose steps a warp takes: some operations and types do, and others do not. */
+static const shape long_shapes[] = {{4096, 1}, {1000, 3}, {3, 1000}, {3, 70}, {17, 90}, {60, 32}};
 
-/* The longest matrix whose steps a warp takes, tall and wide. */
 START_TEST(longest_in_a_warp) {
-    const int n = short_sides[_i / 2], bytes = in_float32() ? 4 : 8;
-    for (operation op = OP_POLAR; op < OP_PROCRUSTES; op++) {
-        geometry_form form =
-            form_for(KIND_POLAR, false, _i % 2 ? n : WARP_SIDE + 1, _i % 2 ? WARP_SIDE + 1 : n);
-        form.with_p = op == OP_POLAR || op == OP_POLAR_BACKWARD;
-        while (geometry_class(form, bytes).family == OP_STEPS)
-            form.m++;
-        const shape size = {_i % 2 ? n : (int)form.m - 1, _i % 2 ? (int)form.m - 1 : n};
-        describe("%dx%d", size.rows, size.cols);
+    const shape size = long_shapes[_i];
+    describe("%dx%d", size.rows, size.cols);
+    for (operation op = OP_POLAR; op < OP_PROCRUSTES; op++)
         run(plain_problem(op, 3, size));
-    }
 }
 END_TEST
 
@@ -99,7 +92,7 @@ void geometry_kernels_tests(TCase *tests) {
         if (serves == OP_THREAD || serves == SVD_TEAM || serves == SVD_GUESS)
             tcase_add_loop_test(tests, every_class, k, k + 1);
     }
-    tcase_add_loop_test(tests, longest_in_a_warp, 0, 2 * LENGTH(short_sides));
+    tcase_add_loop_test(tests, longest_in_a_warp, 0, LENGTH(long_shapes));
     tcase_add_loop_test(tests, rare_paths, 0, rare_count());
     tcase_add_loop_test(tests, sums_of_points, 2, 9);
     tcase_add_test(tests, empty_sides);

@@ -4,6 +4,8 @@
 
 #include "cuda/tuning.h"
 
+enum { SMALL_SLOT = 1 << 10 };
+
 static void expect_class(kernel_class found, kernel_class wanted) {
     require(found.family == wanted.family && found.rows == wanted.rows && found.cols == wanted.cols,
             "got family %d for %dx%d; expected family %d for %dx%d", found.family, found.rows,
@@ -46,16 +48,27 @@ static const struct {
     {KIND_POLAR, 3, 9, SVD_TEAM, 12, 4},        {KIND_NULL_VECTOR, 5, 3, OP_THREAD, 9, 3},
     {KIND_NULL_VECTOR, 8, 9, SVD_TEAM, 9, 9},   {KIND_PINV, 32, 12, SVD_GUESS, 32, 12},
     {KIND_PINV, 33, 3, OP_STEPS, 0, 0},         {KIND_SPECTRAL, 32, 32, OP_STEPS, 0, 0},
-    {KIND_PINV, 1018, 3, OP_STEPS, 0, 0},       {KIND_PINV, 1019, 3, OP_LARGE, 0, 0},
+    {KIND_PINV, 4096, 1, OP_STEPS, 0, 0},       {KIND_PINV, 4097, 1, OP_LARGE, 0, 0},
     {KIND_NULL_VECTOR, 129, 3, OP_LARGE, 0, 0}, {KIND_NULL_VECTOR, 3, 33, OP_STEPS, 0, 0},
     {KIND_POLAR, 33, 33, OP_LARGE, 0, 0},       {KIND_FRAMES, 3, 3, OP_THREAD, 3, 3},
-    {KIND_FIT, 24, 24, SVD_GUESS, 24, 24},      {KIND_FIT, 25, 25, OP_LARGE, 0, 0}};
+    {KIND_FIT, 24, 24, SVD_GUESS, 24, 24},      {KIND_FIT, 25, 25, SVD_GUESS, 32, 32}};
 
 START_TEST(kernels_of_geometry) {
     describe("kind %d, %dx%d", operations[_i].kind, operations[_i].m, operations[_i].n);
     expect_class(
-        geometry_class(form_for(operations[_i].kind, false, operations[_i].m, operations[_i].n), 4),
+        geometry_class(form_for(operations[_i].kind, false, operations[_i].m, operations[_i].n),
+                       SMALL_SLOT),
         (kernel_class){operations[_i].family, operations[_i].rows, operations[_i].cols, 0});
+}
+END_TEST
+
+START_TEST(large_slots_leave_shared_memory) {
+    const geometry_form square = form_for(KIND_FIT, true, 32, 32);
+    const geometry_form tall = form_for(KIND_POLAR, true, 1000, 3);
+    ck_assert_int_eq(geometry_class(square, 47 << 10).family, SVD_GUESS);
+    ck_assert_int_eq(geometry_class(square, 48 << 10).family, OP_LARGE);
+    ck_assert_int_eq(geometry_class(tall, 25 << 10).family, OP_STEPS);
+    ck_assert_int_eq(geometry_class(tall, 26 << 10).family, OP_LARGE);
 }
 END_TEST
 
@@ -77,7 +90,8 @@ END_TEST
 START_TEST(no_class_is_hidden) {
     const kernel_class c = KERNEL_CLASSES[_i];
     if (c.family == OP_THREAD)
-        expect_class(geometry_class(form_for(__builtin_ctz(c.kinds), false, c.rows, c.cols), 4), c);
+        expect_class(
+            geometry_class(form_for(__builtin_ctz(c.kinds), false, c.rows, c.cols), SMALL_SLOT), c);
     else
         expect_class(find_class(c.family, c.rows, c.cols), c);
 }
@@ -85,7 +99,7 @@ END_TEST
 
 /* Only the square classes of a team have the code for a signed SVD. */
 START_TEST(squares_get_square_classes) {
-    const kernel_class found = geometry_class(form_for(KIND_ROTATION, false, _i, _i), 4);
+    const kernel_class found = geometry_class(form_for(KIND_ROTATION, false, _i, _i), SMALL_SLOT);
     ck_assert_int_eq(found.rows, found.cols);
     ck_assert_int_eq(svd_class(_i, _i, _i).rows == svd_class(_i, _i, _i).cols, _i != 1);
 }
@@ -94,6 +108,7 @@ END_TEST
 void tuning_tests(TCase *tests) {
     tcase_add_loop_test(tests, kernels_of_svds, 0, LENGTH(svds));
     tcase_add_loop_test(tests, kernels_of_geometry, 0, LENGTH(operations));
+    tcase_add_test(tests, large_slots_leave_shared_memory);
     tcase_add_loop_test(tests, kernels_of_qrs, 0, LENGTH(qrs));
     tcase_add_loop_test(tests, no_class_is_hidden, 0, CLASS_COUNT);
     tcase_add_loop_test(tests, squares_get_square_classes, 0, WARP_SIDE + 1);
