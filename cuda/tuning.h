@@ -60,8 +60,8 @@ TUNING_TABLE kernel_class KERNEL_CLASSES[] = {
     {SVD_TEAM, 16, 12, 0}, {SVD_TEAM, 24, 4, 0}, {SVD_TEAM, 24, 12, 0}, {SVD_TEAM, 32, 4, 0},
     {SVD_TEAM, 32, 8, 0}, {SVD_TEAM, 32, 12, 0},
     {SVD_GUESS, 12, 12, 0}, {SVD_GUESS, 16, 16, 0}, {SVD_GUESS, 24, 12, 0}, {SVD_GUESS, 32, 12, 0},
-    {SVD_GUESS, 24, 16, 0}, {SVD_GUESS, 32, 16, 0}, {SVD_GUESS, 20, 20, 0}, {SVD_GUESS, 32, 20, 0},
-    {SVD_GUESS, 24, 24, 0}, {SVD_GUESS, 32, 24, 0}, {SVD_GUESS, 32, 32, 0},
+    {SVD_GUESS, 24, 16, 0}, {SVD_GUESS, 32, 16, 0}, {SVD_GUESS, 20, 20, 0}, {SVD_GUESS, 24, 20, 0},
+    {SVD_GUESS, 32, 20, 0}, {SVD_GUESS, 24, 24, 0}, {SVD_GUESS, 32, 24, 0}, {SVD_GUESS, 32, 32, 0},
     {SVD_EXACT, 8, 8, 0}, {SVD_EXACT, 12, 12, 0}, {SVD_EXACT, 16, 16, 0},
     /* The QR, the SVD of R and the left vectors in one kernel. */
     {SVD_SLIM, 512, 1, 0}, {SVD_SLIM, 512, 2, 0}, {SVD_SLIM, 512, 3, 0}, {SVD_SLIM, 512, 4, 0},

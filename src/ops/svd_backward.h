@@ -108,15 +108,15 @@ INLINE short_columns shorten_columns(geometry_state *st, int name, int lengths) 
 INLINE void measure_noise(geometry_state *st) {
     const short_columns of_u = shorten_columns(st, TILE_GRAD_LEFT, TILE_U_LENGTHS);
     const short_columns of_v = shorten_columns(st, TILE_GRAD_V, TILE_V_LENGTHS);
-    const tile noise = transpose_of(st, TILE_NOISE);
+    const tile noise = tile_named(st, TILE_NOISE);
     if (begin_step(st, noise))
-        FOR_OWN_ENTRIES(i, j, st, noise) {
+        FOR_OWN_ENTRIES(j, unused, st, noise) {
             lane sum = lane_zero();
             if (j < of_u.x.cols)
                 sum = length_of_segment(of_u, 0, j);
             if (j < of_v.x.cols)
                 sum = sum + length_of_segment(of_v, 0, j);
-            AT(noise, i, j) = sum;
+            AT(noise, j, 0) = sum;
         }
 }
 
