@@ -38,7 +38,7 @@ def test_constants_are_the_headers():
 
 def test_the_table_of_operations_is_the_headers():
     declared = dict(re.findall(r"bsvd_code bsvd_(\w+)\(([^)]*)\)", HEADER))
-    assert {name for name in declared if f"{name}_workspace" in declared} == set(IN_C)
+    assert {name for name in declared if f"{name}_workspace" in declared} == {*IN_C, "call"}
     for name, operation in IN_C.items():
         arguments = [x.name for x in operation.inputs + operation.outputs]
         assert re.findall(r"bsvd_batch \*(\w+)", declared[name]) == arguments
