@@ -65,10 +65,13 @@ typedef BY_PLATFORM(int64_t, int) idx;
  * changes only which loops are unrolled. */
 #ifdef BSVD_FIXED_SIZES
 enum { HAS_FIXED_SIZES = true };
-#define UNROLL_IF_FIXED UNROLL
 #else
 enum { HAS_FIXED_SIZES = false };
-#define UNROLL_IF_FIXED ROLLED
+#endif
+#if defined(__CUDACC__) && !defined(BSVD_FIXED_SIZES)
+#define UNROLL_IF_FIXED ROLLED /* nvcc would make four copies */
+#else
+#define UNROLL_IF_FIXED UNROLL
 #endif
 #if !defined(__CUDACC__) && defined(BSVD_FIXED_SIZES)
 #define UNROLL _Pragma("GCC unroll 6")
