@@ -76,7 +76,7 @@ foreach(bits 32 64)
     endif()
     bsvd_add_objects(bsvd_${isa}_f${bits} OPTIONS ${bsvd_${isa}_flags}
       DEFINES BSVD_REAL_BITS=${bits} BSVD_LANE_${upper} BSVD_VARIANT=${isa}_f${bits}
-      SOURCES src/cpu/kernels/svd.c src/cpu/kernels/matmul.c
+      SOURCES src/cpu/kernels/svd.c src/cpu/kernels/eigh.c src/cpu/kernels/matmul.c
               src/cpu/kernels/decompose.c src/cpu/kernels/guess.c
               src/cpu/kernels/tall.c src/cpu/kernels/geometry.c
               src/cpu/kernels/points.c src/cpu/kernels/pack.c src/cpu/kernels/table.c
@@ -87,7 +87,8 @@ endforeach()
 bsvd_add_objects(bsvd_host DEFINES ${bsvd_host_defines}
   SOURCES src/batch/error.c src/api/backward.c src/api/batch.c src/api/call.c src/api/shapes.c
           src/api/info.c src/api/matmul.c src/api/memory.c src/api/overlap.c src/api/settings.c
-          src/api/svd.c src/api/geometry.c src/api/operations.c src/api/procrustes.c src/cpu/backend.c src/cpu/parallel.c)
+          src/api/svd.c src/api/eigh.c src/api/geometry.c src/api/operations.c src/api/procrustes.c
+          src/cpu/backend.c src/cpu/parallel.c)
 # The handlers through which JAX calls the library. They need nothing of JAX to build or to load.
 bsvd_add_objects(bsvd_xla
   SOURCES src/xla/batches.c src/xla/handler.c src/xla/handshake.c)

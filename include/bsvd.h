@@ -340,6 +340,19 @@ BSVD_API bsvd_code bsvd_procrustes_backward(
     const bsvd_batch *grad_scale, const bsvd_batch *grad_x, const bsvd_batch *grad_y,
     const bsvd_batch *grad_weights, int32_t *status, const bsvd_options *options);
 
+/* ---- Symmetric matrices ---- */
+
+/* A = V diag(w) V' for each symmetric n x n matrix, where n is at most 512. Only the lower triangle
+ * of `a` is read; for the upper one, give bsvd_transposed(a).
+ *
+ *     w    n eigenvalues, ascending
+ *     v    n x n, with their orthonormal vectors as its columns; in each column the entry of
+ *          largest magnitude (the first, on a tie) is positive
+ *
+ * The types, and what a NULL output does, are as for bsvd_svd. */
+BSVD_API bsvd_code bsvd_eigh(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *w,
+                             const bsvd_batch *v, int32_t *status, const bsvd_options *options);
+
 /* ---- Workspaces ---- */
 
 /* The workspace that the call with these arguments requires. A query checks shapes, types and
@@ -348,8 +361,8 @@ BSVD_API bsvd_code bsvd_procrustes_backward(
  * same time need one each.
  *
  * With the types above, it is always 0 bytes on the CPU, and on CUDA for matrices up to 32 x 32,
- * Procrustes aside; for bsvd_svd it is at most twice the size of `a` in the type that it is
- * computed in, and up to 768 MiB more if both sides are above 32. */
+ * Procrustes aside; for bsvd_svd and bsvd_eigh it is at most twice the size of `a` in the type that
+ * it is computed in, and up to 768 MiB more if both sides are above 32. */
 BSVD_API bsvd_code bsvd_svd_workspace(const bsvd_context *context, const bsvd_batch *a,
                                       const bsvd_batch *u, const bsvd_batch *s,
                                       const bsvd_batch *vh, const bsvd_options *options,
@@ -406,6 +419,9 @@ BSVD_API bsvd_code bsvd_procrustes_backward_workspace(
     const bsvd_batch *weights, const bsvd_batch *grad_rotation, const bsvd_batch *grad_translation,
     const bsvd_batch *grad_scale, const bsvd_batch *grad_x, const bsvd_batch *grad_y,
     const bsvd_batch *grad_weights, const bsvd_options *options, size_t *bytes);
+BSVD_API bsvd_code bsvd_eigh_workspace(const bsvd_context *context, const bsvd_batch *a,
+                                       const bsvd_batch *w, const bsvd_batch *v,
+                                       const bsvd_options *options, size_t *bytes);
 
 /* The workspace that bsvd_matmul can use. It runs with less, to the same bits, but then a few
  * products with a very long inner side keep only a part of the GPU busy. */

@@ -56,6 +56,12 @@ static bsvd_code cuda_svd(const bsvd_context *context, const svd_job *job) {
     return launched(stay, kernels_for(job->dtype)->svd(job, context->workspace, context->stream));
 }
 
+static bsvd_code cuda_eigh(const bsvd_context *context, const svd_job *job) {
+    visit stay;
+    TRY(enter_device(context->device, &stay));
+    return launched(stay, kernels_for(job->dtype)->eigh(job, context->workspace, context->stream));
+}
+
 static bsvd_code cuda_matmul(const bsvd_context *context, const matmul_job *job) {
     visit stay;
     TRY(enter_device(context->device, &stay));
@@ -82,7 +88,7 @@ static const workspace_rules *cuda_workspaces(bsvd_dtype dtype) {
 }
 
 const backend *bsvd_cuda_backend(void) {
-    static const backend cuda = {cuda_open,     cuda_svd,    cuda_matmul,
+    static const backend cuda = {cuda_open,     cuda_svd,    cuda_eigh,      cuda_matmul,
                                  cuda_geometry, cuda_points, cuda_workspaces};
     return &cuda;
 }

@@ -13,6 +13,7 @@ extern "C" {
 
 typedef struct cuda_kernels {
     cudaError_t (*svd)(const svd_job *job, void *workspace, cudaStream_t stream);
+    cudaError_t (*eigh)(const svd_job *job, void *workspace, cudaStream_t stream);
     cudaError_t (*matmul)(const matmul_job *job, void *workspace, cudaStream_t stream);
     cudaError_t (*geometry)(const geometry_job *job, void *workspace, cudaStream_t stream);
     cudaError_t (*points)(const points_job *job, void *workspace, cudaStream_t stream);

@@ -29,7 +29,7 @@ typedef struct operation_steps {
 } operation_steps;
 
 extern const operation_steps bsvd_svd_steps, bsvd_svd_backward_steps, bsvd_matmul_steps,
-    bsvd_geometry_steps, bsvd_procrustes_steps;
+    bsvd_geometry_steps, bsvd_procrustes_steps, bsvd_eigh_steps;
 
 typedef struct argument {
     const char *name;

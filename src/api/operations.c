@@ -20,6 +20,7 @@ enum {
     SPECTRAL_BACKWARD,
     PROCRUSTES,
     PROCRUSTES_BACKWARD,
+    EIGH,
     OPERATION_COUNT
 };
 
@@ -91,6 +92,9 @@ static const operation OPERATIONS[OPERATION_COUNT] = {
       {"grad_translation", OPTIONAL, "n1"}, {"grad_scale", OPTIONAL, "11"}, {"grad_x", OUT, "mn"},
       {"grad_y", OUT, "mn"}, {"grad_weights", OUT, "m1"})},
      &bsvd_procrustes_steps, KIND_FIT, true},
+    [EIGH] =
+    {{"bsvd_eigh", PARAMETERS({"a", IN, "nn"}, {"w", OUT, "n1"}, {"v", OUT, "nn"})},
+     &bsvd_eigh_steps, 0, false},
 };
 /* clang-format on */
 
@@ -349,4 +353,14 @@ bsvd_code bsvd_procrustes_backward_workspace(
                            BATCHES(x, y, weights, grad_rotation, grad_translation, grad_scale,
                                    grad_x, grad_y, grad_weights),
                            options, bytes);
+}
+
+bsvd_code bsvd_eigh(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *w,
+                    const bsvd_batch *v, int32_t *status, const bsvd_options *options) {
+    return bsvd_run_call(&OPERATIONS[EIGH], context, BATCHES(a, w, v), status, options);
+}
+
+bsvd_code bsvd_eigh_workspace(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *w,
+                              const bsvd_batch *v, const bsvd_options *options, size_t *bytes) {
+    return bsvd_query_call(&OPERATIONS[EIGH], context, BATCHES(a, w, v), options, bytes);
 }

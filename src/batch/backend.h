@@ -28,6 +28,7 @@ typedef struct workspace_rules {
 typedef struct backend {
     bsvd_code (*open)(bsvd_context *context, const memory_span *spans, int count);
     bsvd_code (*svd)(const bsvd_context *context, const svd_job *job);
+    bsvd_code (*eigh)(const bsvd_context *context, const svd_job *job);
     bsvd_code (*matmul)(const bsvd_context *context, const matmul_job *job);
     bsvd_code (*geometry)(const bsvd_context *context, const geometry_job *job);
     bsvd_code (*points)(const bsvd_context *context, const points_job *job);

@@ -8,7 +8,8 @@
 #include "ops/form.h"
 #include "ops/points/records.h"
 
-/* a = w diag(s) v', where a is m x n with m >= n, w is m x n or m x m, and s is one column. */
+/* a = w diag(s) v', where a is m x n with m >= n, w is m x n or m x m, and s is one column. In
+ * a job for `eigh`, a = v diag(s) v', and w is absent. Its workspace is that of the SVD. */
 typedef struct svd_job {
     bsvd_dtype dtype;
     batch_shape batch;

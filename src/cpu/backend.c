@@ -156,6 +156,11 @@ static bsvd_code cpu_svd(const bsvd_context *context, const svd_job *job) {
         ->svd(job, context->threads, kernels_for(context, job->dtype)->across);
 }
 
+static bsvd_code cpu_eigh(const bsvd_context *context, const svd_job *job) {
+    return sweepers_for(context, job->dtype, job->batch.count, job->a.rows, job->a.cols)
+        ->eigh(job, context->threads, kernels_for(context, job->dtype)->across);
+}
+
 static bsvd_code cpu_matmul(const bsvd_context *context, const matmul_job *job) {
     return kernels_for(context, job->dtype)->matmul(job, context->threads);
 }
@@ -178,6 +183,7 @@ static bsvd_code cpu_points(const bsvd_context *context, const points_job *job) 
 const backend *bsvd_cpu_backend(void) {
     static const backend cpu = {.open = cpu_open,
                                 .svd = cpu_svd,
+                                .eigh = cpu_eigh,
                                 .matmul = cpu_matmul,
                                 .geometry = cpu_geometry,
                                 .points = cpu_points};

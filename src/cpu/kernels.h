@@ -10,6 +10,7 @@ typedef struct across_kernels across_kernels;
 
 typedef struct cpu_kernels {
     bsvd_code (*svd)(const svd_job *job, int threads, const across_kernels *across);
+    bsvd_code (*eigh)(const svd_job *job, int threads, const across_kernels *across);
     bsvd_code (*matmul)(const matmul_job *job, int threads);
     bsvd_code (*geometry)(const geometry_job *job, int threads, const across_kernels *across);
     bsvd_code (*points)(const points_job *job, int threads);
@@ -23,6 +24,7 @@ typedef struct cpu_kernels {
 #define KERNEL(name) KERNEL_EXPAND(name, BSVD_VARIANT)
 
 bsvd_code KERNEL(svd)(const svd_job *job, int threads, const across_kernels *across);
+bsvd_code KERNEL(eigh)(const svd_job *job, int threads, const across_kernels *across);
 bsvd_code KERNEL(matmul)(const matmul_job *job, int threads);
 bsvd_code KERNEL(geometry)(const geometry_job *job, int threads, const across_kernels *across);
 bsvd_code KERNEL(points)(const points_job *job, int threads);

@@ -9,6 +9,7 @@ static const across_kernels across = {KERNEL(decompose_large),      KERNEL(compl
 
 const cpu_kernels KERNEL(kernels) = {
     .svd = KERNEL(svd),
+    .eigh = KERNEL(eigh),
     .matmul = KERNEL(matmul),
     .geometry = KERNEL(geometry),
     .points = KERNEL(points),

@@ -87,6 +87,6 @@ static bsvd_code points(const bsvd_context *context, const points_job *job) {
 }
 
 const backend *__wrap_bsvd_cuda_backend(void) {
-    static const backend idle = {open_anything, svd, matmul, geometry, points, workspaces};
+    static const backend idle = {open_anything, svd, svd, matmul, geometry, points, workspaces};
     return &idle;
 }

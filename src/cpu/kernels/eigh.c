@@ -1,0 +1,60 @@
+/* The symmetric eigendecomposition of a batch on the CPU: one matrix to each position of a lane. */
+#include "factor/eigh.h"
+
+#include "cpu/kernels/decompose.h"
+#include "cpu/kernels/pack.h"
+#include "cpu/kernels/scratch.h"
+#include "cpu/parallel.h"
+
+typedef struct eigh_work {
+    const svd_job *job;
+    const across_kernels *across;
+    int states;
+} eigh_work;
+
+INLINE idx state_size(idx n) { return (2 * n + 1) * n; }
+
+static void decompose(const eigh_work *work, svd_state *states, int count, lane *scratch,
+                      lane *statuses) {
+    const svd_task task = work->job->task;
+    const idx n = states->v.cols;
+    (void)scratch;
+    eigh_by_sweeps(states, count, state_size(n), n, task, statuses);
+}
+
+static void run(const void *argument, int64_t first, int64_t end, void *scratch) {
+    const eigh_work *work = argument;
+    const svd_job *job = work->job;
+    const batch_shape *batch = &job->batch;
+    const idx n = job->a.cols;
+    assume_state_count(work->states);
+    svd_state states[MAX_STATES];
+    lane statuses[MAX_STATES], *next = scratch;
+    for (int k = 0; k < work->states; k++) {
+        states[k].w = take_tile(&next, n, n);
+        states[k].v = take_tile(&next, n, n);
+        states[k].values = take_tile(&next, n, 1).data;
+    }
+    const tile values = tile_of(states->values, n, 1, n);
+    for (int64_t index = first; index < end; index += work->states) {
+        const int count = end - index < work->states ? (int)(end - index) : work->states;
+        const group_range line = {index * LANE_WIDTH, count, state_size(n)};
+        KERNEL(pack)(&states->w, batch, &job->a, &line);
+        decompose(work, states, count, scratch, statuses);
+        for (int k = 0; k < count; k++)
+            unpack_status(statuses[k], job->status, group_at(batch, index + k));
+        KERNEL(unpack)(&values, batch, &job->s, &line);
+        KERNEL(unpack)(&states->v, batch, &job->v, &line);
+    }
+}
+
+bsvd_code KERNEL(eigh)(const svd_job *job, int threads, const across_kernels *across) {
+    const int64_t n = job->a.cols;
+    const eigh_work own = {job, across, states_for(job->batch.count, n, n)};
+    const parallel_work work = {.run = run,
+                                .job = &own,
+                                .units = divide_up(job->batch.count, LANE_WIDTH),
+                                .unit_cost = decomposition_cost(n, n, n),
+                                .scratch_bytes = bytes_of_lanes(own.states * state_size(n))};
+    return bsvd_run_parallel(&work, threads);
+}

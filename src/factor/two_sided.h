@@ -1,0 +1,123 @@
+/* Two-sided Jacobi on a symmetric matrix S, of which only the lower triangle is used. Each rotation
+ * J makes it J'S J, and V becomes V J.
+ *
+ * An entry is rounding error once it is below eps times the geometric mean of its two diagonal
+ * entries. That keeps the small values of a graded matrix (Demmel and Veselic). */
+#ifndef BSVD_FACTOR_TWO_SIDED_H
+#define BSVD_FACTOR_TWO_SIDED_H
+
+#include "factor/rotation.h"
+#include "factor/survey.h"
+#include "factor/tile.h"
+
+/* sqrt(|x y|) within 6%, from the bits. */
+INLINE lane rough_mean(lane x, lane y) {
+    return lane_of((bits_of(lane_abs(x)) + bits_of(lane_abs(y))) >> 1);
+}
+
+/* For a matrix that factor/scale.h has scaled. */
+INLINE mask is_coupling(lane entry, lane xx, lane yy, real tolerance) {
+    return lane_less(lane_fma(rough_mean(xx, yy), lane_set(tolerance), lane_set(RANGE_FLOOR)),
+                     lane_abs(entry));
+}
+
+/* The rotation of the block (xx, xy; xy, yy), and what that becomes. It is the identity where it is
+ * not `needed`. Its angle is only close, so a small xy remains. */
+typedef struct block_rotation {
+    rotation turn;
+    lane xx, xy, yy;
+} block_rotation;
+
+INLINE mask needs_rotation(lane xx, lane xy, lane yy) {
+    return is_coupling(xy, xx, yy, REAL_EPS / 2);
+}
+
+INLINE block_rotation rotate_block(lane xx, lane xy, lane yy, mask needed) {
+    const lane gap = yy - xx, half_tan = lane_keep(needed, half_tangent(xy, gap));
+    const lane sine = sine_of(half_tan), cosine = lane_fma(-sine, half_tan, lane_one());
+    const lane twice = xy + xy, shift = lane_fma(sine, gap, -(cosine * twice));
+    const block_rotation made = {{sine, half_tan, mask_none()},
+                                 lane_fma(sine, shift, xx),
+                                 lane_fma(-sine, lane_fma(cosine, gap, sine * twice), xy),
+                                 lane_fma(-sine, shift, yy)};
+    return made;
+}
+
+/* Each angle is a long chain of dependent operations. So a CPU takes a few groups side by side,
+ * whose tiles lie `apart` lanes apart. */
+typedef struct symmetric_work {
+    tile s, v;
+    bool needs_v;
+    int groups;
+    idx apart;
+} symmetric_work;
+
+INLINE tile tile_of_group(symmetric_work work, tile t, int group) {
+    t.data += group * work.apart;
+    return t;
+}
+
+INLINE lane *lower_entry(tile s, idx i, idx j) { return i < j ? &AT(s, j, i) : &AT(s, i, j); }
+
+/* For x < y. Every member finds the angle, and they share the rows. */
+INLINE void rotate_symmetric(team_t team, tile s, tile v, bool needs_v, idx x, idx y) {
+    const mask needed = needs_rotation(AT(s, x, x), AT(s, y, x), AT(s, y, y));
+    if (!HAS_FIXED_SIZES && !team_needs(team, needed))
+        return;
+    const block_rotation made = rotate_block(AT(s, x, x), AT(s, y, x), AT(s, y, y), needed);
+    team_sync(team);
+    if (team.rank == 0) {
+        AT(s, x, x) = made.xx;
+        AT(s, y, x) = made.xy;
+        AT(s, y, y) = made.yy;
+    }
+    UNROLL_IF_FIXED
+    FOR_SHARE(i, team, s.rows) {
+        if (i != x && i != y)
+            rotate_entries(made.turn, lower_entry(s, i, x), lower_entry(s, i, y));
+        if (needs_v)
+            rotate_entries(made.turn, &AT(v, i, x), &AT(v, i, y));
+    }
+    team_sync(team);
+}
+
+INLINE mask has_couplings(team_t team, tile s) {
+    mask found = mask_none();
+    UNROLL_IF_FIXED
+    FOR_SHARE(j, team, s.cols) {
+        UNROLL_IF_FIXED
+        for (idx i = 1; i < s.rows; i++)
+            if (i > j)
+                found = found | needs_rotation(AT(s, j, j), AT(s, i, j), AT(s, i, i));
+    }
+    return team_any(team, found);
+}
+
+/* Sweeps a finite, scaled S until it is diagonal. has_couplings then tells whether the sweeps ran
+ * out. */
+INLINE void sweep_symmetric(team_t team, symmetric_work work, int max_sweeps) {
+    const idx n = work.s.cols, seats = seats_for(n);
+    ROLLED
+    for (int sweep = 0; sweep < max_sweeps; sweep++) {
+        bool again = false;
+        for (int k = 0; k < work.groups && !again; k++)
+            again = team_needs(team, has_couplings(team, tile_of_group(work, work.s, k)));
+        if (!again)
+            return;
+        UNROLL_IF_FIXED
+        for (idx step = 0; step < seats; step++) {
+            UNROLL_IF_FIXED
+            for (idx seat = step % 2; seat < seats - 1; seat += 2) {
+                const idx x = column_at(seat, step, seats), y = column_at(seat + 1, step, seats);
+                if (y == n)
+                    continue;
+                ROLLED
+                for (int k = 0; k < work.groups; k++)
+                    rotate_symmetric(team, tile_of_group(work, work.s, k),
+                                     tile_of_group(work, work.v, k), work.needs_v, x, y);
+            }
+        }
+    }
+}
+
+#endif
