@@ -2,7 +2,7 @@
 
 #include "support/clock.h"
 #include "support/device.h"
-#include "support/gesvd.h"
+#include "support/lapack_factors.h"
 
 #include <math.h>
 

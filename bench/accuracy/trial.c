@@ -6,8 +6,8 @@
 #include "progress.h"
 #include "solve.h"
 #include "support/device.h"
-#include "support/gesvd.h"
 #include "support/hash.h"
+#include "support/lapack_factors.h"
 #include "support/reference.h"
 #include "verdict.h"
 

@@ -1,6 +1,6 @@
 #include "expected.h"
 
-#include "support/gesvd.h"
+#include "support/lapack_factors.h"
 
 #include <lapacke.h>
 #include <math.h>

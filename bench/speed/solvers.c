@@ -3,7 +3,7 @@
 #include "common/gpu_peers.h"
 #include "eigen_svd.h"
 #include "support/device.h"
-#include "support/lapack_svd.h"
+#include "support/lapack_call.h"
 
 static bool is_threaded(const task *t) { return t->threads > 1; }
 static bool is_not_row_major(const task *t) { return t->layout != LAYOUTS; }
@@ -19,7 +19,7 @@ static void *matrix_of(const bsvd_batch *batch, int64_t index) {
 }
 
 static bool run_lapack(job *j, size_t *workspace_bytes) {
-    static lapack_svd plan; /* one will do, since solvers run one after another */
+    static lapack_call plan; /* one will do, since solvers run one after another */
     if (workspace_bytes) {
         plan = lapack_plan(j->who->routine, j->t.a.dtype, j->t.a.rows, j->t.a.cols);
         *workspace_bytes = plan.work_bytes;

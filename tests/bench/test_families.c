@@ -2,6 +2,7 @@
 #include "suites.h"
 #include "support/families.h"
 #include "support/hash.h"
+#include "support/lapack_factors.h"
 #include "support/portable_math.h"
 #include "support/random.h"
 #include "support/reference.h"
@@ -128,6 +129,74 @@ START_TEST(deficient_families_lose_rank_exactly) {
 }
 END_TEST
 
+static long double *symmetric_magnitudes(family kind, int count, int n) {
+    matrices a = family_generate_symmetric(kind, SCALE_UNIT, BSVD_FLOAT32, count, n, 1);
+    long double *values = reference_values(&a);
+    matrices_free(&a);
+    return values;
+}
+
+START_TEST(symmetric_spectra_have_their_magnitudes) {
+    long double *values = symmetric_magnitudes(SPECTRA[_i].kind, 1, 5);
+    for (int i = 0; i < 5; i++)
+        ck_assert_ldouble_eq_tol(values[i], SPECTRA[_i].values[i], FLT_EPSILON);
+    free(values);
+}
+END_TEST
+
+START_TEST(symmetric_deficient_families_lose_rank_exactly) {
+    enum { COUNT = 50, N = 5 };
+    long double *values = symmetric_magnitudes((family)_i, COUNT, N);
+    int not_zero = 0;
+    for (int b = 0; b < COUNT; b++) {
+        ck_assert_ldouble_le(values[b * N + N - 1], 1e-17L * values[b * N]);
+        not_zero += values[b * N + 1] > 1e-3;
+    }
+    ck_assert_int_gt(not_zero, COUNT / 2);
+    free(values);
+}
+END_TEST
+
+START_TEST(eigenvalues_have_their_signs) {
+    enum { COUNT = 40, N = 5 };
+    const family kinds[] = {FAMILY_ARITHMETIC, FAMILY_OPPOSITE_PAIRS, FAMILY_SEMIDEFINITE};
+    matrices a = family_generate_symmetric(kinds[_i], SCALE_UNIT, BSVD_FLOAT64, COUNT, N, 1);
+    factors f = syevd_factors(&a, NULL);
+    int negative = 0, zero = 0;
+    for (int b = 0; b < COUNT; b++)
+        for (int i = 0; i < N; i++) {
+            const double w = matrices_get(&f.s, b, i, 0);
+            negative += w < -1e-14;
+            zero += fabs(w) < 1e-14;
+            if (kinds[_i] == FAMILY_OPPOSITE_PAIRS)
+                ck_assert_double_eq_tol(w, (i - 2) / 2.0, 1e-14);
+        }
+    ck_assert(kinds[_i] == FAMILY_SEMIDEFINITE ? negative == 0 : negative > COUNT);
+    ck_assert(zero >= COUNT && zero < 3 * COUNT);
+    factors_free(&f);
+    matrices_free(&a);
+}
+END_TEST
+
+START_TEST(symmetric_families_are_symmetric_and_keep_their_bits) {
+    uint64_t hash = HASH_START, transposed_hash = HASH_START;
+    for (int i = 0; i < SYMMETRIC_FAMILY_COUNT; i++)
+        for (int n = 1; n <= 2 * SCALE_COUNT; n++) {
+            const family kind = SYMMETRIC_FAMILIES[i];
+            matrices a = family_generate_symmetric(
+                kind, family_sets_its_scale(kind) ? SCALE_UNIT : n % SCALE_COUNT,
+                n % 2 ? BSVD_FLOAT64 : BSVD_FLOAT32, 4, n, 7);
+            matrices transposed = matrices_transposed(&a);
+            hash = hash_matrices(hash, &a);
+            transposed_hash = hash_matrices(transposed_hash, &transposed);
+            matrices_free(&a);
+            matrices_free(&transposed);
+        }
+    ck_assert_uint_eq(hash, transposed_hash);
+    ck_assert_uint_eq(hash, UINT64_C(0xb94f8724d4712d17));
+}
+END_TEST
+
 START_TEST(families_keep_their_bits) {
     static const struct {
         family first, last;
@@ -156,5 +225,10 @@ void add_family_tests(TCase *tests) {
                         FAMILY_SMALL_INTEGERS + 1);
     tcase_add_loop_test(tests, extreme_families_reach_the_ends_of_the_type, BSVD_FLOAT32,
                         BSVD_FLOAT64 + 1);
+    tcase_add_loop_test(tests, symmetric_spectra_have_their_magnitudes, 0, LENGTH(SPECTRA));
+    tcase_add_loop_test(tests, symmetric_deficient_families_lose_rank_exactly, FAMILY_ZERO_ROWS,
+                        FAMILY_SMALL_INTEGERS + 1);
+    tcase_add_loop_test(tests, eigenvalues_have_their_signs, 0, 3);
+    tcase_add_test(tests, symmetric_families_are_symmetric_and_keep_their_bits);
     tcase_add_loop_test(tests, families_keep_their_bits, 0, 2);
 }

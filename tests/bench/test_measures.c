@@ -1,8 +1,8 @@
 /* The yardsticks, on cases whose answers are known. */
 #include "suites.h"
 #include "support/families.h"
-#include "support/gesvd.h"
 #include "support/hash.h"
+#include "support/lapack_factors.h"
 #include "support/measures.h"
 #include "support/reference.h"
 
@@ -96,6 +96,29 @@ START_TEST(gesvd_and_the_reference_agree) {
 }
 END_TEST
 
+/* A has the lower triangle of [[0, 3], [3, 0]] beside a 4, and so the values -3, 3 and 4. */
+START_TEST(syevd_and_the_errors_of_eigh_agree) {
+    const double e = DBL_EPSILON;
+    const matrices lower = {(double[]){0, NAN, 7, 3, 0, 7, 0, 0, 4}, BSVD_FLOAT64, 1, 3, 3};
+    matrices a = matrices_symmetric(&lower);
+    factors f = syevd_factors(&a, NULL);
+    ck_assert(f.status[0] == 0 && values_ascend(&f.s, 0));
+    ck_assert_double_eq_tol(matrices_get(&f.s, 0, 0, 0), -3, 8 * e);
+    svd_errors errors = measure_eigh(&lower, &f.s, &f.u);
+    ck_assert(errors.reconstruction < 4 && errors.orthogonality < 4);
+    ck_assert_double_eq(measure_svd(&a, &f).reconstruction, errors.reconstruction);
+
+    matrices_set(&f.u, 0, 2, 2, 1 + 1000 * e);
+    errors = measure_eigh(&lower, &f.s, &f.u);
+    ck_assert_double_eq_tol(errors.orthogonality, 2000, 1);
+    ck_assert_double_eq_tol(errors.reconstruction, 4 * 2000 / sqrt(34), 1);
+    matrices_set(&f.s, 0, 2, 0, 2);
+    ck_assert(!values_ascend(&f.s, 0));
+    factors_free(&f);
+    matrices_free(&a);
+}
+END_TEST
+
 START_TEST(hash_is_fnv_1a) {
     ck_assert_uint_eq(hash_bytes(hash_bytes(HASH_START, "foo", 3), "bar", 3),
                       UINT64_C(0x85944171f73967e8));
@@ -107,5 +130,6 @@ void add_measure_tests(TCase *tests) {
     tcase_add_test(tests, order_and_signs_are_told_apart);
     tcase_add_test(tests, reference_is_accurate_for_tiny_values);
     tcase_add_loop_test(tests, gesvd_and_the_reference_agree, 0, 4);
+    tcase_add_test(tests, syevd_and_the_errors_of_eigh_agree);
     tcase_add_test(tests, hash_is_fnv_1a);
 }

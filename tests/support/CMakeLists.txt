@@ -9,8 +9,8 @@ endif()
 # The tests' matrices, references and error measures, which the benchmarks link too. Its headers are
 # included as "support/NAME.h".
 add_library(bsvd_support STATIC
-  clock.c device.c families.c gesvd.c half.c hash.c lapack_svd.c matrices.c measures.c npy.c
-  npy_header.c portable_math.c random.c reference.c)
+  clock.c device.c families.c half.c hash.c lapack_call.c lapack_factors.c matrices.c measures.c
+  npy.c npy_header.c portable_math.c random.c reference.c)
 target_include_directories(bsvd_support PUBLIC ..)
 target_include_directories(bsvd_support SYSTEM PRIVATE ${LAPACKE_INCLUDE_DIR})
 target_compile_definitions(bsvd_support PRIVATE _POSIX_C_SOURCE=200809L)

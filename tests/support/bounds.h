@@ -12,6 +12,8 @@
 #define BOUND_GRADED_VALUES 50.0
 /* The multiple of gesvd's worst error that real data is allowed. */
 #define BOUND_REAL_DATA_FACTOR 1.0
+/* The multiple of syevd's worst error that bsvd_eigh is allowed, on any input. */
+#define BOUND_EIGH_FACTOR 1.0
 
 /* The multiple of gesvd's worst error that a family is allowed. For Gaussian matrices with no side
  * above 32 that is 1, or a half from 12 columns on. For the rest it is 1.5. */
@@ -21,7 +23,7 @@ static inline double bound_family_factor(family kind, int64_t rows, int64_t cols
     return rows >= 12 && cols >= 12 ? 0.5 : 1;
 }
 
-/* The most that a batch's worst error may be, given gesvd's on the same matrices. */
+/* The most that a batch's worst error may be, given LAPACK's on the same matrices. */
 static inline double bound_from_gesvd(double gesvd_error, double factor) {
     const double bound = factor * gesvd_error;
     return bound > BOUND_ALWAYS_PASSES ? bound : BOUND_ALWAYS_PASSES;

@@ -18,6 +18,8 @@ typedef struct draft {
     bsvd_dtype dtype;
     double least; /* the smallest value of one of LAPACK's spectra */
     rng random;
+    bool symmetric; /* only the lower triangle will be kept, and mirrored */
+    int64_t rank;   /* of a semidefinite matrix */
 } draft;
 
 /* From 0 at the first of `length` places to 1 at the last. */
@@ -41,9 +43,20 @@ static double singular_value(const draft *d, int64_t i) {
         return t < 1 ? 1 : least;
     case FAMILY_LOW_RANK:
         return i < half ? 1 - position(i, half) / 2 : 0;
+    case FAMILY_OPPOSITE_PAIRS:
+        return i / 2 < d->k / 2 ? 1 - position(i / 2, d->k / 2) / 2 : 0;
+    case FAMILY_SEMIDEFINITE:
+        return i < d->rank ? portable_pow(least, position(i, d->rank) / 2) : 0;
     default: /* the well-conditioned matrix under a graded one */
         return 1 - t / 2;
     }
+}
+
+static double sign_of_value(draft *d, int64_t i) {
+    const bool positive = d->kind == FAMILY_OPPOSITE_PAIRS
+                              ? i % 2
+                              : d->kind == FAMILY_SEMIDEFINITE || rng_below(&d->random, 2);
+    return positive ? 1 : -1;
 }
 
 /* Applies one random reflection to `lines` vectors of `length` entries. */
@@ -69,10 +82,18 @@ static void reflect(draft *d, double *first, int64_t length, int64_t step, int64
 static void make_spectrum(draft *d) {
     for (int64_t i = d->k - 1; i >= 0; i--) {
         double *corner = d->a + i * d->cols + i;
-        *corner = (rng_below(&d->random, 2) ? 1 : -1) * singular_value(d, i);
+        *corner = sign_of_value(d, i) * singular_value(d, i);
+        const rng before = d->random;
         reflect(d, corner, d->rows - i, d->cols, d->cols - i, 1);
+        if (d->symmetric) /* the same reflection again */
+            d->random = before;
         reflect(d, corner, d->cols - i, 1, d->rows - i, d->cols);
     }
+}
+
+static void make_semidefinite(draft *d) {
+    d->rank = 1 + rng_below(&d->random, d->k);
+    make_spectrum(d);
 }
 
 /* Puts the numbers 0 to length - 1 into d->vector, in random order. */
@@ -93,7 +114,8 @@ static void make_gaussian(draft *d) {
 static void scale_lines(draft *d, bool by_row) {
     for (int64_t i = 0; i < d->rows; i++)
         for (int64_t j = 0; j < d->cols; j++)
-            d->a[i * d->cols + j] *= d->vector[by_row ? i : j];
+            d->a[i * d->cols + j] *=
+                d->symmetric ? sqrt(d->vector[i]) * sqrt(d->vector[j]) : d->vector[by_row ? i : j];
 }
 
 static void make_graded(draft *d) {
@@ -146,8 +168,17 @@ static void make_zero_lines(draft *d) {
     shuffle_places(d, by_row ? d->rows : d->cols);
     for (int64_t i = 0; i < d->rows; i++)
         for (int64_t j = 0; j < d->cols; j++)
-            if (d->vector[by_row ? i : j] >= rank)
+            if ((d->symmetric ? fmax(d->vector[i], d->vector[j]) : d->vector[by_row ? i : j]) >=
+                rank)
                 d->a[i * d->cols + j] = 0;
+}
+
+/* The first column that is equal to this one. */
+static int64_t first_copy(const draft *d, int64_t column, int64_t distinct) {
+    int64_t first = 0;
+    while (((int64_t)d->vector[first] - (int64_t)d->vector[column]) % distinct != 0)
+        first++;
+    return first;
 }
 
 static void make_equal_columns(draft *d) {
@@ -160,6 +191,12 @@ static void make_equal_columns(draft *d) {
                 if ((int64_t)d->vector[j] % distinct == source)
                     d->a[i * d->cols + j] = entry;
         }
+    for (int64_t i = 0; d->symmetric && i < d->rows; i++)
+        for (int64_t j = 0; j < d->cols; j++) {
+            const int64_t first = first_copy(d, i, distinct), second = first_copy(d, j, distinct);
+            d->a[i * d->cols + j] =
+                first > second ? d->a[first * d->cols + second] : d->a[second * d->cols + first];
+        }
 }
 
 static double small_integer(draft *d) { return (double)(rng_below(&d->random, 5) - 2); }
@@ -169,7 +206,8 @@ static void make_small_integers(draft *d) {
         for (int64_t j = 0; j < d->cols; j++)
             d->vector[j] = small_integer(d);
         for (int64_t i = 0; i < d->rows; i++) {
-            const double multiple = small_integer(d);
+            const double multiple =
+                d->symmetric ? (term % 2 ? 1 : -1) * d->vector[i] : small_integer(d);
             for (int64_t j = 0; j < d->cols; j++)
                 d->a[i * d->cols + j] += multiple * d->vector[j];
         }
@@ -277,7 +315,7 @@ static void make_integers(draft *d) {
 static const struct {
     const char *name;
     void (*make)(draft *);
-} FAMILIES[FAMILY_END + 1] = {
+} FAMILIES[] = {
     [FAMILY_GAUSSIAN] = {"gaussian", make_gaussian},
     [FAMILY_ARITHMETIC] = {"arithmetic", make_spectrum},
     [FAMILY_GEOMETRIC] = {"geometric", make_spectrum},
@@ -303,11 +341,21 @@ static const struct {
     [FAMILY_TRIANGULAR] = {"triangular", make_triangular},
     [FAMILY_REPEATED_LINES] = {"repeated-lines", make_repeated_lines},
     [FAMILY_INTEGERS] = {"integers", make_integers},
+    [FAMILY_OPPOSITE_PAIRS] = {"opposite-pairs", make_spectrum},
+    [FAMILY_SEMIDEFINITE] = {"semidefinite", make_semidefinite},
 };
+
+const family SYMMETRIC_FAMILIES[SYMMETRIC_FAMILY_COUNT] = {
+    FAMILY_GAUSSIAN,      FAMILY_ARITHMETIC,     FAMILY_GEOMETRIC,     FAMILY_CLUSTERED,
+    FAMILY_ONE_LARGE,     FAMILY_ONE_SMALL,      FAMILY_LOW_RANK,      FAMILY_OPPOSITE_PAIRS,
+    FAMILY_SEMIDEFINITE,  FAMILY_GRADED,         FAMILY_NEAR_IDENTITY, FAMILY_ZERO_ROWS,
+    FAMILY_EQUAL_COLUMNS, FAMILY_SMALL_INTEGERS, FAMILY_SUBNORMAL,     FAMILY_MIXED_EXPONENTS};
 
 const char *family_name(family kind) { return FAMILIES[kind].name; }
 
-bool family_is_spectrum(family kind) { return FAMILIES[kind].make == make_spectrum; }
+bool family_is_spectrum(family kind) {
+    return FAMILIES[kind].make == make_spectrum || kind == FAMILY_SEMIDEFINITE;
+}
 
 bool family_sets_its_scale(family kind) {
     return FAMILIES[kind].make == make_graded || kind == FAMILY_SUBNORMAL ||
@@ -318,30 +366,46 @@ const char *family_scale_suffix(family_scale scale) {
     return scale == SCALE_TINY ? "-tiny" : scale == SCALE_HUGE ? "-huge" : "";
 }
 
-void family_fill(void *data, family kind, family_scale scale, bsvd_dtype dtype, int64_t count,
-                 int64_t rows, int64_t cols, uint64_t seed) {
-    const matrices batch = {data, dtype, count, rows, cols};
+static void fill(const matrices *batch, family kind, family_scale scale, bool symmetric,
+                 uint64_t seed) {
+    const bsvd_dtype dtype = batch->dtype;
+    const int64_t rows = batch->rows, cols = batch->cols;
+    if (matrices_bytes(batch) == 0)
+        return;
     const double tiny = dtype_min(dtype) / dtype_eps(dtype);
     const double factor = scale == SCALE_TINY ? tiny : scale == SCALE_HUGE ? 1 / tiny : 1;
     double *a = checked_alloc(rows * cols, sizeof *a);
     double *vector = checked_alloc(rows > cols ? rows : cols, sizeof *vector);
-    for (int64_t b = 0; b < count; b++) {
+    for (int64_t b = 0; b < batch->count; b++) {
         const uint64_t stream = ((uint64_t)scale << 56) + ((uint64_t)kind << 48) + (uint64_t)b;
         memset(a, 0, (size_t)(rows * cols) * sizeof *a);
         FAMILIES[kind].make(&(draft){a, vector, rows, cols, rows < cols ? rows : cols, kind, dtype,
-                                     dtype_eps(dtype), rng_new(seed, stream)});
+                                     dtype_eps(dtype), rng_new(seed, stream),
+                                     .symmetric = symmetric});
         for (int64_t i = 0; i < rows; i++)
             for (int64_t j = 0; j < cols; j++)
-                matrices_set(&batch, b, i, j, factor * a[i * cols + j]);
+                matrices_set(batch, b, i, j,
+                             factor * a[symmetric && j > i ? j * cols + i : i * cols + j]);
     }
     free(a);
     free(vector);
 }
 
+void family_fill(void *data, family kind, family_scale scale, bsvd_dtype dtype, int64_t count,
+                 int64_t rows, int64_t cols, uint64_t seed) {
+    fill(&(matrices){data, dtype, count, rows, cols}, kind, scale, false, seed);
+}
+
 matrices family_generate(family kind, family_scale scale, bsvd_dtype dtype, int64_t count,
                          int64_t rows, int64_t cols, uint64_t seed) {
     const matrices batch = matrices_new(dtype, count, rows, cols);
-    if (matrices_bytes(&batch) > 0)
-        family_fill(batch.data, kind, scale, dtype, count, rows, cols, seed);
+    fill(&batch, kind, scale, false, seed);
+    return batch;
+}
+
+matrices family_generate_symmetric(family kind, family_scale scale, bsvd_dtype dtype, int64_t count,
+                                   int64_t n, uint64_t seed) {
+    const matrices batch = matrices_new(dtype, count, n, n);
+    fill(&batch, kind, scale, true, seed);
     return batch;
 }

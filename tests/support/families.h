@@ -39,8 +39,15 @@ typedef enum family {
     FAMILY_TRIANGULAR,
     FAMILY_REPEATED_LINES, /* some rows, some columns or both are copies of the first */
     FAMILY_INTEGERS,       /* independent integers, up to a bound of 1 to 9 */
-    FAMILY_END
+    FAMILY_END,
+    /* These two are for symmetric matrices alone. */
+    FAMILY_OPPOSITE_PAIRS, /* pairs x and -x, with x from 1 down to 1/2, and 0 if the size is odd */
+    FAMILY_SEMIDEFINITE    /* of any rank, with values in equal ratios from 1 down to sqrt(eps) */
 } family;
+
+/* The families that make different symmetric matrices. */
+enum { SYMMETRIC_FAMILY_COUNT = 16 };
+extern const family SYMMETRIC_FAMILIES[SYMMETRIC_FAMILY_COUNT];
 
 /* The factors of LAPACK's SVD tests: the smallest normal number over eps, and its reciprocal. */
 typedef enum family_scale { SCALE_UNIT, SCALE_TINY, SCALE_HUGE, SCALE_COUNT } family_scale;
@@ -49,7 +56,7 @@ typedef enum family_scale { SCALE_UNIT, SCALE_TINY, SCALE_HUGE, SCALE_COUNT } fa
 const char *family_name(family kind);
 const char *family_scale_suffix(family_scale scale);
 
-/* Whether this is one of LAPACK's test spectra. */
+/* Whether this is a given spectrum with 1 as its largest magnitude, as LAPACK's tests have. */
 bool family_is_spectrum(family kind);
 
 /* Whether the family has very small or large entries of its own, and so suits SCALE_UNIT alone. */
@@ -62,5 +69,12 @@ matrices family_generate(family kind, family_scale scale, bsvd_dtype dtype, int6
 /* The same into memory of the caller's. */
 void family_fill(void *data, family kind, family_scale scale, bsvd_dtype dtype, int64_t count,
                  int64_t rows, int64_t cols, uint64_t seed);
+
+/* A new batch of exactly symmetric n x n matrices, of one of SYMMETRIC_FAMILIES or any family below
+ * FAMILY_COUNT. A spectrum gives the magnitudes of the eigenvalues, which have random signs. What a
+ * family does to the rows or to the columns it does to both, so a graded matrix is D B D, with D
+ * squared as the scales. */
+matrices family_generate_symmetric(family kind, family_scale scale, bsvd_dtype dtype, int64_t count,
+                                   int64_t n, uint64_t seed);
 
 #endif

@@ -69,9 +69,11 @@ matrices matrices_view(const matrices *m, int64_t first, int64_t count);
 /* New batches, for the caller to free. */
 matrices matrices_converted(const matrices *m, bsvd_dtype dtype);
 matrices matrices_transposed(const matrices *m);
+matrices matrices_symmetric(const matrices *m); /* square, from the lower triangles */
 matrices matrices_selected(const matrices *m, const bool *keep); /* those with keep[index] set */
 
-/* The outputs of an SVD. `s` is count x k x 1; `status` holds BSVD_STATUS_* flags. */
+/* The outputs of an SVD. `s` is count x k x 1; `status` holds BSVD_STATUS_* flags. An
+ * eigendecomposition is held as V, w and V'. */
 typedef struct factors {
     matrices u, s, vh;
     int32_t *status;

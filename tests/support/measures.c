@@ -80,6 +80,14 @@ svd_errors measure_svd(const matrices *a, const factors *f) {
     return worst;
 }
 
+svd_errors measure_eigh(const matrices *a, const matrices *w, const matrices *v) {
+    matrices whole = matrices_symmetric(a), vt = matrices_transposed(v);
+    const svd_errors worst = measure_svd(&whole, &(factors){.u = *v, .s = *w, .vh = vt});
+    matrices_free(&whole);
+    matrices_free(&vt);
+    return worst;
+}
+
 double measure_difference(const matrices *a, const matrices *b) {
     long double *work = checked_alloc(a->rows * a->cols, sizeof *work);
     double worst = 0;
@@ -112,6 +120,15 @@ bool values_descend(const matrices *s, int64_t index) {
     for (int64_t i = 0; i < s->rows; i++) {
         const double next = i + 1 < s->rows ? matrices_get(s, index, i + 1, 0) : 0;
         if (!(matrices_get(s, index, i, 0) >= next))
+            return false;
+    }
+    return true;
+}
+
+bool values_ascend(const matrices *w, int64_t index) {
+    for (int64_t i = 0; i < w->rows; i++) {
+        const double previous = i > 0 ? matrices_get(w, index, i - 1, 0) : -INFINITY;
+        if (!(matrices_get(w, index, i, 0) >= previous))
             return false;
     }
     return true;

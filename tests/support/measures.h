@@ -1,4 +1,4 @@
-/* The errors of an SVD, worked out in long double, whose range holds the square of any double. */
+/* A decomposition's errors, worked out in long double, whose range holds any double's square. */
 #ifndef BSVD_SUPPORT_MEASURES_H
 #define BSVD_SUPPORT_MEASURES_H
 
@@ -18,6 +18,9 @@ typedef struct svd_errors {
 /* The worst of each error over the finite matrices of `a`. The factors may be thin or full. */
 svd_errors measure_svd(const matrices *a, const factors *f);
 
+/* The same for A = V diag(w) V', where only the lower triangles of `a` are read. */
+svd_errors measure_eigh(const matrices *a, const matrices *w, const matrices *v);
+
 /* The worst |A - B| / |A| over the finite matrices of `a`, in Frobenius norms and eps. */
 double measure_difference(const matrices *a, const matrices *b);
 
@@ -32,6 +35,9 @@ value_errors measure_values(const matrices *s, const long double *exact);
 
 /* Whether the values of one matrix descend and none is negative or NaN. */
 bool values_descend(const matrices *s, int64_t index);
+
+/* Whether the values of one matrix ascend and none is NaN. */
+bool values_ascend(const matrices *w, int64_t index);
 
 /* Whether, in each of the first `rows` rows of one Vh, the entry of largest magnitude (the first,
  * on a tie) is positive. */

@@ -1,7 +1,7 @@
 #include "expect.h"
 
 #include "support/bounds.h"
-#include "support/gesvd.h"
+#include "support/lapack_factors.h"
 #include "support/measures.h"
 
 #include <ctype.h>

@@ -3,7 +3,7 @@
 #include "shapes.h"
 #include <stdlib.h>
 
-#include "support/gesvd.h"
+#include "support/lapack_factors.h"
 
 #include <math.h>
 #include <string.h>
