@@ -25,7 +25,7 @@ static int64_t default_count(int64_t rows, int64_t cols) {
 /* Why bsvd refuses a batch of this size; or NULL. */
 static const char *refusal_of(const matrices *a) {
     for (device *on = m.devices; on < m.devices + m.count; on++) {
-        const task t = svd_task(on, a, 0);
+        const task t = factor_task(on, a, &o);
         if (!bsvd_accepts(&t, a->count))
             return device_error();
     }
@@ -36,9 +36,11 @@ static void run_input(void *unused, const input *in) {
     (void)unused;
     const scaled_family *f = in->family;
     const int64_t rows = in->a.rows, cols = in->a.cols;
-    trial t = {in->name, in->a, BOUND_REAL_DATA_FACTOR, .of_bound = NAN};
-    if (f) {
+    trial t = {in->name, in->a, o.eigh ? BOUND_EIGH_FACTOR : BOUND_REAL_DATA_FACTOR, o.eigh,
+               .of_bound = NAN};
+    if (f)
         t.a.count = o.count ? o.count : default_count(rows, cols);
+    if (f && !o.eigh) {
         t.factor = bound_family_factor(f->kind, rows, cols);
         t.graded = f->kind == FAMILY_GRADED && rows >= cols;
     }
@@ -49,8 +51,9 @@ static void run_input(void *unused, const input *in) {
     } else {
         progress_stage("preparing", 0);
         if (f)
-            t.a = family_generate(f->kind, f->scale, t.a.dtype, t.a.count, rows, cols,
-                                  (uint64_t)o.common.seed);
+            t.a = input_generate(in, o.eigh, t.a.count, o.common.seed);
+        else if (o.eigh)
+            matrices_mirror(&t.a);
         trial_run(&t, &m, &o);
         judge(&t);
     }
@@ -66,9 +69,11 @@ int main(int argc, char **argv) {
     options_parse(argc, argv, &o);
     machine_open(&o.common, &m);
     output.json = o.common.json ? stdout : NULL;
-    report_begin(&output, &m, &o.common, json_object());
-    if (prints_table(&output))
-        (o.summary ? summary_begin : table_begin)();
+    report_begin(&output, &m, &o.common, json_pack("{ss}", "operation", o.eigh ? "eigh" : "svd"));
+    if (prints_table(&output) && o.summary)
+        summary_begin();
+    else if (prints_table(&output))
+        table_begin(o.eigh);
     progress_start(inputs_count(&o.common));
     inputs_visit(&o.common, run_input, NULL);
     summary_end_line();

@@ -10,6 +10,7 @@ typedef struct options {
     int64_t repeat_to;     /* 0 means a batch that fills a GPU, and no repeats on the CPU */
     int32_t max_sweeps;
     bool summary, sweep;
+    bool eigh; /* in place of the SVD */
 } options;
 
 /* Fills in zeroed options. After --help or bad usage it ends the program. */

@@ -5,11 +5,13 @@
 #include <inttypes.h>
 #include <math.h>
 
-void table_begin(void) {
+void table_begin(bool eigh) {
     puts("Errors are the worst of a batch, in eps (1.2e-7 for float32, 2.2e-16 for float64):\n"
          "  recon   |A - U S Vh| / |A|        values  error of S, over its largest value\n"
          "  orth    |U'U - I|, |Vh Vh' - I|   each    error of S, over each value itself\n"
          "  ratio   the largest of LAPACK's three test ratios");
+    if (eigh)
+        puts("For eigh, U is V, S is w, and Vh is V'.");
 }
 
 static void print_statuses(const result *r) {
@@ -37,7 +39,7 @@ static void print_result(const trial *t, const result *r) {
     print_number(8, r->values.of_largest);
     print_number(9, t->graded ? r->values.of_itself : NAN);
     print_number(11, r->nanoseconds);
-    if (r < trial_gesvd(t))
+    if (r < trial_lapack(t))
         printf("  %016" PRIx64 "  ", r->hash);
     else
         printf("%20s", "");

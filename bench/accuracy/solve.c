@@ -2,26 +2,34 @@
 
 #include "support/clock.h"
 #include "support/device.h"
-#include "support/lapack_factors.h"
 
 #include <math.h>
 
-task svd_task(device *on, const matrices *a, int32_t max_sweeps) {
-    return (task){on,      on->threads, operation_named("svd"),  FORWARD,
-                  LAYOUTS, *a,          .max_sweeps = max_sweeps};
+task factor_task(device *on, const matrices *a, const options *o) {
+    return (task){on,
+                  on->threads,
+                  operation_named(o->eigh ? "eigh" : "svd"),
+                  FORWARD,
+                  LAYOUTS,
+                  *a,
+                  .max_sweeps = o->max_sweeps};
 }
 
 static bool call_once(job *j) {
     return job_load(j, j->t.a.count, 1) && job_call(j) && device_synchronize(&j->context);
 }
 
-bool solve_svd(const solver *who, const task *t, const factors *f) {
+bool solve_factors(const solver *who, const task *t, factors *f) {
     job j = job_new(who, t);
     const bool ok =
         call_once(&j) && operand_read(&j.context, &j.operands[OUT_U], 0, &f->u) &&
         operand_read(&j.context, &j.operands[OUT_S], 0, &f->s) &&
-        operand_read(&j.context, &j.operands[OUT_VH], 0, &f->vh) &&
+        (t->op->symmetric || operand_read(&j.context, &j.operands[OUT_VH], 0, &f->vh)) &&
         device_copy(&j.context, f->status, j.status, (size_t)j.count * sizeof *j.status);
+    if (t->op->symmetric) {
+        matrices_free(&f->vh);
+        f->vh = matrices_transposed(&f->u);
+    }
     for (int64_t b = 0; ok && !who->is_bsvd && b < j.count; b++)
         f->status[b] = f->status[b] == 0 ? 0 : BSVD_STATUS_NOT_CONVERGED;
     return ok;
@@ -67,14 +75,20 @@ bool time_solver(const solver *who, const task *t, int64_t count, double *second
     return job_load(&j, count, 1) && best_seconds(sample_job, &j, seconds);
 }
 
-static bool sample_gesvd(void *a, double *seconds) {
-    factors f = gesvd_factors(a, seconds);
+typedef struct lapack_job {
+    lapack_function *solve;
+    const matrices *a;
+} lapack_job;
+
+static bool sample_lapack(void *argument, double *seconds) {
+    const lapack_job *j = argument;
+    factors f = j->solve(j->a, seconds);
     factors_free(&f);
     return true;
 }
 
-double time_gesvd(const matrices *a) {
+double time_lapack(lapack_function *solve, const matrices *a) {
     double seconds = NAN;
-    best_seconds(sample_gesvd, (void *)a, &seconds);
+    best_seconds(sample_lapack, &(lapack_job){solve, a}, &seconds);
     return seconds;
 }

@@ -3,17 +3,22 @@
 #define BSVD_ACCURACY_SOLVE_H
 
 #include "common/job.h"
+#include "options.h"
 
-task svd_task(device *on, const matrices *a, int32_t max_sweeps);
+/* The decomposition that the options ask for. */
+task factor_task(device *on, const matrices *a, const options *o);
 
 /* Writes thin factors and statuses into `f`, which factors_new made. */
-bool solve_svd(const solver *who, const task *t, const factors *f);
+bool solve_factors(const solver *who, const task *t, factors *f);
 
 /* Rebuilds A as a user would, as (U * S) Vh in working precision. */
 bool solve_product(const solver *who, device *on, const factors *f, const matrices *product);
 
 /* The best time of one call on the task's matrices, repeated or cut to `count`. */
 bool time_solver(const solver *who, const task *t, int64_t count, double *seconds);
-double time_gesvd(const matrices *a);
+
+/* gesvd_factors or syevd_factors, and its best time. */
+typedef factors lapack_function(const matrices *a, double *seconds);
+double time_lapack(lapack_function *solve, const matrices *a);
 
 #endif

@@ -21,20 +21,22 @@ enum { CHUNK_ENTRIES = 1 << 18, GPU_FILL_BYTES = 256 << 20 };
 enum { REFERENCE_SIDE = 128 };
 
 #ifdef BSVD_GPU_PEERS
-static const solver *const CUSOLVER = &GESVDJ, *const GEMM = &CUBLAS,
+static const solver *const GPU_SVD = &GESVDJ, *const GPU_EIGH = &SYEVJ, *const GEMM = &CUBLAS,
                            *const GEMM_TF32 = &CUBLAS_TF32;
 #else
-static const solver *const CUSOLVER, *const GEMM, *const GEMM_TF32;
+static const solver *const GPU_SVD, *const GPU_EIGH, *const GEMM, *const GEMM_TF32;
 #endif
 
 typedef struct run {
     trial *t;
     machine *m;
     const options *o;
+    lapack_function *lapack;
+    const solver *cusolver;  /* NULL in a build without it */
     device *peer_gpu;        /* NULL where the GPU peers do not run */
     matrices a;              /* the matrices whose errors can be measured */
     factors ours[MAX_ITEMS]; /* bsvd's factors of those, from each device */
-    double gesvd_seconds;
+    double lapack_seconds;
 } run;
 
 static int64_t smaller(int64_t x, int64_t y) { return x < y ? x : y; }
@@ -70,11 +72,11 @@ static void decompose(run *state, int d, const bool *measurable) {
     device *on = &state->m->devices[d];
     result *r = add_result(t, "bsvd", on->name);
     factors f = factors_new(&t->a, false);
-    const task svd = svd_task(on, &t->a, state->o->max_sweeps);
-    if (worked(solve_svd(&BSVD, &svd, &f), r->failure)) {
+    const task work = factor_task(on, &t->a, state->o);
+    if (worked(solve_factors(&BSVD, &work, &f), r->failure)) {
         r->hash = hash_factors(HASH_START, &f);
         count_statuses(r, &f);
-        check_rules(&t->a, measurable, &f, r);
+        check_rules(t, measurable, &f, r);
         state->ours[d] = (factors){.u = matrices_selected(&f.u, measurable),
                                    .s = matrices_selected(&f.s, measurable),
                                    .vh = matrices_selected(&f.vh, measurable)};
@@ -136,16 +138,16 @@ static void measure_ours(run *state, int d, int64_t first, const matrices *a,
 }
 
 static void measure_peers(run *state, const matrices *a, const long double *exact) {
-    result *gesvd = &state->t->results[state->t->devices];
+    result *lapack = &state->t->results[state->t->devices];
     double seconds;
-    factors f = gesvd_factors(a, &seconds);
-    state->gesvd_seconds += seconds;
-    count_statuses(gesvd, &f);
-    add_errors(gesvd, a, &f, exact);
-    result *cusolver = gesvd + 1;
+    factors f = state->lapack(a, &seconds);
+    state->lapack_seconds += seconds;
+    count_statuses(lapack, &f);
+    add_errors(lapack, a, &f, exact);
+    result *cusolver = lapack + 1;
     if (state->peer_gpu && !cusolver->failure[0]) {
-        const task svd = svd_task(state->peer_gpu, a, 0);
-        if (worked(solve_svd(CUSOLVER, &svd, &f), cusolver->failure)) {
+        const task work = factor_task(state->peer_gpu, a, state->o);
+        if (worked(solve_factors(state->cusolver, &work, &f), cusolver->failure)) {
             count_statuses(cusolver, &f);
             add_errors(cusolver, a, &f, exact);
         }
@@ -160,7 +162,8 @@ static void measure_all(run *state) {
     for (int64_t first = 0; first < count; first += chunk) {
         progress_stage("measuring", (double)first / (double)count);
         const matrices a = matrices_view(&state->a, first, smaller(chunk, count - first));
-        const bool shown = !state->o->summary && smaller(a.rows, a.cols) <= REFERENCE_SIDE;
+        const bool shown =
+            !state->o->summary && !t->eigh && smaller(a.rows, a.cols) <= REFERENCE_SIDE;
         long double *exact = t->graded || shown ? reference_values(&a) : NULL;
         for (int d = 0; d < t->devices; d++)
             if (!t->results[d].failure[0])
@@ -178,7 +181,7 @@ static void time_on(const run *state, const solver *who, device *on, result *r) 
         count = (int64_t)(GPU_FILL_BYTES / matrices_bytes(&one));
     count = count > state->a.count ? count : state->a.count;
     r->timed_count = who->largest_batch ? smaller(count, who->largest_batch) : count;
-    const task t = svd_task(on, &state->a, state->o->max_sweeps);
+    const task t = factor_task(on, &state->a, state->o);
     double seconds;
     if (!r->failure[0] && worked(time_solver(who, &t, r->timed_count, &seconds), r->failure))
         r->nanoseconds = 1e9 * seconds / (double)r->timed_count;
@@ -189,16 +192,17 @@ static void time_all(const run *state) {
     for (int d = 0; d < state->m->count; d++)
         time_on(state, &BSVD, &state->m->devices[d], r++);
     /* A first pass that took long needs no warm-up, and so is the measurement. */
-    const double seconds =
-        state->gesvd_seconds < 0.25 ? time_gesvd(&state->a) : state->gesvd_seconds;
+    const double seconds = state->lapack_seconds < 0.25 ? time_lapack(state->lapack, &state->a)
+                                                        : state->lapack_seconds;
     r->timed_count = state->a.count;
     r->nanoseconds = 1e9 * seconds / (double)r->timed_count;
     if (state->peer_gpu)
-        time_on(state, CUSOLVER, state->peer_gpu, r + 1);
+        time_on(state, state->cusolver, state->peer_gpu, r + 1);
 }
 
 void trial_run(trial *t, machine *m, const options *o) {
-    run state = {t, m, .o = o};
+    run state = {t, m, o, t->eigh ? syevd_factors : gesvd_factors,
+                 .cusolver = t->eigh ? GPU_EIGH : GPU_SVD};
     bool *measurable = find_measurable(t);
     state.a = matrices_selected(&t->a, measurable);
     t->devices = m->count;
@@ -208,14 +212,14 @@ void trial_run(trial *t, machine *m, const options *o) {
     }
     free(measurable);
 
-    add_result(t, "gesvd", "cpu");
+    add_result(t, t->eigh ? "syevd" : "gesvd", "cpu");
     t->cublas.error = t->cublas_tf32.error = NAN;
-    for (device *on = m->devices; CUSOLVER && !o->summary && on < m->devices + m->count; on++)
+    for (device *on = m->devices; state.cusolver && !o->summary && on < m->devices + m->count; on++)
         if (on->runs_gpu_peers) {
             state.peer_gpu = on;
             result *r = add_result(t, "cuSOLVER", on->name);
-            const task svd = svd_task(on, &t->a, 0);
-            if (!CUSOLVER->accepts(&svd))
+            const task work = factor_task(on, &t->a, o);
+            if (!state.cusolver->accepts(&work))
                 snprintf(r->failure, MESSAGE_SIZE, "gesvdjBatched stops at 32x32");
         }
     measure_all(&state);

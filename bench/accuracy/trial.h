@@ -9,7 +9,7 @@
 enum { MAX_PROBLEMS = 12 };
 
 /* The promises that each matrix's outputs keep, whatever their errors. */
-typedef enum rule { RULE_DESCENDING, RULE_SIGNS, RULE_STATUS, RULE_NAN, RULE_COUNT } rule;
+typedef enum rule { RULE_ORDER, RULE_SIGNS, RULE_STATUS, RULE_NAN, RULE_COUNT } rule;
 
 /* The error of A rebuilt from bsvd's factors by one matmul. NaN stands for not measured. */
 typedef struct rebuilt {
@@ -38,12 +38,13 @@ typedef struct result {
 typedef struct trial {
     const char *input; /* a file's path or a family's name */
     matrices a;        /* borrowed; a refused batch may have no data, and an unread one no type */
-    double factor;     /* the multiple of gesvd's errors that bsvd is allowed */
+    double factor;     /* the multiple of LAPACK's errors that bsvd is allowed */
+    bool eigh;         /* in place of the SVD; `a` is then symmetric */
     bool graded;       /* whether each singular value must be accurate relative to itself */
 
     /* Matrices that are kept from the peers, the errors and the times. */
     int64_t not_finite, too_large;
-    /* bsvd on each device, then gesvd, then cuSOLVER if it was tried. */
+    /* bsvd on each device, then LAPACK, then cuSOLVER if it was tried. */
     result results[MAX_ITEMS + 2];
     int devices, result_count;
     rebuilt cublas, cublas_tf32;
@@ -60,6 +61,6 @@ typedef struct trial {
 /* Fills in the results, but not the verdict. */
 void trial_run(trial *t, machine *m, const options *o);
 
-static inline const result *trial_gesvd(const trial *t) { return &t->results[t->devices]; }
+static inline const result *trial_lapack(const trial *t) { return &t->results[t->devices]; }
 
 #endif

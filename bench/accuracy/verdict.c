@@ -43,11 +43,12 @@ static void require(bool kept, result *r, rule which, int64_t index) {
         r->broken[which].first = index;
 }
 
-void check_rules(const matrices *a, const bool *measurable, const factors *f, result *r) {
+void check_rules(const trial *t, const bool *measurable, const factors *f, result *r) {
+    const matrices *a = &t->a;
     for (int64_t b = 0; b < a->count; b++) {
         int32_t status = 0;
         if (measurable[b] || matrix_is_finite(a, b)) {
-            require(values_descend(&f->s, b), r, RULE_DESCENDING, b);
+            require((t->eigh ? values_ascend : values_descend)(&f->s, b), r, RULE_ORDER, b);
             require(signs_follow_rule(&f->vh, b, f->vh.rows), r, RULE_SIGNS, b);
             if (!measurable[b] && !matrix_is_finite(&f->s, b))
                 status = BSVD_STATUS_OVERFLOW;
@@ -71,15 +72,15 @@ void add_problem(trial *t, outcome o, const char *format, ...) {
 }
 
 static void judge_errors(trial *t, const result *r) {
-    const svd_errors *ours = &r->errors, *gesvd = &trial_gesvd(t)->errors;
+    const svd_errors *ours = &r->errors, *lapack = &trial_lapack(t)->errors;
     const double ratio_bound = nextafter(BOUND_LAPACK_RATIO, 0);
     const struct {
         const char *name;
         double error, bound;
     } checks[] = {
         {"reconstruction", ours->reconstruction,
-         bound_from_gesvd(gesvd->reconstruction, t->factor)},
-        {"orthogonality", ours->orthogonality, bound_from_gesvd(gesvd->orthogonality, t->factor)},
+         bound_from_gesvd(lapack->reconstruction, t->factor)},
+        {"orthogonality", ours->orthogonality, bound_from_gesvd(lapack->orthogonality, t->factor)},
         {"LAPACK's residual ratio", ours->residual_ratio, ratio_bound},
         {"LAPACK's ratio for U", ours->u_ratio, ratio_bound},
         {"LAPACK's ratio for Vh", ours->vh_ratio, ratio_bound},
@@ -101,9 +102,9 @@ static void judge_errors(trial *t, const result *r) {
 }
 
 static void judge_rules(trial *t, const result *r) {
-    static const char *const VIOLATIONS[RULE_COUNT] = {
-        [RULE_DESCENDING] = "S does not descend",
-        [RULE_SIGNS] = "Vh breaks the sign rule",
+    const char *const violations[RULE_COUNT] = {
+        [RULE_ORDER] = t->eigh ? "w does not ascend" : "S does not descend",
+        [RULE_SIGNS] = t->eigh ? "V breaks the sign rule" : "Vh breaks the sign rule",
         [RULE_STATUS] = "the status is not the expected one",
         [RULE_NAN] = "input that is not finite gives outputs other than NaN",
     };
@@ -111,7 +112,7 @@ static void judge_rules(trial *t, const result *r) {
         if (r->broken[i].count > 0)
             add_problem(t, MISSED,
                         "%s: %s for %" PRId64 " of the matrices, first at index %" PRId64,
-                        r->device, VIOLATIONS[i], r->broken[i].count, r->broken[i].first);
+                        r->device, violations[i], r->broken[i].count, r->broken[i].first);
 }
 
 void judge(trial *t) {

@@ -9,7 +9,7 @@
 bool *find_measurable(trial *t);
 
 /* Counts in `r` the matrices whose thin factors or status break each rule. */
-void check_rules(const matrices *a, const bool *measurable, const factors *f, result *r);
+void check_rules(const trial *t, const bool *measurable, const factors *f, result *r);
 
 /* Makes the outcome at least this bad, and records the reason with printf's formats. */
 void add_problem(trial *t, outcome o, const char *format, ...)

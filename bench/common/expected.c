@@ -73,6 +73,31 @@ void expected_svdvals(const matrices *slots, matrices *outputs) {
     factors_free(&f);
 }
 
+/* Of A's symmetric part, so that central differences give the symmetric gradient. */
+static factors eigen_factors(matrices a) {
+    for (int64_t i = 0; i < a.rows; i++)
+        for (int64_t j = 0; j < i; j++)
+            ENTRY(a, i, j) = ENTRY(a, j, i) = ENTRY(a, i, j) / 2 + ENTRY(a, j, i) / 2;
+    return syevd_factors(&a, NULL);
+}
+
+void expected_eigh(const matrices *slots, matrices *outputs) {
+    factors f = eigen_factors(slots[IN_A]);
+    matrices hints = matrices_transposed(&slots[OUT_U]);
+    for (int64_t p = 0; p < f.s.rows; p++)
+        scale_row(f.vh, p, sign_towards(f.vh, p, hints, p));
+    outputs[0] = matrices_transposed(&f.vh);
+    outputs[1] = matrices_converted(&f.s, BSVD_FLOAT64);
+    matrices_free(&hints);
+    factors_free(&f);
+}
+
+void expected_eigvalsh(const matrices *slots, matrices *outputs) {
+    factors f = eigen_factors(slots[IN_A]);
+    outputs[0] = matrices_converted(&f.s, BSVD_FLOAT64);
+    factors_free(&f);
+}
+
 void expected_matmul(const matrices *slots, matrices *outputs) {
     outputs[0] = product(slots[IN_A], false, slots[IN_B]);
 }

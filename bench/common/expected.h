@@ -1,4 +1,4 @@
-/* What each operation should give, in float64 from LAPACK's SVD. None of it calls bsvd. */
+/* What each operation should give, in float64 from LAPACK's factors. None of it calls bsvd. */
 #ifndef BSVD_COMMON_EXPECTED_H
 #define BSVD_COMMON_EXPECTED_H
 
@@ -8,8 +8,9 @@
 double spectral_function(double s);
 double spectral_slope(double s);
 
-formula expected_svd, expected_svdvals, expected_matmul, expected_covariance, expected_rotation,
-    expected_polar, expected_null_vector, expected_spectral, expected_procrustes;
+formula expected_svd, expected_svdvals, expected_eigh, expected_eigvalsh, expected_matmul,
+    expected_covariance, expected_rotation, expected_polar, expected_null_vector, expected_spectral,
+    expected_procrustes;
 
 /* The cutoff is that of the type in slots[OUT_0]. */
 formula expected_pinv;

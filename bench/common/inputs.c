@@ -32,8 +32,22 @@ static void visit_shapes(const common_options *o, const scaled_family *f, bsvd_d
                          input_visitor *visit, void *state) {
     for (const shape_range *s = o->shapes; s < o->shapes + o->shape_count; s++)
         for (int64_t rows = s->rows.first; rows <= s->rows.last; rows++)
-            for (range cols = columns_of(s, rows); cols.first <= cols.last; cols.first++)
-                visit(state, &(input){f->name, f, .a = {NULL, dtype, 0, rows, cols.first}});
+            for (range cols = columns_of(s, rows); cols.first <= cols.last; cols.first++) {
+                const bool exists = f->kind < FAMILY_COUNT || rows == cols.first;
+                visit(state, &(input){f->name,
+                                      f,
+                                      {NULL, dtype, 0, rows, cols.first},
+                                      exists ? NULL : "this family has only square matrices"});
+            }
+}
+
+matrices input_generate(const input *in, bool symmetric, int64_t count, int64_t seed) {
+    const scaled_family *f = in->family;
+    const matrices *a = &in->a;
+    if (a->rows == a->cols && (symmetric || f->kind >= FAMILY_COUNT))
+        return family_generate_symmetric(f->kind, f->scale, a->dtype, count, a->rows,
+                                         (uint64_t)seed);
+    return family_generate(f->kind, f->scale, a->dtype, count, a->rows, a->cols, (uint64_t)seed);
 }
 
 void inputs_visit(const common_options *o, input_visitor *visit, void *state) {

@@ -96,7 +96,9 @@ static bool lay_out(job *j) {
         operand *x = &j->operands[which];
         if (!x->all.dtype)
             continue;
-        x->all.data = next;
+        const bool over_a =
+            which == OUT_U && j->who->overwrites_input && j->t.op->kind == KIND_EIGH;
+        x->all.data = over_a ? j->operands[IN_A].all.data : next;
         x->all.count = total;
         j->slots[which] = operand_batch(x, 0, j->count);
         next += round_up(matrices_bytes(&x->all), ALIGNMENT);
@@ -158,7 +160,7 @@ bool job_load(job *j, int64_t count, int64_t batches) {
     j->batches = batches;
     j->next = 0;
     bool ok = lay_out(j) && reserve_workspace(j);
-    for (slot which = 0; ok && which < SLOT_COUNT; which++)
+    for (int which = SLOT_COUNT - 1; ok && which >= 0; which--) /* A last, since V may share it */
         ok = fill_slot(j, which);
     if (takes_factors(j->t.op))
         ok = ok && call_on_all(j, &DECOMPOSE_GIVEN, NULL) &&

@@ -18,8 +18,8 @@ typedef struct solver {
     bool (*accepts)(const task *t); /* NULL if it takes every task */
     void (*adapt)(job *j); /* changes the job's task, orders or shapes to its own; may be NULL */
     int routine;           /* tells apart the solvers that share a `run` */
-    bool is_bsvd, overwrites_input;
-    int64_t largest_batch; /* 0 means no limit */
+    bool is_bsvd, overwrites_input; /* eigh's V then takes the place of A */
+    int64_t largest_batch;          /* 0 means no limit */
 } solver;
 
 struct job {
@@ -53,8 +53,8 @@ bool job_load(job *j, int64_t count, int64_t batches);
 bool job_call(void *argument);
 
 /* For a peer's `accepts`. */
-static inline bool is_forward_svd(const task *t) {
-    return t->op->kind == KIND_SVD && t->passes == FORWARD;
+static inline bool is_forward(const task *t, operation_kind kind) {
+    return t->op->kind == kind && t->passes == FORWARD;
 }
 
 /* For a solver's `adapt`. The last suits one that gives V, since column-major V is row-major Vh. */

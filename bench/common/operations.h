@@ -23,9 +23,9 @@ typedef enum slot {
     GIVEN_VALUES,
     GIVEN_SLOPES,
     SLOT_COUNT,
-    NO_SLOT,      /* for an argument that is left out */
-    TRANSPOSED_A, /* and for IN_A, transposed */
-    OUT_U = OUT_0,
+    NO_SLOT,       /* for an argument that is left out */
+    TRANSPOSED_A,  /* and for IN_A, transposed */
+    OUT_U = OUT_0, /* or eigh's V, with its w as S */
     OUT_S = OUT_1,
     OUT_VH = OUT_2
 } slot;
@@ -46,7 +46,7 @@ typedef struct entry_point {
  * outputs only to match their signs. */
 typedef void formula(const matrices *slots, matrices *outputs);
 
-typedef enum operation_kind { KIND_OTHER, KIND_SVD, KIND_PRODUCT } operation_kind;
+typedef enum operation_kind { KIND_OTHER, KIND_SVD, KIND_EIGH, KIND_PRODUCT } operation_kind;
 
 typedef struct operation {
     const char *name;
@@ -56,6 +56,7 @@ typedef struct operation {
     entry_point forward, backward; /* the second may have no function */
     formula *expected;
     operation_kind kind; /* which peers it has, and how it is checked */
+    bool symmetric;      /* whether A is given by its lower triangle */
 } operation;
 
 /* A NULL name ends it. */

@@ -76,20 +76,36 @@ static void add_family_once(common_options *o, const scaled_family *f) {
     o->families[o->family_count++] = *f;
 }
 
-void add_family(const char *item, void *to) {
+/* Steps over the families that are for bench/sweeps.py alone. */
+static family next_family(family kind) {
+    return kind + 1 == FAMILY_COUNT ? FAMILY_END + 1 : kind + 1;
+}
+
+static bool add_families(common_options *o, const char *item, family last) {
     bool found = false;
-    for (family kind = 0; kind < FAMILY_COUNT; kind++)
+    for (family kind = 0; kind <= last; kind = next_family(kind))
         for (int scale = 0; scale < (family_is_spectrum(kind) ? SCALE_COUNT : 1); scale++) {
             scaled_family f = {kind, (family_scale)scale, ""};
             snprintf(f.name, sizeof f.name, "%s%s", family_name(kind),
                      family_scale_suffix(f.scale));
             if (strcmp(item, f.name) == 0 || strcmp(item, "all") == 0) {
-                add_family_once(to, &f);
+                add_family_once(o, &f);
                 found = true;
             }
         }
-    if (!found)
+    return found;
+}
+
+void add_family(const char *item, void *to) {
+    const bool all = strcmp(item, "all") == 0;
+    ((common_options *)to)->all_families |= all;
+    if (!add_families(to, item, all ? FAMILY_COUNT - 1 : FAMILY_SEMIDEFINITE))
         usage_error("--family: there is no family '%s'", item);
+}
+
+void add_symmetric_families(common_options *o) {
+    if (o->all_families)
+        add_families(o, "all", FAMILY_SEMIDEFINITE);
 }
 
 void add_dtype(const char *item, void *to) {
@@ -153,7 +169,7 @@ static char *list_families(int key, const char *text, void *unused) {
     FILE *to = key == FAMILY ? open_memstream(&help, &length) : NULL;
     if (to) {
         fputs(text, to);
-        for (family kind = 0; kind < FAMILY_COUNT; kind++)
+        for (family kind = 0; kind <= FAMILY_SEMIDEFINITE; kind = next_family(kind))
             fprintf(to, " %s%s", family_name(kind), family_is_spectrum(kind) ? "*" : "");
         fclose(to);
     }

@@ -27,12 +27,12 @@ typedef struct scaled_family {
 typedef struct common_options {
     char **files;
     shape_range shapes[MAX_ITEMS];
-    scaled_family families[FAMILY_COUNT * SCALE_COUNT];
+    scaled_family families[(FAMILY_COUNT + SYMMETRIC_FAMILY_COUNT) * SCALE_COUNT];
     bsvd_dtype dtypes[2]; /* none means a file's own type, and both for a family */
     int file_count, shape_count, family_count, dtype_count;
     const char *devices; /* NULL means the default */
     int64_t seed, threads;
-    bool json;
+    bool json, all_families;
 } common_options;
 
 /* The children of a program's argp. The first child's input is a zeroed common_options. */
@@ -52,6 +52,9 @@ void parse_list(const char *list, item_adder *add, void *to);
 
 /* For these, `to` is a common_options. */
 item_adder add_shape, add_family, add_dtype;
+
+/* For an operation on symmetric matrices, `--family all` has the families that only they have. */
+void add_symmetric_families(common_options *o);
 
 /* Counts one more item of an option's list, which holds MAX_ITEMS, and returns its index. */
 int next_index(const char *option, int *count);

@@ -18,20 +18,27 @@ static void record(finding *worst, finding latest) {
         worst->fault = latest.fault;
 }
 
-static finding judge_factors(const matrices *slots) {
+static finding judge_factors(bool eigh, const matrices *slots) {
     const factors f = {.u = slots[OUT_U], .s = slots[OUT_S], .vh = slots[OUT_VH]};
-    const svd_errors e = measure_svd(&slots[IN_A], &f);
+    const svd_errors e =
+        eigh ? measure_eigh(&slots[IN_A], &f.s, &f.u) : measure_svd(&slots[IN_A], &f);
+    const char *order = eigh ? values_ascend(&f.s, 0) ? NULL : "w does not ascend"
+                        : values_descend(&f.s, 0) ? NULL
+                                                  : "S does not descend";
     return (finding){fmax(e.reconstruction, e.orthogonality) * dtype_eps(f.s.dtype),
                      e.residual_ratio > WRONG_RATIO              ? "the factors do not give A"
                      : fmax(e.u_ratio, e.vh_ratio) > WRONG_RATIO ? "the factors are not orthogonal"
-                     : !values_descend(&f.s, 0)                  ? "S does not descend"
-                                                                 : NULL};
+                                                                 : order};
+}
+
+static bool gives_factors(const operation *op) {
+    return op->kind == KIND_SVD || op->kind == KIND_EIGH;
 }
 
 static void judge(const task *t, const matrices *slots, finding *found) {
     if (t->passes & FORWARD)
-        record(found,
-               t->op->kind == KIND_SVD ? judge_factors(slots) : compare(t->op, FORWARD, slots));
+        record(found, gives_factors(t->op) ? judge_factors(t->op->symmetric, slots)
+                                           : compare(t->op, FORWARD, slots));
     if (t->passes & BACKWARD)
         record(found, compare(t->op, BACKWARD, slots));
 }
@@ -77,12 +84,13 @@ static bool check_part(const job *j, int64_t first, int64_t count, finding *foun
     return ok;
 }
 
-/* As many matrices as can be checked in about a millisecond. The forward SVD is cheap to check,
- * but any other result takes several SVDs by LAPACK. */
+/* As many matrices as can be checked in about a millisecond. Factors are cheap to check, but any
+ * other result takes several decompositions by LAPACK. */
 static int64_t sample_size(const task *t) {
     const double m = (double)t->a.rows, n = (double)t->a.cols, work = m * n * fmin(m, n);
     return (int64_t)fmax(work > 1e6 ? 1 : 2,
-                         (is_forward_svd(t) ? 1 << 17 : 1 << 12) / (work + 256));
+                         (t->passes == FORWARD && gives_factors(t->op) ? 1 << 17 : 1 << 12) /
+                             (work + 256));
 }
 
 /* The sample is both ends of the batch, since kernels most often go wrong at its end. */

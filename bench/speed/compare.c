@@ -50,6 +50,8 @@ static void evaluate(const problem *p, int perturbation, double step, matrices *
         slots[which] = p->given[which];
     for (int i = 0; i < MAX_INPUTS && p->op->inputs[i]; i++) {
         slots[i] = matrices_converted(&p->given[i], BSVD_FLOAT64);
+        if (p->op->symmetric)
+            matrices_mirror(&slots[i]);
         rng direction = noise_for(i, 0), rounding = noise_for(i, perturbation);
         const double along = step * (double)p->sizes[i];
         const double sideways = perturbation ? PERTURBATION_EPS * p->eps * (double)p->sizes[i] : 0;

@@ -21,23 +21,22 @@ typedef struct section_run {
     int32_t threads;
 } section_run;
 
-static void run_cases(const section_run *run, const char *name, const matrices *a) {
+static void run_cases(const section_run *run, int op, const char *name, const matrices *a) {
     const selection *s = run->cases;
-    for (int op = 0; op < s->operation_count; op++)
-        for (int l = 0; l < s->layout_count; l++)
-            for (int count = 0; count < s->count_count; count++) {
-                const task t = {run->on,
-                                run->threads,
-                                s->operations[op].op,
-                                s->operations[op].passes,
-                                s->layouts[l],
-                                *a,
-                                .seed = (uint64_t)s->common.seed};
-                speed_case c = {run->line->name, name, t, s->counts[count],
-                                .seconds = 1e-3 * (double)o.milliseconds * run->line->weight};
-                measure_case(&c, run->line->without_peers ? 0 : o.peers);
-                speed_report_add(&output, &c);
-            }
+    for (int l = 0; l < s->layout_count; l++)
+        for (int count = 0; count < s->count_count; count++) {
+            const task t = {run->on,
+                            run->threads,
+                            s->operations[op].op,
+                            s->operations[op].passes,
+                            s->layouts[l],
+                            *a,
+                            .seed = (uint64_t)s->common.seed};
+            speed_case c = {run->line->name, name, t, s->counts[count],
+                            .seconds = 1e-3 * (double)o.milliseconds * run->line->weight};
+            measure_case(&c, run->line->without_peers ? 0 : o.peers);
+            speed_report_add(&output, &c);
+        }
 }
 
 static void refuse(const section_run *run, const char *path, const char *why) {
@@ -57,21 +56,24 @@ static matrices finite_part(const matrices *all) {
     return kept;
 }
 
-static void run_input(void *run, const input *in) {
-    if (in->problem) {
-        refuse(run, in->name, in->problem);
-        return;
-    }
+static void run_input(void *state, const input *in) {
+    const section_run *run = state;
     const scaled_family *f = in->family;
-    matrices a = f ? in->a : finite_part(&in->a);
-    if (f && f->kind != FAMILY_GAUSSIAN)
-        a = family_generate(f->kind, f->scale, a.dtype, 1 + FAMILY_POOL_ENTRIES / (a.rows * a.cols),
-                            a.rows, a.cols, (uint64_t)o.own.common.seed);
-    if (f || a.count > 0)
-        run_cases(run, in->name, &a);
+    matrices kept = f || in->problem ? in->a : finite_part(&in->a);
+    if (in->problem || (!f && kept.count == 0))
+        refuse(run, in->name, in->problem ? in->problem : "it has no finite matrix");
     else
-        refuse(run, in->name, "it has no finite matrix");
-    matrices_free(&a);
+        for (int op = 0; op < run->cases->operation_count; op++) {
+            matrices made = {0};
+            if (f && f->kind != FAMILY_GAUSSIAN)
+                made = input_generate(in, run->cases->operations[op].op->symmetric,
+                                      1 + FAMILY_POOL_ENTRIES / (kept.rows * kept.cols),
+                                      o.own.common.seed);
+            run_cases(run, op, in->name, made.data ? &made : &kept);
+            matrices_free(&made);
+        }
+    if (!in->problem)
+        matrices_free(&kept);
 }
 
 static void run_line(device *on, const section *line, const selection *cases) {

@@ -169,6 +169,9 @@ void options_parse(int argc, char **argv, options *o) {
         parse_list(DEFAULT_SHAPES, add_shape, c);
     if (c->shape_count + c->file_count == 0 && !o->sections)
         add_section("all", o);
+    for (int i = 0; i < own->operation_count; i++)
+        if (own->operations[i].op->symmetric)
+            add_symmetric_families(c);
     fill_defaults(own);
 }
 

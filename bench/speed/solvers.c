@@ -1,19 +1,22 @@
 #include "solvers.h"
 
 #include "common/gpu_peers.h"
-#include "eigen_svd.h"
+#include "eigen.h"
 #include "support/device.h"
 #include "support/lapack_call.h"
 
 static bool is_threaded(const task *t) { return t->threads > 1; }
 static bool is_not_row_major(const task *t) { return t->layout != LAYOUTS; }
 static bool is_not_gaussian(const task *t) { return t->a.data != NULL; }
-static bool is_cpu_svd(const task *t) { return is_forward_svd(t) && !is_gpu(t->on); }
+static bool is_cpu_svd(const task *t) { return is_forward(t, KIND_SVD) && !is_gpu(t->on); }
+static bool is_cpu_eigh(const task *t) { return is_forward(t, KIND_EIGH) && !is_gpu(t->on); }
 
 static void use_one_thread(job *j) { j->context.threads = j->t.threads = 1; }
 static void use_gaussian(job *j) { j->t.a.data = NULL; }
 
 static void *matrix_of(const bsvd_batch *batch, int64_t index) {
+    if (!batch->data)
+        return NULL;
     return (char *)batch->data +
            (size_t)(index * batch->batch_stride[0]) * dtype_size(batch->dtype);
 }
@@ -34,10 +37,15 @@ static bool run_lapack(job *j, size_t *workspace_bytes) {
 }
 
 #ifdef BSVD_EIGEN
+static bool has_closed_form(const task *t) {
+    return is_cpu_eigh(t) && (t->a.rows == 2 || t->a.rows == 3);
+}
+
 static bool run_eigen(job *j, size_t *workspace_bytes) {
     const bsvd_batch *s = j->slots;
     return workspace_bytes ||
-           eigen_svd(j->who->routine, s + IN_A, s[OUT_U].data, s[OUT_S].data, s[OUT_VH].data) ||
+           eigen_decompose(j->who->routine, s + IN_A, s[OUT_U].data, s[OUT_S].data,
+                           s[OUT_VH].data) ||
            device_fail("out of memory");
 }
 #endif
@@ -49,13 +57,18 @@ const solver *const SOLVERS[] = {
     &(solver){"bsvd, gaussian", run_bsvd, is_not_gaussian, use_gaussian, .is_bsvd = true},
     &(solver){"gesvd", run_lapack, is_cpu_svd, use_column_major, GESVD, .overwrites_input = true},
     &(solver){"gesdd", run_lapack, is_cpu_svd, use_column_major, GESDD, .overwrites_input = true},
+    &(solver){"syevd", run_lapack, is_cpu_eigh, use_column_major, SYEVD, .overwrites_input = true},
 #ifdef BSVD_EIGEN
     &(solver){"eigen", run_eigen, is_cpu_svd, use_column_major_with_v, .routine = JACOBI_SVD},
     &(solver){"bdcsvd", run_eigen, is_cpu_svd, use_column_major_with_v, .routine = BDCSVD},
+    &(solver){"eigen-eigh", run_eigen, is_cpu_eigh, use_column_major, .routine = SELF_ADJOINT},
+    &(solver){"eigen-direct", run_eigen, has_closed_form, use_column_major, .routine = DIRECT},
 #endif
 #ifdef BSVD_GPU_PEERS
     &GESVDJ,
     &GESVDA,
+    &SYEVJ,
+    &XSYEV,
     &CUBLAS,
 #endif
     NULL,
@@ -65,10 +78,10 @@ _Static_assert(sizeof SOLVERS / sizeof *SOLVERS <= MAX_SOLVERS, "raise MAX_SOLVE
 
 const char ABSENT_PEERS[] = ""
 #ifndef BSVD_EIGEN
-                            " eigen bdcsvd"
+                            " eigen bdcsvd eigen-eigh eigen-direct"
 #endif
 #ifndef BSVD_GPU_PEERS
-                            " gesvdj gesvda cublas"
+                            " gesvdj gesvda syevj xsyev cublas"
 #endif
     ;
 

@@ -79,6 +79,16 @@ static bsvd_code faulty_svd(const bsvd_context *context, const bsvd_batch *const
     return spoil("svd", s, code);
 }
 
+/* The faults of the SVD that apply to eigenvalues and vectors too. */
+static void damage_eigh(const bsvd_batch *w, const bsvd_batch *v) {
+    const int64_t last = w->rows - 1;
+    const double eps = dtype_eps(w->dtype);
+    if (fault_is("order"))
+        scale_entry(w, 0, last, 0, -INFINITY);
+    for (int64_t i = 0; v && i < v->rows; i++)
+        scale_entry(v, 0, i, last, fault_is("u") ? 1 + 100 * eps : fault_is("sign") ? -1 : 1);
+}
+
 bsvd_code __wrap_bsvd_call(const char *name, const bsvd_context *context,
                            const bsvd_batch *const *x, int32_t *status,
                            const bsvd_options *options) {
@@ -94,6 +104,10 @@ bsvd_code __wrap_bsvd_call(const char *name, const bsvd_context *context,
     if (strcmp(name, "bsvd_nearest_rotation") == 0 && fault_is("reflection"))
         return bsvd_polar(context, x[0], x[1], NULL, status, options);
     const bsvd_code code = __real_bsvd_call(name, context, x, status, options);
+    if (strcmp(name, "bsvd_eigh") == 0) {
+        damage_eigh(x[1], x[2]);
+        return spoil("eigh", x[1], code);
+    }
     if (strcmp(name, "bsvd_pinv_backward") == 0)
         return spoil("pinv", x[2], code);
     if (strcmp(name, "bsvd_procrustes_backward") == 0)

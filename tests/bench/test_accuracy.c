@@ -10,6 +10,8 @@
 
 #define SMALL "--device cpu --family gaussian --shape 4x3 --dtype float32 --count 50 "
 #define GRADED "--device cpu --family graded --shape 4x3 --dtype float64 --count 50 "
+#define EIGH "--device cpu --operation eigh --dtype float32 "
+#define SMALL_EIGH EIGH "--family opposite-pairs --shape 4x4 --count 50 "
 
 static const example EXAMPLES[] = {
     {"--help", 0, {"Usage:", "small-integers", "Exit code"}, NULL},
@@ -43,7 +45,19 @@ static const example EXAMPLES[] = {
      0,
      {"0 of 4x5, float32: passed", "1 of 2x2, float64: passed"},
      NULL},
+    {SMALL_EIGH, 0, {"opposite-pairs, 50 of 4x4, float32: passed", "syevd"}, NULL},
+    {SMALL_EIGH "--json", 0, {"\"operation\": \"eigh\"", "\"gesvd_factor\": 1"}, NULL},
+    {"--family all --shape 1-3xsame --count 50 --summary --operation eigh",
+     0,
+     {"semidefinite-huge", "204 of 204 batches passed"},
+     NULL},
+    {EIGH "hard.npy", 0, {"2 not finite, 1 overflowed", "syevd"}, NULL},
 
+    {"--operation qr", 2, {"expected svd or eigh, not 'qr'"}, NULL},
+    {SMALL_EIGH "--family gaussian --shape 4x3",
+     2,
+     {"only square matrices", "expected a square matrix", "2 refused"},
+     NULL},
     {"--frobnicate", 2, {"option '--frobnicate'", "--help"}, NULL},
     {"--count", 2, {"'--count' requires an argument"}, NULL},
     {"--count 0", 2, {"--count: expected a whole number from 1"}, NULL},
@@ -85,6 +99,9 @@ static const example EXAMPLES[] = {
     {SMALL, 1, {"! cpu: reconstruction is inf"}, "nan"},
     {SMALL, 1, {"S does not descend for 1 of the matrices, first at index 0"}, "order"},
     {SMALL, 1, {"Vh breaks the sign rule for 1 of"}, "sign"},
+    {SMALL_EIGH, 1, {"! cpu: reconstruction is", "! cpu: orthogonality is"}, "u"},
+    {SMALL_EIGH, 1, {"w does not ascend for 1 of"}, "order"},
+    {SMALL_EIGH, 1, {"V breaks the sign rule for 1 of"}, "sign"},
     {"--device cpu hard.npy",
      1,
      {"the status is not the expected one for 3 of the matrices, first at index 1"},

@@ -30,7 +30,7 @@ static const example EXAMPLES[] = {
     {SMALL "--peers gesvd --peers gesdd", 0, {"gesvd", "gesdd"}, NULL},
     {SMALL "--operation all --dtype all",
      0,
-     {"procrustes-both 3x3 float64", "48 of 48 cases"},
+     {"procrustes-both 3x3 float64", "52 of 52 cases"},
      NULL},
     {BRIEF "--device cpu int8.npy", 0, {"svd 2x2 float64 int8.npy", "1 of 1 cases"}, NULL},
     {BRIEF EVERY_OPERATION "--dtype float32,float64 --count 8 hard.npy",
@@ -90,6 +90,8 @@ static const struct {
     {"status-not-written", "", "a status"},
     {"strided", "--layout batch-innermost", "the factors do not give A"},
     {"backward", "--operation svd-backward", "the gradient differs"},
+    {"eigh", "--operation eigh", "the factors do not give A"},
+    {"eigh", "--operation eigvalsh", "the result differs"},
     {"matmul", "--operation matmul", "the result differs"},
     {"matmul", "--operation covariance", "the result differs"},
     {"reflection", "--operation nearest-rotation-both", "the result differs"},
@@ -121,7 +123,7 @@ START_TEST(every_section_runs) {
                   "%.3000s", output);
     static const char *const SHOWN[] = {
         "== svd,",      "== sizes,",    "svd 63x63",  "== tall,",   "== layouts,", "== batches,",
-        "== backward,", "== geometry,", "== matmul,", "== points,", "== single,"};
+        "== backward,", "== geometry,", "== matmul,", "== points,", "== single,",  "== eigh,"};
     for (int i = 0; i < LENGTH(SHOWN); i++)
         assert_contains(output, SHOWN[i]);
     ck_assert_ptr_null(strstr(output, "gesdd"));
@@ -150,6 +152,15 @@ START_TEST(the_peers_get_their_matrices_right) {
 }
 END_TEST
 
+/* Only the lower triangles of the Gaussian matrices count, for the peers too. */
+START_TEST(the_peers_get_their_eigenvectors_right) {
+    ck_assert_int_eq(run(SPEED, BRIEF "--operation eigh --count 9 --shape 1-5xsame,40x40", NULL),
+                     0);
+    assert_contains(output, " syevd ");
+    ck_assert_msg(!strstr(output, "inexact") && !strstr(output, "did not run"), "%.3000s", output);
+}
+END_TEST
+
 void add_speed_tests(TCase *tests) {
     tcase_add_loop_test(tests, gives_the_expected_output_and_exit_code, 0, LENGTH(EXAMPLES));
     tcase_add_loop_test(tests, a_wrong_result_is_shown_and_not_timed, 0, LENGTH(FAULTS));
@@ -157,4 +168,5 @@ void add_speed_tests(TCase *tests) {
     tcase_add_test(tests, every_section_runs);
     tcase_add_test(tests, threads_double_up_to_the_default);
     tcase_add_test(tests, the_peers_get_their_matrices_right);
+    tcase_add_test(tests, the_peers_get_their_eigenvectors_right);
 }

@@ -24,8 +24,8 @@ static inline double bound_family_factor(family kind, int64_t rows, int64_t cols
 }
 
 /* The most that a batch's worst error may be, given LAPACK's on the same matrices. */
-static inline double bound_from_gesvd(double gesvd_error, double factor) {
-    const double bound = factor * gesvd_error;
+static inline double bound_from_gesvd(double lapack_error, double factor) {
+    const double bound = factor * lapack_error;
     return bound > BOUND_ALWAYS_PASSES ? bound : BOUND_ALWAYS_PASSES;
 }
 

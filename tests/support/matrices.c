@@ -85,12 +85,16 @@ matrices matrices_converted(const matrices *m, bsvd_dtype dtype) {
 
 matrices matrices_transposed(const matrices *m) { return copy_entries(m, m->dtype, true); }
 
-matrices matrices_symmetric(const matrices *m) {
-    const matrices copy = matrices_converted(m, m->dtype);
+void matrices_mirror(const matrices *m) {
     for (int64_t b = 0; b < m->count; b++)
         for (int64_t i = 0; i < m->rows; i++)
             for (int64_t j = 0; j < i; j++)
-                matrices_set(&copy, b, j, i, matrices_get(m, b, i, j));
+                matrices_set(m, b, j, i, matrices_get(m, b, i, j));
+}
+
+matrices matrices_symmetric(const matrices *m) {
+    const matrices copy = matrices_converted(m, m->dtype);
+    matrices_mirror(&copy);
     return copy;
 }
 

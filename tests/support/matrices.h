@@ -66,6 +66,9 @@ bool matrix_is_finite(const matrices *m, int64_t index);
 /* Matrices `first` to `first + count - 1`, sharing the memory of `m`: do not free the result. */
 matrices matrices_view(const matrices *m, int64_t first, int64_t count);
 
+/* Copies the lower triangle of each square matrix over its upper one. */
+void matrices_mirror(const matrices *m);
+
 /* New batches, for the caller to free. */
 matrices matrices_converted(const matrices *m, bsvd_dtype dtype);
 matrices matrices_transposed(const matrices *m);

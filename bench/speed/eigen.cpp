@@ -1,5 +1,6 @@
-#include "eigen_svd.h"
+#include "eigen.h"
 
+#include <Eigen/Eigenvalues>
 #include <Eigen/SVD>
 #include <new>
 
@@ -29,10 +30,33 @@ void decompose(const bsvd_batch &a, void *u, void *s, void *v) {
     }
 }
 
+template <typename Real, int N, bool direct = false>
+void diagonalise(const bsvd_batch &a, void *v, void *w, void * /* unused */) {
+    using Matrix = Eigen::Matrix<Real, N, N>;
+    const Eigen::Index n = a.rows;
+    Eigen::SelfAdjointEigenSolver<Matrix> eigh(n);
+    for (int64_t b = 0; b < a.batch_size[0]; b++) {
+        const auto matrix = Matrix::Map(static_cast<const Real *>(a.data) + b * n * n, n, n);
+        if constexpr (direct)
+            eigh.computeDirect(matrix);
+        else
+            eigh.compute(matrix);
+        Matrix::Map(static_cast<Real *>(v) + b * n * n, n, n) = eigh.eigenvectors();
+        Eigen::Matrix<Real, N, 1>::Map(static_cast<Real *>(w) + b * n, n) = eigh.eigenvalues();
+    }
+}
+
 template <typename Real>
 auto choose(eigen_solver solver, const bsvd_batch &a) {
     using Matrix = Eigen::Matrix<Real, Eigen::Dynamic, Eigen::Dynamic>;
     const int64_t side = a.rows == a.cols ? a.rows : 0;
+    if (solver == DIRECT)
+        return side == 2 ? diagonalise<Real, 2, true> : diagonalise<Real, 3, true>;
+    if (solver == SELF_ADJOINT)
+        return side == 2   ? diagonalise<Real, 2>
+               : side == 3 ? diagonalise<Real, 3>
+               : side == 4 ? diagonalise<Real, 4>
+                           : diagonalise<Real, Eigen::Dynamic>;
     return solver == BDCSVD ? decompose<Eigen::BDCSVD<Matrix>>
            : side == 2      ? decompose<FixedJacobi<Real, 2>>
            : side == 3      ? decompose<FixedJacobi<Real, 3>>
@@ -42,7 +66,7 @@ auto choose(eigen_solver solver, const bsvd_batch &a) {
 
 } // namespace
 
-bool eigen_svd(eigen_solver solver, const bsvd_batch *a, void *u, void *s, void *v) {
+bool eigen_decompose(eigen_solver solver, const bsvd_batch *a, void *u, void *s, void *v) {
     try {
         (a->dtype == BSVD_FLOAT32 ? choose<float> : choose<double>)(solver, *a)(*a, u, s, v);
         return true;
