@@ -40,7 +40,9 @@ typedef struct kernel_class {
 
 enum {
     TALL_KINDS = 1 << KIND_POLAR | 1 << KIND_NULL_VECTOR | 1 << KIND_PINV | 1 << KIND_SPECTRAL,
-    SQUARE_KINDS = TALL_KINDS | 1 << KIND_ROTATION
+    SQUARE_KINDS = TALL_KINDS | 1 << KIND_ROTATION | 1 << KIND_EIGH,
+    SMALLEST_KINDS =
+        SQUARE_KINDS | 1 << KIND_FIT | 1 << KIND_HERMITIAN | 1 << KIND_JACOBIAN | 1 << KIND_MATCH
 };
 
 /* A shape gets the first class of a family that holds it, so the cheapest come first. */
@@ -72,8 +74,8 @@ TUNING_TABLE kernel_class KERNEL_CLASSES[] = {
     {EXPAND_WARP, 4, 6, 0}, {EXPAND_WARP, 5, 9, 0}, {EXPAND_WARP, 4, 12, 0},
     {EXPAND_WARP, 3, 16, 0},
     /* A geometry operation by one thread, where a square class takes only its own size. */
-    {OP_THREAD, 2, 2, SQUARE_KINDS | 1 << KIND_FIT},
-    {OP_THREAD, 3, 3, SQUARE_KINDS | 1 << KIND_FIT | 1 << KIND_FRAMES},
+    {OP_THREAD, 2, 2, SMALLEST_KINDS}, {OP_THREAD, 3, 2, 1 << KIND_JACOBIAN},
+    {OP_THREAD, 3, 3, SMALLEST_KINDS | 1 << KIND_FRAMES},
     {OP_THREAD, 4, 4, SQUARE_KINDS}, {OP_THREAD, 9, 3, TALL_KINDS},
 };
 /* clang-format on */

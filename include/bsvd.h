@@ -179,13 +179,16 @@ enum bsvd_option_flags {
     BSVD_SIGNED = 1,
     /* `tie_rtol` counts even if it is 0, which otherwise means the default. */
     BSVD_TIE_RTOL_SET = 2,
-    /* bsvd_svd_backward: keep numerators that are only rounding error. The result is then linear in
-     * the cotangents, as a second derivative needs, but less accurate at nearly equal values. */
+    /* bsvd_svd_backward and bsvd_eigh_backward: keep numerators that are only rounding error. The
+     * result is then linear in the cotangents, as a second derivative needs, but less accurate at
+     * nearly equal values. */
     BSVD_NO_NOISE_RULE = 4,
     /* `pinv_rtol` counts even if it is 0. */
     BSVD_PINV_RTOL_SET = 8,
     /* bsvd_procrustes: fit a scale too. */
-    BSVD_FIT_SCALE = 16
+    BSVD_FIT_SCALE = 16,
+    /* bsvd_spectral_jacobian: give the nearest positive semidefinite matrix. */
+    BSVD_PROJECT = 32
 };
 
 /* NULL options mean every default. Zero is the default of each field but `size`. An operation
@@ -301,7 +304,8 @@ BSVD_API bsvd_code bsvd_pinv_backward(const bsvd_context *context, const bsvd_ba
 
 /* Y = U diag(f(S)) Vh (m x n), where f takes a matrix's k values to k numbers. Call bsvd_svd,
  * signed or not, and pass its factors, in their order, with `values`, the numbers f(S). Give the
- * factors of a 16-bit matrix as float32.
+ * factors of a 16-bit matrix as float32. If A is square and may be symmetric, as a covariance is,
+ * and f(0) is not zero, pass U through bsvd_match_factors first.
  *
  * The backward also takes `slopes`: the k x k Jacobian, with df_i / ds_j in row i and column j, or
  * just its diagonal as a vector if each f_i depends on s_i alone. It gives the whole gradient with
@@ -317,6 +321,32 @@ BSVD_API bsvd_code bsvd_spectral_backward(const bsvd_context *context, const bsv
                                           const bsvd_batch *grad_y, const bsvd_batch *grad_a,
                                           const bsvd_batch *grad_values, int32_t *status,
                                           const bsvd_options *options);
+
+/* The whole Jacobian of that map, from the inputs of its backward, for a matrix of at most 256
+ * entries. `jacobian` is (m n) x (m n), with dY_ij / dA_kl in row i n + j and column k n + l. If f
+ * is the gradient of an energy of the singular values, it is the Hessian of that energy.
+ *
+ * With BSVD_PROJECT it is the nearest positive semidefinite matrix to that in the Frobenius norm,
+ * and exactly symmetric. DROPPED_TERM where f jumps at equal or zero values, unless the projection
+ * removes that term. */
+BSVD_API bsvd_code bsvd_spectral_jacobian(const bsvd_context *context, const bsvd_batch *u,
+                                          const bsvd_batch *s, const bsvd_batch *vh,
+                                          const bsvd_batch *values, const bsvd_batch *slopes,
+                                          const bsvd_batch *jacobian, int32_t *status,
+                                          const bsvd_options *options);
+
+/* Gives `matched_u` (n x n) to use in place of the U of a square matrix in the three calls above.
+ * The SVD may give a value that is only rounding error any left vector, such as minus its right
+ * one. If the factors are those of a matrix that is symmetric to within rounding, such values get
+ * their right vectors as left ones. If it is positive semidefinite too, the result is V. Any other
+ * U comes back bit for bit.
+ *
+ * Set BSVD_SIGNED for signed factors: the result is then a rotation, even where that takes minus
+ * the last right vector. Each value has its own tau here, whatever tie_rtol is. */
+BSVD_API bsvd_code bsvd_match_factors(const bsvd_context *context, const bsvd_batch *u,
+                                      const bsvd_batch *s, const bsvd_batch *vh,
+                                      const bsvd_batch *matched_u, int32_t *status,
+                                      const bsvd_options *options);
 
 /* The `rotation` R (d x d, det +1), `translation` t (d) and `scale` c (1 x 1) that make the sum of
  * w_i |y_i - (c R x_i + t)|^2 least. The points are the rows of `x` and `y`, both n x d. c is 1
@@ -353,6 +383,28 @@ BSVD_API bsvd_code bsvd_procrustes_backward(
 BSVD_API bsvd_code bsvd_eigh(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *w,
                              const bsvd_batch *v, int32_t *status, const bsvd_options *options);
 
+/* The gradient `grad_a` (n x n, exactly symmetric) of a loss, from what bsvd_eigh gave and the
+ * loss's gradients with respect to that, where NULL stands for zeros. It is finite at repeated
+ * values. It is exact there for a symmetric function of the values, and for a function of the
+ * projector onto all the vectors of equal values. Otherwise DROPPED_TERM says that it may lack a
+ * term. `grad_w`, the options and the 16-bit types are as for bsvd_svd_backward; "the largest
+ * value" is that of largest magnitude. A NULL `grad_a` is skipped, and cannot overflow. */
+BSVD_API bsvd_code bsvd_eigh_backward(const bsvd_context *context, const bsvd_batch *w,
+                                      const bsvd_batch *v, const bsvd_batch *grad_w,
+                                      const bsvd_batch *grad_v, const bsvd_batch *grad_a,
+                                      int32_t *status, const bsvd_options *options);
+
+/* Y = V diag(f(w)) V' (n x n, exactly symmetric), from what bsvd_eigh gave, with `values`, the
+ * numbers f(w). The backward is as bsvd_spectral_backward. Its `grad_a` is exactly symmetric, and
+ * exact at equal values if f treats them alike. Zero and opposite values are like any others. */
+BSVD_API bsvd_code bsvd_spectral_hermitian(const bsvd_context *context, const bsvd_batch *v,
+                                           const bsvd_batch *values, const bsvd_batch *y,
+                                           int32_t *status, const bsvd_options *options);
+BSVD_API bsvd_code bsvd_spectral_hermitian_backward(
+    const bsvd_context *context, const bsvd_batch *w, const bsvd_batch *v, const bsvd_batch *values,
+    const bsvd_batch *slopes, const bsvd_batch *grad_y, const bsvd_batch *grad_a,
+    const bsvd_batch *grad_values, int32_t *status, const bsvd_options *options);
+
 /* ---- Workspaces ---- */
 
 /* The workspace that the call with these arguments requires. A query checks shapes, types and
@@ -361,8 +413,9 @@ BSVD_API bsvd_code bsvd_eigh(const bsvd_context *context, const bsvd_batch *a, c
  * same time need one each.
  *
  * With the types above, it is always 0 bytes on the CPU, and on CUDA for matrices up to 32 x 32,
- * Procrustes aside; for bsvd_svd and bsvd_eigh it is at most twice the size of `a` in the type that
- * it is computed in, and up to 768 MiB more if both sides are above 32. */
+ * Procrustes and Jacobians above 64 x 64 aside; for bsvd_svd and bsvd_eigh it is at most twice the
+ * size of `a` in the type that it is computed in, and up to 768 MiB more if both sides are
+ * above 32. */
 BSVD_API bsvd_code bsvd_svd_workspace(const bsvd_context *context, const bsvd_batch *a,
                                       const bsvd_batch *u, const bsvd_batch *s,
                                       const bsvd_batch *vh, const bsvd_options *options,
@@ -422,6 +475,28 @@ BSVD_API bsvd_code bsvd_procrustes_backward_workspace(
 BSVD_API bsvd_code bsvd_eigh_workspace(const bsvd_context *context, const bsvd_batch *a,
                                        const bsvd_batch *w, const bsvd_batch *v,
                                        const bsvd_options *options, size_t *bytes);
+BSVD_API bsvd_code bsvd_eigh_backward_workspace(const bsvd_context *context, const bsvd_batch *w,
+                                                const bsvd_batch *v, const bsvd_batch *grad_w,
+                                                const bsvd_batch *grad_v, const bsvd_batch *grad_a,
+                                                const bsvd_options *options, size_t *bytes);
+BSVD_API bsvd_code bsvd_spectral_hermitian_workspace(const bsvd_context *context,
+                                                     const bsvd_batch *v, const bsvd_batch *values,
+                                                     const bsvd_batch *y,
+                                                     const bsvd_options *options, size_t *bytes);
+BSVD_API bsvd_code bsvd_spectral_hermitian_backward_workspace(
+    const bsvd_context *context, const bsvd_batch *w, const bsvd_batch *v, const bsvd_batch *values,
+    const bsvd_batch *slopes, const bsvd_batch *grad_y, const bsvd_batch *grad_a,
+    const bsvd_batch *grad_values, const bsvd_options *options, size_t *bytes);
+BSVD_API bsvd_code bsvd_spectral_jacobian_workspace(const bsvd_context *context,
+                                                    const bsvd_batch *u, const bsvd_batch *s,
+                                                    const bsvd_batch *vh, const bsvd_batch *values,
+                                                    const bsvd_batch *slopes,
+                                                    const bsvd_batch *jacobian,
+                                                    const bsvd_options *options, size_t *bytes);
+BSVD_API bsvd_code bsvd_match_factors_workspace(const bsvd_context *context, const bsvd_batch *u,
+                                                const bsvd_batch *s, const bsvd_batch *vh,
+                                                const bsvd_batch *matched_u,
+                                                const bsvd_options *options, size_t *bytes);
 
 /* The workspace that bsvd_matmul can use. It runs with less, to the same bits, but then a few
  * products with a very long inner side keep only a part of the GPU busy. */
@@ -437,8 +512,8 @@ enum bsvd_parameter_flags {
 };
 
 /* A bsvd_batch that a function takes. `sides` has a letter for its rows and one for its columns: m
- * or n for a side of the matrix, k for the shorter one, i for a product's inner side, or 1. The
- * function's own comment has the other shapes that it allows. */
+ * or n for a side of the matrix, k for the shorter one, e for m times n, i for a product's inner
+ * side, or 1. The function's own comment has the other shapes that it allows. */
 typedef struct bsvd_parameter {
     const char *name;
     uint32_t flags; /* an OR of bsvd_parameter_flags */

@@ -334,8 +334,9 @@ int64_t geometry_large_workspace(geometry_form form, int64_t count) {
 }
 
 cudaError_t geometry_large(const geometry_job &job, void *memory, cudaStream_t stream) {
+    const operand &first_matrix = job.inputs[is_symmetric(job.form) && job.form.backward];
     const geometry_plan plan =
-        plan_for(job.form, rows_are_inner(job.inputs[0]) ? BY_COLUMNS : BY_ROWS, 0);
+        plan_for(job.form, rows_are_inner(first_matrix) ? BY_COLUMNS : BY_ROWS, 0);
     workspace space(memory, job.batch.count);
     large_run run = {
         job, {plan, job.task, lay_out(space, plan, job.batch.count)}, {job.batch, stream}};

@@ -32,11 +32,12 @@ INLINE int true_rows_of(const geometry_state &st, int name) {
     return name == TILE_U || name == TILE_X ? st.true_rows : tile_named(&st, name).rows;
 }
 
-// An absent P is not written, and an absent cotangent for it reads as zeros.
+// An absent P is not written, and an absent cotangent for it or for V reads as zeros.
 CONSTEXPR geometry_plan plan_of(geometry_kind kind, bool backward, int rows, int cols,
                                 bool coupled) {
     geometry_form form = form_for(kind, backward, rows, cols);
     form.with_p = kind == KIND_POLAR;
+    form.has_grad_v = kind == KIND_EIGH;
     form.coupled = coupled;
     return plan_for(form, BY_COLUMNS, 0);
 }
@@ -88,7 +89,16 @@ __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP)
     stage<STORE>(p.io.outputs, p.io.batch, share, plan.output_count);
 }
 
-// Of the kinds in a class, from KIND on. Only `spectral` has a Jacobian.
+// Only an operation that takes the slopes of an f has a kernel for a Jacobian of them.
+template <typename Class, geometry_kind KIND, bool BACKWARD>
+kernel_with<geometry_params> kernel_by_slopes(geometry_form form) {
+    constexpr bool COUPLED =
+        KIND == KIND_JACOBIAN || (BACKWARD && (KIND == KIND_SPECTRAL || KIND == KIND_HERMITIAN));
+    return form.coupled ? geometry_thread_kernel<KIND, BACKWARD, Class::ROWS, Class::COLS, COUPLED>
+                        : geometry_thread_kernel<KIND, BACKWARD, Class::ROWS, Class::COLS>;
+}
+
+// Of the kinds in a class, from KIND on. Some have one direction only.
 template <typename Class, int KIND = 0>
 kernel_with<geometry_params> kernel_for(geometry_form form) {
     if constexpr (KIND == KIND_COUNT) {
@@ -96,14 +106,12 @@ kernel_with<geometry_params> kernel_for(geometry_form form) {
     } else {
         if constexpr (Class::KINDS >> KIND & 1) {
             constexpr auto NAME = (geometry_kind)KIND;
-            constexpr bool BACKWARD = NAME != KIND_FRAMES, COUPLED = NAME == KIND_SPECTRAL;
-            if (form.kind == NAME && !form.backward)
-                return geometry_thread_kernel<NAME, false, Class::ROWS, Class::COLS>;
+            constexpr bool HAS_FORWARD = NAME != KIND_EIGH;
+            constexpr bool HAS_BACKWARD =
+                NAME != KIND_FRAMES && NAME != KIND_JACOBIAN && NAME != KIND_MATCH;
             if (form.kind == NAME)
-                return form.coupled
-                           ? geometry_thread_kernel<NAME, BACKWARD, Class::ROWS, Class::COLS,
-                                                    COUPLED>
-                           : geometry_thread_kernel<NAME, BACKWARD, Class::ROWS, Class::COLS>;
+                return form.backward ? kernel_by_slopes<Class, NAME, HAS_BACKWARD>(form)
+                                     : kernel_by_slopes<Class, NAME, !HAS_FORWARD>(form);
         }
         return kernel_for<Class, KIND + 1>(form);
     }

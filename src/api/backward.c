@@ -54,7 +54,6 @@ static bsvd_code run(const call *c) {
     grad_a->cols = job.form.n;
     bsvd_complete_geometry_job(c, &job);
     job.task.output_types[0] = result_type(c);
-    job.task.noise_rule = !(c->options.flags & BSVD_NO_NOISE_RULE);
     job.task.has_grad_s = x[GRAD_S].data;
     job.task.has_all = x[GRAD_U].data && x[GRAD_S].data && x[GRAD_VH].data;
     return c->runner->geometry(&c->context, &job);

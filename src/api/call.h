@@ -77,9 +77,8 @@ static inline bsvd_dtype narrowest_input(const call *c) {
     return c->half && !(c->half->role & BSVD_OUTPUT) ? c->half->batch->dtype : c->dtype;
 }
 
-/* The default is several times what any finite input takes; docs/accuracy.md has the counts. */
 static inline int sweep_limit(const call *c, int64_t short_side) {
-    return c->options.max_sweeps ? c->options.max_sweeps : 100 + 2 * (int)short_side;
+    return c->options.max_sweeps ? c->options.max_sweeps : default_sweep_limit(short_side);
 }
 
 /* Fills in a job whose form and operands are set. */

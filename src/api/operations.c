@@ -21,6 +21,11 @@ enum {
     PROCRUSTES,
     PROCRUSTES_BACKWARD,
     EIGH,
+    EIGH_BACKWARD,
+    SPECTRAL_HERMITIAN,
+    SPECTRAL_HERMITIAN_BACKWARD,
+    SPECTRAL_JACOBIAN,
+    MATCH_FACTORS,
     OPERATION_COUNT
 };
 
@@ -95,6 +100,27 @@ static const operation OPERATIONS[OPERATION_COUNT] = {
     [EIGH] =
     {{"bsvd_eigh", PARAMETERS({"a", IN, "nn"}, {"w", OUT, "n1"}, {"v", OUT, "nn"})},
      &bsvd_eigh_steps, 0, false},
+    [EIGH_BACKWARD] =
+    {{"bsvd_eigh_backward", PARAMETERS({"w", IN, "n1"}, {"v", IN, "nn"}, {"grad_w", OPTIONAL, "n1"},
+      {"grad_v", OPTIONAL, "nn"}, {"grad_a", OUT, "nn"})},
+     &bsvd_geometry_steps, KIND_EIGH, true},
+    [SPECTRAL_HERMITIAN] =
+    {{"bsvd_spectral_hermitian", PARAMETERS({"v", IN, "nn"}, {"values", IN, "n1"},
+      {"y", OUT, "nn"})},
+     &bsvd_geometry_steps, KIND_HERMITIAN, false},
+    [SPECTRAL_HERMITIAN_BACKWARD] =
+    {{"bsvd_spectral_hermitian_backward", PARAMETERS({"w", IN, "n1"}, {"v", IN, "nn"},
+      {"values", IN, "n1"}, {"slopes", IN, "n1"}, {"grad_y", OPTIONAL, "nn"}, {"grad_a", OUT, "nn"},
+      {"grad_values", OUT, "n1"})},
+     &bsvd_geometry_steps, KIND_HERMITIAN, true},
+    [SPECTRAL_JACOBIAN] =
+    {{"bsvd_spectral_jacobian", PARAMETERS({"u", IN, "mk"}, {"s", IN, "k1"}, {"vh", IN, "kn"},
+      {"values", IN, "k1"}, {"slopes", IN, "k1"}, {"jacobian", OUT, "ee"})},
+     &bsvd_geometry_steps, KIND_JACOBIAN, false},
+    [MATCH_FACTORS] =
+    {{"bsvd_match_factors", PARAMETERS({"u", IN, "mk"}, {"s", IN, "k1"}, {"vh", IN, "kn"},
+      {"matched_u", OUT, "mn"})},
+     &bsvd_geometry_steps, KIND_MATCH, false},
 };
 /* clang-format on */
 
@@ -363,4 +389,86 @@ bsvd_code bsvd_eigh(const bsvd_context *context, const bsvd_batch *a, const bsvd
 bsvd_code bsvd_eigh_workspace(const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *w,
                               const bsvd_batch *v, const bsvd_options *options, size_t *bytes) {
     return bsvd_query_call(&OPERATIONS[EIGH], context, BATCHES(a, w, v), options, bytes);
+}
+
+bsvd_code bsvd_eigh_backward(const bsvd_context *context, const bsvd_batch *w, const bsvd_batch *v,
+                             const bsvd_batch *grad_w, const bsvd_batch *grad_v,
+                             const bsvd_batch *grad_a, int32_t *status,
+                             const bsvd_options *options) {
+    return bsvd_run_call(&OPERATIONS[EIGH_BACKWARD], context, BATCHES(w, v, grad_w, grad_v, grad_a),
+                         status, options);
+}
+
+bsvd_code bsvd_eigh_backward_workspace(const bsvd_context *context, const bsvd_batch *w,
+                                       const bsvd_batch *v, const bsvd_batch *grad_w,
+                                       const bsvd_batch *grad_v, const bsvd_batch *grad_a,
+                                       const bsvd_options *options, size_t *bytes) {
+    return bsvd_query_call(&OPERATIONS[EIGH_BACKWARD], context,
+                           BATCHES(w, v, grad_w, grad_v, grad_a), options, bytes);
+}
+
+bsvd_code bsvd_spectral_hermitian(const bsvd_context *context, const bsvd_batch *v,
+                                  const bsvd_batch *values, const bsvd_batch *y, int32_t *status,
+                                  const bsvd_options *options) {
+    return bsvd_run_call(&OPERATIONS[SPECTRAL_HERMITIAN], context, BATCHES(v, values, y), status,
+                         options);
+}
+
+bsvd_code bsvd_spectral_hermitian_workspace(const bsvd_context *context, const bsvd_batch *v,
+                                            const bsvd_batch *values, const bsvd_batch *y,
+                                            const bsvd_options *options, size_t *bytes) {
+    return bsvd_query_call(&OPERATIONS[SPECTRAL_HERMITIAN], context, BATCHES(v, values, y), options,
+                           bytes);
+}
+
+bsvd_code bsvd_spectral_hermitian_backward(const bsvd_context *context, const bsvd_batch *w,
+                                           const bsvd_batch *v, const bsvd_batch *values,
+                                           const bsvd_batch *slopes, const bsvd_batch *grad_y,
+                                           const bsvd_batch *grad_a, const bsvd_batch *grad_values,
+                                           int32_t *status, const bsvd_options *options) {
+    return bsvd_run_call(&OPERATIONS[SPECTRAL_HERMITIAN_BACKWARD], context,
+                         BATCHES(w, v, values, slopes, grad_y, grad_a, grad_values), status,
+                         options);
+}
+
+bsvd_code bsvd_spectral_hermitian_backward_workspace(
+    const bsvd_context *context, const bsvd_batch *w, const bsvd_batch *v, const bsvd_batch *values,
+    const bsvd_batch *slopes, const bsvd_batch *grad_y, const bsvd_batch *grad_a,
+    const bsvd_batch *grad_values, const bsvd_options *options, size_t *bytes) {
+    return bsvd_query_call(&OPERATIONS[SPECTRAL_HERMITIAN_BACKWARD], context,
+                           BATCHES(w, v, values, slopes, grad_y, grad_a, grad_values), options,
+                           bytes);
+}
+
+bsvd_code bsvd_spectral_jacobian(const bsvd_context *context, const bsvd_batch *u,
+                                 const bsvd_batch *s, const bsvd_batch *vh,
+                                 const bsvd_batch *values, const bsvd_batch *slopes,
+                                 const bsvd_batch *jacobian, int32_t *status,
+                                 const bsvd_options *options) {
+    return bsvd_run_call(&OPERATIONS[SPECTRAL_JACOBIAN], context,
+                         BATCHES(u, s, vh, values, slopes, jacobian), status, options);
+}
+
+bsvd_code bsvd_spectral_jacobian_workspace(const bsvd_context *context, const bsvd_batch *u,
+                                           const bsvd_batch *s, const bsvd_batch *vh,
+                                           const bsvd_batch *values, const bsvd_batch *slopes,
+                                           const bsvd_batch *jacobian, const bsvd_options *options,
+                                           size_t *bytes) {
+    return bsvd_query_call(&OPERATIONS[SPECTRAL_JACOBIAN], context,
+                           BATCHES(u, s, vh, values, slopes, jacobian), options, bytes);
+}
+
+bsvd_code bsvd_match_factors(const bsvd_context *context, const bsvd_batch *u, const bsvd_batch *s,
+                             const bsvd_batch *vh, const bsvd_batch *matched_u, int32_t *status,
+                             const bsvd_options *options) {
+    return bsvd_run_call(&OPERATIONS[MATCH_FACTORS], context, BATCHES(u, s, vh, matched_u), status,
+                         options);
+}
+
+bsvd_code bsvd_match_factors_workspace(const bsvd_context *context, const bsvd_batch *u,
+                                       const bsvd_batch *s, const bsvd_batch *vh,
+                                       const bsvd_batch *matched_u, const bsvd_options *options,
+                                       size_t *bytes) {
+    return bsvd_query_call(&OPERATIONS[MATCH_FACTORS], context, BATCHES(u, s, vh, matched_u),
+                           options, bytes);
 }

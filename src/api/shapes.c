@@ -17,6 +17,8 @@ static int64_t side_named(char letter, const call_sides *sides) {
     const int64_t m = sides->m, n = sides->n;
     if (letter == 'k')
         return m < n ? m : n;
+    if (letter == 'e')
+        return m * n;
     return letter == 'm' ? m : letter == 'n' ? n : 1;
 }
 

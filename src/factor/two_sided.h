@@ -52,8 +52,8 @@ typedef struct symmetric_work {
     idx apart;
 } symmetric_work;
 
-INLINE tile tile_of_group(symmetric_work work, tile t, int group) {
-    t.data += group * work.apart;
+INLINE tile tile_of_group(symmetric_work work, tile t, int k) {
+    t.data += k * work.apart;
     return t;
 }
 

@@ -28,7 +28,11 @@ typedef enum geometry_start {
     X(KIND_SPECTRAL, FROM_GIVEN_FACTORS, plan_spectral, spectral_forward, spectral_backward)       \
     X(KIND_FIT, FROM_SIGNED_SVD, plan_fit, fit_forward, fit_backward)                              \
     X(KIND_FRAMES, FROM_SIGNED_SVD, plan_frames, choose_frames, no_steps)                          \
-    X(KIND_SVD, FROM_GIVEN_FACTORS, plan_svd_backward, no_steps, svd_backward)
+    X(KIND_SVD, FROM_GIVEN_FACTORS, plan_svd_backward, no_steps, svd_backward)                     \
+    X(KIND_EIGH, FROM_GIVEN_FACTORS, plan_eigh_backward, no_steps, eigh_backward)                  \
+    X(KIND_HERMITIAN, FROM_GIVEN_FACTORS, plan_hermitian, hermitian_forward, hermitian_backward)   \
+    X(KIND_JACOBIAN, FROM_GIVEN_FACTORS, plan_jacobian, spectral_jacobian, no_steps)               \
+    X(KIND_MATCH, FROM_GIVEN_FACTORS, plan_match, match_factors, no_steps)
 
 #define KIND_NAME(kind, start, plan, forward, backward) kind,
 typedef enum geometry_kind { GEOMETRY_OPERATIONS(KIND_NAME) KIND_COUNT } geometry_kind;
@@ -41,6 +45,10 @@ CONSTEXPR geometry_start start_of_kind(geometry_kind kind) {
 
 enum { MAX_INPUTS = 6, MAX_OUTPUTS = 3 };
 
+/* Of a matrix whose Jacobian is asked for. That has the square of this, and lies whole in a slot.
+ */
+enum { MAX_JACOBIAN_SIDE = 256 };
+
 /* What the tiles and the sequence of steps depend on. The matrix is m x n with m >= n. */
 typedef struct geometry_form {
     geometry_kind kind;
@@ -49,17 +57,19 @@ typedef struct geometry_form {
     bool wide;
     bool with_p;                 /* polar: P is asked for, or has a cotangent */
     bool coupled;                /* spectral: the slopes are a whole Jacobian */
-    bool has_grad_u, has_grad_v; /* the SVD's backward: which factors have a cotangent */
+    bool has_grad_u, has_grad_v; /* a decomposition's backward: which factors have a cotangent */
     bool is_full;                /* and whether the left one has extra columns with one */
     int64_t m, n;
 } geometry_form;
 
 typedef struct geometry_task {
     int max_sweeps;
-    bool fits_scale;
-    bool noise_rule, has_grad_s, has_all; /* the SVD's backward; the last is for all cotangents */
-    bsvd_dtype input_type;                /* in which the sign rule compares */
-    bsvd_dtype cotangent_type;            /* the narrowest of the inputs' */
+    bool fits_scale, projects;
+    bool is_signed; /* the given factors are rotations */
+    bool noise_rule, has_grad_s,
+        has_all;               /* a decomposition's backward; the last is for all cotangents */
+    bsvd_dtype input_type;     /* in which the sign rule compares */
+    bsvd_dtype cotangent_type; /* the narrowest of the inputs' */
     bsvd_dtype output_types[MAX_OUTPUTS]; /* 0 for one that is not asked for */
     double tie_rtol, pinv_rtol;           /* negative for the default */
 } geometry_task;
@@ -77,6 +87,14 @@ CONSTEXPR geometry_form form_for(geometry_kind kind, bool backward, int64_t rows
 
 /* If so, A is the first input, and only the SVD reads it. */
 CONSTEXPR bool takes_svd(geometry_form form) { return form.start != FROM_GIVEN_FACTORS; }
+
+/* If so, the given factors are those of a symmetric eigendecomposition. */
+CONSTEXPR bool is_symmetric(geometry_form form) {
+    return form.kind == KIND_EIGH || form.kind == KIND_HERMITIAN;
+}
+
+/* Several times what any finite input takes; docs/accuracy.md has the counts. */
+CONSTEXPR int default_sweep_limit(int64_t short_side) { return 100 + 2 * (int)short_side; }
 
 /* The length of the caller's right vectors. */
 CONSTEXPR int64_t right_length(geometry_form form) { return form.wide ? form.m : form.n; }

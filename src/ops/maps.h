@@ -11,22 +11,26 @@
 
 #include "ops/thresholds.h"
 
-/* Adds A as the first input, and TILE_X as the first output: Y, or gA. A backward adds it as an
- * input too, for Y's cotangent. A forward must be done with U once it has Y. */
-CONSTEXPR void place_map(geometry_plan *plan) {
+/* The tiles of a backward, from Y's cotangent to gA. */
+CONSTEXPR void place_map_gradient(geometry_plan *plan) {
     const int64_t m = plan->form.m, n = plan->form.n;
-    place_factors(plan);
-    add_output(plan, TILE_X);
-    if (!plan->form.backward) {
-        place_result(plan, TILE_X, TILE_U, m, n);
-        return;
-    }
     place_tile(plan, TILE_X, m, n);
     place_result(plan, TILE_OUTER, TILE_X, m, n);
     if (plan->style == IN_WARP && m > n)
         place_tile(plan, TILE_INNER, n, n);
     else
         overlay_tile(plan, TILE_INNER, TILE_X, n, n);
+}
+
+/* Adds A as the first input, and TILE_X as the first output: Y, or gA. A backward adds it as an
+ * input too, for Y's cotangent. A forward must be done with U once it has Y. */
+CONSTEXPR void place_map(geometry_plan *plan) {
+    place_factors(plan);
+    add_output(plan, TILE_X);
+    if (plan->form.backward)
+        place_map_gradient(plan);
+    else
+        place_result(plan, TILE_X, TILE_U, plan->form.m, plan->form.n);
 }
 
 /* The same for a forward that calls `compose_map`. */
@@ -99,6 +103,19 @@ INLINE entry_pair pair_at(tile t, idx i, idx j) {
 INLINE void set_pair(tile t, idx i, idx j, entry_pair pair) {
     AT(t, i, j) = pair.upper;
     AT(t, j, i) = pair.lower;
+}
+
+/* Makes a tile that is symmetric but for rounding exactly so: within a step, and as a step. */
+INLINE void mirror_own_entries(const geometry_state *st, tile t) {
+    FOR_OWN_ENTRIES(i, j, st, t) {
+        if (i < j)
+            AT(t, j, i) = AT(t, i, j);
+    }
+}
+
+INLINE void mirror_upper_triangle(geometry_state *st, int name) {
+    if (begin_step(st, tile_named(st, name)))
+        mirror_own_entries(st, tile_named(st, name));
 }
 
 #endif

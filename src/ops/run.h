@@ -3,6 +3,8 @@
 #define BSVD_OPS_RUN_H
 
 #include "factor/svd_state.h"
+#include "ops/eigh_backward.h"
+#include "ops/match_factors.h"
 #include "ops/nearest_rotation.h"
 #include "ops/null_vector.h"
 #include "ops/pinv.h"
@@ -10,6 +12,8 @@
 #include "ops/polar.h"
 #include "ops/procrustes.h"
 #include "ops/spectral.h"
+#include "ops/spectral_hermitian.h"
+#include "ops/spectral_jacobian.h"
 #include "ops/svd_backward.h"
 
 /* The SVD gets at least `svd_room` at the start of the slot. */

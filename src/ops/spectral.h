@@ -18,26 +18,40 @@ enum {
     TILE_VALUES = OWN_TILES, /* f(s) */
     TILE_ROUNDING,           /* that of f(s) */
     TILE_SLOPES,
-    TILE_GRAD_VALUES
+    TILE_GRAD_VALUES,
+    SPECTRAL_TILES_END
 };
 
-CONSTEXPR void plan_spectral(geometry_plan *plan) {
-    const geometry_form form = plan->form;
-    place_composed_map(plan);
-    place_tile(plan, TILE_VALUES, form.n, 1);
-    if (form.backward)
-        add_input(plan, TILE_S);
-    add_input(plan, TILE_V);
+CONSTEXPR void add_values(geometry_plan *plan) {
+    place_tile(plan, TILE_VALUES, plan->form.n, 1);
     add_input(plan, TILE_VALUES);
-    if (!form.backward)
-        return;
+}
+
+CONSTEXPR void add_slopes(geometry_plan *plan) {
+    const geometry_form form = plan->form;
     place_tile(plan, TILE_ROUNDING, form.n, 1);
     place_tile(plan, TILE_SLOPES, form.n, form.coupled ? form.n : 1);
-    place_tile(plan, TILE_GRAD_VALUES, form.n, 1);
-    add_thresholds(plan, EVERY_GAP);
     add_input(plan, TILE_SLOPES);
+}
+
+/* The operands of a backward that follow the values. */
+CONSTEXPR void add_spectral_cotangent(geometry_plan *plan) {
+    add_slopes(plan);
     add_cotangent(plan, TILE_X);
+    place_tile(plan, TILE_GRAD_VALUES, plan->form.n, 1);
     add_output(plan, TILE_GRAD_VALUES);
+}
+
+CONSTEXPR void plan_spectral(geometry_plan *plan) {
+    place_composed_map(plan);
+    if (plan->form.backward)
+        add_input(plan, TILE_S);
+    add_input(plan, TILE_V);
+    add_values(plan);
+    if (!plan->form.backward)
+        return;
+    add_spectral_cotangent(plan);
+    add_thresholds(plan, EVERY_GAP);
 }
 
 INLINE void spectral_forward(geometry_state *st) { compose_map(st, TILE_VALUES); }
@@ -58,6 +72,22 @@ INLINE lane rounding_of_f(const geometry_state *st, idx i) {
     for (idx j = 0; j < value_count(st); j++)
         sum = lane_fma(few_eps * lane_abs(slope_at(st, i, j)), lane_abs(value_at(st, j)), sum);
     return sum;
+}
+
+INLINE void find_rounding_of_f(geometry_state *st) {
+    const tile rounding = tile_named(st, TILE_ROUNDING);
+    if (begin_step(st, rounding))
+        FOR_OWN_ENTRIES(i, j, st, rounding) {
+            AT(rounding, i, j) = rounding_of_f(st, i);
+        }
+}
+
+/* That at the value of largest magnitude, which among eigenvalues is at either end. */
+INLINE lane rounding_at_top(const geometry_state *st) {
+    const lane first = *entry_of(st, TILE_ROUNDING, 0);
+    if (!is_symmetric(st->plan->form))
+        return first;
+    return lane_max(first, *entry_of(st, TILE_ROUNDING, value_count(st) - 1));
 }
 
 /* A quotient by its halves, which cannot overflow. */
@@ -84,38 +114,77 @@ INLINE lane rounding_inside_f(const geometry_state *st, idx i, idx j) {
                               lane_set(16 * REAL_EPS) * lane_abs(slope)));
 }
 
-/* `x` times a quotient of values i and j. At a tie whose limit does not explain the rise, f has a
- * jump. */
-INLINE lane times_difference(geometry_state *st, lane x, idx i, idx j, difference of, lane alarm) {
+/* A quotient, or the limit that stands in for it. */
+typedef struct secant {
+    lane value;
+    mask jumps; /* at a tie, the limit does not explain the rise */
+    mask falls; /* the rise is negative, and the run is not */
+} secant;
+
+/* Of values i and j. */
+INLINE secant quotient_of(const geometry_state *st, idx i, idx j, difference of) {
     const lane misfit = lane_abs(lane_fma(-of.limit, of.half_run, of.half_rise));
     const lane rounding =
         lane_max(*entry_of(st, TILE_ROUNDING, i), *entry_of(st, TILE_ROUNDING, j)) +
         of.hidden_rounding;
-    const mask tied = mask_not(is_apart(of.half_run, tau_of(st, i, j, 0)));
-    st->found.dropped =
-        st->found.dropped | (tied & lane_less(rounding + *entry_of(st, TILE_ROUNDING, 0), misfit) &
-                             lane_less(alarm, lane_abs(x)));
-    const lane quotient = of.half_rise / lane_select(tied, lane_one(), of.half_run);
-    return x * lane_select(tied | lane_at_most(misfit + misfit, rounding), of.limit, quotient);
+    const lane tau = is_symmetric(st->plan->form) ? own_tau(st, i, j) : tau_of(st, i, j, 0);
+    const mask tied = mask_not(is_apart(of.half_run, tau));
+    const lane ratio = of.half_rise / lane_select(tied, lane_one(), of.half_run);
+    const secant found = {
+        lane_select(tied | lane_at_most(misfit + misfit, rounding), of.limit, ratio),
+        (mask)(tied & lane_less(rounding + rounding_at_top(st), misfit)),
+        (mask)(lane_less(of.half_rise, lane_zero()) & lane_at_most(lane_zero(), of.half_run))};
+    return found;
 }
 
-INLINE entry_pair spectral_pair(geometry_state *st, idx i, idx j, entry_pair b, lane alarm) {
-    const lane s_i = value_at(st, i), s_j = value_at(st, j);
-    const lane f_i = *entry_of(st, TILE_VALUES, i), f_j = *entry_of(st, TILE_VALUES, j);
-    const lane own = midpoint(slope_at(st, i, i), slope_at(st, j, j));
-    const lane cross = midpoint(slope_at(st, i, j), slope_at(st, j, i));
-    const difference even = {midpoint(f_i, -f_j), midpoint(s_i, -s_j), own - cross,
-                             rounding_inside_f(st, i, j)};
-    const difference odd = {midpoint(f_i, f_j), midpoint(s_i, s_j), own + cross, lane_zero()};
-    return pair_of(times_difference(st, midpoint(b.upper, b.lower), i, j, even, alarm),
-                   times_difference(st, midpoint(b.upper, -b.lower), i, j, odd, alarm));
+INLINE lane own_slopes(const geometry_state *st, idx i, idx j) {
+    return midpoint(slope_at(st, i, i), slope_at(st, j, j));
 }
 
-INLINE lane spectral_outside(geometry_state *st, idx j, lane x, lane alarm) {
+INLINE lane cross_slopes(const geometry_state *st, idx i, idx j) {
+    return midpoint(slope_at(st, i, j), slope_at(st, j, i));
+}
+
+INLINE secant quotient_over_gap(const geometry_state *st, idx i, idx j) {
+    const difference even = {
+        midpoint(*entry_of(st, TILE_VALUES, i), -*entry_of(st, TILE_VALUES, j)),
+        midpoint(value_at(st, i), -value_at(st, j)), own_slopes(st, i, j) - cross_slopes(st, i, j),
+        rounding_inside_f(st, i, j)};
+    return quotient_of(st, i, j, even);
+}
+
+INLINE secant quotient_over_sum(const geometry_state *st, idx i, idx j) {
+    const difference odd = {midpoint(*entry_of(st, TILE_VALUES, i), *entry_of(st, TILE_VALUES, j)),
+                            midpoint(value_at(st, i), value_at(st, j)),
+                            own_slopes(st, i, j) + cross_slopes(st, i, j), lane_zero()};
+    return quotient_of(st, i, j, odd);
+}
+
+INLINE secant quotient_over_value(const geometry_state *st, idx j) {
     const lane half = lane_set((real)0.5);
     const difference from_zero = {half * *entry_of(st, TILE_VALUES, j), half * value_at(st, j),
                                   slope_at(st, j, j), lane_zero()};
-    return times_difference(st, x, j, j, from_zero, alarm);
+    return quotient_of(st, j, j, from_zero);
+}
+
+/* Where f jumps, that drops a term, unless `x` is only rounding error. */
+INLINE lane times_quotient(geometry_state *st, lane x, secant by, lane alarm) {
+    st->found.dropped = st->found.dropped | (by.jumps & lane_less(alarm, lane_abs(x)));
+    return x * by.value;
+}
+
+INLINE entry_pair spectral_pair(geometry_state *st, idx i, idx j, entry_pair b, lane alarm) {
+    return pair_of(
+        times_quotient(st, midpoint(b.upper, b.lower), quotient_over_gap(st, i, j), alarm),
+        times_quotient(st, midpoint(b.upper, -b.lower), quotient_over_sum(st, i, j), alarm));
+}
+
+INLINE void find_grad_values(geometry_state *st, tile b) {
+    const tile grad_values = tile_named(st, TILE_GRAD_VALUES);
+    if (begin_step(st, grad_values))
+        FOR_OWN_ENTRIES(i, j, st, grad_values) {
+            AT(grad_values, i, j) = AT(b, i, i);
+        }
 }
 
 /* C_jj, from the diagonal of B, which is the gradient of the values. */
@@ -130,22 +199,15 @@ INLINE lane spectral_diagonal(const geometry_state *st, idx j) {
 }
 
 INLINE void spectral_backward(geometry_state *st) {
-    const tile rounding = tile_named(st, TILE_ROUNDING);
-    const tile grad_values = tile_named(st, TILE_GRAD_VALUES);
     const lane alarm = alarm_level(st, st->largest[0]);
-    if (begin_step(st, rounding))
-        FOR_OWN_ENTRIES(i, j, st, rounding) {
-            AT(rounding, i, j) = rounding_of_f(st, i);
-        }
+    find_rounding_of_f(st);
     const tile outer = cotangent_times_v(st), c = project_on_u(st);
     if (begin_outside_step(st))
         FOR_OWN_ENTRIES(i, j, st, outer) {
-            AT(outer, i, j) = spectral_outside(st, j, AT(outer, i, j), alarm);
+            AT(outer, i, j) =
+                times_quotient(st, AT(outer, i, j), quotient_over_value(st, j), alarm);
         }
-    if (begin_step(st, grad_values))
-        FOR_OWN_ENTRIES(i, j, st, grad_values) {
-            AT(grad_values, i, j) = AT(c, i, i);
-        }
+    find_grad_values(st, c);
     if (begin_step(st, c))
         FOR_OWN_ENTRIES(i, j, st, c) {
             if (i == j)

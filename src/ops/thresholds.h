@@ -37,16 +37,27 @@ INLINE mask may_be_input_rounding(const geometry_state *st) {
                     : is_narrow(value_at(st, last), lane_set(type_eps(type)) * value_at(st, 0));
 }
 
-INLINE void find_line_rounding(geometry_state *st) {
+/* The body of the step over TILE_LINES. */
+INLINE void fill_line_rounding(const geometry_state *st) {
     const idx n = value_count(st);
     const tile lines = tile_named(st, TILE_LINES);
     const tile u = tile_named(st, TILE_U), v = tile_named(st, TILE_V);
-    if (!begin_step(st, lines) || !mask_needs(may_be_input_rounding(st) | has_small_divisor(st)))
-        return;
     FOR_OWN_ENTRIES(i, j, st, lines) {
         AT(lines, i, j) =
             line_rounding(i < n ? v : u, i < n ? i : i - n, entry_of(st, TILE_S, 0), n);
     }
+}
+
+INLINE void find_line_rounding(geometry_state *st) {
+    if (begin_step(st, tile_named(st, TILE_LINES)) &&
+        mask_needs(may_be_input_rounding(st) | has_small_divisor(st)))
+        fill_line_rounding(st);
+}
+
+INLINE lane threshold_from_lines(const geometry_state *st, idx j) {
+    return own_threshold(tile_named(st, TILE_U), tile_named(st, TILE_V), entry_of(st, TILE_S, 0), j,
+                         entry_of(st, TILE_LINES, 0), (idx)st->plan->form.m, value_count(st),
+                         widest_of(st));
 }
 
 /* From TILE_LINES. A given tie_rtol takes the place of these where they are read. */
@@ -58,9 +69,7 @@ INLINE void find_taus(geometry_state *st) {
     FOR_OWN_ENTRIES(i, j, st, taus) {
         AT(taus, i, j) = lane_zero();
         if (needed)
-            AT(taus, i, j) = own_threshold(tile_named(st, TILE_U), tile_named(st, TILE_V),
-                                           entry_of(st, TILE_S, 0), i, entry_of(st, TILE_LINES, 0),
-                                           (idx)st->plan->form.m, value_count(st), widest_of(st));
+            AT(taus, i, j) = threshold_from_lines(st, i);
     }
 }
 

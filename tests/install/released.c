@@ -47,7 +47,7 @@ PIN(BSVD_CPU == 0 && BSVD_CUDA == 1);
 PIN(BSVD_ISA_DEFAULT == 0 && BSVD_ISA_PORTABLE == 1 && BSVD_ISA_AVX2 == 2 && BSVD_ISA_AVX512 == 3);
 PIN(BSVD_ISA_NEON == 4);
 PIN(BSVD_SIGNED == 1 && BSVD_TIE_RTOL_SET == 2 && BSVD_NO_NOISE_RULE == 4);
-PIN(BSVD_PINV_RTOL_SET == 8 && BSVD_FIT_SCALE == 16);
+PIN(BSVD_PINV_RTOL_SET == 8 && BSVD_FIT_SCALE == 16 && BSVD_PROJECT == 32);
 PIN(BSVD_MAX_BATCH_DIMS == 4 && BSVD_NO_RESULT_MASK == 0x7f000003);
 
 typedef const bsvd_context *C;
@@ -73,6 +73,12 @@ PIN_OPERATION(bsvd_spectral, B, B, B, B);
 PIN_OPERATION(bsvd_spectral_backward, B, B, B, B, B, B, B, B);
 PIN_OPERATION(bsvd_procrustes, B, B, B, B, B, B);
 PIN_OPERATION(bsvd_procrustes_backward, B, B, B, B, B, B, B, B, B);
+PIN_OPERATION(bsvd_eigh, B, B, B);
+PIN_OPERATION(bsvd_eigh_backward, B, B, B, B, B);
+PIN_OPERATION(bsvd_spectral_hermitian, B, B, B);
+PIN_OPERATION(bsvd_spectral_hermitian_backward, B, B, B, B, B, B, B);
+PIN_OPERATION(bsvd_spectral_jacobian, B, B, B, B, B, B);
+PIN_OPERATION(bsvd_match_factors, B, B, B, B);
 PIN_FUNCTION(int32_t, bsvd_matmul, C, B, B, B);
 PIN_FUNCTION(int32_t, bsvd_matmul_workspace, C, B, B, B, size_t *);
 

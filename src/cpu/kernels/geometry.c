@@ -110,12 +110,13 @@ static void run(const void *argument, int64_t first, int64_t end, void *scratch)
 
 bsvd_code KERNEL(geometry)(const geometry_job *job, int threads, const across_kernels *across) {
     const int64_t m = job->form.m, n = job->form.n;
+    const bool is_long = takes_qr(m, n) || job->form.kind == KIND_JACOBIAN;
     const planned_job p = {.job = job,
                            .across = takes_svd(job->form) ? across : NULL,
                            .plan = plan_for(job->form, BY_COLUMNS, 0),
                            .svd = svd_task_for(job->form, &job->task, REAL_DTYPE),
                            .is_tall = takes_svd(job->form) && takes_qr(m, n),
-                           .states = takes_qr(m, n) ? 1 : states_for(job->batch.count, m, n)};
+                           .states = is_long ? 1 : states_for(job->batch.count, m, n)};
     const int64_t slot = p.plan.size;
     const parallel_work work = {
         .run = run,
