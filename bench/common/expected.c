@@ -9,8 +9,8 @@
 
 #define ENTRY(m, i, j) ((double *)(m).data)[(i) * (m).cols + (j)]
 
-double spectral_function(double s) { return log1p(s); }
-double spectral_slope(double s) { return 1 / (1 + s); }
+double spectral_function(double s) { return copysign(log1p(fabs(s)), s); }
+double spectral_slope(double s) { return 1 / (1 + fabs(s)); }
 
 static matrices zeros(int64_t rows, int64_t cols) {
     return (matrices){checked_alloc(rows * cols, sizeof(double)), BSVD_FLOAT64, 1, rows, cols};
@@ -163,11 +163,18 @@ void expected_pinv(const matrices *slots, matrices *outputs) {
     matrices_free(&transposed);
 }
 
-void expected_spectral(const matrices *slots, matrices *outputs) {
-    factors f = gesvd_factors(&slots[IN_A], NULL);
+static matrices mapped(factors f) {
     for (int64_t p = 0; p < f.s.rows; p++)
         ENTRY(f.s, p, 0) = spectral_function(ENTRY(f.s, p, 0));
-    outputs[0] = recomposed(&f);
+    return recomposed(&f);
+}
+
+void expected_spectral(const matrices *slots, matrices *outputs) {
+    outputs[0] = mapped(gesvd_factors(&slots[IN_A], NULL));
+}
+
+void expected_hermitian(const matrices *slots, matrices *outputs) {
+    outputs[0] = mapped(eigen_factors(slots[IN_A]));
 }
 
 /* Subtracts the mean from the points, and returns it. */

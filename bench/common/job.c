@@ -5,8 +5,9 @@
 
 /* Calls bsvd on the job's slots or, given `bytes`, raises that to the workspace which it needs. */
 static bool call_bsvd(const job *j, const entry_point *entry, size_t *bytes) {
-    const bsvd_options options = {.size = sizeof options, .max_sweeps = j->t.max_sweeps};
-    const bsvd_options *given = j->t.max_sweeps ? &options : NULL;
+    const bsvd_options options = {
+        .size = sizeof options, .flags = j->t.op->flags, .max_sweeps = j->t.max_sweeps};
+    const bsvd_options *given = options.flags || options.max_sweeps ? &options : NULL;
     const bsvd_batch *batches[MAX_PARAMETERS];
     bsvd_batch transposed;
     for (int i = 0; i < MAX_PARAMETERS; i++)
@@ -125,7 +126,7 @@ static bool reserve_workspace(job *j) {
     size_t *bytes = &j->context.workspace_bytes;
     *bytes = j->workspace_bytes;
     const bool ok = (j->t.passes != BACKWARD || call_on_all(j, &j->t.op->forward, bytes)) &&
-                    (!takes_factors(j->t.op) || call_on_all(j, &DECOMPOSE_GIVEN, bytes)) &&
+                    (!takes_factors(j->t.op) || call_on_all(j, decompose_given(j->t.op), bytes)) &&
                     buffer_reserve(on, &on->workspace, *bytes);
     j->context.workspace = on->workspace.start;
     return ok;
@@ -141,7 +142,7 @@ static bool fill_slot(const job *j, slot which) {
     return operand_fill(&j->context, x, &pool);
 }
 
-/* Fills a slot with a function of the singular values, which repeat as the pool of A does. */
+/* Fills a slot with a function of the given values, which repeat as the pool of A does. */
 static bool fill_from_values(const job *j, slot which, double (*function)(double)) {
     const matrices *s = &j->operands[GIVEN_S].all;
     const int64_t period = task_pool(&j->t, IN_A).count;
@@ -163,7 +164,7 @@ bool job_load(job *j, int64_t count, int64_t batches) {
     for (int which = SLOT_COUNT - 1; ok && which >= 0; which--) /* A last, since V may share it */
         ok = fill_slot(j, which);
     if (takes_factors(j->t.op))
-        ok = ok && call_on_all(j, &DECOMPOSE_GIVEN, NULL) &&
+        ok = ok && call_on_all(j, decompose_given(j->t.op), NULL) &&
              fill_from_values(j, GIVEN_VALUES, spectral_function) &&
              fill_from_values(j, GIVEN_SLOPES, spectral_slope);
     if (j->t.passes == BACKWARD)

@@ -4,7 +4,11 @@
 
 #include <string.h>
 
-const entry_point DECOMPOSE_GIVEN = {"bsvd_svd", {IN_A, GIVEN_U, GIVEN_S, GIVEN_VH}};
+const entry_point *decompose_given(const operation *op) {
+    static const entry_point SVD = {"bsvd_svd", {IN_A, GIVEN_U, GIVEN_S, GIVEN_VH}};
+    static const entry_point EIGH = {"bsvd_eigh", {IN_A, GIVEN_S, GIVEN_U}};
+    return op->symmetric ? &EIGH : &SVD;
+}
 
 /* clang-format off */
 const operation OPERATIONS[] = {
@@ -14,6 +18,7 @@ const operation OPERATIONS[] = {
     {"svdvals", {"mn"}, {"k1"}, {"bsvd_svd", {IN_A, NO_SLOT, OUT_0, NO_SLOT}},
      .expected = expected_svdvals},
     {"eigh", {"mn"}, {"nn", "n1"}, {"bsvd_eigh", {IN_A, OUT_S, OUT_U}},
+     {"bsvd_eigh_backward", {OUT_S, OUT_U, GRAD_OUT_1, GRAD_OUT_0, GRAD_A}},
      .expected = expected_eigh, .kind = KIND_EIGH, .symmetric = true},
     {"eigvalsh", {"mn"}, {"n1"}, {"bsvd_eigh", {IN_A, OUT_0, NO_SLOT}},
      .expected = expected_eigvalsh, .symmetric = true},
@@ -37,6 +42,19 @@ const operation OPERATIONS[] = {
      {"bsvd_spectral_backward",
       {GIVEN_U, GIVEN_S, GIVEN_VH, GIVEN_VALUES, GIVEN_SLOPES, GRAD_OUT_0, GRAD_A, NO_SLOT}},
      .expected = expected_spectral},
+    {"spectral-hermitian", {"mn"}, {"mn"},
+     {"bsvd_spectral_hermitian", {GIVEN_U, GIVEN_VALUES, OUT_0}},
+     {"bsvd_spectral_hermitian_backward",
+      {GIVEN_S, GIVEN_U, GIVEN_VALUES, GIVEN_SLOPES, GRAD_OUT_0, GRAD_A, NO_SLOT}},
+     .expected = expected_hermitian, .symmetric = true},
+    {"spectral-jacobian", {"mn"}, {"ee"},
+     {"bsvd_spectral_jacobian", {GIVEN_U, GIVEN_S, GIVEN_VH, GIVEN_VALUES, GIVEN_SLOPES, OUT_0}},
+     .kind = KIND_JACOBIAN},
+    {"projected-jacobian", {"mn"}, {"ee"},
+     {"bsvd_spectral_jacobian", {GIVEN_U, GIVEN_S, GIVEN_VH, GIVEN_VALUES, GIVEN_SLOPES, OUT_0}},
+     .kind = KIND_JACOBIAN, .flags = BSVD_PROJECT},
+    {"match-factors", {"mn"}, {"mn"}, {"bsvd_match_factors", {GIVEN_U, GIVEN_S, GIVEN_VH, OUT_0}},
+     .kind = KIND_MATCH},
     {"procrustes", {"mn", "mn"}, {"nn", "n1"},
      {"bsvd_procrustes", {IN_A, IN_B, NO_SLOT, OUT_0, OUT_1, NO_SLOT}},
      {"bsvd_procrustes_backward",
@@ -61,7 +79,7 @@ const char *slot_form(const operation *op, pass p, slot which) {
     if (which >= GIVEN_U)
         return !takes_factors(op)  ? NULL
                : which == GIVEN_U  ? "mk"
-               : which == GIVEN_VH ? "kn"
+               : which == GIVEN_VH ? op->symmetric ? NULL : "kn"
                                    : "k1";
     if (which >= GRAD_A)
         return p & BACKWARD ? slot_form(op, p, which - GRAD_A) : NULL;

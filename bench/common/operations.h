@@ -16,7 +16,7 @@ typedef enum slot {
     GRAD_OUT_0,
     GRAD_OUT_1,
     GRAD_OUT_2,
-    /* What `spectral` takes in place of A. */
+    /* What the spectral maps take in place of A. A symmetric one has no Vh. */
     GIVEN_U,
     GIVEN_S,
     GIVEN_VH,
@@ -46,17 +46,25 @@ typedef struct entry_point {
  * outputs only to match their signs. */
 typedef void formula(const matrices *slots, matrices *outputs);
 
-typedef enum operation_kind { KIND_OTHER, KIND_SVD, KIND_EIGH, KIND_PRODUCT } operation_kind;
+typedef enum operation_kind {
+    KIND_OTHER,
+    KIND_SVD,
+    KIND_EIGH,
+    KIND_PRODUCT,
+    KIND_JACOBIAN,
+    KIND_MATCH
+} operation_kind;
 
 typedef struct operation {
     const char *name;
     /* The rows and columns of each, as two letters. A is m x n, k is the smaller of those, p is the
-     * number of B's columns, and 1 is one. */
+     * number of B's columns, e is m n, and 1 is one. */
     const char *inputs[MAX_INPUTS], *outputs[MAX_OUTPUTS];
     entry_point forward, backward; /* the second may have no function */
     formula *expected;
     operation_kind kind; /* which peers it has, and how it is checked */
     bool symmetric;      /* whether A is given by its lower triangle */
+    uint32_t flags;      /* of bsvd_options */
 } operation;
 
 /* A NULL name ends it. */
@@ -78,7 +86,7 @@ static inline bool takes_factors(const operation *op) {
     return op->forward.arguments[0] == GIVEN_U;
 }
 
-/* The SVD of A into the given factors. */
-extern const entry_point DECOMPOSE_GIVEN;
+/* The decomposition of A into the given factors. */
+const entry_point *decompose_given(const operation *op);
 
 #endif

@@ -18,6 +18,8 @@ const layout LAYOUTS[] = {
 
 static int64_t side(const task *t, char letter) {
     const int64_t m = t->a.rows, n = t->a.cols, k = m < n ? m : n, p = t->b.data ? t->b.cols : n;
+    if (letter == 'e')
+        return m * n;
     return letter == 'm' ? m : letter == 'n' ? n : letter == 'k' ? k : letter == 'p' ? p : 1;
 }
 

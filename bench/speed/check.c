@@ -18,27 +18,53 @@ static void record(finding *worst, finding latest) {
         worst->fault = latest.fault;
 }
 
-static finding judge_factors(bool eigh, const matrices *slots) {
-    const factors f = {.u = slots[OUT_U], .s = slots[OUT_S], .vh = slots[OUT_VH]};
-    const svd_errors e =
-        eigh ? measure_eigh(&slots[IN_A], &f.s, &f.u) : measure_svd(&slots[IN_A], &f);
-    const char *order = eigh ? values_ascend(&f.s, 0) ? NULL : "w does not ascend"
-                        : values_descend(&f.s, 0) ? NULL
-                                                  : "S does not descend";
-    return (finding){fmax(e.reconstruction, e.orthogonality) * dtype_eps(f.s.dtype),
+static finding judge_factors(const matrices *a, svd_errors e, const char *order_fault) {
+    return (finding){fmax(e.reconstruction, e.orthogonality) * dtype_eps(a->dtype),
                      e.residual_ratio > WRONG_RATIO              ? "the factors do not give A"
                      : fmax(e.u_ratio, e.vh_ratio) > WRONG_RATIO ? "the factors are not orthogonal"
-                                                                 : order};
+                                                                 : order_fault};
 }
 
-static bool gives_factors(const operation *op) {
-    return op->kind == KIND_SVD || op->kind == KIND_EIGH;
+/* A random combination of a Jacobian's rows is a gradient of `spectral`. */
+static finding judge_jacobian(const matrices *a, const matrices *jacobian) {
+    matrices weights =
+        family_generate(FAMILY_GAUSSIAN, SCALE_UNIT, a->dtype, 1, a->rows, a->cols, 0);
+    matrices gradient = matrices_new(BSVD_FLOAT64, 1, a->rows, a->cols);
+    for (int64_t j = 0; j < jacobian->cols; j++) {
+        double sum = 0;
+        for (int64_t i = 0; i < jacobian->rows; i++)
+            sum += matrices_get(&weights, 0, 0, i) * matrices_get(jacobian, 0, i, j);
+        matrices_set(&gradient, 0, 0, j, sum);
+    }
+    const matrices slots[SLOT_COUNT] = {[IN_A] = *a, [GRAD_A] = gradient, [GRAD_OUT_0] = weights};
+    const finding found = compare(operation_named("spectral"), BACKWARD, slots);
+    matrices_free(&weights);
+    matrices_free(&gradient);
+    return found;
+}
+
+static finding judge_forward(const task *t, const matrices *slots) {
+    const matrices *a = &slots[IN_A], *u = &slots[OUT_U], *s = &slots[OUT_S];
+    switch (t->op->kind) {
+    case KIND_SVD:
+        return judge_factors(a, measure_svd(a, &(factors){*u, *s, .vh = slots[OUT_VH]}),
+                             values_descend(s, 0) ? NULL : "S does not descend");
+    case KIND_EIGH:
+        return judge_factors(a, measure_eigh(a, s, u),
+                             values_ascend(s, 0) ? NULL : "w does not ascend");
+    case KIND_MATCH:
+        return judge_factors(
+            a, measure_svd(a, &(factors){*u, slots[GIVEN_S], .vh = slots[GIVEN_VH]}), NULL);
+    case KIND_JACOBIAN:
+        return judge_jacobian(a, &slots[OUT_0]);
+    default:
+        return compare(t->op, FORWARD, slots);
+    }
 }
 
 static void judge(const task *t, const matrices *slots, finding *found) {
     if (t->passes & FORWARD)
-        record(found, gives_factors(t->op) ? judge_factors(t->op->symmetric, slots)
-                                           : compare(t->op, FORWARD, slots));
+        record(found, judge_forward(t, slots));
     if (t->passes & BACKWARD)
         record(found, compare(t->op, BACKWARD, slots));
 }
@@ -57,7 +83,7 @@ static bool check_part(const job *j, int64_t first, int64_t count, finding *foun
     matrices part[SLOT_COUNT] = {{0}}, one[SLOT_COUNT] = {{0}};
     int32_t *status = checked_alloc(count, sizeof *status);
     bool ok = device_copy(&j->context, status, j->status + first, (size_t)count * sizeof *status);
-    for (slot which = IN_B; ok && which < GIVEN_U; which++) {
+    for (slot which = IN_B; ok && which < SLOT_COUNT; which++) {
         const operand *x = &j->operands[which];
         if (x->all.dtype) {
             part[which] = matrices_new(x->all.dtype, count, x->all.rows, x->all.cols);
@@ -65,7 +91,7 @@ static bool check_part(const job *j, int64_t first, int64_t count, finding *foun
         }
     }
     for (int64_t b = 0; ok && b < count; b++) {
-        for (slot which = 0; which < GIVEN_U; which++)
+        for (slot which = 0; which < SLOT_COUNT; which++)
             if (part[which].dtype)
                 one[which] = matrices_view(&part[which], b, 1);
         /* A may have been overwritten, so it comes from the pool. */
@@ -89,7 +115,7 @@ static bool check_part(const job *j, int64_t first, int64_t count, finding *foun
 static int64_t sample_size(const task *t) {
     const double m = (double)t->a.rows, n = (double)t->a.cols, work = m * n * fmin(m, n);
     return (int64_t)fmax(work > 1e6 ? 1 : 2,
-                         (t->passes == FORWARD && gives_factors(t->op) ? 1 << 17 : 1 << 12) /
+                         (is_forward(t, KIND_SVD) || is_forward(t, KIND_EIGH) ? 1 << 17 : 1 << 12) /
                              (work + 256));
 }
 

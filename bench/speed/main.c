@@ -58,22 +58,26 @@ static matrices finite_part(const matrices *all) {
 
 static void run_input(void *state, const input *in) {
     const section_run *run = state;
+    if (in->problem) {
+        refuse(run, in->name, in->problem);
+        return;
+    }
     const scaled_family *f = in->family;
-    matrices kept = f || in->problem ? in->a : finite_part(&in->a);
-    if (in->problem || (!f && kept.count == 0))
-        refuse(run, in->name, in->problem ? in->problem : "it has no finite matrix");
-    else
-        for (int op = 0; op < run->cases->operation_count; op++) {
-            matrices made = {0};
-            if (f && f->kind != FAMILY_GAUSSIAN)
-                made = input_generate(in, run->cases->operations[op].op->symmetric,
-                                      1 + FAMILY_POOL_ENTRIES / (kept.rows * kept.cols),
-                                      o.own.common.seed);
-            run_cases(run, op, in->name, made.data ? &made : &kept);
-            matrices_free(&made);
-        }
-    if (!in->problem)
-        matrices_free(&kept);
+    const bool generated = f && f->kind != FAMILY_GAUSSIAN;
+    matrices pools[2] = {f ? in->a : finite_part(&in->a)}; /* the second is generated symmetric */
+    const bool empty = !f && pools[0].count == 0;
+    if (empty)
+        refuse(run, in->name, "it has no finite matrix");
+    for (int op = 0; !empty && op < run->cases->operation_count; op++) {
+        const bool symmetric = generated && run->cases->operations[op].op->symmetric;
+        if (generated && !pools[symmetric].data)
+            pools[symmetric] =
+                input_generate(in, symmetric, 1 + FAMILY_POOL_ENTRIES / (in->a.rows * in->a.cols),
+                               o.own.common.seed);
+        run_cases(run, op, in->name, &pools[symmetric]);
+    }
+    matrices_free(&pools[0]);
+    matrices_free(&pools[1]);
 }
 
 static void run_line(device *on, const section *line, const selection *cases) {

@@ -29,6 +29,9 @@ const section SECTIONS[] = {
     {"geometry", GEOMETRY, "3x3,8x9", "float32", 0.5, .devices = CPU_ONLY},
     {"eigh", "eigh", "2x2,3x3,4x4,8x8,16x16,32x32,64x64,128x128", .weight = 2},
     {"eigh", "eigh", "256x256,512x512", .weight = 2, .devices = CPU_ONLY},
+    {"symmetric", "eigvalsh,eigh-backward,spectral-hermitian,spectral-hermitian-backward,"
+                  "match-factors", "3x3,8x8,32x32", "float32", .weight = 0.5},
+    {"jacobians", "spectral-jacobian,projected-jacobian", "2x2,3x2,3x3,8x8", .weight = 0.5},
     {"matmul", "matmul", "3x3,4x4,8x8,16x16,32x32,64x64", .weight = 0.5},
     {"points", POINTS, "1000000x3", "float32", 1, GPU_ONLY, .counts = "32"},
     {"points", POINTS, "1000000x3", "float32", 1, CPU_ONLY, .counts = "1"},

@@ -108,6 +108,10 @@ bsvd_code __wrap_bsvd_call(const char *name, const bsvd_context *context,
         damage_eigh(x[1], x[2]);
         return spoil("eigh", x[1], code);
     }
+    if (strcmp(name, "bsvd_eigh_backward") == 0)
+        return spoil("eigh-backward", x[4], code);
+    if (strcmp(name, "bsvd_spectral_jacobian") == 0)
+        return spoil("jacobian", x[5], code);
     if (strcmp(name, "bsvd_pinv_backward") == 0)
         return spoil("pinv", x[2], code);
     if (strcmp(name, "bsvd_procrustes_backward") == 0)

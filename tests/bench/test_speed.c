@@ -11,7 +11,9 @@
 #define SMALL BRIEF "--device cpu --dtype float32 --shape 3x3 --count 50 "
 #define EVERY_OPERATION                                                                            \
     "--operation svd,svd-backward,svd-both,svdvals,matmul,covariance,polar-both,"                  \
-    "null-vector-both,pinv-both,spectral-both,procrustes-both "
+    "null-vector-both,pinv-both,spectral-both,spectral-jacobian,procrustes-both "
+#define SQUARE_OPERATIONS                                                                          \
+    "--operation eigh-both,eigvalsh,spectral-hermitian-both,projected-jacobian,match-factors "
 #define EVERY_LAYOUT                                                                               \
     "--layout row-major,column-major,batch-innermost,column-major-input,batch-innermost-input "
 
@@ -30,7 +32,7 @@ static const example EXAMPLES[] = {
     {SMALL "--peers gesvd --peers gesdd", 0, {"gesvd", "gesdd"}, NULL},
     {SMALL "--operation all --dtype all",
      0,
-     {"procrustes-both 3x3 float64", "52 of 52 cases"},
+     {"procrustes-both 3x3 float64", "68 of 68 cases"},
      NULL},
     {BRIEF "--device cpu int8.npy", 0, {"svd 2x2 float64 int8.npy", "1 of 1 cases"}, NULL},
     {BRIEF EVERY_OPERATION "--dtype float32,float64 --count 8 hard.npy",
@@ -44,6 +46,14 @@ static const example EXAMPLES[] = {
     {BRIEF EVERY_OPERATION "--family all --shape 4x3 --count 20 --peers none --device cpu",
      0,
      {"mixed-exponents"},
+     NULL},
+    {BRIEF SQUARE_OPERATIONS "--family all --shape 4x4 --count 20 --peers none --device cpu",
+     0,
+     {"semidefinite-tiny"},
+     NULL},
+    {BRIEF SQUARE_OPERATIONS EVERY_LAYOUT "--shape 1x1,5x5 --count 70 hard.npy",
+     0,
+     {"match-factors 5x5 float64"},
      NULL},
     {BRIEF "--device cpu --section matmul --dtype float64 --shape 2x2",
      0,
@@ -92,6 +102,10 @@ static const struct {
     {"backward", "--operation svd-backward", "the gradient differs"},
     {"eigh", "--operation eigh", "the factors do not give A"},
     {"eigh", "--operation eigvalsh", "the result differs"},
+    {"eigh", "--operation spectral-hermitian", "the result differs"},
+    {"eigh-backward", "--operation eigh-backward", "the gradient differs"},
+    {"jacobian", "--operation projected-jacobian", "the gradient differs"},
+    {"svd", "--operation match-factors", "the factors do not give A"},
     {"matmul", "--operation matmul", "the result differs"},
     {"matmul", "--operation covariance", "the result differs"},
     {"reflection", "--operation nearest-rotation-both", "the result differs"},
@@ -122,8 +136,9 @@ START_TEST(every_section_runs) {
     ck_assert_msg(run(SPEED, BRIEF "--device cpu --dtype float32 --peers gesvd", NULL) == 0,
                   "%.3000s", output);
     static const char *const SHOWN[] = {
-        "== svd,",      "== sizes,",    "svd 63x63",  "== tall,",   "== layouts,", "== batches,",
-        "== backward,", "== geometry,", "== matmul,", "== points,", "== single,",  "== eigh,"};
+        "== svd,",     "== sizes,",    "svd 63x63",     "== tall,",     "== layouts,",
+        "== batches,", "== backward,", "== geometry,",  "== matmul,",   "== points,",
+        "== single,",  "== eigh,",     "== symmetric,", "== jacobians,"};
     for (int i = 0; i < LENGTH(SHOWN); i++)
         assert_contains(output, SHOWN[i]);
     ck_assert_ptr_null(strstr(output, "gesdd"));
