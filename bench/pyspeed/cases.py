@@ -55,6 +55,8 @@ class Case:
         outputs = operation.composed(np, *(x[0] for x in inputs))
         if self.matrices is not None:
             inputs[0] = self.matrices
+        if operation.symmetric:  # JAX reads both triangles
+            inputs[0] = np.tril(inputs[0]) + np.tril(inputs[0], -1).swapaxes(-1, -2)
         return inputs, [self._pool(len(inputs) + i, x.shape) for i, x in enumerate(outputs)]
 
     def bytes_moved(self, inputs: Arrays, cotangents: Arrays) -> int:
@@ -103,6 +105,7 @@ SECTIONS = {
         Selection([x for x in NAMES if x.startswith("nearest-rotation")], squares(3)),
         Selection(["polar", "null-vector", "pinv"], squares(3)),
     ],
+    "eigh": [Selection(["eigh"], squares(3, 4, 8, 16, 32, 64, 128), DTYPES)],
     "matmul": [Selection(["matmul"], squares(3, 32))],
 }
 

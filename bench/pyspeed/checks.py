@@ -51,6 +51,9 @@ def _formula(name: str, outputs: Arrays, eps: float) -> Callable[[Arrays], Array
     def evaluate(inputs: Arrays) -> Arrays:
         if name == "pinv":
             return [np.linalg.pinv(inputs[0], min(inputs[0].shape[1:]) * eps)]
+        if name == "eigh":  # of the symmetric part, which gives the symmetric gradient
+            w, v = np.linalg.eigh(inputs[0] / 2 + inputs[0].swapaxes(-1, -2) / 2)
+            return [w, v * np.copysign(1, (v * outputs[1]).sum(-2, keepdims=True))]
         results = OPERATIONS[name].composed(np, *inputs)
         if name not in ("svd", "null-vector"):
             return results
@@ -69,8 +72,8 @@ def _verdict(errors: Array, sizes: Array, moved: Array, eps: float, fault: str) 
     return Finding(worst, fault if wrong.any() else None)
 
 
-def _factors(a: Array, outputs: Arrays, eps: float) -> Finding:
-    u, s, vh = outputs
+def _factors(a: Array, outputs: Arrays, symmetric: bool, eps: float) -> Finding:
+    u, s, vh = (outputs[1], outputs[0], outputs[1].swapaxes(-1, -2)) if symmetric else outputs
     k = s.shape[-1]
     residual = a - u[..., :k] * s[..., None, :] @ vh[..., :k, :]
     grams = (u.swapaxes(-1, -2) @ u, vh @ vh.swapaxes(-1, -2))
@@ -80,14 +83,15 @@ def _factors(a: Array, outputs: Arrays, eps: float) -> Finding:
     faults = {
         "the factors do not give A": not rebuilt <= bound,
         "the factors are not orthogonal": not skew <= bound,
-        "S does not descend": (np.diff(s, append=0) > 0).any(),
+        "S does not descend": not symmetric and (np.diff(s, append=0) > 0).any(),
+        "w does not ascend": symmetric and (np.diff(s) < 0).any(),
     }
     return Finding(float(max(rebuilt, skew)), next((x for x in faults if faults[x]), None))
 
 
 def _outputs(name: str, inputs: Arrays, outputs: Arrays, eps: float) -> Finding:
     if OPERATIONS[name].factors:
-        return _factors(inputs[0], outputs, eps)
+        return _factors(inputs[0], outputs, OPERATIONS[name].symmetric, eps)
     formula = _formula(name, outputs, eps)
     expected = formula(inputs)
     others = (formula(_moved(inputs, stream, PERTURBATION_EPS * eps)) for stream in (1, 2))

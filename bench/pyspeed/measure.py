@@ -158,7 +158,7 @@ def _solvers(case: Case, framework: Framework) -> list[Solver]:
         Solver(framework, True, operation.ours, untimed(f"bsvd, {name}")),
         Solver(framework, False, operation.composed, untimed(name)),
     ]
-    xp = framework.with_gesvda()
+    xp = None if operation.symmetric else framework.with_gesvda()
     if xp and operation.decomposed and not operation.needs_full(*case.shape):
 
         def composed(_: Any, *inputs: Any) -> Arrays:

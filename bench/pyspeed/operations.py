@@ -22,12 +22,13 @@ class Operation:
     composed: Function
     # The rows and columns of each input, from A's m and n.
     inputs: tuple[str, ...] = ("mn",)
-    # Whether the outputs are U, S and Vh.
+    # Whether the outputs are U, S and Vh; or, if A is symmetric, w and V.
     factors: bool = False
+    symmetric: bool = False
     differentiable: bool = True
-    # The rows and columns of the SVD in the framework's version, if it has one.
+    # The rows and columns of the decomposition in the framework's version, if it has one.
     decomposed: str | None = "mn"
-    # Whether that SVD needs more than thin factors, for an m x n matrix.
+    # Whether an SVD there needs more than thin factors, for an m x n matrix.
     needs_full: Callable[[int, int], bool] = lambda m, n: False
 
 
@@ -73,6 +74,12 @@ OPERATIONS = {
         factors=True,
         differentiable=False,
         needs_full=lambda m, n: m != n,
+    ),
+    "eigh": Operation(
+        lambda xp, a: tuple(bsvd.eigh(a)),
+        lambda xp, a: tuple(xp.linalg.eigh(a)),
+        factors=True,
+        symmetric=True,
     ),
     "matmul": Operation(
         lambda xp, a, b: (bsvd.matmul(a, b),),

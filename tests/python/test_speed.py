@@ -19,7 +19,7 @@ from support import BUILD, ROOT, gaussian
 
 @pytest.mark.parametrize(
     ("framework", "operations"),
-    [("torch", "all"), ("numpy", "all"), ("jax", "svd,svd-backward,nearest-rotation-both")],
+    [("torch", "all"), ("numpy", "all"), ("jax", "svd,svd-backward,eigh,nearest-rotation-both")],
 )
 def test_every_solver_is_right_and_timed(device, framework, operations):
     pytest.importorskip(framework)
@@ -141,7 +141,7 @@ def test_eigen_uses_the_instructions_of_this_cpu():
 def test_every_section_runs(speed):
     code, printed, _ = speed(*TORCH, "--dtype", "float32")
     assert code == 0, printed
-    for section in ("calls", "svd", "batches", "backward", "geometry", "matmul"):
+    for section in ("calls", "svd", "batches", "backward", "geometry", "eigh", "matmul"):
         assert f"== {section} " in printed
     assert "did not run" not in printed
 
@@ -166,6 +166,8 @@ def with_a_wrong_gradient(function):
     ("name", "fault", "operation", "problem"),
     [
         ("svd", spoiled, "svd", "do not give A"),
+        ("eigh", spoiled, "eigh", "do not give A"),
+        ("eigh", with_a_wrong_gradient, "eigh-backward", "gradient differs"),
         ("matmul", spoiled, "matmul", "result differs"),
         ("pinv", lambda f: lambda a: f(a) * np.nan, "pinv", "not finite"),
         ("nearest_rotation", lambda _: lambda a: bsvd.polar(a).Q, "nearest-rotation", "differs"),
