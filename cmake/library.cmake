@@ -47,7 +47,8 @@ set_source_files_properties(src/cpu/kernels/guess.c
   PROPERTIES COMPILE_OPTIONS "${bsvd_guess_flags}")
 # See src/lane/real.h.
 set_source_files_properties(src/cpu/kernels/fixed.c src/cpu/kernels/one.c cuda/svd/thread.cu
-  cuda/svd/slim.cu cuda/geometry/thread.cu PROPERTIES COMPILE_DEFINITIONS BSVD_FIXED_SIZES)
+  cuda/svd/slim.cu cuda/eigh/thread.cu cuda/geometry/thread.cu
+  PROPERTIES COMPILE_DEFINITIONS BSVD_FIXED_SIZES)
 set_source_files_properties(cuda/qr/graded.cu cuda/backward/large.cu cuda/geometry/large.cu
   cuda/geometry/points.cu PROPERTIES COMPILE_DEFINITIONS BSVD_LONG_TILES)
 
@@ -58,6 +59,7 @@ foreach(bits 32 64)
       SOURCES cuda/svd/team.cu cuda/svd/thread.cu cuda/svd/large.cu
               cuda/svd/slim.cu cuda/svd/tall.cu cuda/qr/memory.cu cuda/qr/warp.cu cuda/qr/graded.cu
               cuda/qr/panel.cu cuda/svd/expand_warp.cu cuda/svd/expand_block.cu
+              cuda/eigh/thread.cu cuda/eigh/team.cu cuda/eigh/large.cu
               cuda/backward/lines.cu cuda/backward/patch.cu cuda/backward/large.cu
               cuda/matmul/direct.cu cuda/matmul/long.cu
               cuda/matmul/staged.cu cuda/matmul/tiled.cu cuda/geometry/thread.cu

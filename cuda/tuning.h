@@ -20,6 +20,8 @@ typedef enum kernel_family {
     SVD_BLOCK,
     SVD_TALL, /* a chain of launches, without classes */
     EXPAND_WARP,
+    EIGH_THREAD,
+    EIGH_TEAM,
     OP_THREAD,
     OP_STEPS, /* one kernel for every size, after an SVD of its own if there is one */
     OP_LARGE  /* a chain of launches */
@@ -71,6 +73,11 @@ TUNING_TABLE kernel_class KERNEL_CLASSES[] = {
     /* The left vectors after a QR, by warps, with `rows` as the rows of a thread. */
     {EXPAND_WARP, 4, 6, 0}, {EXPAND_WARP, 5, 9, 0}, {EXPAND_WARP, 4, 12, 0},
     {EXPAND_WARP, 3, 16, 0},
+    /* `eigh` by one thread, for every size that takes no guess; and by a team in a warp. Larger
+     * matrices have the classes of SVD_BLOCK. */
+    {EIGH_THREAD, 1, 1, 0}, {EIGH_THREAD, 2, 2, 0}, {EIGH_THREAD, 3, 3, 0}, {EIGH_THREAD, 4, 4, 0},
+    {EIGH_THREAD, 5, 5, 0}, {EIGH_THREAD, 6, 6, 0}, {EIGH_THREAD, 7, 7, 0}, {EIGH_THREAD, 8, 8, 0},
+    {EIGH_TEAM, 12, 12, 0}, {EIGH_TEAM, 16, 16, 0}, {EIGH_TEAM, 24, 24, 0}, {EIGH_TEAM, 32, 32, 0},
     /* A geometry operation by one thread, where a square class takes only its own size. */
     {OP_THREAD, 2, 2, SQUARE_KINDS | 1 << KIND_FIT},
     {OP_THREAD, 3, 3, SQUARE_KINDS | 1 << KIND_FIT | 1 << KIND_FRAMES},
@@ -115,6 +122,13 @@ static inline kernel_class svd_class(int64_t m, int64_t n, int64_t w_cols) {
         return whole_family(SVD_BLOCK);
     const kernel_class thread = find_class(w_cols == n ? SVD_THREAD : SVD_FULL, m, n);
     return thread.family ? thread : class_of_team(m, n);
+}
+
+/* An empty matrix goes as 1 x 1, with no operands. */
+static inline kernel_class eigh_class(int64_t n) {
+    if (n > WARP_SIDE)
+        return whole_family(SVD_BLOCK);
+    return find_class(n < EIGH_GUESS_COLS ? EIGH_THREAD : EIGH_TEAM, n, n);
 }
 
 /* Whether the steps on a matrix that takes a QR gain from shared memory. The null vector of a tall

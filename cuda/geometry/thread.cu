@@ -18,10 +18,6 @@ struct geometry_params {
     staged_batch<MAX_INPUTS, MAX_OUTPUTS> io;
 };
 
-// A lambda that is compiled apart does not see the plan. Its loops may then stay rolled, which puts
-// the whole slot in memory.
-#define INLINE_LAMBDA __attribute__((always_inline))
-
 template <typename Body, int... K>
 INLINE void for_constants(std::integer_sequence<int, K...>, Body body) {
     (body(std::integral_constant<int, K>()), ...);

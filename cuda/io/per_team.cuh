@@ -74,6 +74,12 @@ INLINE tile tile_in(const membership &me, slot_tile where) {
     return tile_of(me.slot + where.offset, where.rows, where.cols, where.pitch);
 }
 
+// The first place from `at` on that is aligned for the widest access, as the compiler must see.
+INLINE real *aligned_in_slot(real *at) {
+    const unsigned address = (unsigned)__cvta_generic_to_shared(at) + 15 & ~15U;
+    return (real *)__builtin_assume_aligned(__cvta_shared_to_generic(address), 16);
+}
+
 // The tile of an absent operand holds zeros.
 INLINE void clear_if_absent(team_t team, tile t, const staged &x) {
     if (!x.data)

@@ -51,6 +51,14 @@ cudaError_t geometry(const geometry_job *job, void *memory, cudaStream_t stream)
     }
 }
 
+cudaError_t eigh(const svd_job *job, void *memory, cudaStream_t stream) {
+    const int64_t n = job->a.cols;
+    const kernel_class chosen = eigh_class(n);
+    if (chosen.family == SVD_BLOCK)
+        return eigh_large(*job, (real *)memory, 2 * n * n, stream);
+    return (chosen.family == EIGH_THREAD ? eigh_thread : eigh_team)(*job, chosen, stream);
+}
+
 } // namespace
 
 int64_t svd_workspace(int64_t m, int64_t n, int64_t w_cols, int64_t count) {
@@ -101,10 +109,7 @@ cudaError_t matmul(const matmul_job *job, void *memory, cudaStream_t stream) {
 const cuda_kernels *BY_PRECISION(bsvd_cuda_kernels_f32, bsvd_cuda_kernels_f64)(void) {
     using namespace PRECISION;
     static const cuda_kernels kernels = {
-        svd,
-        matmul,
-        geometry,
-        points,
-        {svd_workspace, matmul_workspace, geometry_workspace, points_workspace}};
+        svd,      eigh,   matmul,
+        geometry, points, {svd_workspace, matmul_workspace, geometry_workspace, points_workspace}};
     return &kernels;
 }

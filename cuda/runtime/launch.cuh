@@ -12,6 +12,10 @@
 
 #define PRECISION BY_PRECISION(bsvd_f32, bsvd_f64)
 
+// A lambda that is compiled apart does not see its kernel's constants. Its loops may then stay
+// rolled, which puts their arrays in memory.
+#define INLINE_LAMBDA __attribute__((always_inline))
+
 namespace PRECISION {
 
 // The reals in the widest access, of 16 bytes.

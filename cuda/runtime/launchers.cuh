@@ -19,6 +19,11 @@ cudaError_t svd_tall(const svd_job &job, void *memory, cudaStream_t stream);
 int64_t svd_workspace(int64_t m, int64_t n, int64_t w_cols, int64_t count);
 cudaError_t svd(const svd_job *job, void *memory, cudaStream_t stream);
 
+cudaError_t eigh_thread(const svd_job &job, kernel_class chosen, cudaStream_t stream);
+cudaError_t eigh_team(const svd_job &job, kernel_class chosen, cudaStream_t stream);
+// With the workspace of svd_large.
+cudaError_t eigh_large(const svd_job &job, real *memory, int64_t spare, cudaStream_t stream);
+
 // For each matrix: the m x n array of factor/tall_qr.h, R, the largest entry, and qr_sums_size
 // reals.
 struct qr_arrays {

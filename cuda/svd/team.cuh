@@ -44,9 +44,8 @@ INLINE real decompose_from_guess(team_t team, svd_state &st, const svd_task &tas
     const int m = st.w.rows, n = st.v.cols;
     __builtin_assume(n >= GUESS_COLS && m >= n);
     real own[small_own_size(ROWS, HELD)] = {};
-    const unsigned address = (unsigned)__cvta_generic_to_shared(st.w.data) + 15 & ~15U;
-    real *aligned = (real *)__builtin_assume_aligned(__cvta_shared_to_generic(address), 16);
-    const small_space space = small_space_in(aligned, own, m, n, ROWS, COLS, HELD);
+    const small_space space =
+        small_space_in(aligned_in_slot(st.w.data), own, m, n, ROWS, COLS, HELD);
     const small_start start = start_from_guess(team, &space, st.w);
     st.input = start.input;
     st.unsettled = start.needs_sweeps;

@@ -36,6 +36,9 @@ INLINE mask may_be_sparse(lane noise) {
     return lane_less(noise, noise_square(lane_set(SCALE_TOP * (real)0x1p-20)));
 }
 
+/* A tridiagonal matrix counts as positive definite if its pivots are above this. */
+#define LEAST_PIVOT BY_PRECISION(0x1p-48F, 0x1p-480)
+
 /* The squares of a matrix's entries are in range if its eigenvalues are below this. */
 #define EIGENVALUE_TOP BY_PRECISION(0x1p58F, 0x1p498)
 

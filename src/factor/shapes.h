@@ -21,9 +21,10 @@
 /* clang-format on */
 
 enum {
-    GUESS_COLS = 12, /* from here on, Jacobi starts from a guess */
-    WARP_SIDE = 32,  /* up to here, a matrix fits in the registers of one GPU warp */
-    BLOCK_SIDE = 64, /* above this, a factorisation is blocked */
+    GUESS_COLS = 12,     /* from here on, Jacobi starts from a guess */
+    EIGH_GUESS_COLS = 9, /* and for a symmetric matrix */
+    WARP_SIDE = 32,      /* up to here, a matrix fits in the registers of one GPU warp */
+    BLOCK_SIDE = 64,     /* above this, a factorisation is blocked */
     MAX_SHORT_SIDE = 512,
     CHAIN_ROWS = 16 /* see factor/sum.h */
 };

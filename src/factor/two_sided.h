@@ -33,7 +33,8 @@ INLINE mask needs_rotation(lane xx, lane xy, lane yy) {
 }
 
 INLINE block_rotation rotate_block(lane xx, lane xy, lane yy, mask needed) {
-    const lane gap = yy - xx, half_tan = lane_keep(needed, half_tangent(xy, gap));
+    const lane gap = (yy - xx) + lane_zero(); /* the sign of a zero must not choose the angle */
+    const lane half_tan = lane_keep(needed, half_tangent(xy, gap));
     const lane sine = sine_of(half_tan), cosine = lane_fma(-sine, half_tan, lane_one());
     const lane twice = xy + xy, shift = lane_fma(sine, gap, -(cosine * twice));
     const block_rotation made = {{sine, half_tan, mask_none()},

@@ -8,6 +8,12 @@
 
 INLINE lane lane_number(int i) { return lane_of(bits_of(lane_zero()) + (real_bits)i); }
 
+/* From a whole real that is not negative. */
+INLINE lane number_from(lane whole) {
+    const lane unit = lane_set(1 / REAL_EPS); /* its last bit counts ones */
+    return lane_of(bits_of(whole + unit) - bits_of(unit));
+}
+
 INLINE idx number_at(lane numbers, int p) {
     const lane_bits bits = bits_of(numbers);
     return (idx)((const real_bits *)&bits)[p];

@@ -32,6 +32,10 @@ svd_outcome KERNEL(decompose_large)(dense_matrix a, real *w, real *values, int m
                                     void *scratch);
 void KERNEL(complete_large)(dense_matrix a, completion job, void *scratch);
 
+/* factor/large/eigh.h, from the lower triangle of `a`. Scalar lanes have this too. */
+svd_outcome KERNEL(eigh_large)(dense_matrix a, real *v, real *values, int max_sweeps,
+                               void *scratch);
+
 /* The positions in the widest lane. */
 enum { MOST_POSITIONS = 64 / sizeof(real) };
 
@@ -62,6 +66,7 @@ struct across_kernels {
     svd_outcome (*decompose_large)(dense_matrix a, real *w, real *values, int max_sweeps,
                                    void *scratch);
     void (*complete_large)(dense_matrix a, completion job, void *scratch);
+    svd_outcome (*eigh_large)(dense_matrix a, real *v, real *values, int max_sweeps, void *scratch);
     void (*orthogonalise)(across_state *st, int max_sweeps, void *scratch);
     void (*reorthogonalise)(dense_matrix q, void *scratch);
     void (*reflect)(const tall_matrix *a, idx k, real *weights, lookahead *ahead);

@@ -84,6 +84,14 @@ void KERNEL(decompose)(svd_state *states, int count, const svd_task *task,
  * not orthonormal. */
 mask KERNEL(start_from_guess)(svd_state *st, lane *scratch);
 
+/* All of factor/small/eigh.h. */
+lane KERNEL(eigh_from_guess)(const svd_state *given, const svd_task *task, lane *scratch);
+
+INLINE int64_t eigh_guess_scratch_size(int64_t n) {
+    const int64_t cols = round_up((int)n, MOST_HELD);
+    return guess_scratch_size(n, n) + cols * (cols + 1);
+}
+
 enum { FIXED_SIDE = 4 };
 INLINE bool is_fixed_size(int64_t m, int64_t n) { return m == n && n >= 2 && n <= FIXED_SIDE; }
 
@@ -91,7 +99,11 @@ INLINE bool is_fixed_size(int64_t m, int64_t n) { return m == n && n >= 2 && n <
 void KERNEL(decompose_fixed)(svd_state *states, int count, const svd_task *task, lookahead *ahead,
                              lane *statuses);
 
-/* Likewise the steps of the SVD's backward, where both factors have a cotangent. */
+/* Likewise eigh_by_sweeps. */
+void KERNEL(eigh_fixed)(svd_state *states, int count, idx apart, const svd_task *task,
+                        lane *statuses);
+
+/* And the steps of the SVD's backward, where both factors have a cotangent. */
 lane KERNEL(backward_fixed)(idx side, const geometry_task *task, lane *slot);
 
 /* The whole SVD of a batch of one 3x3 matrix of reals, over SIMD lanes. */

@@ -1,5 +1,6 @@
 /* The smallest square matrices, each size with its own copy of the code. */
 #include "cpu/kernels/groups.h"
+#include "factor/eigh.h"
 #include "ops/run.h"
 
 void KERNEL(decompose_fixed)(svd_state *states, int count, const svd_task *task, lookahead *ahead,
@@ -11,6 +12,17 @@ void KERNEL(decompose_fixed)(svd_state *states, int count, const svd_task *task,
         decompose_groups(states, count, *task, ahead, statuses, 3, 3, 3);
     else
         decompose_groups(states, count, *task, ahead, statuses, 4, 4, 4);
+}
+
+void KERNEL(eigh_fixed)(svd_state *states, int count, idx apart, const svd_task *task,
+                        lane *statuses) {
+    assume_state_count(count);
+    if (states->v.cols == 2)
+        eigh_by_sweeps(states, count, apart, 2, *task, statuses);
+    else if (states->v.cols == 3)
+        eigh_by_sweeps(states, count, apart, 3, *task, statuses);
+    else
+        eigh_by_sweeps(states, count, apart, 4, *task, statuses);
 }
 
 INLINE lane backward_of_side(idx side, const geometry_task *task, lane *slot) {

@@ -1,5 +1,6 @@
-/* The start from a guess of up to WARP_SIDE columns on the CPU, by a team of one. */
+/* The guesses for up to WARP_SIDE columns on the CPU, by a team of one. */
 #include "cpu/kernels/decompose.h"
+#include "factor/small/eigh.h"
 #include "factor/small/svd.h"
 
 mask KERNEL(start_from_guess)(svd_state *st, lane *scratch) {
@@ -18,4 +19,14 @@ mask KERNEL(start_from_guess)(svd_state *st, lane *scratch) {
     st->sweeps = lane_zero();
     st->unsettled = start.needs_sweeps;
     return start.failed;
+}
+
+lane KERNEL(eigh_from_guess)(const svd_state *given, const svd_task *task, lane *scratch) {
+    const int n = (int)given->v.cols, cols = round_up(n, MOST_HELD);
+    if (n < EIGH_GUESS_COLS || n > WARP_SIDE)
+        __builtin_unreachable();
+    lane *own = scratch + small_shared_size(cols, cols);
+    const small_space space = small_space_in(scratch, own, n, n, cols, cols, MOST_HELD);
+    const tile spare = tile_of(own + small_own_size(cols, cols), cols, cols, cols + 1);
+    return small_eigh(team_of_one(), &space, spare, square_state(given, n), *task);
 }

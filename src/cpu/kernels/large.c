@@ -1,7 +1,8 @@
-/* The SVD of more than WARP_SIDE columns on the CPU, by a team of one. */
+/* The SVD and `eigh` of more than WARP_SIDE columns on the CPU, by a team of one. */
 #include "cpu/kernels/across.h"
 #include "cpu/kernels/copy.h"
 #include "factor/large/completion.h"
+#include "factor/large/eigh.h"
 #include "factor/large/svd.h"
 
 static svd_space lay_out(dense_matrix a, real *scratch) {
@@ -30,4 +31,14 @@ svd_outcome KERNEL(decompose_large)(dense_matrix a, real *w, real *values, int m
 
 void KERNEL(complete_large)(dense_matrix a, completion job, void *scratch) {
     complete_basis(team_of_one(), lay_out(a, scratch), job);
+}
+
+svd_outcome KERNEL(eigh_large)(dense_matrix a, real *v, real *values, int max_sweeps,
+                               void *scratch) {
+    svd_space space = lay_out(a, scratch);
+    const int n = space.n;
+    fill_matrix(team_of_one(), space.cold[0], padded(n), padded(n), 0);
+    copy_reals((strided){space.cold[0].data, 1, space.cold[0].pitch}, (strided){a.data, 1, n}, n,
+               n);
+    return decompose_symmetric(team_of_one(), &space, max_sweeps, (column_major){v, n}, values);
 }

@@ -95,13 +95,11 @@ INLINE real shift_cluster(team_t team, tridiagonal t, real *least) {
     return shift;
 }
 
-/* From G in `hot` to its eigenvectors there. No eigenvalue is expected below `least`. */
-INLINE void find_eigenvectors(team_t team, const svd_space *s, int size, real least,
-                              row_major spare) {
-    const tridiagonal t = {vector_in(s, DIAGONAL), vector_in(s, OFF_DIAGONAL), size};
+/* Reduces G in `hot`. The reflectors go to `spare`. */
+INLINE reduction_work reduce_hot(team_t team, const svd_space *s, int size, row_major spare) {
     const reduction_work reduction = {
         s->hot,
-        t,
+        {vector_in(s, DIAGONAL), vector_in(s, OFF_DIAGONAL), size},
         s->how,
         {spare, vector_in(s, TAUS), size, size - 1, block_for(s->how)},
         vectors_in(s, PANELS),
@@ -109,6 +107,14 @@ INLINE void find_eigenvectors(team_t team, const svd_space *s, int size, real le
         vector_in(s, SPARE_VECTOR),
         vector_in(s, DOTS)};
     tridiagonalise(team, &reduction);
+    return reduction;
+}
+
+/* From G in `hot` to its eigenvectors there. No eigenvalue is expected below `least`. */
+INLINE void find_eigenvectors(team_t team, const svd_space *s, int size, real least,
+                              row_major spare) {
+    const reduction_work reduction = reduce_hot(team, s, size, spare);
+    const tridiagonal t = reduction.t;
     const real shift = shift_cluster(team, t, &least);
     const bisection_work bisection = {t, least, s->hot, s->n, vectors_in(s, PANELS)};
     if (!vectors_by_bisection(team, &bisection)) {

@@ -4,8 +4,8 @@
 #ifndef BSVD_FACTOR_LARGE_IMPLICIT_QR_H
 #define BSVD_FACTOR_LARGE_IMPLICIT_QR_H
 
+#include "factor/chase.h"
 #include "factor/large/tridiagonal.h"
-#include "factor/rotation.h"
 
 /* The rotations of one iteration: number i turns rows i and i + 1. */
 typedef struct chase {
@@ -13,8 +13,7 @@ typedef struct chase {
 } chase;
 
 INLINE bool is_negligible(tridiagonal t, int i) {
-    const real size = t.d[i] * t.d[i + 1];
-    return t.e[i] * t.e[i] <= (size < 0 ? -size : size) * (REAL_EPS * REAL_EPS / 4) + LEAST_SQUARE;
+    return mask_needs(splits_block(lane_set(t.e[i]), lane_set(t.d[i]), lane_set(t.d[i + 1])));
 }
 
 /* The last i before `end` where is_negligible is `wanted`, or -1. */
@@ -30,56 +29,22 @@ INLINE int last_where(team_t team, tridiagonal t, int end, bool wanted) {
     return -1;
 }
 
-/* 1 / sqrt(x) to about an eps, by Newton's method from the bits of x. */
-INLINE lane inverse_root(lane x) {
-    lane r = lane_of(bits_of(lane_set(BY_PRECISION(0x1.6eb3bep63F, 0x1.6eb3bep511))) -
-                     (bits_of(x) >> 1));
-    UNROLL_FULLY
-    for (int round = 0; round < BY_PRECISION(2, 3); round++) {
-        const lane error = lane_fma(-(x * r), r, lane_one());
-        r = lane_fma(r * error, lane_fma(error, lane_set((real)0.375), lane_set((real)0.5)), r);
-    }
-    return r;
-}
-
-/* Returns the length of (x, y), and gives its direction. Their squares may be out of range. */
-INLINE lane direction_of(lane x, lane y, lane *cosine, lane *sine) {
-    const lane size = lane_abs(x) + lane_abs(y);
-    const lane scale = rough_reciprocal(bits_of(size + lane_set(LEAST_SQUARE)));
-    const lane along = lane_select(lane_less(lane_set(LEAST_SQUARE), size), x * scale, lane_one());
-    const lane across = y * scale, inverse = inverse_root(lane_fma(along, along, across * across));
-    *cosine = along * inverse;
-    *sine = across * inverse;
-    return lane_fma(*cosine, x, *sine * y);
-}
-
-/* One iteration on the block from row `first` to row `last`. It chases the bulge from the large
- * end of a graded matrix. */
+/* One iteration on the block from row `first` to row `last`. */
 INLINE void iterate(tridiagonal t, int first, int last, chase turns) {
-    const lane corner = lane_set(t.e[last - 1]);
-    const lane half = lane_set((t.d[last - 1] - t.d[last]) * (real)0.5);
-    const lane root = lane_sqrt(lane_fma(half, half, corner * corner));
-    const lane divisor = half + lane_select(lane_less(half, lane_zero()), -root, root);
-    lane lead = lane_set(t.d[first] - t.d[last]) + corner * corner / divisor;
-    lane cosine = lane_one(), sine = lane_one();
-    lane own = lane_set(t.d[first]), beside = lane_set(t.e[first]);
+    chase_state at =
+        start_chase(lane_set(t.d[first]), lane_set(t.e[first]), lane_set(t.d[last - 1]),
+                    lane_set(t.e[last - 1]), lane_set(t.d[last]));
     ROLLED
     for (int i = first; i < last; i++) {
-        const lane next = lane_set(t.d[i + 1]), next_beside = lane_set(t.e[i + 1]);
-        const lane bulge = sine * beside, kept = cosine * beside;
-        const lane length = direction_of(lead, bulge, &cosine, &sine);
-        const lane mixed = lane_fma(next - own, sine, (cosine + cosine) * kept);
-        lead = lane_fma(cosine, mixed, -kept);
+        const finished_row row = chase_on(&at, lane_set(t.d[i + 1]), lane_set(t.e[i + 1]));
         if (i > first)
-            t.e[i - 1] = lane_first(length);
-        t.d[i] = lane_first(lane_fma(sine, mixed, own));
-        turns.cosines[i] = lane_first(cosine);
-        turns.sines[i] = lane_first(sine);
-        own = lane_fma(-sine, mixed, next);
-        beside = next_beside;
+            t.e[i - 1] = lane_first(row.before);
+        t.d[i] = lane_first(row.diagonal);
+        turns.cosines[i] = lane_first(at.cosine);
+        turns.sines[i] = lane_first(at.sine);
     }
-    t.d[last] = lane_first(own);
-    t.e[last - 1] = lane_first(lead);
+    t.d[last] = lane_first(at.own);
+    t.e[last - 1] = lane_first(at.lead);
     if (first > 0)
         t.e[first - 1] = 0;
 }

@@ -46,9 +46,10 @@ INLINE int gram_rows(const small_space *s) {
     return BY_PLATFORM(true, false) ? MOST_GRAM_ROWS : s->cols > 24 ? s->cols / 2 : s->cols;
 }
 
-/* The dot products of the columns from `first` on with those from j on. */
-INLINE void gram_part(const small_space *s, int j, lane *matrix, int rows, int first,
-                      lane dots[][MOST_HELD]) {
+/* The dot products of a matrix's columns from `first` on with the columns from j on of `right`,
+ * whose rows are `pitch` apart. */
+INLINE void product_part(const small_space *s, int j, lane *matrix, const lane *right, int pitch,
+                         int rows, int first, lane dots[][MOST_HELD]) {
     UNROLL_FULLY
     for (int i = 0; i < gram_rows(s); i++)
         FOR_HELD(h, s) { dots[i][h] = lane_zero(); }
@@ -56,13 +57,18 @@ INLINE void gram_part(const small_space *s, int j, lane *matrix, int rows, int f
     for (int k = 0; k < rows; k++) {
         lane *row = small_row(s, matrix, k);
         lane own[MOST_HELD];
-        FOR_HELD(h, s) { own[h] = lane_held(row[j + h]); }
+        FOR_HELD(h, s) { own[h] = lane_held(right[(idx)k * pitch + j + h]); }
         UNROLL_FULLY
         for (int i = 0; i < gram_rows(s); i++) {
             const lane entry = row[first + i];
             FOR_HELD(h, s) { dots[i][h] = lane_fma(entry, own[h], dots[i][h]); }
         }
     }
+}
+
+INLINE void gram_part(const small_space *s, int j, lane *matrix, int rows, int first,
+                      lane dots[][MOST_HELD]) {
+    product_part(s, j, matrix, matrix, s->cols, rows, first, dots);
 }
 
 /* The largest angles by which a pair turns: if its cosine is more than rounding error, and if not.

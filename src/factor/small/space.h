@@ -150,4 +150,26 @@ INLINE lane sort_key(lane size, int place) {
     return lane_of((bits_of(size) | (real_bits)(WARP_SIDE - 1)) - (real_bits)place);
 }
 
+/* Finds the ROW_ORDER, from such a key for each row. */
+INLINE void order_by_keys(team_t team, const small_space *s, const lane *keys) {
+    ROLLED
+    FOR_SHARE(i, team, s->rows) {
+        lane_bits place = bits_of(lane_zero());
+        UNROLL
+        for (int other = 0; other < s->rows; other++) {
+            const mask is_ahead = lane_less(keys[i], keys[other]);
+            place = place + bits_of(lane_keep(is_ahead, lane_number(1)));
+        }
+        lane_put(small_vector(s, ROW_ORDER), 1, lane_of(place), lane_number((int)i));
+    }
+    team_sync(team);
+}
+
+/* The code is larger than a GPU's instruction cache, which serves a block's warps together if they
+ * keep step. */
+INLINE void keep_step(void) {
+    const team_t block = {0, 1, TEAM_IN_BLOCK, 0};
+    team_sync(block);
+}
+
 #endif

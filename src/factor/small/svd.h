@@ -35,17 +35,7 @@ INLINE input_traits order_rows(team_t team, const small_space *s, tile a, lane *
             sort_key(lane_keep(mask_not(input.not_finite), scaled(input.scale, keys[i])), (int)i);
     }
     team_sync(team);
-    ROLLED
-    FOR_SHARE(i, team, s->rows) {
-        lane_bits place = bits_of(lane_zero());
-        UNROLL
-        for (int other = 0; other < s->rows; other++) {
-            const mask is_ahead = lane_less(keys[i], keys[other]);
-            place = place + bits_of(lane_keep(is_ahead, lane_number(1)));
-        }
-        lane_put(small_vector(s, ROW_ORDER), 1, lane_of(place), lane_number((int)i));
-    }
-    team_sync(team);
+    order_by_keys(team, s, keys);
     return input;
 }
 
@@ -134,13 +124,6 @@ INLINE void form_factors(team_t team, const small_space *s, mask found) {
         }
     }
     team_sync(team);
-}
-
-/* The code is larger than a GPU's instruction cache, which serves a block's warps together if they
- * keep step. */
-INLINE void keep_step(void) {
-    const team_t block = {0, 1, TEAM_IN_BLOCK, 0};
-    team_sync(block);
 }
 
 typedef struct small_start {
