@@ -1,4 +1,4 @@
-"""The SVD of batches of small matrices, the geometry built on it, and a matmul without TF32.
+"""The SVD and eigh of batches of small matrices, the geometry on them, and a matmul without TF32.
 
 Every function takes NumPy, PyTorch, JAX, CuPy, Dask or DLPack arrays, with any number of batch
 dimensions. It returns the same kind of array on the same device, with the same bits on each.
@@ -11,6 +11,8 @@ array([2., 2.])
 """
 
 from . import _library, compat
+from ._ops.eigh import EighResult, eigh, eigvalsh
+from ._ops.eigh_backward import eigh_backward
 from ._ops.matmul import matmul
 from ._ops.nearest_rotation import nearest_rotation
 from ._ops.null_vector import null_vector
@@ -18,6 +20,7 @@ from ._ops.pinv import pinv
 from ._ops.polar import PolarResult, polar
 from ._ops.procrustes import ProcrustesResult, procrustes
 from ._ops.spectral import spectral
+from ._ops.spectral_jacobian import spectral_jacobian
 from ._ops.svd import SVDResult, svd, svdvals
 from ._ops.svd_backward import svd_backward
 from ._results import NO_RESULT_MASK, DroppedTermWarning, Status, WithInfo
@@ -26,12 +29,16 @@ __version__ = _library.VERSION
 __all__ = [
     "NO_RESULT_MASK",
     "DroppedTermWarning",
+    "EighResult",
     "PolarResult",
     "ProcrustesResult",
     "SVDResult",
     "Status",
     "WithInfo",
     "compat",
+    "eigh",
+    "eigh_backward",
+    "eigvalsh",
     "matmul",
     "nearest_rotation",
     "null_vector",
@@ -39,6 +46,7 @@ __all__ = [
     "polar",
     "procrustes",
     "spectral",
+    "spectral_jacobian",
     "svd",
     "svd_backward",
     "svdvals",

@@ -24,6 +24,8 @@ class Adapter(ABC):
     """The classes that `out` may have."""
     toolkit: Toolkit | None = None
     """None if the framework has no derivatives."""
+    has_derivatives = False
+    """Whether it has a toolkit, or stands for a framework that has."""
 
     @abstractmethod
     def convert(self, name: str, value: object, dtype: str | None = None) -> Array:
@@ -78,19 +80,23 @@ class Adapter(ABC):
         return steps()
 
     def map_matrices(
-        self, steps: Steps, settings: Settings, a: Array, **others: Any
+        self, steps: Steps, settings: Settings, a: Array, sides: int = 1, **others: Any
     ) -> list[Array]:
         """Calls `steps(settings, a, **others)`, which gives matrices like those of `a`, and `info`.
 
-        An array among `others` has a number for each matrix. Dask calls `steps` on each chunk.
+        With two `sides`, the result has their rows and columns twice, as a Jacobian does. An array
+        among `others` has a number for each matrix. Dask calls `steps` on each chunk.
         """
         return steps(settings, a, **others)
 
-    def check_matrices(self, a: Array, hermitian: bool = False) -> Array:
-        """The array, or ValueError if it holds no matrices, or with `hermitian` no square ones."""
+    def check_matrices(self, a: Array, hermitian: bool = False, who: str = "") -> Array:
+        """The array, or ValueError if it holds no matrices, or with `hermitian` no square ones.
+
+        `who` is the function that needs those, unless it is that keyword.
+        """
         if hermitian and (a.ndim < 2 or a.shape[-2] != a.shape[-1]):
             raise ValueError(
-                f"hermitian=True needs square matrices, but a has shape {tuple(a.shape)}"
+                f"{who or 'hermitian=True'} needs square matrices, but a has shape {tuple(a.shape)}"
             )
         matrix_sizes(tuple(a.shape))
         return a

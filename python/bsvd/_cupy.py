@@ -93,7 +93,9 @@ class CuPyArrays(MemoryAdapter):
     def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
         return _on_device_of(inputs, partial(super().run, operation, settings, inputs))
 
-    def map_matrices(self, steps: Steps, settings: Settings, a: Array, **others: Any) -> Any:
+    def map_matrices(
+        self, steps: Steps, settings: Settings, a: Array, sides: int = 1, **others: Any
+    ) -> Any:
         return _on_device_of([a], partial(steps, settings, a, **others))
 
     def zeros(self, like: Array, shape: Shape) -> Array:

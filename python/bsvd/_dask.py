@@ -101,9 +101,9 @@ class DaskArrays(DelegatingAdapter):
         array = self._adapter_of(like._meta).from_host(name, value, like._meta, dtype)
         return self.convert(name, array)
 
-    def check_matrices(self, a: Array, hermitian: bool = False) -> Array:
+    def check_matrices(self, a: Array, hermitian: bool = False, who: str = "") -> Array:
         _output_types(_SVD, Settings(), [a])  # which refuses unknown sizes
-        return super().check_matrices(a, hermitian)
+        return super().check_matrices(a, hermitian, who)
 
     def mirrored(self, a: Array) -> Array:
         kind = _Type(a.shape[-2:], a.dtype)
@@ -115,11 +115,11 @@ class DaskArrays(DelegatingAdapter):
         return self._map_over_batch(operation.name, call, operation.inputs, inputs, types)
 
     def map_matrices(
-        self, steps: Steps, settings: Settings, a: Array, **others: Any
+        self, steps: Steps, settings: Settings, a: Array, sides: int = 1, **others: Any
     ) -> list[Array]:
         arrays = {name: x for name, x in others.items() if isinstance(x, da.Array)}
         arguments, inputs = [A, *(Argument(name, 0) for name in arrays)], [a, *arrays.values()]
-        types = _Type(a.shape[-2:], a.dtype), _output_types(_SVD, settings, [a])[-1]
+        types = _Type(a.shape[-2:] * sides, a.dtype), _output_types(_SVD, settings, [a])[-1]
         call = partial(_map, steps, settings, others | dict.fromkeys(arrays))
         return self._map_over_batch(steps.__name__.strip("_"), call, arguments, inputs, types)
 

@@ -40,7 +40,7 @@ class Status(IntFlag):
     OVERFLOW = 16
     """An output is too large for the element type."""
     DROPPED_TERM = 32
-    """A gradient may lack a term, because singular values are equal or zero."""
+    """A gradient may lack a term, because values are equal or singular values zero."""
 
 
 # The flags with which a matrix's outputs are all NaN, with room for those of later releases.
@@ -59,10 +59,11 @@ def warn_if(dropped: object) -> None:
     """Gives the DroppedTermWarning."""
     if dropped:
         warnings.warn(
-            "a derivative through bsvd may lack a term: singular values are equal or zero, and "
-            "the loss depends on the choice of their vectors. For a function of the form "
-            "U f(S) Vh, or a second derivative of a function of S, bsvd.spectral is exact. "
-            "bsvd.svd_backward(..., return_info=True) tells for which matrices.",
+            "a derivative through bsvd may lack a term: singular values are equal or zero, or "
+            "eigenvalues equal, and the loss depends on the choice of their vectors. For a "
+            "function of the form U f(S) Vh or V f(w) V', or a second derivative of a function of "
+            "the values, bsvd.spectral is exact. bsvd.svd_backward(..., return_info=True) and "
+            "bsvd.eigh_backward tell for which matrices.",
             DroppedTermWarning,
             stacklevel=1,
         )

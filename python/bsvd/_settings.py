@@ -29,6 +29,8 @@ class Settings(NamedTuple):
     """Bit i is set if output i is not wanted."""
     warns: bool = False
     """Whether a backward gives the DroppedTermWarning, since nobody will see its status."""
+    hermitian: bool = False
+    project: bool = False
 
     def flags(self) -> int:
         """The flags of a bsvd_options."""
@@ -38,6 +40,7 @@ class Settings(NamedTuple):
             | (0 if self.noise_rule else _library.NO_NOISE_RULE)
             | (0 if self.pinv_rtol is None else _library.PINV_RTOL_SET)
             | (_library.FIT_SCALE if self.fit_scale else 0)
+            | (_library.PROJECT if self.project else 0)
         )
 
     def options(self) -> bytes:

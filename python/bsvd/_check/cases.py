@@ -28,14 +28,19 @@ _SVD_SIZES = (
 _FULL_SIZES = ((9, 3), (8, 9), (40, 6))
 _GEOMETRY_SIZES = ((3, 3), (7, 9), (40, 34))
 _SQUARE_SIZES = ((3, 3), (9, 9), (34, 34))
+_JACOBIAN_SIZES = ((2, 2), (3, 3), (3, 2), (5, 7))
 _CLOUD_SIZES = ((10, 3), (20, 6), (5000, 3))
 _PRODUCT_SIZES = ((3, 3, 3), (9, 20, 5), (64, 40, 64), (3, 5000, 3))
 
 SVD, MATMUL, PROCRUSTES = (OPERATIONS[x] for x in ("svd", "matmul", "procrustes"))
 _OF_MATRICES = [OPERATIONS[x] for x in ("polar", "null_vector", "pinv", "spectral")]
+JACOBIAN = OPERATIONS["spectral_jacobian"]
 # Any other C function gets square matrices, so a new one is checked without an entry here.
 _FORWARDS = [x for x in OPERATIONS.values() if not (x.evaluate or x.takes_gradients)]
-_OF_SQUARES = [x for x in _FORWARDS if x not in (SVD, MATMUL, PROCRUSTES, *_OF_MATRICES)]
+_OF_SQUARES = [x for x in _FORWARDS if x not in (SVD, MATMUL, PROCRUSTES, JACOBIAN, *_OF_MATRICES)]
+
+# The operation that comes before one whose first input is this factor.
+_GIVEN_BY = {"u": SVD, "v": OPERATIONS["eigh"]}
 
 
 class _Case(NamedTuple):
@@ -46,7 +51,7 @@ class _Case(NamedTuple):
     """Rows and columns, with a product's inner length between them."""
     dtype: str
     variant: str = ""
-    """The option "full", "signed" or "scaled"; or "hard", for the inputs of `_harden`."""
+    """The option "full", "signed", "scaled" or "projected"; or "hard", for `_harden`."""
 
     def __str__(self) -> str:
         return f"{'x'.join(map(str, self.sizes))} {self.dtype} {self.variant}".rstrip()
@@ -72,14 +77,16 @@ def _cases() -> Iterator[_Case]:
         ([MATMUL], _PRODUCT_SIZES, ""),
         (_OF_SQUARES, _SQUARE_SIZES, ""),
         (_OF_MATRICES, _GEOMETRY_SIZES, ""),
+        ([JACOBIAN], _JACOBIAN_SIZES, ""),
+        ([JACOBIAN], _JACOBIAN_SIZES, "projected"),
         ([PROCRUSTES], _CLOUD_SIZES[:1], ""),
         ([PROCRUSTES], _CLOUD_SIZES, "scaled"),
-        ([*_OF_SQUARES, *_OF_MATRICES], ((3, 3),), "hard"),
+        ([*_OF_SQUARES, *_OF_MATRICES, JACOBIAN], ((3, 3),), "hard"),
     ]
     for operations, sizes, variant in table:
         for choice in product(operations, sizes, ("float32", "float64")):
             yield _Case(*choice, variant)
-    for operation in (SVD, *_OF_SQUARES, *_OF_MATRICES, PROCRUSTES):
+    for operation in (SVD, *_OF_SQUARES, *_OF_MATRICES, JACOBIAN, PROCRUSTES):
         yield _Case(operation, (3, 3), "float16")
     yield _Case(MATMUL, (3, 3, 3), "float16")
 
@@ -119,6 +126,7 @@ def _hashes_of(case: _Case, run: Run) -> Iterator[tuple[str, str]]:
         full=case.variant == "full",
         signed=case.variant == "signed",
         fit_scale=case.variant == "scaled",
+        project=case.variant == "projected",
     )
 
     def step(operation: Operation) -> tuple[str, str]:
@@ -127,8 +135,8 @@ def _hashes_of(case: _Case, run: Run) -> Iterator[tuple[str, str]]:
         content = b"".join(x.tobytes() for x in results if x is not None)
         return f"{operation.name} {case}", hashlib.sha256(content).hexdigest()[:16]
 
-    if forward.name == "spectral":
-        step(SVD)
+    if forward.inputs[0].name in _GIVEN_BY:
+        step(_GIVEN_BY[forward.inputs[0].name])
     yield step(forward)
     if backward := OPERATIONS.get(f"{forward.name}_backward"):
         for output in forward.outputs:

@@ -6,7 +6,7 @@ derivative of a function of a symmetric matrix has, in its eigenbasis, the entri
 
     sum over j of f[e_i, e_j, e_l] (X_ij Z_jl + Z_ij X_jl)
 
-where the brackets are second divided differences.
+where the brackets are second divided differences. For V f(w) V' the nodes are w alone.
 """
 
 from collections.abc import Callable
@@ -20,12 +20,13 @@ class Parts(NamedTuple):
     """A tall or square X, as U (even + odd) Vh + outside Vh. `even` is symmetric, `odd` skew."""
 
     even: Array
-    odd: Array
+    odd: Array | None
+    """None where only the symmetric part counts, and U is V."""
     outside: Array | None
     """Orthogonal to U, and None if that is square."""
 
 
-def parts_of(kit: Toolkit, factors: Arrays, x: Array) -> Parts:
+def parts_of(kit: Toolkit, factors: Arrays, x: Array, hermitian: bool = False) -> Parts:
     """From the thin factors. A wide matrix stands for its transpose."""
     u, s, vh = factors
     m, n = x.shape[-2:]
@@ -33,6 +34,8 @@ def parts_of(kit: Toolkit, factors: Arrays, x: Array) -> Parts:
         return parts_of(kit, (vh.mT, s, u.mT), x.mT)
     x_v = kit.product(x, vh.mT)
     b = kit.product(u.mT, x_v)
+    if hermitian:
+        return Parts(sym(b), None, None)
     return Parts(sym(b), skew(b), x_v - kit.product(u, b) if m > n else None)
 
 
@@ -41,6 +44,8 @@ def from_parts(kit: Toolkit, factors: Arrays, x: Parts) -> Array:
     u, s, vh = factors
     if u.shape[-2] < vh.shape[-1]:
         return from_parts(kit, (vh.mT, s, u.mT), x).mT
+    if x.odd is None:
+        return sym(kit.product(u, x.even, vh))
     inside = kit.product(u, x.even + x.odd)
     return kit.product(inside if x.outside is None else inside + x.outside, vh)
 
@@ -60,8 +65,10 @@ def second_derivative(
         return kit.product(left[..., :, None, :], weights * right[..., None, :, :])[..., 0, :]
 
     # Each sum with x and z exchanged is a transpose, which sym and skew supply.
-    mixed = differences(1, -1)
     even = contracted(differences(1, 1), x.even, z.even)
+    if x.odd is None or z.odd is None:
+        return Parts(2 * sym(even), None, None)
+    mixed = differences(1, -1)
     even = 2 * sym(even - contracted(differences(-1, 1), x.odd, z.odd))
     odd = 2 * skew(contracted(mixed, x.even, z.odd) + contracted(mixed, z.even, x.odd))
     if x.outside is None or z.outside is None:

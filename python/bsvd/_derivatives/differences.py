@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from .._results import Array
 from .curvature import along
-from .toolkit import Toolkit
+from .toolkit import Arrays, Toolkit
 
 
 class Pairs(NamedTuple):
@@ -33,13 +33,15 @@ class Differences:
     """The first and second differences of f. Without curvatures there are only the first."""
 
     def __init__(
-        self, kit: Toolkit, s: Array, tau: Array, values: Array, slopes: Array, curvatures: Array
+        self, kit: Toolkit, s: Array, tau: Array, of_f: Arrays, hermitian: bool = False
     ) -> None:
+        """`of_f` has the values, the slopes and the curvatures."""
+        values, slopes, curvatures = of_f
         self.kit, self.xp, self.s, self.tau = kit, kit.xp, s, tau
         self.values, self.slopes, self.curvatures = values, slopes, curvatures
         self.identity = kit.identity_beside(s)
         self.rounding = 2 * kit.eps(s) * (abs(values) + abs(slopes * s[..., None, :]).sum(-1))
-        self.pairs = {sign: self._pairs(sign) for sign in (1, -1, 0)}
+        self.pairs = {sign: self._pairs(sign) for sign in ((1,) if hermitian else (1, -1, 0))}
 
     def _pair_of(self, x: Array, sign: int) -> tuple[Array, Array]:
         """Entries i and j of a vector, the second with its sign."""

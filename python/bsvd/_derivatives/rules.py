@@ -68,7 +68,8 @@ def gradients(kit: Toolkit, call: Call, grads: Arrays, wanted: Wanted) -> list[A
     return _cast_like(kit, results, likes)
 
 
-def _skipping_all_but(wanted: Wanted, settings: Settings, **changes: Any) -> Settings:
+def skipping_all_but(wanted: Wanted, settings: Settings, **changes: Any) -> Settings:
+    """The settings of a backward that gives these gradients alone."""
     skipped = sum(1 << index for index, is_wanted in enumerate(wanted) if not is_wanted)
     return settings._replace(info=False, skipped=skipped, **changes)
 
@@ -115,8 +116,8 @@ class Formulas(NamedTuple):
     def forward_gradients(self, kit: Toolkit, call: Call, grads: Arrays, wanted: Wanted) -> Arrays:
         inputs, settings = (*call.inputs, *grads), call.settings
         if self.run_backward:
-            return self.run_backward(kit, _skipping_all_but(wanted, settings, warns=True), inputs)
-        settings = _skipping_all_but(wanted, settings, warns=True, output_type=None)
+            return self.run_backward(kit, skipping_all_but(wanted, settings, warns=True), inputs)
+        settings = skipping_all_but(wanted, settings, warns=True, output_type=None)
         return kit.run(self.backward, settings, inputs)[:-1]
 
     def split(self, kit: Toolkit, call: Call) -> tuple[Arrays, Arrays]:
@@ -141,7 +142,7 @@ class Formulas(NamedTuple):
         of_point: Arrays = [None] * len(point)
         of_grads: Arrays = [None] * len(first_grads)
         if any(wanted[: len(point)]) and _has_hessian(point, first_grads):
-            settings = _skipping_all_but(wanted[: len(point)], call.settings)
+            settings = skipping_all_but(wanted[: len(point)], call.settings)
             of_point = self.hessian(kit, settings, point, first_grads, directions)
         if any(wanted[len(point) :]):
             of_grads = self.tangent(kit, call.settings, point, directions)
@@ -154,10 +155,10 @@ class Formulas(NamedTuple):
         of_point: Arrays = [None] * len(point)
         of_direction = None
         if any(wanted[:-1]) and _has_hessian(point, grads):
-            settings = _skipping_all_but(wanted[:-1], call.settings)
+            settings = skipping_all_but(wanted[:-1], call.settings)
             of_point = self.hessian(kit, settings, point, grads, [direction, *others])
         if wanted[-1]:
-            skipped = _skipping_all_but([True] + [False] * len(others), call.settings).skipped
+            skipped = skipping_all_but([True] + [False] * len(others), call.settings).skipped
             inputs = *point, *grads
             of_direction = kit.run_upcast(self.backward, call.settings, *inputs, skipped=skipped)[0]
         return [*of_point, of_direction]

@@ -1,4 +1,4 @@
-"""When two singular values count as equal: the thresholds of src/factor/ties.h."""
+"""When two singular values or eigenvalues count as equal: the thresholds of src/factor/ties.h."""
 
 from .._results import Array
 from .._settings import Settings
@@ -50,3 +50,21 @@ def thresholds(kit: Toolkit, settings: Settings, factors: Arrays, scale: Array =
             by_rows = xp.where(_has_graded_rows(kit, of_rows, s), by_rows, by_columns)
         rounding = xp.minimum(rounding, xp.minimum(by_columns, by_rows))
     return _WIDTH * xp.maximum(rounding, of_rotations / 2 * abs(s))
+
+
+def eigenvalue_thresholds(kit: Toolkit, settings: Settings, w: Array, v: Array) -> Array:
+    """Each eigenvalue's threshold, as in src/ops/symmetric.h."""
+    xp, w, v = kit.xp, kit.constant(w), kit.constant(v)
+    n, eps = w.shape[-1], kit.eps(w)
+    if not n:
+        return w
+    largest = xp.broadcast_to(xp.amax(abs(w), -1)[..., None], w.shape)
+    if settings.tie_rtol is not None:
+        return settings.tie_rtol * largest
+    weights, scaled = v * v, eps * w[..., None]
+    positive, negative = (kit.product(weights, xp.where(x > 0, x, 0)) for x in (scaled, -scaled))
+    least = eps**0.5 * (positive + negative)
+    is_indefinite = ((positive > least).any(-2) & (negative > least).any(-2))[..., None]
+    of_rows = xp.where(is_indefinite, rounding_levels(kit, v, w)[..., None], positive + negative)
+    rounding = xp.maximum(kit.product(weights.mT, of_rows)[..., 0], eps * abs(w))
+    return _WIDTH * xp.minimum(max(1, n**0.5 / 2) * rounding, eps * n**0.5 * largest)

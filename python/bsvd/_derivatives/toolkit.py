@@ -70,6 +70,18 @@ class Toolkit(ABC):
         `s` holds the singular values of `a`. A derivative that cannot be needed may be None.
         """
 
+    @abstractmethod
+    def jacobian_terms(self, f: Function, a: Array, s: Array) -> Arrays:
+        """As `with_slopes` finds them, for a result that is itself a first derivative.
+
+        The values and the slopes are functions of f's parameters. The curvatures are None if `a`
+        `is_constant`. Either derivative is None if the framework cannot find it.
+        """
+
+    @abstractmethod
+    def is_constant(self, array: Array) -> bool:
+        """Whether it is certain that no derivative will be taken with respect to the array."""
+
     def is_last_derivative(self) -> bool:
         """Whether it is certain that the gradients now being made will not be differentiated."""
         return False

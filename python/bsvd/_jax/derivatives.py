@@ -62,6 +62,14 @@ class _Toolkit(toolkit.Toolkit):
         # Without the checkpoint a backward pass would keep the curvatures, though it reads none.
         return (jax.checkpoint(of_a, prevent_cse=False) if order == slopes.UNKNOWN else of_a)(a)
 
+    def jacobian_terms(self, f: Function, a: Array, s: Array) -> Arrays:
+        s, values = varying_alike([s, f(s)])
+        first, second = slopes.taylor_terms(f, s, slopes.order_of(a) + 1)
+        return values, first, jax.lax.stop_gradient(second)
+
+    def is_constant(self, array: Array) -> bool:
+        return not slopes.order_of(array)
+
 
 KIT = _Toolkit(run)
 

@@ -20,7 +20,8 @@ from .._operations import A, Argument, Operation, Shape, Shapes, matrix_sizes
 from .._results import Array, WithInfo
 from .._settings import Settings, checked_rtol, checked_settings, refuse_bool, replaced
 from .._types import type_name, working_type
-from .spectral import merged_info, spectral_steps
+from .spectral import spectral_steps
+from .spectral_factors import merged_info
 from .svd import factors_for_hessian
 
 # A float, or an array with a number for each matrix.

@@ -3,7 +3,7 @@
 For those, the factors are constants, and f is known by its values, its slopes (the Jacobian) and
 its curvatures (the second derivatives) at the constant S. These depend on f's parameters alone.
 `MAP` is the Taylor polynomial in A that they define. Its value and backward are the library's, and
-no derivative passes through the SVD.
+no derivative passes through the SVD. With `Settings.hermitian` the factors are V, w and V'.
 """
 
 from collections.abc import Callable
@@ -14,8 +14,8 @@ from .._arguments import convert_all
 from .._derivatives.curvature import Parts, from_parts, parts_of, second_derivative
 from .._derivatives.differences import Differences
 from .._derivatives.rules import Formulas
-from .._derivatives.ties import thresholds
-from .._derivatives.toolkit import Arrays, Toolkit, total
+from .._derivatives.ties import eigenvalue_thresholds, thresholds
+from .._derivatives.toolkit import Arrays, Run, Toolkit, total
 from .._dispatch import adapter_of
 from .._operations import (
     A,
@@ -28,7 +28,8 @@ from .._operations import (
 )
 from .._results import Array, WithInfo
 from .._settings import Settings, checked_settings, replaced
-from .svd import SVD, factors_for_hessian
+from .eigh_backward import EIGENPAIRS, check_eigenpairs
+from .spectral_factors import factors_of, merged_info
 from .svd_backward import FACTORS, product_shape
 
 
@@ -37,39 +38,68 @@ def _shapes(_: Settings, u: Shape, vh: Shape, values: Shape) -> Shapes:
     return y[:-2], (y,)
 
 
-def _backward_shapes(
-    _: Settings, u: Shape, s: Shape, vh: Shape, values: Shape, slopes: Shape, grad_y: Shape | None
-) -> Shapes:
-    a = product_shape(u, s, vh)
+def check_slopes(s: Shape, values: Shape, slopes: Shape) -> None:
+    """Checks that these are the shapes of f(S) and of its Jacobian."""
     if values != s or slopes != (*s, s[-1]):
         raise ValueError(
             f"values and slopes do not fit s of shape {s}: they have {values}, {slopes}"
         )
+
+
+def _backward_shapes(
+    _: Settings, u: Shape, s: Shape, vh: Shape, values: Shape, slopes: Shape, grad_y: Shape | None
+) -> Shapes:
+    a = product_shape(u, s, vh)
+    check_slopes(s, values, slopes)
     check_gradients(("y",), (a,), (grad_y,))
     return a[:-2], (a, s)
 
 
+def _hermitian_shapes(_: Settings, v: Shape, values: Shape) -> Shapes:
+    check_eigenpairs(values, v)
+    return v[:-2], (v,)
+
+
+def _hermitian_backward_shapes(settings: Settings, w: Shape, v: Shape, *others: Any) -> Shapes:
+    check_eigenpairs(w, v)
+    return _backward_shapes(settings, v, w, v, *others)
+
+
 _VALUES, _Y = Argument("values", 1), Argument("y")
+OF_F = _VALUES, Argument("slopes")
 SPECTRAL = Operation("spectral", (Argument("u"), Argument("vh"), _VALUES), (_Y,), _shapes)
 SPECTRAL_BACKWARD = Operation(
     "spectral_backward",
-    (*FACTORS, _VALUES, Argument("slopes"), *gradients_of(_Y)),
+    (*FACTORS, *OF_F, *gradients_of(_Y)),
     gradients_of(A, _VALUES),
     _backward_shapes,
 )
+HERMITIAN = Operation("spectral_hermitian", (Argument("v"), _VALUES), (_Y,), _hermitian_shapes)
+HERMITIAN_BACKWARD = Operation(
+    "spectral_hermitian_backward",
+    (*EIGENPAIRS, *OF_F, *gradients_of(_Y)),
+    gradients_of(A, _VALUES),
+    _hermitian_backward_shapes,
+)
 
 
-def _checked_values(f: Callable[[Array], Array], s: Array) -> Array:
-    values = f(s)
-    if values is None:
-        raise TypeError("f(S) must be an array, but is None")
-    own, other = adapter_of(s), adapter_of(values)
+def called_on(name: str, f: Callable[[Array], Array], s: Array) -> Array:
+    """`f(s)`, with the type of S. `name` is the caller's for f."""
+    result, call = f(s), name + "(S)"
+    if result is None:
+        raise TypeError(f"{call} must be an array, but is None")
+    own, other = adapter_of(s), adapter_of(result)
     if other is not own and not own.takes(other):  # a detour through NumPy would hide the slopes
         raise TypeError(
-            f"S and f(S) must be arrays of one framework, but are {type(s).__name__} and "
-            f"{type(values).__name__}: give a in the framework that f uses"
+            f"S and {call} must be arrays of one framework, but are {type(s).__name__} and "
+            f"{type(result).__name__}: give a in the framework that {name} uses"
         )
-    _, (_, values) = convert_all({"S": s}, {"f(S)": values})
+    return convert_all({"S": s}, {call: result})[1][1]
+
+
+def checked_values(f: Callable[[Array], Array], s: Array) -> Array:
+    """f(S), with the type and the shape of S."""
+    values = called_on("f", f, s)
     if values.shape != s.shape:
         raise ValueError(
             f"f(S) must have the shape of S, {tuple(s.shape)}, but has shape {tuple(values.shape)}"
@@ -77,35 +107,33 @@ def _checked_values(f: Callable[[Array], Array], s: Array) -> Array:
     return values
 
 
-def _step_settings(settings: Settings, dtype: object) -> tuple[Settings, Settings]:
-    """The settings of the SVD and of the product, between which 16 bits are float32."""
+def back_to(dtype: object, settings: Settings) -> Settings:
+    """The settings of the step from the factors, which are float32 if `dtype` has 16 bits."""
     if "float16" not in str(dtype):
-        return settings, settings
-    half = "bfloat16" if "bfloat16" in str(dtype) else "float16"
-    return replaced(settings, output_type="float32"), replaced(settings, output_type=half)
+        return settings
+    return replaced(settings, output_type="bfloat16" if "bfloat16" in str(dtype) else "float16")
 
 
-def merged_info(first: Array | None, second: Array | None) -> Array | None:
-    """The status of two steps: the flags of both."""
-    if first is None or second is None:
-        return None
-    return (first | second)[...]  # NumPy's | makes a scalar of 0-d arrays
+def _product(run: Run, settings: Settings, u: Array, vh: Array, values: Array) -> Any:
+    if settings.hermitian:
+        return run(HERMITIAN, settings, (u, values))
+    return run(SPECTRAL, settings, (u, vh, values))
 
 
 def spectral_steps(settings: Settings, a: Array, f: Callable[[Array], Array]) -> list[Array]:
     """U f(S) Vh and `info`, for `Adapter.map_matrices`. `f` checks its own result."""
     adapter = adapter_of(a)
-    kit, (for_svd, for_product) = adapter.toolkit, _step_settings(settings, a.dtype)
-    u, s, vh, svd_info = adapter.run(SVD, for_svd, (a if kit is None else kit.constant(a),))
+    kit, for_product = adapter.toolkit, back_to(a.dtype, settings)
+    u, s, vh, first_info = factors_of(adapter.run, settings, a if kit is None else kit.constant(a))
 
     def run_map(a: Array, s: Array, *of_f: Array) -> Any:  # PyTorch 2.5 cannot compile a list[...]
         return adapter.run(MAP, for_product, (a, *of_f, u, s, vh))
 
     if kit is None:
-        y, info = adapter.run(SPECTRAL, for_product, (u, vh, f(s)))
+        y, info = _product(adapter.run, for_product, u, vh, f(s))
     else:
         y, info = kit.with_slopes(f, a, s, run_map)
-    return [y, merged_info(svd_info, info)]
+    return [y, merged_info(first_info, info)]
 
 
 def spectral(
@@ -113,6 +141,7 @@ def spectral(
     f: Callable[[Array], Array],
     *,
     signed: bool = False,
+    hermitian: bool = False,
     return_info: bool = False,
     tie_rtol: float | None = None,
     max_sweeps: int | None = None,
@@ -121,6 +150,7 @@ def spectral(
 
     Its derivatives are exact at equal values if f treats them alike, and at zero ones if f is zero
     there. They take f's Jacobian from the framework, and reach the parameters that f uses.
+    For a symmetric matrix, `hermitian` applies f to the eigenvalues instead.
 
     Args:
         a: Matrices of shape (..., m, n).
@@ -128,6 +158,9 @@ def spectral(
             returns an array of that shape. It may couple the values of a matrix, and differ between
             matrices, but one matrix's result must not depend on another's values.
         signed: As in `svd`: the last value has the sign of det A.
+        hermitian: Whether to give V diag(f(w)) V', from the `eigh` of the lower triangle. Then f
+            gets the eigenvalues, ascending. The result and the gradient are exactly symmetric, and
+            a tangent counts by its symmetric part.
         return_info: Whether to return `(result, info)`, with the `Status` of each matrix. It is
             NOT_FINITE also where f(S) is not finite, and OVERFLOW also where S is too large.
         tie_rtol: As in `nearest_rotation`.
@@ -141,12 +174,19 @@ def spectral(
         >>> bsvd.spectral([[0, 9], [4, 0]], lambda s: s**0.5)
         array([[0., 3.],
                [2., 0.]])
+        >>> bsvd.spectral([[0, 2], [2, 0]], lambda w: w.clip(0), hermitian=True).round(12)
+        array([[1., 1.],
+               [1., 1.]])
     """
     if not callable(f):
         raise TypeError(f"f must be a function, but is {f!r}")
     settings = checked_settings(return_info, tie_rtol, max_sweeps, signed=signed)
     a = adapter_of(a).convert("a", a)
-    y, info = adapter_of(a).map_matrices(spectral_steps, settings, a, f=partial(_checked_values, f))
+    if hermitian:
+        if signed:
+            raise ValueError("give signed or hermitian, not both: eigenvalues have their own signs")
+        a, settings = adapter_of(a).check_matrices(a, True), replaced(settings, hermitian=True)
+    y, info = adapter_of(a).map_matrices(spectral_steps, settings, a, f=partial(checked_values, f))
     return WithInfo(y, info) if return_info else y
 
 
@@ -157,7 +197,7 @@ _OF_F = _OF_VALUES | _OF_SLOPES
 
 def _evaluate(kit: Toolkit, settings: Settings, inputs: Arrays) -> list[Array]:
     _, values, _, _, u, _, vh = inputs
-    return kit.run(SPECTRAL, settings, (u, vh, values))
+    return list(_product(kit.run, settings, u, vh, values))
 
 
 def _evaluate_backward(kit: Toolkit, settings: Settings, inputs: Arrays) -> list[Array]:
@@ -172,6 +212,8 @@ def _evaluate_backward(kit: Toolkit, settings: Settings, inputs: Arrays) -> list
 
     def backward(slopes: Array, unwanted: int) -> list[Array]:
         only = settings._replace(skipped=settings.skipped | unwanted)
+        if settings.hermitian:
+            return kit.run(HERMITIAN_BACKWARD, only, (s, u, values, slopes, grad_y))
         return kit.run(SPECTRAL_BACKWARD, only, (u, s, vh, values, slopes, grad_y))
 
     # A slope that is not finite spoils all results of a call, but the values' gradient needs none.
@@ -253,7 +295,9 @@ def _split(kit: Toolkit, x: Parts) -> tuple[Array, Parts]:
 
 def _pair_weights(g: Parts, z: Parts) -> dict[int, Array]:
     """By sign: the weight of each first difference in <g, L(z)>, where L is the tangent."""
-    weights = {1: g.even * z.even, -1: g.odd * z.odd}
+    weights = {1: g.even * z.even}
+    if g.odd is not None:
+        weights[-1] = g.odd * z.odd
     if g.outside is not None:
         weights[0] = (g.outside * z.outside).sum(-2)[..., None]
     return weights
@@ -296,14 +340,18 @@ def _second_in_f(kit: Toolkit, f: Differences, g: Parts, z: Parts) -> Arrays:
     return of_values, of_slopes
 
 
-def _hessian(
+def map_hessian(
     kit: Toolkit, settings: Settings, inputs: Arrays, gradients: Arrays, directions: Arrays
 ) -> Arrays:
+    """`Formulas.hessian` for `MAP`."""
     (a, values, slopes, curvatures), (grad_y,), (da, *df) = inputs[:4], gradients, directions[:3]
     results: list[Array] = [None] * len(inputs)
     if slopes is None:  # A is a constant, and the map is linear in the values
         return results
-    factors = factors_for_hessian(kit, "spectral", settings, a)
+    # A third derivative would lose terms at ties.
+    fixed = kit.forbid_derivative(a, "bsvd has no third derivative of spectral")
+    plain = settings._replace(info=False, skipped=0, output_type=None)
+    factors, hermitian = factors_of(kit.run, plain, fixed)[:3], settings.hermitian
     in_a = ~settings.skipped & _OF_A
     if in_a and (df[0] is not None or df[1] is not None):
         moved = a, *kit.or_zeros(df, (values, slopes)), None, *factors, grad_y
@@ -312,9 +360,12 @@ def _hessian(
         return results
     if in_a and curvatures is None:
         raise NotImplementedError("a second derivative of spectral needs one of f")
-    tau = thresholds(kit, settings, factors)
-    f = Differences(kit, factors[1], tau, values, slopes, curvatures if in_a else None)
-    g, z = parts_of(kit, factors, grad_y), parts_of(kit, factors, da)
+    if hermitian:
+        tau = eigenvalue_thresholds(kit, settings, factors[1], factors[0])
+    else:
+        tau = thresholds(kit, settings, factors)
+    f = Differences(kit, factors[1], tau, (values, slopes, curvatures if in_a else None), hermitian)
+    g, z = parts_of(kit, factors, grad_y, hermitian), parts_of(kit, factors, da, hermitian)
     if in_a:
         results[0] = total(results[0], from_parts(kit, factors, _second_in_a(kit, f, g, z)))
     if ~settings.skipped & _OF_F:
@@ -322,4 +373,4 @@ def _hessian(
     return results
 
 
-Formulas(MAP, MAP_BACKWARD, _tangent, _hessian, MAP_TANGENT, _run_backward).register()
+Formulas(MAP, MAP_BACKWARD, _tangent, map_hessian, MAP_TANGENT, _run_backward).register()

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, overload
 
 from .._arguments import matrices
-from .._derivatives.rules import RULES, Rules, Wanted
-from .._derivatives.toolkit import Arrays, Call, Toolkit
+from .._derivatives.factorisation import Factorisation
+from .._derivatives.toolkit import Arrays, Toolkit
 from .._dispatch import adapter_of
 from .._operations import A, Operation, Shape, Shapes, matrix_sizes
 from .._results import Array, WithInfo, result_type
@@ -209,52 +209,10 @@ def factors_for_hessian(
     return kit.run_upcast(SVD, settings._replace(vectors=True, full=full), a)
 
 
-def _has_factors(a: Array, outputs: Arrays) -> bool:
-    """Whether the outputs can serve the derivatives.
-
-    Rounding to 16 bits would spoil the gaps between the values, which those divide by.
-    """
-    return outputs[0] is not None and a.dtype.itemsize != 2
-
-
-def _factors(kit: Toolkit, call: Call) -> Arrays:
-    (a,), settings = call.inputs, call.settings
-    if _has_factors(a, call.outputs):
-        return call.outputs
-    full = settings.full and settings.vectors
-    u, s, vh = kit.run_upcast(SVD, settings._replace(vectors=True, full=full), a)
-    if s.shape[-1] and not kit.is_last_derivative():
-        # This leaves U as it is, but S then gets a gradient of zeros whenever U gets one. Without
-        # that the backward could not report a dropped term.
-        first = s[..., :1, None]
-        u = kit.xp.where(kit.xp.ones_like(first) > 0, u, first)
-    return u, s, vh
-
-
-def _warn_of_ties(kit: Toolkit, settings: Settings, factors: Arrays, da: Array) -> None:
-    """Runs a backward that drops a term just where the vectors' tangent does."""
-    u, s, vh = map(kit.constant, factors)
+def _tie_probe(kit: Toolkit, factors: Arrays, da: Array) -> Arrays:
+    u, s, vh = factors
     u, vh = u[..., : s.shape[-1]], vh[..., : s.shape[-1], :]
-    gradients = kit.product(da, vh.mT), kit.xp.zeros_like(s), kit.product(u.mT, da)
-    kit.run(SVD_BACKWARD, Settings(tie_rtol=settings.tie_rtol, warns=True), (u, s, vh, *gradients))
+    return u, s, vh, kit.product(da, vh.mT), kit.xp.zeros_like(s), kit.product(u.mT, da)
 
 
-def _tangents(kit: Toolkit, call: Call, directions: Arrays) -> Arrays:
-    factors, (da,) = _factors(kit, call), directions
-    if call.settings.vectors:
-        _warn_of_ties(kit, call.settings, factors, da)
-    return factor_tangents(kit, call.settings, factors, da, call.settings.vectors)
-
-
-def _gradients(kit: Toolkit, call: Call, grads: Arrays, _: Wanted) -> Arrays:
-    of_vectors = grads[0] is not None or grads[2] is not None
-    settings = Settings(tie_rtol=call.settings.tie_rtol, warns=of_vectors)
-    return kit.run(SVD_BACKWARD, settings, (*_factors(kit, call), *grads))[:1]
-
-
-def _needs(call: Call, _: Wanted) -> list[bool]:
-    has_factors = _has_factors(call.inputs[0], call.outputs)
-    return [not has_factors, has_factors, has_factors, has_factors]
-
-
-RULES[SVD] = Rules(_tangents, _gradients, needs=_needs)
+Factorisation(SVD, SVD_BACKWARD, factor_tangents, _tie_probe).register()

@@ -1,15 +1,8 @@
-"""The backward of the SVD.
-
-`factor_tangents` is the exact transpose of the library's backward without its noise rule, for any
-factors, orthonormal or not. So the derivatives of that backward follow from the tangents'.
-"""
-
-from functools import partial
+"""The backward of the SVD, and its transpose."""
 
 from .._arguments import convert_all
-from .._derivatives.rules import RULES, Rules, Wanted
 from .._derivatives.ties import thresholds
-from .._derivatives.toolkit import Arrays, Call, Toolkit, any_present, skew, sym, total
+from .._derivatives.toolkit import Arrays, Toolkit, skew, sym
 from .._operations import A, Argument, Operation, Shape, Shapes, check_gradients, gradients_of
 from .._results import Array, WithInfo
 from .._settings import Settings, checked_rtol
@@ -131,44 +124,3 @@ def factor_tangents(
         rotation = kit.quotient(kit.product(extra.mT, da_v), below, abs(below) > tau)
         du = kit.xp.concatenate([du, -kit.product(u, rotation.mT)], axis=-1)
     return du, ds, dvh
-
-
-def _factor_gradients(kit: Toolkit, settings: Settings, inputs: Arrays, direction: Array) -> Arrays:
-    """The gradients of the backward's factors, from the gradient of its result."""
-    factors, gradients = inputs[:3], inputs[3:]
-    vectors = any_present(gradients[::2])
-    return kit.vjp(
-        lambda *x: factor_tangents(kit, settings, x, direction, vectors), factors, gradients
-    )
-
-
-def _gradients(kit: Toolkit, call: Call, grads: Arrays, wanted: Wanted) -> Arrays:
-    direction, inputs = kit.upcast(grads[0]), [kit.upcast(x) for x in call.inputs]
-    factors, gradients = inputs[:3], inputs[3:]
-    of_factors = of_gradients = [None] * 3
-    if any(wanted[:3]) and any_present(gradients):
-        of_factors = list(_factor_gradients(kit, call.settings, inputs, direction))
-        if gradients[0] is None and gradients[2] is None:
-            of_factors[1] = None  # zeros would count as a gradient, and give a warning at ties
-    if any(wanted[3:]):
-        vectors = wanted[3] or wanted[5]
-        of_gradients = list(factor_tangents(kit, call.settings, factors, direction, vectors))
-    return of_factors + of_gradients
-
-
-def _tangents(kit: Toolkit, call: Call, directions: Arrays) -> Arrays:
-    inputs = [kit.upcast(x) for x in call.inputs]
-    factors, gradients = inputs[:3], inputs[3:]
-    from_factors = from_gradients = None
-    if any_present(directions[:3]) and any_present(gradients):
-        # The pullback is linear, so its own pullback, at any point, is its transpose.
-        pullback = partial(_factor_gradients, kit, call.settings, inputs)
-        anywhere = kit.xp.zeros_like(kit.upcast(call.outputs[0]))
-        (from_factors,) = kit.vjp(pullback, [anywhere], kit.or_zeros(directions[:3], factors))
-    if any_present(directions[3:]):
-        linear = call.settings._replace(noise_rule=False)
-        (from_gradients,) = kit.run_upcast(SVD_BACKWARD, linear, *factors, *directions[3:])
-    return [total(from_factors, from_gradients)]
-
-
-RULES[SVD_BACKWARD] = Rules(_tangents, _gradients, gradients_use_vjp=True)

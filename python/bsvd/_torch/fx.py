@@ -28,11 +28,13 @@ def _node(proxy: Array, function: Callable[..., Array], *arguments: Any, **keywo
 class Proxies(Adapter):
     """Each method adds a node to the graph, which calls the same method on tensors."""
 
+    has_derivatives = True
+
     def convert(self, name: str, value: object, dtype: str | None = None) -> Array:
         return _node(value, method_later, "convert", name, value, dtype)
 
-    def check_matrices(self, a: Array, hermitian: bool = False) -> Array:
-        return _node(a, method_later, "check_matrices", a, hermitian)
+    def check_matrices(self, a: Array, hermitian: bool = False, who: str = "") -> Array:
+        return _node(a, method_later, "check_matrices", a, hermitian, who)
 
     def mirrored(self, a: Array) -> Array:
         return _node(a, method_later, "mirrored", a)
@@ -41,7 +43,7 @@ class Proxies(Adapter):
         return array.contiguous()
 
     def map_matrices(
-        self, steps: Steps, settings: Settings, a: Array, **others: Any
+        self, steps: Steps, settings: Settings, a: Array, sides: int = 1, **others: Any
     ) -> list[Array]:
         results = _node(a, steps, settings, a, **others)
         return [results[0], results[1]]

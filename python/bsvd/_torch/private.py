@@ -65,13 +65,13 @@ def in_export() -> bool:
     return getattr(torch.compiler, "_is_exporting_flag", False)
 
 
-def may_differentiate_twice(tensor: Tensor) -> bool:
-    """Whether two transforms differentiate, or one and plain autograd. Their stack is private."""
+def may_differentiate(tensor: Tensor, times: int) -> bool:
+    """Whether so many transforms differentiate, or plain autograd does. Their stack is private."""
     kinds = [level.key() for level in _functorch.get_interpreter_stack() or ()]
     forward = max(kinds.count(_functorch.TransformType.Jvp), in_forward_mode())
     while _functorch.is_functorch_wrapped_tensor(tensor):
         tensor = _functorch.get_unwrapped(tensor)
-    return forward + kinds.count(_functorch.TransformType.Grad) > 1 or tensor.requires_grad
+    return forward + kinds.count(_functorch.TransformType.Grad) >= times or tensor.requires_grad
 
 
 def unbatched(tensor: Tensor) -> Tensor:

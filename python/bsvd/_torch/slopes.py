@@ -13,7 +13,7 @@ from torch import Tensor
 
 from .._derivatives.mixing import checked_slopes
 from .._derivatives.toolkit import Function
-from . import graph, mixing, private, state
+from . import graph, mixing, private, refusal, state
 
 
 class TaylorTerms(NamedTuple):
@@ -99,12 +99,13 @@ def _by_autograd(f: Function, s: Tensor) -> TaylorTerms:
     return TaylorTerms(result, slopes)
 
 
+def _on_a_copy(f: Function) -> Function:
+    return lambda x: f(x.clone())  # the backward needs S, whatever f writes to its argument
+
+
 def taylor_terms(f: Function, s: Tensor, a: Tensor) -> TaylorTerms:
     """The values of f at the singular values of `a`, and its derivatives if `a` may need them."""
-
-    def on_a_copy(x: Tensor) -> Any:
-        return f(x.clone())  # the backward needs S, whatever f writes to its argument
-
+    on_a_copy = _on_a_copy(f)
     # torch.export cannot trace the transforms that find the slopes.
     if not (state.in_transform() or state.in_graph([a])) or private.in_export():
         return TaylorTerms(on_a_copy(s))
@@ -114,5 +115,32 @@ def taylor_terms(f: Function, s: Tensor, a: Tensor) -> TaylorTerms:
         return _by_transforms(on_a_copy, s, twice=True)
     with private.without_saved_tensor_hooks():
         if state.in_transform():
-            return _by_transforms(on_a_copy, s, private.may_differentiate_twice(a))
+            return _by_transforms(on_a_copy, s, private.may_differentiate(a, 2))
         return _by_autograd(on_a_copy, s)
+
+
+def _by_autograd_at_once(f: Function, s: Tensor, twice: bool) -> TaylorTerms:
+    """Even without grad mode, and with the curvatures now."""
+    with torch.enable_grad():
+        values, slopes, _ = _by_autograd(f, s)
+        find_curvatures = vars(slopes).pop("find_curvatures", None)
+        curvatures = find_curvatures().detach() if twice and find_curvatures else None
+    if not find_curvatures:  # so the slopes do not follow the parameters
+        message = "a derivative of spectral_jacobian needs a second one of f"
+        values = refusal.forbid_derivative(values, message)
+    return TaylorTerms(values, slopes, curvatures)
+
+
+def jacobian_terms(f: Function, s: Tensor, twice: bool) -> TaylorTerms:
+    """As `Toolkit.jacobian_terms`, with the curvatures if `twice`."""
+    on_a_copy = _on_a_copy(f)
+    if not s.shape[-1]:
+        return TaylorTerms(on_a_copy(s), s[..., None, :][..., :0, :])
+    if private.in_export():
+        return TaylorTerms(on_a_copy(s))
+    if torch.compiler.is_compiling():
+        return _by_transforms(on_a_copy, s, twice)
+    with private.without_saved_tensor_hooks():
+        if state.in_transform() or torch.is_inference_mode_enabled():
+            return _by_transforms(on_a_copy, s, twice)
+        return _by_autograd_at_once(on_a_copy, s, twice)

@@ -1,36 +1,14 @@
 """What the derivative rules need from PyTorch."""
 
-from collections.abc import Callable
 from types import SimpleNamespace
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from .._derivatives.toolkit import Arrays, Function, Steps, Toolkit
 from .._results import Array
-from . import private, slopes, state
-
-
-class _NoDerivative(torch.autograd.Function):
-    generate_vmap_rule = True
-
-    @staticmethod
-    def forward(array: Tensor, message: str) -> Tensor:
-        return array.clone()
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-        ctx.message = inputs[1]
-
-    @staticmethod
-    def backward(ctx: Any, *grads: Array) -> NoReturn:
-        raise NotImplementedError(ctx.message)
-
-    jvp = backward
-
-
-_forbid_derivative: Callable[[Tensor, str], Tensor] = _NoDerivative.apply
+from . import private, refusal, slopes, state
 
 
 class TorchToolkit(Toolkit):
@@ -52,7 +30,7 @@ class TorchToolkit(Toolkit):
         return array.detach()
 
     def forbid_derivative(self, array: Tensor, message: str) -> Array:
-        return _forbid_derivative(array, message)
+        return refusal.forbid_derivative(array, message)
 
     def framework_vjp(self, function: Steps, point: Arrays, gradients: list[Array]) -> Arrays:
         with private.without_saved_tensor_hooks():
@@ -62,6 +40,14 @@ class TorchToolkit(Toolkit):
         # PyTorch 2.5 cannot resume within a list of arguments if f breaks a compiled graph.
         terms = slopes.taylor_terms(f, s, a)
         return then(a, s, *terms)
+
+    def jacobian_terms(self, f: Function, a: Array, s: Array) -> Arrays:
+        return slopes.jacobian_terms(f, s, not self.is_constant(a))
+
+    def is_constant(self, array: Tensor) -> bool:
+        if not state.in_transform():
+            return not state.in_graph([array])
+        return not (torch.compiler.is_compiling() or private.may_differentiate(array, 1))
 
     def is_last_derivative(self) -> bool:
         return not (torch.is_grad_enabled() or state.in_transform())
