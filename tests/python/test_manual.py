@@ -128,6 +128,8 @@ def clone(tmp_path):
     for shift, name in enumerate(["scan.ply", "from.ply", "to.ply", "scan.pcd"]):
         header = ply if name.endswith("ply") else pcd
         np.savetxt(tmp_path / name, points + shift, "%.6f", header=header, comments="")
+    spike = "v 0 0 0\nv 1 0 0\nv 0 0 1\nv 0 9 0\nf 1 2 3\nf 1 4 2\nf 2 4 3\nf 3 4 1\n"
+    (tmp_path / "spot.obj").write_text(spike)
     return tmp_path
 
 
