@@ -20,6 +20,8 @@ BATCHED_SIDE = 32
 # gesvda is batched at every size. These fill a card, and keep its workspace to a 32-bit size. That
 # is a megabyte a matrix at 64 x 64, and far less up to BATCHED_SIDE.
 GESVDA_BATCH, GESVDA_LARGE_BATCH, GESVDA_ENTRIES = 1 << 15, 1 << 11, 1 << 25
+# Some frameworks batch eigh at every size, and others loop above BATCHED_SIDE.
+EIGH_BATCH, EIGH_LARGE_BATCH = 1 << 14, 1 << 9
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,8 @@ def batch_size(case: Case, ours: bool, gpu: bool, fitting: int, gesvda: bool = F
         if gesvda:
             most = GESVDA_BATCH if min(rows, cols) <= BATCHED_SIDE else GESVDA_LARGE_BATCH
             most = min(most, GESVDA_ENTRIES // (rows * cols))
+        elif OPERATIONS[name].symmetric:
+            most = EIGH_BATCH if rows <= BATCHED_SIDE else EIGH_LARGE_BATCH
         else:
             most = _affordable(rows, cols, timed=passes != BACKWARD)
     else:

@@ -236,6 +236,8 @@ def test_the_ends_of_the_range(speed, tmp_path, dtype, scale, judged):
         ("procrustes", (1000, 3), 1 << 16),
         ("procrustes-backward", (1000, 3), 1 << 20),
         ("procrustes", (3, 40), 8),
+        ("eigh", (32, 32), 1 << 14),
+        ("eigh", (64, 64), 512),
     ],
 )
 def test_a_peers_batch_on_a_gpu(part, operation, shape, count):
