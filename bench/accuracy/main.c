@@ -36,11 +36,12 @@ static void run_input(void *unused, const input *in) {
     (void)unused;
     const scaled_family *f = in->family;
     const int64_t rows = in->a.rows, cols = in->a.cols;
-    trial t = {in->name, in->a, o.eigh ? BOUND_EIGH_FACTOR : BOUND_REAL_DATA_FACTOR, o.eigh,
-               .of_bound = NAN};
+    trial t = {in->name, in->a, BOUND_REAL_DATA_FACTOR, o.eigh, .of_bound = NAN};
     if (f)
         t.a.count = o.count ? o.count : default_count(rows, cols);
-    if (f && !o.eigh) {
+    if (o.eigh) {
+        t.factor = BOUND_EIGH_FACTOR;
+    } else if (f) {
         t.factor = bound_family_factor(f->kind, rows, cols);
         t.graded = f->kind == FAMILY_GRADED && rows >= cols;
     }
@@ -70,10 +71,8 @@ int main(int argc, char **argv) {
     machine_open(&o.common, &m);
     output.json = o.common.json ? stdout : NULL;
     report_begin(&output, &m, &o.common, json_pack("{ss}", "operation", o.eigh ? "eigh" : "svd"));
-    if (prints_table(&output) && o.summary)
-        summary_begin();
-    else if (prints_table(&output))
-        table_begin(o.eigh);
+    if (prints_table(&output))
+        (o.summary ? summary_begin : table_begin)();
     progress_start(inputs_count(&o.common));
     inputs_visit(&o.common, run_input, NULL);
     summary_end_line();

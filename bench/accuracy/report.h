@@ -7,7 +7,7 @@
 json_t *trial_json(const trial *t);
 
 /* The table shows every solver on every batch. */
-void table_begin(bool eigh);
+void table_begin(void);
 void table_add(const trial *t);
 
 /* The summary gives one line to all the shapes of a family. */

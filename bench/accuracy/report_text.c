@@ -5,13 +5,11 @@
 #include <inttypes.h>
 #include <math.h>
 
-void table_begin(bool eigh) {
+void table_begin(void) {
     puts("Errors are the worst of a batch, in eps (1.2e-7 for float32, 2.2e-16 for float64):\n"
          "  recon   |A - U S Vh| / |A|        values  error of S, over its largest value\n"
          "  orth    |U'U - I|, |Vh Vh' - I|   each    error of S, over each value itself\n"
-         "  ratio   the largest of LAPACK's three test ratios");
-    if (eigh)
-        puts("For eigh, U is V, S is w, and Vh is V'.");
+         "  ratio   the largest of LAPACK's three test ratios; for eigh, U S Vh is V w V'");
 }
 
 static void print_statuses(const result *r) {

@@ -2,6 +2,7 @@
 
 #include "support/clock.h"
 #include "support/device.h"
+#include "support/lapack_factors.h"
 
 #include <math.h>
 
@@ -75,20 +76,15 @@ bool time_solver(const solver *who, const task *t, int64_t count, double *second
     return job_load(&j, count, 1) && best_seconds(sample_job, &j, seconds);
 }
 
-typedef struct lapack_job {
-    lapack_function *solve;
-    const matrices *a;
-} lapack_job;
-
 static bool sample_lapack(void *argument, double *seconds) {
-    const lapack_job *j = argument;
-    factors f = j->solve(j->a, seconds);
+    const task *t = argument;
+    factors f = (t->op->symmetric ? syevd_factors : gesvd_factors)(&t->a, seconds);
     factors_free(&f);
     return true;
 }
 
-double time_lapack(lapack_function *solve, const matrices *a) {
+double time_lapack(const task *t) {
     double seconds = NAN;
-    best_seconds(sample_lapack, &(lapack_job){solve, a}, &seconds);
+    best_seconds(sample_lapack, (void *)t, &seconds);
     return seconds;
 }

@@ -16,9 +16,6 @@ bool solve_product(const solver *who, device *on, const factors *f, const matric
 
 /* The best time of one call on the task's matrices, repeated or cut to `count`. */
 bool time_solver(const solver *who, const task *t, int64_t count, double *seconds);
-
-/* gesvd_factors or syevd_factors, and its best time. */
-typedef factors lapack_function(const matrices *a, double *seconds);
-double time_lapack(lapack_function *solve, const matrices *a);
+double time_lapack(const task *t);
 
 #endif

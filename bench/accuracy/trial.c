@@ -31,7 +31,6 @@ typedef struct run {
     trial *t;
     machine *m;
     const options *o;
-    lapack_function *lapack;
     const solver *cusolver;  /* NULL in a build without it */
     device *peer_gpu;        /* NULL where the GPU peers do not run */
     matrices a;              /* the matrices whose errors can be measured */
@@ -140,7 +139,7 @@ static void measure_ours(run *state, int d, int64_t first, const matrices *a,
 static void measure_peers(run *state, const matrices *a, const long double *exact) {
     result *lapack = &state->t->results[state->t->devices];
     double seconds;
-    factors f = state->lapack(a, &seconds);
+    factors f = (state->t->eigh ? syevd_factors : gesvd_factors)(a, &seconds);
     state->lapack_seconds += seconds;
     count_statuses(lapack, &f);
     add_errors(lapack, a, &f, exact);
@@ -192,8 +191,9 @@ static void time_all(const run *state) {
     for (int d = 0; d < state->m->count; d++)
         time_on(state, &BSVD, &state->m->devices[d], r++);
     /* A first pass that took long needs no warm-up, and so is the measurement. */
-    const double seconds = state->lapack_seconds < 0.25 ? time_lapack(state->lapack, &state->a)
-                                                        : state->lapack_seconds;
+    const task work = factor_task(state->m->devices, &state->a, state->o);
+    const double seconds =
+        state->lapack_seconds < 0.25 ? time_lapack(&work) : state->lapack_seconds;
     r->timed_count = state->a.count;
     r->nanoseconds = 1e9 * seconds / (double)r->timed_count;
     if (state->peer_gpu)
@@ -201,8 +201,7 @@ static void time_all(const run *state) {
 }
 
 void trial_run(trial *t, machine *m, const options *o) {
-    run state = {t, m, o, t->eigh ? syevd_factors : gesvd_factors,
-                 .cusolver = t->eigh ? GPU_EIGH : GPU_SVD};
+    run state = {t, m, o, .cusolver = t->eigh ? GPU_EIGH : GPU_SVD};
     bool *measurable = find_measurable(t);
     state.a = matrices_selected(&t->a, measurable);
     t->devices = m->count;

@@ -28,7 +28,6 @@ const section SECTIONS[] = {
     {"geometry", GEOMETRY, "3x3,4x4,9x3,8x9,16x16,32x32,128x3", "float32", 0.5, .devices = GPU_ONLY},
     {"geometry", GEOMETRY, "3x3,8x9", "float32", 0.5, .devices = CPU_ONLY},
     {"eigh", "eigh", "2x2,3x3,4x4,8x8,16x16,32x32,64x64,128x128", .weight = 2},
-    {"eigh", "eigh", "256x256,512x512", .weight = 2, .devices = CPU_ONLY},
     {"symmetric", "eigvalsh,eigh-backward,spectral-hermitian,spectral-hermitian-backward,"
                   "match-factors", "3x3,8x8,32x32", "float32", .weight = 0.5},
     {"jacobians", "spectral-jacobian,projected-jacobian", "2x2,3x2,3x3,8x8", .weight = 0.5},
