@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 import bsvd
-from support import assert_same_bits, gaussian, square
+from support import assert_same_bits, gaussian, slopes_of_square, square
 
 
 def _matrices(m, n):
@@ -15,6 +15,15 @@ def _matrices(m, n):
 def _factors_and_gradients(batch, dtype):
     factors = bsvd.svd(gaussian(*batch, 4, 3, dtype=dtype), full_matrices=False)
     return [*factors, *(gaussian(*x.shape, dtype=dtype, seed=1) for x in factors)]
+
+
+def _eigenpairs_and_gradients(batch, dtype):
+    w, v = bsvd.eigh(gaussian(*batch, 3, 3, dtype=dtype))
+    return [v, w, gaussian(*v.shape, dtype=dtype, seed=1)]
+
+
+def _eigh_backward(v, w, grad_v, **keywords):
+    return bsvd.eigh_backward(w, v, w, grad_v, **keywords)
 
 
 def _operands(batch, dtype):
@@ -38,6 +47,14 @@ _CALLS = {
     "null_vector": (_with_info(bsvd.null_vector), _matrices(3, 4)),
     "spectral": (_with_info(bsvd.spectral, f=square), _matrices(4, 3)),
     "pinv": (_with_info(bsvd.pinv), _matrices(4, 3)),
+    "eigh": (_with_info(bsvd.eigh), _matrices(4, 4)),
+    "eigvalsh": (_with_info(bsvd.eigvalsh, UPLO="U"), _matrices(3, 3)),
+    "eigh_backward": (_with_info(_eigh_backward), _eigenpairs_and_gradients),
+    "spectral hermitian": (_with_info(bsvd.spectral, f=square, hermitian=True), _matrices(3, 3)),
+    "spectral_jacobian": (
+        _with_info(bsvd.spectral_jacobian, f=square, jac=slopes_of_square, project=True),
+        _matrices(3, 3),
+    ),
 }
 FUNCTIONS = list(_CALLS)
 

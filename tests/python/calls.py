@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import bsvd
-from support import gaussian, to
+from support import gaussian, of_lower_triangle, square, to
 
 
 class Call(NamedTuple):
@@ -54,6 +54,16 @@ CALLS = {
     "procrustes": Call(
         lambda x, y, w: bsvd.procrustes(x, y, w * w, scale=True), [(5, 2), (5, 2), (5,)]
     ),
+    "eigh": Call(of_lower_triangle(bsvd.eigh), [(3, 3)]),
+    "eigvalsh": Call(of_lower_triangle(lambda a: bsvd.eigvalsh(a)[..., 1:]), [(2, 2)]),
+    "eigh_backward": Call(partial(bsvd.eigh_backward, noise_rule=False), [(2,), (2, 2)] * 2),
+    "spectral hermitian": Call(
+        of_lower_triangle(partial(bsvd.spectral, f=rational, hermitian=True)), [(3, 3)]
+    ),
+    # The curvatures of this f have no rounding error, however they are found.
+    "spectral_jacobian": Call(lambda a: bsvd.spectral_jacobian(a, square), [(3, 2)]),
 }
+_TWICE = {name: call for name, call in CALLS.items() if name != "spectral_jacobian"}
 
 every_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS.keys())
+every_second_derivative = pytest.mark.parametrize("call", _TWICE.values(), ids=_TWICE.keys())

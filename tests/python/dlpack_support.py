@@ -83,6 +83,9 @@ class Library:
     def broadcast_to(self, array, shape):
         return self.wrap(self.module.broadcast_to(array.inner, shape))
 
+    def matrix_transpose(self, array):
+        return self.wrap(array.inner.swapaxes(-1, -2))
+
     def reshape(self, array, shape):
         return self.wrap(array.inner.reshape(shape))
 

@@ -10,7 +10,7 @@ import numpy as np
 
 import bsvd
 import support
-from support import gaussian, square
+from support import gaussian, of_lower_triangle, slopes_of_square, square
 
 # JAX reads this when it first makes an array.
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
@@ -50,12 +50,20 @@ CASES = {
     "null_vector": Case(bsvd.null_vector, ((3, 4),)),
     "spectral": Case(partial(bsvd.spectral, f=square), ((4, 3),)),
     "pinv": Case(bsvd.pinv, ((3, 4),)),
+    "eigh": Case(of_lower_triangle(bsvd.eigh), ((3, 3),)),
+    "eigvalsh": Case(of_lower_triangle(bsvd.eigvalsh), ((2, 2),)),
+    "hermitian_spectral": Case(
+        of_lower_triangle(partial(bsvd.spectral, f=square, hermitian=True)), ((3, 3),)
+    ),
 }
+# Its derivatives are second ones of spectral: their bits are the framework's, and they have none.
+JACOBIAN = Case(partial(bsvd.spectral_jacobian, f=square, jac=slopes_of_square), ((3, 2),))
+ALL_CASES = CASES | {"spectral_jacobian": JACOBIAN}
 # One for each operation.
 MAIN_CASES = {
     name: case
     for name, case in CASES.items()
-    if name not in ("full_svd", "signed_svd", "svdvals", "rigid_procrustes")
+    if name not in ("full_svd", "signed_svd", "svdvals", "rigid_procrustes", "eigvalsh")
 }
 
 

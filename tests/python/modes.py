@@ -16,10 +16,13 @@ class Mode(NamedTuple):
     wrap: Callable
     jacobian: Callable
     """From a function of one array to another."""
+    compiled: Callable = lambda function: function
+    """JAX's jit, which is quicker for a long program, but gives no warning."""
 
-    def __call__(self, function, a, order=1):
+    def __call__(self, function, a, order=1, jit=False):
         for _ in range(order):
             function = self.jacobian(function)
+        function = self.compiled(function) if jit else function
         return host(function(self.wrap(np.asarray(a))))
 
 
@@ -46,6 +49,7 @@ def mode(request):
     before = {x: jax.config.values[x] for x in options}
     for option in options:
         jax.config.update(option, True)
-    yield Mode(jax.numpy, lambda a: jax.device_put(a, jax.devices("cpu")[0]), getattr(jax, name))
+    cpu = jax.devices("cpu")[0]
+    yield Mode(jax.numpy, lambda a: jax.device_put(a, cpu), getattr(jax, name), jax.jit)
     for option, value in before.items():
         jax.config.update(option, value)

@@ -21,6 +21,15 @@ def gaussian(*shape, dtype=np.float64, seed=0):
     return np.random.default_rng([seed, *shape]).standard_normal(shape).astype(dtype)
 
 
+def symmetric(*shape, dtype=np.float64):
+    a = gaussian(*shape, dtype=dtype)
+    return a + a.swapaxes(-1, -2)
+
+
+def with_upper(a, value):
+    return np.where(np.tri(a.shape[-1], dtype=bool), a, a.dtype.type(value))
+
+
 def orthonormal(rows, cols, seed=0):
     """Orthonormal columns, with determinant +1 if they are square."""
     q = np.linalg.qr(gaussian(rows, cols, seed=seed))[0]
@@ -126,6 +135,26 @@ def forward_and_backward(function, device, *arrays):
 def square(s):
     """Its value and its slope are one rounding each, and so the same in every framework."""
     return s * s
+
+
+def slopes_of_square(s):
+    """The Jacobian of `square`, for any framework's array."""
+    if hasattr(s, "library"):
+        return s.library.wrap(slopes_of_square(s.inner))
+    if torch.is_tensor(s):
+        return torch.diag_embed(2 * s)
+    xp = s.__array_namespace__() if hasattr(s, "__array_namespace__") else np  # CuPy takes it over
+    return xp.triu(xp.tril(xp.broadcast_to(2 * s[..., None], (*s.shape, s.shape[-1]))))
+
+
+def of_lower_triangle(function):
+    """A function of symmetric matrices, as one whose derivatives finite differences can check."""
+
+    def of_any_matrix(a, **keywords):
+        xp = torch if torch.is_tensor(a) else a.__array_namespace__()
+        return function(xp.tril(a) + xp.tril(a, -1).mT, **keywords)
+
+    return of_any_matrix
 
 
 def captured(function, *arguments):

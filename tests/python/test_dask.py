@@ -100,7 +100,13 @@ def test_each_chunk_runs_once_for_all_outputs(function, monkeypatch):
     monkeypatch.setattr(_numpy.ADAPTER, "run", run)
     outputs = call(function, [da.from_array(x, chunks=(4, *x.shape[1:])) for x in inputs])
     compute(*outputs)
-    steps = {"svdvals": ["svd"], "spectral": ["svd", "spectral"]}.get(function, [function])
+    steps = {
+        "svdvals": ["svd"],
+        "eigvalsh": ["eigh"],
+        "spectral": ["svd", "spectral"],
+        "spectral hermitian": ["eigh", "spectral_hermitian"],
+        "spectral_jacobian": ["svd", "match_factors", "spectral_jacobian"],
+    }.get(function, [function])
     assert sorted(calls) == sorted((name, size) for name in steps for size in (4, 2))
 
 

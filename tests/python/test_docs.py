@@ -23,6 +23,8 @@ def test_docstring(documented):
     assert failed == 0
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/pytorch.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/pytorch.md", "docs/symmetric.md"]
+)
 def test_snippets(page):
     run_snippets(page)

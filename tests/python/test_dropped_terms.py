@@ -58,6 +58,15 @@ def sum_of_squares(a):
     return (bsvd.svdvals(a) ** 2).sum()
 
 
+def rebuilt_from_eigh(a):
+    w, v = bsvd.eigh(a)
+    return bsvd.matmul(v * w[..., None, :], v.mT)
+
+
+def squared_eigenvalues(a):
+    return (bsvd.eigvalsh(a) ** 2).sum()
+
+
 @pytest.mark.parametrize(
     ("function", "a", "order"),
     [
@@ -68,6 +77,11 @@ def sum_of_squares(a):
         (sum_of_squares, np.eye(2, dtype=np.float16), 2),
         (bsvd.nearest_rotation, np.diag([1.0, 0, 0]), 1),
         (bsvd.null_vector, np.diag([2.0, 1, 1]), 1),
+        (rebuilt_from_eigh, np.eye(2), 1),
+        (rebuilt_from_eigh, np.zeros((2, 2)), 1),
+        (lambda a: bsvd.eigh(a).eigenvectors, -np.eye(2), 1),
+        (squared_eigenvalues, np.eye(2), 2),
+        (squared_eigenvalues, np.zeros((2, 2)), 2),
     ],
     ids=[
         "U S Vh",
@@ -77,6 +91,11 @@ def sum_of_squares(a):
         "16 bits",
         "nearest_rotation",
         "null_vector",
+        "V w V'",
+        "V w V' at zero",
+        "eigenvectors",
+        "Hessian of eigenvalues",
+        "that at zero",
     ],
 )
 def test_a_lost_term_warns(mode, function, a, order):
@@ -92,8 +111,11 @@ def test_a_lost_term_warns(mode, function, a, order):
         (sum_of_squares, np.diag([2.0, 1]), 2),
         (lambda a: bsvd.spectral(a, lambda s: s * s.sum()), np.eye(3, 2), 2),
         (bsvd.nearest_rotation, np.eye(3), 2),
+        (squared_eigenvalues, np.eye(2), 1),
+        (rebuilt_from_eigh, np.diag([1.0, -1]), 1),
+        (lambda a: bsvd.spectral(a, lambda w: w * w.sum(), hermitian=True), np.eye(2), 2),
     ],
-    ids=["values", "Hessian", "spectral", "nearest_rotation"],
+    ids=["values", "Hessian", "spectral", "nearest_rotation", "eigenvalues", "opposite", "V f V'"],
 )
 def test_a_right_derivative_does_not_warn(mode, function, a, order):
     assert not warnings_of(lambda: mode(function, a, order))

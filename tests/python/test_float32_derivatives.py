@@ -106,6 +106,33 @@ def test_a_heavy_row_above_32_rows(device, name):
     np.testing.assert_array_less(errors(OPERATIONS[name][0], device, a)[:2], [3e-5, 2e-4])
 
 
+def _symmetric_with(values):
+    return lambda seed: orthonormal(4, 4, seed) * values(seed) @ orthonormal(4, 4, seed).T
+
+
+def _graded_symmetric(seed):
+    units = 30.0 ** -np.arange(4)
+    return _symmetric_with(lambda _: np.linspace(2, 1, 4))(seed) * units * units[:, None]
+
+
+SYMMETRIC = {
+    "graded": (torch.sqrt, _graded_symmetric),
+    "tied": (isotropic, _symmetric_with(lambda seed: [-2, -2, 2 if seed % 2 else -2, 1])),
+    "nearly tied": (
+        torch.exp,
+        _symmetric_with(lambda seed: [1, 1 - 2.0**-seed, -1, 2.0**-seed - 1]),
+    ),
+    "deficient": (torch.exp, _symmetric_with(lambda seed: [0, 0, seed % 2, -1.5])),
+}
+
+
+@pytest.mark.parametrize(("f", "family"), SYMMETRIC.values(), ids=SYMMETRIC)
+def test_symmetric_matrices(device, f, family):
+    a = np.stack([family(seed) for seed in range(COUNT)])
+    found = errors(partial(bsvd.spectral, f=f, hermitian=True), device, a)
+    np.testing.assert_array_less(found, [3e-5, 2e-4, 3e-3])
+
+
 def _cloud(extents, seed):
     x = np.linalg.qr(gaussian(12, 3, seed=seed) - gaussian(12, 3, seed=seed).mean(0))[0]
     return x * extents @ orthonormal(3, 3, seed).T

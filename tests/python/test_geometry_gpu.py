@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import bsvd
-from calls import every_call
-from support import assert_same_bits, captured, cotangents, forward_and_backward, gaussian
+from calls import every_call, every_second_derivative
+from support import assert_same_bits, captured, cotangents, forward_and_backward, gaussian, to
 
 pytestmark = pytest.mark.gpu
 
@@ -33,6 +33,11 @@ def test_cpu_and_gpu_give_the_same_bits(dtype, shape):
     functions = [bsvd.polar, bsvd.null_vector, bsvd.pinv, square]
     if shape[0] == shape[1]:
         functions += [bsvd.nearest_rotation, partial(square, signed=True)]
+        functions += [bsvd.eigh, partial(square, hermitian=True)]
+    if a[0].size <= 256:
+        for project in (False, True):
+            jacobian = partial(bsvd.spectral_jacobian, f=lambda s: -s * s + s, project=project)
+            assert_same_bits(*(jacobian(to(x, a), return_info=True) for x in ("cuda", "cpu")))
     for function in functions:
         assert_devices_agree(function, a)
 
@@ -57,7 +62,7 @@ def test_thin_clouds_of_whole_spans_are_summed_again(count):
     assert_devices_agree(bsvd.procrustes, x, x[..., [1, 2, 0]])
 
 
-@every_call
+@every_second_derivative
 def test_second_derivatives_agree_with_the_cpus_whatever_tf32_says(call):
 
     def second(device, dtype):
@@ -81,7 +86,7 @@ def test_second_derivatives_agree_with_the_cpus_whatever_tf32_says(call):
         torch.set_float32_matmul_precision(precision)
 
 
-@every_call
+@every_second_derivative
 def test_forward_over_reverse_agrees_with_the_cpus(call):
     hessian = torch.func.hessian(lambda *x: sum(y.sin().sum() for y in call(*x)))
     found, expected = (hessian(*call.arguments(device)) for device in ("cuda", "cpu"))

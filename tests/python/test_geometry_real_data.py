@@ -88,6 +88,7 @@ def test_float32_null_vector_gradients(device, name):
     [
         (bsvd.nearest_rotation, "deformation_3x3"),
         (bsvd.nearest_rotation, "depth_covariances_3x3"),
+        (bsvd.eigh, "depth_covariances_3x3"),
         (bsvd.polar, "depth_patches_9x3"),
         (bsvd.pinv, "depth_patches_9x3"),
         (bsvd.null_vector, "eight_point_8x9"),

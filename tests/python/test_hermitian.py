@@ -7,18 +7,9 @@ import pytest
 import torch
 
 import bsvd
-from support import assert_same_bits, gaussian, host, leaf, to
+from support import assert_same_bits, gaussian, host, leaf, symmetric, to, with_upper
 
 FUNCTIONS = [bsvd.svd, bsvd.pinv, partial(bsvd.pinv, atol=0.5)]
-
-
-def symmetric(*shape, dtype=np.float64):
-    a = gaussian(*shape, dtype=dtype)
-    return a + a.swapaxes(-1, -2)
-
-
-def with_upper(a, value):
-    return np.where(np.tri(a.shape[-1], dtype=bool), a, a.dtype.type(value))
 
 
 def test_the_values_of_a_lower_triangle(framework):

@@ -23,9 +23,15 @@ SIGNATURES = {
     "polar": f"a, side='right', *, {SHARED}",
     "procrustes": f"x, y, weights=None, scale=False, *, {SHARED}",
     "null_vector": f"a, *, {SHARED}",
-    "spectral": f"a, f, *, signed=False, {SHARED}",
+    "spectral": f"a, f, *, signed=False, {SHARED}, hermitian=False",
     "pinv": f"a=None, rtol=None, hermitian=False, *, rcond=None, {SHARED}, atol=None, A=None, "
     "out=None, check_finite=False",
+    "eigh": f"a=None, UPLO='L', symmetrize_input=False, *, {SHARED}, input=None, out=None",
+    "eigvalsh": "a=None, UPLO='L', *, symmetrize_input=False, return_info=False, max_sweeps=None, "
+    "input=None, out=None",
+    "eigh_backward": "w, v, grad_w=None, grad_v=None, *, return_info=False, tie_rtol=None, "
+    "noise_rule=True",
+    "spectral_jacobian": f"a, f, *, signed=False, project=False, jac=None, {SHARED}",
     "compat.svd": "input, some=True, compute_uv=True, out=None",
 }
 # A new field would break a program that unpacks the tuple.
@@ -35,6 +41,7 @@ FIELDS = {
     "ProcrustesResult": ("rotation", "translation", "scale"),
     "WithInfo": ("result", "info"),
     "compat.SVDResult": ("U", "S", "V"),
+    "EighResult": ("eigenvalues", "eigenvectors"),
 }
 STATUS = {
     "NOT_FINITE": 1,
@@ -65,6 +72,10 @@ OPERATORS = {
     "procrustes_backward": (f"{FIT} grad_rotation? grad_translation? grad_scale?", 4),
     "spectral_map": (MAP, 2),
     "spectral_map_backward": (f"{MAP} grad_y?", 8),
+    "eigh": ("a", 3),
+    "eigh_backward": ("w v grad_w? grad_v?", 2),
+    "match_factors": ("u s vh", 2),
+    "spectral_jacobian_map": (MAP, 2),
 }
 OPERATOR_SETTINGS = (
     "bool info, float? tie_rtol, int max_sweeps, bool vectors, bool full, bool signed, "
@@ -134,7 +145,8 @@ def test_result_fields(name):
 def test_result_types():
     a = np.eye(2)
     results = bsvd.svd(a), bsvd.polar(a), bsvd.procrustes(a, a), bsvd.pinv(a, return_info=True)
-    assert [type(x) for x in (*results, bsvd.compat.svd(a))] == [public(name) for name in FIELDS]
+    kinds = [type(x) for x in (*results, bsvd.compat.svd(a), bsvd.eigh(a))]
+    assert kinds == [public(name) for name in FIELDS]
     assert results[-1].info.dtype == np.int32
 
 

@@ -12,10 +12,10 @@ import torch
 import bsvd
 from array_support import assert_a_mask_takes_the_points_type
 from bsvd._jax.lowering import register_handlers
-from jax_support import CASES, assert_same_bits, put
+from jax_support import ALL_CASES, CASES, assert_same_bits, put
 from support import gaussian, run_python, run_snippets
 
-every_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+every_case = pytest.mark.parametrize("case", ALL_CASES.values(), ids=ALL_CASES)
 
 
 @every_case
@@ -32,9 +32,9 @@ def test_one_matrix_without_jit(device, case):
     assert_same_bits(case(*put(device, inputs)), case(*inputs), device)
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name != "matmul"])
+@pytest.mark.parametrize("name", [name for name in ALL_CASES if name != "matmul"])
 def test_status(device, name):
-    case = CASES[name]
+    case = ALL_CASES[name]
     inputs = case.inputs(2, 3, dtype=np.float32)
     inputs[0][1, 1, 0, 0] = np.nan
     outputs = jax.jit(partial(case, return_info=True))(*put(device, inputs))

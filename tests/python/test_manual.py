@@ -52,7 +52,7 @@ def test_every_snippet_is_of_a_tested_kind():
     assert kinds == {"c", "cmake", "python", "sh"}
     assert {x.name for x in PAGES if snippets_of(x)} == {
         *("README.md", "python.md", "pytorch.md", "jax.md"),
-        *("other-arrays.md", "migrating.md", "distributed.md"),
+        *("other-arrays.md", "migrating.md", "distributed.md", "symmetric.md"),
     }
 
 

@@ -32,7 +32,14 @@ def test_status_flags_are_the_headers():
 
 def test_constants_are_the_headers():
     names = ["FLOAT32", "FLOAT64", "FLOAT16", "BFLOAT16", "CPU", "CUDA", "SIGNED", "TIE_RTOL_SET"]
-    for name in [*names, "NO_NOISE_RULE", "PINV_RTOL_SET", "FIT_SCALE", "MAX_BATCH_DIMS"]:
+    for name in [
+        *names,
+        "NO_NOISE_RULE",
+        "PINV_RTOL_SET",
+        "FIT_SCALE",
+        "PROJECT",
+        "MAX_BATCH_DIMS",
+    ]:
         assert getattr(_library, name) == constants("BSVD_")[name]
 
 

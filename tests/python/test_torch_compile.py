@@ -137,6 +137,10 @@ def test_compiled_forward_mode(name, tangents):
 @pytest.mark.parametrize("pre_dispatch", [False, True])
 @every_call
 def test_make_fx_takes_no_result_for_a_constant(call, pre_dispatch):
+    if pre_dispatch and call is CALLS["spectral_jacobian"]:
+        with pytest.raises(NotImplementedError, match="give jac"):
+            make_fx(lambda x: call(*x), pre_dispatch=True)(call.arguments("cpu"))
+        return
     traced = make_fx(lambda x: call(*x), pre_dispatch=pre_dispatch)(call.arguments("cpu"))
     others = call.arguments("cpu", seed=1)
     assert_same_bits(traced(others), call(*others))
@@ -218,6 +222,7 @@ def operator_arguments():
     with Recorder() as recorder:
         for function in (partial(bsvd.spectral, f=torch.square), bsvd.null_vector):
             torch.func.jvp(function, (a,), (a,))
+        bsvd.spectral(a[:, 1:], torch.square)
         for call in CALLS.values():
             results(call, call.leaves("cpu"))
     return recorder.calls
@@ -230,7 +235,9 @@ UNTRACED = ("test_schema", "test_autograd_registration", "test_faketensor")
 def check_operator(name, arguments, device, **options):
     # No derivative passes through the factors and curvatures that spectral's operators carry.
     constants = range(3, 7) if name.startswith("spectral") else ()
-    if name.startswith("spectral_map"):
+    if name == "match_factors":
+        constants = range(3)
+    if name.startswith("spectral"):
         slopes = arguments[2]
         curvatures = slopes[..., None] * slopes[..., None, :]
         arguments = *arguments[:3], curvatures, *arguments[4:]
@@ -246,8 +253,8 @@ def check_operator(name, arguments, device, **options):
 
 @pytest.mark.parametrize("name", OPERATORS)
 def test_opcheck(name, operator_arguments):
-    """The three longest Hessians take a minute to trace with symbolic sizes."""
-    is_long = name in ("spectral_map_backward", "spectral_map_tangent", "procrustes_backward")
+    """The longest Hessians take a minute to trace with symbolic sizes."""
+    is_long = name.startswith(("spectral_map_", "spectral_jacobian", "procrustes_backward"))
     traced = "test_aot_dispatch_static" if is_long else "test_aot_dispatch_dynamic"
     check_operator(name, operator_arguments[name], "cpu", test_utils=(*UNTRACED, traced))
 

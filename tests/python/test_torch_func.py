@@ -7,7 +7,7 @@ from torch.func import grad, jacfwd, jacrev, vmap
 from torch.utils.checkpoint import checkpoint
 
 import bsvd
-from calls import CALLS, every_call
+from calls import CALLS, every_call, every_second_derivative
 from support import assert_same_bits, cotangents, gaussian, raises
 
 
@@ -138,7 +138,7 @@ def test_a_result_that_the_backward_does_not_need_may_be_overwritten(name):
     assert_same_bits(overwritten, gradients(call, call.leaves("cpu")))
 
 
-@every_call
+@every_second_derivative
 def test_saved_tensor_hooks_around_a_mapped_call_and_its_second_derivative(call):
     def second(leaves):
         loss = sum(x.sin().sum() for x in vmap(call)(*leaves))

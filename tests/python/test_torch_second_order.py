@@ -9,7 +9,7 @@ from torch.autograd import gradcheck, gradgradcheck
 from torch.func import hessian, jacfwd, jacrev
 
 import bsvd
-from calls import CALLS, every_call
+from calls import CALLS, every_call, every_second_derivative
 from support import gaussian, leaf, thin_svd, with_values
 from ties import at_every_tie
 
@@ -54,7 +54,7 @@ def test_gradcheck(call):
     )
 
 
-@every_call
+@every_second_derivative
 def test_gradgradcheck(call):
     torch.manual_seed(0)
     assert gradgradcheck(
@@ -81,7 +81,7 @@ def test_gradgradcheck_of_other_shapes(function, shape):
     assert gradgradcheck(function, leaf("cpu", gaussian(*shape)), **TIGHT, check_fwd_over_rev=True)
 
 
-@every_call
+@every_second_derivative
 def test_every_order_of_the_modes_gives_one_symmetric_hessian(call):
     loss, point = flattened(loss_of(call), call.arguments("cpu", batch=()))
     expected = torch.autograd.functional.hessian(loss, point)
@@ -106,14 +106,14 @@ def test_hessians_are_exact_at_ties(function, point):
     assert_close(jacfwd(jacfwd(loss))(point), found)
 
 
-@every_call
+@every_second_derivative
 def test_a_vectorized_jacobian_can_be_differentiated(call):
     def second(vectorize):
         jacobian = torch.autograd.functional.jacobian(loss, point, True, vectorize=vectorize)
         return torch.autograd.grad(jacobian.square().sum(), point)[0]
 
     loss, point = flattened(loss_of(call), call.leaves("cpu", batch=()))
-    if call is CALLS["svd_backward"]:
+    if call in (CALLS["svd_backward"], CALLS["eigh_backward"]):
         with pytest.raises(NotImplementedError, match="create_graph and vectorize"):
             second(True)
     else:
@@ -148,23 +148,25 @@ def test_a_hessian_of_the_span_of_the_extra_vectors():
     assert_close(hessian(loss_of(by_svd))(a), hessian(loss_of(directly))(a))
 
 
-@pytest.mark.parametrize("name", ["svd thin", "matmul", "nearest_rotation", "polar", "procrustes"])
+@pytest.mark.parametrize(
+    "name", ["svd thin", "matmul", "nearest_rotation", "polar", "procrustes", "eigh"]
+)
 def test_third_derivatives(name):
     loss, point = flattened(loss_of(CALLS[name]), CALLS[name].arguments("cpu", batch=()))
     torch.manual_seed(0)
     assert gradgradcheck(torch.func.grad(loss), point.requires_grad_(), **TIGHT, fast_mode=True)
 
 
-@pytest.mark.parametrize("name", ["null_vector", "pinv", "spectral"])
+@pytest.mark.parametrize("name", ["null_vector", "pinv", "spectral", "spectral hermitian"])
 @pytest.mark.parametrize("outer", [jacfwd, jacrev])
 @pytest.mark.parametrize("inner", [jacfwd, jacrev])
 def test_a_third_derivative_that_is_not_implemented_raises(name, outer, inner):
     (a,) = CALLS[name].arguments("cpu", batch=())
-    with pytest.raises(NotImplementedError, match=f"third derivative of {name}"):
+    with pytest.raises(NotImplementedError, match=f"third derivative of {name.split()[0]}"):
         outer(inner(inner(lambda x: CALLS[name](x)[0].sum())))(a)
 
 
-@every_call
+@every_second_derivative
 @pytest.mark.parametrize("half", [torch.float16, torch.bfloat16])
 def test_16_bit_derivatives_are_float32s_rounded(call, half):
     point = [x.to(half) for x in call.arguments("cpu")]
@@ -190,7 +192,7 @@ def test_16_bit_derivatives_are_float32s_rounded(call, half):
         torch.testing.assert_close(found.float(), exact, rtol=0, atol=bound)
 
 
-@every_call
+@every_second_derivative
 def test_no_product_of_pytorchs_is_used(call):
     """TF32 could get in through one."""
     loss, point = flattened(loss_of(call), call.arguments("cpu", batch=()))
@@ -201,7 +203,7 @@ def test_no_product_of_pytorchs_is_used(call):
     assert names.isdisjoint({"mm", "bmm", "mv", "dot", "addmm", "baddbmm", "matmul", "einsum"})
 
 
-@every_call
+@every_second_derivative
 def test_an_empty_batch(call):
     point = tuple(call.arguments("cpu", batch=(0,)))
     gradient = torch.func.grad(loss_of(call))

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import bsvd
-from support import gaussian, orthonormal, with_values
+from support import gaussian, of_lower_triangle, orthonormal, with_values
 
 _SHAPES = {"square": (3, 3), "tall": (5, 3), "wide": (3, 4)}
 _VALUES = {
@@ -39,6 +39,25 @@ def _clouds():
 
 def _at(name, m, n, values):
     return name, [with_values(m, n, values)]
+
+
+def _symmetric(name, values):
+    q = orthonormal(len(values), len(values))
+    return name, [q * values @ q.T]
+
+
+def _hermitian(f):
+    return of_lower_triangle(lambda a: bsvd.spectral(a, f, hermitian=True))
+
+
+_SYMMETRIC = [
+    ("identity", [np.eye(3)]),
+    ("zero", [np.zeros((2, 2))]),
+    _symmetric("opposite", [-1, 0.5, 1]),
+    _symmetric("negative tie", [-1, -1, 0.5]),
+    _symmetric("two zeros", [0, 0, 1.5]),
+    _symmetric("4x4, triple tie", [-0.5, 1, 1, 1]),
+]
 
 
 def hencky(s):
@@ -129,6 +148,13 @@ _POINTS = [
         "spectral, coupled with parameters",
         lambda a, p: bsvd.spectral(a, lambda s: s ** p[0] / (s ** p[1]).sum(-1, keepdim=True)),
         [(name, [a, np.array([0.8, 1.7])]) for name, (a,) in _matrices("square", "tall")],
+    ),
+    ("spectral, hermitian", _hermitian(torch.exp), _SYMMETRIC),
+    ("spectral, hermitian and coupled", _hermitian(lambda w: lopsided(w / 2 + 0.3)), _SYMMETRIC),
+    (
+        "spectral, hermitian with parameters",
+        lambda a, p: _hermitian(lambda w: torch.softmax(p[0] * w, -1) * p[1])(a),
+        [(name, [a, np.array([0.8, 1.7])]) for name, (a,) in _SYMMETRIC[2:4]],
     ),
     ("procrustes", bsvd.procrustes, _clouds()),
     ("procrustes, scale", partial(bsvd.procrustes, scale=True), _clouds()),

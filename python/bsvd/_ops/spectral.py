@@ -359,7 +359,9 @@ def map_hessian(
     if da is None:
         return results
     if in_a and curvatures is None:
-        raise NotImplementedError("a second derivative of spectral needs one of f")
+        raise NotImplementedError(
+            "a second derivative of spectral needs one of f; bsvd has no third"
+        )
     if hermitian:
         tau = eigenvalue_thresholds(kit, settings, factors[1], factors[0])
     else:

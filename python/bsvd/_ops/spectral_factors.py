@@ -32,7 +32,7 @@ def factors_of(run: Run, settings: Settings, a: Array) -> list[Array]:
     first = replaced(settings, output_type="float32") if is_half else settings
     if settings.hermitian:
         w, v, info = run(EIGH, first, (a,))
-        return [v, w, v.mT if hasattr(v, "mT") else v.swapaxes(-1, -2), info]
+        return [v, w, getattr(v, "mT", None), info]  # only a toolkit's arrays need V'
     u, s, vh, info = run(SVD, first, (a,))
     if a.shape[-2] == a.shape[-1]:
         u = run(MATCH_FACTORS, replaced(first, info=False), (u, s, vh))[0]

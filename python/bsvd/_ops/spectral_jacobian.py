@@ -82,7 +82,7 @@ def jacobian_steps(settings: Settings, a: Array, f: Function, jac: Any) -> list[
         if jac is not None:
             slopes = _checked_slopes(jac, s * 1)
         elif slopes is None:
-            raise NotImplementedError("spectral_jacobian cannot differentiate f here: give jac")
+            raise NotImplementedError("f has no derivative, or is being exported: give jac")
         jacobian, info = adapter.run(JACOBIAN_MAP, last, (a, values, slopes, curvatures, u, s, vh))
     xp = adapter.namespace(jacobian)
     return [xp.reshape(jacobian, (*a.shape, *a.shape[-2:])), merged_info(first_info, info)]

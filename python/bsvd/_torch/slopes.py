@@ -136,7 +136,9 @@ def jacobian_terms(f: Function, s: Tensor, twice: bool) -> TaylorTerms:
     on_a_copy = _on_a_copy(f)
     if not s.shape[-1]:
         return TaylorTerms(on_a_copy(s), s[..., None, :][..., :0, :])
-    if private.in_export():
+    # A tracer above autograd, as torch.export is, would take the slopes for constants.
+    is_in_dynamo = torch.compiler.is_dynamo_compiling()
+    if private.in_export() or (not is_in_dynamo and private.pre_dispatch_mode_count()):
         return TaylorTerms(on_a_copy(s))
     if torch.compiler.is_compiling():
         return _by_transforms(on_a_copy, s, twice)
