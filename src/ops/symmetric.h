@@ -6,7 +6,7 @@
  *     r_j = the sum over k of V_kj^2 g_k, or |w_j| if that is more
  *
  * g_k is |A_kk| for a semidefinite matrix, and the length of row k for any other. The threshold is
- * tau_j = max(4, 2 sqrt(n)) eps r_j. So the small values of a graded matrix are apart, as in
+ * tau_j = 4 sqrt(n) eps r_j. So the small values of a graded matrix are apart, as in
  * factor/ties.h. */
 #ifndef BSVD_OPS_SYMMETRIC_H
 #define BSVD_OPS_SYMMETRIC_H
@@ -97,8 +97,7 @@ INLINE void find_eigenvalue_thresholds(geometry_state *st) {
         return;
     const bool by_own = needs_own_thresholds(st);
     const lane largest = largest_eigenvalue(st), widest = widest_threshold(largest, taus.rows);
-    const lane width =
-        lane_set(TIE_WIDTH) * lane_max(lane_one(), lane_sqrt(lane_set((real)taus.rows / 4)));
+    const lane width = lane_set(TIE_WIDTH) * lane_sqrt(lane_set((real)taus.rows));
     FOR_OWN_ENTRIES(j, unused, st, taus) {
         AT(taus, j, 0) = lane_set(st->task->tie_rtol < 0 ? 0 : (real)st->task->tie_rtol) * largest;
         if (by_own)
