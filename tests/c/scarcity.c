@@ -77,7 +77,7 @@ static bsvd_code solve_refusing(problem solved, int first, int last) {
 /* Each request fails alone, and then with all after it. */
 START_TEST(every_request_may_fail) {
     static const shape sizes[] = {{3, 3}, {36, 33}};
-    const bool is_cheap = _i == OP_MATMUL || _i == OP_BACKWARD || forward_op(_i) == OP_SPECTRAL;
+    const bool is_cheap = _i == OP_MATMUL || _i == OP_BACKWARD || takes_factors(_i);
     int errors = 0;
     supply.threads_refused = 0;
     for (int i = 0; i < LENGTH(sizes); i++) {

@@ -18,6 +18,15 @@ matrices converted(matrices m, bsvd_dtype dtype) {
 
 matrices transposed(matrices m) { return kept_batch(matrices_transposed(&m)); }
 
+matrices symmetric_part(matrices m) {
+    const matrices out = copied(m);
+    FOR_ENTRIES(m, index, i, j) {
+        const double own = get(m, index, i, j), other = get(m, index, j, i);
+        set(out, index, i, j, own == other ? own : own / 2 + other / 2);
+    }
+    return out;
+}
+
 matrices block(matrices m, int64_t first_row, int64_t first_col, int64_t rows, int64_t cols) {
     const matrices out = blank(m, m.count, rows, cols);
     FOR_ENTRIES(out, index, i, j) {

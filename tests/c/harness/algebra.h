@@ -30,6 +30,7 @@ matrices kept_batch(matrices m);
 
 matrices converted(matrices m, bsvd_dtype dtype);
 matrices transposed(matrices m);
+matrices symmetric_part(matrices m); /* with the same bits on every machine */
 matrices block(matrices m, int64_t first_row, int64_t first_col, int64_t rows, int64_t cols);
 
 /* `count` matrices: number `first` of `m`, then each next one, wrapping round. Bits are kept. */

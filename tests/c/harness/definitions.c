@@ -186,3 +186,28 @@ void expect_best_fit(problem p) {
                     tolerance * reach);
     }
 }
+
+/* The eigenvalues' magnitudes add up to the trace only if none is negative. */
+static void expect_semidefinite(const char *name, int64_t index, matrices x, double tolerance) {
+    const double trace = inner_product(x, identity(1, x.rows, x.cols), 0);
+    expect_number(name, index, trace, sum_of(values_of(x), x.rows), tolerance * (double)x.rows);
+}
+
+/* X is the nearest semidefinite matrix to a symmetric H exactly if X and X - H are semidefinite,
+ * and their product is zero. */
+void expect_projection(problem p) {
+    p.options.flags &= ~(uint32_t)BSVD_PROJECT;
+    const matrices plain = solve(p).jacobian;
+    p.options.flags |= BSVD_PROJECT;
+    const matrices projected = solve(p).jacobian;
+    expect_same_bits("jacobian", projected, transposed(projected));
+    for (int64_t index = 0; index < plain.count; index++) {
+        const matrices h = symmetric_part(wide(plain, index)), x = wide(projected, index);
+        const matrices rest = combined(1, x, -1, h);
+        const double size = (double)values_of(wide(plain, index))[0];
+        const double tolerance = 2 * rounding(problem_shape(p)) * size;
+        expect_semidefinite("the trace of X", index, x, tolerance);
+        expect_semidefinite("the trace of X - H", index, rest, tolerance);
+        expect_near("X (X - H)", product(x, rest), zeros_like(x), tolerance * size);
+    }
+}

@@ -15,4 +15,7 @@ void expect_null_vector(problem p);
 void expect_spectral(problem p);
 void expect_best_fit(problem p);
 
+/* Solves a Jacobian with and without BSVD_PROJECT, and checks the one against the other. */
+void expect_projection(problem p);
+
 #endif

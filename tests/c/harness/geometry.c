@@ -8,6 +8,8 @@
 static int64_t side_named(char letter, shape size) {
     if (letter == '1')
         return 1;
+    if (letter == 'e')
+        return (int64_t)size.rows * size.cols;
     return letter == 'm' ? size.rows : letter == 'n' ? size.cols : short_side(size);
 }
 
@@ -45,47 +47,64 @@ problem backward_for(problem forward) {
     return with_gaussian_cotangents(problem_from(backward_op(forward.op), forward));
 }
 
+static matrices spectrum_of(problem p) { return is_symmetric_op(p.op) ? p.w : p.s; }
+
 /* f = t + t^3 for t = s / sqrt(1 + |s|^2). Its Jacobian is not symmetric. */
 problem with_coupled_function(problem p) {
-    p.values = copied(p.s);
-    p.slopes = converted(filled(p.s.count, p.s.rows, p.s.rows, 0), p.s.dtype);
-    for (int64_t index = 0; index < p.s.count; index++) {
+    const matrices all = spectrum_of(p);
+    p.values = copied(all);
+    p.slopes = converted(filled(all.count, all.rows, all.rows, 0), all.dtype);
+    for (int64_t index = 0; index < all.count; index++) {
         double sum = 1;
-        for (int64_t j = 0; j < p.s.rows; j++)
-            sum += get(p.s, index, j, 0) * get(p.s, index, j, 0);
-        for (int64_t i = 0; i < p.s.rows; i++) {
-            const double s = get(p.s, index, i, 0), t = s / sqrt(sum);
+        for (int64_t j = 0; j < all.rows; j++)
+            sum += get(all, index, j, 0) * get(all, index, j, 0);
+        for (int64_t i = 0; i < all.rows; i++) {
+            const double s = get(all, index, i, 0), t = s / sqrt(sum);
             set(p.values, index, i, 0, t * t * t + t);
-            for (int64_t j = 0; j < p.s.rows; j++)
+            for (int64_t j = 0; j < all.rows; j++)
                 set(p.slopes, index, i, j,
-                    (3 * t * t + 1) * ((i == j) - s * get(p.s, index, j, 0) / sum) / sqrt(sum));
+                    (3 * t * t + 1) * ((i == j) - s * get(all, index, j, 0) / sum) / sqrt(sum));
         }
+    }
+    return p;
+}
+
+problem with_function(problem p, tangent (*f)(double)) {
+    const matrices all = spectrum_of(p);
+    p.values = copied(all);
+    p.slopes = copied(all);
+    FOR_ENTRIES(all, index, i, j) {
+        const tangent at = f(get(all, index, i, j));
+        set(p.values, index, i, j, at.value);
+        set(p.slopes, index, i, j, at.slope);
     }
     return p;
 }
 
 /* f = t + t^4 for t = s / sqrt(1 + s^2). It is bounded, and neither odd nor even; but it is odd up
  * to the third order, so that central differences are accurate at zero values too. */
+static tangent usual_function(double s) {
+    const double r = 1 / sqrt(1 + s * s), t = s * r;
+    return (tangent){t + t * t * t * t, (1 + 4 * t * t * t) * r * r * r};
+}
+
 static problem with_spectrum(problem p, matrices a) {
-    const problem svd = solve(p.options.flags & BSVD_SIGNED ? signed_svd_of(a) : svd_of(a));
-    p.u = svd.u;
-    p.s = svd.s;
-    p.vh = svd.vh;
-    if (p.slopes.cols > 1)
-        return with_coupled_function(p);
-    p.values = copied(p.s);
-    p.slopes = copied(p.s);
-    FOR_ENTRIES(p.s, index, i, j) {
-        const double s = get(p.s, index, i, j), r = 1 / sqrt(1 + s * s), t = s * r;
-        set(p.values, index, i, j, t + t * t * t * t);
-        set(p.slopes, index, i, j, (1 + 4 * t * t * t) * r * r * r);
+    if (is_symmetric_op(p.op)) {
+        const problem eigh = solve(eigh_of(a));
+        p.w = eigh.w;
+        p.v = eigh.v;
+    } else {
+        const problem svd = solve(p.options.flags & BSVD_SIGNED ? signed_svd_of(a) : svd_of(a));
+        p.u = svd.u;
+        p.s = svd.s;
+        p.vh = svd.vh;
     }
-    return p;
+    return p.slopes.cols > 1 ? with_coupled_function(p) : with_function(p, usual_function);
 }
 
 problem with_matrix(problem p, matrices a) {
-    p.a = p.x = a;
-    return problem_from(p.op, forward_op(p.op) == OP_SPECTRAL ? with_spectrum(p, a) : p);
+    p.a = p.x = is_symmetric_op(p.op) ? symmetric_part(a) : a;
+    return problem_from(p.op, takes_factors(p.op) ? with_spectrum(p, p.a) : p);
 }
 
 /* The turn is a cyclic shift of the axes, with one reversed where that would be a reflection. */

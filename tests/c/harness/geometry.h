@@ -8,7 +8,8 @@
 /* An unsolved problem with every argument present, and the same bits on every machine. Cotangents
  * are Gaussian. A spectral function gets the factors of `a`, signed if `flags` says so, and one
  * smooth f with f(0) = 0. Procrustes takes `a` as its `x`, with uneven weights, and a `y` that is
- * `x` turned, enlarged and moved, with noise. */
+ * `x` turned, enlarged and moved, with noise. An operation on symmetric matrices takes the
+ * symmetric part of `a`. */
 problem geometry_of(operation op, matrices a, uint32_t flags);
 
 /* The same cotangents, `y` and weights around another `a`. */
@@ -17,6 +18,14 @@ problem with_matrix(problem p, matrices a);
 /* A spectral function's backward with an f that couples the values, whose slopes are its Jacobian.
  * with_matrix keeps that f. */
 problem with_coupled_function(problem p);
+
+/* f(s) and its slope. */
+typedef struct tangent {
+    double value, slope;
+} tangent;
+
+/* The same with the values and slopes of an f that takes each value alone. */
+problem with_function(problem p, tangent (*f)(double));
 
 /* `op` with the options of `given` and those of its arguments that `op` takes as inputs. */
 problem problem_from(operation op, problem given);

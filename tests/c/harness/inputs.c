@@ -79,6 +79,25 @@ matrices with_values(matrices values, shape size, uint64_t seed) {
     return out;
 }
 
+matrices with_structure(matrices a) {
+    const matrices out = copied(a), even = symmetric_part(a);
+    const int64_t last = a.rows - 1;
+    FOR_ENTRIES(a, index, i, j) {
+        if (index % 4 == 1)
+            set(out, index, i, j, get(even, index, i < last ? i : 0, j < last ? j : 0));
+        else if (index % 4 > 1)
+            set(out, index, i, j,
+                get(a, index, i, 0) * get(a, index, j, 0) + (index % 4 == 3 && i == j));
+    }
+    return out;
+}
+
+matrices with_eigenvalues(matrices values, uint64_t seed) {
+    const matrices ones = filled(values.count, values.rows, 1, 1);
+    const matrices q = with_values(ones, (shape){(int)values.rows, (int)values.rows}, seed);
+    return symmetric_part(product(scaled_columns(q, values), transposed(q)));
+}
+
 matrices with_tiny_values(int64_t count, shape size) {
     const int k = short_side(size), range = in_float32() ? 120 : 1200;
     const int shear = in_float32() ? 30 : 60;

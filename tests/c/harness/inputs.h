@@ -27,6 +27,13 @@ matrices assorted(int64_t count, shape size, uint64_t seed);
 /* Matrices with the singular values `values` (count x k x 1) between random orthogonal factors. */
 matrices with_values(matrices values, shape size, uint64_t seed);
 
+/* Square matrices, in turn: as given; symmetric and singular; of rank one and semidefinite; and
+ * that plus the identity. */
+matrices with_structure(matrices a);
+
+/* Exactly symmetric matrices with the eigenvalues `values` (count x n x 1). */
+matrices with_eigenvalues(matrices values, uint64_t seed);
+
 /* Neighbours, in turn: one whose columns' squares do not fit in one scale, a shear with a value far
  * below its entries, that with a zero row, and one with no small value. */
 matrices with_tiny_values(int64_t count, shape size);

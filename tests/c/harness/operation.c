@@ -51,9 +51,10 @@ const char *argument_name(argument which) {
     /* clang-format off */
     static const char *const names[ARG_COUNT] = {
         "a", "b", "c", "u", "s", "vh", "grad_u", "grad_s", "grad_vh", "grad_a", "slopes",
-        "rotation", "grad_rotation", "q", "grad_q", "p", "grad_p", "v", "grad_v", "inverse",
-        "grad_inverse", "values", "grad_values", "x", "grad_x", "y", "grad_y", "weights",
-        "grad_weights", "translation", "grad_translation", "scale", "grad_scale", "status"};
+        "jacobian", "matched_u", "rotation", "grad_rotation", "q", "grad_q", "p", "grad_p", "v",
+        "grad_v", "inverse", "grad_inverse", "values", "grad_values", "x", "grad_x", "y", "grad_y",
+        "weights", "grad_weights", "translation", "grad_translation", "scale", "grad_scale", "w",
+        "grad_w", "status"};
     /* clang-format on */
     return names[which];
 }

@@ -4,7 +4,8 @@
 
 #include "test.h"
 
-/* In the order of bsvd_operation_at. Each geometry operation is followed by its backward. */
+/* In the order of bsvd_operation_at. Each operation from FIRST_GEOMETRY on is followed by its
+ * backward, if it has one. */
 typedef enum operation {
     OP_SVD,
     OP_BACKWARD,
@@ -21,6 +22,12 @@ typedef enum operation {
     OP_SPECTRAL_BACKWARD,
     OP_PROCRUSTES,
     OP_PROCRUSTES_BACKWARD,
+    OP_EIGH,
+    OP_EIGH_BACKWARD,
+    OP_HERMITIAN,
+    OP_HERMITIAN_BACKWARD,
+    OP_JACOBIAN,
+    OP_MATCH,
     OP_COUNT,
     FIRST_GEOMETRY = OP_ROTATION
 } operation;
@@ -37,6 +44,8 @@ typedef enum argument {
     ARG_GRAD_VH,
     ARG_GRAD_A,
     ARG_SLOPES,
+    ARG_JACOBIAN,
+    ARG_MATCHED_U,
     /* Each of these is followed by its gradient. */
     ARG_ROTATION,
     ARG_GRAD_ROTATION,
@@ -60,6 +69,8 @@ typedef enum argument {
     ARG_GRAD_TRANSLATION,
     ARG_SCALE,
     ARG_GRAD_SCALE,
+    ARG_W,
+    ARG_GRAD_W,
     ARG_STATUS,
     ARG_COUNT
 } argument;
@@ -90,9 +101,29 @@ bool is_vector(operation op, argument which);
 argument lead_of(operation op);       /* it sets the type and the batch sizes */
 argument gradient_of(argument which); /* of `a`, or of an argument that only geometry has */
 
-/* For geometry. Each gives `op` itself if it is of that kind already. */
-static inline operation forward_op(operation op) { return op - (op - FIRST_GEOMETRY) % 2; }
-static inline operation backward_op(operation op) { return forward_op(op) + 1; }
+static inline bool is_symmetric_op(operation op) { return op >= OP_EIGH && op < OP_JACOBIAN; }
+
+static inline bool needs_square(operation op) {
+    return op == OP_ROTATION || op == OP_ROTATION_BACKWARD || is_symmetric_op(op) || op == OP_MATCH;
+}
+
+static inline bool takes_factors(operation op) {
+    return op == OP_SPECTRAL || op == OP_SPECTRAL_BACKWARD || op > OP_EIGH;
+}
+
+/* Whether it is not one of a forward and a backward that has the forward's inputs. */
+static inline bool stands_alone(operation op) {
+    return op >= OP_EIGH && op != OP_HERMITIAN && op != OP_HERMITIAN_BACKWARD;
+}
+
+/* For geometry. Each gives `op` itself if it is of that kind already, or stands alone. */
+static inline operation forward_op(operation op) {
+    return stands_alone(op) ? op : op - (op - FIRST_GEOMETRY) % 2;
+}
+
+static inline operation backward_op(operation op) {
+    return stands_alone(op) ? op : forward_op(op) + 1;
+}
 
 /* As the header spells them. */
 const char *operation_name(operation op);

@@ -39,6 +39,15 @@ problem other_svd_of(matrices a) {
     return full_is_cheap((shape){(int)a.rows, (int)a.cols}) ? full_svd_of(a) : svd_of(a);
 }
 
+problem eigh_of(matrices a) {
+    return (problem){.op = OP_EIGH,
+                     .options.size = sizeof(bsvd_options),
+                     .a = a,
+                     .w = output(a, a.rows, 1),
+                     .v = output(a, a.rows, a.rows),
+                     .status = {NULL, BSVD_FLOAT32, a.count, 1, 1}};
+}
+
 problem thin_part(problem full) {
     full.u = block(full.u, 0, 0, full.u.rows, full.s.rows);
     full.vh = block(full.vh, 0, 0, full.s.rows, full.vh.cols);
@@ -108,7 +117,8 @@ int64_t problem_count(problem p) { return p.arg[lead_of(p.op)].count; }
 
 shape problem_shape(problem p) {
     const argument first = parameters_of(p.op)->which;
-    return (shape){(int)p.arg[first].rows, (int)p.arg[first == ARG_U ? ARG_VH : first].cols};
+    const argument last = first == ARG_U ? ARG_VH : first == ARG_W ? ARG_V : first;
+    return (shape){(int)p.arg[first].rows, (int)p.arg[last].cols};
 }
 
 int32_t status_of(problem solved, int64_t index) {

@@ -16,10 +16,11 @@ typedef struct problem {
     union {
         struct {
             matrices a, b, c, u, s, vh, grad_u, grad_s, grad_vh, grad_a, slopes;
+            matrices jacobian, matched_u;
             matrices rotation, grad_rotation, q, grad_q, p, grad_p, v, grad_v, inverse,
                 grad_inverse;
             matrices values, grad_values, x, grad_x, y, grad_y, weights, grad_weights;
-            matrices translation, grad_translation, scale, grad_scale, status;
+            matrices translation, grad_translation, scale, grad_scale, w, grad_w, status;
         };
         matrices arg[ARG_COUNT];
     };
@@ -30,6 +31,7 @@ static inline bool is_present(matrices m) { return m.dtype != 0; }
 problem svd_of(matrices a);
 problem full_svd_of(matrices a);
 problem signed_svd_of(matrices a);
+problem eigh_of(matrices a);
 problem product_of(matrices a, matrices b); /* an operand of one matrix is broadcast */
 
 /* `forward` is a solved SVD, whose options are kept. */

@@ -10,6 +10,26 @@ static problem coupled(shape size, int count) {
     return with_coupled_function(geometry_of(OP_SPECTRAL_BACKWARD, assorted(count, size, 301), 0));
 }
 
+static problem coupled_hermitian(shape size, int count) {
+    const matrices a = with_structure(assorted(count, size, 306));
+    return with_coupled_function(geometry_of(OP_HERMITIAN_BACKWARD, a, 0));
+}
+
+/* Its slopes are made indefinite. */
+static problem coupled_projection(shape size, int count) {
+    const problem p =
+        with_coupled_function(geometry_of(OP_JACOBIAN, assorted(count, size, 307), BSVD_PROJECT));
+    for (int64_t index = 0; index < count; index++)
+        set(p.slopes, index, 0, 0, -get(p.slopes, index, 0, 0));
+    return p;
+}
+
+static problem without_vectors(shape size, int count) {
+    problem p = geometry_of(OP_EIGH_BACKWARD, assorted(count, size, 308), 0);
+    p.grad_v = ABSENT;
+    return p;
+}
+
 static problem in_16_bits(problem p, bsvd_dtype type) {
     return in_float32() ? problem_converted(p, type) : p;
 }
@@ -110,6 +130,18 @@ static const struct {
     {MADE_BY(unweighted), {4096, 3}, 7},
     {MADE_BY(rounded_clouds), {20, 3}, 37},
     {MADE_BY(rounded_clouds), {4100, 3}, 3},
+    {MADE_BY(coupled_hermitian), {2, 2}, 37},
+    {MADE_BY(coupled_hermitian), {3, 3}, 37},
+    {MADE_BY(coupled_hermitian), {6, 6}, 7},
+    {MADE_BY(coupled_hermitian), {33, 33}, 3},
+    {MADE_BY(coupled_projection), {2, 2}, 37},
+    {MADE_BY(coupled_projection), {3, 2}, 37},
+    {MADE_BY(coupled_projection), {3, 3}, 37},
+    {MADE_BY(coupled_projection), {4, 5}, 7},
+    {MADE_BY(coupled_projection), {13, 9}, 2},
+    {MADE_BY(without_vectors), {3, 3}, 37},
+    {MADE_BY(without_vectors), {6, 6}, 7},
+    {MADE_BY(without_vectors), {33, 33}, 3},
 };
 
 int rare_count(void) { return LENGTH(cases); }

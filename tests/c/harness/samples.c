@@ -53,6 +53,7 @@ static const struct {
     {{65, 131}, svd_of, 0},
 };
 
+/* A row serves its operation and the next one. */
 static const struct {
     shape size;
     operation op;
@@ -81,6 +82,12 @@ static const struct {
     {{20, 4}, OP_PROCRUSTES, BSVD_FIT_SCALE, 0},
     {{600, 3}, OP_PROCRUSTES, 0, 0},
     {{260, 5}, OP_PROCRUSTES, BSVD_FIT_SCALE, 0},
+    {{3, 3}, OP_EIGH, 0, 0},
+    {{5, 5}, OP_EIGH, 0, BSVD_BFLOAT16},
+    {{13, 13}, OP_EIGH, 0, 0},
+    {{3, 3}, OP_HERMITIAN, 0, 0},
+    {{6, 6}, OP_HERMITIAN, 0, BSVD_FLOAT16},
+    {{3, 3}, OP_JACOBIAN, BSVD_SIGNED | BSVD_PROJECT, 0},
     {{35, 35}, OP_ROTATION, 0, 0},
 };
 
@@ -154,9 +161,11 @@ bsvd_context threaded(void) {
 }
 
 problem plain_problem(operation op, int64_t count, shape size) {
-    if (op == OP_ROTATION || op == OP_ROTATION_BACKWARD)
+    if (needs_square(op))
         size = (shape){short_side(size), short_side(size)};
-    if (op >= OP_PROCRUSTES && size.rows > 0 && size.rows < size.cols)
+    if (op == OP_JACOBIAN && size.rows * size.cols > LARGEST_JACOBIAN_SIDE)
+        size = (shape){13, 9};
+    if (forward_op(op) == OP_PROCRUSTES && size.rows > 0 && size.rows < size.cols)
         size = turned(size);
     const matrices a = gaussian(count, size.rows, size.cols, 1);
     if (op >= FIRST_GEOMETRY)

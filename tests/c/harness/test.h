@@ -14,6 +14,7 @@
 
 /* From GUESS_SIDE on, Jacobi starts from a guess. Up to SMALL_SIDE, a matrix needs no workspace. */
 enum { GUESS_SIDE = 12, SMALL_SIDE = 32, LARGEST_SHORT_SIDE = 512 };
+enum { LARGEST_JACOBIAN_SIDE = 256 };
 
 typedef struct shape {
     int rows, cols;

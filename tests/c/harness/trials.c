@@ -32,6 +32,50 @@ static const shape clouds[] = {{3, 3},   {8, 2},   {9, 3},   {20, 1},   {20, 4},
                                {256, 2}, {257, 3}, {300, 4}, {1000, 3}, {100, 40}};
 static const trial longest = {OP_PROCRUSTES, BSVD_FIT_SCALE, {70000, 2}, 3};
 
+/* A Jacobian leaves a GPU's shared memory at 9x9 in float64, and at 13x9 in float32. */
+static const trial spectral_trials[] = {
+    {OP_EIGH, 0, {1, 1}, 37},
+    {OP_EIGH, 0, {2, 2}, 37},
+    {OP_EIGH, 0, {3, 3}, 37},
+    {OP_EIGH, 0, {4, 4}, 37},
+    {OP_EIGH, 0, {7, 7}, 7},
+    {OP_EIGH, 0, {13, 13}, 7},
+    {OP_EIGH, 0, {35, 35}, 3},
+    {OP_EIGH_BACKWARD, 0, {1, 1}, 37},
+    {OP_EIGH_BACKWARD, 0, {2, 2}, 37},
+    {OP_EIGH_BACKWARD, 0, {3, 3}, 37},
+    {OP_EIGH_BACKWARD, 0, {4, 4}, 37},
+    {OP_EIGH_BACKWARD, 0, {7, 7}, 7},
+    {OP_EIGH_BACKWARD, 0, {32, 32}, 3},
+    {OP_EIGH_BACKWARD, 0, {35, 35}, 3},
+    {OP_HERMITIAN, 0, {1, 1}, 37},
+    {OP_HERMITIAN, 0, {2, 2}, 37},
+    {OP_HERMITIAN, 0, {3, 3}, 37},
+    {OP_HERMITIAN, 0, {4, 4}, 37},
+    {OP_HERMITIAN, 0, {7, 7}, 7},
+    {OP_HERMITIAN, 0, {32, 32}, 3},
+    {OP_HERMITIAN, 0, {35, 35}, 3},
+    {OP_JACOBIAN, 0, {1, 1}, 37},
+    {OP_JACOBIAN, 0, {3, 3}, 37},
+    {OP_JACOBIAN, 0, {3, 2}, 37},
+    {OP_JACOBIAN, 0, {2, 3}, 37},
+    {OP_JACOBIAN, 0, {2, 35}, 3},
+    {OP_JACOBIAN, 0, {9, 9}, 3},
+    {OP_JACOBIAN, BSVD_PROJECT, {2, 2}, 37},
+    {OP_JACOBIAN, BSVD_PROJECT, {3, 2}, 37},
+    {OP_JACOBIAN, BSVD_PROJECT, {4, 6}, 7},
+    {OP_JACOBIAN, BSVD_PROJECT, {13, 9}, 3},
+    {OP_JACOBIAN, BSVD_PROJECT | BSVD_SIGNED, {3, 3}, 37},
+    {OP_MATCH, 0, {1, 1}, 37},
+    {OP_MATCH, 0, {2, 2}, 37},
+    {OP_MATCH, 0, {3, 3}, 37},
+    {OP_MATCH, 0, {7, 7}, 7},
+    {OP_MATCH, 0, {32, 32}, 3},
+    {OP_MATCH, 0, {35, 35}, 3},
+    {OP_MATCH, BSVD_SIGNED, {3, 3}, 37},
+    {OP_MATCH, BSVD_SIGNED, {4, 4}, 37},
+};
+
 enum { MOST_TRIALS = LENGTH(modes) * (LENGTH(shapes) + LENGTH(clouds)) };
 
 typedef struct list {
@@ -66,8 +110,11 @@ static const list *listed(void) {
 int all_trials(void) { return listed()->length; }
 int trial_count(void) { return on_portable() ? listed()->cheap : all_trials() - 1; }
 
+int spectral_trials_end(void) { return FIRST_SPECTRAL_TRIAL + LENGTH(spectral_trials); }
+
 trial trial_of(int number) {
-    const trial t = listed()->trials[number];
+    const trial t = number < FIRST_SPECTRAL_TRIAL ? listed()->trials[number]
+                                                  : spectral_trials[number - FIRST_SPECTRAL_TRIAL];
     describe("%s %dx%d, flags %u", operation_name(t.op), t.size.rows, t.size.cols, t.flags);
     return t;
 }
@@ -81,12 +128,15 @@ problem gaussian_trial(trial t) {
 
 problem assorted_trial(trial t) {
     const uint64_t seed = (uint64_t)t.size.rows + t.op;
-    return geometry_of(backward_op(t.op), assorted(t.count, t.size, seed), t.flags);
+    const matrices a = assorted(t.count, t.size, seed);
+    const bool is_structured = is_symmetric_op(t.op) || t.op == OP_MATCH;
+    return geometry_of(backward_op(t.op), is_structured ? with_structure(a) : a, t.flags);
 }
 
 void check_both_directions(problem backward, void (*check)(problem)) {
     detail("forward");
-    check(solve(forward_for(backward)));
+    if (!stands_alone(backward.op))
+        check(solve(forward_for(backward)));
     detail("backward");
     check(solve(backward));
 }

@@ -16,6 +16,15 @@ typedef struct trial {
 int trial_count(void);
 int all_trials(void);
 
+/* eigh and the operations after it have numbers of their own. */
+enum { FIRST_SPECTRAL_TRIAL = 1000 };
+int spectral_trials_end(void);
+
+/* Adds a test for those, and for the first trial_count. */
+#define ADD_FOR_TRIALS(tests, test)                                                                \
+    (tcase_add_loop_test(tests, test, 0, trial_count()),                                           \
+     tcase_add_loop_test(tests, test, FIRST_SPECTRAL_TRIAL, spectral_trials_end()))
+
 /* It becomes the case that failures name. */
 trial trial_of(int number);
 
@@ -26,7 +35,7 @@ bool is_determined(trial t);
 problem gaussian_trial(trial t);
 problem assorted_trial(trial t);
 
-/* Runs `check` on the forward of `backward`, and then on that. Both are solved. */
+/* Runs `check` on the forward of `backward`, if it has one, and then on that. Both are solved. */
 void check_both_directions(problem backward, void (*check)(problem));
 
 #endif

@@ -30,7 +30,7 @@ static bool sets_side(operation op, const parameter *x, char letter) {
     const parameter *first = parameters_of(op);
     while (!strchr(first->form, letter))
         first++;
-    return first == x && letter != 'k' && letter != '1';
+    return first == x && letter != 'k' && letter != 'e' && letter != '1';
 }
 
 static bool sets_rows(operation op, const parameter *x) { return sets_side(op, x, x->form[0]); }
@@ -181,9 +181,31 @@ START_TEST(geometry_above_the_limit) {
     describe("%s", operation_name(_i));
     const matrices a = filled(1, LARGEST_SHORT_SIDE + 1, LARGEST_SHORT_SIDE + 1, 1),
                    s = filled(1, a.rows, 1, 1);
-    const problem all = {.a = a, .u = a, .s = s, .vh = a, .values = s, .slopes = s, .x = a, .y = a};
-    check_problem(problem_from(_i, all), BSVD_ERROR_UNSUPPORTED, lead_of(_i));
+    const problem all = {
+        .a = a, .u = a, .s = s, .vh = a, .values = s, .slopes = s, .x = a, .y = a, .w = s, .v = a};
+    check_problem(problem_from(_i, all), BSVD_ERROR_UNSUPPORTED,
+                  is_symmetric_op(_i) && _i != OP_EIGH ? ARG_V : lead_of(_i));
     require(strstr(bsvd_last_error(), "512"), "\"%s\" omits the limit", bsvd_last_error());
+}
+END_TEST
+
+START_TEST(a_jacobian_above_the_limit) {
+    const problem p = geometry_of(OP_JACOBIAN, gaussian(1, 1, LARGEST_JACOBIAN_SIDE + 1, 1), 0);
+    check_problem(p, BSVD_ERROR_UNSUPPORTED, ARG_U);
+    require(strstr(bsvd_last_error(), "256"), "\"%s\" omits the limit", bsvd_last_error());
+    arguments args = arguments_for_query(p, tested);
+    args.batch[ARG_U].rows = args.batch[ARG_VH].cols = INT64_C(1) << 32;
+    check_query(&args, BSVD_ERROR_UNSUPPORTED, "u");
+}
+END_TEST
+
+START_TEST(symmetric_matrices_are_square) {
+    const matrices a = gaussian(2, size.rows, size.cols, 1);
+    check_problem(eigh_of(a), BSVD_ERROR_SHAPE, ARG_A);
+    check_problem(geometry_of(OP_MATCH, a, 0), BSVD_ERROR_SHAPE, ARG_U);
+    problem p = plain_problem(OP_EIGH_BACKWARD, 2, size);
+    p.w = gaussian(2, size.rows, 1, 2);
+    check_problem(p, BSVD_ERROR_SHAPE, ARG_W);
 }
 END_TEST
 
@@ -244,7 +266,10 @@ void bad_batches_tests(TCase *tests) {
     tcase_add_loop_test(tests, more_matrices_than_64_bits_count, 0, OP_COUNT);
     tcase_add_test(tests, a_short_side_above_the_limit);
     tcase_add_test(tests, shapes_that_do_not_fit_together);
-    tcase_add_loop_test(tests, geometry_above_the_limit, FIRST_GEOMETRY, OP_COUNT);
+    tcase_add_loop_test(tests, geometry_above_the_limit, FIRST_GEOMETRY, OP_JACOBIAN);
+    tcase_add_loop_test(tests, geometry_above_the_limit, OP_MATCH, OP_COUNT);
+    tcase_add_test(tests, a_jacobian_above_the_limit);
+    tcase_add_test(tests, symmetric_matrices_are_square);
     tcase_add_loop_test(tests, a_huge_square_cotangent, 0, 2);
     tcase_add_test(tests, shapes_without_a_rotation_or_a_null_vector);
     tcase_add_test(tests, only_y_and_the_weights_broadcast);

@@ -196,6 +196,8 @@ void cuda_tests(TCase *tests) {
     tcase_add_loop_test(tests, on_a_side_stream, FIRST_GEOMETRY_SAMPLE, geometry_samples_end());
     tcase_add_loop_test(tests, captured_in_a_graph, 0, sample_count());
     tcase_add_loop_test(tests, geometry_captured_in_a_graph, 0, all_trials());
+    tcase_add_loop_test(tests, geometry_captured_in_a_graph, FIRST_SPECTRAL_TRIAL,
+                        spectral_trials_end());
     tcase_add_test(tests, with_a_workspace_that_the_graph_allocates);
     tcase_add_loop_test(tests, memory_on_the_wrong_side_is_refused, 0, OP_COUNT);
     tcase_add_loop_test(tests, managed_and_pinned_memory_serve_both_sides, 0, 2);

@@ -93,8 +93,9 @@ START_TEST(geometry_of_nothing) {
     const int m = shapes[_i].rows, n = shapes[_i].cols;
     describe("%dx%d", m, n);
     const matrices a = filled(3, m, n, 0);
-    for (operation op = FIRST_GEOMETRY; op < OP_PROCRUSTES; op++)
-        if (forward_op(op) != OP_NULL_VECTOR && (forward_op(op) != OP_ROTATION || m == n))
+    for (operation op = FIRST_GEOMETRY; op < OP_COUNT; op++)
+        if (forward_op(op) != OP_NULL_VECTOR && forward_op(op) != OP_PROCRUSTES &&
+            (!needs_square(op) || m == n))
             expect_zero_outputs(geometry_of(op, a, 0), 0);
     if (n == 0)
         return;

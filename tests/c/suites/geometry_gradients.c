@@ -158,6 +158,25 @@ START_TEST(of_a_function_that_couples_the_values) {
 }
 END_TEST
 
+/* Each pattern repeats to fill the matrix: opposite, zero and equal eigenvalues. */
+START_TEST(of_a_function_of_a_symmetric_matrix) {
+    static const int sides[] = {1, 2, 3, 4, 7, 35};
+    static const double patterns[][4] = {
+        {-2, 0.5, 1, -0.25}, {1, -1, 0, 2}, {-1, -1, 2, 2}, {1, 0, 0, 0}, {1, 1, 1, 1}};
+    const matrices values = filled(1, sides[_i], 1, 0);
+    for (int k = 0; k < LENGTH(patterns); k++) {
+        describe("%dx%d, pattern %d", sides[_i], sides[_i], k);
+        FOR_ENTRIES(values, index, i, j) { set(values, index, i, j, patterns[k][i % 4]); }
+        const matrices a = with_eigenvalues(values, 248);
+        const problem p = geometry_of(OP_HERMITIAN_BACKWARD, a, 0);
+        check_gradients(p, a);
+        detail("coupled");
+        if (a.rows > 1)
+            check_gradients(with_coupled_function(p), a);
+    }
+}
+END_TEST
+
 START_TEST(of_a_truncated_inverse) {
     for (int i = 0; i < 4; i++) {
         const matrices a = ending_in(shapes[_i], 1 + i % 2, i < 2 ? 0 : 0.25);
@@ -244,6 +263,7 @@ void geometry_gradients_tests(TCase *tests) {
     tcase_add_loop_test(tests, at_distinct_and_equal_values, all_trials() - 1, all_trials());
     tcase_add_loop_test(tests, at_zero_values, 0, AFFORDABLE(shapes));
     tcase_add_loop_test(tests, of_a_function_that_couples_the_values, 0, AFFORDABLE(shapes));
+    tcase_add_loop_test(tests, of_a_function_of_a_symmetric_matrix, 0, 6);
     tcase_add_loop_test(tests, of_a_truncated_inverse, 0, AFFORDABLE(shapes));
     tcase_add_loop_test(tests, of_a_fit_at_equal_values, 2, 6);
     if (in_float32())

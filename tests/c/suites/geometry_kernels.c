@@ -30,18 +30,20 @@ START_TEST(forward_and_backward) {
 
     /* Further sweeps repeat the same accesses, which is slow under a checker. */
     p.options.max_sweeps = short_side(t.size) > 8;
-    run(forward_for(p));
+    if (!stands_alone(p.op))
+        run(forward_for(p));
     run(p);
 }
 END_TEST
 
-/* Each class of cuda/tuning.h, with every operation that it serves. A tall one is padded. */
+/* Each class of cuda/tuning.h, with every operation before eigh that it serves. The spectral trials
+ * have the classes of the others. A tall one is padded. */
 START_TEST(every_class) {
     const kernel_class c = KERNEL_CLASSES[_i];
     const int n = c.family == SVD_TEAM && c.cols >= GUESS_COLS ? GUESS_COLS - 1 : c.cols;
     const shape size = {c.rows == c.cols ? n : c.rows - 1, n};
     describe("%dx%d", size.rows, size.cols);
-    for (operation op = size.rows == n ? OP_ROTATION : OP_POLAR; op < OP_COUNT; op++) {
+    for (operation op = size.rows == n ? OP_ROTATION : OP_POLAR; op < OP_EIGH; op++) {
         problem p = plain_problem(op, 5, size);
         p.options.max_sweeps = n > 8;
         run(p);
@@ -87,6 +89,7 @@ END_TEST
 
 void geometry_kernels_tests(TCase *tests) {
     tcase_add_loop_test(tests, forward_and_backward, 0, all_trials());
+    tcase_add_loop_test(tests, forward_and_backward, FIRST_SPECTRAL_TRIAL, spectral_trials_end());
     for (int k = 0; k < CLASS_COUNT; k++) {
         const kernel_family serves = KERNEL_CLASSES[k].family;
         if (serves == OP_THREAD || serves == SVD_TEAM || serves == SVD_GUESS)

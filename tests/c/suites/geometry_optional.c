@@ -39,6 +39,7 @@ START_TEST(a_skipped_output) {
 }
 END_TEST
 
+/* Some of the terms that eigh's backward loses show only in both cotangents. */
 START_TEST(an_absent_cotangent_is_zeros) {
     const problem all = assorted_trial(trial_of(_i));
     const argument_set cotangents = with_role(all.op, COTANGENT);
@@ -47,7 +48,8 @@ START_TEST(an_absent_cotangent_is_zeros) {
         for (argument which = 0; which < ARG_STATUS; which++)
             if (is_in(absent, which))
                 zero.arg[which] = zeros_like(all.arg[which]);
-        expect_same_outputs(solve(without(all, absent)), solve(zero));
+        (all.op == OP_EIGH_BACKWARD ? expect_same_but_for_fewer_alarms : expect_same_outputs)(
+            solve(without(all, absent)), solve(zero));
     }
 }
 END_TEST
@@ -114,7 +116,9 @@ START_TEST(a_spectral_function_takes_full_factors) {
     static const shape shapes[] = {{5, 2}, {9, 3}, {3, 5}, {20, 11}, {50, 3}, {4, 35}};
     const matrices a = assorted(SAMPLE_MATRICES, shapes[_i], 252);
     const problem full = solve(full_svd_of(a));
-    for (operation op = OP_SPECTRAL; op <= OP_SPECTRAL_BACKWARD; op++) {
+    static const operation ops[] = {OP_SPECTRAL, OP_SPECTRAL_BACKWARD, OP_JACOBIAN};
+    for (int i = 0; i < LENGTH(ops); i++) {
+        const operation op = ops[i];
         describe("%s %ldx%ld", operation_name(op), a.rows, a.cols);
         problem p = solve(geometry_of(op, a, 0));
         p.u = full.u;
@@ -125,8 +129,11 @@ START_TEST(a_spectral_function_takes_full_factors) {
 END_TEST
 
 void geometry_optional_tests(TCase *tests) {
-    tcase_add_loop_test(tests, a_skipped_output, 0, trial_count());
+    ADD_FOR_TRIALS(tests, a_skipped_output);
     tcase_add_loop_test(tests, an_absent_cotangent_is_zeros, 0, trial_count());
+    for (int k = FIRST_SPECTRAL_TRIAL; k < spectral_trials_end(); k++)
+        if (with_role(backward_op(trial_of(k).op), COTANGENT))
+            tcase_add_loop_test(tests, an_absent_cotangent_is_zeros, k, k + 1);
     tcase_add_loop_test(tests, absent_weights_are_ones, 0, 2 * LENGTH(clouds));
     tcase_add_loop_test(tests, y_and_the_weights_broadcast, 0, 2 * LENGTH(clouds));
     tcase_add_loop_test(tests, a_spectral_function_takes_full_factors, 0, 6);

@@ -22,7 +22,7 @@ static void expect_backward_repeats(problem forward, problem backward) {
     for (int64_t index = 0; index < problem_count(forward); index++) {
         const int32_t first = status_of(forward, index), second = status_of(backward, index);
         const bool may_drop =
-            first & BSVD_STATUS_NOT_UNIQUE || forward.op == OP_PINV || forward.op == OP_SPECTRAL;
+            first & BSVD_STATUS_NOT_UNIQUE || forward.op == OP_PINV || takes_factors(forward.op);
         require((first & ~BSVD_STATUS_OVERFLOW) == (second & ~its_own) &&
                     (may_drop || !(second & BSVD_STATUS_DROPPED_TERM)),
                 "status[%ld] is %d in the forward and %d in the backward", index, first, second);
@@ -33,7 +33,10 @@ static void expect_backward_repeats(problem forward, problem backward) {
 
 START_TEST(a_backward_repeats_the_forward) {
     const problem p = assorted_trial(trial_of(_i));
-    expect_backward_repeats(solve(forward_for(p)), solve(p));
+    if (stands_alone(p.op))
+        expect_status_fits_outputs(solve(p));
+    else
+        expect_backward_repeats(solve(forward_for(p)), solve(p));
 }
 END_TEST
 
@@ -111,13 +114,14 @@ END_TEST
 
 START_TEST(a_gradient_too_large_for_the_type) {
     const double large = sqrt(dtype_max(precision)) * 1024;
-    for (operation op = OP_ROTATION_BACKWARD; op < OP_COUNT; op += 2) {
+    for (operation op = OP_ROTATION_BACKWARD; op <= OP_HERMITIAN_BACKWARD; op += 2) {
         const problem clean = clean_problem(op, _i);
         problem p = clean;
         FOR_PARAMETERS(op, each) {
             if (each->role == COTANGENT || each->which == ARG_VALUES || each->which == ARG_SLOPES)
                 scale_victim(&p, each->which, large);
-            else if (is_in(ONLY(A) | ONLY(X) | ONLY(Y), each->which))
+            else if (is_in(ONLY(A) | ONLY(X) | ONLY(Y) | (op == OP_EIGH_BACKWARD ? ONLY(W) : 0),
+                           each->which))
                 scale_victim(&p, each->which, 1 / large);
         }
         expect_victim_overflows(p, clean, ONLY(GRAD_A) | ONLY(GRAD_X) | ONLY(GRAD_Y));
@@ -126,8 +130,8 @@ START_TEST(a_gradient_too_large_for_the_type) {
 END_TEST
 
 void geometry_statuses_tests(TCase *tests) {
-    tcase_add_loop_test(tests, an_input_that_is_not_finite, 0, trial_count());
-    tcase_add_loop_test(tests, a_backward_repeats_the_forward, 0, trial_count());
+    ADD_FOR_TRIALS(tests, an_input_that_is_not_finite);
+    ADD_FOR_TRIALS(tests, a_backward_repeats_the_forward);
     tcase_add_loop_test(tests, the_sweep_limit_is_reported, 0, trial_count());
     tcase_add_loop_test(tests, a_result_too_large_for_the_type, 0, AFFORDABLE(shapes));
     tcase_add_loop_test(tests, a_gradient_too_large_for_the_type, 0, AFFORDABLE(shapes));

@@ -171,6 +171,16 @@ static int resign_null_vectors(problem p, bsvd_dtype type) {
     return changes;
 }
 
+/* The same for the vectors of a solved eigh. */
+static void resign_eigenvectors(problem p, bsvd_dtype type) {
+    const matrices rounded = transposed(converted(p.v, type));
+    const matrices rows = {rounded.data, type, p.v.count * p.v.cols, 1, p.v.rows};
+    FOR_ENTRIES(p.v, index, i, j) {
+        if (matrix_is_finite(&rounded, index) && !signs_follow_rule(&rows, index * p.v.cols + j, 1))
+            set(p.v, index, i, j, 0 - get(p.v, index, i, j));
+    }
+}
+
 START_TEST(geometry_is_the_rounded_float32_one) {
     const bsvd_dtype type = type_of(_i / 3 + _i);
     /* The pseudo-inverse's default cutoff depends on the type. */
@@ -180,6 +190,8 @@ START_TEST(geometry_is_the_rounded_float32_one) {
         detail("%s in %s", operation_name(wide.op), dtype_name(type));
         if (forward_op(wide.op) == OP_NULL_VECTOR)
             resign_null_vectors(wide, type);
+        if (wide.op == OP_EIGH)
+            resign_eigenvectors(wide, type);
         expect_rounded(narrowed(wide, type, ALL),
                        (setup){.inputs = turn ? UNALIGNED : ROW_MAJOR, .outputs = UNALIGNED});
     }
@@ -228,7 +240,9 @@ START_TEST(any_argument_may_be_float32) {
         const problem wide = solved_in_float32(plain_problem(op, 5, size), type);
         if (op == OP_SVD)
             resign(wide, type);
-        check_mixtures(wide, type, op == OP_SVD ? ONLY(A) : 0);
+        if (op == OP_EIGH)
+            resign_eigenvectors(wide, type);
+        check_mixtures(wide, type, op == OP_SVD || op == OP_EIGH ? ONLY(A) : 0);
     }
 }
 END_TEST
@@ -258,6 +272,7 @@ START_TEST(other_mixtures_are_refused) {
         check_odd_one(op, BSVD_FLOAT64, type_of(_i));
     }
     check_odd_one(OP_SVD, BSVD_FLOAT32, type_of(_i));
+    check_odd_one(OP_EIGH, BSVD_FLOAT32, type_of(_i));
 }
 END_TEST
 
@@ -373,7 +388,7 @@ void half_tests(TCase *tests) {
     tcase_add_loop_test(tests, the_sign_rule_holds_on_rounded_values, LENGTH(types), end);
     tcase_add_loop_test(tests, a_backward_is_the_rounded_float32_one, 0, end);
     tcase_add_loop_test(tests, a_product_is_the_rounded_float32_one, 0, end);
-    tcase_add_loop_test(tests, geometry_is_the_rounded_float32_one, 0, trial_count());
+    ADD_FOR_TRIALS(tests, geometry_is_the_rounded_float32_one);
     tcase_add_loop_test(tests, a_null_vector_follows_the_sign_rule_on_rounded_values, 0,
                         LENGTH(types));
     tcase_add_loop_test(tests, a_value_too_large_for_16_bits_says_so, LENGTH(types), end);

@@ -19,8 +19,11 @@ static const int inner_lengths[] = {1,    3,    63,   64,     65,     200,
 
 enum { SVD_AND_MATMUL_LINES = 2 * LENGTH(shapes) + LENGTH(inner_lengths), LINE_SIZE = 80 };
 
-/* For each precision. */
-static int line_count(void) { return SVD_AND_MATMUL_LINES + all_trials() + rare_count(); }
+/* For each precision. The spectral trials come last. */
+static int rare_lines_end(void) { return SVD_AND_MATMUL_LINES + all_trials() + rare_count(); }
+static int line_count(void) {
+    return rare_lines_end() + spectral_trials_end() - FIRST_SPECTRAL_TRIAL;
+}
 
 static uint64_t hash_outputs(uint64_t hash, problem solved) {
     for (argument which = 0; which < ARG_COUNT; which++)
@@ -48,6 +51,8 @@ static uint64_t hash_product(int inner) {
 }
 
 static uint64_t hash_geometry(problem backward) {
+    if (stands_alone(backward.op))
+        return hash_outputs(HASH_START, solve(backward));
     return hash_outputs(hash_outputs(HASH_START, solve(forward_for(backward))), solve(backward));
 }
 
@@ -58,13 +63,15 @@ static void compute_line(int number, char line[LINE_SIZE]) {
         const bool backward = number >= LENGTH(shapes);
         snprintf(line, LINE_SIZE, "%016lx %s %s %dx%d", hash_decompositions(size, backward), type,
                  backward ? "backward" : "svd", size.rows, size.cols);
-    } else if (number >= SVD_AND_MATMUL_LINES + all_trials()) {
+    } else if (number >= SVD_AND_MATMUL_LINES + all_trials() && number < rare_lines_end()) {
         const int rare = number - SVD_AND_MATMUL_LINES - all_trials();
         const problem p = rare_problem(rare);
         snprintf(line, LINE_SIZE, "%016lx %s %s %dx%d", hash_geometry(p), type, rare_name(rare),
                  problem_shape(p).rows, problem_shape(p).cols);
     } else if (number >= SVD_AND_MATMUL_LINES) {
-        const trial t = trial_of(number - SVD_AND_MATMUL_LINES);
+        const trial t =
+            trial_of(number < rare_lines_end() ? number - SVD_AND_MATMUL_LINES
+                                               : number - rare_lines_end() + FIRST_SPECTRAL_TRIAL);
         snprintf(line, LINE_SIZE, "%016lx %s %s %dx%d, flags %u", hash_geometry(assorted_trial(t)),
                  type, operation_name(t.op) + strlen("bsvd_"), t.size.rows, t.size.cols, t.flags);
     } else {

@@ -75,7 +75,8 @@ START_TEST(large_strides) {
     if (!memory)
         return;
     for (operation op = 0; op < OP_COUNT; op++) {
-        const problem expected = solve(plain_problem(op, SIDE, (shape){SIDE, SIDE}));
+        const problem expected =
+            solve(plain_problem(op, SIDE, (shape){SIDE, op == OP_JACOBIAN ? 1 : SIDE}));
         for (int axis = 0; axis < AXES; axis++) {
             check_far_axis(memory, expected, axis, 1);
             check_far_axis(memory, expected, axis, -1);

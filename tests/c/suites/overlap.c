@@ -5,9 +5,10 @@
 
 enum { COUNT = 5, SIDE = 3, SLOT = SIDE * SIDE };
 
+/* No argument is larger than SIDE x SIDE. */
 static problem square_problem(operation op) {
     describe("%s", operation_name(op));
-    return plain_problem(op, COUNT, (shape){SIDE, SIDE});
+    return plain_problem(op, COUNT, (shape){SIDE, op == OP_JACOBIAN ? 1 : SIDE});
 }
 
 static bool writes(problem p, argument which) {

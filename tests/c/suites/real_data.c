@@ -1,10 +1,11 @@
 /* Matrices from geometry pipelines, read from matrices/ in the folder that BSVD_DATA names. */
 #include "suites.h"
 
+#include "harness/definitions.h"
 #include "support/bounds.h"
 #include "support/npy.h"
 
-enum { EIGHT_POINT = 4 };
+enum { COVARIANCES = 2, EIGHT_POINT = 4, DEFORMATIONS };
 
 /* The sums are of all values of the finite matrices, by LAPACK in float64, to ten digits. */
 static const struct file {
@@ -14,10 +15,10 @@ static const struct file {
 } files[] = {
     {"kabsch_3x3", 703, 0, 11491615.36},
     {"depth_patches_9x3", 19200, 3687, 1609.067108},
-    {"depth_covariances_3x3", 19200, 3687, 735.0531895},
+    [COVARIANCES] = {"depth_covariances_3x3", 19200, 3687, 735.0531895},
     {"triangulation_4x4", 14558, 0, 175847350.7},
     [EIGHT_POINT] = {"eight_point_8x9", 3280, 0, 9.522223792e10},
-    {"deformation_3x3", 2930, 0, 8842.855367},
+    [DEFORMATIONS] = {"deformation_3x3", 2930, 0, 8842.855367},
     {"protein_304x3", 38, 0, 8350.572088},
 };
 
@@ -93,10 +94,30 @@ START_TEST(the_gradient_of_an_eight_point_system) {
 }
 END_TEST
 
+/* They were summed in float32, so in float64 the flat ones are indefinite. */
+START_TEST(covariances_get_their_right_vectors_as_left_ones) {
+    const problem p = solve(geometry_of(OP_MATCH, load(&files[COVARIANCES]), 0));
+    expect_status_fits_outputs(p);
+    expect_same_bits("matched_u", p.matched_u, transposed(p.vh));
+}
+END_TEST
+
+static tangent arap_stress(double s) { return (tangent){s - 1, 1}; }
+
+START_TEST(the_projected_hessians_of_deformations) {
+    const problem p = geometry_of(OP_JACOBIAN, load(&files[DEFORMATIONS]), BSVD_SIGNED);
+    expect_status(solve(with_function(p, arap_stress)), 0);
+    expect_projection(with_function(p, arap_stress));
+}
+END_TEST
+
 void real_data_tests(TCase *tests) {
     if (data_folder()) {
         tcase_add_loop_test(tests, forward_and_backward, 0, LENGTH(files));
         tcase_add_test(tests, the_gradient_of_an_eight_point_system);
+        tcase_add_test(tests, the_projected_hessians_of_deformations);
+        if (in_float32())
+            tcase_add_test(tests, covariances_get_their_right_vectors_as_left_ones);
     } else if (in_float32()) {
         skip_aloud("real_data needs BSVD_DATA, a folder that holds matrices/");
     }

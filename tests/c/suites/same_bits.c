@@ -117,6 +117,6 @@ void same_bits_tests(TCase *tests) { add_for_samples(tests, 0, sample_count()); 
 
 void geometry_same_bits_tests(TCase *tests) {
     add_for_samples(tests, FIRST_GEOMETRY_SAMPLE, geometry_samples_end());
-    tcase_add_loop_test(tests, on_every_path, 0, trial_count());
+    ADD_FOR_TRIALS(tests, on_every_path);
     tcase_add_loop_test(tests, on_the_rare_paths, 0, rare_count());
 }

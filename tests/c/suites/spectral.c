@@ -1,11 +1,6 @@
 /* Gradients of spectral functions that are steep, have corners or jumps, or couple their values. */
 #include "suites.h"
 
-/* f(s) and its slope. */
-typedef struct tangent {
-    double value, slope;
-} tangent;
-
 static tangent logarithm(double s) { return (tangent){log(s), 1 / s}; }
 static tangent root(double s) { return (tangent){sqrt(s), 0.5 / sqrt(s)}; }
 static tangent above_one(double s) { return (tangent){s > 1 ? s : 0, s > 1}; }
@@ -28,13 +23,7 @@ static tangent sigmoid(double s) {
 }
 
 static problem backward_with(tangent (*f)(double), matrices a) {
-    const problem p = geometry_of(OP_SPECTRAL_BACKWARD, a, 0);
-    FOR_ENTRIES(p.s, index, i, j) {
-        const tangent at = f(get(p.s, index, i, j));
-        set(p.values, index, i, j, at.value);
-        set(p.slopes, index, i, j, at.slope);
-    }
-    return p;
+    return with_function(geometry_of(OP_SPECTRAL_BACKWARD, a, 0), f);
 }
 
 /* The gradient of entry (i, j) of the result. */

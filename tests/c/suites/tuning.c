@@ -51,7 +51,10 @@ static const struct {
     {KIND_PINV, 4096, 1, OP_STEPS, 0, 0},       {KIND_PINV, 4097, 1, OP_LARGE, 0, 0},
     {KIND_NULL_VECTOR, 129, 3, OP_LARGE, 0, 0}, {KIND_NULL_VECTOR, 3, 33, OP_STEPS, 0, 0},
     {KIND_POLAR, 33, 33, OP_LARGE, 0, 0},       {KIND_FRAMES, 3, 3, OP_THREAD, 3, 3},
-    {KIND_FIT, 24, 24, SVD_GUESS, 24, 24},      {KIND_FIT, 25, 25, SVD_GUESS, 32, 32}};
+    {KIND_FIT, 24, 24, SVD_GUESS, 24, 24},      {KIND_FIT, 25, 25, SVD_GUESS, 32, 32},
+    {KIND_EIGH, 4, 4, OP_THREAD, 4, 4},         {KIND_HERMITIAN, 3, 3, OP_THREAD, 3, 3},
+    {KIND_JACOBIAN, 3, 2, OP_THREAD, 3, 2},     {KIND_JACOBIAN, 3, 3, OP_THREAD, 3, 3},
+    {KIND_JACOBIAN, 2, 3, OP_STEPS, 0, 0},      {KIND_MATCH, 2, 2, OP_THREAD, 2, 2}};
 
 START_TEST(kernels_of_geometry) {
     describe("kind %d, %dx%d", operations[_i].kind, operations[_i].m, operations[_i].n);

@@ -47,9 +47,8 @@ END_TEST
 
 /* Too large for a GPU to hold on the chip. */
 static call demanding_call(operation op) {
-    const bool square = op == OP_ROTATION || op == OP_ROTATION_BACKWARD;
-    const call c =
-        call_new(solved_problem(op, square ? (shape){70, 70} : (shape){100000, 3}), (setup){0});
+    const call c = call_new(
+        solved_problem(op, needs_square(op) ? (shape){70, 70} : (shape){100000, 3}), (setup){0});
     require(c.workspace.memory, "the query asks for no workspace");
     return c;
 }

@@ -50,7 +50,7 @@ static plan draw_plan(source *from, operation op) {
     plan p = {.unused = (uintptr_t)arena};
     p.m = draw_size(from, 5, 72);
     p.n = draw_size(from, 5, 72);
-    if (op == OP_ROTATION || op == OP_ROTATION_BACKWARD || one_in(from, 4))
+    if (needs_square(op) || one_in(from, 4))
         p.n = p.m;
     p.inner = draw_size(from, 5, 256);
     p.full_u = one_in(from, 4);
@@ -70,6 +70,8 @@ static int64_t side_of(const plan *p, const parameter *x, int axis) {
         return p->m;
     case 'n':
         return p->n;
+    case 'e':
+        return (int64_t)((uint64_t)p->m * (uint64_t)p->n & INT64_MAX);
     case 'i':
         return p->inner;
     case 'k':
@@ -86,7 +88,7 @@ static int64_t side_of(const plan *p, const parameter *x, int axis) {
 static bool may_broadcast(operation op, const parameter *x) {
     if (op == OP_MATMUL)
         return x->role != OUTPUT;
-    return op >= OP_PROCRUSTES && (x->which == ARG_Y || x->which == ARG_WEIGHTS);
+    return forward_op(op) == OP_PROCRUSTES && (x->which == ARG_Y || x->which == ARG_WEIGHTS);
 }
 
 static bsvd_batch draw_shape(source *from, const plan *p, operation op, const parameter *of) {
@@ -164,7 +166,7 @@ static void draw_settings(source *from, request *r, const plan *p) {
     r->context.threads = one_in(from, 16) ? INT32_MAX : draw_below(from, 3);
     r->context.isa = draw_below(from, 2) ? BSVD_ISA_PORTABLE : BSVD_ISA_DEFAULT;
     r->options.size = one_in(from, 4) ? ABSENT_SIZE : sizeof r->options;
-    r->options.flags = (uint32_t)draw_below(from, 2 * BSVD_FIT_SCALE);
+    r->options.flags = (uint32_t)draw_below(from, 2 * BSVD_PROJECT);
     if (p->m != p->n)
         r->options.flags &= ~(uint32_t)BSVD_SIGNED;
     r->options.max_sweeps = one_in(from, 16) ? INT32_MAX : draw_below(from, 3);
