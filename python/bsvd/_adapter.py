@@ -24,8 +24,6 @@ class Adapter(ABC):
     """The classes that `out` may have."""
     toolkit: Toolkit | None = None
     """None if the framework has no derivatives."""
-    has_derivatives = False
-    """Whether it has a toolkit, or stands for a framework that has."""
 
     @abstractmethod
     def convert(self, name: str, value: object, dtype: str | None = None) -> Array:

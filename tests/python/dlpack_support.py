@@ -83,6 +83,12 @@ class Library:
     def broadcast_to(self, array, shape):
         return self.wrap(self.module.broadcast_to(array.inner, shape))
 
+    def isfinite(self, array):
+        return self.wrap(self.module.isfinite(array.inner))
+
+    def where(self, *arrays):
+        return self.wrap(self.module.where(*(x.inner for x in arrays)))
+
     def matrix_transpose(self, array):
         return self.wrap(array.inner.swapaxes(-1, -2))
 

@@ -19,7 +19,7 @@ from jax_support import (
     in_pytorch,
     outputs_and_gradients,
 )
-from support import gaussian
+from support import gaussian, to
 
 every_case = pytest.mark.parametrize("case", MAIN_CASES.values(), ids=MAIN_CASES)
 
@@ -54,6 +54,17 @@ def test_jit_keeps_each_share_on_its_device(mesh, case):
     assert_same_bits(actual, in_pytorch(case, *inputs))
     for x in actual:
         assert x.sharding.shard_shape(x.shape) == (2, 3, *x.shape[2:])
+
+
+@pytest.mark.parametrize("shape", [(3, 2), (1, 1)], ids=str)
+def test_a_jacobian_stays_with_its_matrices(mesh, shape):
+    def function(a):
+        return bsvd.spectral_jacobian(a, lambda s: s - s * s, project=True)
+
+    a = gaussian(4, 6, *shape)
+    found = run_without_communication(function, shard(mesh, a, "x", "y"))
+    assert_same_bits(found, [function(to("cpu", a))])
+    assert found.sharding.shard_shape(found.shape) == (2, 3, *shape, *shape)
 
 
 def test_an_f_that_mixes_matrices_spoils_every_share(mesh):

@@ -57,8 +57,8 @@ CASES = {
     ),
 }
 # Its derivatives are second ones of spectral: their bits are the framework's, and they have none.
-JACOBIAN = Case(partial(bsvd.spectral_jacobian, f=square, jac=slopes_of_square), ((3, 2),))
-ALL_CASES = CASES | {"spectral_jacobian": JACOBIAN}
+_JACOBIAN = Case(partial(bsvd.spectral_jacobian, f=square, jac=slopes_of_square), ((3, 2),))
+ALL_CASES = CASES | {"spectral_jacobian": _JACOBIAN}
 # One for each operation.
 MAIN_CASES = {
     name: case

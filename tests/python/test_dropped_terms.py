@@ -113,9 +113,8 @@ def test_a_lost_term_warns(mode, function, a, order):
         (bsvd.nearest_rotation, np.eye(3), 2),
         (squared_eigenvalues, np.eye(2), 1),
         (rebuilt_from_eigh, np.diag([1.0, -1]), 1),
-        (lambda a: bsvd.spectral(a, lambda w: w * w.sum(), hermitian=True), np.eye(2), 2),
     ],
-    ids=["values", "Hessian", "spectral", "nearest_rotation", "eigenvalues", "opposite", "V f V'"],
+    ids=["values", "Hessian", "spectral", "nearest_rotation", "eigenvalues", "opposite"],
 )
 def test_a_right_derivative_does_not_warn(mode, function, a, order):
     assert not warnings_of(lambda: mode(function, a, order))

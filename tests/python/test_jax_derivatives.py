@@ -11,7 +11,6 @@ import torch
 
 import bsvd
 from jax_support import (
-    ALL_CASES,
     CASES,
     MAIN_CASES,
     assert_same_bits,
@@ -144,7 +143,7 @@ def test_vmap_inside_and_outside_of_the_gradient(case):
     assert_same_bits(actual, expected[-len(inputs) :])
 
 
-@pytest.mark.parametrize("case", ALL_CASES.values(), ids=ALL_CASES)
+@every_case
 def test_forward_mode(case):
     inputs, directions = case.inputs(3), case.inputs(3, seed=1)
     outputs, tangents = jax.jit(partial(jax.jvp, case))(inputs, directions)

@@ -85,7 +85,7 @@ def test_a_tensor_as_atol_takes_one_svd(monkeypatch, device, rows, last):
     run, seen = TENSORS.run, []
     monkeypatch.setattr(TENSORS, "run", lambda *x: seen.append(x[0].name) or run(*x))
     found = bsvd.pinv(a, atol=to(device, np.array([0, 0, 1e-50])))
-    assert seen == ["svd", "spectral_map"]
+    assert seen == ["svd", *["match_factors"] * (rows == 2), "spectral_map"]
     assert_same_bits(found[:, 1, 1], np.float32(last) / small)
     assert_same_bits(found[:2], bsvd.pinv(a[:2]))
 

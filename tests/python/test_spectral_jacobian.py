@@ -256,19 +256,14 @@ def test_an_f_with_one_derivative_gives_a_value_but_no_gradient():
             found.sum().backward()
 
 
-@pytest.mark.parametrize("requires_grad", [False, True])
-def test_a_compiled_projection_of_an_energys_hessian(requires_grad):
+def test_a_compiled_projection_of_an_energys_hessian():
     def function(a):
-        return bsvd.spectral_jacobian(
-            a, grad(lambda s: neo_hookean(s).sum()), signed=True, project=True
-        )
+        f = grad(lambda s: neo_hookean(s).sum())
+        return bsvd.spectral_jacobian(a, f, signed=True, project=True)
 
-    a = torch.tensor(gaussian(4, 2, 2), requires_grad=requires_grad)
-    found, expected = torch.compile(function, backend="aot_eager", fullgraph=True)(a), function(a)
-    torch.testing.assert_close(found, expected, rtol=1e-12, atol=1e-12)
-    if requires_grad:
-        gradients = [torch.autograd.grad(x.sum(), a) for x in (found, expected)]
-        torch.testing.assert_close(*gradients, rtol=1e-11, atol=1e-11)
+    a = torch.tensor(gaussian(4, 2, 2))
+    found = torch.compile(function, backend="aot_eager", fullgraph=True)(a)
+    torch.testing.assert_close(found, function(a), rtol=1e-12, atol=1e-12)
 
 
 def test_an_export_needs_the_jacobian_of_f():

@@ -222,7 +222,7 @@ def operator_arguments():
     with Recorder() as recorder:
         for function in (partial(bsvd.spectral, f=torch.square), bsvd.null_vector):
             torch.func.jvp(function, (a,), (a,))
-        bsvd.spectral(a[:, 1:], torch.square)
+        bsvd.spectral_jacobian(a[:, 1:], torch.square, project=True)
         for call in CALLS.values():
             results(call, call.leaves("cpu"))
     return recorder.calls

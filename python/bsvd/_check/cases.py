@@ -28,19 +28,20 @@ _SVD_SIZES = (
 _FULL_SIZES = ((9, 3), (8, 9), (40, 6))
 _GEOMETRY_SIZES = ((3, 3), (7, 9), (40, 34))
 _SQUARE_SIZES = ((3, 3), (9, 9), (34, 34))
+_EIGH_SIZES = ((2, 2), (4, 4), (8, 8), (16, 16), (32, 32), (70, 70))  # beside those
 _JACOBIAN_SIZES = ((2, 2), (3, 3), (3, 2), (5, 7))
 _CLOUD_SIZES = ((10, 3), (20, 6), (5000, 3))
 _PRODUCT_SIZES = ((3, 3, 3), (9, 20, 5), (64, 40, 64), (3, 5000, 3))
 
 SVD, MATMUL, PROCRUSTES = (OPERATIONS[x] for x in ("svd", "matmul", "procrustes"))
 _OF_MATRICES = [OPERATIONS[x] for x in ("polar", "null_vector", "pinv", "spectral")]
-JACOBIAN = OPERATIONS["spectral_jacobian"]
+EIGH, JACOBIAN, MATCH = (OPERATIONS[x] for x in ("eigh", "spectral_jacobian", "match_factors"))
 # Any other C function gets square matrices, so a new one is checked without an entry here.
 _FORWARDS = [x for x in OPERATIONS.values() if not (x.evaluate or x.takes_gradients)]
 _OF_SQUARES = [x for x in _FORWARDS if x not in (SVD, MATMUL, PROCRUSTES, JACOBIAN, *_OF_MATRICES)]
 
 # The operation that comes before one whose first input is this factor.
-_GIVEN_BY = {"u": SVD, "v": OPERATIONS["eigh"]}
+_GIVEN_BY = {"u": SVD, "v": EIGH}
 
 
 class _Case(NamedTuple):
@@ -51,7 +52,10 @@ class _Case(NamedTuple):
     """Rows and columns, with a product's inner length between them."""
     dtype: str
     variant: str = ""
-    """The option "full", "signed", "scaled" or "projected"; or "hard", for `_harden`."""
+    """The option "full", "signed", "scaled" or "projected"; or the inputs' kind.
+
+    Those are "hard", for `_harden`, and "singular", for `_singular`.
+    """
 
     def __str__(self) -> str:
         return f"{'x'.join(map(str, self.sizes))} {self.dtype} {self.variant}".rstrip()
@@ -77,6 +81,9 @@ def _cases() -> Iterator[_Case]:
         ([MATMUL], _PRODUCT_SIZES, ""),
         (_OF_SQUARES, _SQUARE_SIZES, ""),
         (_OF_MATRICES, _GEOMETRY_SIZES, ""),
+        ([EIGH], _EIGH_SIZES, ""),
+        ([EIGH], ((16, 16),), "hard"),
+        ([EIGH, MATCH], _SQUARE_SIZES, "singular"),
         ([JACOBIAN], _JACOBIAN_SIZES, ""),
         ([JACOBIAN], _JACOBIAN_SIZES, "projected"),
         ([PROCRUSTES], _CLOUD_SIZES[:1], ""),
@@ -109,12 +116,22 @@ def _harden(a: Array) -> None:
     a[5, 0, 0] = np.nan
 
 
+def _singular(a: Array) -> Array:
+    """Symmetric matrices of about half the rank, of which every other one is semidefinite."""
+    x = (4 * a[..., : (a.shape[-1] + 1) // 2]).astype(np.int64)
+    signs = np.ones_like(x)
+    signs[1::2, :, 0] = -1
+    return (x * signs @ x.swapaxes(-1, -2)).astype(a.dtype)
+
+
 def _inputs(case: _Case) -> dict[str, Array]:
     arrays = {name: _random(f"{name} {case}", x, case.dtype) for name, x in case.shapes().items()}
     if case.operation is PROCRUSTES:
         arrays["weights"] = abs(arrays["weights"])
     if case.variant == "hard":
         _harden(arrays["a"])
+    if case.variant == "singular":
+        arrays["a"] = _singular(arrays["a"])
     return arrays
 
 

@@ -67,4 +67,4 @@ def eigenvalue_thresholds(kit: Toolkit, settings: Settings, w: Array, v: Array) 
     is_indefinite = ((positive > least).any(-2) & (negative > least).any(-2))[..., None]
     of_rows = xp.where(is_indefinite, rounding_levels(kit, v, w)[..., None], positive + negative)
     rounding = xp.maximum(kit.product(weights.mT, of_rows)[..., 0], eps * abs(w))
-    return _WIDTH * xp.minimum(max(1, n**0.5 / 2) * rounding, eps * n**0.5 * largest)
+    return _WIDTH * n**0.5 * xp.minimum(rounding, eps * largest)

@@ -46,7 +46,6 @@ class JaxArrays(Adapter):
     """JAX's arrays and tracers."""
 
     toolkit = KIT
-    has_derivatives = True
     run = staticmethod(primitive.run)
     mirrored = staticmethod(_mirrored)
 

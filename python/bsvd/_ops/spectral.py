@@ -29,7 +29,7 @@ from .._operations import (
 from .._results import Array, WithInfo
 from .._settings import Settings, checked_settings, replaced
 from .eigh_backward import EIGENPAIRS, check_eigenpairs
-from .spectral_factors import factors_of, merged_info
+from .spectral_factors import NO_THIRD_DERIVATIVE, factors_of, merged_info
 from .svd_backward import FACTORS, product_shape
 
 
@@ -124,7 +124,8 @@ def spectral_steps(settings: Settings, a: Array, f: Callable[[Array], Array]) ->
     """U f(S) Vh and `info`, for `Adapter.map_matrices`. `f` checks its own result."""
     adapter = adapter_of(a)
     kit, for_product = adapter.toolkit, back_to(a.dtype, settings)
-    u, s, vh, first_info = factors_of(adapter.run, settings, a if kit is None else kit.constant(a))
+    constant = a if kit is None else kit.constant(a)
+    u, s, vh, first_info = factors_of(adapter.namespace(a), adapter.run, settings, constant)
 
     def run_map(a: Array, s: Array, *of_f: Array) -> Any:  # PyTorch 2.5 cannot compile a list[...]
         return adapter.run(MAP, for_product, (a, *of_f, u, s, vh))
@@ -349,9 +350,9 @@ def map_hessian(
     if slopes is None:  # A is a constant, and the map is linear in the values
         return results
     # A third derivative would lose terms at ties.
-    fixed = kit.forbid_derivative(a, "bsvd has no third derivative of spectral")
+    fixed = kit.forbid_derivative(a, NO_THIRD_DERIVATIVE)
     plain = settings._replace(info=False, skipped=0, output_type=None)
-    factors, hermitian = factors_of(kit.run, plain, fixed)[:3], settings.hermitian
+    factors, hermitian = factors_of(kit.xp, kit.run, plain, fixed)[:3], settings.hermitian
     in_a = ~settings.skipped & _OF_A
     if in_a and (df[0] is not None or df[1] is not None):
         moved = a, *kit.or_zeros(df, (values, slopes)), None, *factors, grad_y

@@ -1,6 +1,6 @@
 """The factors U, S and Vh between which `spectral` puts f(S). They are constants."""
 
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from .._derivatives.rules import RULES, Rules
 from .._derivatives.toolkit import Run
@@ -10,6 +10,10 @@ from .._settings import Settings, replaced
 from .eigh import EIGH
 from .svd import SVD
 from .svd_backward import FACTORS, product_shape
+
+NO_THIRD_DERIVATIVE = (
+    "bsvd has no third derivative of spectral, and so no second of spectral_jacobian"
+)
 
 
 def _shapes(_: Settings, u: Shape, s: Shape, vh: Shape) -> Shapes:
@@ -26,7 +30,7 @@ def merged_info(first: Array | None, second: Array | None) -> Array | None:
     return (first | second)[...]  # NumPy's | makes a scalar of 0-d arrays
 
 
-def factors_of(run: Run, settings: Settings, a: Array) -> list[Array]:
+def factors_of(xp: Any, run: Run, settings: Settings, a: Array) -> list[Array]:
     """U, S, Vh and `info`, in float32 if `a` has 16 bits. A symmetric matrix's are V, w and V'."""
     is_half = "float16" in str(a.dtype)
     first = replaced(settings, output_type="float32") if is_half else settings
@@ -35,13 +39,14 @@ def factors_of(run: Run, settings: Settings, a: Array) -> list[Array]:
         return [v, w, getattr(v, "mT", None), info]  # only a toolkit's arrays need V'
     u, s, vh, info = run(SVD, first, (a,))
     if a.shape[-2] == a.shape[-1]:
-        u = run(MATCH_FACTORS, replaced(first, info=False), (u, s, vh))[0]
+        matched = run(MATCH_FACTORS, replaced(first, info=False), (u, s, vh))[0]
+        u = xp.where(xp.isfinite(s[..., :1, None]), matched, u)  # f may undo an overflow of S
     return [u, s, vh, info]
 
 
 def _refuse(*_: object) -> NoReturn:
     """Only a second derivative finds the factors of an A that is no constant."""
-    raise NotImplementedError("bsvd has no third derivative of spectral")
+    raise NotImplementedError(NO_THIRD_DERIVATIVE)
 
 
 RULES[MATCH_FACTORS] = Rules(_refuse, _refuse)

@@ -25,7 +25,7 @@ from .spectral import (
     checked_values,
     map_hessian,
 )
-from .spectral_factors import factors_of, merged_info
+from .spectral_factors import NO_THIRD_DERIVATIVE, factors_of, merged_info
 from .svd_backward import FACTORS, product_shape
 
 
@@ -69,8 +69,8 @@ def jacobian_steps(settings: Settings, a: Array, f: Function, jac: Any) -> list[
     """
     adapter = adapter_of(a)
     kit, last = adapter.toolkit, back_to(a.dtype, settings)
-    first = replaced(settings, project=False)
-    u, s, vh, first_info = factors_of(adapter.run, first, a if kit is None else kit.constant(a))
+    xp, constant = adapter.namespace(a), a if kit is None else kit.constant(a)
+    u, s, vh, first_info = factors_of(xp, adapter.run, settings, constant)
     if kit is None:
         of_f = f(s * 1), _checked_slopes(jac, s * 1)
         jacobian, info = adapter.run(JACOBIAN, last, (u, s, vh, *of_f))
@@ -84,7 +84,8 @@ def jacobian_steps(settings: Settings, a: Array, f: Function, jac: Any) -> list[
         elif slopes is None:
             raise NotImplementedError("f has no derivative, or is being exported: give jac")
         jacobian, info = adapter.run(JACOBIAN_MAP, last, (a, values, slopes, curvatures, u, s, vh))
-    xp = adapter.namespace(jacobian)
+    # On explicit mesh axes, JAX splits one dimension at a time.
+    jacobian = xp.reshape(jacobian, (*jacobian.shape[:-1], *a.shape[-2:]))
     return [xp.reshape(jacobian, (*a.shape, *a.shape[-2:])), merged_info(first_info, info)]
 
 
@@ -140,7 +141,7 @@ def spectral_jacobian(
     settings = replaced(settings, project=True) if project else settings
     a = adapter_of(a).convert("a", a)
     adapter = adapter_of(a)
-    if jac is None and not adapter.has_derivatives:
+    if jac is None and adapter.toolkit is None:
         raise TypeError(
             "spectral_jacobian needs the Jacobian of f: give it as jac, or give a as a PyTorch or "
             "JAX array, for which it is found automatically"
@@ -155,7 +156,7 @@ def _projected(kit: Toolkit, call: Call, x: Array) -> Array:
     plain = call.settings._replace(project=False)
     jacobian = sym(kit.run_upcast(JACOBIAN_MAP, plain, *call.inputs)[0])
     settings = Settings(hermitian=True)
-    v, w, vh, _ = factors_of(kit.run, settings, kit.constant(jacobian))
+    v, w, vh, _ = factors_of(kit.xp, kit.run, settings, kit.constant(jacobian))
     zeros = kit.xp.zeros_like(v)
     slopes = kit.xp.where(w[..., None] > 0, kit.identity_beside(w), zeros)
     curvatures = kit.xp.broadcast_to(zeros[..., None], (*v.shape, v.shape[-1]))
@@ -168,10 +169,8 @@ def _along_units(kit: Toolkit, call: Call, in_a: bool) -> tuple[Array, Callable[
     a, *of_f = call.inputs[:4]
     if in_a and of_f[2] is None:
         raise NotImplementedError("a derivative of spectral_jacobian needs a second one of f")
-    # With respect to A, that would be a third derivative of spectral.
-    message = "bsvd has no second derivative of spectral_jacobian that involves a"
-    a = kit.forbid_derivative(a, message)
-    of_f = [kit.forbid_derivative(x, message) for x in of_f] if in_a else of_f
+    if in_a:  # `map_hessian` refuses a further derivative in A, but not one in f's parameters
+        of_f = [kit.forbid_derivative(x, NO_THIRD_DERIVATIVE) for x in of_f]
     m, n = a.shape[-2:]
     units = kit.identity(m * n, of_f[0]).reshape((m * n, *[1] * (a.ndim - 2), m, n))
 

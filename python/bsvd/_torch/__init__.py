@@ -18,7 +18,6 @@ from .memory import Tensors
 class _Torch(Tensors):
     writable = (Tensor,)
     toolkit = autograd.KIT
-    has_derivatives = True
     run = staticmethod(autograd.run)
     mirrored = staticmethod(mirror.mirrored)
 

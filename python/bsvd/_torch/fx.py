@@ -28,8 +28,6 @@ def _node(proxy: Array, function: Callable[..., Array], *arguments: Any, **keywo
 class Proxies(Adapter):
     """Each method adds a node to the graph, which calls the same method on tensors."""
 
-    has_derivatives = True
-
     def convert(self, name: str, value: object, dtype: str | None = None) -> Array:
         return _node(value, method_later, "convert", name, value, dtype)
 
