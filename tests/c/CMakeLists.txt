@@ -8,7 +8,8 @@ endif()
 find_package(Threads REQUIRED)
 
 set(suites
-  accuracy backward_cases bad_batches bad_settings callers empty every_shape factors forward_cases
+  accuracy backward_cases bad_batches bad_settings callers eigh empty every_shape factors
+  forward_cases
   geometry_cases geometry_definitions geometry_gradients geometry_optional geometry_scaling
   geometry_statuses gradients guess half hard_gradients hashes jacobian large_shapes matching
   matmul offsets overlap pinv procrustes properties real_data reports same_bits spectral statuses

@@ -20,6 +20,7 @@ static const struct suite {
 #ifdef BSVD_SUPPORT_CUDA
     {"cuda", cuda_tests, CUDA},
 #endif
+    {"eigh", eigh_tests, EVERY_BACK_END},
     {"empty", empty_tests, EVERY_BACK_END},
     {"every_shape", every_shape_tests, EVERY_BACK_END},
     {"factors", factors_tests, EVERY_BACK_END},

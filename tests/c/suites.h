@@ -22,6 +22,7 @@ void bad_settings_tests(TCase *tests);
 void callers_tests(TCase *tests);
 void concurrent_tests(TCase *tests);
 void cuda_tests(TCase *tests);
+void eigh_tests(TCase *tests);
 void empty_tests(TCase *tests);
 void every_shape_tests(TCase *tests);
 void factors_tests(TCase *tests);

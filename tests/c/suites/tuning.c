@@ -65,6 +65,14 @@ START_TEST(kernels_of_geometry) {
 }
 END_TEST
 
+START_TEST(kernels_of_eigh) {
+    expect_class(eigh_class(8), (kernel_class){EIGH_THREAD, 8, 8, 0});
+    expect_class(eigh_class(9), (kernel_class){EIGH_TEAM, 12, 12, 0});
+    expect_class(eigh_class(25), (kernel_class){EIGH_TEAM, 32, 32, 0});
+    expect_class(eigh_class(33), whole_family(SVD_BLOCK));
+}
+END_TEST
+
 START_TEST(large_slots_leave_shared_memory) {
     const geometry_form square = form_for(KIND_FIT, true, 32, 32);
     const geometry_form tall = form_for(KIND_POLAR, true, 1000, 3);
@@ -111,6 +119,7 @@ END_TEST
 void tuning_tests(TCase *tests) {
     tcase_add_loop_test(tests, kernels_of_svds, 0, LENGTH(svds));
     tcase_add_loop_test(tests, kernels_of_geometry, 0, LENGTH(operations));
+    tcase_add_test(tests, kernels_of_eigh);
     tcase_add_test(tests, large_slots_leave_shared_memory);
     tcase_add_loop_test(tests, kernels_of_qrs, 0, LENGTH(qrs));
     tcase_add_loop_test(tests, no_class_is_hidden, 0, CLASS_COUNT);
