@@ -1,11 +1,13 @@
 /* One two-sided Jacobi sweep of small angles, all at once, on a guess V at the eigenvectors of A
- * (after Ogita and Aishima). With S = V'A V, N = I - V'V and l_j = S_jj / (V'V)_jj, V becomes
- * V + V E:
+ * (after Ogita and Aishima). With the Rayleigh quotients l, the residuals R = A V - V diag(l) and
+ * N = I - V'V, V becomes V + V E. For i < j:
  *
- *     K_ij = S_ij + N_ij (l_i + l_j) / 2,   E_ij = N_ij / 2 + K_ij / (l_j - l_i)
+ *     K_ij = K_ji = (R'V)_ij + N_ij (l_j - l_i) / 2,   E_ij = N_ij / 2 + K_ij / (l_j - l_i)
  *
- * K is what S would be for an orthonormal V. Where its angle is too large, a pair is only made
- * orthogonal, and K_ij is left for proper rotations unless it is rounding error.
+ * K is what V'A V would be for an orthonormal V. Either residual would give it, but that of the
+ * larger value gives more digits, and a guess tends to have those first. Where its angle is too
+ * large, a pair is only made orthogonal, and K_ij is left for proper rotations unless it is
+ * rounding error.
  *
  * That error is about eps sqrt(r_i r_j). The scale r_j of a vector is the larger of |l_j| and the
  * sum over k of V_kj^2 g_k, where the grades g of the rows have g_k g_l >= A_kl^2. They start as
@@ -61,11 +63,11 @@ typedef struct symmetric_step {
     lane left;  /* K_ij if it needs a proper rotation, or else 0 */
 } symmetric_step;
 
-/* From S_ij and (V'V)_ij, for the column of `own`. */
-INLINE symmetric_step symmetric_step_for(lane s, lane dot, eigenvalue other, eigenvalue own,
-                                         turning_rule rule) {
+/* For the column of `own`, from (V'V)_ij and the entry of R'V in the row of the earlier one. */
+INLINE symmetric_step symmetric_step_for(lane projected, lane dot, mask own_is_later,
+                                         eigenvalue other, eigenvalue own, turning_rule rule) {
     const lane half_n = dot * lane_set((real)-0.5), gap = own.value - other.value;
-    const lane k = lane_fma(half_n, own.value + other.value, s);
+    const lane k = lane_fma(half_n, lane_select(own_is_later, gap, -gap), projected);
     const mask matters = is_coupling(k, own.scale, other.scale, rule.tolerance);
     const lane most = lane_select(matters, lane_set(rule.most_angle), lane_set(rule.free_angle));
     const mask turns =

@@ -2,7 +2,7 @@
  * guess.
  *
  *  1. With its rows and columns sorted by their grades, A = H T H'.
- *  2. The guess is V = H Z, where Z has the eigenvectors of T.
+ *  2. The guess is V = H Z, where Z has the eigenvectors of T. Clusters may get a second one.
  *  3. A correction (factor/symmetric_correction.h) tests and corrects every pair of V's columns.
  *     The pairs that it leaves get sweeps. After those, or a rough step, it tests again.
  *
@@ -12,14 +12,10 @@
 #define BSVD_FACTOR_LARGE_EIGH_H
 
 #include "factor/large/correction.h"
-#include "factor/large/guess.h"
 #include "factor/large/move_out.h"
+#include "factor/large/symmetric_guess.h"
 #include "factor/large/symmetric_sweeps.h"
 #include "factor/symmetric_correction.h"
-#include "lane/numbers.h"
-
-/* The vectors that the SVD's QR would have. */
-enum { GRADES = COLUMNS, KEPT_DIAGONAL = QR_TAUS, EIGENVALUES = SQUARES_OF_W };
 
 /* Copies the upper triangle to the lower. */
 INLINE void mirror_upper(team_t team, row_major a, int n) {
@@ -89,73 +85,52 @@ STAGE whole_survey sort_symmetric(team_t team, const svd_space *s) {
     return whole;
 }
 
-/* Bisection needs positive values, and a shift costs the small ones their digits. So this tries a
- * ladder of powers of two, down to none, and adds a little more than the least that will do.
- * Returns a number that no value is then expected below. */
-STAGE real shift_to_positive(team_t team, tridiagonal t) {
-    enum { RUNGS = 64, RUNG_BIT = FRACTION_BITS + BY_PRECISION(0, 1) };
-    team = afresh(team);
-    const lane top = lane_set(SCALE_TOP * (4 * MAX_SHORT_SIDE));
-    lane best = top, least_pivot = lane_zero();
-    FOR_LANES(k, team, 0, RUNGS) {
-        const lane rung =
-            lane_of(bits_of(top) - (bits_of(number_from(lane_places(k))) << RUNG_BIT));
-        const lane shift = lane_keep(is_before(k, RUNGS - 1), rung);
-        lane taken = lane_zero(), least = top;
-        for (int i = 0; i < t.n; i++) {
-            const lane pivot = (lane_set(t.d[i]) + shift) - taken;
-            least = lane_min(least, pivot);
-            const lane divisor = lane_select(lane_less(lane_set(LEAST_PIVOT), least), pivot, top);
-            taken = lane_min(lane_set(t.e[i]) * reciprocal(divisor) * lane_set(t.e[i]), top + top);
-        }
-        const mask will_do = lane_less(lane_set(LEAST_PIVOT), least);
-        best = lane_min(best, lane_select(will_do, shift, top));
-        least_pivot = lane_select(will_do & is_at(k, RUNGS - 1), least, least_pivot);
+/* From A V to R, with the first estimates of the values. */
+INLINE void take_residuals(team_t team, row_major image, row_major v, int n, real *estimates) {
+    FOR_LANES(j, team, 0, padded(n)) {
+        lane sum = lane_zero();
+        OVERLAPPED
+        for (int i = 0; i < n; i++)
+            sum = lane_fma(lane_load(row_of(v, i) + j), lane_load(row_of(image, i) + j), sum);
+        lane_store(estimates + j, sum);
     }
-    const real shift = -lane_largest(team_max(team, -best));
-    const real unshifted = lane_largest(team_max(team, least_pivot));
-    FOR_SHARE(i, team, t.n) { t.d[i] += shift * (real)1.125; }
     team_sync(team);
-    return shift > 0 ? shift / 16 : unshifted * (real)0x1p-12;
-}
-
-/* From A in `hot` to the guess in cold[1]. */
-INLINE void guess_symmetric(team_t team, const svd_space *s) {
-    const int n = s->n;
-    const reduction_work reduction = reduce_hot(team, s, n, s->cold[2]);
-    const tridiagonal t = reduction.t, kept = {vector_in(s, KEPT_DIAGONAL), t.e, n};
-    FOR_SHARE(i, team, n) { kept.d[i] = t.d[i]; }
-    real least = shift_to_positive(team, t);
-    shift_cluster(team, t, &least);
-    const bisection_work bisection = {t, least, s->hot, n, vectors_in(s, PANELS)};
-    if (!vectors_by_bisection(team, &bisection)) {
-        const chase turns = {vector_in(s, PANELS), vector_in(s, PANELS + 1)};
-        vectors_by_iteration(team, kept, s->hot, n, turns);
+    FOR_GRID(i, j, team, n, padded(n), 1, STEP) {
+        lane entries[STEP_LANES], of_v[STEP_LANES], values[STEP_LANES];
+        load_run(entries, row_of(image, i) + j, STEP_LANES);
+        load_run(of_v, row_of(v, i) + j, STEP_LANES);
+        load_run(values, estimates + j, STEP_LANES);
+        UNROLL_FULLY
+        for (int c = 0; c < STEP_LANES; c++)
+            entries[c] = lane_fma(-values[c], of_v[c], entries[c]);
+        store_run(row_of(image, i) + j, entries, STEP_LANES);
     }
-    apply_reflectors(team, s, s->hot, n, reduction.h);
-    move_rows(team, s->cold[1], s->hot, padded(n), padded(n), NULL, lane_one(), lane_one());
+    team_sync(team);
 }
 
-/* Leaves S in `e` and V'V in cold[2]. The values go to `squares`, and their scales to `marks`. */
+/* Leaves the upper triangle of R'V in both of `e`, and V'V in cold[2]. The values go to `squares`,
+ * and their scales to `marks`. */
 INLINE void measure_guess(team_t team, const svd_space *s, const correction_work *w, int round) {
     const int n = s->n, width = padded(n);
     const row_major v = s->cold[1], image = s->cold[2];
     ROLLED
-    for (int k = 0; k < 3; k++) { /* A V, S, V'V */
-        product_job p = product_of(k == 1 ? w->e : image, k == 0 ? s->cold[0] : v, true,
-                                   k == 1 ? image : v, n, n, n);
+    for (int k = 0; k < 3; k++) { /* A V, R'V, V'V */
+        product_job p = product_of(k == 1 ? w->e : image,
+                                   k == 0   ? s->cold[0]
+                                   : k == 1 ? image
+                                            : v,
+                                   true, v, n, n, n);
         p.upper_only = k > 0;
-        p.chunk = CHAIN_ROWS; /* the rounding errors of equal terms add up */
         multiply(team, staged(p, s->stage), C_IS_AB);
         team_sync(team);
-        if (k > 0)
+        if (k == 0)
+            take_residuals(team, image, v, n, w->squares);
+        else
             mirror_upper(team, p.c, n);
     }
     measure_matrix(team, w->lengths, w->partials, v, PRECISE_SQUARES, 0, n, width);
     sum_columns(team, w->partials, v, SQUARES_TIMES_WEIGHTS, vector_in(s, GRADES), 0, n, 0, width);
-    FOR_SHARE(j, team, width) {
-        w->squares[j] = j < n ? row_of(w->e, (int)j)[j] / w->lengths[j] : 0;
-    }
+    FOR_SHARE(j, team, n) { w->squares[j] += row_of(w->e, (int)j)[j]; }
     team_sync(team);
     FOR_LANES(j, team, 0, width) {
         lane_store(w->marks + j,
@@ -164,7 +139,7 @@ INLINE void measure_guess(team_t team, const svd_space *s, const correction_work
     team_sync(team);
 }
 
-/* Turns S into E, but for the diagonal, and V'V into what is left of K. Returns whether anything
+/* Turns R'V into E, but for the diagonal, and V'V into what is left of K. Returns whether anything
  * is. */
 STAGE bool find_turns(team_t team, const correction_work *w, row_major gram, turning_rule rule) {
     team = afresh(team);
@@ -184,7 +159,7 @@ STAGE bool find_turns(team_t team, const correction_work *w, row_major gram, tur
                 const mask is_pair = mask_not(is_at(j, i));
                 const lane dot = lane_keep(is_pair, lane_load(row_of(gram, i) + j));
                 steps[r] = symmetric_step_for(lane_keep(is_pair, lane_load(row_of(w->e, i) + j)),
-                                              dot, other, own, rule);
+                                              dot, mask_not(is_before(j, i)), other, own, rule);
                 add_size(&tally, lane_abs(steps[r].entry) * margin);
                 tally.second_order =
                     lane_fma(steps[r].entry, lane_fma(steps[r].entry, lane_set((real)0.5), dot),
@@ -206,20 +181,24 @@ STAGE bool find_turns(team_t team, const correction_work *w, row_major gram, tur
     return holds_anywhere(team, is_left);
 }
 
-/* In eps. Among many close values, what is tolerated adds up. But a few large values round the
- * guess for all others, and then there is no gain in being strict. */
-INLINE real tolerance_for(const real *scales, int n) {
-    real sum = 0, squares = 0;
-    OVERLAPPED
-    for (int j = 0; j < n; j++) {
-        sum += scales[j];
-        squares += scales[j] * scales[j];
-    }
-    const lane unevenness = lane_sqrt(lane_set(squares * (real)n)) / lane_set(sum);
-    return lane_first(lane_max(unevenness * lane_set((real)1.5), lane_set(384 / (real)n)));
+/* From a matrix in `hot` to V in cold[1]: its guess, or after the first one V times that. Returns
+ * as guess_symmetric. */
+INLINE bool turn_by_symmetric_guess(team_t team, svd_space *s, bool is_first) {
+    const int n = s->n;
+    const row_major v = s->cold[1], other = s->cold[2];
+    const bool has_clusters = guess_symmetric(team, s);
+    if (is_first)
+        move_rows(team, other, s->hot, padded(n), padded(n), NULL, lane_one(), lane_one());
+    else
+        multiply(team, staged(product_of(other, v, false, s->hot, n, n, n), s->stage), C_IS_AB);
+    team_sync(team);
+    s->cold[1] = other;
+    s->cold[2] = v;
+    return has_clusters;
 }
 
-/* Corrects V in cold[1] until a correction finds it right. Returns whether the sweeps ran out. */
+/* From A in `hot` and cold[0] to V in cold[1], and the EIGENVALUES. Returns whether the sweeps ran
+ * out. */
 INLINE bool settle_symmetric(team_t team, svd_space *s, int max_sweeps) {
     const int n = s->n;
     const correction_work w = {n,
@@ -232,12 +211,16 @@ INLINE bool settle_symmetric(team_t team, svd_space *s, int max_sweeps) {
                                vector_in(s, OFF_DIAGONAL),
                                vector_in(s, SPARE_VECTOR),
                                s->stage};
-    bool is_open = true;
+    const real tolerance = lane_first(lane_sqrt(lane_set((real)n)));
+    bool is_open = true, guesses = true;
     for (int round = 0; is_open && round < max_sweeps; round++) {
+        const bool has_clusters = guesses && turn_by_symmetric_guess(team, s, round == 0);
         const row_major v = s->cold[1], other = s->cold[2];
         measure_guess(team, s, &w, round);
-        const bool is_left =
-            find_turns(team, &w, other, turning_rule_for(n, round, tolerance_for(w.marks, n)));
+        guesses = round == 0 && has_clusters && isolate_clusters(team, s);
+        if (guesses)
+            continue;
+        const bool is_left = find_turns(team, &w, other, turning_rule_for(n, round, tolerance));
         is_open = find_diagonal(team, &w) || is_left;
         if (is_left) { /* I + E takes the rotations */
             const sparse_symmetric repair = {other, w.squares, w.e, n};
@@ -265,7 +248,6 @@ INLINE svd_outcome decompose_symmetric(team_t team, svd_space *s, int max_sweeps
         team_sync(team);
         return outcome;
     }
-    guess_symmetric(team, s);
     outcome.unsettled = settle_symmetric(team, s, max_sweeps);
     real *keys = vector_in(s, EIGENVALUES), *places = vector_in(s, OFF_DIAGONAL);
     FOR_SHARE(j, team, s->n) { keys[j] = -keys[j]; }

@@ -253,6 +253,21 @@ INLINE void move_rows(team_t team, row_major into, row_major from, int rows, int
     team_sync(team);
 }
 
+/* Column j goes to column places[j]. */
+INLINE void scatter_columns(team_t team, row_major into, row_major from, int rows, int width,
+                            const real *places) {
+    FOR_GRID(i, j, team, rows, width, PANEL, 1) {
+        real entries[PANEL];
+        UNROLL_FULLY
+        for (int r = 0; r < PANEL; r++)
+            entries[r] = row_of(from, i + r)[j];
+        UNROLL_FULLY
+        for (int r = 0; r < PANEL; r++)
+            row_of(into, i + r)[(int)places[j]] = entries[r];
+    }
+    team_sync(team);
+}
+
 /* Entry (i, j) of `into` and the RUN x RUN after it, from the transposed place. */
 INLINE void transpose_square(row_major into, row_major from, int i, int j) {
 #ifdef __CUDACC__

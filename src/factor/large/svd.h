@@ -79,17 +79,8 @@ INLINE reflector_list factorise_with_pivots(team_t team, const svd_space *s, fac
 STAGE void move_columns(team_t team, const svd_space *s, factor_matrices *f, const real *places) {
     team = afresh(team);
     for (int side = 0; side < 2; side++) {
-        const row_major from = side ? f->u : f->w;
-        FOR_GRID(i, j, team, padded(side ? s->m : s->n), padded(s->n), PANEL, 1) {
-            real entries[PANEL];
-            UNROLL_FULLY
-            for (int r = 0; r < PANEL; r++)
-                entries[r] = row_of(from, i + r)[j];
-            UNROLL_FULLY
-            for (int r = 0; r < PANEL; r++)
-                row_of(f->free, i + r)[(int)places[j]] = entries[r];
-        }
-        team_sync(team);
+        scatter_columns(team, f->free, side ? f->u : f->w, padded(side ? s->m : s->n), padded(s->n),
+                        places);
         replace_factor(f, side);
     }
 }

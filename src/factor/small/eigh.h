@@ -15,6 +15,9 @@
 /* The vectors that the SVD's QR would have. */
 enum { ROW_GRADES = ROW_SQUARES, FINAL_VALUES = QR_HEADS };
 
+/* A column's other note is its SHORTFALL. */
+enum { ESTIMATE = OWN_SQUARE };
+
 /* Both triangles and the padding, from the lower triangle of `a`. Then the grades, and the order of
  * the rows by them. */
 INLINE void take_symmetric(team_t team, const small_space *s, tile a) {
@@ -88,23 +91,51 @@ INLINE void guess_eigenvectors(team_t team, const small_space *s, tile spare) {
     tile_copy(team, tile_transposed(tile_of(s->square, s->cols, s->cols, s->cols)), spare);
 }
 
-/* Leaves the transpose of left' right in `spare`, which may hold that of `right`. */
-INLINE void multiply_into_spare(team_t team, const small_space *s, tile spare, lane *left,
-                                const lane *right, int pitch) {
-    FOR_OWN(j, team, s) {
-        UNROLL
-        for (int first = 0; first < s->cols; first += gram_rows(s)) {
-            lane dots[MOST_GRAM_ROWS][MOST_HELD];
-            product_part(s, j, left, right, pitch, s->n, first, dots);
-            UNROLL_FULLY
-            for (int r = 0; r < gram_rows(s); r++)
-                FOR_HELD(h, s) { own_row(s, j, first + r)[h] = dots[r][h]; }
-        }
-        UNROLL
-        for (int i = 0; i < s->cols; i++)
-            write_held(s, column_of(spare, i), j, own_row(s, j, i));
+/* The member's columns become those of left' right. */
+INLINE void multiply_into_own(const small_space *s, int j, lane *left, const lane *right,
+                              int pitch) {
+    UNROLL
+    for (int first = 0; first < s->cols; first += gram_rows(s)) {
+        lane dots[MOST_GRAM_ROWS][MOST_HELD];
+        product_part(s, j, left, right, pitch, s->n, first, dots);
+        UNROLL_FULLY
+        for (int r = 0; r < gram_rows(s); r++)
+            FOR_HELD(h, s) { own_row(s, j, first + r)[h] = dots[r][h]; }
     }
-    team_sync(team);
+}
+
+/* From A V in the member's columns to R, with the first estimates in their notes. */
+INLINE void take_residuals(const small_space *s, int j) {
+    lane *estimates = own_note(s, j, ESTIMATE);
+    FOR_HELD(h, s) { estimates[h] = lane_zero(); }
+    UNROLL
+    for (int i = 0; i < s->cols; i++) {
+        const lane *v = small_row(s, s->square, i) + j, *own = own_row(s, j, i);
+        FOR_HELD(h, s) { estimates[h] = lane_fma(v[h], own[h], estimates[h]); }
+    }
+    UNROLL
+    for (int i = 0; i < s->cols; i++) {
+        lane *v = small_row(s, s->square, i) + j, *own = own_row(s, j, i);
+        FOR_HELD(h, s) { own[h] = lane_fma(-estimates[h], v[h], own[h]); }
+    }
+}
+
+/* Leaves R'V in `spare`, by way of R'. */
+INLINE void project_residuals(team_t team, const small_space *s, tile spare) {
+    ROLLED
+    for (int side = 0; side < 2; side++) {
+        team_sync(team);
+        const team_t anew = afresh(team);
+        FOR_OWN(j, anew, s) {
+            multiply_into_own(s, j, side ? s->square : s->tall, side ? spare.data : s->square,
+                              side ? (int)spare.col_step : s->cols);
+            if (side == 0)
+                take_residuals(s, j);
+            UNROLL
+            for (int i = 0; i < s->cols; i++)
+                write_held(s, column_of(spare, i), j, own_row(s, j, i));
+        }
+    }
 }
 
 /* The values go to T_DIAGONAL, their scales to T_BESIDE, and each N_jj to its column's note. */
@@ -122,7 +153,7 @@ INLINE void publish_eigenvalues(team_t team, const small_space *s, tile spare, i
         FOR_HELD(h, s) {
             const lane shortfall =
                 lane_if(j + h < s->n, lane_set((real)0.5) - squares[h], lane_zero());
-            const lane entry = AT(spare, j + h, j + h), value = lane_fma(entry, shortfall, entry);
+            const lane value = own_note(s, j, ESTIMATE)[h] + AT(spare, j + h, j + h);
             small_vector(s, T_DIAGONAL)[j + h] = AT(spare, j + h, j + h) = value;
             small_vector(s, T_BESIDE)[j + h] = scale_of(value, weighted[h], round);
             own_note(s, j, SHORTFALL)[h] = shortfall;
@@ -136,7 +167,7 @@ INLINE eigenvalue published_eigenvalue(const small_space *s, int j) {
     return found;
 }
 
-/* From S in the upper triangle of `spare` to the member's columns of E. What is left of K, in the
+/* From R'V in the upper triangle of `spare` to the member's columns of E. What is left of K, in the
  * matrices that are `wanted`, goes to the lower one. */
 INLINE small_verdict find_symmetric_entries(const small_space *s, int j, tile spare,
                                             turning_rule rule, mask wanted) {
@@ -152,7 +183,7 @@ INLINE small_verdict find_symmetric_entries(const small_space *s, int j, tile sp
             FOR_HELD(h, s) {
                 const bool is_pair = i != j + h;
                 const symmetric_step step = symmetric_step_for(
-                    AT(spare, lesser(i, j + h), greater(i, j + h)), dots[r][h],
+                    AT(spare, lesser(i, j + h), greater(i, j + h)), dots[r][h], mask_of(i < j + h),
                     published_eigenvalue(s, i), published_eigenvalue(s, j + h), rule);
                 const lane entry = lane_if(is_pair, step.entry,
                                            own_note(s, j, SHORTFALL)[h] * lane_set((real)0.5));
@@ -179,16 +210,11 @@ INLINE small_verdict find_symmetric_entries(const small_space *s, int j, tile sp
 /* Corrects V until a correction finds it right, and leaves the FINAL_VALUES. Returns where the
  * sweeps ran out. */
 INLINE mask settle_eigenvectors(team_t team, const small_space *s, tile spare, int max_sweeps) {
-    enum { TOLERANCE = 6 }; /* the guess seldom leaves more, and it cannot add up to much */
+    enum { TOLERANCE = 4 }; /* the guess seldom leaves more, and it cannot add up to much */
     mask open = mask_of(true);
     ROLLED
     for (int round = 0; round < max_sweeps; round++) {
-        team_sync(team);
-        ROLLED
-        for (int side = 0; side < 2; side++)
-            multiply_into_spare(afresh(team), s, spare, side ? s->square : s->tall,
-                                side ? spare.data : s->square,
-                                side ? (int)spare.col_step : s->cols);
+        project_residuals(team, s, spare);
         publish_eigenvalues(team, s, spare, round);
         small_verdict found = {mask_none(), mask_none()};
         const team_t anew = afresh(team);
