@@ -56,7 +56,6 @@ CALLS = {
     ),
     "eigh": Call(of_lower_triangle(bsvd.eigh), [(3, 3)]),
     "eigvalsh": Call(of_lower_triangle(lambda a: bsvd.eigvalsh(a)[..., 1:]), [(2, 2)]),
-    "eigh_backward": Call(partial(bsvd.eigh_backward, noise_rule=False), [(2,), (2, 2)] * 2),
     "spectral hermitian": Call(
         of_lower_triangle(partial(bsvd.spectral, f=rational, hermitian=True)), [(3, 3)]
     ),

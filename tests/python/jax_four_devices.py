@@ -19,7 +19,7 @@ from jax_support import (
     in_pytorch,
     outputs_and_gradients,
 )
-from support import gaussian, to
+from support import gaussian, square, to
 
 every_case = pytest.mark.parametrize("case", MAIN_CASES.values(), ids=MAIN_CASES)
 
@@ -59,7 +59,7 @@ def test_jit_keeps_each_share_on_its_device(mesh, case):
 @pytest.mark.parametrize("shape", [(3, 2), (1, 1)], ids=str)
 def test_a_jacobian_stays_with_its_matrices(mesh, shape):
     def function(a):
-        return bsvd.spectral_jacobian(a, lambda s: s - s * s, project=True)
+        return bsvd.spectral_jacobian(a, square, project=True)
 
     a = gaussian(4, 6, *shape)
     found = run_without_communication(function, shard(mesh, a, "x", "y"))

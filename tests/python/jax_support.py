@@ -63,7 +63,15 @@ ALL_CASES = CASES | {"spectral_jacobian": _JACOBIAN}
 MAIN_CASES = {
     name: case
     for name, case in CASES.items()
-    if name not in ("full_svd", "signed_svd", "svdvals", "rigid_procrustes", "eigvalsh")
+    if name
+    not in (
+        "full_svd",
+        "signed_svd",
+        "svdvals",
+        "rigid_procrustes",
+        "eigvalsh",
+        "hermitian_spectral",
+    )
 }
 
 

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from torch._dynamo.testing import CompileCounterWithBackend
 from torch.func import grad, hessian, jacfwd, jacrev, vmap
 
 import bsvd
@@ -160,7 +161,8 @@ def test_the_slopes_are_found_in_any_grad_mode(context, f):
     gain = torch.tensor(2.0, requires_grad=True)
     with context():
         a = torch.tensor(gaussian(4, 3, 3))
-        found = bsvd.spectral_jacobian(a, lambda s: gain * f(s))
+        scales = torch.ones(3)
+        found = bsvd.spectral_jacobian(a, lambda s: gain * f(s * scales))
     assert found.requires_grad == (context is nullcontext)
     expected = 2 * vmap(jacrev(lambda x: bsvd.spectral(x, f)))(a.clone())
     np.testing.assert_allclose(host(found), expected, rtol=0, atol=1e-13 * expected.abs().max())
@@ -256,14 +258,27 @@ def test_an_f_with_one_derivative_gives_a_value_but_no_gradient():
             found.sum().backward()
 
 
-def test_a_compiled_projection_of_an_energys_hessian():
+def test_a_compiled_hessian_of_an_energy_and_its_gradient():
     def function(a):
-        f = grad(lambda s: neo_hookean(s).sum())
-        return bsvd.spectral_jacobian(a, f, signed=True, project=True)
+        return bsvd.spectral_jacobian(a, grad(lambda s: (s**4).sum()), signed=True)
 
-    a = torch.tensor(gaussian(4, 2, 2))
-    found = torch.compile(function, backend="aot_eager", fullgraph=True)(a)
-    torch.testing.assert_close(found, function(a), rtol=1e-12, atol=1e-12)
+    a = leaf("cpu", gaussian(4, 2, 2))
+    found, expected = torch.compile(function, backend="aot_eager", fullgraph=True)(a), function(a)
+    gradients = [torch.autograd.grad(x.sum(), a)[0] for x in (found, expected)]
+    torch.testing.assert_close([found, gradients[0]], [expected, gradients[1]], rtol=1e-12, atol=0)
+
+
+def test_one_graph_serves_every_batch_size_in_inference_mode():
+    def function(a):
+        return bsvd.spectral_jacobian(a, square, project=True)
+
+    counter = CompileCounterWithBackend("aot_eager")
+    compiled = torch.compile(function, backend=counter, fullgraph=True, dynamic=True)
+    for a in (torch.tensor(gaussian(size, 3, 2)) for size in (7, 11)):
+        with torch.inference_mode():
+            found = compiled(a)
+        assert_same_bits(found, function(a))
+    assert counter.frame_count == 1
 
 
 def test_an_export_needs_the_jacobian_of_f():

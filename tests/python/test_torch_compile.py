@@ -36,9 +36,10 @@ def assert_compiles_once(call, device):
     assert counter.frame_count == 1
 
 
-@every_call
-def test_one_graph_serves_every_batch_size(call):
-    assert_compiles_once(call, "cpu")
+# The backward of spectral_jacobian takes long to trace with symbolic sizes, so it has its own test.
+@pytest.mark.parametrize("name", [x for x in CALLS if x != "spectral_jacobian"])
+def test_one_graph_serves_every_batch_size(name):
+    assert_compiles_once(CALLS[name], "cpu")
 
 
 @pytest.mark.gpu

@@ -113,7 +113,7 @@ def test_a_vectorized_jacobian_can_be_differentiated(call):
         return torch.autograd.grad(jacobian.square().sum(), point)[0]
 
     loss, point = flattened(loss_of(call), call.leaves("cpu", batch=()))
-    if call in (CALLS["svd_backward"], CALLS["eigh_backward"]):
+    if call is CALLS["svd_backward"]:
         with pytest.raises(NotImplementedError, match="create_graph and vectorize"):
             second(True)
     else:

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from .._derivatives.rules import RULES, Rules, Wanted, skipping_all_but
+from .._derivatives.sums import summed_to
 from .._derivatives.toolkit import Arrays, Call, Function, Toolkit, sym
 from .._dispatch import adapter_of
 from .._operations import Argument, Operation, Shape, Shapes
@@ -206,7 +207,8 @@ def _gradients(kit: Toolkit, call: Call, grads: Arrays, wanted: Wanted) -> Array
         gradient = _projected(kit, call, gradient)
     units, hessian = _along_units(kit, call, wanted[0])
     columns = kit.xp.moveaxis(gradient, -1, 0).reshape(units.shape)
-    return [x if x is None else x.sum(0) for x in hessian(wanted[:3], columns, units, None, None)]
+    found = hessian(wanted[:3], columns, units, None, None)
+    return [x if x is None else summed_to(kit, x, tuple(x.shape[1:])) for x in found]
 
 
 RULES[JACOBIAN_MAP] = Rules(_tangents, _gradients)

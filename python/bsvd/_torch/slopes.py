@@ -131,6 +131,12 @@ def _by_autograd_at_once(f: Function, s: Tensor, twice: bool) -> TaylorTerms:
     return TaylorTerms(values, slopes, curvatures)
 
 
+def _outside_inference_mode(f: Function, s: Tensor, twice: bool) -> TaylorTerms:
+    """In that mode, the transforms of older releases give slopes of zero."""
+    with torch.inference_mode(False), torch.no_grad():
+        return _by_transforms(f, s.clone(), twice)
+
+
 def jacobian_terms(f: Function, s: Tensor, twice: bool) -> TaylorTerms:
     """As `Toolkit.jacobian_terms`, with the curvatures if `twice`."""
     on_a_copy = _on_a_copy(f)
@@ -140,9 +146,12 @@ def jacobian_terms(f: Function, s: Tensor, twice: bool) -> TaylorTerms:
     is_in_dynamo = torch.compiler.is_dynamo_compiling()
     if private.in_export() or (not is_in_dynamo and private.pre_dispatch_mode_count()):
         return TaylorTerms(on_a_copy(s))
-    if torch.compiler.is_compiling():
-        return _by_transforms(on_a_copy, s, twice)
+    if torch.compiler.is_compiling():  # which cannot ask about inference mode
+        find = _by_transforms if torch.is_grad_enabled() else _outside_inference_mode
+        return find(on_a_copy, s, twice)
     with private.without_saved_tensor_hooks():
-        if state.in_transform() or torch.is_inference_mode_enabled():
+        if torch.is_inference_mode_enabled():
+            return _outside_inference_mode(on_a_copy, s, twice)
+        if state.in_transform():
             return _by_transforms(on_a_copy, s, twice)
         return _by_autograd_at_once(on_a_copy, s, twice)
