@@ -1,6 +1,6 @@
 #include "expected.h"
 
-#include "support/gesvd.h"
+#include "support/lapack_factors.h"
 
 #include <lapacke.h>
 #include <math.h>
@@ -9,8 +9,8 @@
 
 #define ENTRY(m, i, j) ((double *)(m).data)[(i) * (m).cols + (j)]
 
-double spectral_function(double s) { return log1p(s); }
-double spectral_slope(double s) { return 1 / (1 + s); }
+double spectral_function(double s) { return copysign(log1p(fabs(s)), s); }
+double spectral_slope(double s) { return 1 / (1 + fabs(s)); }
 
 static matrices zeros(int64_t rows, int64_t cols) {
     return (matrices){checked_alloc(rows * cols, sizeof(double)), BSVD_FLOAT64, 1, rows, cols};
@@ -69,6 +69,31 @@ void expected_svd(const matrices *slots, matrices *outputs) {
 
 void expected_svdvals(const matrices *slots, matrices *outputs) {
     factors f = gesvd_factors(&slots[IN_A], NULL);
+    outputs[0] = matrices_converted(&f.s, BSVD_FLOAT64);
+    factors_free(&f);
+}
+
+/* Of A's symmetric part, so that central differences give the symmetric gradient. */
+static factors eigen_factors(matrices a) {
+    for (int64_t i = 0; i < a.rows; i++)
+        for (int64_t j = 0; j < i; j++)
+            ENTRY(a, i, j) = ENTRY(a, j, i) = ENTRY(a, i, j) / 2 + ENTRY(a, j, i) / 2;
+    return syevd_factors(&a, NULL);
+}
+
+void expected_eigh(const matrices *slots, matrices *outputs) {
+    factors f = eigen_factors(slots[IN_A]);
+    matrices hints = matrices_transposed(&slots[OUT_U]);
+    for (int64_t p = 0; p < f.s.rows; p++)
+        scale_row(f.vh, p, sign_towards(f.vh, p, hints, p));
+    outputs[0] = matrices_transposed(&f.vh);
+    outputs[1] = matrices_converted(&f.s, BSVD_FLOAT64);
+    matrices_free(&hints);
+    factors_free(&f);
+}
+
+void expected_eigvalsh(const matrices *slots, matrices *outputs) {
+    factors f = eigen_factors(slots[IN_A]);
     outputs[0] = matrices_converted(&f.s, BSVD_FLOAT64);
     factors_free(&f);
 }
@@ -138,11 +163,18 @@ void expected_pinv(const matrices *slots, matrices *outputs) {
     matrices_free(&transposed);
 }
 
-void expected_spectral(const matrices *slots, matrices *outputs) {
-    factors f = gesvd_factors(&slots[IN_A], NULL);
+static matrices mapped(factors f) {
     for (int64_t p = 0; p < f.s.rows; p++)
         ENTRY(f.s, p, 0) = spectral_function(ENTRY(f.s, p, 0));
-    outputs[0] = recomposed(&f);
+    return recomposed(&f);
+}
+
+void expected_spectral(const matrices *slots, matrices *outputs) {
+    outputs[0] = mapped(gesvd_factors(&slots[IN_A], NULL));
+}
+
+void expected_hermitian(const matrices *slots, matrices *outputs) {
+    outputs[0] = mapped(eigen_factors(slots[IN_A]));
 }
 
 /* Subtracts the mean from the points, and returns it. */
