@@ -59,8 +59,8 @@ CALLS = {
     "spectral hermitian": Call(
         of_lower_triangle(partial(bsvd.spectral, f=rational, hermitian=True)), [(3, 3)]
     ),
-    # The curvatures of this f have no rounding error, however they are found.
-    "spectral_jacobian": Call(lambda a: bsvd.spectral_jacobian(a, square), [(3, 2)]),
+    # These curvatures are exact, and a sum of two terms has one order, so bits can be compared.
+    "spectral_jacobian": Call(lambda a: bsvd.spectral_jacobian(a, square), [(2, 2)]),
 }
 _TWICE = {name: call for name, call in CALLS.items() if name != "spectral_jacobian"}
 

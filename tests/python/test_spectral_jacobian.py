@@ -237,25 +237,44 @@ def test_a_second_derivative_that_involves_the_matrix_raises(outer, inner, order
         outer(inner(function, order[0]), order[1])(torch.eye(2), torch.tensor(1.0))
 
 
-def test_an_f_with_one_derivative_gives_a_value_but_no_gradient():
-    class Scaled(torch.autograd.Function):
-        @staticmethod
-        def forward(ctx, s, gain):
-            ctx.save_for_backward(s, gain)
-            return s * gain
+class ScaledOnce(torch.autograd.Function):
+    generate_vmap_rule = True
 
-        @staticmethod
-        @torch.autograd.function.once_differentiable
-        def backward(ctx, of_result):
-            s, gain = ctx.saved_tensors
-            return of_result * gain, (of_result * s).sum()
+    @staticmethod
+    def forward(s, gain):
+        return s * gain
 
-    for moves in (False, True):
-        a, gain = torch.eye(2, requires_grad=moves), torch.tensor(3.0, requires_grad=not moves)
-        found = bsvd.spectral_jacobian(a, lambda s, gain=gain: Scaled.apply(s, gain))
-        np.testing.assert_allclose(as_matrices(found), 3 * np.eye(4))
-        with raises(NotImplementedError, "needs a second one of f"):
-            found.sum().backward()
+    @staticmethod
+    def setup_context(ctx, inputs, output):
+        ctx.save_for_backward(*inputs)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx, of_result):
+        s, gain = ctx.saved_tensors
+        return of_result * gain, (of_result * s).sum()
+
+
+@pytest.mark.parametrize("index", [0, 1], ids=["a", "parameter"])
+def test_an_f_with_one_derivative_gives_a_value_but_no_gradient(index):
+    def trace(a, gain):
+        return bsvd.spectral_jacobian(a, lambda s: ScaledOnce.apply(s, gain)).reshape(4, 4).trace()
+
+    arguments = [torch.eye(2), torch.tensor(3.0)]
+    with raises(NotImplementedError, "needs a second one of f"):
+        grad(trace, index)(*arguments)
+    arguments[index].requires_grad_()
+    found = trace(*arguments)
+    assert found == 12
+    with raises(NotImplementedError, "needs a second one of f"):
+        found.backward()
+
+
+def test_such_an_f_gives_spectral_no_hessian_under_a_transform():
+    with raises(NotImplementedError, "second derivative of spectral needs one of f"):
+        jacrev(jacrev(lambda a: bsvd.spectral(a, lambda s: ScaledOnce.apply(s, torch.ones(())))))(
+            torch.eye(2)
+        )
 
 
 def test_a_compiled_hessian_of_an_energy_and_its_gradient():

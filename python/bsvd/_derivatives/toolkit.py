@@ -17,6 +17,8 @@ Steps: TypeAlias = Callable[..., list[Array]]
 # As `Adapter.run`.
 Run: TypeAlias = Callable[[Operation, Settings, Arrays], list[Array]]
 
+NO_CURVATURES = "a derivative of spectral_jacobian needs a second one of f"
+
 
 class ShapeDtype(NamedTuple):
     """Stands for an array whose values a rule does not need."""

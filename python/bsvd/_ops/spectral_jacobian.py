@@ -11,7 +11,7 @@ from typing import Any
 
 from .._derivatives.rules import RULES, Rules, Wanted, skipping_all_but
 from .._derivatives.sums import summed_to
-from .._derivatives.toolkit import Arrays, Call, Function, Toolkit, sym
+from .._derivatives.toolkit import NO_CURVATURES, Arrays, Call, Function, Toolkit, sym
 from .._dispatch import adapter_of
 from .._operations import Argument, Operation, Shape, Shapes
 from .._results import Array, WithInfo
@@ -169,7 +169,7 @@ def _along_units(kit: Toolkit, call: Call, in_a: bool) -> tuple[Array, Callable[
     """A stack of the unit matrices, and `map_hessian` at as many copies of the call's inputs."""
     a, *of_f = call.inputs[:4]
     if in_a and of_f[2] is None:
-        raise NotImplementedError("a derivative of spectral_jacobian needs a second one of f")
+        raise NotImplementedError(NO_CURVATURES)
     if in_a:  # `map_hessian` refuses a further derivative in A, but not one in f's parameters
         of_f = [kit.forbid_derivative(x, NO_THIRD_DERIVATIVE) for x in of_f]
     m, n = a.shape[-2:]

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from .._derivatives.mixing import checked_slopes
-from .._derivatives.toolkit import Function
+from .._derivatives.toolkit import NO_CURVATURES, Function
 from . import graph, mixing, private, refusal, state
 
 
@@ -39,24 +39,44 @@ def _slopes(rows: Tensor, flags: list[Tensor]) -> Tensor:
     return slopes
 
 
-def _by_transforms(f: Function, s: Tensor, twice: bool) -> TaylorTerms:
+def _hides_second_derivative(values: Tensor, s: Tensor) -> bool:
+    """Whether f has a once_differentiable backward, which torch.func takes for a constant."""
+    if all(map(graph.operation_of, graph.nodes_between(values, s))):
+        return False
+    return graph.is_once_differentiable(graph.gradient(values, s, True, s.clone()))
+
+
+def _with_fixed_slopes(values: Tensor, slopes: Tensor | None) -> TaylorTerms:
+    """For a Jacobian, whose derivatives in f's parameters would lack those of the slopes."""
+    return TaylorTerms(refusal.forbid_derivative(values, NO_CURVATURES), slopes)
+
+
+def _by_transforms(f: Function, s: Tensor, twice: bool, for_jacobian: bool = False) -> TaylorTerms:
+    is_hidden = [False]
+
     # PyTorch 2.5 cannot compile a tuple[...] in these two.
     def values_and_flags(x: Tensor) -> Any:
         if torch.compiler.is_dynamo_compiling():
             from . import dynamo  # noqa: F401
         x = mixing.with_hook_count(x)
         values = f(x)
+        if (twice or for_jacobian) and not torch.compiler.is_compiling():
+            is_hidden[0] = _hides_second_derivative(values, x)
         return values, mixing.flags(values, x)
 
     def slopes_and_values(x: Tensor) -> Any:
         values, pullback, flags = private.vjp(values_and_flags, x, has_aux=True)
         return _slopes(torch.vmap(pullback)(_units(s))[0], flags), values
 
-    if not twice:
+    if twice:
+        results: tuple[Any, ...] = private.vjp(slopes_and_values, s, has_aux=True)
+        slopes, pullback, values = results
+    else:
         slopes, values = slopes_and_values(s)
+    if is_hidden[0] and for_jacobian:
+        return _with_fixed_slopes(values, slopes)
+    if is_hidden[0] or not twice:
         return TaylorTerms(values, slopes)
-    results: tuple[Any, ...] = private.vjp(slopes_and_values, s, has_aux=True)
-    slopes, pullback, values = results
     try:
         # The transpose of the pullback takes k passes, where the pullback itself would take k^2.
         pushforward = private.vjp(lambda x: pullback(x)[0], torch.zeros_like(slopes))[1]
@@ -124,11 +144,9 @@ def _by_autograd_at_once(f: Function, s: Tensor, twice: bool) -> TaylorTerms:
     with torch.enable_grad():
         values, slopes, _ = _by_autograd(f, s)
         find_curvatures = vars(slopes).pop("find_curvatures", None)
-        curvatures = find_curvatures().detach() if twice and find_curvatures else None
-    if not find_curvatures:  # so the slopes do not follow the parameters
-        message = "a derivative of spectral_jacobian needs a second one of f"
-        values = refusal.forbid_derivative(values, message)
-    return TaylorTerms(values, slopes, curvatures)
+        if not find_curvatures:
+            return _with_fixed_slopes(values, slopes)
+        return TaylorTerms(values, slopes, find_curvatures().detach() if twice else None)
 
 
 def _outside_inference_mode(f: Function, s: Tensor, twice: bool) -> TaylorTerms:
@@ -153,5 +171,5 @@ def jacobian_terms(f: Function, s: Tensor, twice: bool) -> TaylorTerms:
         if torch.is_inference_mode_enabled():
             return _outside_inference_mode(on_a_copy, s, twice)
         if state.in_transform():
-            return _by_transforms(on_a_copy, s, twice)
+            return _by_transforms(on_a_copy, s, twice, for_jacobian=True)
         return _by_autograd_at_once(on_a_copy, s, twice)
