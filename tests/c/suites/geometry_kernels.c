@@ -51,6 +51,13 @@ START_TEST(every_class) {
 }
 END_TEST
 
+/* Every side that a warp takes, and the first two that a block does. */
+START_TEST(eigh_of_every_small_side) {
+    describe("%dx%d", _i, _i);
+    run(geometry_of(OP_EIGH, with_structure(gaussian(5, _i, _i, 163)), 0));
+}
+END_TEST
+
 /* Near the longest whose steps a warp takes: some operations and types do, and others do not. */
 static const shape long_shapes[] = {{4096, 1}, {1000, 3}, {3, 1000}, {3, 70}, {17, 90}, {60, 32}};
 
@@ -95,6 +102,7 @@ void geometry_kernels_tests(TCase *tests) {
         if (serves == OP_THREAD || serves == SVD_TEAM || serves == SVD_GUESS)
             tcase_add_loop_test(tests, every_class, k, k + 1);
     }
+    tcase_add_loop_test(tests, eigh_of_every_small_side, 1, SMALL_SIDE + 3);
     tcase_add_loop_test(tests, longest_in_a_warp, 0, LENGTH(long_shapes));
     tcase_add_loop_test(tests, rare_paths, 0, rare_count());
     tcase_add_loop_test(tests, sums_of_points, 2, 9);

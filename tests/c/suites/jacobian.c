@@ -116,18 +116,17 @@ static tangent arap_stress(double s) { return (tangent){s - 1, 1}; }
 
 /* The Hessian of |A - R|^2 / 2 is the identity, but for 1 - 2 / (s_0 + s_1) on the twist. */
 static const struct {
-    double s[2];
+    double s[2], twist;
     uint32_t flags;
-    double twist;
     int32_t status;
-} elements[] = {{{3, 1}, 0, 0.5, 0},
+} elements[] = {{{3, 1}, 0.5, 0, 0},
                 {{1, 1}, 0, 0, 0},
-                {{0.5, 0.5}, 0, -1, 0},
-                {{0.5, 0.5}, BSVD_PROJECT, 0, 0},
-                {{5, -1}, BSVD_PROJECT, 0.5, 0},
-                {{1, -1}, BSVD_PROJECT, 0, 0},
-                {{0, 0}, BSVD_PROJECT, 0, 0},
-                {{1, -1}, 0, 1, BSVD_STATUS_DROPPED_TERM}};
+                {{0.5, 0.5}, -1, 0, 0},
+                {{0.5, 0.5}, 0, BSVD_PROJECT, 0},
+                {{5, -1}, 0.5, BSVD_PROJECT, 0},
+                {{1, -1}, 0, BSVD_PROJECT, 0},
+                {{0, 0}, 0, BSVD_PROJECT, 0},
+                {{1, -1}, 1, 0, BSVD_STATUS_DROPPED_TERM}};
 
 START_TEST(the_hessian_of_arap) {
     const double *s = elements[_i].s, twist = elements[_i].twist;

@@ -126,19 +126,18 @@ END_TEST
 /* Of 2x2 matrices with V = I. */
 static const struct {
     const char *loss;
-    double w[2];
+    double w[2], grad_w[2], grad_v[4];
     bool has_grad_w;
-    double grad_w[2], grad_v[4];
     int32_t status;
 } alarms[] = {
-    {"an entry of V", {1, 1}, false, {0}, {0, 1, 0, 0}, BSVD_STATUS_DROPPED_TERM},
-    {"entry (0, 1) of V V'", {1, 1}, false, {0}, {0, 1, 1, 0}, 0},
-    {"entry (0, 1) of V W V'", {-1, -1}, true, {0, 0}, {0, -1, -1, 0}, BSVD_STATUS_DROPPED_TERM},
-    {"entry (0, 0) of V log(W) V'", {1, 1}, true, {1, 0}, {0}, BSVD_STATUS_DROPPED_TERM},
-    {"the sum of V W V' at zero", {0, 0}, true, {1, 1}, {0}, BSVD_STATUS_DROPPED_TERM},
-    {"the trace", {2, 2}, true, {1, 1}, {0}, 0},
-    {"anything at opposite values", {-1, 1}, true, {1, 2}, {1, 2, 3, 4}, 0},
-    {"anything at one zero value", {0, 1}, true, {1, 2}, {1, 2, 3, 4}, 0}};
+    {"an entry of V", {1, 1}, {0}, {0, 1, 0, 0}, false, BSVD_STATUS_DROPPED_TERM},
+    {"entry (0, 1) of V V'", {1, 1}, {0}, {0, 1, 1, 0}, false, 0},
+    {"entry (0, 1) of V W V'", {-1, -1}, {0, 0}, {0, -1, -1, 0}, true, BSVD_STATUS_DROPPED_TERM},
+    {"entry (0, 0) of V log(W) V'", {1, 1}, {1, 0}, {0}, true, BSVD_STATUS_DROPPED_TERM},
+    {"the sum of V W V' at zero", {0, 0}, {1, 1}, {0}, true, BSVD_STATUS_DROPPED_TERM},
+    {"the trace", {2, 2}, {1, 1}, {0}, true, 0},
+    {"anything at opposite values", {-1, 1}, {1, 2}, {1, 2, 3, 4}, true, 0},
+    {"anything at one zero value", {0, 1}, {1, 2}, {1, 2, 3, 4}, true, 0}};
 
 static problem backward_at_diagonal(matrices w, matrices grad_w, matrices grad_v) {
     return backward_with((problem){.w = w, .v = identity(1, w.rows, w.rows)}, grad_w, grad_v);
