@@ -10,7 +10,8 @@ from functools import partial
 from typing import Any
 
 from .._derivatives.rules import RULES, Rules, Wanted, skipping_all_but
-from .._derivatives.toolkit import Arrays, Call, Function, Toolkit, sym
+from .._derivatives.sums import summed_to
+from .._derivatives.toolkit import NO_CURVATURES, Arrays, Call, Function, Toolkit, sym
 from .._dispatch import adapter_of
 from .._operations import Argument, Operation, Shape, Shapes
 from .._results import Array, WithInfo
@@ -168,7 +169,7 @@ def _along_units(kit: Toolkit, call: Call, in_a: bool) -> tuple[Array, Callable[
     """A stack of the unit matrices, and `map_hessian` at as many copies of the call's inputs."""
     a, *of_f = call.inputs[:4]
     if in_a and of_f[2] is None:
-        raise NotImplementedError("a derivative of spectral_jacobian needs a second one of f")
+        raise NotImplementedError(NO_CURVATURES)
     if in_a:  # `map_hessian` refuses a further derivative in A, but not one in f's parameters
         of_f = [kit.forbid_derivative(x, NO_THIRD_DERIVATIVE) for x in of_f]
     m, n = a.shape[-2:]
@@ -206,7 +207,8 @@ def _gradients(kit: Toolkit, call: Call, grads: Arrays, wanted: Wanted) -> Array
         gradient = _projected(kit, call, gradient)
     units, hessian = _along_units(kit, call, wanted[0])
     columns = kit.xp.moveaxis(gradient, -1, 0).reshape(units.shape)
-    return [x if x is None else x.sum(0) for x in hessian(wanted[:3], columns, units, None, None)]
+    found = hessian(wanted[:3], columns, units, None, None)
+    return [x if x is None else summed_to(kit, x, tuple(x.shape[1:])) for x in found]
 
 
 RULES[JACOBIAN_MAP] = Rules(_tangents, _gradients)
