@@ -6,9 +6,7 @@
 #ifndef BSVD_FACTOR_TWO_SIDED_H
 #define BSVD_FACTOR_TWO_SIDED_H
 
-#include "factor/rotation.h"
-#include "factor/survey.h"
-#include "factor/tile.h"
+#include "factor/jacobi.h"
 
 /* sqrt(|x y|) within 6%, from the bits. */
 INLINE lane rough_mean(lane x, lane y) {
@@ -21,22 +19,25 @@ INLINE mask is_coupling(lane entry, lane xx, lane yy, real tolerance) {
                      lane_abs(entry));
 }
 
-/* The rotation of the block (xx, xy; xy, yy), and what that becomes. It is the identity where it is
- * not `needed`. Its angle is only close, so a small xy remains. */
+INLINE mask needs_rotation(lane xx, lane xy, lane yy) {
+    return is_coupling(xy, xx, yy, REAL_EPS / 2);
+}
+
+/* For the block (xx, xy; xy, yy), or 0 if it needs no rotation. The sign of a zero must not choose
+ * the angle. */
+INLINE lane block_tangent(lane xx, lane xy, lane yy) {
+    return lane_keep(needs_rotation(xx, xy, yy), half_tangent(xy, (yy - xx) + lane_zero()));
+}
+
+/* A rotation, and what the block becomes. Its angle is only close, so a small xy remains. */
 typedef struct block_rotation {
     rotation turn;
     lane xx, xy, yy;
 } block_rotation;
 
-INLINE mask needs_rotation(lane xx, lane xy, lane yy) {
-    return is_coupling(xy, xx, yy, REAL_EPS / 2);
-}
-
-INLINE block_rotation rotate_block(lane xx, lane xy, lane yy, mask needed) {
-    const lane gap = (yy - xx) + lane_zero(); /* the sign of a zero must not choose the angle */
-    const lane half_tan = lane_keep(needed, half_tangent(xy, gap));
-    const lane sine = sine_of(half_tan), cosine = lane_fma(-sine, half_tan, lane_one());
-    const lane twice = xy + xy, shift = lane_fma(sine, gap, -(cosine * twice));
+INLINE block_rotation rotate_block(lane xx, lane xy, lane yy, lane half_tan, lane sine) {
+    const lane cosine = lane_fma(-sine, half_tan, lane_one()), gap = yy - xx, twice = xy + xy;
+    const lane shift = lane_fma(sine, gap, -(cosine * twice));
     const block_rotation made = {{sine, half_tan, mask_none()},
                                  lane_fma(sine, shift, xx),
                                  lane_fma(-sine, lane_fma(cosine, gap, sine * twice), xy),
@@ -60,12 +61,10 @@ INLINE tile tile_of_group(symmetric_work work, tile t, int k) {
 
 INLINE lane *lower_entry(tile s, idx i, idx j) { return i < j ? &AT(s, j, i) : &AT(s, i, j); }
 
-/* For x < y. Every member finds the angle, and they share the rows. */
-INLINE void rotate_symmetric(team_t team, tile s, tile v, bool needs_v, idx x, idx y) {
-    const mask needed = needs_rotation(AT(s, x, x), AT(s, y, x), AT(s, y, y));
-    if (!HAS_FIXED_SIZES && !team_needs(team, needed))
-        return;
-    const block_rotation made = rotate_block(AT(s, x, x), AT(s, y, x), AT(s, y, y), needed);
+/* For x < y. Every member has the angle, and they share the rows. */
+INLINE void rotate_symmetric(team_t team, tile s, tile v, bool needs_v, idx x, idx y, lane half_tan,
+                             lane sine) {
+    const block_rotation made = rotate_block(AT(s, x, x), AT(s, y, x), AT(s, y, y), half_tan, sine);
     team_sync(team);
     if (team.rank == 0) {
         AT(s, x, x) = made.xx;
@@ -80,6 +79,28 @@ INLINE void rotate_symmetric(team_t team, tile s, tile v, bool needs_v, idx x, i
             rotate_entries(made.turn, &AT(v, i, x), &AT(v, i, y));
     }
     team_sync(team);
+}
+
+/* The groups take each stage together. */
+INLINE void rotate_groups(team_t team, symmetric_work work, idx x, idx y) {
+    lane tangents[MAX_STATES], sines[MAX_STATES];
+    const int count = MAX_STATES > 1 ? work.groups : 1;
+    ROLLED
+    for (int k = 0; k < count; k++) {
+        const tile s = tile_of_group(work, work.s, k);
+        tangents[k] = block_tangent(AT(s, x, x), AT(s, y, x), AT(s, y, y));
+    }
+    ROLLED
+    for (int k = 0; k < count; k++)
+        sines[k] = sine_of(tangents[k]);
+    ROLLED
+    for (int k = 0; k < count; k++) {
+        const tile s = tile_of_group(work, work.s, k);
+        if (HAS_FIXED_SIZES ||
+            team_needs(team, needs_rotation(AT(s, x, x), AT(s, y, x), AT(s, y, y))))
+            rotate_symmetric(team, s, tile_of_group(work, work.v, k), work.needs_v, x, y,
+                             tangents[k], sines[k]);
+    }
 }
 
 INLINE mask has_couplings(team_t team, tile s) {
@@ -110,12 +131,8 @@ INLINE void sweep_symmetric(team_t team, symmetric_work work, int max_sweeps) {
             UNROLL_IF_FIXED
             for (idx seat = step % 2; seat < seats - 1; seat += 2) {
                 const idx x = column_at(seat, step, seats), y = column_at(seat + 1, step, seats);
-                if (y == n)
-                    continue;
-                ROLLED
-                for (int k = 0; k < work.groups; k++)
-                    rotate_symmetric(team, tile_of_group(work, work.s, k),
-                                     tile_of_group(work, work.v, k), work.needs_v, x, y);
+                if (y < n)
+                    rotate_groups(team, work, x, y);
             }
         }
     }

@@ -26,8 +26,9 @@ INLINE int next_partner(team_t team, const sparse_symmetric *w, int x, int first
 }
 
 INLINE void rotate_sparse(team_t team, const sparse_symmetric *w, int x, int y) {
-    const block_rotation made = rotate_block(lane_set(w->diagonal[x]), lane_set(row_of(w->s, x)[y]),
-                                             lane_set(w->diagonal[y]), mask_of(true));
+    const lane xx = lane_set(w->diagonal[x]), yy = lane_set(w->diagonal[y]);
+    const lane xy = lane_set(row_of(w->s, x)[y]), half_tan = block_tangent(xx, xy, yy);
+    const block_rotation made = rotate_block(xx, xy, yy, half_tan, sine_of(half_tan));
     team_sync(team);
     FOR_LANES(j, team, 0, w->n) {
         lane left = lane_gather(row_of(w->v, j) + x, w->v.pitch);
