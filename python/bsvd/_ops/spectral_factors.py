@@ -39,8 +39,9 @@ def factors_of(xp: Any, run: Run, settings: Settings, a: Array) -> list[Array]:
         return [v, w, getattr(v, "mT", None), info]  # only a toolkit's arrays need V'
     u, s, vh, info = run(SVD, first, (a,))
     if a.shape[-2] == a.shape[-1]:
-        matched = run(MATCH_FACTORS, replaced(first, info=False), (u, s, vh))[0]
-        u = xp.where(xp.isfinite(s[..., :1, None]), matched, u)  # f may undo an overflow of S
+        largest = float(xp.finfo(s.dtype).max)  # f may undo an overflow of S
+        finite = xp.clip(s, -largest, largest)
+        u = run(MATCH_FACTORS, replaced(first, info=False), (u, finite, vh))[0]
     return [u, s, vh, info]
 
 

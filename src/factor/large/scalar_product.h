@@ -6,6 +6,10 @@
 
 typedef lane patch[PATCH_ROWS][PATCH_LANES];
 
+INLINE int patch_rows_of(const product_job *p) {
+    return BY_PLATFORM(true, false) ? (int)PATCH_ROWS : p->patch_rows;
+}
+
 INLINE void add_products(patch sums, const product_job *p, int i, int j, int first, int end,
                          int lanes) {
     const int down = p->transposed ? 1 : p->a.pitch, along = p->transposed ? p->a.pitch : 1;
@@ -15,15 +19,15 @@ INLINE void add_products(patch sums, const product_job *p, int i, int j, int fir
         a -= (idx)RUN * along;
 #ifdef __CUDACC__
         lane left[PATCH_ROWS * RUN];
-        const int length = p->transposed ? p->patch_rows : RUN;
+        const int length = p->transposed ? patch_rows_of(p) : RUN;
         UNROLL
-        for (int r = 0; r < p->patch_rows * RUN / length; r++)
+        for (int r = 0; r < patch_rows_of(p) * RUN / length; r++)
             load_run(left + r * length, a + r * p->a.pitch, length);
         if (k >= AHEAD) {
             /* Neighbours that share an operand ask for different rows of it. */
             const int own = (int)threadIdx.x;
             prefetch(a - AHEAD * along +
-                     (own & (p->transposed ? RUN - 1 : p->patch_rows - 1)) * p->a.pitch);
+                     (own & (p->transposed ? RUN - 1 : patch_rows_of(p) - 1)) * p->a.pitch);
             prefetch(b - (AHEAD + 1 + (own + own / 16) % RUN) * p->b.pitch);
         }
 #endif
@@ -33,7 +37,7 @@ INLINE void add_products(patch sums, const product_job *p, int i, int j, int fir
             b -= p->b.pitch;
             load_run(right, b, lanes);
             UNROLL_FULLY
-            for (int r = 0; r < p->patch_rows; r++) {
+            for (int r = 0; r < patch_rows_of(p); r++) {
                 const lane entry =
                     BY_PLATFORM(lane_set(a[(idx)r * down + (idx)step * along]),
                                 left[p->transposed ? step * length + r : r * RUN + step]);
@@ -50,7 +54,7 @@ INLINE void multiply_patch(const product_job *p, product_form form, int i, int j
                            int end, bool adds, int lanes) {
     patch sums;
     UNROLL_FULLY
-    for (int r = 0; r < p->patch_rows; r++) {
+    for (int r = 0; r < patch_rows_of(p); r++) {
         UNROLL_FULLY
         for (int c = 0; c < lanes; c++)
             sums[r][c] = lane_zero();
@@ -59,7 +63,7 @@ INLINE void multiply_patch(const product_job *p, product_form form, int i, int j
     }
     add_products(sums, p, i, j, first, end, lanes);
     UNROLL_FULLY
-    for (int r = 0; r < p->patch_rows; r++) {
+    for (int r = 0; r < patch_rows_of(p); r++) {
         lane base[PATCH_LANES];
         UNROLL_FULLY
         for (int c = 0; c < lanes; c++)
@@ -72,12 +76,12 @@ INLINE void multiply_patch(const product_job *p, product_form form, int i, int j
                 lane_fma(sums[r][c], lane_set(form == C_LESS_AB ? -1 : p->factor), base[c]);
     }
     UNROLL_FULLY
-    for (int r = 0; r < p->patch_rows; r++)
+    for (int r = 0; r < patch_rows_of(p); r++)
         store_run(row_of(p->c, i + r) + j, sums[r], lanes);
 }
 
 INLINE void multiply_chunks(const product_job *p, product_form form, int i, int j, int lanes) {
-    const term_range terms = terms_of(p, form, i, j, p->patch_rows, lanes * LANE_WIDTH);
+    const term_range terms = terms_of(p, form, i, j, patch_rows_of(p), lanes * LANE_WIDTH);
     int last = terms.end;
     do {
         const int first = chain_start(p, form, terms, last);
