@@ -83,11 +83,11 @@ class Library:
     def broadcast_to(self, array, shape):
         return self.wrap(self.module.broadcast_to(array.inner, shape))
 
-    def isfinite(self, array):
-        return self.wrap(self.module.isfinite(array.inner))
+    def finfo(self, dtype):
+        return np.finfo(dtype)
 
-    def where(self, *arrays):
-        return self.wrap(self.module.where(*(x.inner for x in arrays)))
+    def clip(self, array, least, most):
+        return self.wrap(self.module.clip(array.inner, least, most))
 
     def matrix_transpose(self, array):
         return self.wrap(array.inner.swapaxes(-1, -2))
