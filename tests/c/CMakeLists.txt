@@ -9,12 +9,10 @@ find_package(Threads REQUIRED)
 
 set(suites
   accuracy backward_cases bad_batches bad_settings callers eigh empty every_shape factors
-  forward_cases
-  geometry_cases geometry_definitions geometry_gradients geometry_optional geometry_scaling
-  geometry_statuses gradients guess half hard_gradients hashes jacobian large_shapes matching
-  matmul offsets overlap pinv procrustes properties real_data reports same_bits spectral statuses
-  symmetric thin_clouds ties
-  tiny_values workspace)
+  forward_cases geometry_cases geometry_definitions geometry_gradients geometry_optional
+  geometry_scaling geometry_statuses gradients guess half hard_gradients hashes jacobian
+  large_shapes matching matmul offsets overlap pinv procrustes properties real_data reports
+  same_bits spectral statuses symmetric thin_clouds ties tiny_values workspace)
 
 # hashes.txt is compiled in, so that the program needs no file beside it.
 set(hashes ${CMAKE_CURRENT_SOURCE_DIR}/hashes.txt)
