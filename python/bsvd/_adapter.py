@@ -73,6 +73,15 @@ class Adapter(ABC):
         xp = self.namespace(a)
         return xp.where(xp.tri(a.shape[-1], dtype=bool), a, self.transposed(a))
 
+    def symmetrized(self, a: Array) -> Array:
+        """(A + A') / 2. Entries that agree are kept, since halving a tiny one loses digits."""
+
+        def mean() -> list[Array]:
+            own, other = a[...], self.transposed(a)
+            return [self.namespace(a).where(own == other, own, own / 2 + other / 2)]
+
+        return self.as_one_call([a], mean)[0]
+
     def as_one_call(self, inputs: Sequence[Array], steps: Callable[[], list[Array]]) -> list[Array]:
         """Runs several steps with the device and the memory that one `run` on `inputs` gets."""
         return steps()

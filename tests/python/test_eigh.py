@@ -93,6 +93,13 @@ def test_symmetrize_input(framework, function):
 
 
 @both
+@pytest.mark.parametrize("element", [np.float16, np.float32])
+def test_symmetrize_input_keeps_the_digits_of_a_tiny_symmetric_matrix(kind, function, element):
+    a = to(kind, element([[5, 1], [1, 3]]) * np.finfo(element).smallest_subnormal)
+    assert_same_bits(function(a, symmetrize_input=True), function(a))
+
+
+@both
 def test_pytorchs_keywords(device, function):
     a = to(device, symmetric(2, 3, 3))
     out = a.new_empty(0) if function is bsvd.eigvalsh else (a.new_empty(0), a.new_empty(0))

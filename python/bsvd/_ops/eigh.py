@@ -44,10 +44,8 @@ def _decompose(
     a = adapter.convert("a", a)
     if symmetrize or uplo in ("U", "u"):
         adapter = adapter_of(a)
-        transposed = adapter.transposed(adapter.check_matrices(a, True, "eigh"))
-        if symmetrize:
-            (transposed,) = adapter.as_one_call([a], lambda: [a[...] / 2 + transposed / 2])
-        a = adapter.convert("a", transposed)
+        a = adapter.check_matrices(a, True, "eigh")
+        a = adapter.convert("a", adapter.symmetrized(a) if symmetrize else adapter.transposed(a))
     return adapter.run(EIGH, settings, (a,))
 
 

@@ -37,6 +37,9 @@ class Proxies(Adapter):
     def mirrored(self, a: Array) -> Array:
         return _node(a, method_later, "mirrored", a)
 
+    def symmetrized(self, a: Array) -> Array:
+        return _node(a, method_later, "symmetrized", a)
+
     def row_major(self, array: Array) -> Array:
         return array.contiguous()
 
