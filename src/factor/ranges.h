@@ -36,6 +36,10 @@ INLINE mask may_be_sparse(lane noise) {
     return lane_less(noise, noise_square(lane_set(SCALE_TOP * (real)0x1p-20)));
 }
 
+/* In a blocked reduction, a reflector whose tau is above LIFTED_TAU is made longer by this. */
+#define REFLECTOR_LIFT BY_PRECISION(0x1p60F, 0x1p500)
+#define LIFTED_TAU BY_PRECISION(0x1p40F, 0x1p64)
+
 /* A tridiagonal matrix counts as positive definite if its pivots are above this. */
 #define LEAST_PIVOT BY_PRECISION(0x1p-48F, 0x1p-480)
 

@@ -86,7 +86,7 @@ STAGE whole_survey sort_symmetric(team_t team, const svd_space *s) {
 }
 
 /* From A V to R, with the first estimates of the values. */
-INLINE void take_residuals(team_t team, row_major image, row_major v, int n, real *estimates) {
+INLINE void form_residuals(team_t team, row_major image, row_major v, int n, real *estimates) {
     FOR_LANES(j, team, 0, padded(n)) {
         lane sum = lane_zero();
         OVERLAPPED
@@ -124,7 +124,7 @@ INLINE void measure_guess(team_t team, const svd_space *s, const correction_work
         multiply(team, staged(p, s->stage), C_IS_AB);
         team_sync(team);
         if (k == 0)
-            take_residuals(team, image, v, n, w->squares);
+            form_residuals(team, image, v, n, w->squares);
         else
             mirror_upper(team, p.c, n);
     }

@@ -90,6 +90,21 @@ INLINE void take_row_products(team_t team, const reduction_work *w, int k) {
     team_sync(team);
 }
 
+/* A short y has a long p, whose dot product with a later, long y could overflow. Powers of two move
+ * between them exactly. */
+INLINE void lift_reflector(team_t team, const reduction_work *w, int k) {
+    const lane lift = lane_set(REFLECTOR_LIFT), drop = lane_set(1 / REFLECTOR_LIFT);
+    FOR_LANES(j, team, round_down(k, ROW_CHAINS), padded(w->t.n)) {
+        for (int copy = 0; copy < 3; copy++) {
+            real *entries = row_of(w->panels, copy * PANEL + k % PANEL) + j;
+            lane_store(entries, lane_load(entries) * (copy == 1 ? drop : lift));
+        }
+    }
+    if (team.rank == 0)
+        w->h.taus[k] = w->h.taus[k] * lane_first(drop) * lane_first(drop);
+    team_sync(team);
+}
+
 /* Makes the reflector, and with it the next row of P. */
 INLINE void reflect_by_row(team_t team, const reduction_work *w, int k) {
     const int own = k % PANEL, n = w->t.n, first = round_down(k, ROW_CHAINS);
@@ -125,6 +140,8 @@ INLINE void reflect_by_row(team_t team, const reduction_work *w, int k) {
         lane_store(row_of(ys, 2 * PANEL + own) + j, entry);
     }
     team_sync(team);
+    if (__builtin_expect(lane_first(h.tau) > LIFTED_TAU, false))
+        lift_reflector(team, w, k);
 }
 
 /* A step whose reflector does not wait. It takes the next row too. With p = tau G y, G loses

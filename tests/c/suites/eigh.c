@@ -101,6 +101,20 @@ START_TEST(sparse_matrices_of_mixed_exponents_converge) {
 }
 END_TEST
 
+/* As in a matrix of affinities between points, without its diagonal. */
+START_TEST(a_short_column_before_a_long_one_does_not_overflow) {
+    const double tiny = in_float32() ? 1e-10 : 1e-60;
+    const matrices a = filled(1, 65 + 145 * _i, 65 + 145 * _i, 0);
+    set(a, 0, 2, 0, -13 * tiny);
+    set(a, 0, 4, 0, 5 * tiny * tiny);
+    set(a, 0, 4, 1, -0.25);
+    set(a, 0, 5, 2, -0.64);
+    set(a, 0, 6, 3, -0.55);
+    matrices_mirror(&a);
+    expect_as_accurate_as_syevd(a);
+}
+END_TEST
+
 /* Neighbours that take different paths, with zeros of both signs. Each is also solved alone. */
 START_TEST(bits_do_not_depend_on_the_neighbours_or_the_back_end) {
     const int n = sides[_i];
@@ -164,6 +178,7 @@ void eigh_tests(TCase *tests) {
     tcase_add_test(tests, a_constant_matrix_is_no_worse_than_syevd);
     tcase_add_loop_test(tests, graded_matrices_keep_their_small_values, 0, LENGTH(sides));
     tcase_add_loop_test(tests, sparse_matrices_of_mixed_exponents_converge, 0, 2);
+    tcase_add_loop_test(tests, a_short_column_before_a_long_one_does_not_overflow, 0, 2);
     tcase_add_loop_test(tests, bits_do_not_depend_on_the_neighbours_or_the_back_end, 0,
                         LENGTH(sides));
     tcase_add_loop_test(tests, too_few_sweeps_are_reported, 0, 2);
