@@ -35,7 +35,7 @@ __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP)
         stage<LOAD>(p.io.inputs, p.io.batch, share);
         read_tile(st.w, p.io.inputs[0], share, SIDE);
     }
-    eigh_by_sweeps(&st, 1, 0, SIDE, p.task, &status);
+    eigh_by_sweeps(&st, 1, 0, SIDE, p.task, nullptr, &status);
     write_thread_status(p.io.status, share, status);
 
     warp_sync();

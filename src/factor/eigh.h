@@ -68,7 +68,7 @@ INLINE svd_state square_state(const svd_state *given, idx n) {
 
 /* For `count` states of n x n, whose tiles have no gaps and lie `apart` lanes apart. */
 INLINE void eigh_by_sweeps(svd_state *states, int count, idx apart, idx n, svd_task task,
-                           lane *statuses) {
+                           lookahead *ahead, lane *statuses) {
     const team_t alone = team_of_one();
     ROLLED
     for (int k = 0; k < count; k++) {
@@ -77,7 +77,7 @@ INLINE void eigh_by_sweeps(svd_state *states, int count, idx apart, idx n, svd_t
         set_identity(st.v);
     }
     const svd_state first = square_state(states, n);
-    const symmetric_work work = {first.w, first.v, task.needs_v, count, apart};
+    const symmetric_work work = {first.w, first.v, task.needs_v, count, apart, ahead};
     sweep_symmetric(alone, work, task.max_sweeps);
     ROLLED
     for (int k = 0; k < count; k++) {

@@ -52,6 +52,7 @@ typedef struct symmetric_work {
     bool needs_v;
     int groups;
     idx apart;
+    lookahead *ahead; /* NULL, or for groups in SIMD lanes */
 } symmetric_work;
 
 INLINE tile tile_of_group(symmetric_work work, tile t, int k) {
@@ -85,6 +86,8 @@ INLINE void rotate_symmetric(team_t team, tile s, tile v, bool needs_v, idx x, i
 INLINE void rotate_groups(team_t team, symmetric_work work, idx x, idx y) {
     lane tangents[MAX_STATES], sines[MAX_STATES];
     const int count = MAX_STATES > 1 ? work.groups : 1;
+    if (LANE_WIDTH > 1 && work.ahead)
+        lookahead_advance(work.ahead);
     ROLLED
     for (int k = 0; k < count; k++) {
         const tile s = tile_of_group(work, work.s, k);

@@ -82,7 +82,7 @@ INLINE void diagonalise_slopes(const geometry_state *st) {
         }
     }
     const scaling scale = scale_symmetric(team_of_one(), block).scale;
-    const symmetric_work work = {block, axes, true, 1, 0};
+    const symmetric_work work = {block, axes, true, 1, 0, NULL};
     sweep_symmetric(team_of_one(), work, default_sweep_limit(block.cols));
     UNROLL_IF_FIXED
     for (idx a = 0; a < block.rows; a++)

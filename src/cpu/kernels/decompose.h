@@ -101,7 +101,7 @@ void KERNEL(decompose_fixed)(svd_state *states, int count, const svd_task *task,
 
 /* Likewise eigh_by_sweeps. */
 void KERNEL(eigh_fixed)(svd_state *states, int count, idx apart, const svd_task *task,
-                        lane *statuses);
+                        lookahead *ahead, lane *statuses);
 
 /* And the steps of the SVD's backward, where both factors have a cotangent. */
 lane KERNEL(backward_fixed)(idx side, const geometry_task *task, lane *slot);

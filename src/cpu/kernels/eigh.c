@@ -34,7 +34,7 @@ static lane decompose_large(const eigh_work *work, svd_state st, lane *scratch) 
 
 /* From EIGH_GUESS_COLS on there is one state, and only scalar lanes take more than WARP_SIDE. */
 static void decompose(const eigh_work *work, svd_state *states, int count, lane *scratch,
-                      lane *statuses) {
+                      lookahead *ahead, lane *statuses) {
     const svd_task *task = &work->job->task;
     const idx n = states->v.cols;
 #ifdef BSVD_LANE_IS_SCALAR
@@ -42,12 +42,12 @@ static void decompose(const eigh_work *work, svd_state *states, int count, lane 
         *statuses = decompose_large(work, *states, scratch);
 #else
     if (is_fixed_size(n, n))
-        KERNEL(eigh_fixed)(states, count, state_size(n), task, statuses);
+        KERNEL(eigh_fixed)(states, count, state_size(n), task, ahead, statuses);
 #endif
     else if (n >= EIGH_GUESS_COLS)
         *statuses = KERNEL(eigh_from_guess)(states, task, scratch);
     else
-        eigh_by_sweeps(states, count, state_size(n), n, *task, statuses);
+        eigh_by_sweeps(states, count, state_size(n), n, *task, ahead, statuses);
 }
 
 static void run(const void *argument, int64_t first, int64_t end, void *scratch) {
@@ -63,12 +63,18 @@ static void run(const void *argument, int64_t first, int64_t end, void *scratch)
         states[k].v = take_tile(&next, n, n);
         states[k].values = take_tile(&next, n, 1).data;
     }
+    lookahead ahead;
+    lookahead_clear(&ahead);
+    lookahead_watch(&ahead, batch, &job->a);
+    lookahead_watch(&ahead, batch, &job->s);
+    lookahead_watch(&ahead, batch, &job->v);
     const tile values = tile_of(states->values, n, 1, n);
     for (int64_t index = first; index < end; index += work->states) {
         const int count = end - index < work->states ? (int)(end - index) : work->states;
         const group_range line = {index * LANE_WIDTH, count, state_size(n)};
         KERNEL(pack)(&states->w, batch, &job->a, &line);
-        decompose(work, states, count, scratch, statuses);
+        lookahead_aim(&ahead, batch, index + count, work->states, end);
+        decompose(work, states, count, scratch, &ahead, statuses);
         for (int k = 0; k < count; k++)
             unpack_status(statuses[k], job->status, group_at(batch, index + k));
         KERNEL(unpack)(&values, batch, &job->s, &line);

@@ -15,14 +15,14 @@ void KERNEL(decompose_fixed)(svd_state *states, int count, const svd_task *task,
 }
 
 void KERNEL(eigh_fixed)(svd_state *states, int count, idx apart, const svd_task *task,
-                        lane *statuses) {
+                        lookahead *ahead, lane *statuses) {
     assume_state_count(count);
     if (states->v.cols == 2)
-        eigh_by_sweeps(states, count, apart, 2, *task, statuses);
+        eigh_by_sweeps(states, count, apart, 2, *task, ahead, statuses);
     else if (states->v.cols == 3)
-        eigh_by_sweeps(states, count, apart, 3, *task, statuses);
+        eigh_by_sweeps(states, count, apart, 3, *task, ahead, statuses);
     else
-        eigh_by_sweeps(states, count, apart, 4, *task, statuses);
+        eigh_by_sweeps(states, count, apart, 4, *task, ahead, statuses);
 }
 
 INLINE lane backward_of_side(idx side, const geometry_task *task, lane *slot) {

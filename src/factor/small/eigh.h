@@ -232,7 +232,10 @@ INLINE mask settle_eigenvectors(team_t team, const small_space *s, tile spare, i
         const mask is_left = open & team_any(team, found.is_left);
         const symmetric_work repair = {tile_part(spare, 0, 0, s->n, s->n),
                                        tile_transposed(tile_of(s->square, s->n, s->n, s->cols)),
-                                       true, 1, 0};
+                                       true,
+                                       1,
+                                       0,
+                                       NULL};
         if (__builtin_expect(team_needs(team, is_left), false))
             sweep_symmetric(team, repair, max_sweeps);
         open = (open & team_any(team, found.is_rough)) | is_left;
