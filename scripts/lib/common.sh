@@ -81,7 +81,8 @@ configure() {
         say "This machine has a GPU but no nvcc. Install the CUDA toolkit to build for the GPU."
     fi
     cmake -S "$root" -B "$build" "$@" \
-        ${BSVD_CUDA:+"-DBSVD_CUDA=$BSVD_CUDA"} ${BSVD_WERROR:+"-DBSVD_WERROR=$BSVD_WERROR"} >&2
+        ${BSVD_CUDA:+"-DBSVD_CUDA=$BSVD_CUDA"} ${BSVD_WERROR:+"-DBSVD_WERROR=$BSVD_WERROR"} \
+        -DCMAKE_DISABLE_FIND_PACKAGE_Eigen3="${BSVD_SKIP_EIGEN:-OFF}" --no-warn-unused-cli >&2
 }
 
 # Builds one CMake target.
