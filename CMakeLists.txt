@@ -37,8 +37,6 @@ if(CMAKE_C_COMPILER_ID MATCHES "Clang")
   # Masks take & and | in every instruction set, also where they are bool.
   add_compile_options(
     "$<$<COMPILE_LANGUAGE:C>:-Wno-unknown-warning-option;-Wno-bitwise-instead-of-logical>")
-  # A loop that is unrolled for constant sizes is also compiled for others.
-  add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wno-pass-failed>")
 endif()
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${BSVD_WERROR})
 

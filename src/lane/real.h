@@ -73,7 +73,8 @@ enum { HAS_FIXED_SIZES = false };
 #else
 #define UNROLL_IF_FIXED UNROLL
 #endif
-#if !defined(__CUDACC__) && defined(BSVD_FIXED_SIZES)
+/* Clang would unroll before it knows the sizes, and take minutes. */
+#if !defined(__CUDACC__) && !defined(__clang__) && defined(BSVD_FIXED_SIZES)
 #define UNROLL _Pragma("GCC unroll 6")
 #elif !defined(__CUDACC__)
 #define UNROLL
