@@ -15,9 +15,11 @@ struct eigh_params {
     staged_batch<1, 2> io;
 };
 
+constexpr team_class class_of_side(int side) { return {side, side, true, side > 24 ? 8 : WARP}; }
+
 template <int SIDE>
-__global__ void __launch_bounds__(most_block_threads(team_class{SIDE, SIDE, true}),
-                                  least_blocks(team_class{SIDE, SIDE, true}))
+__global__ void __launch_bounds__(most_block_threads(class_of_side(SIDE)),
+                                  least_blocks(class_of_side(SIDE)))
     eigh_team_kernel(const __grid_constant__ eigh_params p) {
     constexpr int HELD = 2 / split_for({SIDE, SIDE, true}), PITCH = SIDE | 1;
     const warp_share share = share_of(p.io, p.first_block);
@@ -39,9 +41,9 @@ __global__ void __launch_bounds__(most_block_threads(team_class{SIDE, SIDE, true
 } // namespace
 
 cudaError_t eigh_team(const svd_job &job, kernel_class chosen, cudaStream_t stream) {
-    // Threads without columns idle through the chase, so a warp takes all the matrices that it can.
+    // Threads without columns idle through the guess, so a warp takes all the matrices that it can.
     constexpr int BUDGET = 32 << 10;
-    const team_class sizes = {chosen.rows, chosen.cols, true};
+    const team_class sizes = class_of_side(chosen.cols);
     eigh_params p = {};
     p.n = (int)job.a.cols;
     p.task = job.task;

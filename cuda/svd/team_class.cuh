@@ -12,6 +12,7 @@ namespace PRECISION {
 struct team_class {
     int rows, cols;
     bool guesses;
+    int most_warps = WARP; // that shared memory has room for, where that is known to be few
 };
 
 // Two columns of up to 80 words fit in a thread with ease. A thread must hold a whole chain of W.
@@ -43,7 +44,7 @@ constexpr int least_warps(team_class c) {
                       : registers > 96 || c.guesses ? 16
                       : registers > 80              ? 20
                                                     : 24;
-    return warps < MOST_BLOCKS ? warps : MOST_BLOCKS;
+    return std::min({warps, c.most_warps, MOST_BLOCKS});
 }
 
 // The warps of a block, of so many on a multiprocessor. Those of a guess keep step, and a few

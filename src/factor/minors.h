@@ -4,8 +4,8 @@
 #ifndef BSVD_FACTOR_MINORS_H
 #define BSVD_FACTOR_MINORS_H
 
+#include "factor/ranges.h"
 #include "factor/rotation.h"
-#include "factor/scale.h"
 
 /* The most lanes of x that a member takes side by side. */
 enum { MOST_TRIALS = BY_PLATFORM(LANE_WIDTH == 1 ? 8 : 4, 2) };
@@ -62,6 +62,31 @@ INLINE void rescale_minors(minors *p, int h) {
 INLINE lane newton_step(const minors *p, int h, lane x, real most) {
     const lane ratio = p->last[h] * reciprocal(p->slope[h]);
     return lane_fma(x, lane_keep(lane_less(lane_abs(ratio), lane_set(most)), ratio), x);
+}
+
+/* Whether a diagonal makes T positive definite shows in the pivots of its LDL' factorisation, which
+ * are the ratios of its own minors. */
+typedef struct pivot_run {
+    lane taken, least;
+} pivot_run;
+
+/* Above every value of a scaled matrix. */
+#define VALUE_TOP (SCALE_TOP * (4 * MAX_SHORT_SIDE))
+
+INLINE pivot_run start_pivots(void) {
+    const pivot_run run = {lane_zero(), lane_set(VALUE_TOP)};
+    return run;
+}
+
+INLINE mask pivots_are_positive(pivot_run run) {
+    return lane_less(lane_set(LEAST_PIVOT), run.least);
+}
+
+INLINE void add_pivot(pivot_run *run, lane diagonal, lane beside) {
+    const lane pivot = diagonal - run->taken;
+    run->least = lane_min(run->least, pivot);
+    const lane divisor = lane_select(pivots_are_positive(*run), pivot, lane_set(VALUE_TOP));
+    run->taken = lane_min(beside * reciprocal(divisor) * beside, lane_set(2 * VALUE_TOP));
 }
 
 #endif

@@ -14,22 +14,18 @@ enum { GRADES = COLUMNS, KEPT_DIAGONAL = QR_TAUS, EIGENVALUES = SQUARES_OF_W };
 STAGE real shift_to_positive(team_t team, tridiagonal t) {
     enum { RUNGS = 64, RUNG_BIT = FRACTION_BITS + BY_PRECISION(0, 1) };
     team = afresh(team);
-    const lane top = lane_set(SCALE_TOP * (4 * MAX_SHORT_SIDE));
+    const lane top = lane_set(VALUE_TOP);
     lane best = top, least_pivot = lane_zero();
     FOR_LANES(k, team, 0, RUNGS) {
         const lane rung =
             lane_of(bits_of(top) - (bits_of(number_from(lane_places(k))) << RUNG_BIT));
         const lane shift = lane_keep(is_before(k, RUNGS - 1), rung);
-        lane taken = lane_zero(), least = top;
-        for (int i = 0; i < t.n; i++) {
-            const lane pivot = (lane_set(t.d[i]) + shift) - taken;
-            least = lane_min(least, pivot);
-            const lane divisor = lane_select(lane_less(lane_set(LEAST_PIVOT), least), pivot, top);
-            taken = lane_min(lane_set(t.e[i]) * reciprocal(divisor) * lane_set(t.e[i]), top + top);
-        }
-        const mask will_do = lane_less(lane_set(LEAST_PIVOT), least);
+        pivot_run run = start_pivots();
+        for (int i = 0; i < t.n; i++)
+            add_pivot(&run, lane_set(t.d[i]) + shift, lane_set(t.e[i]));
+        const mask will_do = pivots_are_positive(run);
         best = lane_min(best, lane_select(will_do, shift, top));
-        least_pivot = lane_select(will_do & is_at(k, RUNGS - 1), least, least_pivot);
+        least_pivot = lane_select(will_do & is_at(k, RUNGS - 1), run.least, least_pivot);
     }
     const real shift = -lane_largest(team_max(team, -best));
     const real unshifted = lane_largest(team_max(team, least_pivot));

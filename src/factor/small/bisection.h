@@ -102,33 +102,34 @@ INLINE mask has_close_values(team_t team, const small_space *s, real_bits room) 
     return team_any(team, is_close);
 }
 
-/* Bisection goes by the bits of a real. After a pivoted QR, value j lies within a few binades of
- * the square of R's row j. It stops once the values are well apart, and leaves each in the middle
- * of its interval. Returns where they are. */
-INLINE mask separate_values(team_t team, const small_space *s, mask wanted) {
-    enum { LEAST_DIGITS = 8, MOST_DIGITS = FRACTION_BITS - 3, BINADES = 16 };
+/* Bisection goes by the bits of a real. This is its first step from the middle of so many binades.
+ */
+CONSTEXPR real_bits first_step(int binades) { return (real_bits)binades << (FRACTION_BITS - 2); }
+
+INLINE void halve_intervals(team_t team, const small_space *s, real_bits step, mask wanted) {
     FOR_OWN(j, team, s) {
+        lane *x = own_note(s, j, EIGENVALUE);
+        minors p;
+        sign_record signs[MOST_HELD];
+        find_minors(s, &p, x, signs, false);
         FOR_HELD(h, s) {
-            own_note(s, j, EIGENVALUE)[h] =
-                small_vector(s, ROW_SQUARES)[j + h] * lane_set((real)0.13);
+            const lane moved =
+                lane_select(changes_at_most(signs[h], s->n - 1 - j - h),
+                            lane_of(bits_of(x[h]) + step), lane_of(bits_of(x[h]) - step));
+            x[h] = lane_select(wanted, moved, x[h]);
         }
     }
+}
+
+/* Stops once the values are well apart, and leaves each in the middle of its interval. Returns
+ * where they are. */
+INLINE mask separate_values(team_t team, const small_space *s, mask wanted, int binades) {
+    enum { LEAST_DIGITS = 8, MOST_DIGITS = FRACTION_BITS - 3 };
     mask open = wanted;
     const real_bits last_step = (real_bits)1 << (FRACTION_BITS - MOST_DIGITS);
     ROLLED
-    for (real_bits step = (real_bits)BINADES << (FRACTION_BITS - 2); step >= last_step; step /= 2) {
-        FOR_OWN(j, team, s) {
-            lane *x = own_note(s, j, EIGENVALUE);
-            minors p;
-            sign_record signs[MOST_HELD];
-            find_minors(s, &p, x, signs, false);
-            FOR_HELD(h, s) {
-                const lane moved =
-                    lane_select(changes_at_most(signs[h], s->n - 1 - j - h),
-                                lane_of(bits_of(x[h]) + step), lane_of(bits_of(x[h]) - step));
-                x[h] = lane_select(open, moved, x[h]);
-            }
-        }
+    for (real_bits step = first_step(binades); step >= last_step; step /= 2) {
+        halve_intervals(team, s, step, open);
         if (step >= (real_bits)1 << (FRACTION_BITS - LEAST_DIGITS))
             continue;
         open = open & has_close_values(team, s, 16 * step);
@@ -246,10 +247,10 @@ INLINE mask has_poor_vectors(team_t team, const small_space *s) {
     return team_any(team, is_poor);
 }
 
-/* Returns where it has found the vectors, of the matrices that are `wanted`. */
-INLINE mask small_eigenvectors(team_t team, const small_space *s, mask wanted) {
-    scale_tridiagonal(team, s);
-    wanted = separate_values(team, s, wanted);
+/* After scale_tridiagonal, and with each EIGENVALUE in the middle of so many binades that hold it.
+ * Returns where it has found the vectors, of the matrices that are `wanted`. */
+INLINE mask small_eigenvectors(team_t team, const small_space *s, mask wanted, int binades) {
+    wanted = separate_values(team, s, wanted, binades);
     if (!team_needs(team, wanted))
         return wanted;
     FOR_OWN(j, team, s) {

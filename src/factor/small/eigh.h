@@ -1,5 +1,4 @@
-/* factor/large/eigh.h for columns that stay with their members. The guess comes from the implicit
- * QR iteration, which takes ties and clusters as they come.
+/* factor/large/eigh.h for columns that stay with their members.
  *
  * A lies in `tall`, and V in `square`, both row by row. A third matrix, `spare`, is a tile of
  * cols x cols with an odd pitch. */
@@ -8,8 +7,7 @@
 
 #include "factor/eigh.h"
 #include "factor/small/correction.h"
-#include "factor/small/implicit_qr.h"
-#include "factor/small/tridiagonal.h"
+#include "factor/small/symmetric_guess.h"
 #include "factor/symmetric_correction.h"
 
 /* The vectors that the SVD's QR would have. */
@@ -52,43 +50,6 @@ INLINE void take_symmetric(team_t team, const small_space *s, tile a) {
         FOR_SHARE(j, team, s->cols) { inverses[j] = inverse_size(grades[j]); }
     }
     order_by_keys(team, s, keys);
-}
-
-/* The reduction keeps the small values of a graded matrix if it starts at the large end. */
-INLINE void take_sorted_columns(team_t team, const small_space *s, tile spare) {
-    const lane *order = small_vector(s, ROW_ORDER);
-    FOR_OWN(j, team, s) {
-        UNROLL
-        for (int i = 0; i < s->cols; i++)
-            FOR_HELD(h, s) { AT(spare, j + h, i) = lane_pick(s->tall + j + h, s->cols, order[i]); }
-    }
-    team_sync(team);
-    FOR_OWN(j, team, s) {
-        UNROLL
-        for (int i = 0; i < s->cols; i++)
-            FOR_HELD(h, s) {
-                own_row(s, j, i)[h] = lane_pick(column_of(spare, i), 1, order[j + h]);
-            }
-    }
-}
-
-/* Leaves the guess in `square`, with its rows in A's order. */
-INLINE void guess_eigenvectors(team_t team, const small_space *s, tile spare) {
-    take_sorted_columns(team, s, spare);
-    small_tridiagonalise(team, s);
-    keep_step();
-    small_vectors_by_iteration(team, s);
-    team_sync(team);
-    FOR_OWN(j, team, s) {
-        UNROLL
-        for (int i = 0; i < s->cols; i++)
-            FOR_HELD(h, s) {
-                lane_put(column_of(spare, i), 1, small_vector(s, ROW_ORDER)[j + h],
-                         own_row(s, j, i)[h]);
-            }
-    }
-    team_sync(team);
-    tile_copy(team, tile_transposed(tile_of(s->square, s->cols, s->cols, s->cols)), spare);
 }
 
 /* The member's columns become those of left' right. */

@@ -92,11 +92,11 @@ INLINE void small_iterate(team_t team, const small_space *s, lane first, lane la
     team_sync(team);
 }
 
-/* From T and H to the rows of V, whose columns are in no order. If the iterations run out, V is
- * orthogonal all the same. */
-INLINE void small_vectors_by_iteration(team_t team, const small_space *s) {
+/* Where `wanted` holds, from T and H to the rows of V, whose columns are in no order. If the
+ * iterations run out, V is orthogonal all the same. */
+INLINE void small_vectors_by_iteration(team_t team, const small_space *s, mask wanted) {
     take_rows_of_h(team, s);
-    lane last = lane_set((real)(s->n - 1));
+    lane last = lane_keep(wanted, lane_set((real)(s->n - 1)));
     ROLLED
     for (int left = 8 * s->n; left > 0; left--) {
         last = last_row_where(team, s, last, false);

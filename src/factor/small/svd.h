@@ -77,13 +77,21 @@ INLINE mask own_mix_scales(const small_space *s, int j) {
     return mixes;
 }
 
-/* Returns where the members' columns have become the eigenvectors of G. */
+/* Returns where the members' columns have become the eigenvectors of G. After a pivoted QR, value j
+ * lies within a few binades of the square of R's row j. */
 INLINE mask guess_own_vectors(team_t team, const small_space *s, mask found) {
     if (!team_needs(team, found))
         return found;
     small_tridiagonalise(team, s);
     part_zero_rows(team, s);
-    found = small_eigenvectors(team, s, found);
+    scale_tridiagonal(team, s);
+    FOR_OWN(j, team, s) {
+        FOR_HELD(h, s) {
+            own_note(s, j, EIGENVALUE)[h] =
+                small_vector(s, ROW_SQUARES)[j + h] * lane_set((real)0.13);
+        }
+    }
+    found = small_eigenvectors(team, s, found, 16);
     if (!team_needs(team, found))
         return found;
     mask mixes = mask_none();
