@@ -18,15 +18,18 @@ struct svd_params {
     team_steps steps;
 };
 
-// Out of line, this is compiled once for all classes, and leaves their registers alone.
-OUTLINE real take_steps_after_svd(const svd_params &__restrict__ p, scaling scale,
-                                  real svd_status) {
+// Out of line, this is compiled once for all classes. It ends the kernel, so that no register has
+// to outlast the call.
+OUTLINE void finish_with_steps(const svd_params &__restrict__ p, scaling scale, real svd_status) {
     __builtin_assume(__isGridConstant(&p));
     const geometry_form &form = p.steps.plan.form;
     __builtin_assume(takes_svd(form) && form.m <= WARP_SIDE && form.n <= WARP_SIDE);
     const warp_share share = share_of(p.io, p.first_block);
-    return take_steps<ALL_KINDS & ~kinds_from(FROM_GIVEN_FACTORS)>(
-        p.steps, p.io.batch, share, join_team(p.teams, share), scale, svd_status);
+    const membership me = join_team(p.teams, share);
+    const real status = take_steps<ALL_KINDS & ~kinds_from(FROM_GIVEN_FACTORS)>(
+        p.steps, p.io.batch, share, me, scale, svd_status);
+    write_team_status(p.io.status, share, me, status);
+    stage<STORE>(p.io.outputs, p.io.batch, share);
 }
 
 // An EXACT kernel is for the usual task at just its size. That unrolls what comes after the sweeps.
@@ -53,9 +56,9 @@ __global__ void __launch_bounds__(most_block_threads(team_class{ROWS, COLS, GUES
         task.wide = false;
     }
     st.true_rows = st.w.rows;
-    real status = decompose_in_team<ROWS, COLS, GUESSES>(me.team, st, task);
+    const real status = decompose_in_team<ROWS, COLS, GUESSES>(me.team, st, task);
     if (!EXACT && p.has_steps)
-        status = take_steps_after_svd(p, st.input.scale, status);
+        return finish_with_steps(p, st.input.scale, status);
     write_team_status(p.io.status, share, me, status);
     stage<STORE>(p.io.outputs, p.io.batch, share);
 }

@@ -2,6 +2,7 @@
 #ifndef BSVD_FACTOR_PRODUCT_H
 #define BSVD_FACTOR_PRODUCT_H
 
+#include "factor/large/row_major.h"
 #include "factor/sum.h"
 #include "factor/tile.h"
 
@@ -85,40 +86,46 @@ INLINE block_sums whole_block_sums(team_t team, tile a, tile b, block_place at) 
 #endif
 
 INLINE lane updated(lane entry, product_mode mode, lane sum) {
-    if (mode == PRODUCT_ADD)
-        return entry + sum;
-    return entry - sum;
+    return entry + (mode == PRODUCT_ADD ? sum : -sum);
 }
 
-INLINE void write_block(tile out, product_mode mode, block_place at, block_sums sums) {
+/* Past the edge this repeats entries as block_chunk does, so that a GPU need not branch. */
+INLINE block_sums with_old_entries(tile out, product_mode mode, block_place at, block_sums sums) {
     UNROLL_FULLY
     for (int e = 0; e < BLOCK_ROWS * BLOCK_COLS; e++) {
-        const idx i = block_row(at, e), j = block_col(at, e);
-        if (i >= out.rows || j >= out.cols)
-            continue;
-        if (mode == PRODUCT_SET)
-            AT(out, i, j) = sums.at[e];
-        else
-            AT(out, i, j) = updated(AT(out, i, j), mode, sums.at[e]);
+        const idx i = at_most(block_row(at, e), out.rows - 1);
+        sums.at[e] = updated(AT(out, i, at_most(block_col(at, e), out.cols - 1)), mode, sums.at[e]);
     }
+    return sums;
+}
+
+INLINE void write_block(tile out, block_place at, block_sums sums) {
+    UNROLL_FULLY
+    for (int e = 0; e < BLOCK_ROWS * BLOCK_COLS; e++)
+        if (block_row(at, e) < out.rows && block_col(at, e) < out.cols)
+            AT(out, block_row(at, e), block_col(at, e)) = sums.at[e];
 }
 
 /* out = a b, out += a b or out -= a b. A team with a member for every BLOCK_COLS columns of `out`
  * finishes whole rows at a time, so for such a team `out` may be `a`. */
 INLINE void product(team_t team, tile out, product_mode mode, tile a, tile b) {
-    const idx wanted = (out.cols + BLOCK_COLS - 1) / BLOCK_COLS;
-    const idx across = team.size > 1 && wanted > 1 ? at_most(wanted, team.size) : 1;
-    const idx down = team.size / across;
+    const bool is_alone = team.scope == TEAM_ALONE;
+    const int wanted = greater((int)(out.cols + BLOCK_COLS - 1) / BLOCK_COLS, 1);
+    const int across = is_alone ? 1 : lesser(wanted, team.size);
+    const int down = is_alone ? 1 : small_quotient(team.size, across);
+    const int member_row = is_alone ? 0 : small_quotient(lesser(team.rank, team.size), across);
+    const int member_col = member_row < down ? team.rank - member_row * across : 0;
     UNROLL
-    for (idx row = 0; row < out.rows; row += down * BLOCK_ROWS) {
+    for (idx row = 0; row < out.rows; row += (idx)down * BLOCK_ROWS) {
         UNROLL
-        for (idx col = 0; col < out.cols; col += across * BLOCK_COLS) {
-            const block_place at = {row + team.rank / across, col + team.rank % across, down,
-                                    across};
-            const block_sums sums = whole_block_sums(team, a, b, at);
+        for (idx col = 0; col < out.cols; col += (idx)across * BLOCK_COLS) {
+            const block_place at = {member_row < down ? row + member_row : out.rows,
+                                    col + member_col, down, across};
+            block_sums sums = whole_block_sums(team, a, b, at);
+            if (mode != PRODUCT_SET)
+                sums = with_old_entries(out, mode, at, sums);
             team_sync(team);
-            if (team.rank < down * across)
-                write_block(out, mode, at, sums);
+            write_block(out, at, sums);
         }
     }
     team_sync(team);

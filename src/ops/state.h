@@ -148,8 +148,6 @@ INLINE bool begin_single_step(geometry_state *st) {
 OUTLINE void multiply_in_memory(team_t team, tile out, product_mode mode, tile a, tile b) {
 #ifdef __CUDACC__
     __builtin_assume(__isShared(out.data));
-    __builtin_assume(__isShared(a.data));
-    __builtin_assume(__isShared(b.data));
     team.scope = TEAM_IN_WARP;
     if (out.data == b.data) {
         const tile left = tile_transposed(b);
@@ -157,6 +155,9 @@ OUTLINE void multiply_in_memory(team_t team, tile out, product_mode mode, tile a
         a = left;
         out = tile_transposed(out);
     }
+    /* Only so does the compiler see that these are in shared memory too. */
+    a.data = out.data + (idx)(a.data - out.data);
+    b.data = out.data + (idx)(b.data - out.data);
 #else
     team = team_of_one();
     out.row_step = 1;
