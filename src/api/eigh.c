@@ -11,11 +11,7 @@ static bsvd_code check(call *c, int64_t *workspace) {
     if (m != n)
         return bsvd_fail(BSVD_ERROR_SHAPE,
                          "a is %" PRId64 " x %" PRId64 "; expected a square matrix", m, n);
-    if (c->half && c->half != &given[A])
-        return bsvd_fail(BSVD_ERROR_TYPE, "%s has 16 bits; expected float32, as a is",
-                         c->half->name);
-    TRY(bsvd_expect_all_sides(c, (call_sides){n, n, "a"}));
-    TRY(bsvd_expect_supported(c, "a is", n, n));
+    TRY(bsvd_expect_decomposition(c));
     if (c->rules)
         *workspace = c->rules->svd(n, n, n, c->matrices);
     return BSVD_OK;

@@ -61,6 +61,15 @@ bsvd_code bsvd_expect_supported(const call *c, const char *source, int64_t m, in
     return BSVD_OK;
 }
 
+bsvd_code bsvd_expect_decomposition(const call *c) {
+    const bsvd_batch *a = c->arguments->batch;
+    if (c->half && c->half != c->arguments)
+        return bsvd_fail(BSVD_ERROR_TYPE, "%s has 16 bits; expected float32, as a is",
+                         c->half->name);
+    TRY(bsvd_expect_all_sides(c, (call_sides){a->rows, a->cols, "a"}));
+    return bsvd_expect_supported(c, "a is", a->rows, a->cols);
+}
+
 tall_shape bsvd_tall_shape(int64_t m, int64_t n, const bsvd_batch *u, const bsvd_batch *vh) {
     if (m < n)
         return (tall_shape){n, m, vh ? vh->rows : m};

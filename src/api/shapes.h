@@ -27,6 +27,9 @@ bsvd_code bsvd_expect_all_sides(const call *c, call_sides sides);
 /* Checks that the size is one that the kernels take. `source` begins the message. */
 bsvd_code bsvd_expect_supported(const call *c, const char *source, int64_t m, int64_t n);
 
+/* Both, for a decomposition of the first argument. Its outputs may have 16 bits only if it has. */
+bsvd_code bsvd_expect_decomposition(const call *c);
+
 /* The shape of the tall one of A and A', and the columns of its left factor: u or vh, thin if that
  * is absent. */
 typedef struct tall_shape {

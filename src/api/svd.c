@@ -12,11 +12,7 @@ static bsvd_code check(call *c, int64_t *workspace) {
         return bsvd_fail(BSVD_ERROR_SHAPE,
                          "a is %" PRId64 " x %" PRId64 "; expected a square matrix for BSVD_SIGNED",
                          m, n);
-    if (c->half && c->half != &given[A])
-        return bsvd_fail(BSVD_ERROR_TYPE, "%s has 16 bits; expected float32, as a is",
-                         c->half->name);
-    TRY(bsvd_expect_all_sides(c, (call_sides){m, n, "a"}));
-    TRY(bsvd_expect_supported(c, "a is", m, n));
+    TRY(bsvd_expect_decomposition(c));
     const tall_shape tall = bsvd_tall_shape(m, n, given[U].batch, given[VH].batch);
     if (c->rules)
         *workspace = c->rules->svd(tall.m, tall.n, tall.left_cols, c->matrices);

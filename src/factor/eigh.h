@@ -58,30 +58,22 @@ INLINE void sort_ascending(const svd_state *st, bool needs_v) {
     }
 }
 
-/* The state of a group, with a size that can be a constant. */
-INLINE svd_state square_state(const svd_state *given, idx n) {
-    svd_state st = *given;
-    st.w = tile_of(given->w.data, n, n, n);
-    st.v = tile_of(given->v.data, n, n, n);
-    return st;
-}
-
 /* For `count` states of n x n, whose tiles have no gaps and lie `apart` lanes apart. */
 INLINE void eigh_by_sweeps(svd_state *states, int count, idx apart, idx n, svd_task task,
                            lookahead *ahead, lane *statuses) {
     const team_t alone = team_of_one();
     ROLLED
     for (int k = 0; k < count; k++) {
-        const svd_state st = square_state(&states[k], n);
+        const svd_state st = dense_state(&states[k], n, n, n);
         states[k].input = scale_symmetric(alone, st.w);
         set_identity(st.v);
     }
-    const svd_state first = square_state(states, n);
+    const svd_state first = dense_state(states, n, n, n);
     const symmetric_work work = {first.w, first.v, task.needs_v, count, apart, ahead};
     sweep_symmetric(alone, work, task.max_sweeps);
     ROLLED
     for (int k = 0; k < count; k++) {
-        svd_state st = square_state(&states[k], n);
+        svd_state st = dense_state(&states[k], n, n, n);
         st.unsettled = has_couplings(alone, st.w);
         sort_ascending(&st, task.needs_v);
         statuses[k] = finish_eigh(alone, st, task);

@@ -23,4 +23,13 @@ typedef struct svd_state {
     idx true_rows; /* the rows of `w` from here on are zero padding */
 } svd_state;
 
+/* A copy in which the compiler sees the sizes and steps. `cols` is that of `w`. */
+INLINE svd_state dense_state(const svd_state *given, idx m, idx n, idx cols) {
+    svd_state st = *given;
+    st.w = tile_of(given->w.data, m, cols, m);
+    st.v = tile_of(given->v.data, n, n, n);
+    st.true_rows = m;
+    return st;
+}
+
 #endif

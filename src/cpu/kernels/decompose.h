@@ -24,15 +24,6 @@ INLINE void assume_state_count(int count) {
         __builtin_unreachable();
 }
 
-/* A copy in which the compiler sees the sizes and steps. `cols` is that of `w`. */
-INLINE svd_state dense_state(const svd_state *given, idx m, idx n, idx cols) {
-    svd_state st = *given;
-    st.w = tile_of(given->w.data, m, cols, m);
-    st.v = tile_of(given->v.data, n, n, n);
-    st.true_rows = m;
-    return st;
-}
-
 /* Roughly, in instructions, with `cols` left vectors. */
 INLINE int64_t decomposition_cost(int64_t m, int64_t n, int64_t cols) {
     if (!takes_qr(m, n))

@@ -28,5 +28,5 @@ lane KERNEL(eigh_from_guess)(const svd_state *given, const svd_task *task, lane 
     lane *own = scratch + small_shared_size(cols, cols);
     const small_space space = small_space_in(scratch, own, n, n, cols, cols, MOST_HELD);
     const tile spare = tile_of(own + small_own_size(cols, cols), cols, cols, cols + 1);
-    return small_eigh(team_of_one(), &space, spare, square_state(given, n), *task);
+    return small_eigh(team_of_one(), &space, spare, dense_state(given, n, n, n), *task);
 }

@@ -45,6 +45,20 @@ typedef struct correction_work {
     int stage;
 } correction_work;
 
+INLINE correction_work correction_in(const svd_space *s) {
+    const correction_work w = {s->m,
+                               s->n,
+                               vector_in(s, DIAGONAL),
+                               vector_in(s, SQUARES_OF_W),
+                               vector_in(s, TAUS),
+                               s->hot,
+                               vectors_in(s, PARTIALS),
+                               vector_in(s, OFF_DIAGONAL),
+                               vector_in(s, SPARE_VECTOR),
+                               s->stage};
+    return w;
+}
+
 typedef struct correction_rule {
     bool rotates; /* if not, this only makes U orthonormal */
     real most_angle;

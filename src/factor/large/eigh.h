@@ -201,16 +201,7 @@ INLINE bool turn_by_symmetric_guess(team_t team, svd_space *s, bool is_first) {
  * out. */
 INLINE bool settle_symmetric(team_t team, svd_space *s, int max_sweeps) {
     const int n = s->n;
-    const correction_work w = {n,
-                               n,
-                               vector_in(s, DIAGONAL),
-                               vector_in(s, EIGENVALUES),
-                               vector_in(s, TAUS),
-                               s->hot,
-                               vectors_in(s, PARTIALS),
-                               vector_in(s, OFF_DIAGONAL),
-                               vector_in(s, SPARE_VECTOR),
-                               s->stage};
+    const correction_work w = correction_in(s);
     const real tolerance = lane_first(lane_sqrt(lane_set((real)n)));
     bool is_open = true, guesses = true;
     for (int round = 0; is_open && round < max_sweeps; round++) {

@@ -189,16 +189,7 @@ INLINE bool find_factors(team_t team, const svd_space *s, factor_matrices *f, re
                          int max_sweeps) {
     enum { MOST_GUESSES = 5, LEAST_FOR_GUESS = 8, MOST_FINAL_PASSES = 8 };
     const int n = s->n;
-    const correction_work w = {s->m,
-                               n,
-                               vector_in(s, DIAGONAL),
-                               vector_in(s, SQUARES_OF_W),
-                               vector_in(s, TAUS),
-                               s->hot,
-                               vectors_in(s, PARTIALS),
-                               vector_in(s, OFF_DIAGONAL),
-                               vector_in(s, SPARE_VECTOR),
-                               s->stage};
+    const correction_work w = correction_in(s);
     const reflector_list q = factorise_with_pivots(team, s, *f, noise);
     int to_guess = n, guesses = MOST_GUESSES, narrow = 0;
     bool is_final = false;
