@@ -25,15 +25,21 @@ CONSTEXPR void plan_polar(geometry_plan *plan) {
         place_result(plan, TILE_P_RIGHT, TILE_P, side, form.n);
         overlay_tile(plan, TILE_P_INNER, TILE_P, form.n, form.n);
         add_cotangent(plan, TILE_P);
-    } else if (form.with_p) {
-        place_tile(plan, TILE_P_RIGHT, side, form.n);
-        if (form.wide)
-            place_tile(plan, TILE_P, side, side);
-        else
-            place_result(plan, TILE_P, TILE_P_RIGHT, side, side);
-        add_output(plan, TILE_P);
     }
+    const int64_t thresholds = plan->size;
     add_thresholds(plan, form.start == FROM_SIGNED_SVD ? LAST_SUM : LAST_VALUE);
+    if (!form.with_p || form.backward)
+        return;
+    /* A forward is done with the thresholds before it starts on P. */
+    const int64_t end = plan->size;
+    plan->size = thresholds;
+    place_tile(plan, TILE_P_RIGHT, side, form.n);
+    if (form.wide)
+        place_tile(plan, TILE_P, side, side);
+    else
+        place_result(plan, TILE_P, TILE_P_RIGHT, side, side);
+    add_output(plan, TILE_P);
+    plan->size = plan->size > end ? plan->size : end;
 }
 
 /* Q is not unique if a value is zero. */
