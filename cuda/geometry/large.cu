@@ -17,8 +17,9 @@ namespace {
 // What the launches find out about a matrix, in any order. Magnitudes order as their bits do.
 struct matrix_record {
     using bits = BY_PRECISION(unsigned, unsigned long long);
-    bits largest[MAX_COTANGENTS + 1]; // the last is A's
+    bits largest[COTANGENT_ROLES + 1]; // the last is A's
     bits flags;
+    real shift = 1;
 };
 
 struct large_arrays {
@@ -146,9 +147,10 @@ struct step_context {
         const matrix_record &known = arrays.records[matrix];
         geometry_state st = geometry_state_of(team_of_one(), &plan, &task,
                                               arrays.slots + matrix * plan.size, plan.form.m);
-        st.scale = scaling_for(lane_of(known.largest[MAX_COTANGENTS]));
-        for (int k = 0; k < MAX_COTANGENTS; k++)
+        st.scale = scaling_for(lane_of(known.largest[COTANGENT_ROLES]));
+        for (int k = 0; k < COTANGENT_ROLES; k++)
             st.largest[k] = lane_of(known.largest[k]);
+        take_shift(&st, known.shift);
         return st;
     }
     __device__ bool not_finite(int64_t matrix) const {
@@ -190,7 +192,7 @@ struct large_run {
         const column_parts down(is_scaled ? a.x.rows : 0);
         queue.each(down.count, a.x.cols, rows_are_inner(a.x),
                    [=] __device__(int64_t matrix, int64_t part, int64_t j) {
-                       raise_to(&arrays.records[matrix].largest[MAX_COTANGENTS],
+                       raise_to(&arrays.records[matrix].largest[COTANGENT_ROLES],
                                 held_part(a, down, matrix, part, j).largest());
                    });
         svd_job of_a = {REAL_DTYPE,
@@ -211,9 +213,7 @@ struct large_run {
         const operand &input = job.inputs[k];
         const view from = view_of(input, job.batch);
         const slot_entries into = entries_of(listed_as(all.plan.inputs[k]));
-        int cotangent = 0;
-        while (cotangent < MAX_COTANGENTS && !is_cotangent(&all.plan, k, cotangent))
-            cotangent++;
+        const input_role role = measure_of(&all.plan, k);
         matrix_record *records = all.arrays.records;
         const column_parts down(into.at.rows);
         queue.each(down.count, into.at.cols, input.data ? rows_are_inner(input) : by_columns(),
@@ -224,8 +224,22 @@ struct large_run {
                        const matrix_record::bits largest = held.largest();
                        raise_if(largest >= size_bits(REAL_INF), (int32_t *)&records[matrix].flags,
                                 BSVD_STATUS_NOT_FINITE);
-                       if (cotangent < MAX_COTANGENTS)
-                           raise_to(&records[matrix].largest[cotangent], largest);
+                       if (role != NO_COTANGENT)
+                           raise_to(&records[matrix].largest[role], largest);
+                   });
+    }
+
+    // A block takes each matrix.
+    void shift() {
+        const step_context here = all;
+        queue.each(job.form.backward ? EACH_THREADS : 0, 1, true,
+                   [=] __device__(int64_t matrix, int64_t rank, int64_t) {
+                       geometry_state st = here.state(matrix);
+                       st.mode = ONE_STEP;
+                       st.team = whole_block();
+                       shift_cotangents(&st);
+                       if (rank == 0 && is_shifted(st.shift))
+                           here.arrays.records[matrix].shift = st.shift;
                    });
     }
 
@@ -304,12 +318,14 @@ struct large_run {
                        const bool spoilt =
                            here.not_finite(matrix) || (*here.flags(matrix) & BSVD_STATUS_INVALID);
                        bool overflow = false;
+                       const real shift =
+                           here.plan.is_intermediate ? 1 : here.arrays.records[matrix].shift;
                        down.each_once(part, [&](int e, int64_t i) {
-                           const real entry = held.at[e];
+                           const real entry = unshifted(shift, held.at[e]);
                            into.set_from(target, i, j, spoilt ? lane_nan() : lane_canonical(entry));
                            overflow |= overflows(entry, into.x.dtype);
                        });
-                       raise_if(overflow && !here.plan.ignores_overflow, here.flags(matrix),
+                       raise_if(overflow && !here.plan.is_intermediate, here.flags(matrix),
                                 BSVD_STATUS_OVERFLOW);
                    });
     }
@@ -343,6 +359,7 @@ cudaError_t geometry_large(const geometry_job &job, void *memory, cudaStream_t s
     run.decompose();
     for (int k = takes_svd(job.form); k < plan.input_count; k++)
         run.load(k);
+    run.shift();
     run.take_steps();
     for (int k = 0; k < plan.output_count; k++)
         run.store(k);

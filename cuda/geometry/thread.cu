@@ -74,6 +74,9 @@ __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP)
             survey_input(&st, k.value);
         }
     });
+    if (find_shift(&st))
+        for_constants(std::make_integer_sequence<int, plan.input_count>(),
+                      [&](auto k) INLINE_LAMBDA { shift_input(&st, k.value); });
     run_steps(&st, 1U << KIND, BACKWARD);
     warp_sync();
     for_constants(std::make_integer_sequence<int, plan.output_count>(), [&](auto k) INLINE_LAMBDA {

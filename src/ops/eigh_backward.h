@@ -17,18 +17,19 @@ enum {
 CONSTEXPR void plan_eigh_backward(geometry_plan *plan) {
     place_symmetric_map(plan);
     place_tile(plan, TILE_GRAD_W, plan->form.n, 1);
-    add_cotangent(plan, TILE_GRAD_W);
+    add_input_as(plan, TILE_GRAD_W, DIRECT);
     if (!plan->form.has_grad_v)
         return;
     place_tile(plan, TILE_VECTOR_NOISE, plan->form.n, 1);
-    add_input(plan, TILE_OUTER);
+    add_cotangent(plan, TILE_OUTER);
 }
 
 /* A loss of V f(w) V' has no cotangents on the vectors where f is zero, so only gw can show that a
  * term is lost between equal values. It tells them apart, or they are zero and it is not. */
 INLINE mask values_show_lost_term(const geometry_state *st, idx i, idx j) {
     const lane of_i = *entry_of(st, TILE_GRAD_W, i), of_j = *entry_of(st, TILE_GRAD_W, j);
-    const lane alarm = alarm_ratio(st->task->cotangent_type) * lane_set(REAL_EPS) * st->largest[0];
+    const lane alarm =
+        alarm_ratio(st->task->cotangent_type) * lane_set(REAL_EPS) * st->largest[DIRECT];
     const mask is_zero = lane_equal(value_at(st, i), lane_zero());
     return lane_equal(value_at(st, i), value_at(st, j)) &
            (lane_less(alarm, lane_abs(of_i - of_j)) | (is_zero & lane_less(alarm, lane_abs(of_i))));

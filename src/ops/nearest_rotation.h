@@ -41,7 +41,7 @@ INLINE void rotation_backward(geometry_state *st) {
     const tile inner = project_on_u(st);
     if (begin_step(st, inner))
         rotation_coefficients(st, inner, lane_zero(),
-                              alarm_level(st, per_unit(st, st->largest[0])));
+                              alarm_level(st, per_unit(st, st->largest[DIVIDED])));
     assemble_gradient(st);
 }
 

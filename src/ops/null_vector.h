@@ -69,7 +69,7 @@ INLINE void null_vector_forward(geometry_state *st) {
 }
 
 INLINE lane null_alarm(const geometry_state *st) {
-    return alarm_level(st, per_unit(st, st->largest[0]));
+    return alarm_level(st, per_unit(st, st->largest[DIVIDED]));
 }
 
 /* Entry (i, j) of U' gA V. */

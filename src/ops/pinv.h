@@ -79,10 +79,11 @@ INLINE void pinv_forward(geometry_state *st) {
     compose_map(st, TILE_INVERSES);
 }
 
-/* x times an inverted value. The second unit comes last, lest a large matrix make the cotangent
- * underflow. */
+/* x times an inverted value, with the second unit. A large unit goes with the inverse and a small
+ * one comes last, so that nothing overflows unless the result does. */
 INLINE lane over_value(const geometry_state *st, lane x, lane inverse) {
-    return per_unit(st, x * inverse);
+    const lane factor = per_unit(st, lane_one());
+    return x * (inverse * lane_min(factor, lane_one())) * lane_max(factor, lane_one());
 }
 
 /* x over the square of a value that the pseudo-inverse keeps. */
@@ -122,7 +123,7 @@ INLINE void pinv_backward(geometry_state *st) {
             AT(outer, i, j) = over_square(st, AT(outer, i, j), j);
         }
     if (begin_step(st, c)) {
-        const lane alarm = alarm_level(st, per_unit(st, st->largest[0]));
+        const lane alarm = alarm_level(st, per_unit(st, st->largest[DIVIDED]));
         FOR_OWN_ENTRIES(i, j, st, c) {
             if (i == j)
                 AT(c, j, j) = -over_square(st, AT(c, j, j), j);

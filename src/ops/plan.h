@@ -43,40 +43,41 @@ typedef enum divisors {
     LAST_GAP  /* between the values of the caller's last two right vectors */
 } divisors;
 
-enum { MAX_COTANGENTS = 2 };
+/* A cotangent is divided by values or their gaps on its way to the gradient, or gets there
+ * directly. */
+typedef enum input_role {
+    DIVIDED,
+    DIRECT,
+    NO_COTANGENT,
+    COTANGENT_ROLES = NO_COTANGENT
+} input_role;
 
 typedef struct geometry_plan {
     geometry_form form;
     slot_style style;
     divisors smallest;
     bool judges_input_rounding; /* see may_be_input_rounding */
-    bool ignores_overflow;      /* the outputs are not the caller's, and a later job judges them */
+    bool is_intermediate;       /* a later job unshifts the outputs, and judges their overflow */
     int64_t svd_scratch;        /* where that starts */
     int64_t svd_end; /* the other inputs arrive once the SVD has used the slot up to here */
     int64_t size;    /* of the slot */
-    int input_count, output_count, cotangent_count;
+    int input_count, output_count;
     uint8_t inputs[MAX_INPUTS], outputs[MAX_OUTPUTS]; /* the tile of each operand */
-    uint8_t cotangents[MAX_COTANGENTS];               /* the number of each one's input */
+    uint8_t roles[MAX_INPUTS];
     tile_place at[MAX_TILES];
 } geometry_plan;
 
 /* The operands are added in the order of the public function's parameters. */
-CONSTEXPR void add_input(geometry_plan *plan, int name) {
+CONSTEXPR void add_input_as(geometry_plan *plan, int name, input_role role) {
+    plan->roles[plan->input_count] = (uint8_t)role;
     plan->inputs[plan->input_count++] = (uint8_t)name;
 }
 
-/* The same, for one whose largest magnitude the operation needs, in `largest` of its state. */
-CONSTEXPR void add_cotangent(geometry_plan *plan, int name) {
-    plan->cotangents[plan->cotangent_count++] = (uint8_t)plan->input_count;
-    add_input(plan, name);
-}
+CONSTEXPR void add_input(geometry_plan *plan, int name) { add_input_as(plan, name, NO_COTANGENT); }
+CONSTEXPR void add_cotangent(geometry_plan *plan, int name) { add_input_as(plan, name, DIVIDED); }
 
 CONSTEXPR void add_output(geometry_plan *plan, int name) {
     plan->outputs[plan->output_count++] = (uint8_t)name;
-}
-
-CONSTEXPR bool is_cotangent(const geometry_plan *plan, int input, int cotangent) {
-    return cotangent < plan->cotangent_count && plan->cotangents[cotangent] == input;
 }
 
 CONSTEXPR void place_tile(geometry_plan *plan, int name, int64_t rows, int64_t cols) {

@@ -24,7 +24,7 @@ CONSTEXPR void plan_polar(geometry_plan *plan) {
         place_tile(plan, TILE_P, side, side);
         place_result(plan, TILE_P_RIGHT, TILE_P, side, form.n);
         overlay_tile(plan, TILE_P_INNER, TILE_P, form.n, form.n);
-        add_cotangent(plan, TILE_P);
+        add_input_as(plan, TILE_P, DIRECT);
     }
     const int64_t thresholds = plan->size;
     add_thresholds(plan, form.start == FROM_SIGNED_SVD ? LAST_SUM : LAST_VALUE);
@@ -77,9 +77,9 @@ INLINE lane skew_term(geometry_state *st, idx i, idx j, lane skew, lane alarm) {
 }
 
 INLINE lane polar_alarm(const geometry_state *st) {
-    lane largest = per_unit(st, st->largest[0]);
+    lane largest = per_unit(st, st->largest[DIVIDED]);
     if (st->plan->form.with_p)
-        largest = lane_fma(st->largest[1], value_at(st, 0), largest);
+        largest = lane_fma(st->largest[DIRECT], value_at(st, 0), largest);
     return alarm_level(st, largest);
 }
 

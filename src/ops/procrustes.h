@@ -36,10 +36,10 @@ CONSTEXPR void plan_fit(geometry_plan *plan) {
     }
     place_tile(plan, TILE_GRAD_SUMMARY, covariance_gradient_field(d), 1);
     add_cotangent(plan, TILE_X);
-    add_input(plan, TILE_TRANSLATION);
-    add_input(plan, TILE_SCALE);
+    add_input_as(plan, TILE_TRANSLATION, DIRECT);
+    add_input_as(plan, TILE_SCALE, DIRECT);
     add_output(plan, TILE_GRAD_SUMMARY);
-    plan->ignores_overflow = true; /* whether it does harm shows in the points' gradients */
+    plan->is_intermediate = true;
 }
 
 /* Coordinate j of a pivot, counted from the caller's origin in place of the frame's. */
@@ -98,8 +98,11 @@ INLINE lane per_spread(const geometry_state *st, lane x) {
     return lane_keep(fitted, x / lane_select(fitted, spread_of(st, OF_X), lane_one()));
 }
 
-INLINE lane unit_ratio(const geometry_state *st) {
-    return summary_unit(st, OF_Y) * inverse_unit(summary_unit(st, OF_X));
+/* x times y's unit over x's, in two factors, since that ratio can be out of range. */
+INLINE lane times_unit_ratio(const geometry_state *st, lane x) {
+    const lane y_unit = summary_unit(st, OF_Y), per_x = inverse_unit(summary_unit(st, OF_X));
+    const lane most = unit_for(y_unit * per_x);
+    return x * most * (y_unit * inverse_unit(most) * per_x);
 }
 
 /* c from x's unit to y's, where it is fitted. */
@@ -111,8 +114,9 @@ INLINE lane relative_scale(const geometry_state *st) {
     return per_spread(st, trace * matrix_unit(st));
 }
 
-INLINE lane fitted_scale(const geometry_state *st) {
-    return lane_select(scale_is_fitted(st), relative_scale(st) * unit_ratio(st), lane_one());
+/* c x, even where c is out of range. */
+INLINE lane times_scale(const geometry_state *st, lane x) {
+    return lane_select(scale_is_fitted(st), times_unit_ratio(st, relative_scale(st) * x), x);
 }
 
 /* c times x's unit. It is in range even where c is not. */
@@ -177,7 +181,7 @@ INLINE void fit_forward(geometry_state *st) {
             AT(translation, i, j) = translation_entry(st, i);
         }
     if (begin_single_step(st))
-        *entry_of(st, TILE_SCALE, 0) = fitted_scale(st);
+        *entry_of(st, TILE_SCALE, 0) = times_scale(st, lane_one());
     if (takes_frames(value_count(st)))
         turn_results(st, tile_named(st, TILE_AXES_Y), transpose_of(st, TILE_AXES_X));
 }
@@ -228,17 +232,17 @@ INLINE lane scale_gradient(const geometry_state *st) {
 }
 
 INLINE lane trace_gradient(const geometry_state *st) {
-    return lane_keep(scale_is_fitted(st), scale_gradient(st) * unit_ratio(st));
+    return times_unit_ratio(st, scale_gradient(st));
 }
 
 INLINE lane summary_gradient(const geometry_state *st, idx field) {
     const idx d = value_count(st);
     if (field == 0)
-        return lane_zero();
+        return st->shift;
     if (field == spread_gradient_field(d))
-        return -(scale_gradient(st) * fitted_scale(st));
+        return -(trace_gradient(st) * relative_scale(st));
     if (field < part_start(OF_Y, d))
-        return -(fitted_scale(st) * *entry_of(st, TILE_TURNED, field - 1)) / summary_field(st, 0);
+        return -times_scale(st, *entry_of(st, TILE_TURNED, field - 1)) / summary_field(st, 0);
     return *entry_of(st, TILE_TRANSLATION, field - 1 - d) / summary_field(st, 0);
 }
 
@@ -263,7 +267,7 @@ INLINE void fit_backward(geometry_state *st) {
     scale_cotangent(st, cotangent_times_v(st));
     const tile inner = project_on_u(st);
     if (begin_step(st, inner)) {
-        const lane largest = per_unit(st, st->largest[0] + largest_from_translation(st));
+        const lane largest = per_unit(st, st->largest[DIVIDED] + largest_from_translation(st));
         rotation_coefficients(st, inner, trace_gradient(st), alarm_level(st, largest));
     }
     assemble_gradient(st);

@@ -3,6 +3,7 @@
 #define BSVD_OPS_RUN_H
 
 #include "factor/svd_state.h"
+#include "ops/cotangent_shift.h"
 #include "ops/eigh_backward.h"
 #include "ops/match_factors.h"
 #include "ops/nearest_rotation.h"
@@ -77,16 +78,18 @@ INLINE void survey_input(geometry_state *st, int k) {
         probe = probe_add(probe, AT(input, i, j));
     }
     st->found.not_finite = st->found.not_finite | probe_failed(probe);
-    if (!is_cotangent(st->plan, k, 0) && !is_cotangent(st->plan, k, 1))
+    const input_role role = measure_of(st->plan, k);
+    if (role == NO_COTANGENT)
         return;
-    lane largest = lane_zero();
+    lane largest = role == DIVIDED ? st->largest[DIVIDED] : st->largest[DIRECT];
     FOR_OWN_ENTRIES(i, j, st, input) {
         largest = lane_max(largest, lane_abs(AT(input, i, j)));
     }
-    if (is_cotangent(st->plan, k, 0))
-        st->largest[0] = team_max(st->team, largest);
+    largest = team_max(st->team, largest);
+    if (role == DIVIDED)
+        st->largest[DIVIDED] = largest;
     else
-        st->largest[1] = team_max(st->team, largest);
+        st->largest[DIRECT] = largest;
 }
 
 INLINE void finish_output(geometry_state *st, int k) {
@@ -96,12 +99,16 @@ INLINE void finish_output(geometry_state *st, int k) {
         return;
     team_sync(st->team);
     share_entries(st, output);
+    if (__builtin_expect(mask_needs(is_shifted(st->shift)) && !st->plan->is_intermediate, false))
+        FOR_OWN_ENTRIES(i, j, st, output) {
+            AT(output, i, j) = unshifted(st->shift, AT(output, i, j));
+        }
     mask overflow = mask_none();
     FOR_OWN_ENTRIES(i, j, st, output) {
         overflow = overflow | overflows(AT(output, i, j), type);
         AT(output, i, j) = AT(output, i, j) + lane_zero();
     }
-    if (!st->plan->ignores_overflow)
+    if (!st->plan->is_intermediate)
         st->found.overflow = st->found.overflow | overflow;
     /* An entry that is NaN has counted as an overflow. */
     const mask spoilt = team_any(st->team, st->found.not_finite | st->found.invalid);
@@ -126,6 +133,7 @@ INLINE lane run_geometry(geometry_state *st, unsigned kinds, lane svd_status) {
     UNROLL_IF_FIXED
     for (int k = takes_svd(st->plan->form); k < st->plan->input_count; k++)
         survey_input(st, k);
+    shift_cotangents(st);
     run_steps(st, kinds, st->plan->form.backward);
     UNROLL_IF_FIXED
     for (int k = 0; k < st->plan->output_count; k++)

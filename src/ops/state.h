@@ -17,6 +17,7 @@
 
 #include "factor/product.h"
 #include "ops/gradient_terms.h"
+#include "ops/headroom.h"
 #include "ops/plan.h"
 
 /* What is found out on the way, for the status. */
@@ -52,8 +53,9 @@ typedef enum run_mode {
 } run_mode;
 
 typedef struct geometry_state {
-    scaling scale; /* that the SVD gave A */
-    lane largest[MAX_COTANGENTS];
+    scaling scale;                 /* that the SVD gave A */
+    lane largest[COTANGENT_ROLES]; /* magnitude among the cotangents of each role */
+    lane shift;                    /* that the cotangents were given */
     findings found;
     const geometry_plan *plan;
     const geometry_task *task;
@@ -70,6 +72,7 @@ INLINE geometry_state geometry_state_of(team_t team, const geometry_plan *plan,
                                         const geometry_task *task, lane *slot, idx true_rows) {
     const geometry_state st = {{lane_one(), lane_one()},
                                {lane_zero(), lane_zero()},
+                               lane_one(),
                                {mask_none(), mask_none(), mask_none(), mask_none(), mask_none()},
                                plan,
                                task,
@@ -207,11 +210,16 @@ INLINE lane matrix_unit(const geometry_state *st) { return unit_for(matrix_power
 /* x over A's unit. */
 INLINE lane per_unit(const geometry_state *st, lane x) { return x * inverse_unit(matrix_unit(st)); }
 
+/* From the SVD's scale to that unit. */
+INLINE lane values_factor(const geometry_state *st) {
+    return per_unit(st, matrix_power(st)) * lane_set(1 / SCALE_TOP);
+}
+
 INLINE void scale_values(geometry_state *st) {
     const tile s = tile_named(st, TILE_S);
     if (!begin_step(st, s))
         return;
-    const lane factor = per_unit(st, matrix_power(st)) * lane_set(1 / SCALE_TOP);
+    const lane factor = values_factor(st);
     FOR_OWN_ENTRIES(i, j, st, s) {
         AT(s, i, j) = AT(s, i, j) * factor;
     }

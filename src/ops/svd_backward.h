@@ -35,9 +35,9 @@ CONSTEXPR void plan_svd_backward(geometry_plan *plan) {
     place_tile(plan, TILE_GRAD_V, n, form.has_grad_v ? n : 0);
     add_input(plan, TILE_S);
     add_input(plan, TILE_V);
-    add_input(plan, TILE_GRAD_LEFT);
-    add_input(plan, TILE_GRAD_S);
-    add_input(plan, TILE_GRAD_V);
+    add_cotangent(plan, TILE_GRAD_LEFT);
+    add_input_as(plan, TILE_GRAD_S, DIRECT);
+    add_cotangent(plan, TILE_GRAD_V);
     add_output(plan, TILE_U);
     if (form.has_grad_u)
         overlay_tile(plan, TILE_OUTER, TILE_GRAD_LEFT, m, n);

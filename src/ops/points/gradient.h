@@ -7,6 +7,7 @@
 #define BSVD_OPS_POINTS_GRADIENT_H
 
 #include "lane/half.h"
+#include "ops/headroom.h"
 #include "ops/points/frame.h"
 
 /* The cloud's summary and its gradient are one row each. */
@@ -90,18 +91,28 @@ INLINE void point_gradient(const gradient_state *st, tile point) {
  * for. Returns where one overflows. */
 INLINE mask find_gradients(const gradient_state *st, const bsvd_dtype types[ROW_PARTS]) {
     const tile rows = st->sp.rows;
-    const mask spoilt = probe_failed(AT(st->grad_summary, 0, 0));
+    const lane shift = AT(st->grad_summary, 0, 0);
+    const mask spoilt = mask_not(lane_equal(shift, shift));
     centre_points(st, OF_X);
     centre_points(st, OF_Y);
     UNROLL
     for (idx i = 0; i < rows.rows; i++) {
         const mask ignored = lane_equal(AT(rows, i, 0), lane_zero());
         point_gradient(st, tile_part(rows, i, 0, 1, rows.cols));
-        AT(rows, i, 0) = lane_select(ignored & overflows(AT(rows, i, 0), types[OF_WEIGHT]),
-                                     lane_zero(), AT(rows, i, 0));
+        const lane of_weight = unshifted(shift, AT(rows, i, 0));
+        AT(rows, i, 0) =
+            lane_select(ignored & overflows(of_weight, types[OF_WEIGHT]), lane_zero(), of_weight);
     }
     leave_frame(&st->sp, OF_X);
     leave_frame(&st->sp, OF_Y);
+    if (__builtin_expect(mask_needs(is_shifted(shift)), false)) {
+        UNROLL
+        for (idx i = 0; i < rows.rows; i++) {
+            UNROLL
+            for (idx j = start_of(&st->sp, OF_X); j < first_spare(&st->sp); j++)
+                AT(rows, i, j) = unshifted(shift, AT(rows, i, j));
+        }
+    }
     mask overflow = mask_none();
     UNROLL
     for (idx i = 0; i < rows.rows; i++) {

@@ -51,9 +51,9 @@ CONSTEXPR int64_t spread_field(int64_t column, int64_t d) { return column + 4 * 
 CONSTEXPR int64_t covariance_field(int64_t d) { return 6 * d + 4; }
 CONSTEXPR int64_t summary_size(int64_t d) { return covariance_field(d) + d * d; }
 
-/* A loss's gradient with respect to a summary starts like a row too: a number that is NaN if the
- * fit is, and the gradients for the two means over the total weight. Those for the whole spread of
- * x and the covariance follow. */
+/* A loss's gradient with respect to a summary starts like a row too: the shift of its cotangents
+ * (ops/headroom.h), or NaN if the fit is, and the gradients for the two means over the total
+ * weight. Those for the whole spread of x and the covariance follow. */
 CONSTEXPR int64_t spread_gradient_field(int64_t d) { return 2 * d + 1; }
 CONSTEXPR int64_t covariance_gradient_field(int64_t d) { return 2 * d + 2; }
 CONSTEXPR int64_t summary_gradient_size(int64_t d) { return covariance_gradient_field(d) + d * d; }

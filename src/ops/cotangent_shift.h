@@ -1,0 +1,155 @@
+/* Chooses the shift of ops/headroom.h for each backward, before its first step. */
+#ifndef BSVD_OPS_COTANGENT_SHIFT_H
+#define BSVD_OPS_COTANGENT_SHIFT_H
+
+#include "ops/procrustes.h"
+#include "ops/spectral.h"
+
+/* The exponents of the numbers that a backward forms. */
+typedef struct exponent_span {
+    lane least;   /* that the gradient's digits depend on */
+    lane largest; /* among those that can be far above the gradient */
+    lane bound;   /* on all others */
+} exponent_span;
+
+/* A cotangent of zeros has no digits to lose. */
+INLINE lane lesser_exponent(lane least, lane other) {
+    return lane_select(lane_less(other, lane_set(ZERO_EXPONENT) * lane_set((real)0.5)), least,
+                       lane_min(least, other));
+}
+
+/* The bound can be far too high, so it alone takes no more than the headroom. */
+INLINE lane shift_within(exponent_span of, int64_t rows) {
+    const lane bound = lane_max(of.largest, of.bound);
+    const lane up = lane_set(LOW_EXPONENT) - of.least;
+    const mask is_high = lacks_headroom(bound, rows);
+    if (!mask_needs(is_high | lane_less(lane_zero(), up)))
+        return lane_one();
+    const lane top = lane_set(TOP_EXPONENT) - headroom_for(rows);
+    return shift_for(lane_select(is_high, lane_min(top - of.largest, -headroom_for(rows)),
+                                 lane_min(lane_max(up, lane_zero()), top - bound)));
+}
+
+INLINE lane least_in_slot(const geometry_state *st) {
+    return least_value(entry_of(st, TILE_S, 0), value_count(st));
+}
+
+/* For the operations that divide a cotangent by A's unit, and then by the values in that unit. The
+ * pseudo-inverse does both twice, with the values that it keeps. */
+INLINE exponent_span span_in_units(const geometry_state *st, bool inverts) {
+    const lane given = cotangent_exponent(st->largest[DIVIDED]),
+               unit = exponent_of(matrix_unit(st));
+    lane least = least_in_slot(st) * values_factor(st);
+    const real cutoff = st->task->pinv_rtol < 0 ? REAL_EPS : (real)st->task->pinv_rtol;
+    if (inverts)
+        least = lane_max(least, lane_set(cutoff) * (values_factor(st) * value_at(st, 0)));
+    const lane again = inverts ? lane_max(-exponent_of(least) - unit, lane_zero()) : lane_zero();
+    const exponent_span span = {
+        lesser_exponent(lane_zero(), given - lane_max(unit, lane_zero())),
+        lane_max(given - lane_min(unit, lane_zero()), exponent_of(st->largest[DIRECT])),
+        given - unit + division_gain(least) + again};
+    return span;
+}
+
+INLINE exponent_span spectral_span(const geometry_state *st) {
+    const lane given = cotangent_exponent(st->largest[DIVIDED]);
+    const lane of_f = largest_magnitude(entry_of(st, TILE_VALUES, 0), value_count(st));
+    const exponent_span span = {lesser_exponent(lane_zero(), given),
+                                given + lane_max(exponent_of(st->largest[DIRECT]), lane_zero()),
+                                given + exponent_of(of_f) + division_gain(least_in_slot(st))};
+    return span;
+}
+
+/* `loss` is the cotangents in the unit of the loss. The summary's gradient is that over the spread,
+ * or over a sum of values, which is at least about eps^2 of the largest. The points' gradients are
+ * that over their units. */
+INLINE exponent_span fit_span(const geometry_state *st) {
+    const mask fitted = scale_is_fitted(st);
+    const lane x = exponent_of(summary_unit(st, OF_X)), y = exponent_of(summary_unit(st, OF_Y));
+    const lane w = exponent_of(summary_unit(st, OF_WEIGHT));
+    const lane of_t =
+        cotangent_exponent(largest_magnitude(entry_of(st, TILE_TRANSLATION, 0), value_count(st)));
+    const lane of_c =
+        lane_select(fitted, lane_max(cotangent_exponent(*entry_of(st, TILE_SCALE, 0)), of_t + x),
+                    lane_set(ZERO_EXPONENT));
+    const lane loss = lane_max(cotangent_exponent(st->largest[DIVIDED]),
+                               lane_select(fitted, of_c + y - x, of_t + x));
+    const lane spread = lane_min(lane_keep(fitted, exponent_of(spread_of(st, OF_X))), lane_zero());
+    const lane of_summary =
+        loss + lane_set(2 * FRACTION_BITS) - lane_min(exponent_of(matrix_unit(st)), spread);
+    const exponent_span span = {
+        lesser_exponent(lesser_exponent(lesser_exponent(lane_zero(), loss), of_c), of_t),
+        lane_max(lane_max(of_summary, lane_max(of_c, of_t) - spread), of_t + y),
+        lane_max(of_summary - lane_min(lane_min(x, y), w), of_t + y - w)};
+    return span;
+}
+
+INLINE lane decomposition_shift(const geometry_state *st) {
+    const lane of_vectors = st->largest[DIVIDED], of_values = st->largest[DIRECT];
+    const lane least = least_in_slot(st);
+    if (!mask_needs(is_huge(of_vectors) | is_huge(of_values) | is_minute(least)))
+        return lane_one();
+    return lane_select(vectors_need_shift(of_vectors, least, st->true_rows) |
+                           values_need_shift(of_values, st->true_rows),
+                       headroom_shift(st->true_rows), lane_one());
+}
+
+CONSTEXPR bool is_spectral(geometry_form form) {
+    return form.kind == KIND_SPECTRAL || form.kind == KIND_HERMITIAN;
+}
+
+/* The entry of the state's `largest` that an input counts for. The slopes of an f take the place of
+ * a direct cotangent. */
+CONSTEXPR input_role measure_of(const geometry_plan *plan, int k) {
+    return is_spectral(plan->form) && plan->inputs[k] == TILE_SLOPES ? DIRECT
+                                                                     : (input_role)plan->roles[k];
+}
+
+INLINE lane choose_shift(const geometry_state *st) {
+    const geometry_form *form = &st->plan->form;
+    if (form->kind == KIND_SVD || form->kind == KIND_EIGH)
+        return decomposition_shift(st);
+    if (form->kind == KIND_FIT)
+        return shift_within(fit_span(st), st->true_rows);
+    return shift_within(is_spectral(*form) ? spectral_span(st)
+                                           : span_in_units(st, form->kind == KIND_PINV),
+                        st->true_rows);
+}
+
+INLINE void take_shift(geometry_state *st, lane shift) {
+    st->shift = shift;
+    st->largest[DIVIDED] = shifted(shift, st->largest[DIVIDED]);
+    st->largest[DIRECT] = shifted(shift, st->largest[DIRECT]);
+}
+
+/* By a team, once `largest` is known. Returns whether the inputs need shift_input. */
+INLINE bool find_shift(geometry_state *st) {
+    if (!st->plan->form.backward)
+        return false;
+    const lane shift = choose_shift(st);
+    if (__builtin_expect(!team_needs(st->team, is_shifted(shift)), true))
+        return false;
+    take_shift(st, shift);
+    team_sync(st->team);
+    return true;
+}
+
+INLINE void shift_input(geometry_state *st, int k) {
+    if (st->plan->roles[k] == NO_COTANGENT)
+        return;
+    const tile x = tile_named(st, st->plan->inputs[k]);
+    share_entries(st, x);
+    FOR_OWN_ENTRIES(i, j, st, x) {
+        AT(x, i, j) = shifted(st->shift, AT(x, i, j));
+    }
+}
+
+INLINE void shift_cotangents(geometry_state *st) {
+    if (!find_shift(st))
+        return;
+    UNROLL_IF_FIXED
+    for (int k = 0; k < st->plan->input_count; k++)
+        shift_input(st, k);
+}
+
+#endif
