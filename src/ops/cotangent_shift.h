@@ -13,9 +13,8 @@ typedef struct exponent_span {
 } exponent_span;
 
 /* A cotangent of zeros has no digits to lose. */
-INLINE lane lesser_exponent(lane least, lane other) {
-    return lane_select(lane_less(other, lane_set(ZERO_EXPONENT) * lane_set((real)0.5)), least,
-                       lane_min(least, other));
+INLINE lane unless_zero(lane exponent) {
+    return lane_keep(lane_less(lane_set((real)0.5 * ZERO_EXPONENT), exponent), exponent);
 }
 
 /* The bound can be far too high, so it alone takes no more than the headroom. */
@@ -34,27 +33,34 @@ INLINE lane least_in_slot(const geometry_state *st) {
     return least_value(entry_of(st, TILE_S, 0), value_count(st));
 }
 
-/* For the operations that divide a cotangent by A's unit, and then by the values in that unit. The
- * pseudo-inverse does both twice, with the values that it keeps. */
-INLINE exponent_span span_in_units(const geometry_state *st, bool inverts) {
-    const lane given = cotangent_exponent(st->largest[DIVIDED]),
-               unit = exponent_of(matrix_unit(st));
-    lane least = least_in_slot(st) * values_factor(st);
-    const real cutoff = st->task->pinv_rtol < 0 ? REAL_EPS : (real)st->task->pinv_rtol;
-    if (inverts)
-        least = lane_max(least, lane_set(cutoff) * (values_factor(st) * value_at(st, 0)));
-    const lane again = inverts ? lane_max(-exponent_of(least) - unit, lane_zero()) : lane_zero();
+/* For the operations that divide a cotangent by A's unit, and then by the values in that unit. */
+INLINE exponent_span span_in_units(const geometry_state *st) {
+    const lane given = cotangent_exponent(st->largest[DIVIDED]);
+    const lane in_unit = given - exponent_of(matrix_unit(st));
     const exponent_span span = {
-        lesser_exponent(lane_zero(), given - lane_max(unit, lane_zero())),
-        lane_max(given - lane_min(unit, lane_zero()), exponent_of(st->largest[DIRECT])),
-        given - unit + division_gain(least) + again};
+        unless_zero(lane_min(given, in_unit)),
+        lane_max(lane_max(given, in_unit), exponent_of(st->largest[DIRECT])),
+        in_unit + division_gain(least_in_slot(st) * values_factor(st))};
+    return span;
+}
+
+/* The pseudo-inverse does both twice, with the values that it keeps. */
+INLINE exponent_span pinv_span(const geometry_state *st) {
+    const lane unit = exponent_of(matrix_unit(st));
+    const lane in_unit = cotangent_exponent(st->largest[DIVIDED]) - unit;
+    const real cutoff = st->task->pinv_rtol < 0 ? REAL_EPS : (real)st->task->pinv_rtol;
+    const lane least =
+        lane_max(least_in_slot(st), lane_set(cutoff) * value_at(st, 0)) * values_factor(st);
+    const exponent_span span = {unless_zero(in_unit), in_unit,
+                                in_unit + division_gain(least) +
+                                    lane_max(-exponent_of(least) - unit, lane_zero())};
     return span;
 }
 
 INLINE exponent_span spectral_span(const geometry_state *st) {
     const lane given = cotangent_exponent(st->largest[DIVIDED]);
     const lane of_f = largest_magnitude(entry_of(st, TILE_VALUES, 0), value_count(st));
-    const exponent_span span = {lesser_exponent(lane_zero(), given),
+    const exponent_span span = {unless_zero(given),
                                 given + lane_max(exponent_of(st->largest[DIRECT]), lane_zero()),
                                 given + exponent_of(of_f) + division_gain(least_in_slot(st))};
     return span;
@@ -67,20 +73,27 @@ INLINE exponent_span fit_span(const geometry_state *st) {
     const mask fitted = scale_is_fitted(st);
     const lane x = exponent_of(summary_unit(st, OF_X)), y = exponent_of(summary_unit(st, OF_Y));
     const lane w = exponent_of(summary_unit(st, OF_WEIGHT));
+    const lane of_r = cotangent_exponent(st->largest[DIVIDED]);
     const lane of_t =
         cotangent_exponent(largest_magnitude(entry_of(st, TILE_TRANSLATION, 0), value_count(st)));
-    const lane of_c =
-        lane_select(fitted, lane_max(cotangent_exponent(*entry_of(st, TILE_SCALE, 0)), of_t + x),
-                    lane_set(ZERO_EXPONENT));
-    const lane loss = lane_max(cotangent_exponent(st->largest[DIVIDED]),
-                               lane_select(fitted, of_c + y - x, of_t + x));
+    const lane of_c = cotangent_exponent(lane_keep(fitted, *entry_of(st, TILE_SCALE, 0)));
+    const lane from_t = of_t + lane_select(fitted, y, x), from_c = of_c + y - x;
+    const lane loss = lane_max(of_r, lane_max(from_t, from_c));
     const lane spread = lane_min(lane_keep(fitted, exponent_of(spread_of(st, OF_X))), lane_zero());
     const lane of_summary =
         loss + lane_set(2 * FRACTION_BITS) - lane_min(exponent_of(matrix_unit(st)), spread);
+    const lane largest = lane_max(of_summary, of_t + lane_max(y, -spread));
+
+    /* Between clouds of very different sizes no shift may suit all of these. An overflow, which is
+     * reported, is then better than the underflow of the cotangent that counts most. */
+    const lane source = lane_select(lane_equal(loss, of_r), of_r,
+                                    lane_select(lane_less(from_t, from_c), of_c, of_t));
+    const lane reach = lane_set(2 * TOP_EXPONENT - FRACTION_BITS) - headroom_for(st->true_rows);
     const exponent_span span = {
-        lesser_exponent(lesser_exponent(lesser_exponent(lane_zero(), loss), of_c), of_t),
-        lane_max(lane_max(of_summary, lane_max(of_c, of_t) - spread), of_t + y),
-        lane_max(of_summary - lane_min(lane_min(x, y), w), of_t + y - w)};
+        lane_min(unless_zero(loss), unless_zero(lane_min(of_t, from_t))),
+        lane_min(largest, lane_min(source, loss) + reach),
+        lane_max(lane_max(largest, of_c),
+                 lane_max(of_summary - lane_min(lane_min(x, y), w), of_t + y - w))};
     return span;
 }
 
@@ -109,10 +122,10 @@ INLINE lane choose_shift(const geometry_state *st) {
     const geometry_form *form = &st->plan->form;
     if (form->kind == KIND_SVD || form->kind == KIND_EIGH)
         return decomposition_shift(st);
-    if (form->kind == KIND_FIT)
-        return shift_within(fit_span(st), st->true_rows);
-    return shift_within(is_spectral(*form) ? spectral_span(st)
-                                           : span_in_units(st, form->kind == KIND_PINV),
+    return shift_within(form->kind == KIND_FIT    ? fit_span(st)
+                        : form->kind == KIND_PINV ? pinv_span(st)
+                        : is_spectral(*form)      ? spectral_span(st)
+                                                  : span_in_units(st),
                         st->true_rows);
 }
 

@@ -115,9 +115,8 @@ INLINE entry_pair pinv_pair(geometry_state *st, idx i, idx j, entry_pair b, lane
 
 INLINE void pinv_backward(geometry_state *st) {
     invert_values(st);
-    const tile outer = cotangent_times_v(st);
-    scale_cotangent(st, outer);
-    const tile c = project_on_u(st);
+    scale_cotangent(st, tile_named(st, TILE_X));
+    const tile outer = cotangent_times_v(st), c = project_on_u(st);
     if (begin_outside_step(st))
         FOR_OWN_ENTRIES(i, j, st, outer) {
             AT(outer, i, j) = over_square(st, AT(outer, i, j), j);

@@ -114,9 +114,8 @@ INLINE lane relative_scale(const geometry_state *st) {
     return per_spread(st, trace * matrix_unit(st));
 }
 
-/* c x, even where c is out of range. */
-INLINE lane times_scale(const geometry_state *st, lane x) {
-    return lane_select(scale_is_fitted(st), times_unit_ratio(st, relative_scale(st) * x), x);
+INLINE lane fitted_scale(const geometry_state *st) {
+    return lane_select(scale_is_fitted(st), times_unit_ratio(st, relative_scale(st)), lane_one());
 }
 
 /* c times x's unit. It is in range even where c is not. */
@@ -181,7 +180,7 @@ INLINE void fit_forward(geometry_state *st) {
             AT(translation, i, j) = translation_entry(st, i);
         }
     if (begin_single_step(st))
-        *entry_of(st, TILE_SCALE, 0) = times_scale(st, lane_one());
+        *entry_of(st, TILE_SCALE, 0) = fitted_scale(st);
     if (takes_frames(value_count(st)))
         turn_results(st, tile_named(st, TILE_AXES_Y), transpose_of(st, TILE_AXES_X));
 }
@@ -221,18 +220,14 @@ INLINE lane largest_from_translation(const geometry_state *st) {
            lane_abs(stretch_of(st) * of_mean);
 }
 
-/* gc, with what t passes on, over the spread. */
-INLINE lane scale_gradient(const geometry_state *st) {
-    lane sum = *entry_of(st, TILE_SCALE, 0);
+/* gc, with what t passes on, between the clouds' units and over the spread. */
+INLINE lane trace_gradient(const geometry_state *st) {
+    lane sum = times_unit_ratio(st, *entry_of(st, TILE_SCALE, 0));
     UNROLL_IF_FIXED
     for (idx j = 0; j < value_count(st); j++)
         sum = lane_fma(-*entry_of(st, TILE_TURNED, j),
-                       mean_of(st, OF_X, j) * summary_unit(st, OF_X), sum);
+                       mean_of(st, OF_X, j) * summary_unit(st, OF_Y), sum);
     return per_spread(st, sum);
-}
-
-INLINE lane trace_gradient(const geometry_state *st) {
-    return times_unit_ratio(st, scale_gradient(st));
 }
 
 INLINE lane summary_gradient(const geometry_state *st, idx field) {
@@ -241,8 +236,13 @@ INLINE lane summary_gradient(const geometry_state *st, idx field) {
         return st->shift;
     if (field == spread_gradient_field(d))
         return -(trace_gradient(st) * relative_scale(st));
+    const mask fitted = scale_is_fitted(st);
+    if (field == mean_factor_field(d))
+        return lane_select(fitted, inverse_unit(summary_unit(st, OF_X)), lane_one());
     if (field < part_start(OF_Y, d))
-        return -times_scale(st, *entry_of(st, TILE_TURNED, field - 1)) / summary_field(st, 0);
+        return -(lane_select(fitted, stretch_of(st), lane_one()) *
+                 *entry_of(st, TILE_TURNED, field - 1)) /
+               summary_field(st, 0);
     return *entry_of(st, TILE_TRANSLATION, field - 1 - d) / summary_field(st, 0);
 }
 

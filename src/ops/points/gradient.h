@@ -55,6 +55,7 @@ INLINE void point_gradient(const gradient_state *st, tile point) {
     const lane per_weight = inverse_unit(unit_of(st, OF_WEIGHT));
     const lane weight = AT(point, 0, 0) * per_weight,
                gv = AT(st->grad_summary, 0, (idx)spread_gradient_field(d));
+    const lane mean_factor = AT(st->grad_summary, 0, (idx)mean_factor_field(d));
     const mask counts = mask_not(lane_equal(AT(point, 0, 0), lane_zero()));
 
     lane of_weight = lane_zero();
@@ -71,13 +72,13 @@ INLINE void point_gradient(const gradient_state *st, tile point) {
     UNROLL
     for (idx j = 0; j < d; j++) {
         const lane dx = AT(point, 0, x + j), of_mean = AT(st->grad_summary, 0, x + j);
-        of_weight = lane_fma(dx, lane_fma(of_mean, x_unit, gv * dx), of_weight);
+        of_weight = lane_fma(dx, lane_fma(of_mean, mean_factor * x_unit, gv * dx), of_weight);
         lane sum = (gv + gv) * dx;
         UNROLL
         for (idx i = 0; i < d; i++)
             sum = lane_fma(covariance_gradient(st, i, j), AT(point, 0, y + i), sum);
-        AT(point, 0, x + j) =
-            lane_keep(counts, lane_fma(weight * sum, inverse_unit(x_unit), weight * of_mean));
+        AT(point, 0, x + j) = lane_keep(
+            counts, lane_fma(weight * sum, inverse_unit(x_unit), weight * (of_mean * mean_factor)));
     }
     UNROLL
     for (idx i = 0; i < d; i++)

@@ -53,9 +53,11 @@ CONSTEXPR int64_t summary_size(int64_t d) { return covariance_field(d) + d * d; 
 
 /* A loss's gradient with respect to a summary starts like a row too: the shift of its cotangents
  * (ops/headroom.h), or NaN if the fit is, and the gradients for the two means over the total
- * weight. Those for the whole spread of x and the covariance follow. */
-CONSTEXPR int64_t spread_gradient_field(int64_t d) { return 2 * d + 1; }
-CONSTEXPR int64_t covariance_gradient_field(int64_t d) { return 2 * d + 2; }
+ * weight. That for x is still to be multiplied by the factor that follows, which keeps it in range.
+ * Then come those for the whole spread of x and the covariance. */
+CONSTEXPR int64_t mean_factor_field(int64_t d) { return 2 * d + 1; }
+CONSTEXPR int64_t spread_gradient_field(int64_t d) { return 2 * d + 2; }
+CONSTEXPR int64_t covariance_gradient_field(int64_t d) { return 2 * d + 3; }
 CONSTEXPR int64_t summary_gradient_size(int64_t d) { return covariance_gradient_field(d) + d * d; }
 
 /* In the plane, a thin cloud's length settles the whole turn. */
