@@ -9,6 +9,7 @@
 #include "cuda/backward/pairs.cuh"
 #include "cuda/runtime/launchers.cuh"
 #include "ops/gradient_terms.h"
+#include "ops/headroom.h"
 
 namespace PRECISION {
 namespace {
@@ -55,6 +56,32 @@ CONSTEXPR int block_for(int m, int k) {
     return threads;
 }
 
+// Gives an m x k matrix's cotangents their shift (ops/headroom.h), and returns it.
+INLINE real shift_in_place(team_t team, const real *s, real *grad_s, real *grad_u, real *grad_v,
+                           int m, int k, bool has_vectors) {
+    real *const cotangents[] = {grad_s, grad_u, grad_v};
+    const int sizes[] = {k, has_vectors ? m * k : 0, has_vectors ? k * k : 0};
+    const real least = least_value(s, k);
+    bool is_needed = false;
+    UNROLL
+    for (int c = 0; c < 3; c++) {
+        ROLLED
+        FOR_SHARE(e, team, sizes[c])
+        is_needed |= c == 0 ? values_need_shift(cotangents[c][e], m)
+                            : vectors_need_shift(cotangents[c][e], least, m);
+    }
+    const real shift = team_any(team, is_needed) ? headroom_shift(m) : 1;
+    warp_sync();
+    UNROLL
+    for (int c = 0; c < 3; c++) {
+        ROLLED
+        FOR_SHARE(e, team, sizes[c])
+        cotangents[c][e] = shifted(shift, cotangents[c][e]);
+    }
+    warp_sync();
+    return shift;
+}
+
 template <int M, int K>
 struct backward_steps {
     static constexpr int THREADS = threads_for(M, K), MATRICES = block_for(M, K) / THREADS;
@@ -76,7 +103,7 @@ struct backward_steps {
     shared_matrices<K + M, 1, MATRICES, THREADS> noise = {start_of<NOISE>()};
     vector_array taus = {start_of<TAUS>()};
 
-    real probe = 0;
+    real probe = 0, shift = 1;
     bool lost = false;
 
     template <array_name NAME>
@@ -136,23 +163,44 @@ struct backward_steps {
         return {s.own().data[j], taus.own().data[j], noise.own().data[j]};
     }
 
-    // Puts factor' cotangent in the place of the cotangent, and adds to the noise of its columns.
-    template <int ROWS>
-    INLINE void project(tile factor, const lines<K, ROWS, THREADS> &columns, tile place,
-                        vector_rows &levels) {
+    // eps times the lengths of the cotangents' columns. It is finite just if they are.
+    __device__ __forceinline__ vector_rows measure_noise() const {
+        const square_rows of_v = grad_vh.read_rows(p.grad_vh, count);
+        const auto of_u = grad_u.read_columns(p.grad_u, count);
+        vector_rows levels;
         vector_rows::each([&](int own, int) {
-            levels.at[own][0] += segment_length(columns.at[own], ROWS, REAL_EPS);
+            levels.at[own][0] = segment_length(of_v.at[own], K, REAL_EPS) +
+                                segment_length(of_u.at[own], M, REAL_EPS);
         });
+        return levels;
+    }
+
+    // Returns whether the cotangents of any matrix in the warp may have changed.
+    __device__ __forceinline__ bool shift_cotangents(const vector_rows &levels) {
+        const vector_rows values = vector_rows::of(s.own()), of_s = vector_rows::of(grad_s.own());
+        bool is_unusual = false;
+        vector_rows::each([&](int own, int) {
+            is_unusual |= may_be_huge(levels.at[own][0]) | is_huge(of_s.at[own][0]) |
+                          is_minute(values.at[own][0]);
+        });
+        if (__builtin_expect(!mask_any(is_unusual), true))
+            return false;
+        shift = shift_in_place(team(), s.own().data, grad_s.own().data, grad_u.own().data,
+                               grad_vh.own().data, M, K, p.has_vectors);
+        return true;
+    }
+
+    // Puts factor' cotangent in the place of the cotangent.
+    template <int ROWS>
+    INLINE void project(tile factor, const lines<K, ROWS, THREADS> &columns, tile place) {
         warp_sync();
         columns.template times<K>(factor).write(tile_transposed(place));
     }
 
-    // Leaves the noise, U' gU and V' gV, with gs on the diagonal of the last. The noise is finite
-    // just if the cotangents are.
-    __device__ __forceinline__ void project_cotangents(tile grad_v) {
-        vector_rows levels = {};
-        project(tile_transposed(vh.own()), grad_vh.read_rows(p.grad_vh, count), grad_v, levels);
-        project(u.own(), grad_u.read_columns(p.grad_u, count), grad_u.own(), levels);
+    // Leaves the noise, U' gU and V' gV, with gs on the diagonal of the last.
+    __device__ __forceinline__ void project_cotangents(tile grad_v, const vector_rows &levels) {
+        project(tile_transposed(vh.own()), grad_vh.read_rows(p.grad_vh, count), grad_v);
+        project(u.own(), grad_u.read_columns(p.grad_u, count), grad_u.own());
         probe = levels.probe(probe);
         levels.write(noise.own());
         vector_rows::of(grad_s.own()).write({grad_v.data, K, 1, K + 1, 1});
@@ -181,9 +229,12 @@ struct backward_steps {
 
     __device__ __forceinline__ tall_rows gradient_times_v() {
         const tile c = tile_transposed(grad_vh.own());
+        vector_rows levels = measure_noise();
+        if (shift_cotangents(levels))
+            levels = measure_noise();
         judge_values();
         tall_rows outside = grad_u.read_rows(p.grad_u, count);
-        project_cotangents(c);
+        project_cotangents(c, levels);
         if constexpr (M > K) {
             const tall_rows spanned = tall_rows::of(u.own()).template times<K>(grad_u.own());
             tall_rows::each([&](int own, int j) {
@@ -203,6 +254,7 @@ struct backward_steps {
     }
 
     __device__ __forceinline__ tall_rows values_gradient_times_v() {
+        shift_cotangents({});
         tall_rows factor = tall_rows::of(u.own());
         probe = factor.probe(probe);
         tall_rows::each([&](int own, int j) { factor.at[own][j] *= grad_s.own().data[j]; });
@@ -212,6 +264,9 @@ struct backward_steps {
     __device__ __forceinline__ void finish(const tall_rows &times_v) {
         const int rank = (int)(threadIdx.x % THREADS), matrix = (int)(threadIdx.x / THREADS);
         tall_rows grad_a = times_v.template times<K>(vh.own());
+        if (__builtin_expect(mask_any(is_shifted(shift)), false))
+            tall_rows::each(
+                [&](int own, int j) { grad_a.at[own][j] = unshifted(shift, grad_a.at[own][j]); });
         probe = square_rows::of(vh.own()).probe(probe);
         probe = vector_rows::of(s.own()).probe(probe);
         probe = vector_rows::of(grad_s.own()).probe(probe);

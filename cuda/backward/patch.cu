@@ -56,15 +56,15 @@ __global__ void __launch_bounds__(MOST_THREADS, least_blocks(SIDE))
     if (p.has_vectors)
         gradient_times_v<SIDE>(p, share);
     else
-        values_gradient_times_v<SIDE>(p, share);
-    block_sync();
+        run_with_shift<SIDE>(p, share, [&] { return values_gradient_times_v<SIDE>(p, share); });
     finish_gradient<SIDE>(p, share);
     block_sync();
     copy_if_quick<STORE, SIDE, false>(p.output, share);
     copy_if_slow<STORE, SIDE>(p.output, p.batch, share);
     if (p.status && (int)threadIdx.x < share.count) {
         const verdicts found = *(verdicts *)(share.slots + threadIdx.x * share.slot_bytes);
-        p.status[first + threadIdx.x] = (int32_t)status_of(found.not_finite, (real)found.flags);
+        p.status[first + threadIdx.x] =
+            (int32_t)status_of(found.inputs & IS_NOT_FINITE, (real)found.flags);
     }
 }
 

@@ -8,6 +8,7 @@
 #include "cuda/backward/patch_stage.cuh"
 #include "factor/tile.h"
 #include "ops/gradient_terms.h"
+#include "ops/headroom.h"
 
 namespace PRECISION {
 namespace patch_backward {
@@ -16,9 +17,12 @@ static_assert((int)LENGTH_SEGMENT == (int)CHUNK, "a segment of a column is a chu
 
 enum { U, GRAD_U, VH, GRAD_VH, S, GRAD_S, INPUTS };
 
+// What is known of a matrix's inputs.
+enum { IS_NOT_FINITE = 1, IS_SHIFTED = 2 };
+
 // A matrix's slot starts with this.
 struct alignas(PIECE_BYTES) verdicts {
-    int not_finite, flags;
+    int inputs, flags;
     tie_outlook ties;
 };
 
@@ -73,7 +77,7 @@ struct slot_view {
 
     __device__ void check(real probe) const {
         if (probe_failed(probe))
-            atomicOr(&found().not_finite, 1);
+            atomicOr(&found().inputs, IS_NOT_FINITE);
     }
 
     __device__ void raise_if(bool raised, int flag) const {
@@ -128,21 +132,64 @@ INLINE real rounding_level(strip<SIDE, TURNED> x, int j, int count) {
     return length_from(sum, by, REAL_EPS);
 }
 
+// Gives the cotangents of the matrices that need it their shift (ops/headroom.h).
 template <int SIDE>
-INLINE void measure_cotangents(const backward_params &p, block_share share) {
+OUTLINE void shift_cotangents(const backward_params &p, block_share share) {
+    const auto each_cotangent = [&](auto visit) {
+        deal<SIDE>(p, share, p.k,
+                   [&](slot_view<SIDE> slot, int j) { visit(slot, slot.grad_s() + j, 1, false); });
+        if (p.has_vectors)
+            deal_patches<SIDE>(p, share, [&](slot_view<SIDE> slot, int down, int across) {
+                visit(slot, (real *)&slot.input(GRAD_U)(down, across), SIDE * SIDE, true);
+                if (down < p.slot.across.value)
+                    visit(slot, (real *)&slot.input(GRAD_VH)(down, across), SIDE * SIDE, true);
+            });
+        block_sync();
+    };
+    each_cotangent([&](slot_view<SIDE> slot, const real *x, int count, bool of_vectors) {
+        const real largest = largest_magnitude(x, count);
+        if (of_vectors ? vectors_need_shift(largest, least_value(slot.s(), p.k.value), p.rows)
+                       : values_need_shift(largest, p.rows))
+            atomicOr(&slot.found().inputs, IS_SHIFTED);
+    });
+    each_cotangent([&](slot_view<SIDE> slot, real *x, int count, bool) {
+        ROLLED
+        for (int e = 0; e < count && slot.found().inputs & IS_SHIFTED; e++)
+            x[e] = shifted(headroom_shift(p.rows), x[e]);
+    });
+}
+
+// Runs `step`, which returns whether a matrix may need a shift, and waits for the block. If one
+// may, it runs again after that.
+template <int SIDE, typename Step>
+INLINE void run_with_shift(const backward_params &p, block_share share, Step step) {
+#pragma unroll 1
+    for (bool repeats = false; __builtin_expect(block_any(step()) && !repeats, false);
+         repeats = true)
+        shift_cotangents<SIDE>(p, share);
+}
+
+// Returns whether a matrix of this thread may need a shift.
+template <int SIDE>
+INLINE bool measure_cotangents(const backward_params &p, block_share share) {
     constexpr int STEP = chunk_patches(SIDE);
+    bool is_unusual = false;
     deal<SIDE>(p, share, p.column_segments, [&](slot_view<SIDE> slot, int e) {
         const unsigned segment = e / p.k, j = e - segment * p.k.value;
         const int first = (int)segment * STEP;
-        slot.lengths()[j * p.slot.chunks + segment] =
-            rounding_level(slot.input(GRAD_U).column(j / SIDE).from(first), j % SIDE,
-                           min(p.slot.down - first, STEP));
+        const real level = rounding_level(slot.input(GRAD_U).column(j / SIDE).from(first), j % SIDE,
+                                          min(p.slot.down - first, STEP));
+        slot.lengths()[j * p.slot.chunks + segment] = level;
+        is_unusual |= may_be_huge(level);
     });
     const auto measure_v = [&](slot_view<SIDE> slot, unsigned j) {
-        slot.noise()[j] = rounding_level(slot.input(GRAD_VH).row(j / SIDE).transposed(), j % SIDE,
-                                         p.slot.across.value);
+        const real level = rounding_level(slot.input(GRAD_VH).row(j / SIDE).transposed(), j % SIDE,
+                                          p.slot.across.value);
+        is_unusual |= may_be_huge(level) | is_huge(slot.grad_s()[j]) | is_minute(slot.s()[j]);
+        slot.noise()[j] = level;
     };
     deal<SIDE>(p, share, p.k, measure_v, rank_from_end());
+    return is_unusual;
 }
 
 // U, or V from the grid of Vh.
@@ -233,26 +280,30 @@ INLINE patch<SIDE> right_patch(slot_view<SIDE> slot, int i, int j) {
 template <int SIDE>
 INLINE bool project_cotangents(const backward_params &p, block_share share) {
     const int across = p.slot.across.value, matrix = rank_from_end() / p.square_patches;
-    const auto [i, j] = patch_numbered(p, rank_from_end() - matrix * p.square_patches.value);
+    const int2 place = patch_numbered(p, rank_from_end() - matrix * p.square_patches.value);
+    const int i = place.x, j = place.y;
     const slot_view<SIDE> own = {p, share.slots + matrix * share.slot_bytes};
     const bool has_patch = matrix < share.count;
     const bool is_long = p.slot.chunks > 1;
-    measure_cotangents<SIDE>(p, share);
     const auto sum_chunk = [&](slot_view<SIDE> slot, int e) {
         const int chunk = e / p.square_patches;
         const int2 at = patch_numbered(p, e - chunk * p.square_patches.value);
         slot.inside()(chunk * across + at.x, at.y) = inside_patch(slot, chunk, at.x, at.y);
     };
-    if (is_long)
-        deal<SIDE>(p, share, p.inside_patches, sum_chunk, rank_from_end());
-    patch<SIDE> left = {}, right;
-    if (has_patch) {
-        if (!is_long)
-            left = inside_patch(own, 0, i, j);
-        right = right_patch(own, i, j);
-        own.check(probe_patch(own.input(VH)(i, j)));
-    }
-    block_sync();
+    patch<SIDE> left, right;
+    run_with_shift<SIDE>(p, share, [&]() INLINE_LAMBDA {
+        const bool is_unusual = measure_cotangents<SIDE>(p, share);
+        if (is_long)
+            deal<SIDE>(p, share, p.inside_patches, sum_chunk, rank_from_end());
+        left = right = {};
+        if (has_patch) {
+            if (!is_long)
+                left = inside_patch(own, 0, i, j);
+            right = right_patch(own, i, j);
+            own.check(probe_patch(own.input(VH)(i, j)));
+        }
+        return is_unusual;
+    });
     if (has_patch) {
 #pragma unroll 1
         for (int chunk = 0; is_long && chunk < p.slot.chunks; chunk++)
@@ -314,11 +365,13 @@ INLINE void gradient_times_v(const backward_params &p, block_share share) {
             add_patch(sum, outside_patch(slot, down, across));
         slot.input(GRAD_U)(down, across) = sum;
     });
+    block_sync();
 }
 
-// The same when only the values have a cotangent.
+// The same when only the values have a cotangent, as a step for run_with_shift.
 template <int SIDE>
-INLINE void values_gradient_times_v(const backward_params &p, block_share share) {
+INLINE bool values_gradient_times_v(const backward_params &p, block_share share) {
+    bool is_unusual = false;
     deal_patches<SIDE>(p, share, [&](slot_view<SIDE> slot, int down, int across) {
         const real *s = slot.s() + across * SIDE, *grad_s = slot.grad_s() + across * SIDE;
         patch<SIDE> u = slot.input(U)(down, across);
@@ -326,13 +379,16 @@ INLINE void values_gradient_times_v(const backward_params &p, block_share share)
         if (down < p.slot.across.value) {
             probe += probe_patch(slot.input(VH)(down, across));
             UNROLL
-            for (int j = 0; j < SIDE; j++)
+            for (int j = 0; j < SIDE; j++) {
                 probe = probe_add(probe_add(probe, s[j]), grad_s[j]);
+                is_unusual |= is_huge(grad_s[j]);
+            }
         }
         slot.check(probe);
         each_entry<SIDE>([&](int i, int j) { u.at[i][j] *= grad_s[j]; });
         slot.input(GRAD_U)(down, across) = u;
     });
+    return is_unusual;
 }
 
 // Leaves gA in the place of U.
@@ -341,7 +397,12 @@ INLINE void finish_gradient(const backward_params &p, block_share share) {
     deal_patches<SIDE>(p, share, [&](slot_view<SIDE> slot, int down, int across) {
         patch<SIDE> sum = multiply(slot.input(GRAD_U).row(down), slot.input(VH).column(across),
                                    p.slot.across.value);
-        const bool bad = slot.found().not_finite != 0;
+        const int inputs = slot.found().inputs;
+        const bool bad = inputs & IS_NOT_FINITE;
+        if (__builtin_expect(inputs & IS_SHIFTED, false))
+            each_entry<SIDE>([&](int i, int j) {
+                sum.at[i][j] = unshifted(headroom_shift(p.rows), sum.at[i][j]);
+            });
         bool overflow = false;
         each_entry<SIDE>([&](int i, int j) {
             overflow |= overflows(sum.at[i][j], p.task.output_types[0]);
