@@ -72,23 +72,24 @@ INLINE void take_svd_results(geometry_state *st, scaling scale, lane status) {
 
 INLINE void survey_input(geometry_state *st, int k) {
     const tile input = tile_named(st, st->plan->inputs[k]);
-    lane probe = lane_zero();
+    const input_role role = measure_of(st->plan, k);
+    lane probe = lane_zero(), largest = lane_zero();
     share_entries(st, input);
-    FOR_OWN_ENTRIES(i, j, st, input) {
-        probe = probe_add(probe, AT(input, i, j));
+    if (role == NO_COTANGENT) {
+        FOR_OWN_ENTRIES(i, j, st, input) {
+            probe = probe_add(probe, AT(input, i, j));
+        }
+    } else {
+        FOR_OWN_ENTRIES(i, j, st, input) {
+            probe = probe_add(probe, AT(input, i, j));
+            largest = lane_max(largest, lane_abs(AT(input, i, j)));
+        }
+        largest = team_max(st->team, largest);
     }
     st->found.not_finite = st->found.not_finite | probe_failed(probe);
-    const input_role role = measure_of(st->plan, k);
-    if (role == NO_COTANGENT)
-        return;
-    lane largest = role == DIVIDED ? st->largest[DIVIDED] : st->largest[DIRECT];
-    FOR_OWN_ENTRIES(i, j, st, input) {
-        largest = lane_max(largest, lane_abs(AT(input, i, j)));
-    }
-    largest = team_max(st->team, largest);
     if (role == DIVIDED)
-        st->largest[DIVIDED] = largest;
-    else
+        st->largest[DIVIDED] = lane_max(st->largest[DIVIDED], largest);
+    else if (role == DIRECT)
         st->largest[DIRECT] = largest;
 }
 
