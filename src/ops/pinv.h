@@ -79,10 +79,11 @@ INLINE void pinv_forward(geometry_state *st) {
     compose_map(st, TILE_INVERSES);
 }
 
-/* x times an inverted value. The second unit comes last, lest a large matrix make the cotangent
- * underflow. */
+/* x times an inverted value, with the second unit. A large unit goes with the inverse and a small
+ * one comes last, so that nothing overflows unless the result does. */
 INLINE lane over_value(const geometry_state *st, lane x, lane inverse) {
-    return per_unit(st, x * inverse);
+    const lane factor = per_unit(st, lane_one());
+    return x * (inverse * lane_min(factor, lane_one())) * lane_max(factor, lane_one());
 }
 
 /* x over the square of a value that the pseudo-inverse keeps. */
@@ -114,15 +115,14 @@ INLINE entry_pair pinv_pair(geometry_state *st, idx i, idx j, entry_pair b, lane
 
 INLINE void pinv_backward(geometry_state *st) {
     invert_values(st);
-    const tile outer = cotangent_times_v(st);
-    scale_cotangent(st, outer);
-    const tile c = project_on_u(st);
+    scale_cotangent(st, tile_named(st, TILE_X));
+    const tile outer = cotangent_times_v(st), c = project_on_u(st);
     if (begin_outside_step(st))
         FOR_OWN_ENTRIES(i, j, st, outer) {
             AT(outer, i, j) = over_square(st, AT(outer, i, j), j);
         }
     if (begin_step(st, c)) {
-        const lane alarm = alarm_level(st, per_unit(st, st->largest[0]));
+        const lane alarm = alarm_level(st, per_unit(st, st->largest[DIVIDED]));
         FOR_OWN_ENTRIES(i, j, st, c) {
             if (i == j)
                 AT(c, j, j) = -over_square(st, AT(c, j, j), j);
