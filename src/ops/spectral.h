@@ -12,15 +12,7 @@
 #ifndef BSVD_OPS_SPECTRAL_H
 #define BSVD_OPS_SPECTRAL_H
 
-#include "ops/maps.h"
-
-enum {
-    TILE_VALUES = OWN_TILES, /* f(s) */
-    TILE_ROUNDING,           /* that of f(s) */
-    TILE_SLOPES,
-    TILE_GRAD_VALUES,
-    SPECTRAL_TILES_END
-};
+#include "ops/spectral_rounding.h"
 
 CONSTEXPR void add_values(geometry_plan *plan) {
     place_tile(plan, TILE_VALUES, plan->form.n, 1);
@@ -56,32 +48,6 @@ CONSTEXPR void plan_spectral(geometry_plan *plan) {
 
 INLINE void spectral_forward(geometry_state *st) { compose_map(st, TILE_VALUES); }
 
-INLINE lane slope_at(const geometry_state *st, idx i, idx j) {
-    if (st->plan->form.coupled)
-        return AT(tile_named(st, TILE_SLOPES), i, j);
-    return i == j ? *entry_of(st, TILE_SLOPES, i) : lane_zero();
-}
-
-/* How far rounding can move f_i, on the way from S and at the end. */
-INLINE lane rounding_of_f(const geometry_state *st, idx i) {
-    const lane few_eps = lane_set(4 * REAL_EPS);
-    lane sum = few_eps * lane_abs(*entry_of(st, TILE_VALUES, i));
-    if (!st->plan->form.coupled)
-        return lane_fma(few_eps * lane_abs(slope_at(st, i, i)), lane_abs(value_at(st, i)), sum);
-    UNROLL_IF_FIXED
-    for (idx j = 0; j < value_count(st); j++)
-        sum = lane_fma(few_eps * lane_abs(slope_at(st, i, j)), lane_abs(value_at(st, j)), sum);
-    return sum;
-}
-
-INLINE void find_rounding_of_f(geometry_state *st) {
-    const tile rounding = tile_named(st, TILE_ROUNDING);
-    if (begin_step(st, rounding))
-        FOR_OWN_ENTRIES(i, j, st, rounding) {
-            AT(rounding, i, j) = rounding_of_f(st, i);
-        }
-}
-
 /* That at the value of largest magnitude, which among eigenvalues is at either end. */
 INLINE lane rounding_at_top(const geometry_state *st) {
     const lane first = *entry_of(st, TILE_ROUNDING, 0);
@@ -96,20 +62,13 @@ typedef struct difference {
     lane hidden_rounding; /* what f may have lost on the way, which its value does not show */
 } difference;
 
-INLINE mask are_close(lane x, lane y) {
-    return lane_less(lane_abs(x - y), lane_set(BY_PRECISION(0x1p-8F, 0x1p-18)) * lane_abs(x));
-}
-
-/* An f such as log(1 + s) or exp(s) - 1 rounds a small s to the digits of 1, and one such as
- * 100 log(1 + s / 100) loses digits of its own: up to half of them count as rounding. That is
- * allowed for only where the values and the slopes are so close that the limit has most digits
- * anyway. */
+/* An f may lose digits without a mark. Up to half of them count as rounding where the values and
+ * the slopes are so close that the limit has most digits anyway. */
 INLINE lane rounding_inside_f(const geometry_state *st, idx i, idx j) {
-    const lane slope = slope_at(st, i, i) - slope_at(st, i, j);
-    const lane size =
-        lane_min(lane_abs(*entry_of(st, TILE_VALUES, i)), lane_abs(slope * value_at(st, i)));
+    const lane slope = slope_across(st, i, j);
+    const lane size = lane_min(lane_abs(f_at(st, i)), lane_abs(slope * value_at(st, i)));
     return lane_keep(are_close(value_at(st, i), value_at(st, j)) &
-                         are_close(slope, slope_at(st, j, j) - slope_at(st, j, i)),
+                         are_close(slope, slope_across(st, j, i)),
                      lane_fma(lane_set(HALF_THE_DIGITS * REAL_EPS), size,
                               lane_set(16 * REAL_EPS) * lane_abs(slope)));
 }
@@ -147,14 +106,13 @@ INLINE lane cross_slopes(const geometry_state *st, idx i, idx j) {
 
 INLINE secant quotient_over_gap(const geometry_state *st, idx i, idx j) {
     const difference even = {
-        midpoint(*entry_of(st, TILE_VALUES, i), -*entry_of(st, TILE_VALUES, j)),
-        midpoint(value_at(st, i), -value_at(st, j)), own_slopes(st, i, j) - cross_slopes(st, i, j),
-        rounding_inside_f(st, i, j)};
+        midpoint(f_at(st, i), -f_at(st, j)), midpoint(value_at(st, i), -value_at(st, j)),
+        own_slopes(st, i, j) - cross_slopes(st, i, j), rounding_inside_f(st, i, j)};
     return quotient_of(st, i, j, even);
 }
 
 INLINE secant quotient_over_sum(const geometry_state *st, idx i, idx j) {
-    const difference odd = {midpoint(*entry_of(st, TILE_VALUES, i), *entry_of(st, TILE_VALUES, j)),
+    const difference odd = {midpoint(f_at(st, i), f_at(st, j)),
                             midpoint(value_at(st, i), value_at(st, j)),
                             own_slopes(st, i, j) + cross_slopes(st, i, j), lane_zero()};
     return quotient_of(st, i, j, odd);
@@ -162,8 +120,8 @@ INLINE secant quotient_over_sum(const geometry_state *st, idx i, idx j) {
 
 INLINE secant quotient_over_value(const geometry_state *st, idx j) {
     const lane half = lane_set((real)0.5);
-    const difference from_zero = {half * *entry_of(st, TILE_VALUES, j), half * value_at(st, j),
-                                  slope_at(st, j, j), lane_zero()};
+    const difference from_zero = {half * f_at(st, j), half * value_at(st, j), slope_at(st, j, j),
+                                  lane_zero()};
     return quotient_of(st, j, j, from_zero);
 }
 

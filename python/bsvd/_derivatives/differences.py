@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from .._results import Array
 from .curvature import along
+from .rounding import loss_inside_f
 from .toolkit import Arrays, Toolkit
 
 
@@ -41,6 +42,7 @@ class Differences:
         self.values, self.slopes, self.curvatures = values, slopes, curvatures
         self.identity = kit.identity_beside(s)
         self.rounding = 2 * kit.eps(s) * (abs(values) + abs(slopes * s[..., None, :]).sum(-1))
+        self.loss = loss_inside_f(kit, s, of_f, hermitian)
         self.pairs = {sign: self._pairs(sign) for sign in ((1,) if hermitian else (1, -1, 0))}
 
     def _pair_of(self, x: Array, sign: int) -> tuple[Array, Array]:
@@ -73,7 +75,7 @@ class Differences:
         return self.xp.where(is_quotient, quotient, limit), ~is_quotient
 
     def _rounding_inside_f(self, gap: Array) -> Array:
-        """As in src/ops/spectral.h, for an f such as log(1 + s)."""
+        """As in src/ops/spectral.h, for an f that loses digits without a mark."""
         eps = self.kit.eps(self.s)
         slopes = self.xp.diagonal(self.slopes, 0, -2, -1)[..., :, None] - self.slopes
         close = abs(slopes - slopes.mT) < eps ** (1 / 3) * abs(slopes)
@@ -82,16 +84,21 @@ class Differences:
         lost = 16 * eps * abs(slopes) + eps**0.5 * size
         return self.xp.where(close, (lost + lost.mT) / 2, 0)
 
+    def loss_of_pairs(self, sign: int) -> Array:
+        """What f is seen to have lost on its way to either value."""
+        return self.xp.maximum(*self._pair_of(self.loss, abs(sign)))
+
     def _pairs(self, sign: int) -> Pairs:
         (s_i, s_j), (f_i, f_j) = self._pair_of(self.s, sign), self._pair_of(self.values, sign)
         gap = s_i - s_j
         apart = abs(gap) > self.xp.maximum(*self._pair_of(self.tau, abs(sign)))
-        rounding = sum(self._pair_of(self.rounding, abs(sign)))
-        if sign == 1:
-            rounding = rounding + self._rounding_inside_f(gap)
+        rounding = sum(self._pair_of(self.rounding, abs(sign))) + self.loss_of_pairs(sign)
         limit = self._normal_twice(self.slopes[..., None], sign)[..., 0]
         if self.curvatures is not None:
             limit = limit - gap * self._curvature(sign)
+        if sign == 1:
+            misfits = abs(f_i - f_j - limit * gap) > rounding
+            rounding = rounding + self.xp.where(misfits, self._rounding_inside_f(gap), 0)
         return Pairs(gap, apart, rounding, *self._chosen(f_i - f_j, gap, apart, limit, rounding))
 
     def of_first(self, sign: int, transposed: bool = False) -> Array:

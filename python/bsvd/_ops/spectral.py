@@ -326,15 +326,15 @@ def _second_in_a(kit: Toolkit, f: Differences, g: Parts, z: Parts) -> Parts:
 def _second_in_f(kit: Toolkit, f: Differences, g: Parts, z: Parts) -> Arrays:
     """The gradients of <g, L(z)> with respect to the values and slopes, in which it is linear.
 
-    A limit replaces a quotient only at a narrow gap. At a wider one, the two may agree for f and
-    yet differ for f's derivative in a parameter.
+    A limit replaces a quotient only at a narrow gap, or where f has lost digits. Elsewhere the two
+    may agree for f and yet differ for f's derivative in a parameter.
     """
     (g_values, g), (z_values, z) = _split(kit, g), _split(kit, z)
     of_values, of_slopes = 0, g_values[..., :, None] * z_values[..., None, :]
     for sign, weight in _pair_weights(g, z).items():
         pairs = f.pairs[sign]
         narrow = abs(pairs.gap) <= kit.eps(f.s) ** (1 / 3) * abs(f.s[..., None])
-        is_limit = ~pairs.apart | (narrow & pairs.is_limit)
+        is_limit = ~pairs.apart | ((narrow | (f.loss_of_pairs(sign) > 0)) & pairs.is_limit)
         of_values = of_values + (1 + abs(sign)) * kit.quotient(weight, pairs.gap, ~is_limit).sum(-1)
         weight = kit.xp.where(is_limit, weight, 0)
         of_slopes = of_slopes + f.identity * weight.sum(-1)[..., None] - sign * weight

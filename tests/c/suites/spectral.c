@@ -13,6 +13,16 @@ static tangent wide_log1p(double s) {
     return (tangent){100 * log(as_rounded(1 + s / 100)), 1 / (1 + s / 100)};
 }
 
+static tangent careless_expm1(double s) { return (tangent){as_rounded(exp(s)) - 1, exp(s)}; }
+
+static tangent scaled_expm1(double s) {
+    return (tangent){0.3 * careless_expm1(s).value, 0.3 * exp(s)};
+}
+
+static tangent offset(double s) { return (tangent){s + 0.83 * eps(), 1}; }
+static tangent shrunk(double s) { return (tangent){fmax(s - eps() / 2, 0), s > eps() / 2}; }
+static tangent square(double s) { return (tangent){s * s, 2 * s}; }
+
 static tangent clamped(double s) {
     return (tangent){fmin(fmax(s, 0.999), 1.001), fabs(s - 1) < 0.001};
 }
@@ -45,6 +55,7 @@ static const struct {
                  {above_one, {2, 1.001, 0.999}, 250.5, 0.01},
                  {clamped, {2, 1.002, 0.998}, 0.75, 1e-4},
                  {sigmoid, {2, 1.002, 0.998}, 120.753, 0.005},
+                 {sigmoid, {2, 1 + 0x1p-12, 1 - 0x1p-12}, 245.3986, 0.005},
                  {at_most_one, {2, 1 + 0xfp-13, 1 - 0x1p-13}, 0.5307926, 1e-6}};
 
 START_TEST(a_true_quotient_is_never_clipped) {
@@ -64,6 +75,45 @@ START_TEST(rounding_inside_f_is_no_quotient) {
     const problem wide = backward_with(wide_log1p, DIAGONAL(2, 1 + 25 * eps(), 1));
     expect_near("grad_a", block(gradient_of_entry(wide, 0, 1), 0, 1, 1, 1),
                 MATRIX(1, 1, (1 / 1.01 + 100 * log1p(0.01)) / 2), 100 * eps());
+}
+END_TEST
+
+/* In eps. */
+static const double tiny_pairs[][2] = {{0.01, 0.003}, {0.7, 0.3}, {1.25, 1.25}, {3.3, 3.3},
+                                       {2, 0.5},      {5.6, 5.4}, {4.1, 0},     {97.3, 11.9}};
+
+static matrices tall_diagonal(const double *in_eps) {
+    return MATRIX(3, 2, in_eps[0] * eps(), 0, 0, in_eps[1] * eps(), 0, 0);
+}
+
+/* Each f is straight there to within 100 eps, so all three quotients are its slope. */
+START_TEST(tiny_values_that_pass_through_one) {
+    tangent (*const functions[])(double) = {careless_log1p, careless_expm1, scaled_expm1};
+    for (int k = 0; k < LENGTH(functions); k++) {
+        describe("function %d", k);
+        const problem p = solve(backward_with(functions[k], tall_diagonal(tiny_pairs[_i])));
+        expect_relatively_near("grad_a", p.grad_a, scaled(p.grad_y, functions[k](0).slope),
+                               100 * eps());
+        expect_status(p, 0);
+    }
+}
+END_TEST
+
+START_TEST(tiny_values_keep_their_true_quotients) {
+    tangent (*const functions[])(double) = {root, offset, shrunk, square};
+    const matrices a = tall_diagonal(tiny_pairs[_i]);
+    const double s = get(a, 0, 0, 0), t = get(a, 0, 1, 1);
+    for (int k = 0; k < LENGTH(functions) && t > 0; k++) {
+        describe("function %d", k);
+        const problem p = backward_with(functions[k], a);
+        const double f = functions[k](s).value, g = functions[k](t).value;
+        const double even = s > t ? (f - g) / (s - t) : functions[k](s).slope;
+        const double odd = (f + g) / (s + t), tolerance = 100 * eps() * (even + odd);
+        expect_near("grad_a", gradient_of_entry(p, 0, 1),
+                    MATRIX(3, 2, 0, (even + odd) / 2, (even - odd) / 2, 0, 0, 0), tolerance);
+        expect_near("grad_a", gradient_of_entry(p, 2, 0), MATRIX(3, 2, 0, 0, 0, 0, f / s, 0),
+                    tolerance);
+    }
 }
 END_TEST
 
@@ -132,6 +182,8 @@ END_TEST
 void spectral_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_true_quotient_is_never_clipped, 0, LENGTH(quotients));
     tcase_add_test(tests, rounding_inside_f_is_no_quotient);
+    tcase_add_loop_test(tests, tiny_values_that_pass_through_one, 0, LENGTH(tiny_pairs));
+    tcase_add_loop_test(tests, tiny_values_keep_their_true_quotients, 0, LENGTH(tiny_pairs));
     tcase_add_test(tests, a_truncation_between_close_values);
     tcase_add_test(tests, a_jump_at_a_tie_drops_a_term);
     tcase_add_test(tests, the_root_of_a_tiny_value);
