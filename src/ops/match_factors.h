@@ -8,11 +8,12 @@
  *     indefinite     M S is symmetric, and a value is within its threshold of zero. Those values
  *                    get u_j = v_j, and the other left vectors are made orthogonal to them.
  *
- * Any other U stays as it is. */
+ * Any other U stays as it is. In the second test, a threshold also covers the rounding of A's
+ * entries where they are subnormal or have 16 bits. */
 #ifndef BSVD_OPS_MATCH_FACTORS_H
 #define BSVD_OPS_MATCH_FACTORS_H
 
-#include "ops/thresholds.h"
+#include "ops/pinv.h"
 
 enum {
     TILE_COSINES = OWN_TILES, /* M */
@@ -50,13 +51,41 @@ INLINE mask vectors_differ(const geometry_state *st, idx j, lane tau) {
     return lane_less(tau, lane_abs(value_at(st, j)) * distance);
 }
 
+/* The caller tells of a 16-bit A by giving S in that type, beside a float32 U. */
+INLINE bsvd_dtype entry_type(const geometry_state *st) {
+    return is_half(st->task->input_type) ? REAL_DTYPE : st->task->cotangent_type;
+}
+
+/* A few times the spacing of A's subnormal entries. */
+INLINE lane least_threshold(const geometry_state *st) {
+    const bsvd_dtype type = entry_type(st);
+    return lane_set(TIE_WIDTH * type_eps(type) * (type == BSVD_FLOAT16 ? (real)0x1p-14 : REAL_MIN));
+}
+
+/* How far the rounding of A's entries can take value j below zero. It leaves a diagonal entry its
+ * sign. */
+INLINE lane entry_rounding(const geometry_state *st, idx j) {
+    const tile v = tile_named(st, TILE_V);
+    lane spread = lane_zero();
+    UNROLL_IF_FIXED
+    for (idx i = 0; i < v.rows; i++)
+        spread = spread + lane_abs(AT(v, i, j));
+    const lane least = lane_keep(lane_less(lane_one(), spread), spread * least_threshold(st));
+    if (!is_half(entry_type(st)))
+        return least;
+    return lane_fma(typical_rounding(v, j, entry_of(st, TILE_LINES, 0)),
+                    lane_set(type_eps(entry_type(st)) / REAL_EPS), least);
+}
+
 /* A quick test, which spares most matrices that are not symmetric all the rest. */
 INLINE mask may_need_matching(const geometry_state *st) {
     const idx n = value_count(st);
     if (n == 0)
         return mask_none();
     const lane widest = widest_of(st);
-    return lane_at_most(lane_abs(value_at(st, n - 1)), widest) |
+    const lane of_entries = lane_fma(lane_set(type_eps(entry_type(st))), lane_abs(value_at(st, 0)),
+                                     lane_set((real)n) * least_threshold(st));
+    return lane_at_most(lane_abs(value_at(st, n - 1)), lane_max(widest, of_entries)) |
            mask_not(vectors_differ(st, 0, widest));
 }
 
@@ -83,6 +112,7 @@ INLINE void compare_vectors(geometry_state *st) {
         if (mask_needs(candidate)) {
             tau = threshold_from_lines(st, j);
             apart = apart | vectors_differ(st, j, tau);
+            tau = lane_max(tau, entry_rounding(st, j));
         }
         AT(taus, j, 0) = lane_select(candidate, tau, -lane_one());
         *entry_of(st, TILE_APART, j) = lane_keep(apart, lane_one());

@@ -104,6 +104,26 @@ def test_flat_covariances_need_no_flag(kind, n, rank):
     assert_whitens_as_eigh_does(kind, bsvd.matmul(x, x.mT) / rank, 1e-3)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "size"),
+    [(torch.float16, 1), (torch.float16, 1e-5), (torch.bfloat16, 1), (torch.float32, 1e-42)],
+    ids=str,
+)
+@pytest.mark.parametrize(("n", "rank"), [(2, 1), (3, 2), (6, 3), (16, 9)])
+def test_the_rounding_of_the_entries_flips_no_vector(device, dtype, size, n, rank):
+    x = gaussian(9000 // n**2, n, rank)
+    found = bsvd.spectral(to(device, size * x @ x.mT).to(dtype), torch.ones_like)
+    assert np.abs(host(found.float()) - np.eye(n)).max() < 1e-3
+
+
+def test_float16_is_matched_in_every_framework(framework):
+    x = gaussian(6, 3, 1)
+    if "array_api_strict" in str(type(framework.wrap(x))):
+        pytest.skip("it has no float16")
+    found = framework(bsvd.spectral, np.float16(x @ x.mT), f=lambda s: 0 * s + 1)
+    assert np.abs(found - np.eye(3)).max() < 1e-3
+
+
 def test_real_covariances_need_no_flag(kind):
     a = np.load(data_file("matrices/depth_covariances_3x3.npy"))
     a = a[np.isfinite(a).all((1, 2))]

@@ -4,6 +4,7 @@ from typing import Any, NoReturn
 
 from .._derivatives.rules import RULES, Rules
 from .._derivatives.toolkit import Run
+from .._dispatch import adapter_of
 from .._operations import Argument, Operation, Shape, Shapes
 from .._results import Array
 from .._settings import Settings, replaced
@@ -14,6 +15,8 @@ from .svd_backward import FACTORS, product_shape
 NO_THIRD_DERIVATIVE = (
     "bsvd has no third derivative of spectral, and so no second of spectral_jacobian"
 )
+
+_LARGEST = {"float16": 65504.0, "bfloat16": 3.38e38}
 
 
 def _shapes(_: Settings, u: Shape, s: Shape, vh: Shape) -> Shapes:
@@ -39,8 +42,11 @@ def factors_of(xp: Any, run: Run, settings: Settings, a: Array) -> list[Array]:
         return [v, w, getattr(v, "mT", None), info]  # only a toolkit's arrays need V'
     u, s, vh, info = run(SVD, first, (a,))
     if a.shape[-2] == a.shape[-1]:
-        largest = float(xp.finfo(s.dtype).max)  # f may undo an overflow of S
-        finite = xp.clip(s, -largest, largest)
+        half = "bfloat16" if "bfloat16" in str(a.dtype) else "float16"
+        largest = _LARGEST[half] if is_half else float(xp.finfo(s.dtype).max)
+        finite = xp.clip(s, -largest, largest)  # f may undo an overflow of S
+        if is_half:  # its type tells how A's entries were rounded
+            finite = adapter_of(s).cast(finite, half)
         u = run(MATCH_FACTORS, replaced(first, info=False), (u, finite, vh))[0]
     return [u, s, vh, info]
 

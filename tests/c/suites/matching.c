@@ -129,6 +129,50 @@ START_TEST(a_value_that_the_entries_determine_keeps_its_sign) {
 }
 END_TEST
 
+/* f = 1 gives the identity only if no vector is flipped. */
+static void expect_no_flip(problem p, double tolerance) {
+    expect_near("U V'", product(p.matched_u, p.vh), identity(1, p.vh.rows, p.vh.rows), tolerance);
+}
+
+static matrices flat_covariances(int n) {
+    describe("%dx%d", n, n);
+    const matrices x = gaussian(n > 7 ? 4 : 200, n, n / 2, 430);
+    return product(x, transposed(x));
+}
+
+static double least_subnormal(void) { return ldexp(1, in_float32() ? -149 : -1074); }
+
+START_TEST(subnormal_covariances) {
+    const matrices a = flat_covariances(sides[_i]);
+    for (int bits = 8; bits <= 24; bits += 8)
+        expect_no_flip(matched(scaled(a, ldexp(least_subnormal(), bits)), 0), 0.01);
+    expect_unchanged(DIAGONAL(2, 100 * least_subnormal(), -least_subnormal()));
+}
+END_TEST
+
+static problem matched_in(bsvd_dtype type, matrices a) {
+    problem p = geometry_of(OP_MATCH, converted(converted(a, type), BSVD_FLOAT32), 0);
+    p.s = converted(p.s, type);
+    return solve(p);
+}
+
+/* The second scale makes float16's entries subnormal. */
+START_TEST(covariances_rounded_to_16_bits) {
+    const bsvd_dtype type = _i % 2 ? BSVD_FLOAT16 : BSVD_BFLOAT16;
+    const matrices a = flat_covariances(sides[_i / 2]);
+    if (!in_float32())
+        return;
+    expect_no_flip(matched_in(type, a), 1e-4);
+    expect_no_flip(matched_in(type, scaled(a, 1e-5)), 1e-4);
+    const matrices others[] = {DIAGONAL(2, 1000, -0.001), MATRIX(2, 2, 1, 1.0625, 1.0625, 1),
+                               MATRIX(2, 2, 1, 0.001, -0.001, 1)};
+    for (int k = 0; k < LENGTH(others); k++) {
+        const problem p = matched_in(type, others[k]);
+        expect_same_bits("matched_u", p.matched_u, p.u);
+    }
+}
+END_TEST
+
 START_TEST(neither_the_scale_nor_a_tie_rtol_matters) {
     problem p = matched(with_structure(gaussian(16, 4, 4, 429)), 0);
     expect_repeats(with_tie_rtol(p, _i ? 0.5 : 0), (setup){0});
@@ -144,5 +188,7 @@ void matching_tests(TCase *tests) {
     tcase_add_test(tests, a_small_value_beside_a_zero_one_stays_orthogonal);
     tcase_add_loop_test(tests, any_other_matrix_keeps_its_bits, 0, LENGTH(sides));
     tcase_add_test(tests, a_value_that_the_entries_determine_keeps_its_sign);
+    tcase_add_loop_test(tests, subnormal_covariances, 0, LENGTH(sides));
+    tcase_add_loop_test(tests, covariances_rounded_to_16_bits, 0, 2 * LENGTH(sides));
     tcase_add_loop_test(tests, neither_the_scale_nor_a_tie_rtol_matters, 0, 2);
 }
