@@ -1,10 +1,10 @@
-"""Finds an f of `spectral` whose result for one matrix depends on the values of another.
+"""Finds an f of `spectral` that mixes matrices or hides its slopes.
 
-f's Jacobian is taken for all matrices at once, which such an f would spoil. The adapters clear most
-f by the operations in them. For the rest, some matrices are marked with infinities and the others
-with zeros, and f's derivative must leave those zeros. No weight is so small that it hides an
-infinity, not even 0, and nothing cancels one. A backward that is the user's own may drop them, so
-it gets finite marks as well.
+f's Jacobian is taken for all matrices at once, which an f would spoil whose result for one matrix
+depends on the values of another. The adapters clear most f by the operations in them. For the rest,
+some matrices are marked with infinities and the others with zeros, and f's derivative must leave
+those zeros. No weight is so small that it hides an infinity, not even 0, and nothing cancels one. A
+backward that is the user's own may drop them, so it gets finite marks as well.
 """
 
 import math
@@ -18,8 +18,14 @@ MESSAGE = (
     "Reduce over the last axis alone, as in s / s.sum(-1, keepdims=True)."
 )
 
-# A flag is 0 if f does not mix, and otherwise one of these. True counts as `MIXES`.
-MIXES, MAY_MIX = 1, 2
+HIDDEN_MESSAGE = (
+    "f(S) changes with S, but has no derivative in it, so spectral has none either. f must not get "
+    "its result through detach, stop_gradient or NumPy, or from torch.autograd.grad without "
+    "create_graph=True. If slopes of zero are meant, add 0 * s."
+)
+
+# A flag is 0 if the slopes are sound, and otherwise one of these. True counts as `MIXES`.
+MIXES, MAY_MIX, HIDES = 1, 2, 3
 
 # f's derivative or its transpose, for each array of a stack.
 Linear: TypeAlias = Callable[[Array], Array]
@@ -80,11 +86,24 @@ def mixing_flag(
     return xp.where(flag, MIXES, MAY_MIX * may_mix)
 
 
+def hiding_flag(xp: Any, f: Callable[[Array], Array], s: Array, values: Array) -> Array:
+    """0 or `HIDES`, for an f in which the framework sees no dependence on S.
+
+    A piecewise constant f does not change in each of two tiny steps. The steps are uneven, since f
+    may ignore the scale. Nothing can be learnt of a random f.
+    """
+    ones = xp.ones_like(s)
+    step = xp.where(s == 0, ones, abs(s)) * xp.finfo(s.dtype).eps ** (2 / 3) / ones.cumsum(-1)
+    again, near, far = f(s + 0), f(s + step), f(s + 2 * step)
+    moves = (abs(near - values) > 0) & (abs(far - near) > 0)
+    return HIDES * (xp.any(moves) & ~xp.any(abs(again - values) > 0))
+
+
 def checked_slopes(xp: Any, slopes: Array, flag: Array | None, can_read: bool) -> Array:
-    """The slopes, unless f may mix. Then they are NaN, or if the flag can be read it raises."""
+    """The slopes, unless there is a flag. Then they are NaN, or if it can be read this raises."""
     if flag is None or (can_read and not flag):
         return slopes
-    if can_read and flag == MIXES:
-        raise ValueError(MESSAGE)
+    if can_read and flag != MAY_MIX:
+        raise ValueError(MESSAGE if flag == MIXES else HIDDEN_MESSAGE)
     # As a factor, it spoils their derivatives in the parameters of f too.
     return slopes * xp.where(flag != 0, math.nan, xp.ones_like(slopes))

@@ -1,7 +1,7 @@
-"""Whether spectral's f mixes matrices, from its derivative."""
+"""Whether spectral's f mixes matrices or hides its slopes, from its derivative."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -9,7 +9,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from .._derivatives.mixing import mixing_flag
+from .._derivatives.mixing import hiding_flag, mixing_flag
+from .._derivatives.toolkit import Function
 from .._results import Array
 
 # What JAX raises for a function that a mode of differentiation cannot follow.
@@ -40,9 +41,21 @@ def _is_local(equation: Any, batch: tuple[int, ...]) -> bool:
     return name in _ENTRYWISE or name in ("jit", "pjit")  # whose own equations follow
 
 
-def flag_for(linear: Callable[[Array], Array], s: Array) -> Array | None:
-    """`linear` is the derivative or its transpose. None if its operations rule it out."""
-    equations = list(_equations(jax.make_jaxpr(linear)(s)))
+def _is_zero(jaxpr: Any) -> bool:
+    """Whether no path leads from the argument of a linear function to its result."""
+    reached = set(map(id, jaxpr.invars))
+    for equation in jaxpr.eqns:
+        if not reached.isdisjoint(map(id, equation.invars)):
+            reached.update(map(id, equation.outvars))
+    return reached.isdisjoint(map(id, jaxpr.outvars))
+
+
+def flag_for(f: Function, linear: Function, s: Array) -> Array | None:
+    """`linear` is f's derivative or its transpose. None if its operations show that it is sound."""
+    traced = jax.make_jaxpr(linear)(s)
+    if _is_zero(traced.jaxpr):
+        return hiding_flag(jnp, f, s, f(s))
+    equations = list(_equations(traced))
     if any(x.primitive.name.startswith(_COLLECTIVE) for x in equations):
         return jnp.logical_not(False)  # under jit, a tracer
     count = math.prod(s.shape[:-1])

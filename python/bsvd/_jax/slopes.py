@@ -64,12 +64,12 @@ def _jacobian(mode: _Mode, f: Function, s: Array) -> Array:
 
 
 def _slopes(mode: _Mode, f: Function, s: Array) -> tuple[Array, Array]:
-    """The Jacobian of f, and whether f couples the matrices."""
+    """The Jacobian of f, and the flag for `checked_slopes`."""
     slopes = _jacobian(mode, f, s)
     if mode is _column:
-        return slopes, mixing.flag_for(jax.linearize(f, s)[1], s)
+        return slopes, mixing.flag_for(f, jax.linearize(f, s)[1], s)
     pullback = jax.vjp(f, s)[1]
-    return slopes, mixing.flag_for(lambda x: pullback(x)[0], s)
+    return slopes, mixing.flag_for(f, lambda x: pullback(x)[0], s)
 
 
 def _curvatures(mode: _Mode, f: Function, s: Array) -> Array:

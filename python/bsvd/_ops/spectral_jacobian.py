@@ -81,6 +81,8 @@ def jacobian_steps(settings: Settings, a: Array, f: Function, jac: Any) -> list[
         else:
             values, slopes, curvatures = kit.jacobian_terms(f, a, s)
         if jac is not None:
+            if curvatures is not None:  # they are unsound wherever the slopes were refused
+                curvatures = xp.where(xp.isnan(slopes)[..., None], xp.nan, curvatures)
             slopes = _checked_slopes(jac, s * 1)
         elif slopes is None:
             raise NotImplementedError("f has no derivative, or is being exported: give jac")

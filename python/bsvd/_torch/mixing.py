@@ -32,6 +32,13 @@ def with_hook_count(s: Tensor) -> Any:
     return view
 
 
+def depends_on(values: Tensor, s: Tensor) -> bool:
+    """Whether autograd has a path from S to the values."""
+    if torch.compiler.is_dynamo_compiling():  # which shows no graph
+        return values.requires_grad
+    return bool(graph.nodes_between(values, s))
+
+
 @state.opaque
 def flags(values: Tensor, s: Tensor) -> list[Tensor]:
     """One flag, or none if the operations from S to the values rule mixing out."""

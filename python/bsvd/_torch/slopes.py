@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from .._derivatives.mixing import checked_slopes
+from .._derivatives.mixing import checked_slopes, hiding_flag
 from .._derivatives.toolkit import NO_CURVATURES, Function
 from . import graph, mixing, private, refusal, state
 
@@ -31,8 +31,15 @@ def _units(s: Tensor) -> Tensor:
     return identity.reshape(k, *[1] * (s.ndim - 1), k).expand(k, *s.shape)
 
 
+def _flags(f: Function, values: Tensor, s: Tensor) -> list[Tensor]:
+    """One flag for `checked_slopes`, or none if f's operations show that it needs none."""
+    if mixing.depends_on(values, s):
+        return mixing.flags(values, s)
+    return [hiding_flag(torch, f, s, values)]
+
+
 def _slopes(rows: Tensor, flags: list[Tensor]) -> Tensor:
-    """The Jacobian of f, from the stack of its rows and `mixing.flags`."""
+    """The Jacobian of f, from the stack of its rows and `_flags`."""
     flag = flags[0] if flags else None
     can_read = not torch.compiler.is_compiling() and rows.is_cpu and state.are_plain([flag])
     slopes: Tensor = checked_slopes(torch, rows.movedim(0, -2), flag, can_read)
@@ -62,7 +69,7 @@ def _by_transforms(f: Function, s: Tensor, twice: bool, for_jacobian: bool = Fal
         values = f(x)
         if (twice or for_jacobian) and not torch.compiler.is_compiling():
             is_hidden[0] = _hides_second_derivative(values, x)
-        return values, mixing.flags(values, x)
+        return values, _flags(f, values, x)
 
     def slopes_and_values(x: Tensor) -> Any:
         values, pullback, flags = private.vjp(values_and_flags, x, has_aux=True)
@@ -101,7 +108,7 @@ def _by_autograd(f: Function, s: Tensor) -> TaylorTerms:
     s = s.detach().requires_grad_()
     argument = mixing.with_hook_count(s)
     values = f(argument)
-    flags = mixing.flags(values, argument)
+    flags = _flags(f, values, argument)
     has_parameters = any(getattr(node, "variable", s) is not s for node in graph.nodes_of(values))
     result = values if has_parameters else values.detach()
     if not _has_second_derivative(values, s):
