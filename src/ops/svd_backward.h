@@ -13,7 +13,7 @@ enum {
     TILE_NOISE,     /* for each column of the left factor */
     TILE_U_LENGTHS, /* of the segments of those cotangents' columns */
     TILE_V_LENGTHS,
-    TILE_TRIALS /* x, Z x, gZ x, Z' gZ x and gZ' Z x */
+    TILE_TRIALS /* x, gZ x and Z x */
 };
 
 /* The rows for the lengths of a long column's segments, of their segments, and so on. */
@@ -51,7 +51,7 @@ CONSTEXPR void plan_svd_backward(geometry_plan *plan) {
     place_tile(plan, TILE_NOISE, cols, 1);
     place_tile(plan, TILE_U_LENGTHS, lengths_rows(m), m > LENGTH_SEGMENT ? cols : 0);
     place_tile(plan, TILE_V_LENGTHS, lengths_rows(n), n > LENGTH_SEGMENT ? n : 0);
-    place_tile(plan, TILE_TRIALS, m, cols > n ? 5 : 0);
+    place_tile(plan, TILE_TRIALS, m, cols > n ? 3 : 0);
     add_thresholds(plan, NO_DIVISORS);
 }
 
@@ -84,10 +84,14 @@ typedef struct short_columns {
     real factor;
 } short_columns;
 
+INLINE lane length_of_column(short_columns of, idx j) {
+    return strided_length(column_of(of.x, j), of.x.row_step, of.x.rows, of.factor);
+}
+
 INLINE lane length_of_segment(short_columns of, idx segment, idx j) {
     const idx first = segment * LENGTH_SEGMENT;
-    return strided_length(&AT(of.x, first, j), of.x.row_step,
-                          at_most(of.x.rows - first, LENGTH_SEGMENT), of.factor);
+    of.x = tile_part(of.x, first, 0, at_most(of.x.rows - first, LENGTH_SEGMENT), of.x.cols);
+    return length_of_column(of, j);
 }
 
 INLINE short_columns shorten_columns(geometry_state *st, int name, int lengths) {
@@ -113,9 +117,9 @@ INLINE void measure_noise(geometry_state *st) {
         FOR_OWN_ENTRIES(j, unused, st, noise) {
             lane sum = lane_zero();
             if (j < of_u.x.cols)
-                sum = length_of_segment(of_u, 0, j);
+                sum = length_of_column(of_u, j);
             if (j < of_v.x.cols)
-                sum = sum + length_of_segment(of_v, 0, j);
+                sum = sum + length_of_column(of_v, j);
             AT(noise, j, 0) = sum;
         }
 }
@@ -124,6 +128,11 @@ INLINE value_traits traits_at(const geometry_state *st, idx j) {
     const value_traits value = {*entry_of(st, TILE_S, j), *entry_of(st, TILE_TAUS, j),
                                 *entry_of(st, TILE_NOISE, j)};
     return value;
+}
+
+/* Entry i of a x. For one column that takes a GPU far fewer instructions than `multiply`. */
+INLINE lane row_times(tile a, idx i, tile x) {
+    return inner_sum(&AT(a, i, 0), a.col_step, x.data, x.row_step, a.cols);
 }
 
 /* Leaves gZ' U below U' gU, and asks whether the loss depends on the basis of Z. */
@@ -139,22 +148,23 @@ INLINE void project_extra_columns(geometry_state *st) {
         FOR_OWN_ENTRIES(i, j, st, x) {
             AT(x, i, j) = trial_entry(i);
         }
-    ROLLED
-    for (idx way = 0; way < 2; way++) {
-        const tile image = tile_part(trials, 0, 1 + way, m, 1);
-        multiply(st, image, PRODUCT_SET, way ? z : grad_z, x);
-        multiply(st, tile_part(trials, 0, 3 + way, extra, 1), PRODUCT_SET,
-                 tile_transposed(way ? grad_z : z), image);
-    }
+    const tile grad_z_x = tile_part(trials, 0, 1, m, 1), z_x = tile_part(trials, 0, 2, m, 1);
+    if (begin_step(st, z_x))
+        FOR_OWN_ENTRIES(i, j, st, z_x) {
+            AT(grad_z_x, i, j) = row_times(grad_z, i, x);
+            AT(z_x, i, j) = row_times(z, i, x);
+        }
     if (!begin_step(st, x))
         return;
     lane all_noise = lane_zero();
     for (idx j = n; j < left.cols; j++)
         all_noise = all_noise + *entry_of(st, TILE_NOISE, j);
     FOR_OWN_ENTRIES(i, unused, st, x) {
-        st->found.dropped = st->found.dropped | depends_on_basis(AT(trials, i, 3), AT(trials, i, 4),
-                                                                 *entry_of(st, TILE_NOISE, n + i),
-                                                                 all_noise, extra, st->task);
+        st->found.dropped =
+            st->found.dropped | depends_on_basis(row_times(tile_transposed(z), i, grad_z_x),
+                                                 row_times(tile_transposed(grad_z), i, z_x),
+                                                 *entry_of(st, TILE_NOISE, n + i), all_noise, extra,
+                                                 st->task);
     }
 }
 
