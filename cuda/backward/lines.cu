@@ -66,17 +66,17 @@ INLINE real shift_in_place(team_t team, const real *s, real *grad_s, real *grad_
     UNROLL
     for (int c = 0; c < 3; c++) {
         ROLLED
-        FOR_SHARE(e, team, sizes[c])
-        is_needed |= c == 0 ? values_need_shift(cotangents[c][e], m)
-                            : vectors_need_shift(cotangents[c][e], least, m);
+        FOR_SHARE(e, team, sizes[c]) {
+            is_needed |= c == 0 ? values_need_shift(cotangents[c][e], m)
+                                : vectors_need_shift(cotangents[c][e], least, m);
+        }
     }
     const real shift = team_any(team, is_needed) ? headroom_shift(m) : 1;
     warp_sync();
     UNROLL
     for (int c = 0; c < 3; c++) {
         ROLLED
-        FOR_SHARE(e, team, sizes[c])
-        cotangents[c][e] = shifted(shift, cotangents[c][e]);
+        FOR_SHARE(e, team, sizes[c]) { cotangents[c][e] = shifted(shift, cotangents[c][e]); }
     }
     warp_sync();
     return shift;
