@@ -342,7 +342,8 @@ BSVD_API bsvd_code bsvd_spectral_jacobian(const bsvd_context *context, const bsv
  * U comes back bit for bit.
  *
  * Set BSVD_SIGNED for signed factors: the result is then a rotation, even where that takes minus
- * the last right vector. Each value has its own tau here, whatever tie_rtol is. */
+ * the last right vector. Each value has its own tau here, whatever tie_rtol is. For a 16-bit
+ * matrix give `s` in that type, beside float32 vectors: its rounding then counts too. */
 BSVD_API bsvd_code bsvd_match_factors(const bsvd_context *context, const bsvd_batch *u,
                                       const bsvd_batch *s, const bsvd_batch *vh,
                                       const bsvd_batch *matched_u, int32_t *status,
