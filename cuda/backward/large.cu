@@ -358,7 +358,8 @@ struct backward_steps {
         int32_t *flags = arrays.flags, *status = job.status;
         const int64_t rows = m;
         queue.each(m, k, by_columns, [=] __device__(int64_t matrix, int64_t i, int64_t j) {
-            const real entry = unshifted(shift_of(flags[matrix], rows), from.get(matrix, i, j));
+            const real entry =
+                lane_canonical(unshifted(shift_of(flags[matrix], rows), from.get(matrix, i, j)));
             into.set(matrix, i, j, flags[matrix] & BSVD_STATUS_NOT_FINITE ? lane_nan() : entry);
             raise_if(overflows(entry, type), flags + matrix, BSVD_STATUS_OVERFLOW);
         });
