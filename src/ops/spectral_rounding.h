@@ -94,10 +94,10 @@ INLINE lane loss_near_zero(const geometry_state *st, idx i, lane linear, lane us
 
 /* The loss that the misfit between f_i and f_j shows, if it is more than an inflection would leave.
  * One mark is that both are on the grid, or on that of 1 / 2. The other is that f is nearly
- * straight between values of one sign, and yet the quotient is not between the slopes. Then f has
- * not moved at all, or has rounded s to the digits of the distance over which its slope doubles, as
- * c log(1 + s / c) rounds it to those of c. */
-INLINE lane loss_across_gap(const geometry_state *st, idx i, idx j, lane usual) {
+ * straight from zero to values of one sign, and yet the quotient is not between the slopes. Then f
+ * has not moved at all, or has rounded s to the digits of the distance over which its slope
+ * doubles, as c log(1 + s / c) rounds it to those of c. */
+INLINE lane loss_across_gap(const geometry_state *st, idx i, idx j, lane usual, lane intercept) {
     const lane s_i = value_at(st, i), s_j = value_at(st, j), few_eps = lane_set(FEW_EPS);
     const lane p_i = slope_across(st, i, j), p_j = slope_across(st, j, i), steep = lane_abs(p_i);
     const lane f_i = f_at(st, i), f_j = f_at(st, j), rise = f_i - f_j;
@@ -118,9 +118,12 @@ INLINE lane loss_across_gap(const geometry_state *st, idx i, idx j, lane usual) 
     const lane by_bend = few_eps * lane_max(lane_abs(rise), lane_abs(linear)) / change;
     const lane if_straight =
         lane_select(lane_equal(rise, lane_zero()), lane_min(lane_set(16) * misfit, most), by_bend);
-    const mask is_straight = are_close(p_i, p_j) & lane_at_most(if_straight, most) &
-                             lane_less(bend * run, misfit + misfit) &
-                             lane_at_most(run, lane_abs(s_i + s_j));
+    const lane of_curvature =
+        lane_fma(few_eps, steep, bend) * lane_abs(s_i) * (lane_abs(s_i) / run);
+    const mask is_straight =
+        are_close(p_i, p_j) & lane_at_most(intercept, if_straight + if_straight + of_curvature) &
+        lane_at_most(if_straight, most) & lane_less(bend * run, misfit + misfit) &
+        lane_at_most(run, lane_abs(s_i + s_j));
     const lane loss = lane_max(lane_keep(on_grid, few_eps), lane_keep(is_straight, if_straight));
     return lane_keep(misfits & lane_at_most(misfit, loss), loss);
 }
@@ -139,7 +142,7 @@ INLINE lane rounding_of_f(const geometry_state *st, idx i) {
     UNROLL_IF_FIXED
     for (idx j = 0; j < value_count(st); j++)
         if (j != i)
-            loss = lane_max(loss, loss_across_gap(st, i, j, usual));
+            loss = lane_max(loss, loss_across_gap(st, i, j, usual, lane_abs(f_at(st, i) - linear)));
     return usual + loss;
 }
 

@@ -91,6 +91,8 @@ class _Marks:
             least = xp.minimum(least, abs(own - own.mT) * run * run / 2)
             inflection = 0  # the curvatures show it
         is_straight = self.are_close(slopes, slopes.mT) & (loss <= most) & (least < misfit)
+        of_curvature = (4 * eps * abs(slopes) + bend) * abs(s * self.over(s, run))
+        is_straight = is_straight & (abs(f - self.linear[..., None]) <= 2 * loss + of_curvature)
         loss = xp.where(is_straight & (abs(run) <= abs(s + s.mT)), loss, 0)
         loss = xp.where(on_grid & (loss < 4 * eps), 4 * eps, loss)
         usual = self.usual[..., None]
