@@ -49,6 +49,16 @@ __global__ void __launch_bounds__(WARP, 16)
     stage<STORE>(p.io.outputs, p.io.batch, share);
 }
 
+// Several matrices in a warp share the cost of starting a step, but long ones need the threads. A
+// product keeps a team busy if that is a multiple of its blocks across.
+int team_size_for(geometry_form form, int64_t slot_reals) {
+    const int budget = form.m > WARP_SIDE ? 16 << 10 : 24 << 10;
+    const int64_t affordable = budget / (slot_reals * (int64_t)sizeof(real) + 128);
+    const int64_t across = std::max<int64_t>(divide_up(form.n, BLOCK_COLS), 1);
+    const int64_t least = WARP / std::clamp<int64_t>(affordable, 1, WARP);
+    return (int)std::min<int64_t>(divide_up(least, across) * across, WARP);
+}
+
 } // namespace
 
 int64_t geometry_steps_workspace(geometry_form form, int64_t count) {
@@ -60,14 +70,11 @@ int64_t geometry_steps_workspace(geometry_form form, int64_t count) {
 
 cudaError_t geometry_steps(const geometry_job &job, void *memory, cudaStream_t stream) {
     const geometry_form form = job.form;
-    // Several matrices in a warp share the cost of starting a step, but long ones need the threads.
-    const int budget = form.m > WARP_SIDE ? 12 << 10 : 24 << 10;
     steps_params p = {};
     const geometry_plan &plan = p.steps.plan = plan_for(form, IN_WARP, 0);
     p.teams.slot_reals = (int)plan.size;
-    form_teams(p.io, p.teams, job.batch, job.status,
-               std::max((int)divide_up(form.n, BLOCK_COLS), 1), 1, (int)plan.at[TILE_U].pitch,
-               budget);
+    form_teams(p.io, p.teams, job.batch, job.status, team_size_for(form, plan.size), 1,
+               (int)plan.at[TILE_U].pitch, (int)SHARED_LIMIT);
     plan_steps(p.steps, p.io, p.teams, job);
     if (takes_svd(form)) {
         workspace space(memory, job.batch.count);
