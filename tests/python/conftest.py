@@ -10,6 +10,7 @@ import torch
 
 import bsvd
 from bsvd import _numpy
+from bsvd._torch import warning
 from bsvd._torch.memory import MEMORY
 
 pytest.register_assert_rewrite("example_support", "frameworks", "support")
@@ -49,6 +50,10 @@ def pytest_runtest_setup(item):
         if os.environ.get("BSVD_REQUIRE_GPU") == "1":
             pytest.fail(f"BSVD_REQUIRE_GPU=1, but {reason}", pytrace=False)
         pytest.skip(reason)
+
+
+def pytest_runtest_teardown():
+    warning.pending.clear()  # a GPU's warning comes with a later call, which may be another test's
 
 
 @pytest.fixture(scope="module", autouse=True)

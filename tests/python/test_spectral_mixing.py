@@ -273,3 +273,12 @@ def test_jaxs_collectives_are_refused():
     function = jax.jit(jax.vmap(each, axis_name="batch"))
     assert np.isfinite(function(A[1])).all()
     assert_refused(partial(jax.grad(lambda a: function(a).sum()), A[1]))
+
+
+def test_a_subclass_of_tensor_is_checked_too():
+    class Subclass(torch.Tensor):
+        pass
+
+    a = leaf("cpu", A)
+    y = bsvd.spectral(a.as_subclass(Subclass), lambda s: s / s.sum())
+    assert np.isnan(host(torch.autograd.grad(y.sum(), a)[0])).all()

@@ -8,9 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-_ENTRYWISE = """Abs Add Asinh Atan Clamp ClampMax ClampMin Clone Cos Cosh Div Elu Erf Exp Expm1 Gelu
-    Hardtanh LeakyRelu Lerp Log Log10 Log1P Log2 MaskedFill Maximum Minimum Mul Neg Pow Reciprocal
-    Relu Rsqrt Rsub Sigmoid Sign Silu Sin Sinh Softplus Softshrink Sqrt Sub Tanh ToCopy Where"""
+_ENTRYWISE = """Abs Add Alias Asinh Atan Clamp ClampMax ClampMin Clone Cos Cosh Div Elu Erf Exp
+    Expm1 Gelu Hardtanh LeakyRelu Lerp Log Log10 Log1P Log2 MaskedFill Maximum Minimum Mul Neg Pow
+    Reciprocal Relu Rsqrt Rsub Sigmoid Sign Silu Sin Sinh Softplus Softshrink Sqrt Sub Tanh ToCopy
+    Where"""
 
 
 def operation_of(node: Any) -> str | None:
@@ -53,15 +54,12 @@ def is_once_differentiable(gradient: Tensor) -> bool:
 
 
 def nodes_between(y: Tensor, x: Tensor) -> set[Any]:
-    """The nodes on the paths from x to y."""
+    """The nodes on the paths from x, which is no leaf, to y."""
     users = defaultdict(list)
     for node in nodes_from(y.grad_fn):
         for following, _ in node.next_functions:
             users[following].append(node)
-    if not users:
-        return set()
-    view: Any = x.view_as(x).grad_fn
-    return _reached(users[view.next_functions[0][0]], users.__getitem__)
+    return _reached(users[x.grad_fn], users.__getitem__)
 
 
 def gradient(y: Tensor, x: Tensor, create_graph: bool, of_y: Tensor) -> Tensor:

@@ -33,10 +33,10 @@ def with_hook_count(s: Tensor) -> Any:
 
 
 def depends_on(values: Tensor, s: Tensor) -> bool:
-    """Whether autograd has a path from S to the values."""
+    """Whether autograd has a path from S to the values, or records nothing, as in inference mode."""
     if torch.compiler.is_dynamo_compiling():  # which shows no graph
         return values.requires_grad
-    return bool(graph.nodes_between(values, s))
+    return s.grad_fn is None or bool(graph.nodes_between(values, s))
 
 
 @state.opaque
