@@ -17,7 +17,8 @@ INLINE lane unless_zero(lane exponent) {
     return lane_keep(lane_less(lane_set((real)0.5 * ZERO_EXPONENT), exponent), exponent);
 }
 
-/* The bound can be far too high, so it alone takes no more than the headroom. */
+/* The bound can be far too high, so it alone takes no more than the headroom, and makes nothing
+ * subnormal. */
 INLINE lane shift_within(exponent_span of, int64_t rows) {
     const lane bound = lane_max(of.largest, of.bound);
     const lane up = lane_set(LOW_EXPONENT) - of.least;
@@ -25,7 +26,9 @@ INLINE lane shift_within(exponent_span of, int64_t rows) {
     if (!mask_needs(is_high | lane_less(lane_zero(), up)))
         return lane_one();
     const lane top = lane_set(TOP_EXPONENT) - headroom_for(rows);
-    return shift_for(lane_select(is_high, lane_min(top - of.largest, -headroom_for(rows)),
+    const lane room = lane_max(of.least + lane_set(TOP_EXPONENT - 2), lane_zero());
+    const lane down = -lane_min(headroom_for(rows), room);
+    return shift_for(lane_select(is_high, lane_min(top - of.largest, down),
                                  lane_min(lane_max(up, lane_zero()), top - bound)));
 }
 
@@ -47,11 +50,11 @@ INLINE exponent_span span_in_units(const geometry_state *st) {
 /* The pseudo-inverse does both twice, with the values that it keeps. */
 INLINE exponent_span pinv_span(const geometry_state *st) {
     const lane unit = exponent_of(matrix_unit(st));
-    const lane in_unit = cotangent_exponent(st->largest[DIVIDED]) - unit;
+    const lane given = cotangent_exponent(st->largest[DIVIDED]), in_unit = given - unit;
     const real cutoff = st->task->pinv_rtol < 0 ? REAL_EPS : (real)st->task->pinv_rtol;
     const lane least =
         lane_max(least_in_slot(st), lane_set(cutoff) * value_at(st, 0)) * values_factor(st);
-    const exponent_span span = {unless_zero(in_unit), in_unit,
+    const exponent_span span = {unless_zero(lane_min(given, in_unit)), in_unit,
                                 in_unit + division_gain(least) +
                                     lane_max(-exponent_of(least) - unit, lane_zero())};
     return span;

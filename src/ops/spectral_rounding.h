@@ -73,7 +73,8 @@ INLINE mask has_passed_one(const geometry_state *st, idx i, lane linear, bool pe
     }
     const lane slack = grid_slack(x, may_bend), misfit = lane_abs(x - exact);
     const mask is_rounded = lane_at_most(lane_abs(x - (lane_one() + exact - lane_one())), slack);
-    return found & is_nonzero(slope) & is_on_grid(x, slack) & lane_less(slack, misfit) &
+    const mask moves_one = lane_less(lane_set(REAL_EPS / 8), lane_abs(exact));
+    return found & moves_one & is_nonzero(slope) & is_on_grid(x, slack) & lane_less(slack, misfit) &
            lane_less(misfit, lane_set(FEW_EPS / 2)) & (is_long(value_at(st, i)) | is_rounded);
 }
 
@@ -124,7 +125,9 @@ INLINE lane loss_across_gap(const geometry_state *st, idx i, idx j, lane usual, 
         are_close(p_i, p_j) & lane_at_most(intercept, if_straight + if_straight + of_curvature) &
         lane_at_most(if_straight, most) & lane_less(bend * run, misfit + misfit) &
         lane_at_most(run, lane_abs(s_i + s_j));
-    const lane loss = lane_max(lane_keep(on_grid, few_eps), lane_keep(is_straight, if_straight));
+    const lane loss =
+        lane_max(lane_keep(on_grid, few_eps),
+                 lane_keep(is_straight, lane_min(if_straight, lane_set(16) * misfit)));
     return lane_keep(misfits & lane_at_most(misfit, loss), loss);
 }
 

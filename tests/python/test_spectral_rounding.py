@@ -94,3 +94,20 @@ def test_an_exact_f_keeps_its_quotients_at_any_scale(device, f, order, bound):
     a = to(device, small_matrices(np.float32, 4, 3, decades=range(-1, 2)))
     function = partial(bsvd.spectral, f=f)
     assert_near(derivative(function, a, order), derivative(function, a.double(), order), bound)
+
+
+def test_an_offset_of_eps_is_no_rounding_of_tiny_values(device):
+    a = to(device, small_matrices(np.float32, 3, 3, decades=[-9, -7]))
+    function = partial(bsvd.spectral, f=lambda s: s + 2**-23)
+    assert_near(derivative(function, a), derivative(function, a.double()), 1e-3)
+
+
+def test_a_shallow_kink_keeps_its_quotient(mode):
+    def entry(a):
+        def f(w):
+            return mode.xp.where(w > 1e-8, w, 1e-8 + 0.99 * (w - 1e-8))
+
+        return 2 * bsvd.spectral(a, f, hermitian=True)[0, 2]
+
+    found = mode(entry, np.diag([1e-10, 3e-10, 1.02e-8]))
+    assert found[0, 2] == pytest.approx((0.02 + 0.99 * 0.99) / 1.01, rel=1e-6)

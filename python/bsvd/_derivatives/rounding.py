@@ -47,7 +47,7 @@ class _Marks:
         found = (
             fits.all(-1) & (x * x < eps / 4) & (own != 0) & (slack < misfit) & (misfit < 2 * eps)
         )
-        found = found & (self.off_grid(x, eps / 2) <= slack)
+        found = found & (self.off_grid(x, eps / 2) <= slack) & (abs(exact) > eps / 8)
         return found & (self.is_long(self.s) | (abs(x - rounded) <= slack))
 
     def near_zero(self) -> Array:
@@ -94,6 +94,7 @@ class _Marks:
         of_curvature = (4 * eps * abs(slopes) + bend) * abs(s * self.over(s, run))
         is_straight = is_straight & (abs(f - self.linear[..., None]) <= 2 * loss + of_curvature)
         loss = xp.where(is_straight & (abs(run) <= abs(s + s.mT)), loss, 0)
+        loss = xp.minimum(loss, 16 * misfit)
         loss = xp.where(on_grid & (loss < 4 * eps), 4 * eps, loss)
         usual = self.usual[..., None]
         usual = (usual + usual.mT) / 2 + abs(inflection * run**3 * slopes)

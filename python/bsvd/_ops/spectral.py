@@ -155,7 +155,7 @@ def spectral(
 
     Args:
         a: Matrices of shape (..., m, n).
-        f: Called once with S, of shape (..., min(m, n)), which is float32 if `a` has 16 bits. It
+        f: Called with S, of shape (..., min(m, n)), which is float32 if `a` has 16 bits. It
             returns an array of that shape. It may couple the values of a matrix, and differ between
             matrices, but one matrix's result must not depend on another's values.
         signed: As in `svd`: the last value has the sign of det A.

@@ -284,6 +284,10 @@ START_TEST(a_gradient_that_fits_though_its_terms_do_not) {
     const problem inverted = {.a = DIAGONAL(2, root, 1), .grad_inverse = scaled(last, large)};
     expect_gradient(with_pinv_rtol(problem_from(OP_PINV_BACKWARD, inverted), 0),
                     scaled(last, -large));
+
+    const double least = ldexp(1, in_float32() ? -140 : -1060), tiny = 1 / large / 1024;
+    const problem faint = {.a = DIAGONAL(2, tiny, tiny), .grad_inverse = scaled(last, least)};
+    expect_gradient(problem_from(OP_PINV_BACKWARD, faint), scaled(last, -least / tiny / tiny));
 }
 END_TEST
 
