@@ -57,6 +57,15 @@ def _zeros(matrix: Shape, adapter: Adapter, chunks: list[Array]) -> Any:
     return [adapter.zeros(chunks[0], (*chunks[0].shape[:-2], *matrix))]
 
 
+def _with_whole_axes(x: Array, axes: list[int]) -> Array:
+    merged = x.rechunk(dict.fromkeys(axes, -1))
+    if x.size != 0:
+        return merged
+    # That has given an empty array NumPy's chunks, whatever it had.
+    meta = x._meta
+    return merged.map_blocks(lambda chunk: np.empty_like(meta, shape=chunk.shape), meta=meta)
+
+
 def _output_types(operation: Operation, settings: Settings, inputs: Arrays) -> list[_Type | None]:
     """What each output and then `info` is like. Raises now what every task would raise later."""
     shapes = [
@@ -167,7 +176,7 @@ class DaskArrays(DelegatingAdapter):
                 # An axis that broadcasts must have one chunk, as must a matrix's.
                 whole = [axis for axis in range(x.ndim) if axis >= dims or x.shape[axis] == 1]
                 core = [next(matrix_axes) for _ in range(argument.core_dims)]
-                operands += (x.rechunk(dict.fromkeys(whole, -1)), (*range(-dims, 0), *core))
+                operands += (_with_whole_axes(x, whole), (*range(-dims, 0), *core))
 
         task, batch = partial(self._task, call, tuple(names)), tuple(range(-batch_dims, 0))
         token = tokenize(task, *operands)

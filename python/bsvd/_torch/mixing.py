@@ -33,7 +33,7 @@ def with_hook_count(s: Tensor) -> Any:
 
 
 def depends_on(values: Tensor, s: Tensor) -> bool:
-    """Whether autograd has a path from S to the values, or records nothing, as in inference mode."""
+    """Whether autograd has a path from S to the values, or is recording nothing at all."""
     if torch.compiler.is_dynamo_compiling():  # which shows no graph
         return values.requires_grad
     return s.grad_fn is None or bool(graph.nodes_between(values, s))
