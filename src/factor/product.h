@@ -110,6 +110,7 @@ INLINE void write_block(tile out, block_place at, block_sums sums) {
  * finishes whole rows at a time, so for such a team `out` may be `a`. */
 INLINE void product(team_t team, tile out, product_mode mode, tile a, tile b) {
     const bool is_alone = team.scope == TEAM_ALONE;
+    /* NOLINTNEXTLINE(readability-redundant-casting): on the CPU an idx has 64 bits */
     const int wanted = greater((int)(out.cols + BLOCK_COLS - 1) / BLOCK_COLS, 1);
     const int across = is_alone ? 1 : lesser(wanted, team.size);
     const int down = is_alone ? 1 : small_quotient(team.size, across);

@@ -49,7 +49,7 @@ INLINE void take_chase_step(team_t team, const small_space *s, chase_state *at, 
     chase_state next = *at;
     const finished_row row = chase_on(&next, d[i + 1], e[i + 1]);
     *at = chase_if(moves, next, *at);
-    if (team.rank == 0) {
+    if (team.rank == 0 && mask_needs(moves)) {
         d[i] = lane_select(moves, row.diagonal, d[i]);
         if (i > 0)
             e[i - 1] = lane_select(

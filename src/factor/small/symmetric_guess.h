@@ -43,8 +43,11 @@ INLINE lane value_bound(team_t team, const small_space *s) {
 INLINE mask is_positive_definite(const small_space *s) {
     pivot_run run = start_pivots();
     ROLLED
-    for (int i = 0; i < s->n && mask_needs(pivots_are_positive(run)); i++)
+    for (int i = 0; i < s->n; i++) {
+        if (!mask_needs(pivots_are_positive(run)))
+            break;
         add_pivot(&run, small_vector(s, T_DIAGONAL)[i], small_vector(s, T_BESIDE)[i]);
+    }
     return pivots_are_positive(run);
 }
 
