@@ -193,3 +193,20 @@ def run_child(*command, cwd=None, **variables):
 
 
 run_python = partial(run_child, sys.executable, "-c")
+
+
+def constant(s):
+    """The same tensor or JAX array, without its derivative."""
+    if isinstance(s, torch.Tensor):
+        return s.detach()
+    return pytest.importorskip("jax").lax.stop_gradient(s)
+
+
+def assert_error_or_nan(message, derivative):
+    """A derivative is refused with this message, or with NaN where a call cannot raise."""
+    try:
+        found = derivative()
+    except ValueError as error:
+        assert message in str(error)  # noqa: PT017
+    else:
+        assert np.isnan(host(found)).all()

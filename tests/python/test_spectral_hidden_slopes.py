@@ -7,25 +7,11 @@ import pytest
 import torch
 
 import bsvd
-from support import gaussian, host, leaf, raises, slopes_of_square
+from support import assert_error_or_nan, constant, gaussian, host, leaf, raises, slopes_of_square
 
 A = np.float32([np.diag([3, 1]), np.eye(2), np.zeros((2, 2)), [[2, 1], [0, 0.5]]])
 
-
-def constant(s):
-    if isinstance(s, torch.Tensor):
-        return s.detach()
-    return pytest.importorskip("jax").lax.stop_gradient(s)
-
-
-def assert_refused(derivative):
-    try:
-        found = derivative()
-    except ValueError as error:
-        assert "has no derivative in it" in str(error)  # noqa: PT017
-    else:
-        assert np.isnan(host(found)).all()
-
+assert_refused = partial(assert_error_or_nan, "has no derivative in it")
 
 HIDING = {
     "before": (lambda s: 2 * (constant(s) - 1), A),

@@ -8,7 +8,7 @@ import torch
 
 import bsvd
 from bsvd._derivatives import mixing
-from support import gaussian, host, leaf
+from support import assert_error_or_nan, constant, gaussian, host, leaf
 
 # Two batch axes, with a zero value in the first matrix.
 S = np.float32([[2 * x + 3, x] for x in range(8)]).reshape(2, 4, 2)
@@ -38,22 +38,7 @@ MIXING = {
     "into an infinite slope": lambda s, _: (s * moved(s, 2, 1, 2, 3, 4, 5, 6, 7)) ** 0.5,
 }
 
-
-def constant(s):
-    return (
-        s.detach()
-        if isinstance(s, torch.Tensor)
-        else pytest.importorskip("jax").lax.stop_gradient(s)
-    )
-
-
-def assert_refused(derivative):
-    try:
-        found = derivative()
-    except ValueError as error:
-        assert "depends on the values of another" in str(error)  # noqa: PT017
-    else:
-        assert np.isnan(host(found)).all()
+assert_refused = partial(assert_error_or_nan, "depends on the values of another")
 
 
 def gradient(mode, f, a):
