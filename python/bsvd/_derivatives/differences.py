@@ -6,7 +6,8 @@ and the first difference (e f) / (e s).
 
 Each difference is a quotient, which loses digits as its divisor shrinks. Its limit stands in for it
 at a tie, and wherever the two agree to within that loss. The limits hold if f treats tied values
-alike, and for a sum that is zero if it is odd in them.
+alike, and for a sum that is zero if it is odd in them. Between nodes on different branches of a
+`Kink`, the quadratic term of f has its exact differences in place of its limits.
 """
 
 from itertools import permutations
@@ -14,6 +15,7 @@ from typing import NamedTuple
 
 from .._results import Array
 from .curvature import along
+from .kink import Kink
 from .rounding import loss_inside_f
 from .toolkit import Arrays, Toolkit
 
@@ -43,6 +45,8 @@ class Differences:
         self.identity = kit.identity_beside(s)
         self.rounding = 2 * kit.eps(s) * (abs(values) + abs(slopes * s[..., None, :]).sum(-1))
         self.loss = loss_inside_f(kit, s, of_f, hermitian)
+        lacks_kink = curvatures is None or hermitian or not s.shape[-1]
+        self.kink = None if lacks_kink else Kink(kit, s, tau, slopes, curvatures)
         self.pairs = {sign: self._pairs(sign) for sign in ((1,) if hermitian else (1, -1, 0))}
 
     def _pair_of(self, x: Array, sign: int) -> tuple[Array, Array]:
@@ -96,6 +100,8 @@ class Differences:
         limit = self._normal_twice(self.slopes[..., None], sign)[..., 0]
         if self.curvatures is not None:
             limit = limit - gap * self._curvature(sign)
+        if self.kink:
+            limit = limit + self.kink.in_first(sign)
         if sign == 1:
             misfits = abs(f_i - f_j - limit * gap) > rounding
             rounding = rounding + self.xp.where(misfits, self._rounding_inside_f(gap), 0)
@@ -112,12 +118,17 @@ class Differences:
         normal = self._normal(self.identity, sign)
         numerator = self._normal(slopes, sign) - first * normal
         limit = self._normal_twice(curvatures, sign) - 2 * normal * self._curvature(sign)[..., None]
+        if self.kink:
+            limit = limit + self.kink.in_derivative(sign, transposed)
         noise = 4 * self.kit.eps(gap) * self._normal(abs(slopes), -abs(sign))
         noise = noise + abs(normal * self.kit.quotient(rounding, gap, apart))
         return self._chosen(numerator, gap, apart, limit, noise)[0]
 
     def _limit_of_second(self, b: int, c: int) -> Array:
-        """With T the symmetric part of Q on the three nodes: T_aaa / 6 - T_aab / 4 + T_ijl."""
+        """With T the symmetric part of Q on the three nodes: T_aaa / 6 - T_aab / 4 + T_ijl.
+
+        The node 0 has no T of its own, so beside it each T_aab counts twice.
+        """
         q, ndim = self.curvatures, self.curvatures.ndim
         orders = permutations(range(ndim - 3, ndim))
         t = sum(self.xp.moveaxis(q, (ndim - 3, ndim - 2, ndim - 1), order) for order in orders) / 6
@@ -129,7 +140,7 @@ class Differences:
 
         own = along(0, thrice) + b * along(1, thrice) + c * along(2, thrice)
         pairs = mixed(1, b)[..., :, :, None] + mixed(1, c)[..., :, None, :]
-        limit = own / 6 - (pairs + mixed(b, c)[..., None, :, :]) / 4 + b * c * t
+        limit = own / 6 - (pairs + mixed(b, c)[..., None, :, :]) / (4 if b else 2) + b * c * t
         return limit if b else limit[..., :1, :]
 
     def second(self, b: int, c: int) -> Array:
@@ -145,4 +156,7 @@ class Differences:
             gap = self.xp.where(wider, ends.gap, gap)
             apart = self.xp.where(wider, ends.apart, apart)
         noise = abs(self.kit.quotient(ij.rounding + il.rounding + jl.rounding, gap, apart))
-        return self._chosen(numerator, gap, apart, self._limit_of_second(b, c), noise)[0]
+        limit = self._limit_of_second(b, c)
+        if self.kink:
+            limit = limit + self.kink.in_second(b, c)
+        return self._chosen(numerator, gap, apart, limit, noise)[0]

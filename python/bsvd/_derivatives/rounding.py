@@ -61,15 +61,24 @@ class _Marks:
         loss = xp.where((misfit > self.usual) & (self.f != 0), loss, 0)
         return xp.where((self.f == 0) & (misfit < 64 * eps * abs(self.own)), 2 * misfit, loss)
 
-    def by_curvature(self) -> Array:
-        """This takes a tiny f(0) for a loss too, so it is for eigenvalues, where f(0) cancels."""
+    def by_curvature(self, hermitian: bool) -> Array:
+        """A tiny f(0) misfits too. It cancels between eigenvalues, but otherwise needs a mark."""
         xp, eps, s = self.xp, self.eps, self.s
         turn = ((self.curvatures * s[..., None, None, :]).sum(-1) * s[..., None, :]).sum(-1)
         misfit, bend = abs(self.f - self.linear + turn / 2), abs(self.over(turn, self.linear))
         loss = 4 * eps * xp.where(abs(self.own) < 1, 1, abs(self.own))
         third = abs(self.linear) * (s * s + bend * bend)
-        is_bent = (8 * eps < bend) & (bend < eps ** (1 / 3))
-        found = is_bent & (self.usual + third < misfit) & (2 * misfit < loss)
+        is_small = bend < eps ** (1 / 3)
+        found = is_small & (self.usual + third < misfit) & (2 * misfit < loss)
+        if hermitian:
+            found = found & (8 * eps < bend)
+        else:  # f is on the grid before or after its bend, in the unit of 1 or of its slope at zero
+            x = xp.stack([self.f, self.f - turn / 2])
+            x = xp.concatenate([x, self.over(x, self.over(self.linear - turn, s)[None])])
+            on_grid = self.off_grid(x, eps / 2) <= abs(x) * (bend * bend + 2 * eps)[None]
+            is_cubic = abs(self.f - self.linear + turn / 3) <= self.usual + third
+            found = found & (bend > 0) & ~is_cubic
+            found = found & (on_grid | ~is_small[None]).all(-1).any(0)[..., None]
         return xp.where(found, xp.minimum(loss, 64 * misfit), 0)
 
     def across_gaps(self) -> Array:
@@ -105,6 +114,6 @@ def loss_inside_f(kit: Toolkit, s: Array, of_f: Arrays, hermitian: bool) -> Arra
     """For each value, or 0. `of_f` has the values, the slopes, and the curvatures or None."""
     marks = _Marks(kit, s, of_f)
     loss = kit.xp.maximum(marks.near_zero(), marks.across_gaps())
-    if of_f[2] is None or not hermitian:
+    if of_f[2] is None:
         return loss
-    return kit.xp.maximum(loss, marks.by_curvature())
+    return kit.xp.maximum(loss, marks.by_curvature(hermitian))

@@ -291,7 +291,9 @@ def _tangent(kit: Toolkit, settings: Settings, inputs: Arrays, directions: Array
 def _split(kit: Toolkit, x: Parts) -> tuple[Array, Parts]:
     """The diagonal, which changes the singular values, and the rest, which rotates the vectors."""
     diagonal = kit.xp.diagonal(x.even, 0, -2, -1)
-    return diagonal, x._replace(even=x.even * (1 - kit.identity_beside(diagonal)))
+    off = 1 - kit.identity_beside(diagonal)
+    # The odd part's diagonal is zero already, but in a transpose it would cancel only by rounding.
+    return diagonal, x._replace(even=x.even * off, odd=None if x.odd is None else x.odd * off)
 
 
 def _pair_weights(g: Parts, z: Parts) -> dict[int, Array]:
