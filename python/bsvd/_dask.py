@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import count
 from operator import itemgetter
@@ -14,7 +15,7 @@ from dask.base import tokenize
 
 from . import _library, _numpy
 from ._adapter import Adapter, DelegatingAdapter
-from ._derivatives.toolkit import Arrays, Steps
+from ._derivatives.toolkit import Arrays, Function, Steps
 from ._operations import OPERATIONS, A, Argument, Operation, Shape
 from ._plan import make_plan
 from ._results import Array
@@ -47,6 +48,32 @@ def _map(steps: Steps, settings: Settings, others: Any, adapter: Adapter, chunks
     a, *arrays = chunks
     others = {name: arrays.pop(0) if x is None else x for name, x in others.items()}
     return adapter.map_matrices(steps, settings, a, **others)
+
+
+def _mixes(f: Function, s: Array, axis: int) -> bool:
+    """Whether f's result for a matrix changes beside a far larger one, or a far smaller one."""
+
+    def results(*pair: Array) -> list[Array]:
+        return np.split(f(np.concatenate(pair, axis)), 2, axis)
+
+    # An f need not take these made-up values, or this shape.
+    with suppress(Exception), np.errstate(all="ignore"):
+        small = np.nan_to_num(s[(slice(0, 1),) * (s.ndim - 1)])
+        large = 1024 * (small + 1)
+        alone = results(small, small)[0], results(large, large)[1]
+        beside = np.stack(results(small, large))
+        return not np.allclose(beside, np.stack(alone), atol=0, equal_nan=True)
+    return False
+
+
+def _on_a_chunk(name: str, f: Function, split_axes: list[int], s: Array) -> Array:
+    """`f(s)`, or ValueError if that would depend on the chunks."""
+    if any(_mixes(f, s, axis) for axis in split_axes):
+        raise ValueError(
+            f"{name}(S) for one matrix depends on the values of another, but sees only one chunk. "
+            "Reduce over the last axis alone, as in s / s.sum(-1, keepdims=True)."
+        )
+    return f(s)
 
 
 def _mirrored(adapter: Adapter, chunks: list[Array]) -> Any:
@@ -129,6 +156,9 @@ class DaskArrays(DelegatingAdapter):
         arrays = {name: x for name, x in others.items() if isinstance(x, da.Array)}
         arguments, inputs = [A, *(Argument(name, 0) for name in arrays)], [a, *arrays.values()]
         types = _Type(a.shape[-2:] * sides, a.dtype), _output_types(_SVD, settings, [a])[-1]
+        split_axes = [axis for axis, chunks in enumerate(a.numblocks[:-2]) if chunks > 1]
+        for name, x in others.items():
+            others[name] = partial(_on_a_chunk, name, x, split_axes) if callable(x) else x
         call = partial(_map, steps, settings, others | dict.fromkeys(arrays))
         return self._map_over_batch(steps.__name__.strip("_"), call, arguments, inputs, types)
 

@@ -9,7 +9,7 @@ import torch
 import bsvd
 from array_support import FUNCTIONS, assert_a_mask_takes_the_points_type, call, inputs_for
 from bsvd import _numpy
-from support import assert_same_bits, gaussian, run_python
+from support import assert_same_bits, gaussian, raises, run_python
 
 da = pytest.importorskip("dask.array")
 dask = pytest.importorskip("dask")
@@ -112,10 +112,57 @@ def test_each_chunk_runs_once_for_all_outputs(function, monkeypatch):
 
 def test_f_runs_late_and_on_each_chunks_values():
     seen = []
-    y = bsvd.spectral(da.ones((6, 4, 3), chunks=(4, 4, 3)), lambda s: seen.append(s) or s)
+    y = bsvd.spectral(da.ones((7, 4, 3), chunks=(4, 4, 3)), lambda s: seen.append(s) or s)
     assert not seen
     compute(y)
-    assert sorted((x.shape, type(x)) for x in seen) == [((2, 3), np.ndarray), ((4, 3), np.ndarray)]
+    assert {type(x) for x in seen} == {np.ndarray}
+    # The pairs are from the check for mixing.
+    assert sorted(x.shape for x in seen if len(x) != 2) == [(3, 3), (4, 3)]
+
+
+MIXING = {
+    "sum": lambda s: s / s.sum(),
+    "max": lambda s: s / s.max(),
+    "min": lambda s: s - s.min(),
+    "first": lambda s: s / s[0],
+    "clip": lambda s: s * min(1, 100 / np.linalg.norm(s)),
+    "softmax": lambda s: np.exp(s) / np.exp(s).sum(),
+    "mask": lambda s: s * (s > np.median(s)),
+}
+
+
+@pytest.mark.parametrize("f", MIXING.values(), ids=MIXING)
+@pytest.mark.parametrize("chunks", [1, 4])
+def test_an_f_that_mixes_chunks_is_refused(f, chunks):
+    a = gaussian(6, 3, 3)
+    with raises(ValueError, "f(S)", "another", "chunk"):
+        compute(bsvd.spectral(da.from_array(a, chunks), f))
+    assert_same_bits(compute(bsvd.spectral(da.from_array(a), f)), [bsvd.spectral(a, f)])
+
+
+def test_a_jac_that_mixes_chunks_is_refused():
+    def jac(s):
+        return s[..., None] * np.eye(3) / s.sum()
+
+    with raises(ValueError, "jac(S)", "another", "chunk"):
+        compute(bsvd.spectral_jacobian(da.ones((6, 3, 3), chunks=2), np.square, jac=jac))
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda s: s / s.sum(-1, keepdims=True),
+        lambda s: s / s.sum(1, keepdims=True),
+        lambda s: np.arcsin(s / 10),
+        lambda s: np.asarray_chkfinite(np.exp(s)),
+        lambda s: np.multiply(s, 2, out=s),
+    ],
+    ids=["own values", "whole axis", "warns if large", "raises if large", "in place"],
+)
+def test_an_f_that_keeps_to_its_chunk_is_taken(f):
+    a = gaussian(6, 2, 3, 3)
+    found = compute(bsvd.spectral(da.from_array(a, (4, 2, 3, 3)), f))
+    assert_same_bits(found, [bsvd.spectral(a, f)])
 
 
 @pytest.mark.parametrize(
