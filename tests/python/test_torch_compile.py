@@ -1,6 +1,7 @@
 """torch.compile, torch.export, and the registered operators that they see."""
 
 import copy
+import pickle
 from functools import partial
 
 import numpy as np
@@ -151,7 +152,36 @@ def test_make_fx_takes_no_result_for_a_constant(call, pre_dispatch):
 def test_symbolic_trace(name):
     call = CALLS[name]
     traced = copy.deepcopy(torch.fx.symbolic_trace(lambda a: call(a)))
-    assert_same_bits(results(traced, call.leaves("cpu")), results(call, call.leaves("cpu")))
+    expected = results(call, call.leaves("cpu"))
+    for _ in range(3):
+        assert_same_bits(results(traced, call.leaves("cpu")), expected)
+        traced = pickle.loads(pickle.dumps(traced))
+
+
+def test_a_symbolic_trace_is_unpickled_in_another_process():
+    def function(a):
+        return bsvd.pinv(a, atol=1) * bsvd.eigvalsh(a, "U") * bsvd.svd(a).S
+
+    saved = pickle.dumps(torch.fx.symbolic_trace(function))
+    child = run_python(
+        f"import pickle, torch\nprint(pickle.loads({saved!r})(2 * torch.eye(2)).tolist())"
+    )
+    assert child.stdout.strip() == "[[2.0, 0.0], [0.0, 2.0]]", child.stderr
+
+
+@pytest.mark.parametrize("backend", ["eager", "aot_eager"])
+@pytest.mark.parametrize("function", [bsvd.spectral, bsvd.spectral_jacobian])
+def test_a_graph_break_inside_f(function, backend):
+    def f(s):
+        square = s * s
+        return square if square.max().item() > 0 else s
+
+    def program(a):
+        return (function(a, f),)
+
+    a = [leaf("cpu", gaussian(2, 3, 3))]
+    found = results(torch.compile(program, backend=backend), a)
+    torch.testing.assert_close(found, results(program, a), rtol=0, atol=1e-12)
 
 
 def test_a_saved_program_runs_in_another_process(tmp_path):

@@ -7,6 +7,9 @@ Importing Dynamo is slow, so only code that it is tracing imports this module.
 
 import torch
 
+from . import private
 from .state import OPAQUE_FUNCTIONS
 
 torch.compiler.allow_in_graph(OPAQUE_FUNCTIONS)
+# After a graph break in spectral's f, the backend "eager" would fail on the transform's tensors.
+private.run_uncompiled(private.vjp)

@@ -22,7 +22,9 @@ def run_later(name: str, inputs: list[Array], *settings: Any) -> list[Array]:
 
 
 def _node(proxy: Array, function: Callable[..., Array], *arguments: Any, **keywords: Any) -> Array:
-    return proxy.tracer.create_proxy("call_function", function, arguments, keywords)
+    result = proxy.tracer.create_proxy("call_function", function, arguments, keywords)
+    result.node.meta["is_wrapped"] = True  # as by torch.fx.wrap, since unpickling traces again
+    return result
 
 
 class Proxies(Adapter):

@@ -125,3 +125,14 @@ def vjp(function: Callable[..., Any], *point: Tensor, has_aux: bool = False) -> 
     # Up to PyTorch 2.7 the hooks are only muted, and the public call would refuse to run.
     transforms: Any = torch._functorch.eager_transforms
     return transforms._vjp_with_argnums.__wrapped__(function, *point, has_aux=has_aux)
+
+
+def run_uncompiled(function: Callable[..., Any]) -> None:
+    """Where Dynamo cannot trace the function as part of its caller, it compiles nothing inside it.
+
+    The public `disable` would break every graph. Older releases have no such switch.
+    """
+    frames: Any = torch._C._dynamo.eval_frame
+    if hasattr(frames, "set_code_exec_strategy"):
+        skip = frames._FrameAction.SKIP
+        frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
