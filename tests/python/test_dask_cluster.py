@@ -54,6 +54,8 @@ def test_a_worker_dies_between_the_two_steps_of_a_chunk(client, tmp_path):
 
     def square_or_die(s):
         """Notes each chunk, and kills the first worker that reaches its third."""
+        if len(s) == 2:  # the check for mixing
+            return s * s
         with open(f"{folder}/{os.getpid()}.log", "a+") as log:
             print(s[0, 0].hex(), file=log, flush=True)
             log.seek(0)
