@@ -232,7 +232,7 @@ struct large_run {
     // A block takes each matrix.
     void shift() {
         const step_context here = all;
-        queue.each(job.form.backward ? EACH_THREADS : 0, 1, true,
+        queue.each(takes_shift(&all.plan) ? EACH_THREADS : 0, 1, true,
                    [=] __device__(int64_t matrix, int64_t rank, int64_t) {
                        geometry_state st = here.state(matrix);
                        st.mode = ONE_STEP;
@@ -318,8 +318,7 @@ struct large_run {
                        const bool spoilt =
                            here.not_finite(matrix) || (*here.flags(matrix) & BSVD_STATUS_INVALID);
                        bool overflow = false;
-                       const real shift =
-                           here.plan.is_intermediate ? 1 : here.arrays.records[matrix].shift;
+                       const real shift = here.arrays.records[matrix].shift;
                        down.each_once(part, [&](int e, int64_t i) {
                            const real entry = unshifted(shift, held.at[e]);
                            into.set_from(target, i, j, spoilt ? lane_nan() : lane_canonical(entry));

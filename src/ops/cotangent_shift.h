@@ -2,7 +2,6 @@
 #ifndef BSVD_OPS_COTANGENT_SHIFT_H
 #define BSVD_OPS_COTANGENT_SHIFT_H
 
-#include "ops/procrustes.h"
 #include "ops/spectral.h"
 
 /* The exponents of the numbers that a backward forms. */
@@ -69,37 +68,6 @@ INLINE exponent_span spectral_span(const geometry_state *st) {
     return span;
 }
 
-/* `loss` is the cotangents in the unit of the loss. The summary's gradient is that over the spread,
- * or over a sum of values, which is at least about eps^2 of the largest. The points' gradients are
- * that over their units. */
-INLINE exponent_span fit_span(const geometry_state *st) {
-    const mask fitted = scale_is_fitted(st);
-    const lane x = exponent_of(summary_unit(st, OF_X)), y = exponent_of(summary_unit(st, OF_Y));
-    const lane w = exponent_of(summary_unit(st, OF_WEIGHT));
-    const lane of_r = cotangent_exponent(st->largest[DIVIDED]);
-    const lane of_t =
-        cotangent_exponent(largest_magnitude(entry_of(st, TILE_TRANSLATION, 0), value_count(st)));
-    const lane of_c = cotangent_exponent(lane_keep(fitted, *entry_of(st, TILE_SCALE, 0)));
-    const lane from_t = of_t + lane_select(fitted, y, x), from_c = of_c + y - x;
-    const lane loss = lane_max(of_r, lane_max(from_t, from_c));
-    const lane spread = lane_min(lane_keep(fitted, exponent_of(spread_of(st, OF_X))), lane_zero());
-    const lane of_summary =
-        loss + lane_set(2 * FRACTION_BITS) - lane_min(exponent_of(matrix_unit(st)), spread);
-    const lane largest = lane_max(of_summary, of_t + lane_max(y, -spread));
-
-    /* Between clouds of very different sizes no shift may suit all of these. An overflow, which is
-     * reported, is then better than the underflow of the cotangent that counts most. */
-    const lane source = lane_select(lane_equal(loss, of_r), of_r,
-                                    lane_select(lane_less(from_t, from_c), of_c, of_t));
-    const lane reach = lane_set(2 * TOP_EXPONENT - FRACTION_BITS) - headroom_for(st->true_rows);
-    const exponent_span span = {
-        lane_min(unless_zero(loss), unless_zero(lane_min(of_t, from_t))),
-        lane_min(largest, lane_min(source, loss) + reach),
-        lane_max(lane_max(largest, of_c),
-                 lane_max(of_summary - lane_min(lane_min(x, y), w), of_t + y - w))};
-    return span;
-}
-
 INLINE lane decomposition_shift(const geometry_state *st) {
     const lane of_vectors = st->largest[DIVIDED], of_values = st->largest[DIRECT];
     const lane least = least_in_slot(st);
@@ -125,10 +93,9 @@ INLINE lane choose_shift(const geometry_state *st) {
     const geometry_form *form = &st->plan->form;
     if (form->kind == KIND_SVD || form->kind == KIND_EIGH)
         return decomposition_shift(st);
-    return shift_within(form->kind == KIND_FIT    ? fit_span(st)
-                        : form->kind == KIND_PINV ? pinv_span(st)
-                        : is_spectral(*form)      ? spectral_span(st)
-                                                  : span_in_units(st),
+    return shift_within(form->kind == KIND_PINV ? pinv_span(st)
+                        : is_spectral(*form)    ? spectral_span(st)
+                                                : span_in_units(st),
                         st->true_rows);
 }
 
@@ -138,9 +105,13 @@ INLINE void take_shift(geometry_state *st, lane shift) {
     st->largest[DIRECT] = shifted(shift, st->largest[DIRECT]);
 }
 
+CONSTEXPR bool takes_shift(const geometry_plan *plan) {
+    return plan->form.backward && !plan->is_intermediate;
+}
+
 /* By a team, once `largest` is known. Returns whether the inputs need shift_input. */
 INLINE bool find_shift(geometry_state *st) {
-    if (!st->plan->form.backward)
+    if (!takes_shift(st->plan))
         return false;
     const lane shift = choose_shift(st);
     if (__builtin_expect(!team_needs(st->team, is_shifted(shift)), true))

@@ -29,12 +29,20 @@ INLINE lane cotangent_exponent(lane x) {
     return lane_select(lane_equal(x, lane_zero()), lane_set(ZERO_EXPONENT), exponent_of(x));
 }
 
-INLINE lane shift_for(lane exponent) {
+/* That of the nearest whole exponent, within the normal numbers. */
+INLINE lane power_of_two(lane exponent) {
     const lane limit = lane_set(TOP_EXPONENT - 1);
-    const lane half = lane_min(lane_max(lane_set((real)0.5) * exponent, -limit), limit);
-    return lane_of(bits_of(half + lane_set(1 / REAL_EPS + TOP_EXPONENT)) << FRACTION_BITS);
+    const lane within = lane_min(lane_max(exponent, -limit), limit);
+    return lane_of(bits_of(within + lane_set(1 / REAL_EPS + TOP_EXPONENT)) << FRACTION_BITS);
 }
 
+/* As ldexp, for any whole exponent. */
+INLINE lane times_power(lane x, lane exponent) {
+    const lane third = power_of_two(exponent * lane_set((real)1 / 3));
+    return x * third * third * power_of_two(exponent - lane_set(2) * exponent_of(third));
+}
+
+INLINE lane shift_for(lane exponent) { return power_of_two(lane_set((real)0.5) * exponent); }
 INLINE mask is_shifted(lane shift) { return mask_not(lane_equal(shift, lane_one())); }
 INLINE lane shifted(lane shift, lane x) { return x * shift * shift; }
 INLINE lane unshifted(lane shift, lane x) { return shifted(inverse_unit(shift), x); }

@@ -57,7 +57,7 @@ typedef struct geometry_plan {
     slot_style style;
     divisors smallest;
     bool judges_input_rounding; /* see may_be_input_rounding */
-    bool is_intermediate;       /* a later job unshifts the outputs, and judges their overflow */
+    bool is_intermediate;       /* the outputs are in units of their own, for a later job */
     int64_t svd_scratch;        /* where that starts */
     int64_t svd_end; /* the other inputs arrive once the SVD has used the slot up to here */
     int64_t size;    /* of the slot */

@@ -36,8 +36,8 @@ CONSTEXPR void plan_fit(geometry_plan *plan) {
     }
     place_tile(plan, TILE_GRAD_SUMMARY, covariance_gradient_field(d), 1);
     add_cotangent(plan, TILE_X);
-    add_input_as(plan, TILE_TRANSLATION, DIRECT);
-    add_input_as(plan, TILE_SCALE, DIRECT);
+    add_input(plan, TILE_TRANSLATION);
+    add_input(plan, TILE_SCALE);
     add_output(plan, TILE_GRAD_SUMMARY);
     plan->is_intermediate = true;
 }
@@ -98,11 +98,8 @@ INLINE lane per_spread(const geometry_state *st, lane x) {
     return lane_keep(fitted, x / lane_select(fitted, spread_of(st, OF_X), lane_one()));
 }
 
-/* x times y's unit over x's, in two factors, since that ratio can be out of range. */
-INLINE lane times_unit_ratio(const geometry_state *st, lane x) {
-    const lane y_unit = summary_unit(st, OF_Y), per_x = inverse_unit(summary_unit(st, OF_X));
-    const lane most = unit_for(y_unit * per_x);
-    return x * most * (y_unit * inverse_unit(most) * per_x);
+INLINE lane unit_exponent(const geometry_state *st, row_part part) {
+    return exponent_of(summary_unit(st, part));
 }
 
 /* c from x's unit to y's, where it is fitted. */
@@ -115,7 +112,8 @@ INLINE lane relative_scale(const geometry_state *st) {
 }
 
 INLINE lane fitted_scale(const geometry_state *st) {
-    return lane_select(scale_is_fitted(st), times_unit_ratio(st, relative_scale(st)), lane_one());
+    const lane ratio = unit_exponent(st, OF_Y) - unit_exponent(st, OF_X);
+    return lane_select(scale_is_fitted(st), times_power(relative_scale(st), ratio), lane_one());
 }
 
 /* c times x's unit. It is in range even where c is not. */
@@ -204,51 +202,110 @@ INLINE void reorthogonalise_u(geometry_state *st) {
         }
 }
 
-/* Entry (i, j) of gR, with what t passes on. */
-INLINE lane rotation_cotangent(const geometry_state *st, idx i, idx j, lane given) {
-    return lane_fma(-*entry_of(st, TILE_TRANSLATION, i), stretch_of(st) * mean_of(st, OF_X, j),
-                    given);
+/* In its own unit a cotangent has about this exponent, which leaves room on both sides. */
+enum { COTANGENT_LEVEL = 3 * FRACTION_BITS / 2 };
+
+INLINE lane *term_exponent(const geometry_state *st, int term) {
+    return entry_of(st, TILE_GRAD_SUMMARY, (idx)exponent_field(term, value_count(st)));
 }
 
-/* The largest entry that t passes on. */
-INLINE lane largest_from_translation(const geometry_state *st) {
-    lane of_mean = lane_zero();
+INLINE lane largest_of_mean(const geometry_state *st) {
+    lane largest = lane_zero();
     UNROLL_IF_FIXED
     for (idx j = 0; j < value_count(st); j++)
-        of_mean = lane_max(of_mean, lane_abs(mean_of(st, OF_X, j)));
-    return largest_magnitude(entry_of(st, TILE_TRANSLATION, 0), value_count(st)) *
-           lane_abs(stretch_of(st) * of_mean);
+        largest = lane_max(largest, lane_abs(mean_of(st, OF_X, j)));
+    return largest;
 }
 
-/* gc, with what t passes on, between the clouds' units and over the spread. */
+/* Chooses the units of the three terms (ops/points/records.h). gt goes into those of the means, and
+ * gR and gc into that of the covariance, which allows for the division by its values or by the
+ * spread. */
+INLINE void convert_cotangents(geometry_state *st) {
+    const tile grad_r = tile_named(st, TILE_X);
+    if (begin_single_step(st)) {
+        lane *grad_t = entry_of(st, TILE_TRANSLATION, 0), *grad_c = entry_of(st, TILE_SCALE, 0);
+        const mask fitted = scale_is_fitted(st);
+        const lane x = unit_exponent(st, OF_X), y = unit_exponent(st, OF_Y);
+        const lane level = lane_set(COTANGENT_LEVEL), stretch = lane_select(fitted, y, x);
+        const lane of_t = cotangent_exponent(largest_magnitude(grad_t, value_count(st)));
+        const lane from_t = of_t + stretch + cotangent_exponent(largest_of_mean(st));
+        const lane from_c = cotangent_exponent(lane_keep(fitted, *grad_c)) + y - x;
+        const lane spread = lane_keep(fitted, exponent_of(spread_of(st, OF_X)));
+        const lane divisor = lane_min(lane_min(exponent_of(matrix_unit(st)), spread), lane_zero());
+        const lane loss =
+            lane_max(cotangent_exponent(st->largest[DIVIDED]), lane_max(from_t, from_c)) - divisor -
+            level;
+        *term_exponent(st, OF_COVARIANCE) = loss;
+        *term_exponent(st, OF_X) = of_t + stretch - level;
+        *term_exponent(st, OF_Y) = of_t + y - level;
+        *grad_c = times_power(*grad_c, y - x - loss);
+        UNROLL_IF_FIXED
+        for (idx i = 0; i < value_count(st); i++)
+            grad_t[i] = times_power(grad_t[i], level - of_t);
+    }
+    if (!begin_step(st, grad_r))
+        return;
+    const lane loss = *term_exponent(st, OF_COVARIANCE);
+    FOR_OWN_ENTRIES(i, j, st, grad_r) {
+        AT(grad_r, i, j) = times_power(AT(grad_r, i, j), -loss);
+    }
+}
+
+/* c between the clouds' units, where it is fitted, and else 1. */
+INLINE lane scale_in_units(const geometry_state *st) {
+    return lane_select(scale_is_fitted(st), relative_scale(st), lane_one());
+}
+
+/* From the unit of the term for the mean of x to that for the covariance. */
+INLINE lane mean_to_covariance(const geometry_state *st) {
+    return *term_exponent(st, OF_X) - *term_exponent(st, OF_COVARIANCE);
+}
+
+/* Adds to gR what t passes on. */
+INLINE void add_translation_term(geometry_state *st) {
+    const tile grad_r = tile_named(st, TILE_X);
+    if (!begin_step(st, grad_r))
+        return;
+    const lane scale = scale_in_units(st), exponent = mean_to_covariance(st);
+    FOR_OWN_ENTRIES(i, j, st, grad_r) {
+        const lane term = *entry_of(st, TILE_TRANSLATION, i) * (scale * mean_of(st, OF_X, j));
+        AT(grad_r, i, j) = AT(grad_r, i, j) - times_power(term, exponent);
+    }
+}
+
+/* A bound on the entries of gR after that. */
+INLINE lane largest_cotangent(const geometry_state *st) {
+    const lane of_t = largest_magnitude(entry_of(st, TILE_TRANSLATION, 0), value_count(st)) *
+                      lane_abs(scale_in_units(st) * largest_of_mean(st));
+    return times_power(st->largest[DIVIDED], -*term_exponent(st, OF_COVARIANCE)) +
+           times_power(of_t, mean_to_covariance(st));
+}
+
+/* gc, with what t passes on, over the spread. */
 INLINE lane trace_gradient(const geometry_state *st) {
-    lane sum = times_unit_ratio(st, *entry_of(st, TILE_SCALE, 0));
+    lane of_t = lane_zero();
     UNROLL_IF_FIXED
     for (idx j = 0; j < value_count(st); j++)
-        sum = lane_fma(-*entry_of(st, TILE_TURNED, j),
-                       mean_of(st, OF_X, j) * summary_unit(st, OF_Y), sum);
-    return per_spread(st, sum);
+        of_t = lane_fma(*entry_of(st, TILE_TURNED, j), mean_of(st, OF_X, j), of_t);
+    return per_spread(st, *entry_of(st, TILE_SCALE, 0) - times_power(of_t, mean_to_covariance(st)));
 }
 
-INLINE lane summary_gradient(const geometry_state *st, idx field) {
+INLINE void find_mean_gradients(geometry_state *st) {
     const idx d = value_count(st);
-    if (field == 0)
-        return st->shift;
-    if (field == spread_gradient_field(d))
-        return -(trace_gradient(st) * relative_scale(st));
-    const mask fitted = scale_is_fitted(st);
-    if (field == mean_factor_field(d))
-        return lane_select(fitted, inverse_unit(summary_unit(st, OF_X)), lane_one());
-    if (field < part_start(OF_Y, d))
-        return -(lane_select(fitted, stretch_of(st), lane_one()) *
-                 *entry_of(st, TILE_TURNED, field - 1)) /
-               summary_field(st, 0);
-    return *entry_of(st, TILE_TRANSLATION, field - 1 - d) / summary_field(st, 0);
+    const tile means = tile_of(entry_of(st, TILE_GRAD_SUMMARY, (idx)part_start(OF_X, d)), d, 2, d);
+    if (!begin_step(st, means))
+        return;
+    const lane scale = scale_in_units(st);
+    FOR_OWN_ENTRIES(i, j, st, means) {
+        const lane of_x = -(scale * *entry_of(st, TILE_TURNED, i));
+        AT(means, i, j) =
+            (j == 0 ? of_x : *entry_of(st, TILE_TRANSLATION, i)) / summary_field(st, 0);
+    }
 }
 
 INLINE void fit_backward(geometry_state *st) {
-    const tile grad_r = tile_named(st, TILE_X), grad_summary = tile_named(st, TILE_GRAD_SUMMARY);
     check_fit(st);
+    convert_cotangents(st);
     if (takes_frames(value_count(st))) {
         turn_results(st, transpose_of(st, TILE_AXES_Y), tile_named(st, TILE_AXES_X));
         reorthogonalise_u(st);
@@ -256,20 +313,16 @@ INLINE void fit_backward(geometry_state *st) {
     multiply_factors(st, TILE_SPARE);
     multiply(st, tile_named(st, TILE_TURNED), PRODUCT_SET, transpose_of(st, TILE_SPARE),
              tile_named(st, TILE_TRANSLATION));
-    if (begin_step(st, grad_r))
-        FOR_OWN_ENTRIES(i, j, st, grad_r) {
-            AT(grad_r, i, j) = rotation_cotangent(st, i, j, AT(grad_r, i, j));
-        }
-    if (begin_step(st, grad_summary))
-        FOR_OWN_ENTRIES(i, j, st, grad_summary) {
-            AT(grad_summary, i, j) = summary_gradient(st, i);
-        }
+    add_translation_term(st);
+    find_mean_gradients(st);
+    if (begin_single_step(st))
+        *entry_of(st, TILE_GRAD_SUMMARY, (idx)spread_gradient_field(value_count(st))) =
+            -(trace_gradient(st) * relative_scale(st));
     scale_cotangent(st, cotangent_times_v(st));
     const tile inner = project_on_u(st);
-    if (begin_step(st, inner)) {
-        const lane largest = per_unit(st, st->largest[DIVIDED] + largest_from_translation(st));
-        rotation_coefficients(st, inner, trace_gradient(st), alarm_level(st, largest));
-    }
+    if (begin_step(st, inner))
+        rotation_coefficients(st, inner, trace_gradient(st),
+                              alarm_level(st, per_unit(st, largest_cotangent(st))));
     assemble_gradient(st);
 }
 

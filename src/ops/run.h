@@ -100,7 +100,7 @@ INLINE void finish_output(geometry_state *st, int k) {
         return;
     team_sync(st->team);
     share_entries(st, output);
-    if (__builtin_expect(mask_needs(is_shifted(st->shift)) && !st->plan->is_intermediate, false))
+    if (__builtin_expect(mask_needs(is_shifted(st->shift)), false))
         FOR_OWN_ENTRIES(i, j, st, output) {
             AT(output, i, j) = unshifted(st->shift, AT(output, i, j));
         }

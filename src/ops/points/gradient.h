@@ -47,73 +47,101 @@ INLINE void centre_points(const gradient_state *st, int part) {
     }
 }
 
-/* Replaces the weight and the centred coordinates in one row by their gradients. */
-INLINE void point_gradient(const gradient_state *st, tile point) {
+/* The gradient for one cloud adds two terms of the loss, in the larger of their units. */
+typedef struct common_unit {
+    lane exponent;
+    lane covariance_factor, mean_factor;
+} common_unit;
+
+INLINE lane term_exponent_of(const gradient_state *st, int term) {
+    return AT(st->grad_summary, 0, (idx)exponent_field(term, st->sp.dims));
+}
+
+INLINE common_unit common_unit_of(const gradient_state *st, int part) {
+    const lane of_covariance = term_exponent_of(st, OF_COVARIANCE),
+               of_mean = term_exponent_of(st, part);
+    const lane larger = lane_max(of_covariance, of_mean);
+    const common_unit unit = {larger, times_power(lane_one(), of_covariance - larger),
+                              times_power(lane_one(), of_mean - larger)};
+    return unit;
+}
+
+/* Replaces the weight and the centred coordinates in one row by their gradients, in the common
+ * units. That of the weight is in the larger of the two. */
+INLINE void point_gradient(const gradient_state *st, tile point, common_unit for_x,
+                           common_unit for_y) {
     const idx d = st->sp.dims, x = start_of(&st->sp, OF_X), y = start_of(&st->sp, OF_Y);
     const idx turned = first_spare(&st->sp);
-    const lane x_unit = unit_of(st, OF_X), y_unit = unit_of(st, OF_Y);
-    const lane per_weight = inverse_unit(unit_of(st, OF_WEIGHT));
-    const lane weight = AT(point, 0, 0) * per_weight,
-               gv = AT(st->grad_summary, 0, (idx)spread_gradient_field(d));
-    const lane mean_factor = AT(st->grad_summary, 0, (idx)mean_factor_field(d));
+    const lane weight = AT(point, 0, 0) * inverse_unit(unit_of(st, OF_WEIGHT));
+    const lane gv = AT(st->grad_summary, 0, (idx)spread_gradient_field(d));
     const mask counts = mask_not(lane_equal(AT(point, 0, 0), lane_zero()));
 
-    lane of_weight = lane_zero();
+    lane along_x = lane_zero(), along_y = lane_zero();
     UNROLL
     for (idx i = 0; i < d; i++) {
         lane sum = lane_zero();
         UNROLL
         for (idx j = 0; j < d; j++)
             sum = lane_fma(covariance_gradient(st, i, j), AT(point, 0, x + j), sum);
+        sum = lane_fma(sum, for_y.covariance_factor,
+                       AT(st->grad_summary, 0, y + i) * for_y.mean_factor);
         AT(point, 0, turned + i) = sum;
-        of_weight = lane_fma(AT(point, 0, y + i),
-                             lane_fma(AT(st->grad_summary, 0, y + i), y_unit, sum), of_weight);
+        along_y = lane_fma(AT(point, 0, y + i), sum, along_y);
     }
     UNROLL
     for (idx j = 0; j < d; j++) {
-        const lane dx = AT(point, 0, x + j), of_mean = AT(st->grad_summary, 0, x + j);
-        of_weight = lane_fma(dx, lane_fma(of_mean, mean_factor * x_unit, gv * dx), of_weight);
+        const lane dx = AT(point, 0, x + j),
+                   of_mean = AT(st->grad_summary, 0, x + j) * for_x.mean_factor;
+        along_x = lane_fma(dx, lane_fma(gv * for_x.covariance_factor, dx, of_mean), along_x);
         lane sum = (gv + gv) * dx;
         UNROLL
         for (idx i = 0; i < d; i++)
             sum = lane_fma(covariance_gradient(st, i, j), AT(point, 0, y + i), sum);
-        AT(point, 0, x + j) = lane_keep(
-            counts, lane_fma(weight * sum, inverse_unit(x_unit), weight * (of_mean * mean_factor)));
+        AT(point, 0, x + j) =
+            lane_keep(counts, weight * lane_fma(sum, for_x.covariance_factor, of_mean));
     }
     UNROLL
     for (idx i = 0; i < d; i++)
-        AT(point, 0, y + i) =
-            lane_keep(counts, lane_fma(weight * AT(point, 0, turned + i), inverse_unit(y_unit),
-                                       weight * AT(st->grad_summary, 0, y + i)));
-    AT(point, 0, 0) = of_weight * per_weight;
+        AT(point, 0, y + i) = lane_keep(counts, weight * AT(point, 0, turned + i));
+    const lane larger = lane_max(for_x.exponent, for_y.exponent);
+    AT(point, 0, 0) = lane_fma(along_x, times_power(lane_one(), for_x.exponent - larger),
+                               along_y * times_power(lane_one(), for_y.exponent - larger));
+}
+
+/* From that unit of the loss, and the summary's unit and frame, to the caller's. */
+INLINE void restore_gradients(const gradient_state *st, int part, lane loss_exponent) {
+    const tile points = columns_of_part(&st->sp, part);
+    const lane exponent = loss_exponent - exponent_of(unit_of(st, part));
+    leave_frame(&st->sp, part);
+    UNROLL
+    for (idx j = 0; j < points.cols; j++) {
+        UNROLL
+        for (idx i = 0; i < points.rows; i++)
+            AT(points, i, j) = times_power(AT(points, i, j), exponent);
+    }
 }
 
 /* Replaces the rows by their gradients, as outputs of these types, where 0 is one that is not asked
  * for. Returns where one overflows. */
 INLINE mask find_gradients(const gradient_state *st, const bsvd_dtype types[ROW_PARTS]) {
     const tile rows = st->sp.rows;
-    const lane shift = AT(st->grad_summary, 0, 0);
-    const mask spoilt = mask_not(lane_equal(shift, shift));
+    const lane first = term_exponent_of(st, OF_COVARIANCE);
+    const mask spoilt = mask_not(lane_equal(first, first));
+    const common_unit for_x = common_unit_of(st, OF_X), for_y = common_unit_of(st, OF_Y);
+    const lane weight_exponent =
+        lane_max(for_x.exponent, for_y.exponent) - exponent_of(unit_of(st, OF_WEIGHT));
     centre_points(st, OF_X);
     centre_points(st, OF_Y);
     UNROLL
     for (idx i = 0; i < rows.rows; i++) {
         const mask ignored = lane_equal(AT(rows, i, 0), lane_zero());
-        point_gradient(st, tile_part(rows, i, 0, 1, rows.cols));
-        const lane of_weight = unshifted(shift, AT(rows, i, 0));
+        point_gradient(st, tile_part(rows, i, 0, 1, rows.cols), for_x, for_y);
+        const lane of_weight = times_power(AT(rows, i, 0), weight_exponent);
         AT(rows, i, 0) =
             lane_select(ignored & overflows(of_weight, types[OF_WEIGHT]), lane_zero(), of_weight);
     }
-    leave_frame(&st->sp, OF_X);
-    leave_frame(&st->sp, OF_Y);
-    if (__builtin_expect(mask_needs(is_shifted(shift)), false)) {
-        UNROLL
-        for (idx i = 0; i < rows.rows; i++) {
-            UNROLL
-            for (idx j = start_of(&st->sp, OF_X); j < first_spare(&st->sp); j++)
-                AT(rows, i, j) = unshifted(shift, AT(rows, i, j));
-        }
-    }
+    restore_gradients(st, OF_X, for_x.exponent);
+    restore_gradients(st, OF_Y, for_y.exponent);
     mask overflow = mask_none();
     UNROLL
     for (idx i = 0; i < rows.rows; i++) {

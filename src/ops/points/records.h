@@ -51,13 +51,16 @@ CONSTEXPR int64_t spread_field(int64_t column, int64_t d) { return column + 4 * 
 CONSTEXPR int64_t covariance_field(int64_t d) { return 6 * d + 4; }
 CONSTEXPR int64_t summary_size(int64_t d) { return covariance_field(d) + d * d; }
 
-/* A loss's gradient with respect to a summary starts like a row too: the shift of its cotangents
- * (ops/headroom.h), or NaN if the fit is, and the gradients for the two means over the total
- * weight. That for x is still to be multiplied by the factor that follows, which keeps it in range.
- * Then come those for the whole spread of x and the covariance. */
-CONSTEXPR int64_t mean_factor_field(int64_t d) { return 2 * d + 1; }
-CONSTEXPR int64_t spread_gradient_field(int64_t d) { return 2 * d + 2; }
-CONSTEXPR int64_t covariance_gradient_field(int64_t d) { return 2 * d + 3; }
+/* A loss's gradient with respect to a summary has three terms: for the covariance and the whole
+ * spread of x, for the mean of x, and for the mean of y. No one unit of the loss suits all three,
+ * so each has its own, a power of two whose exponent is stored. The record starts like a row too:
+ * the first exponent, or NaN if the fit is, and the gradients for the two means over the total
+ * weight. The other exponents follow, and then the gradients for the spread and the covariance. */
+enum { OF_COVARIANCE = OF_WEIGHT };
+
+CONSTEXPR int64_t exponent_field(int term, int64_t d) { return term ? 2 * d + term : 0; }
+CONSTEXPR int64_t spread_gradient_field(int64_t d) { return 2 * d + 3; }
+CONSTEXPR int64_t covariance_gradient_field(int64_t d) { return 2 * d + 4; }
 CONSTEXPR int64_t summary_gradient_size(int64_t d) { return covariance_gradient_field(d) + d * d; }
 
 /* In the plane, a thin cloud's length settles the whole turn. */

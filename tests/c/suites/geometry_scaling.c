@@ -306,6 +306,20 @@ START_TEST(clouds_whose_ratio_is_out_of_range) {
 }
 END_TEST
 
+/* Without a scale, the gradient of t for x depends on neither cloud's size. */
+START_TEST(a_translation_between_such_clouds) {
+    const double large = ldexp(1, in_float32() ? 110 : 1000);
+    problem p = gaussian_trial((trial){OP_PROCRUSTES, 0, {_i ? 40 : 9, _i ? 2 : 3}, 3});
+    p.grad_rotation = p.grad_scale = ABSENT;
+    const problem usual = solve(p);
+    p.x = scaled(p.x, 1 / large);
+    p.y = scaled(p.y, large);
+    p = solve(p);
+    expect_status(p, 0);
+    expect_relatively_near("grad_x", p.grad_x, usual.grad_x, eps());
+}
+END_TEST
+
 void geometry_scaling_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_change_of_units, 0, trial_count());
     tcase_add_loop_test(tests, at_the_ends_of_the_range, 0, trial_count());
@@ -315,4 +329,5 @@ void geometry_scaling_tests(TCase *tests) {
                         LENGTH(loss_shapes));
     tcase_add_test(tests, a_gradient_that_fits_though_its_terms_do_not);
     tcase_add_test(tests, clouds_whose_ratio_is_out_of_range);
+    tcase_add_loop_test(tests, a_translation_between_such_clouds, 0, 2);
 }
