@@ -4,6 +4,7 @@
 #include "support/clock.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <unistd.h>
 
 static struct {
@@ -21,7 +22,7 @@ void progress_start(double batches) {
 
 void progress_next_batch(const char *input, const matrices *a) {
     snprintf(state.label, sizeof state.label, "[%.0f/%.0f] %.28s %" PRId64 "x%" PRId64 " %s",
-             ++state.batch, state.batches, short_name(input), a->rows, a->cols,
+             ++state.batch, state.batches, basename(input), a->rows, a->cols,
              a->dtype ? dtype_name(a->dtype) : "");
 }
 

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 void table_begin(void) {
     puts("Errors are the worst of a batch, in eps (1.2e-7 for float32, 2.2e-16 for float64):\n"
@@ -105,7 +106,7 @@ void summary_begin(void) {
 void summary_end_line(void) {
     if (line.trials == 0)
         return;
-    printf("%-26s %-8s %5" PRId64 "/%-5" PRId64, short_name(line.input),
+    printf("%-26s %-8s %5" PRId64 "/%-5" PRId64, basename(line.input),
            line.dtype ? dtype_name(line.dtype) : "-", line.passed, line.trials);
     if (line.hash != HASH_START)
         printf("  %016" PRIx64, line.hash);

@@ -67,10 +67,14 @@ void expected_svd(const matrices *slots, matrices *outputs) {
     free(f.status);
 }
 
-void expected_svdvals(const matrices *slots, matrices *outputs) {
-    factors f = gesvd_factors(&slots[IN_A], NULL);
-    outputs[0] = matrices_converted(&f.s, BSVD_FLOAT64);
+static matrices values_of(factors f) {
+    const matrices values = matrices_converted(&f.s, BSVD_FLOAT64);
     factors_free(&f);
+    return values;
+}
+
+void expected_svdvals(const matrices *slots, matrices *outputs) {
+    outputs[0] = values_of(gesvd_factors(&slots[IN_A], NULL));
 }
 
 /* Of A's symmetric part, so that central differences give the symmetric gradient. */
@@ -87,15 +91,12 @@ void expected_eigh(const matrices *slots, matrices *outputs) {
     for (int64_t p = 0; p < f.s.rows; p++)
         scale_row(f.vh, p, sign_towards(f.vh, p, hints, p));
     outputs[0] = matrices_transposed(&f.vh);
-    outputs[1] = matrices_converted(&f.s, BSVD_FLOAT64);
+    outputs[1] = values_of(f);
     matrices_free(&hints);
-    factors_free(&f);
 }
 
 void expected_eigvalsh(const matrices *slots, matrices *outputs) {
-    factors f = eigen_factors(slots[IN_A]);
-    outputs[0] = matrices_converted(&f.s, BSVD_FLOAT64);
-    factors_free(&f);
+    outputs[0] = values_of(eigen_factors(slots[IN_A]));
 }
 
 void expected_matmul(const matrices *slots, matrices *outputs) {
@@ -152,10 +153,8 @@ void expected_null_vector(const matrices *slots, matrices *outputs) {
 }
 
 void expected_pinv(const matrices *slots, matrices *outputs) {
-    const matrices a = slots[IN_A];
-    factors f = gesvd_factors(&a, NULL);
-    const double cutoff =
-        fmax((double)a.rows, (double)a.cols) * dtype_eps(slots[OUT_0].dtype) * ENTRY(f.s, 0, 0);
+    factors f = gesvd_factors(&slots[IN_A], NULL);
+    const double cutoff = (double)f.s.rows * dtype_eps(slots[OUT_0].dtype) * ENTRY(f.s, 0, 0);
     for (int64_t p = 0; p < f.s.rows; p++)
         ENTRY(f.s, p, 0) = ENTRY(f.s, p, 0) > cutoff ? 1 / ENTRY(f.s, p, 0) : 0;
     matrices transposed = recomposed(&f);

@@ -86,18 +86,12 @@ const char *slot_form(const operation *op, pass p, slot which) {
     return which >= OUT_0 ? op->outputs[which - OUT_0] : op->inputs[which];
 }
 
-static int parameter_count(const entry_point *entry) {
-    int index = 0, count = 0;
-    while (strcmp(bsvd_operation_at(index)->name, entry->function) != 0)
-        index++;
-    while (bsvd_operation_at(index)->parameters[count].name)
-        count++;
-    return count;
-}
-
 bool pass_touches(const operation *op, pass p, slot which) {
     const entry_point *entry = p == FORWARD ? &op->forward : &op->backward;
-    for (int i = 0; i < parameter_count(entry); i++)
+    int index = 0;
+    while (strcmp(bsvd_operation_at(index)->name, entry->function) != 0)
+        index++;
+    for (int i = 0; bsvd_operation_at(index)->parameters[i].name; i++)
         if (which == (entry->arguments[i] == TRANSPOSED_A ? IN_A : entry->arguments[i]))
             return true;
     return false;

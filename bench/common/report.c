@@ -92,11 +92,6 @@ int report_end(report *r) {
     return r->tally[REFUSED] > 0 ? EXIT_BAD_INPUT : 0;
 }
 
-const char *short_name(const char *input) {
-    const char *slash = strrchr(input, '/');
-    return slash && slash[1] ? slash + 1 : input;
-}
-
 void print_number(int width, double x) {
     const int decimals = (x < 99.95) + (x < 9.995) + (x < 0.9995) + (x < 0.09995);
     if (isnan(x))

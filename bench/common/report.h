@@ -34,9 +34,6 @@ json_t *number_or_null(double x);
 /* No text is null. If the text is not UTF-8, as a file's name need not be, only ASCII is kept. */
 json_t *text_or_null(const char *text);
 
-/* A path without its folders, for lines that must stay short. */
-const char *short_name(const char *input);
-
 /* Three or more significant digits, and an exponent only for very large numbers. */
 void print_number(int width, double x);
 

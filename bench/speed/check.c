@@ -7,10 +7,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum {
-    /* A result with one of these is one of many, or has no value to compare. */
-    EXCUSED = BSVD_STATUS_NOT_UNIQUE | BSVD_STATUS_OVERFLOW | BSVD_STATUS_DROPPED_TERM
-};
+/* A result with one of these is one of many, or has no value to compare. */
+enum { EXCUSED = BSVD_STATUS_NOT_UNIQUE | BSVD_STATUS_OVERFLOW | BSVD_STATUS_DROPPED_TERM };
 
 static void record(finding *worst, finding latest) {
     worst->error = fmax(worst->error, latest.error);
@@ -62,13 +60,6 @@ static finding judge_forward(const task *t, const matrices *slots) {
     }
 }
 
-static void judge(const task *t, const matrices *slots, finding *found) {
-    if (t->passes & FORWARD)
-        record(found, judge_forward(t, slots));
-    if (t->passes & BACKWARD)
-        record(found, compare(t->op, BACKWARD, slots));
-}
-
 /* Whether S, or a product with Gaussian numbers, may be too large for the type. Then infinity is
  * the right answer, and a later pass rightly reports it. */
 static bool may_overflow(const matrices *a) {
@@ -101,8 +92,12 @@ static bool check_part(const job *j, int64_t first, int64_t count, finding *foun
             continue;
         if (j->who->is_bsvd ? status[b] & ~EXCUSED : status[b])
             record(found, (finding){NAN, "a status reports a failure"});
-        if (!j->who->is_bsvd || !(status[b] & EXCUSED))
-            judge(&j->t, one, found);
+        if (j->who->is_bsvd && status[b] & EXCUSED)
+            continue;
+        if (j->t.passes & FORWARD)
+            record(found, judge_forward(&j->t, one));
+        if (j->t.passes & BACKWARD)
+            record(found, compare(j->t.op, BACKWARD, one));
     }
     for (slot which = 0; which < SLOT_COUNT; which++)
         matrices_free(&part[which]);
