@@ -73,6 +73,15 @@ INLINE lane rounding_inside_f(const geometry_state *st, idx i, idx j) {
                               lane_set(16 * REAL_EPS) * lane_abs(slope)));
 }
 
+/* Between nearly opposite values a tiny f(0) does not cancel, so there a loss needs its mark. */
+INLINE lane rounding_of_sum(const geometry_state *st, idx i, idx j) {
+    const mask opposite = are_close(value_at(st, i), -value_at(st, j));
+    if (!mask_needs(opposite))
+        return lane_zero();
+    const mask is_odd = lane_less(f_at(st, i) * f_at(st, j), lane_zero());
+    return lane_keep(opposite & is_odd & both_on_grid(st, i, j), lane_set(FEW_EPS));
+}
+
 /* A quotient, or the limit that stands in for it. */
 typedef struct secant {
     lane value;
@@ -112,9 +121,9 @@ INLINE secant quotient_over_gap(const geometry_state *st, idx i, idx j) {
 }
 
 INLINE secant quotient_over_sum(const geometry_state *st, idx i, idx j) {
-    const difference odd = {midpoint(f_at(st, i), f_at(st, j)),
-                            midpoint(value_at(st, i), value_at(st, j)),
-                            own_slopes(st, i, j) + cross_slopes(st, i, j), lane_zero()};
+    const difference odd = {
+        midpoint(f_at(st, i), f_at(st, j)), midpoint(value_at(st, i), value_at(st, j)),
+        own_slopes(st, i, j) + cross_slopes(st, i, j), rounding_of_sum(st, i, j)};
     return quotient_of(st, i, j, odd);
 }
 

@@ -50,6 +50,13 @@ INLINE mask is_long(lane x) {
     return mask_not(lane_equal(x, lane_of(bits_of(x) & ~low)));
 }
 
+/* Or on that of a difference from 1 / 2. */
+INLINE mask both_on_grid(const geometry_state *st, idx i, idx j) {
+    const lane f_i = f_at(st, i), f_j = f_at(st, j);
+    return is_on_grid(f_i + f_i, lane_zero()) & is_on_grid(f_j + f_j, lane_zero()) &
+           (is_long(value_at(st, i)) | is_long(value_at(st, j)));
+}
+
 /* How far from the grid a passage through 1 can leave x. A bend, as of a logarithm, moves it by its
  * square. */
 INLINE lane grid_slack(lane x, mask may_bend) {
@@ -94,7 +101,7 @@ INLINE lane loss_near_zero(const geometry_state *st, idx i, lane linear, lane us
 }
 
 /* The loss that the misfit between f_i and f_j shows, if it is more than an inflection would leave.
- * One mark is that both are on the grid, or on that of 1 / 2. The other is that f is nearly
+ * One mark is that both are on the grid. The other is that f is nearly
  * straight from zero to values of one sign, and yet the quotient is not between the slopes. Then f
  * has not moved at all, or has rounded s to the digits of the distance over which its slope
  * doubles, as c log(1 + s / c) rounds it to those of c. */
@@ -111,8 +118,7 @@ INLINE lane loss_across_gap(const geometry_state *st, idx i, idx j, lane usual, 
         lane_less(usual + of_j + of_inflection, misfit) & lane_less(misfit, few_eps + most);
     if (!mask_needs(misfits))
         return lane_zero();
-    const mask on_grid = is_on_grid(f_i + f_i, lane_zero()) & is_on_grid(f_j + f_j, lane_zero()) &
-                         (is_long(s_i) | is_long(s_j)) & lane_less(few_eps, steep);
+    const mask on_grid = both_on_grid(st, i, j) & lane_less(few_eps, steep);
     const idx last = value_count(st) - 1;
     const mask is_bent = mask_not(lane_equal(slope_at(st, 0, 0), slope_at(st, last, last)));
     const lane change = lane_max(bend / steep, lane_keep(is_bent, lane_set(REAL_EPS)));

@@ -62,6 +62,19 @@ def test_so_has_the_jacobian(device, f, careful):
     assert_near(bsvd.spectral_jacobian(a, f), bsvd.spectral_jacobian(a.double(), careful), 3e-3)
 
 
+@pytest.mark.parametrize("order", [1, 2])
+def test_an_odd_f_at_nearly_opposite_values(device, order):
+    """As at nearly equal ones, the first derivative has half the digits, and the second a third."""
+    sizes, gaps = np.geomspace(1.1e-3, 0.11, 15), [3e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1]
+    a = np.float32([np.diag([0.9, s, s * (gap - 1)]) for s in sizes for gap in gaps])
+    found, expected = (
+        derivative(partial(bsvd.spectral, f=f, signed=True), to(device, x), order)
+        for f, x in zip(CARELESS["sigmoid"], (a, np.float64(a)), strict=True)
+    )
+    eps = np.finfo(np.float32).eps
+    assert_near(found, expected, 8 * eps ** (1 / 2) if order == 1 else eps ** (1 / 3))
+
+
 @pytest.mark.parametrize("size", [1e-9, 3e-7, 1e-5, 1e-3])
 def test_two_derivatives_of_the_exponential(mode, size):
     """It is A + A A / 2 to that order."""

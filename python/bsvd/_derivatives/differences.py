@@ -16,7 +16,7 @@ from typing import NamedTuple
 from .._results import Array
 from .curvature import along
 from .kink import Kink
-from .rounding import loss_inside_f
+from .rounding import loss_inside_f, loss_of_sums
 from .toolkit import Arrays, Toolkit
 
 
@@ -105,6 +105,9 @@ class Differences:
         if sign == 1:
             misfits = abs(f_i - f_j - limit * gap) > rounding
             rounding = rounding + self.xp.where(misfits, self._rounding_inside_f(gap), 0)
+        elif sign:
+            of_f = self.values, self.slopes, self.curvatures
+            rounding = rounding + loss_of_sums(self.kit, self.s, of_f)
         return Pairs(gap, apart, rounding, *self._chosen(f_i - f_j, gap, apart, limit, rounding))
 
     def of_first(self, sign: int, transposed: bool = False) -> Array:

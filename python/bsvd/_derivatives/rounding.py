@@ -32,6 +32,11 @@ class _Marks:
     def is_long(self, x: Array) -> Array:
         return self.off_grid(self.xp.frexp(x)[0], 1 / 16) > 0
 
+    def both_on_grid(self) -> Array:
+        on_grid = self.off_grid(self.f[..., None], self.eps / 4) == 0
+        is_long = self.is_long(self.s[..., None])
+        return on_grid & on_grid.mT & (is_long | is_long.mT)
+
     def grid_slack(self, x: Array, may_bend: Array) -> Array:
         return abs(x) * (self.xp.where(may_bend, abs(x), 0) + 2 * self.eps)
 
@@ -87,8 +92,7 @@ class _Marks:
         run, rise, bend = s - s.mT, f - f.mT, abs(slopes - slopes.mT)
         linear = (slopes + slopes.mT) / 2 * run
         misfit, most = abs(rise - linear), eps**0.5 * abs(slopes)
-        on_grid, is_long = self.off_grid(f, eps / 4) == 0, self.is_long(s)
-        on_grid = on_grid & on_grid.mT & (is_long | is_long.mT) & (abs(slopes) > 4 * eps)
+        on_grid = self.both_on_grid() & (abs(slopes) > 4 * eps)
         is_bent = (self.own[..., :1] != self.own[..., -1:])[..., None]
         change = self.over(bend, abs(slopes))
         change = xp.where(is_bent & (change < eps), eps, change)
@@ -117,3 +121,15 @@ def loss_inside_f(kit: Toolkit, s: Array, of_f: Arrays, hermitian: bool) -> Arra
     if of_f[2] is None:
         return loss
     return kit.xp.maximum(loss, marks.by_curvature(hermitian))
+
+
+def loss_of_sums(kit: Toolkit, s: Array, of_f: Arrays) -> Array:
+    """For each pair of nearly opposite values, or 0, as in src/ops/spectral.h.
+
+    The limit that curvatures give holds further out.
+    """
+    marks = _Marks(kit, s, of_f)
+    s, f = marks.s[..., None], marks.f[..., None]
+    near = marks.are_close(s, -s.mT) if of_f[2] is None else 2 * abs(s + s.mT) < abs(s)
+    found = near & (f * f.mT < 0) & marks.both_on_grid()
+    return kit.xp.where(found & found.mT, 4 * marks.eps, 0 * s)
