@@ -18,16 +18,18 @@ struct svd_params {
     team_steps steps;
 };
 
-// Out of line, this is compiled once for all classes. It ends the kernel, so that no register has
-// to outlast the call.
+// Each class gets a copy of this, so only the square ones have the operations on a signed SVD. It
+// ends the kernel, so that no register has to outlast the call.
+template <bool SQUARE>
 OUTLINE void finish_with_steps(const svd_params &__restrict__ p, scaling scale, real svd_status) {
+    constexpr unsigned KINDS =
+        ALL_KINDS & ~kinds_from(FROM_GIVEN_FACTORS) & ~(SQUARE ? 0 : kinds_from(FROM_SIGNED_SVD));
     __builtin_assume(__isGridConstant(&p));
     const geometry_form &form = p.steps.plan.form;
     __builtin_assume(takes_svd(form) && form.m <= WARP_SIDE && form.n <= WARP_SIDE);
     const warp_share share = share_of(p.io, p.first_block);
     const membership me = join_team(p.teams, share);
-    const real status = take_steps<ALL_KINDS & ~kinds_from(FROM_GIVEN_FACTORS)>(
-        p.steps, p.io.batch, share, me, scale, svd_status);
+    const real status = take_steps<KINDS>(p.steps, p.io.batch, share, me, scale, svd_status);
     write_team_status(p.io.status, share, me, status);
     stage<STORE>(p.io.outputs, p.io.batch, share);
 }
@@ -58,7 +60,7 @@ __global__ void __launch_bounds__(most_block_threads(team_class{ROWS, COLS, GUES
     st.true_rows = st.w.rows;
     const real status = decompose_in_team<ROWS, COLS, GUESSES>(me.team, st, task);
     if (!EXACT && p.has_steps)
-        return finish_with_steps(p, st.input.scale, status);
+        return finish_with_steps<ROWS == COLS>(p, st.input.scale, status);
     write_team_status(p.io.status, share, me, status);
     stage<STORE>(p.io.outputs, p.io.batch, share);
 }

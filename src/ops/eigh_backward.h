@@ -62,13 +62,14 @@ INLINE void find_eigh_coefficients(geometry_state *st) {
                 strided_length(column_of(grad_v, j), grad_v.row_step, grad_v.rows, REAL_EPS);
         }
     const tile c = project_on_u(st);
-    if (begin_step(st, c))
-        FOR_OWN_ENTRIES(i, j, st, c) {
-            if (i == j)
-                AT(c, j, j) = *entry_of(st, TILE_GRAD_W, j);
-            else if (i < j)
-                AT(c, j, i) = AT(c, i, j) = eigh_coefficient(st, i, j, pair_at(c, i, j));
+    if (begin_step(st, c)) {
+        FOR_OWN_DIAGONAL(j, st, c.cols) {
+            AT(c, j, j) = *entry_of(st, TILE_GRAD_W, j);
         }
+        FOR_OWN_PAIRS(i, j, st, c.cols) {
+            AT(c, j, i) = AT(c, i, j) = eigh_coefficient(st, i, j, pair_at(c, i, j));
+        }
+    }
 }
 
 /* Where only the values have a cotangent, V C is V diag(gw), with the same bits. */

@@ -107,9 +107,8 @@ INLINE void set_pair(tile t, idx i, idx j, entry_pair pair) {
 
 /* Makes a tile that is symmetric but for rounding exactly so: within a step, and as a step. */
 INLINE void mirror_own_entries(const geometry_state *st, tile t) {
-    FOR_OWN_ENTRIES(i, j, st, t) {
-        if (i < j)
-            AT(t, j, i) = AT(t, i, j);
+    FOR_OWN_PAIRS(i, j, st, t.cols) {
+        AT(t, j, i) = AT(t, i, j);
     }
 }
 

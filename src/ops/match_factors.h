@@ -13,7 +13,7 @@
 #ifndef BSVD_OPS_MATCH_FACTORS_H
 #define BSVD_OPS_MATCH_FACTORS_H
 
-#include "ops/pinv.h"
+#include "ops/maps.h"
 
 enum {
     TILE_COSINES = OWN_TILES, /* M */

@@ -26,12 +26,12 @@ INLINE void rotation_forward(geometry_state *st) {
 
 /* The body of the step from B to C. */
 INLINE void rotation_coefficients(geometry_state *st, tile c, lane diagonal, lane alarm) {
-    FOR_OWN_ENTRIES(i, j, st, c) {
-        if (i == j)
-            AT(c, j, j) = diagonal;
-        else if (i < j)
-            set_pair(c, i, j,
-                     pair_of(lane_zero(), skew_term(st, i, j, AT(c, i, j) - AT(c, j, i), alarm)));
+    FOR_OWN_DIAGONAL(j, st, c.cols) {
+        AT(c, j, j) = diagonal;
+    }
+    FOR_OWN_PAIRS(i, j, st, c.cols) {
+        set_pair(c, i, j,
+                 pair_of(lane_zero(), skew_term(st, i, j, AT(c, i, j) - AT(c, j, i), alarm)));
     }
 }
 

@@ -15,30 +15,6 @@ CONSTEXPR void plan_pinv(geometry_plan *plan) {
         add_cotangent(plan, TILE_X);
 }
 
-/* The sum of the squares of what the rounding of some lines adds to value j. */
-INLINE lane squared_shares(tile factor, idx j, const lane *of_lines, idx first, idx end) {
-    lane sum = lane_zero();
-    UNROLL_IF_FIXED
-    for (idx i = first; i < end; i++) {
-        const lane share = AT(factor, i, j) * of_lines[i];
-        sum = lane_fma(share, share, sum);
-    }
-    return sum;
-}
-
-/* The root of that for all lines. A short factor takes no loop, so it can stay in registers. */
-INLINE lane typical_rounding(tile factor, idx j, const lane *of_lines) {
-    if (factor.rows <= CHUNK)
-        return lane_sqrt(squared_shares(factor, j, of_lines, 0, factor.rows));
-    sum_tree tree;
-    tree_clear(&tree);
-    for (idx first = 0; first < factor.rows; first += CHUNK) {
-        const idx end = at_most(first + CHUNK, factor.rows);
-        tree_add(&tree, squared_shares(factor, j, of_lines, first, end), first / CHUNK);
-    }
-    return lane_sqrt(tree_total(&tree));
-}
-
 /* How large the rounding of a 16-bit input can make a value that should be zero. It is about half
  * of this, by the columns or by the rows, of which there are m / n for each column. */
 INLINE lane input_rounding(const geometry_state *st, idx j) {
@@ -123,11 +99,11 @@ INLINE void pinv_backward(geometry_state *st) {
         }
     if (begin_step(st, c)) {
         const lane alarm = alarm_level(st, per_unit(st, st->largest[DIVIDED]));
-        FOR_OWN_ENTRIES(i, j, st, c) {
-            if (i == j)
-                AT(c, j, j) = -over_square(st, AT(c, j, j), j);
-            else if (i < j)
-                set_pair(c, i, j, pinv_pair(st, i, j, pair_at(c, i, j), alarm));
+        FOR_OWN_DIAGONAL(j, st, c.cols) {
+            AT(c, j, j) = -over_square(st, AT(c, j, j), j);
+        }
+        FOR_OWN_PAIRS(i, j, st, c.cols) {
+            set_pair(c, i, j, pinv_pair(st, i, j, pair_at(c, i, j), alarm));
         }
     }
     assemble_gradient(st);

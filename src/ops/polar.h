@@ -56,11 +56,14 @@ INLINE void find_p(geometry_state *st) {
     compose(st, TILE_P, TILE_RIGHT, TILE_S, TILE_RIGHT, TILE_P_RIGHT);
     /* Exactly symmetric, and back in A's unit. */
     const tile p = tile_named(st, TILE_P);
-    if (begin_step(st, p))
-        FOR_OWN_ENTRIES(i, j, st, p) {
-            if (i <= j)
-                AT(p, j, i) = AT(p, i, j) = AT(p, i, j) * matrix_unit(st);
-        }
+    if (!begin_step(st, p))
+        return;
+    FOR_OWN_DIAGONAL(j, st, p.cols) {
+        AT(p, j, j) = AT(p, j, j) * matrix_unit(st);
+    }
+    FOR_OWN_PAIRS(i, j, st, p.cols) {
+        AT(p, j, i) = AT(p, i, j) = AT(p, i, j) * matrix_unit(st);
+    }
 }
 
 INLINE void polar_forward(geometry_state *st) {
@@ -86,30 +89,30 @@ INLINE lane polar_alarm(const geometry_state *st) {
 INLINE void project_p_cotangent(geometry_state *st) {
     const tile p = tile_named(st, TILE_P), p_right = tile_named(st, TILE_P_RIGHT);
     if (begin_step(st, p))
-        FOR_OWN_ENTRIES(i, j, st, p) {
-            if (i <= j)
-                AT(p, j, i) = AT(p, i, j) = midpoint(AT(p, i, j), AT(p, j, i));
+        FOR_OWN_PAIRS(i, j, st, p.cols) {
+            AT(p, j, i) = AT(p, i, j) = midpoint(AT(p, i, j), AT(p, j, i));
         }
     multiply(st, p_right, PRODUCT_SET, p, tile_named(st, TILE_RIGHT));
     if (!st->plan->form.wide)
         multiply(st, tile_named(st, TILE_P_INNER), PRODUCT_SET, transpose_of(st, TILE_V), p_right);
 }
 
-INLINE void polar_coefficients(geometry_state *st, tile c) {
+INLINE lane term_of_p(const geometry_state *st, idx i, idx j) {
     const geometry_form form = st->plan->form;
+    return form.with_p && !form.wide ? AT(tile_named(st, TILE_P_INNER), i, j) : lane_zero();
+}
+
+INLINE void polar_coefficients(geometry_state *st, tile c) {
     const lane alarm = polar_alarm(st);
-    FOR_OWN_ENTRIES(i, j, st, c) {
-        if (i > j)
-            continue;
-        const lane of_p =
-            form.with_p && !form.wide ? AT(tile_named(st, TILE_P_INNER), i, j) : lane_zero();
+    FOR_OWN_DIAGONAL(j, st, c.cols) {
+        AT(c, j, j) = term_of_p(st, j, j);
+    }
+    FOR_OWN_PAIRS(i, j, st, c.cols) {
+        const lane of_p = term_of_p(st, i, j);
         lane skew = AT(c, i, j) - AT(c, j, i);
-        if (form.with_p)
+        if (st->plan->form.with_p)
             skew = lane_fma(value_at(st, i) - value_at(st, j), of_p, skew);
-        if (i == j)
-            AT(c, j, j) = of_p;
-        else
-            set_pair(c, i, j, pair_of(of_p, skew_term(st, i, j, skew, alarm)));
+        set_pair(c, i, j, pair_of(of_p, skew_term(st, i, j, skew, alarm)));
     }
 }
 

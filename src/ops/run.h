@@ -26,6 +26,8 @@ CONSTEXPR geometry_plan plan_for(geometry_form form, slot_style style, int64_t s
 #define PLAN_IF_CHOSEN(name, start, make_plan, forward, backward)                                  \
     form.kind == (name) ? make_plan(&plan):
     GEOMETRY_OPERATIONS(PLAN_IF_CHOSEN)(void) 0;
+    if (style == IN_WARP)
+        plan.size += BLOCK_ROWS - 1; /* for a product that reads on behind the last tile */
     plan.size = plan.size > plan.svd_end ? plan.size : plan.svd_end;
     return plan;
 }

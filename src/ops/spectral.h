@@ -175,13 +175,14 @@ INLINE void spectral_backward(geometry_state *st) {
                 times_quotient(st, AT(outer, i, j), quotient_over_value(st, j), alarm);
         }
     find_grad_values(st, c);
-    if (begin_step(st, c))
-        FOR_OWN_ENTRIES(i, j, st, c) {
-            if (i == j)
-                AT(c, j, j) = spectral_diagonal(st, j);
-            else if (i < j)
-                set_pair(c, i, j, spectral_pair(st, i, j, pair_at(c, i, j), alarm));
+    if (begin_step(st, c)) {
+        FOR_OWN_DIAGONAL(j, st, c.cols) {
+            AT(c, j, j) = spectral_diagonal(st, j);
         }
+        FOR_OWN_PAIRS(i, j, st, c.cols) {
+            set_pair(c, i, j, spectral_pair(st, i, j, pair_at(c, i, j), alarm));
+        }
+    }
     assemble_gradient(st);
 }
 

@@ -26,14 +26,15 @@ INLINE void hermitian_backward(geometry_state *st) {
     cotangent_times_v(st);
     const tile c = project_on_u(st);
     find_grad_values(st, c);
-    if (begin_step(st, c))
-        FOR_OWN_ENTRIES(i, j, st, c) {
-            if (i == j)
-                AT(c, j, j) = spectral_diagonal(st, j);
-            else if (i < j)
-                AT(c, j, i) = AT(c, i, j) = times_quotient(st, midpoint(AT(c, i, j), AT(c, j, i)),
-                                                           quotient_over_gap(st, i, j), alarm);
+    if (begin_step(st, c)) {
+        FOR_OWN_DIAGONAL(j, st, c.cols) {
+            AT(c, j, j) = spectral_diagonal(st, j);
         }
+        FOR_OWN_PAIRS(i, j, st, c.cols) {
+            AT(c, j, i) = AT(c, i, j) = times_quotient(st, midpoint(AT(c, i, j), AT(c, j, i)),
+                                                       quotient_over_gap(st, i, j), alarm);
+        }
+    }
     assemble_gradient(st);
     mirror_upper_triangle(st, TILE_X);
 }

@@ -134,12 +134,44 @@ INLINE bool begin_step(geometry_state *st, tile out) {
     return true;
 }
 
+/* The threads of a step in one line, in which a GPU's neighbours are neighbours. */
+INLINE idx own_rank(const geometry_state *st) {
+    if (st->mode != ALL_STEPS && st->plan->style == BY_ROWS)
+        return st->own.first_col + st->own.first_row * st->own.col_step;
+    return st->own.first_row + st->own.first_col * st->own.row_step;
+}
+
+INLINE idx own_stride(const geometry_state *st) { return st->own.row_step * st->own.col_step; }
+
+/* Numbers the entries above the diagonal, so that every thread gets as many. Columns c and
+ * side - 1 - c have side - 1 of them together. Returns whether there is one of that number. */
+INLINE bool find_pair(idx number, idx side, idx *i, idx *j) {
+    const idx last = side - 1;
+    if (number >= side * last / 2)
+        return false;
+    const idx c = HAS_FIXED_SIZES ? number / last : small_quotient((int)number, (int)last);
+    const idx place = number - c * last;
+    *i = place < last - c ? place : place - (last - c);
+    *j = place < last - c ? last - c : c;
+    return true;
+}
+
 /* NOLINTBEGIN(bugprone-macro-parentheses): it declares i and j */
 #define FOR_OWN_ENTRIES(i, j, st, t)                                                               \
     UNROLL_IF_FIXED                                                                                \
     for (idx j = (st)->own.first_col; j < (t).cols; j += (st)->own.col_step)                       \
         UNROLL_IF_FIXED                                                                            \
     for (idx i = (st)->own.first_row; i < (t).rows; i += (st)->own.row_step)
+
+/* A step over a square tile of that side can take its diagonal, and each pair i < j, instead. */
+#define FOR_OWN_DIAGONAL(j, st, side)                                                              \
+    UNROLL_IF_FIXED                                                                                \
+    for (idx j = own_rank(st); j < (side); j += own_stride(st))
+
+#define FOR_OWN_PAIRS(i, j, st, side)                                                              \
+    UNROLL_IF_FIXED                                                                                \
+    for (idx number = own_rank(st), i = 0, j = 0; find_pair(number, side, &i, &j);                 \
+         number += own_stride(st))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Starts a step that one thread takes for the whole matrix, and says whether it is this one. */
@@ -161,12 +193,18 @@ OUTLINE void multiply_in_memory(team_t team, tile out, product_mode mode, tile a
     /* Only so does the compiler see that these are in shared memory too. */
     a.data = out.data + (idx)(a.data - out.data);
     b.data = out.data + (idx)(b.data - out.data);
-#else
-    team = team_of_one();
-    out.row_step = 1;
-#endif
     team_sync(team);
-    product(team, out, mode, a, b);
+    if (a.row_step == 1) {
+        product(team, out, mode, a, b, true);
+    } else {
+        a.col_step = 1;
+        product(team, out, mode, a, b, false);
+    }
+#else
+    (void)team;
+    out.row_step = 1;
+    product(team_of_one(), out, mode, a, b, false);
+#endif
 }
 
 /* out = a b, out += a b or out -= a b. `out` is not a transpose, and overlaps a or b only as
@@ -179,7 +217,7 @@ INLINE void multiply(const geometry_state *st, tile out, product_mode mode, tile
     if (st->mode != ALL_STEPS)
         return;
     if (keeps_tiles_in_registers(st->team))
-        product(st->team, out, mode, a, b);
+        product(st->team, out, mode, a, b, false);
     else
         multiply_in_memory(st->team, out, mode, a, b);
 }

@@ -186,11 +186,10 @@ INLINE void divide_outside_part(geometry_state *st) {
 INLINE void svd_coefficients(geometry_state *st, tile c) {
     const geometry_form form = st->plan->form;
     const tile v_inner = tile_named(st, TILE_V_INNER);
-    FOR_OWN_ENTRIES(i, j, st, c) {
-        if (i == j)
-            AT(c, j, j) = *entry_of(st, TILE_GRAD_S, j);
-        if (i >= j)
-            continue;
+    FOR_OWN_DIAGONAL(j, st, c.cols) {
+        AT(c, j, j) = *entry_of(st, TILE_GRAD_S, j);
+    }
+    FOR_OWN_PAIRS(i, j, st, c.cols) {
         entry_pair of_u = {lane_zero(), lane_zero()}, of_v = of_u;
         if (form.has_grad_u)
             of_u = pair_at(c, i, j);

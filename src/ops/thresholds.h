@@ -54,6 +54,30 @@ INLINE void find_line_rounding(geometry_state *st) {
         fill_line_rounding(st);
 }
 
+/* The sum of the squares of what the rounding of some lines adds to value j. */
+INLINE lane squared_shares(tile factor, idx j, const lane *of_lines, idx first, idx end) {
+    lane sum = lane_zero();
+    UNROLL_IF_FIXED
+    for (idx i = first; i < end; i++) {
+        const lane share = AT(factor, i, j) * of_lines[i];
+        sum = lane_fma(share, share, sum);
+    }
+    return sum;
+}
+
+/* The root of that for all lines. A short factor takes no loop, so it can stay in registers. */
+INLINE lane typical_rounding(tile factor, idx j, const lane *of_lines) {
+    if (factor.rows <= CHUNK)
+        return lane_sqrt(squared_shares(factor, j, of_lines, 0, factor.rows));
+    sum_tree tree;
+    tree_clear(&tree);
+    for (idx first = 0; first < factor.rows; first += CHUNK) {
+        const idx end = at_most(first + CHUNK, factor.rows);
+        tree_add(&tree, squared_shares(factor, j, of_lines, first, end), first / CHUNK);
+    }
+    return lane_sqrt(tree_total(&tree));
+}
+
 INLINE lane threshold_from_lines(const geometry_state *st, idx j) {
     return own_threshold(tile_named(st, TILE_U), tile_named(st, TILE_V), entry_of(st, TILE_S, 0), j,
                          entry_of(st, TILE_LINES, 0), (idx)st->plan->form.m, value_count(st),

@@ -25,6 +25,11 @@ enum { TEAM_BYSTANDER = 1 << 20 };
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares i */
 #define FOR_SHARE(i, team, count) for (idx i = (team).rank; (i) < (count); (i) += (team).size)
 
+/* a / b, for numbers below 2^20. A GPU has no instruction that divides integers. */
+INLINE int small_quotient(int a, int b) {
+    return BY_PLATFORM(a / b, (int)__fdividef((float)a + 0.5F, (float)b));
+}
+
 INLINE team_t team_of_one(void) {
     const team_t team = {0, 1, TEAM_ALONE, 0};
     return team;

@@ -34,7 +34,7 @@ static void multiply_group(const matmul_job *job, group g, lane *scratch) {
         const operand b_part = operand_part(job->b, chunk * CHUNK, 0, b.rows, cols);
         pack(a, &job->batch, &a_part, g);
         pack(b, &job->batch, &b_part, g);
-        product(team_of_one(), sums, PRODUCT_SET, a, b);
+        product(team_of_one(), sums, PRODUCT_SET, a, b, false);
         for (int e = 0; e < rows * cols; e++)
             tree_add(&trees[e], sums.data[e], chunk);
     }

@@ -55,11 +55,6 @@ INLINE row_major rows_from(row_major a, int i) {
         for (int i = at.row * (down), j = at.col * (across), once = 1; once; once = 0)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* a / b, for numbers below 2^20. A GPU has no instruction that divides integers. */
-INLINE int small_quotient(int a, int b) {
-    return BY_PLATFORM(a / b, (int)__fdividef((float)a + 0.5F, (float)b));
-}
-
 /* The same team, as far as the compiler knows another. A stage starts with this, lest a GPU work
  * out all stages' addresses at once and run out of registers. */
 INLINE team_t afresh(team_t team) {
