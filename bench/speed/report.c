@@ -77,7 +77,7 @@ static void print_label(const speed_case *c) {
                           pass_suffix(t->passes), t->a.rows, t->a.cols, dtype_name(t->a.dtype));
     if (t->a.data)
         length +=
-            snprintf(label + length, sizeof label - (size_t)length, " %.64s", short_name(c->input));
+            snprintf(label + length, sizeof label - (size_t)length, " %.64s", basename(c->input));
     if (t->layout != LAYOUTS)
         length += snprintf(label + length, sizeof label - (size_t)length, " %s", t->layout->name);
     if (t->threads > 1)
