@@ -16,6 +16,15 @@ INLINE void prefetch(const real *at) {
 
 enum { CACHE_LINE = 64, LINES_AT_ONCE = 3, MOST_WATCHED = 4 };
 
+/* Asks a CPU's cache for the next line of a row. It does not foresee a walk down the columns. */
+INLINE void prefetch_beside(const real *at) {
+#ifndef __CUDACC__
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer must not pass the array's end */
+    __builtin_prefetch((const void *)((uintptr_t)at + CACHE_LINE));
+#endif
+    (void)at;
+}
+
 typedef struct lookahead {
     int count;
     const char *data[MOST_WATCHED];

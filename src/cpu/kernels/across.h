@@ -5,8 +5,10 @@
 #define BSVD_CPU_KERNELS_ACROSS_H
 
 #include "cpu/kernels.h"
+#include "cpu/kernels/copy.h"
 #include "cpu/kernels/lookahead.h"
 #include "factor/large/space.h"
+#include "factor/sum.h"
 
 /* Column by column, without gaps. */
 typedef struct dense_matrix {
@@ -26,10 +28,10 @@ typedef struct across_state {
 void KERNEL(orthogonalise_across)(across_state *st, int max_sweeps, void *scratch);
 void KERNEL(reorthogonalise_across)(dense_matrix q, void *scratch);
 
-/* factor/large/svd.h, from A in `a` to U in its place, and factor/large/completion.h for that
- * shape. Scalar lanes have these too. */
-svd_outcome KERNEL(decompose_large)(dense_matrix a, real *w, real *values, int max_sweeps,
-                                    void *scratch);
+/* factor/large/svd.h, from the `given` A to U in `a`, which may be its place, and
+ * factor/large/completion.h for that shape. Scalar lanes have these too. */
+svd_outcome KERNEL(decompose_large)(strided given, dense_matrix a, real *w, real *values,
+                                    int max_sweeps, void *scratch);
 void KERNEL(complete_large)(dense_matrix a, completion job, void *scratch);
 
 /* factor/large/eigh.h, from the lower triangle of `a`. Scalar lanes have this too. */
@@ -63,8 +65,8 @@ void KERNEL(expand_across)(const tall_matrix *q, const real *x, idx first, tall_
                            void *scratch);
 
 struct across_kernels {
-    svd_outcome (*decompose_large)(dense_matrix a, real *w, real *values, int max_sweeps,
-                                   void *scratch);
+    svd_outcome (*decompose_large)(strided given, dense_matrix a, real *w, real *values,
+                                   int max_sweeps, void *scratch);
     void (*complete_large)(dense_matrix a, completion job, void *scratch);
     svd_outcome (*eigh_large)(dense_matrix a, real *v, real *values, int max_sweeps, void *scratch);
     void (*orthogonalise)(across_state *st, int max_sweeps, void *scratch);
@@ -76,12 +78,15 @@ struct across_kernels {
 /* An odd number of cache lines, so that a column's entries lie in different sets of a cache. */
 INLINE int large_pitch(int n) { return padded(n) | MOST_POSITIONS; }
 
+/* In reals. Up to a pitch of half a page, products are as fast without a stage. */
+INLINE int stage_size(int pitch) { return pitch * sizeof(real) > 2048 ? CHUNK * pitch : 0; }
+
 /* The reals of scratch that they need for an m x n matrix: a whole number of the widest lanes. */
 INLINE int64_t across_scratch_size(int64_t m, int64_t n) {
     if (n > WARP_SIDE) {
         const int pitch = large_pitch((int)n);
         const blocking how = blocking_for((int)m, (int)n);
-        return 4 * padded((int)m) * pitch + wide_weights_size(pitch, how) +
+        return 4 * padded((int)m) * pitch + stage_size(pitch) + wide_weights_size(pitch, how) +
                vectors_size((int)m, pitch, how);
     }
     return 2 * (m + MOST_POSITIONS) * (divide_up(n, MOST_POSITIONS) + 4) * MOST_POSITIONS;

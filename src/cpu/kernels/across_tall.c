@@ -130,27 +130,25 @@ static void expand_top(const tall_matrix *q, bool is_extra, vector_row *top, vec
 /* Y H, from about row n on. A row of a patch is part of a vector. */
 static void expand_rest(const tall_matrix *q, const real *h, tall_matrix into) {
     const int n = (int)q->cols;
-    lane sums[PATCH_ROWS][PATCH_LANES];
+    lane sums[VECTORS_AT_ONCE][PATCH_LANES];
     patch_job job = {.c = (real *)sums,
+                     .a = h,
                      .down = 1,
                      .along = VECTORS_AT_ONCE,
                      .b_pitch = q->pitch,
                      .c_pitch = PATCH_COLS,
-                     .base_pitch = PATCH_COLS,
-                     .factor = 1};
+                     .count = n,
+                     .chain = CHUNK,
+                     .factor = 1,
+                     .more = ((int)into.cols - 1) / PATCH_ROWS,
+                     .a_step = PATCH_ROWS,
+                     .c_step = PATCH_ROWS * PATCH_COLS};
     for (idx i = round_down(n, LANE_WIDTH); i < q->rows; i += PATCH_COLS) {
         const int length = q->rows - i < PATCH_COLS ? (int)(q->rows - i) : PATCH_COLS;
-        for (int j = 0; j < into.cols; j += PATCH_ROWS) {
-            for (int first = 0; first < n; first += CHUNK) {
-                job.a = h + first * VECTORS_AT_ONCE + j;
-                job.b = tall_column(q, first) + i;
-                job.base = first > 0 ? job.c : NULL;
-                job.count = lesser(CHUNK, n - first);
-                compute_patch(&job, PATCH_LANES);
-            }
-            for (int r = 0; r < PATCH_ROWS && j + r < into.cols; r++)
-                store_canonical(into.data + i + (j + r) * into.pitch, sums[r], length);
-        }
+        job.b = tall_column(q, 0) + i;
+        compute_patch(&job, PATCH_LANES);
+        for (int j = 0; j < into.cols; j++)
+            store_canonical(into.data + i + j * into.pitch, sums[j], length);
     }
 }
 

@@ -29,9 +29,10 @@ static lane decompose_large(svd_state *given, const svd_task *task, thread_resou
     const team_t alone = team_of_one();
     const idx m = given->w.rows, n = given->v.cols;
     const dense_matrix a = {given->w.data, m, n};
+    const strided input = resources.unpacked.data ? resources.unpacked : (strided){a.data, 1, m};
     const svd_outcome outcome =
         (resources.across ? resources.across->decompose_large : KERNEL(decompose_large))(
-            a, given->v.data, given->values, task->max_sweeps, resources.scratch);
+            input, a, given->v.data, given->values, task->max_sweeps, resources.scratch);
     svd_state st = *given;
     st.w = tile_of(given->v.data, n, n, n);
     st.v = tile_of(a.data, m, n, m);

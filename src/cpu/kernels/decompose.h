@@ -37,6 +37,9 @@ typedef struct thread_resources {
     const across_kernels *across; /* for scalar lanes; NULL if there are none, or they do not pay */
     void *scratch;                /* theirs, and the guess's */
     lookahead *ahead;             /* for SIMD lanes, and a tall QR */
+
+    /* If this has data, it is an A of more than WARP_SIDE columns, which is then not in `w`. */
+    strided unpacked;
 } thread_resources;
 
 INLINE bool uses_across(const across_kernels *across, int64_t n) {
@@ -61,7 +64,8 @@ INLINE int64_t resources_size(const across_kernels *across, int64_t m, int64_t n
 INLINE thread_resources take_resources(lane **scratch, const across_kernels *across,
                                        lookahead *ahead, idx m, idx n) {
     lookahead_clear(ahead);
-    const thread_resources resources = {uses_across(across, n) ? across : NULL, *scratch, ahead};
+    const thread_resources resources = {
+        .across = uses_across(across, n) ? across : NULL, .scratch = *scratch, .ahead = ahead};
     *scratch += resources_size(across, m, n);
     return resources;
 }

@@ -166,24 +166,26 @@ INLINE void unpack_strip(lane *sums, matrix_part c) {
 /* Adds the chunks of a stretch to the first level of a strip's sums. */
 INLINE void multiply_strip(lane *sums, bool is_first, strided a, int rows, strided b, int terms,
                            int lanes) {
-    patch_job job = {.down = a.row_step,
+    patch_job job = {.b = b.data,
+                     .down = a.row_step,
                      .along = a.col_step,
                      .b_pitch = b.row_step,
                      .c_pitch = PATCH_COLS,
                      .base_pitch = PATCH_COLS,
-                     .factor = 1};
-    for (int i = 0; i < rows; i += rows - i >= PATCH_ROWS ? PATCH_ROWS : RUN) {
+                     .count = terms,
+                     .chain = CHUNK,
+                     .factor = 1,
+                     .a_step = PATCH_ROWS * a.row_step,
+                     .c_step = PATCH_ROWS * PATCH_COLS};
+    for (int i = 0; i < rows; i += rows - i >= PATCH_ROWS ? round_down(rows, PATCH_ROWS) : RUN) {
         job.c = (real *)(sums + i * PATCH_LANES);
-        for (int first = 0; first == 0 || first < terms; first += CHUNK) {
-            job.a = a.data + i * a.row_step + first * a.col_step;
-            job.b = b.data + first * b.row_step;
-            job.base = is_first && first == 0 ? NULL : job.c;
-            job.count = lesser(CHUNK, terms - first);
-            if (rows - i >= PATCH_ROWS)
-                compute_patch(&job, lanes);
-            else
-                compute_short_patch(&job, rows - i, lanes);
-        }
+        job.a = a.data + i * a.row_step;
+        job.base = is_first ? NULL : job.c;
+        job.more = greater((rows - i) / PATCH_ROWS - 1, 0);
+        if (rows - i >= PATCH_ROWS)
+            compute_patch(&job, lanes);
+        else
+            compute_short_patch(&job, rows - i, lanes);
     }
 }
 

@@ -30,7 +30,7 @@ static void run_direct(const void *argument, int64_t first, int64_t end, void *s
     const idx m = job->a.rows, n = job->a.cols;
     lane *next = scratch;
     lookahead ahead;
-    const thread_resources resources = take_resources(&next, given_job->across, &ahead, m, n);
+    thread_resources resources = take_resources(&next, given_job->across, &ahead, m, n);
     lookahead_watch(&ahead, batch, &job->a);
     lookahead_watch(&ahead, batch, &job->w);
     lookahead_watch(&ahead, batch, &job->s);
@@ -46,7 +46,12 @@ static void run_direct(const void *argument, int64_t first, int64_t end, void *s
     for (int64_t index = first; index < end; index += most) {
         const int count = end - index < most ? (int)(end - index) : most;
         const group_range line = {index * LANE_WIDTH, count, state_size(job)};
-        KERNEL(pack)(&a, batch, &job->a, &line);
+        if (LANE_WIDTH == 1 && n > WARP_SIDE && !is_half(job->a.dtype))
+            resources.unpacked =
+                (strided){(real *)job->a.data + matrix_offset(batch, &job->a, index),
+                          job->a.row_stride, job->a.col_stride};
+        else
+            KERNEL(pack)(&a, batch, &job->a, &line);
         lookahead_aim(&ahead, batch, index + count, most, end);
         KERNEL(decompose)(states, count, &job->task, resources, statuses);
         for (int k = 0; k < count; k++)

@@ -42,7 +42,7 @@ typedef struct correction_work {
     /* Scratch. */
     row_major e, partials;
     real *inverses, *lengths;
-    int stage;
+    stage_place stage;
 } correction_work;
 
 INLINE correction_work correction_in(const svd_space *s) {
@@ -143,6 +143,8 @@ INLINE verdict mark_columns(team_t team, const correction_work *w, row_major gra
         lane worst = lane_zero(), sum = lane_zero(), dispensed = lane_zero();
         OVERLAPPED
         for (int i = first_row_of(w, part); i < end; i++) {
+            prefetch_beside(row_of(w->e, i) + j);
+            prefetch_beside(row_of(gram, i) + j);
             const pair_state pair = pair_at(w, rule, i, j, lane_load(row_of(w->e, i) + j),
                                             lane_load(row_of(gram, i) + j));
             const lane left = lane_keep(mask_not(pair.turns), pair.cosine);
@@ -233,6 +235,8 @@ INLINE void find_entries(team_t team, const correction_work *w, row_major gram,
         ROLLED
         for (int first = first_row_of(w, part); first < end; first += ROWS_AT_ONCE) {
             lane entries[ROWS_AT_ONCE];
+            prefetch_beside(row_of(w->e, first) + j);
+            prefetch_beside(row_of(gram, first) + j);
             prefetch(row_of(gram, lesser(first + 2 * ROWS_AT_ONCE + j % ROWS_AT_ONCE, w->n - 1)) +
                      j);
             prefetch(row_of(w->e, lesser(first + 2 * ROWS_AT_ONCE + j % ROWS_AT_ONCE, w->n - 1)) +

@@ -139,12 +139,26 @@ OUTLINE void find_wide_weights(team_t team, row_major weights, const real *taus,
 }
 
 /* For a product whose A is a block of y's. Only a CPU gains from their triangle of zeros. */
-INLINE product_job of_reflectors(product_job p, int stage) {
+INLINE product_job of_reflectors(product_job p, stage_place stage) {
     p.a_is_lower = BY_PLATFORM(true, false);
     return staged(p, stage);
 }
 
-/* Z = H_0 H_1 ... Z. A narrow block is first copied to the vectors. */
+/* How many of the first `most` columns are zero in these rows, in a multiple of PADDING. Only a CPU
+ * looks. */
+INLINE int zero_columns(row_major z, int rows, int most) {
+    for (int j = 0; j < BY_PLATFORM(most, 0); j += LANE_WIDTH) {
+        lane_bits any = bits_of(lane_zero());
+        for (int i = 0; i < rows; i++)
+            any = any | bits_of(lane_load(row_of(z, i) + j));
+        if (mask_needs(mask_not(lane_equal(lane_of(any), lane_zero()))))
+            return round_down(j, PADDING);
+    }
+    return BY_PLATFORM(most, 0);
+}
+
+/* Z = H_0 H_1 ... Z. A narrow block is first copied to the vectors. The vectors of the largest
+ * values often end in zeros, which the last reflectors leave as they are. */
 STAGE void apply_reflectors(team_t team, const svd_space *s, row_major z, int width,
                             reflector_list q) {
     team = afresh(team);
@@ -153,28 +167,31 @@ STAGE void apply_reflectors(team_t team, const svd_space *s, row_major z, int wi
     const row_major weights = {is_wide ? s->wide_weights : vector_in(s, PARTIALS),
                                s->vectors.pitch};
     const row_major couplings = {row_of(weights, block), block};
-    for (int k = round_up(q.count, block) - block; k >= 0; k -= block) {
-        const int count = lesser(block, round_up(q.count - k, PANEL)), rows = q.rows - k;
+    int skipped = round_down(width - 1, PADDING), seen = q.rows;
+    for (int k = round_up(q.count, block) - block; k >= 0; seen = k, k -= block) {
+        skipped = zero_columns(rows_from(z, k), seen - k, skipped);
+        const int count = lesser(block, round_up(q.count - k, PANEL)), rows = q.rows - k,
+                  cols = width - skipped;
         const row_major ys = is_wide ? part_of(q.ys, k, k) : rows_from(couplings, block);
-        const row_major below = rows_from(z, k);
+        const row_major below = part_of(z, k, skipped);
         if (!is_wide)
             move_rows(team, ys, part_of(q.ys, k, k), padded(rows), padded(count), NULL, lane_one(),
                       lane_one());
         UNROLL_FULLY
         for (int part = 0; part < 2; part++) {
             product_job dots = part ? product_of(couplings, ys, true, ys, count, count, rows)
-                                    : product_of(weights, ys, true, below, count, width, rows);
+                                    : product_of(weights, ys, true, below, count, cols, rows);
             dots.lower_only = part;
             multiply(part ? last_first(team) : team,
                      of_reflectors(with_short_chains(dots), s->stage), C_IS_AB);
         }
         team_sync(team);
         if (is_wide)
-            find_wide_weights(team, weights, q.taus + k, count, width);
+            find_wide_weights(team, weights, q.taus + k, count, cols);
         else
-            find_weights(team, weights, q.taus + k, count, BLOCK, width);
+            find_weights(team, weights, q.taus + k, count, BLOCK, cols);
         team_sync(team);
-        const product_job update = product_of(below, ys, false, weights, rows, width, count);
+        const product_job update = product_of(below, ys, false, weights, rows, cols, count);
         multiply(team, of_reflectors(update, s->stage), C_LESS_AB);
         team_sync(team);
     }

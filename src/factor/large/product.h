@@ -32,10 +32,7 @@ INLINE void multiply(team_t team, product_job p, product_form form) {
     multiply_by_warps(team, p, form);
 #elif !defined(BSVD_LANE_IS_SCALAR)
     (void)team;
-    if (form == C_LESS_AB && p.depth <= BLOCK)
-        subtract_by_rows(&p);
-    else
-        multiply_by_strips(&p, form);
+    multiply_by_rows(&p, form);
 #else
     enum { SPAN = PATCH_LANES * LANE_WIDTH };
     const int first_row = round_down(p.first, p.patch_rows);
@@ -77,7 +74,7 @@ STAGE void subtract_product(team_t team, row_major c, row_major a, row_major b, 
 
 /* C = factor A' A. Above some size, copying one triangle is faster than computing it. */
 STAGE void gram_matrix(team_t team, row_major c, row_major a, int rows, int width, bool is_lower,
-                       real factor, int stage) {
+                       real factor, stage_place stage) {
     product_job p = product_of(c, a, true, a, width, width, rows);
     p.upper_only = width > BY_PLATFORM(32, 96);
     p.a_is_lower = p.b_is_lower = is_lower;

@@ -30,7 +30,7 @@ typedef struct product_job {
     real factor;     /* of C = A B: a power of two */
     int chunk;       /* the terms in each of its chains: a power of two */
     int patch_rows;
-    int stage; /* above 0, where in a GPU's shared memory factor/large/staged_product.h may work */
+    stage_place stage;
 } product_job;
 
 INLINE product_job product_of(row_major c, row_major a, bool transposed, row_major b, int rows,
@@ -51,7 +51,7 @@ INLINE product_job product_of(row_major c, row_major a, bool transposed, row_maj
 }
 
 /* For operands that all lie in the four matrices of an svd_space. */
-INLINE product_job staged(product_job p, int stage) {
+INLINE product_job staged(product_job p, stage_place stage) {
     p.stage = stage;
     return p;
 }

@@ -20,6 +20,10 @@ typedef struct row_major {
     int pitch;
 } row_major;
 
+/* Where a product may keep copies of its operands, or 0 for nowhere. On a GPU it is a place in
+ * shared memory. On the CPU it has room for CHUNK padded rows. */
+typedef BY_PLATFORM(real *, int) stage_place;
+
 enum {
     PADDING = BY_PLATFORM(16, 8),
     PARTS = 4, /* of a sum down a column */
@@ -99,11 +103,17 @@ INLINE team_t last_first(team_t team) {
 INLINE lane lane_load(const real *at) { return *(const lane *)at; }
 #ifdef BSVD_LANE_IS_SCALAR
 INLINE void lane_store(real *at, lane x) { *(lane *)at = x; }
+INLINE void store_unaligned(real *at, lane x) { lane_store(at, x); }
 #else
 /* An x86 lane may alias anything, so after storing one GCC would read every pitch and size again.
  */
 INLINE void lane_store(real *at, lane x) {
     typedef real reals __attribute__((vector_size(sizeof(lane))));
+    *(reals *)at = (reals)x;
+}
+
+INLINE void store_unaligned(real *at, lane x) {
+    typedef real reals __attribute__((vector_size(sizeof(lane)), aligned(sizeof(real))));
     *(reals *)at = (reals)x;
 }
 #endif
@@ -253,17 +263,27 @@ INLINE void move_rows(team_t team, row_major into, row_major from, int rows, int
     team_sync(team);
 }
 
-/* Column j goes to column places[j]. */
+/* Column j goes to column places[j]. Neighbours that stay so move as a lane. */
 INLINE void scatter_columns(team_t team, row_major into, row_major from, int rows, int width,
                             const real *places) {
-    FOR_GRID(i, j, team, rows, width, PANEL, 1) {
-        real entries[PANEL];
+    FOR_GRID(i, j, team, rows, width, PANEL, LANE_WIDTH) {
+        lane entries[PANEL];
         UNROLL_FULLY
         for (int r = 0; r < PANEL; r++)
-            entries[r] = row_of(from, i + r)[j];
-        UNROLL_FULLY
-        for (int r = 0; r < PANEL; r++)
-            row_of(into, i + r)[(int)places[j]] = entries[r];
+            entries[r] = lane_load(row_of(from, i + r) + j);
+        const int place = (int)places[j];
+        if (LANE_WIDTH == 1 ||
+            !mask_needs(mask_not(lane_equal(lane_load(places + j), lane_places(place))))) {
+            UNROLL_FULLY
+            for (int r = 0; r < PANEL; r++)
+                store_unaligned(row_of(into, i + r) + place, entries[r]);
+        } else {
+            for (int p = 0; p < LANE_WIDTH; p++) {
+                UNROLL_FULLY
+                for (int r = 0; r < PANEL; r++)
+                    row_of(into, i + r)[(int)places[j + p]] = row_of(from, i + r)[j + p];
+            }
+        }
     }
     team_sync(team);
 }

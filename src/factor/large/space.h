@@ -32,7 +32,7 @@ typedef struct svd_space {
     row_major cold[3];
     row_major vectors;
     real *wide_weights; /* of wide_weights_size, beside the matrices */
-    int stage;          /* for a product_job */
+    stage_place stage;  /* for a product_job */
 } svd_space;
 
 /* The rows of `vectors`. Those from PARTIALS on are scratch, and run on as far as any step needs.
