@@ -153,6 +153,8 @@ STAGE bool find_turns(team_t team, const correction_work *w, row_major gram, tur
         for (int first = first_row_of(w, part); first < first_row_of(w, part + 1);
              first += ROWS_AT_ONCE) {
             symmetric_step steps[ROWS_AT_ONCE];
+            prefetch_beside(row_of(w->e, first) + j);
+            prefetch_beside(row_of(gram, first) + j);
             UNROLL_FULLY
             for (int r = 0, i = first; r < ROWS_AT_ONCE; r++, i++) {
                 const eigenvalue other = {lane_set(w->squares[i]), lane_set(w->marks[i])};

@@ -19,17 +19,20 @@ INLINE void move_out(team_t team, column_major into, row_major from, int m, int 
     }
 #else
     (void)team;
+    int sources[2 * MAX_SHORT_SIDE]; /* loads in no order are faster than such stores */
+    for (int i = 0; i < m; i++)
+        sources[gathers ? i : (int)rows[i]] = gathers ? (int)rows[i] : i;
     for (int next = 0; next < n; next += PANEL) {
         const int j = lesser(next, n - PANEL);
         real *columns[PANEL];
         for (int c = 0; c < PANEL; c++)
             columns[c] = into.data + (idx)places[j + c] * into.pitch;
         for (int i = 0; i < m; i++) {
-            const real *source = row_of(from, gathers ? (int)rows[i] : i) + j;
-            const int target = gathers ? i : (int)rows[i];
+            const real *source = row_of(from, sources[i]) + j;
+            prefetch_beside(source);
             UNROLL_FULLY
             for (int c = 0; c < PANEL; c++)
-                columns[c][target] = source[c];
+                columns[c][i] = source[c];
         }
     }
 #endif

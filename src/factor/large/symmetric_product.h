@@ -142,9 +142,12 @@ STAGE void multiply_symmetric(team_t team, symmetric_job p) {
         const int i = p.first % 2 ? first + done : round_down(size - 1, STRIP) - done;
         const int past = lesser(i + STRIP, size);
         real *sums = sums_of_strip(&p, i), *lower = (real *)lower_half;
-        for (int row = i; row < past; row += RUN) {
+        const int top = greater(i, round_down(p.first, RUN));
+        if (top >= i + HALF_STRIP)
+            FOR_LANES(j, team, i, size) { lane_store(sums + j, lane_zero()); }
+        for (int row = top; row < past; row += RUN) {
             real *down = row < i + HALF_STRIP ? sums : lower;
-            const real *so_far = row % HALF_STRIP ? down : (const real *)zeros;
+            const real *so_far = row % HALF_STRIP && row > top ? down : (const real *)zeros;
             multiply_rows(&p, row, i, past, so_far, down, NULL);
             for (int j = past, end; j < size; j = end) {
                 end = lesser(round_down(j, SEGMENT) + SEGMENT, size);
@@ -159,18 +162,25 @@ STAGE void multiply_symmetric(team_t team, symmetric_job p) {
 }
 #endif
 
-/* The lane of G y at j. */
-INLINE lane symmetric_sum(symmetric_job p, int j) {
-    lane sum = lane_zero();
+INLINE void add_lanes(lane *sums, const real *from, int count) {
+    UNROLL_FULLY
+    for (int c = 0; c < count; c++)
+        sums[c] = sums[c] + lane_load(from + (idx)c * LANE_WIDTH);
+}
+
+/* So many lanes of G y from j on, within one strip. */
+INLINE void symmetric_sums(lane *sums, symmetric_job p, int j, int count) {
+    UNROLL_FULLY
+    for (int c = 0; c < count; c++)
+        sums[c] = lane_zero();
     IN_RUNS
     for (int i = round_down(p.first, STRIP); i <= j; i += STRIP)
-        sum = sum + lane_load(sums_of_strip(&p, i) + j);
+        add_lanes(sums, sums_of_strip(&p, i) + j, count);
     const int past = round_down(j, STRIP) + STRIP;
     UNROLL_FULLY
     for (int segment = 0; segment < PARTS; segment++)
         if (segment >= past / SEGMENT && greater(segment * SEGMENT, past) < p.n)
-            sum = sum + lane_load(row_of(p.row_sums, segment) + j);
-    return sum;
+            add_lanes(sums, row_of(p.row_sums, segment) + j, count);
 }
 
 #endif

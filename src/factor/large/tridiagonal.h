@@ -33,9 +33,20 @@ INLINE symmetric_job symmetric_job_of(const reduction_work *w, int k) {
     return job;
 }
 
-/* Takes the terms a_l b_l of the `count` reflectors that wait off `sum`, where a_l is a[l a_pitch]
- * and b_l the lane at b + l b_pitch. A GPU loads them all before it uses any. */
-INLINE lane less_pending(lane sum, int count, const real *a, int a_pitch, const real *b,
+/* A CPU takes a few lanes side by side, from a multiple of ROW_CHAINS on. */
+enum { PENDING_LANES = BY_PLATFORM((int)CHAIN_LANES < RUN ? CHAIN_LANES : RUN, 1) };
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): these declare their counters */
+#define FOR_PENDING(j, team, first, end)                                                           \
+    ROLLED for (int j = (first) + (team).rank * PENDING_LANES * LANE_WIDTH; (j) < (end);           \
+                (j) += (team).size * PENDING_LANES * LANE_WIDTH)
+#define FOR_PENDING_LANES(c, at, j)                                                                \
+    UNROLL_FULLY for (int c = 0, at = (j); (c) < PENDING_LANES; (c)++, (at) += LANE_WIDTH)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Takes the terms a_l b_l of the `count` reflectors that wait off `sums`, where a_l is a[l a_pitch]
+ * and b_l the lanes at b + l b_pitch. A GPU loads them all before it uses any. */
+INLINE void take_pending(lane *sums, int count, const real *a, int a_pitch, const real *b,
                          int b_pitch) {
 #ifdef __CUDACC__
     lane left[PANEL - 1], right[PANEL - 1];
@@ -46,12 +57,14 @@ INLINE lane less_pending(lane sum, int count, const real *a, int a_pitch, const 
     }
     UNROLL
     for (int l = 0; l < PANEL - 1; l++)
-        sum = lane_fma(-left[l], right[l], sum);
+        *sums = lane_fma(-left[l], right[l], *sums);
 #else
-    for (int l = 0; l < count; l++)
-        sum = lane_fma(-lane_set(a[(idx)l * a_pitch]), lane_load(b + (idx)l * b_pitch), sum);
+    ROLLED
+    for (int l = 0; l < count; l++, a += a_pitch, b += b_pitch)
+        FOR_PENDING_LANES(c, at, 0) {
+            sums[c] = lane_fma(-lane_set(*a), lane_load(b + at), sums[c]);
+        }
 #endif
-    return sum;
 }
 
 /* Takes in the lane at j of row k, which is up to date. What lies right of (k, k + 1) goes to y. */
@@ -66,14 +79,16 @@ INLINE void take_entries(const reduction_work *w, int k, int j, lane x, real *y)
 
 INLINE void take_row(team_t team, const reduction_work *w, int k, real *y) {
     const row_major ys = w->panels, ps = rows_from(ys, PANEL);
-    FOR_LANES(j, team, round_down(k, w->how == STREAMED ? (int)STRIP : ROW_CHAINS),
-              padded(w->t.n)) {
-        const lane stale = lane_load(row_of(w->g, k) + j);
-        const lane of_p =
-            less_pending(lane_zero(), k % PANEL, ys.data + k, ys.pitch, ps.data + j, ps.pitch);
-        const lane of_y =
-            less_pending(lane_zero(), k % PANEL, ps.data + k, ps.pitch, ys.data + j, ys.pitch);
-        take_entries(w, k, j, stale + (of_p + of_y), y);
+    FOR_PENDING(j, team, round_down(k, w->how == STREAMED ? (int)STRIP : ROW_CHAINS),
+                padded(w->t.n)) {
+        lane stale[PENDING_LANES], of_p[PENDING_LANES], of_y[PENDING_LANES];
+        FOR_PENDING_LANES(c, at, j) {
+            stale[c] = lane_load(row_of(w->g, k) + at);
+            of_p[c] = of_y[c] = lane_zero();
+        }
+        take_pending(of_p, k % PANEL, ys.data + k, ys.pitch, ps.data + j, ps.pitch);
+        take_pending(of_y, k % PANEL, ps.data + k, ps.pitch, ys.data + j, ys.pitch);
+        FOR_PENDING_LANES(c, at, j) { take_entries(w, k, at, stale[c] + (of_p[c] + of_y[c]), y); }
     }
     team_sync(team);
 }
@@ -112,18 +127,23 @@ INLINE void reflect_by_row(team_t team, const reduction_work *w, int k) {
     real *y = row_of(ys, own);
     const householder h =
         householder_for(w->dots[PANEL + own], w->dots[own], mask_of(w->dots[own] > LEAST_SQUARE));
-    FOR_LANES(j, team, first, padded(n)) {
+    FOR_PENDING(j, team, first, padded(n)) {
         const real *own_y = ys.data + j, *own_p = ps.data + j;
-        lane next = less_pending(lane_load(row_of(w->g, k + 1) + j), own, ys.data + k + 1, ys.pitch,
-                                 own_p, ps.pitch);
-        lane rest = w->how == STREAMED ? symmetric_sum(symmetric_job_of(w, k), j)
-                                       : column_sum(w->partials, j);
-        rest = less_pending(rest, own, w->dots, 1, own_p, ps.pitch);
-        next = less_pending(next, own, ps.data + k + 1, ps.pitch, own_y, ys.pitch);
-        rest = less_pending(rest, own, w->dots + PANEL, 1, own_y, ys.pitch);
-        const lane sum = lane_fma(h.head, next, rest);
-        lane_store(w->product + j,
-                   lane_keep(mask_not(is_before(j, k + 1)) & is_before(j, n), sum) * h.tau);
+        lane next[PENDING_LANES], rest[PENDING_LANES];
+        FOR_PENDING_LANES(c, at, j) { next[c] = lane_load(row_of(w->g, k + 1) + at); }
+        take_pending(next, own, ys.data + k + 1, ys.pitch, own_p, ps.pitch);
+        if (w->how == STREAMED)
+            symmetric_sums(rest, symmetric_job_of(w, k), j, PENDING_LANES);
+        else
+            FOR_PENDING_LANES(c, at, j) { rest[c] = column_sum(w->partials, at); }
+        take_pending(rest, own, w->dots, 1, own_p, ps.pitch);
+        take_pending(next, own, ps.data + k + 1, ps.pitch, own_y, ys.pitch);
+        take_pending(rest, own, w->dots + PANEL, 1, own_y, ys.pitch);
+        FOR_PENDING_LANES(c, at, j) {
+            const lane sum = lane_fma(h.head, next[c], rest[c]);
+            lane_store(w->product + at,
+                       lane_keep(mask_not(is_before(at, k + 1)) & is_before(at, n), sum) * h.tau);
+        }
     }
     if (last_first(team).rank == 0) {
         y[k + 1] = lane_first(h.head);
