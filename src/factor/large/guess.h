@@ -120,8 +120,7 @@ INLINE void find_eigenvectors(team_t team, const svd_space *s, int size, real le
     if (!vectors_by_bisection(team, &bisection)) {
         FOR_SHARE(i, team, size) { t.d[i] += shift; }
         team_sync(team);
-        const chase turns = {vector_in(s, PANELS), vector_in(s, PANELS + 1)};
-        vectors_by_iteration(team, t, s->hot, s->n, turns);
+        vectors_by_iteration(team, t, s->hot, s->n, vectors_in(s, PANELS));
     }
     apply_reflectors(team, s, s->hot, size, reduction.h);
 }

@@ -58,8 +58,7 @@ INLINE bool guess_symmetric(team_t team, const svd_space *s) {
     const bisection_work bisection = {t, least, s->hot, n, vectors_in(s, PANELS)};
     const bool has_clusters = !vectors_by_bisection(team, &bisection);
     if (has_clusters) {
-        const chase turns = {vector_in(s, PANELS), vector_in(s, PANELS + 1)};
-        vectors_by_iteration(team, kept, s->hot, n, turns);
+        vectors_by_iteration(team, kept, s->hot, n, vectors_in(s, PANELS));
     }
     apply_reflectors(team, s, s->hot, n, reduction.h);
     if (has_clusters) {
