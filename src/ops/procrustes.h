@@ -231,7 +231,8 @@ INLINE void convert_cotangents(geometry_state *st) {
         const lane from_t = of_t + stretch + cotangent_exponent(largest_of_mean(st));
         const lane from_c = cotangent_exponent(lane_keep(fitted, *grad_c)) + y - x;
         const lane spread = lane_keep(fitted, exponent_of(spread_of(st, OF_X)));
-        const lane divisor = lane_min(lane_min(exponent_of(matrix_unit(st)), spread), lane_zero());
+        const lane of_values = value_count(st) > 1 ? exponent_of(matrix_unit(st)) : lane_zero();
+        const lane divisor = lane_min(lane_min(of_values, spread), lane_zero());
         const lane loss =
             lane_max(cotangent_exponent(st->largest[DIVIDED]), lane_max(from_t, from_c)) - divisor -
             level;

@@ -66,8 +66,17 @@ INLINE common_unit common_unit_of(const gradient_state *st, int part) {
     return unit;
 }
 
-/* Replaces the weight and the centred coordinates in one row by their gradients, in the common
- * units. That of the weight is in the larger of the two. */
+INLINE lane largest_of_point(tile point, idx d) {
+    lane largest = lane_zero();
+    UNROLL
+    for (idx j = 1; j <= 2 * d; j++)
+        largest = lane_max(largest, lane_abs(AT(point, 0, j)));
+    return largest;
+}
+
+/* Replaces the weight and the centred coordinates in one row by their gradients. Those of the
+ * coordinates are in the common units. A point of no weight can be far outside the cloud, and a
+ * heavy one very near its mean, so that of the weight is worked out in the point's own unit. */
 INLINE void point_gradient(const gradient_state *st, tile point, common_unit for_x,
                            common_unit for_y) {
     const idx d = st->sp.dims, x = start_of(&st->sp, OF_X), y = start_of(&st->sp, OF_Y);
@@ -76,6 +85,7 @@ INLINE void point_gradient(const gradient_state *st, tile point, common_unit for
     const lane gv = AT(st->grad_summary, 0, (idx)spread_gradient_field(d));
     const mask counts = mask_not(lane_equal(AT(point, 0, 0), lane_zero()));
 
+    const lane unit = unit_for(largest_of_point(point, d)), inverse = inverse_unit(unit);
     lane along_x = lane_zero(), along_y = lane_zero();
     UNROLL
     for (idx i = 0; i < d; i++) {
@@ -86,13 +96,14 @@ INLINE void point_gradient(const gradient_state *st, tile point, common_unit for
         sum = lane_fma(sum, for_y.covariance_factor,
                        AT(st->grad_summary, 0, y + i) * for_y.mean_factor);
         AT(point, 0, turned + i) = sum;
-        along_y = lane_fma(AT(point, 0, y + i), sum, along_y);
+        along_y = lane_fma(AT(point, 0, y + i) * inverse, sum, along_y);
     }
     UNROLL
     for (idx j = 0; j < d; j++) {
         const lane dx = AT(point, 0, x + j),
                    of_mean = AT(st->grad_summary, 0, x + j) * for_x.mean_factor;
-        along_x = lane_fma(dx, lane_fma(gv * for_x.covariance_factor, dx, of_mean), along_x);
+        along_x =
+            lane_fma(dx * inverse, lane_fma(gv * for_x.covariance_factor, dx, of_mean), along_x);
         lane sum = (gv + gv) * dx;
         UNROLL
         for (idx i = 0; i < d; i++)
@@ -104,8 +115,10 @@ INLINE void point_gradient(const gradient_state *st, tile point, common_unit for
     for (idx i = 0; i < d; i++)
         AT(point, 0, y + i) = lane_keep(counts, weight * AT(point, 0, turned + i));
     const lane larger = lane_max(for_x.exponent, for_y.exponent);
-    AT(point, 0, 0) = lane_fma(along_x, times_power(lane_one(), for_x.exponent - larger),
-                               along_y * times_power(lane_one(), for_y.exponent - larger));
+    const lane along = lane_fma(along_x, times_power(lane_one(), for_x.exponent - larger),
+                                along_y * times_power(lane_one(), for_y.exponent - larger));
+    AT(point, 0, 0) =
+        times_power(along, larger - exponent_of(unit_of(st, OF_WEIGHT)) + exponent_of(unit));
 }
 
 /* From that unit of the loss, and the summary's unit and frame, to the caller's. */
@@ -128,15 +141,13 @@ INLINE mask find_gradients(const gradient_state *st, const bsvd_dtype types[ROW_
     const lane first = term_exponent_of(st, OF_COVARIANCE);
     const mask spoilt = mask_not(lane_equal(first, first));
     const common_unit for_x = common_unit_of(st, OF_X), for_y = common_unit_of(st, OF_Y);
-    const lane weight_exponent =
-        lane_max(for_x.exponent, for_y.exponent) - exponent_of(unit_of(st, OF_WEIGHT));
     centre_points(st, OF_X);
     centre_points(st, OF_Y);
     UNROLL
     for (idx i = 0; i < rows.rows; i++) {
         const mask ignored = lane_equal(AT(rows, i, 0), lane_zero());
         point_gradient(st, tile_part(rows, i, 0, 1, rows.cols), for_x, for_y);
-        const lane of_weight = times_power(AT(rows, i, 0), weight_exponent);
+        const lane of_weight = AT(rows, i, 0);
         AT(rows, i, 0) =
             lane_select(ignored & overflows(of_weight, types[OF_WEIGHT]), lane_zero(), of_weight);
     }

@@ -320,6 +320,26 @@ START_TEST(a_translation_between_such_clouds) {
 }
 END_TEST
 
+/* Its weight's gradient goes as the square of its distance. */
+START_TEST(a_far_point_of_no_weight) {
+    const double far = ldexp(1, in_float32() ? 58 : 500);
+    problem p = gaussian_trial((trial){OP_PROCRUSTES, 0, {9, 3}, 1});
+    p.grad_translation = p.grad_scale = ABSENT;
+    set(p.weights, 0, 8, 0, 0);
+    double gradients[2];
+    for (int k = 0; k < 2; k++) {
+        const double distance = k ? far : 0x1p-18 * far;
+        for (int j = 0; j < 3; j++) {
+            set(p.x, 0, 8, j, j == 0 ? distance : 0);
+            set(p.y, 0, 8, j, j == 1 ? distance : 0);
+        }
+        gradients[k] = get(solve(p).grad_weights, 0, 8, 0) / distance / distance;
+    }
+    ck_assert_double_gt(fabs(gradients[0]), 1e-3);
+    ck_assert_double_eq_tol(gradients[1], gradients[0], 4 * eps() * fabs(gradients[0]));
+}
+END_TEST
+
 void geometry_scaling_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_change_of_units, 0, trial_count());
     tcase_add_loop_test(tests, at_the_ends_of_the_range, 0, trial_count());
@@ -330,4 +350,5 @@ void geometry_scaling_tests(TCase *tests) {
     tcase_add_test(tests, a_gradient_that_fits_though_its_terms_do_not);
     tcase_add_test(tests, clouds_whose_ratio_is_out_of_range);
     tcase_add_loop_test(tests, a_translation_between_such_clouds, 0, 2);
+    tcase_add_test(tests, a_far_point_of_no_weight);
 }
