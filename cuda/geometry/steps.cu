@@ -33,6 +33,7 @@ struct steps_params {
     svd_arrays svd;
 };
 
+template <unsigned KINDS>
 __global__ void __launch_bounds__(WARP, 16)
     geometry_steps_kernel(const __grid_constant__ steps_params p) {
     const warp_share share = share_of(p.io, p.first_block);
@@ -42,7 +43,6 @@ __global__ void __launch_bounds__(WARP, 16)
         largest = lane_abs(p.svd.largest[share.first + me.matrix]);
         svd_status = (real)p.svd.statuses[share.first + me.matrix];
     }
-    constexpr unsigned KINDS = ALL_KINDS & ~kinds_from(FROM_SIGNED_SVD);
     write_team_status(
         p.io.status, share, me,
         take_steps<KINDS>(p.steps, p.io.batch, share, me, scaling_for(largest), svd_status));
@@ -99,7 +99,12 @@ cudaError_t geometry_steps(const geometry_job &job, void *memory, cudaStream_t s
         load(MAX_INPUTS, of_a.s, TILE_S);
         load(MAX_INPUTS + 1, of_a.v, TILE_V);
     }
-    return launch_warps(geometry_steps_kernel, p, 1, stream);
+    // The SVD's backward is up to a sixth faster in a kernel of its own.
+    constexpr unsigned OF_SVD = 1U << KIND_SVD;
+    constexpr unsigned OTHERS = ALL_KINDS & ~kinds_from(FROM_SIGNED_SVD) & ~OF_SVD;
+    return launch_warps(form.kind == KIND_SVD ? geometry_steps_kernel<OF_SVD>
+                                              : geometry_steps_kernel<OTHERS>,
+                        p, 1, stream);
 }
 
 } // namespace PRECISION

@@ -55,25 +55,25 @@ CONSTEXPR void plan_svd_backward(geometry_plan *plan) {
     add_thresholds(plan, NO_DIVISORS);
 }
 
-/* The given values may be in any order, so these are not the steps of ops/thresholds.h. */
+/* The given values may be in any order, so these are not the steps of ops/thresholds.h. No GPU
+ * launches them one by one, so they can share `ties`. */
 INLINE void judge_given_values(geometry_state *st) {
     const idx m = (idx)st->plan->form.m, n = value_count(st);
     const tile u = tile_named(st, TILE_U), v = tile_named(st, TILE_V);
     const tile lines = tile_named(st, TILE_LINES), taus = tile_named(st, TILE_TAUS);
     const lane *s = entry_of(st, TILE_S, 0);
-    if (begin_step(st, lines) && st->task->tie_rtol < 0 && mask_needs(any_is_narrow(s, n)))
+    const tie_outlook ties = outlook_for(s, n, st->task->tie_rtol);
+    if (begin_step(st, lines) && mask_needs(ties.by_own))
         FOR_OWN_ENTRIES(i, j, st, lines) {
             AT(lines, i, j) = line_rounding(i < n ? v : u, i < n ? i : i - n, s, n);
         }
-    if (begin_step(st, taus)) {
-        const tie_outlook ties = outlook_for(s, n, st->task->tie_rtol);
+    if (begin_step(st, taus))
         FOR_OWN_ENTRIES(i, j, st, taus) {
             AT(taus, i, j) = ties.common;
             if (mask_needs(ties.by_own))
                 AT(taus, i, j) = own_threshold(u, v, s, i, lines.data, m, n, ties.widest);
         }
-    }
-    if (begin_single_step(st) && (st->task->tie_rtol >= 0 || mask_needs(any_is_narrow(s, n))))
+    if (begin_single_step(st) && (st->task->tie_rtol >= 0 || mask_needs(ties.by_own)))
         st->found.dropped =
             shows_lost_term(s, taus.data, entry_of(st, TILE_GRAD_S, 0), n, m > n, st->task);
 }
