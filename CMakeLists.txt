@@ -42,6 +42,7 @@ set(CMAKE_COMPILE_WARNING_AS_ERROR ${BSVD_WERROR})
 
 include(cmake/arithmetic.cmake)
 include(cmake/cuda.cmake)
+include(cmake/inline.cmake)
 include(cmake/library.cmake)
 include(cmake/install.cmake)
 

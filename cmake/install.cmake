@@ -1,8 +1,13 @@
-# What `cmake --install` puts in place: for a wheel the shared library alone, and otherwise both
-# libraries, the header, and the files for find_package and pkg-config. The tree can be moved.
+# What `cmake --install` puts in place: for a wheel the shared library and the headers, and otherwise
+# both libraries, the headers, and the files for find_package and pkg-config. The tree can be moved.
+
+function(bsvd_install_headers destination)
+  install(DIRECTORY include/ ${bsvd_generated_dir}/ DESTINATION ${destination} COMPONENT headers)
+endfunction()
 
 if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
   install(TARGETS bsvd LIBRARY DESTINATION bsvd)
+  bsvd_install_headers(bsvd/include)
   return()
 endif()
 
@@ -21,7 +26,8 @@ foreach(library bsvd bsvd_static)
           INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
   install(EXPORT ${library}-targets NAMESPACE bsvd:: DESTINATION ${bsvd_package_dir})
 endforeach()
-install(FILES include/bsvd.h TYPE INCLUDE)
+install(TARGETS bsvd_headers EXPORT bsvd-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+bsvd_install_headers(${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/bsvd)
 
 configure_file(cmake/bsvd-config.cmake.in bsvd-config.cmake @ONLY)
@@ -36,5 +42,7 @@ if(BSVD_HAVE_CUDA)
   get_target_property(bsvd_cudart CUDA::cudart_static IMPORTED_LOCATION)
   set(bsvd_static_libs "${bsvd_cudart} -ldl -lrt ${bsvd_static_libs}")
 endif()
-configure_file(cmake/bsvd.pc.in bsvd.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/bsvd.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+foreach(package bsvd bsvd-headers)
+  configure_file(cmake/${package}.pc.in ${package}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${package}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endforeach()

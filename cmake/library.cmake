@@ -46,7 +46,7 @@ set(bsvd_guess_flags -fno-trapping-math $<$<C_COMPILER_ID:GNU>:-fno-tree-loop-di
 set_source_files_properties(src/cpu/kernels/guess.c
   PROPERTIES COMPILE_OPTIONS "${bsvd_guess_flags}")
 # See src/lane/real.h.
-set_source_files_properties(src/cpu/kernels/fixed.c src/cpu/kernels/one.c cuda/svd/thread.cu
+set_source_files_properties(src/cpu/kernels/fixed.c cuda/svd/thread.cu
   cuda/svd/slim.cu cuda/eigh/thread.cu cuda/geometry/thread.cu
   PROPERTIES COMPILE_DEFINITIONS BSVD_FIXED_SIZES)
 set_source_files_properties(cuda/qr/graded.cu cuda/backward/large.cu cuda/geometry/large.cu
@@ -72,9 +72,8 @@ foreach(bits 32 64)
     list(APPEND bsvd_host_defines BSVD_HAVE_${upper})
     set(simd_sources "")
     if(NOT isa MATCHES "portable|fma")
-      set(simd_sources src/cpu/kernels/fixed.c src/cpu/kernels/one.c
-          src/cpu/kernels/across_jacobi.c src/cpu/kernels/across_basis.c
-          src/cpu/kernels/across_tall.c)
+      set(simd_sources src/cpu/kernels/fixed.c src/cpu/kernels/across_jacobi.c
+          src/cpu/kernels/across_basis.c src/cpu/kernels/across_tall.c)
     endif()
     bsvd_add_objects(bsvd_${isa}_f${bits} OPTIONS ${bsvd_${isa}_flags}
       DEFINES BSVD_REAL_BITS=${bits} BSVD_LANE_${upper} BSVD_VARIANT=${isa}_f${bits}
@@ -90,7 +89,8 @@ bsvd_add_objects(bsvd_host DEFINES ${bsvd_host_defines}
   SOURCES src/batch/error.c src/api/backward.c src/api/batch.c src/api/call.c src/api/shapes.c
           src/api/info.c src/api/matmul.c src/api/memory.c src/api/overlap.c src/api/settings.c
           src/api/svd.c src/api/eigh.c src/api/geometry.c src/api/operations.c src/api/procrustes.c
-          src/cpu/backend.c src/cpu/parallel.c)
+          src/cpu/backend.c src/cpu/parallel.c src/cpu/single.c)
+target_include_directories(bsvd_host PRIVATE ${bsvd_generated_dir})
 # The handlers through which JAX calls the library. They need nothing of JAX to build or to load.
 bsvd_add_objects(bsvd_xla
   SOURCES src/xla/batches.c src/xla/handler.c src/xla/handshake.c)
@@ -112,7 +112,7 @@ add_library(bsvd SHARED ${bsvd_objects})
 add_library(bsvd_static STATIC ${bsvd_objects})
 foreach(library bsvd bsvd_static)
   add_library(bsvd::${library} ALIAS ${library})
-  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_include_directories(${library} PUBLIC "${bsvd_public_headers}")
   target_link_libraries(${library} PRIVATE ${bsvd_dependencies})
   set_target_properties(${library} PROPERTIES OUTPUT_NAME bsvd LINKER_LANGUAGE C
     CUDA_RUNTIME_LIBRARY None)

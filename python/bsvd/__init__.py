@@ -11,6 +11,7 @@ array([2., 2.])
 """
 
 from . import _library, compat
+from ._library import get_include
 from ._ops.eigh import EighResult, eigh, eigvalsh
 from ._ops.eigh_backward import eigh_backward
 from ._ops.matmul import matmul
@@ -39,6 +40,7 @@ __all__ = [
     "eigh",
     "eigh_backward",
     "eigvalsh",
+    "get_include",
     "matmul",
     "nearest_rotation",
     "null_vector",

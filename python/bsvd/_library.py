@@ -100,3 +100,13 @@ def error(code: int) -> Exception:
     # To the caller, a workspace query is part of the operation.
     message = str(text("bsvd_last_error")).replace("_workspace:", ":", 1)
     return _EXCEPTIONS.get(code, RuntimeError)(message)
+
+
+def get_include() -> str:
+    """The folder of bsvd's C headers, for a compiler's -I or a `cupy.RawKernel`'s options.
+
+    >>> import os
+    >>> os.path.basename(bsvd.get_include())
+    'include'
+    """
+    return str(Path(__file__).with_name("include"))

@@ -9,6 +9,7 @@
 #include "batch/backend.h"
 #include "batch/error.h"
 #include "cpu/kernels.h"
+#include "cpu/single.h"
 #include "cpu/thread_limits.h"
 
 enum { ISA_COUNT = BSVD_ISA_NEON + 1, UNREADABLE = -1, VALUE_SIZE = 40 };
@@ -152,6 +153,8 @@ static const cpu_kernels *sweepers_for(const bsvd_context *context, bsvd_dtype d
 }
 
 static bsvd_code cpu_svd(const bsvd_context *context, const svd_job *job) {
+    if (context->isa != BSVD_ISA_PORTABLE && bsvd_svd_of_one(job))
+        return BSVD_OK;
     return sweepers_for(context, job->dtype, job->batch.count, job->a.rows, job->a.cols)
         ->svd(job, context->threads, kernels_for(context, job->dtype)->across);
 }

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 #include "batch/error.h"
-#include "cpu/float_mode.h"
+#include "lane/float_mode.h"
 
 enum {
     SCRATCH_ALIGNMENT = 64,

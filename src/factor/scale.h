@@ -34,7 +34,7 @@ INLINE scaling scaling_for(lane largest) {
 INLINE lane scaled(scaling by, lane x) { return x * by.lift * by.factor; }
 
 INLINE lane unscaled(scaling by, lane x) {
-    return x * power_ratio(lane_one(), by.factor) * power_ratio(lane_one(), by.lift);
+    return lane_rounded(x * power_ratio(lane_one(), by.factor) * power_ratio(lane_one(), by.lift));
 }
 
 /* A power of two near `size`, whose inverse is a normal number too. */

@@ -13,6 +13,10 @@
 #define HOST_DEVICE static inline __host__ __device__
 #define CONSTEXPR static constexpr __host__ __device__
 #define ALL_ZERO {}
+#elif defined(__cplusplus)
+#define HOST_DEVICE static inline
+#define CONSTEXPR static constexpr
+#define ALL_ZERO {}
 #else
 #define HOST_DEVICE static inline
 #define CONSTEXPR static inline

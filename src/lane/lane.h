@@ -47,6 +47,16 @@ INLINE lane lane_held(lane x) {
     return x;
 }
 
+/* A product that is about to be added. Where bsvd/inline.h cannot turn off contraction, this keeps
+ * the two apart. Its test finds any sum that lacks it. */
+INLINE lane lane_rounded(lane x) {
+#if defined(BSVD_INLINE_COMPILER_H) && defined(__clang__) && defined(__aarch64__) &&               \
+    !defined(__CUDA_ARCH__)
+    __asm__("" : "+w"(x));
+#endif
+    return x;
+}
+
 /* `x` where `keep` holds, else +0. */
 INLINE lane lane_keep(mask keep, lane x) { return lane_select(keep, x, lane_zero()); }
 

@@ -95,7 +95,9 @@ INLINE mask depends_on_basis(lane one_way, lane other_way, lane noise, lane all_
 }
 
 /* (a + b) / 2, which cannot overflow. */
-INLINE lane midpoint(lane a, lane b) { return lane_set((real)0.5) * a + lane_set((real)0.5) * b; }
+INLINE lane midpoint(lane a, lane b) {
+    return lane_rounded(lane_set((real)0.5) * a) + lane_rounded(lane_set((real)0.5) * b);
+}
 
 /* These take half the divisor, because a sum of two values could overflow. */
 INLINE mask is_apart(lane half_divisor, lane tau) {

@@ -38,7 +38,9 @@ expect_programs_work() {
         printed=$("$program")
         expect_equal "$program" "$printed" "9.5255 0.5143, subnormals kept"
     done
-    [[ $(readelf -d "$1"/c*_static) != *libbsvd* ]] || fail "a static program needs libbsvd.so"
+    expect_equal headers_alone "$("$1/headers_alone")" "-3.0000 3.0000"
+    [[ $(readelf -d "$1"/c*_static "$1/headers_alone") != *libbsvd* ]] ||
+        fail "a static or inline program needs libbsvd.so"
 }
 
 build_consumer() {
@@ -78,6 +80,8 @@ pkg_config() {
         $compiler "consumer/main.$source" "${shared[@]}" -o "out/${source}_bsvd"
         $compiler "consumer/main.$source" "${static[@]}" -o "out/${source}_bsvd_static"
     done
+    read -ra shared <<<"$(pkg-config --cflags --libs bsvd-headers)"
+    "${CC:-cc}" consumer/inline.c "${shared[@]}" -o out/headers_alone
     expect_programs_work out
 }
 
@@ -112,6 +116,8 @@ cmake_minimum_required(VERSION 3.24)
 project(app C)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_subdirectory("$here/../.." bsvd)
+add_executable(inline consumer/inline.c)
+target_link_libraries(inline PRIVATE bsvd::headers)
 if(CMAKE_CUDA_ARCHITECTURES)
   enable_language(CUDA)
   add_library(app app.cu)

@@ -1,6 +1,7 @@
 """Fixtures that run a test on each kind of array, and the handling of a missing GPU."""
 
 import os
+import subprocess
 from functools import cache
 from importlib.util import find_spec
 
@@ -13,10 +14,11 @@ from bsvd import _numpy
 from bsvd._torch import warning
 from bsvd._torch.memory import MEMORY
 
-pytest.register_assert_rewrite("example_support", "frameworks", "support")
+pytest.register_assert_rewrite("example_support", "frameworks", "inline_support", "support")
 
 from frameworks import framework  # noqa: E402, F401
 from modes import mode  # noqa: E402, F401
+from support import BUILD  # noqa: E402
 
 _CUDA = pytest.param("cuda", marks=pytest.mark.gpu)
 
@@ -92,3 +94,15 @@ def addresses(kind, monkeypatch):
     original = adapter.address
     monkeypatch.setattr(adapter, "address", lambda x: seen.append(original(x)) or seen[-1])
     return seen
+
+
+@pytest.fixture(scope="session")
+def include(tmp_path_factory):
+    """The folder of the installed headers, with no library beside them."""
+    if not (BUILD / "cmake_install.cmake").exists():
+        pytest.skip(f"{BUILD} has no build")
+    prefix = tmp_path_factory.mktemp("prefix")
+    subprocess.run(
+        ["cmake", "--install", BUILD, "--component=headers", f"--prefix={prefix}"], check=True
+    )
+    return prefix / "include"

@@ -32,6 +32,7 @@ SIGNATURES = {
     "eigh_backward": "w, v, grad_w=None, grad_v=None, *, return_info=False, tie_rtol=None, "
     "noise_rule=True",
     "spectral_jacobian": f"a, f, *, signed=False, project=False, jac=None, {SHARED}",
+    "get_include": "",
     "compat.svd": "input, some=True, compute_uv=True, out=None",
 }
 # A new field would break a program that unpacks the tuple.

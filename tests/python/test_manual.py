@@ -16,6 +16,7 @@ import pytest
 from support import BUILD, ROOT, gaussian, run_child, snippets_of
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+HEADERS = f"-I{ROOT}/include -I{BUILD}/include"
 
 # These build the library, for minutes. They are left to scripts/test and scripts/test-packages.
 BUILDS_IT = re.compile(r"cmake -B|scripts/|(BSVD_\w+=\w+ )?pip ")
@@ -42,16 +43,16 @@ def need_built(name):
 def compile_c(snippet, folder, options):
     need_built("lib/libbsvd.so")
     (folder / "snippet.c").write_text(snippet)
-    library = f"-I{ROOT}/include -L{BUILD}/lib -Wl,-rpath,{BUILD}/lib -lbsvd"
+    library = f"{HEADERS} -L{BUILD}/lib -Wl,-rpath,{BUILD}/lib -lbsvd -lm"
     run(f"cc -std=c11 -Wall -Wextra -Wpedantic -Werror snippet.c {library} {options}", folder)
 
 
 def test_every_snippet_is_of_a_tested_kind():
     """Python's are run by test_docs.py, test_array_docs.py and test_jax.py."""
     kinds = {x for page in PAGES for x in re.findall(r"^```(.+)", page.read_text(), re.M)}
-    assert kinds == {"c", "cmake", "python", "sh"}
+    assert kinds == {"c", "cmake", "cuda", "python", "sh"}
     assert {x.name for x in PAGES if snippets_of(x)} == {
-        *("README.md", "python.md", "pytorch.md", "jax.md"),
+        *("README.md", "inline.md", "python.md", "pytorch.md", "jax.md"),
         *("other-arrays.md", "migrating.md", "distributed.md", "symmetric.md"),
     }
 
@@ -61,6 +62,14 @@ def test_c_programs_print_what_they_say(page, tmp_path):
     for snippet in snippets_of(page, "c"):
         compile_c(snippet, tmp_path, "-o program")
         assert run("./program", tmp_path).splitlines() == re.findall(r"prints (.*) \*/", snippet)
+
+
+def test_the_kernel_compiles(tmp_path):
+    need_built("include/bsvd")
+    if not shutil.which("nvcc"):
+        pytest.skip("nvcc is not installed")
+    (tmp_path / "snippet.cu").write_text(*snippets_of("README.md", "cuda"))
+    run(f"nvcc -std=c++17 -Werror all-warnings {HEADERS} -ptx snippet.cu", tmp_path)
 
 
 def test_the_replacement_for_cusolver(tmp_path):

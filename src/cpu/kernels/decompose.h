@@ -101,9 +101,6 @@ void KERNEL(eigh_fixed)(svd_state *states, int count, idx apart, const svd_task 
 /* And the steps of the SVD's backward, where both factors have a cotangent. */
 lane KERNEL(backward_fixed)(idx side, const geometry_task *task, lane *slot);
 
-/* The whole SVD of a batch of one 3x3 matrix of reals, over SIMD lanes. */
-void KERNEL(svd_of_one)(const svd_job *job);
-
 /* A shape that takes a QR. A goes in `a`, and `small` gets the right vectors and the values. */
 typedef struct tall_state {
     lane largest;

@@ -102,12 +102,6 @@ static void run_tall(const void *argument, int64_t first, int64_t end, void *scr
 
 bsvd_code KERNEL(svd)(const svd_job *job, int threads, const across_kernels *across) {
     const int64_t m = job->a.rows, n = job->a.cols;
-#ifndef BSVD_LANE_IS_SCALAR
-    if (job->batch.count == 1 && m == 3 && n == 3 && !is_half(job->a.dtype)) {
-        KERNEL(svd_of_one)(job);
-        return BSVD_OK;
-    }
-#endif
     const bool is_tall = takes_qr(m, n);
     const int64_t lanes = is_tall ? n * n + n + m * vectors_at_once(n) + tall_scratch_size(m, n)
                                   : states_for(job->batch.count, m, n) * state_size(job);

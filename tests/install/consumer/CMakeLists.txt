@@ -21,3 +21,7 @@ foreach(language c cpp)
     target_link_libraries(${language}_${library} PRIVATE bsvd::${library})
   endforeach()
 endforeach()
+
+add_executable(headers_alone inline.c)
+target_compile_options(headers_alone PRIVATE -fno-fast-math)
+target_link_libraries(headers_alone PRIVATE bsvd::headers)

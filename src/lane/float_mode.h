@@ -1,10 +1,12 @@
 /* Sets IEEE's default arithmetic for a while: round to nearest, subnormals kept, no traps. Leaving
  * restores the caller's mode and exception flags. */
-#ifndef BSVD_CPU_FLOAT_MODE_H
-#define BSVD_CPU_FLOAT_MODE_H
+#ifndef BSVD_LANE_FLOAT_MODE_H
+#define BSVD_LANE_FLOAT_MODE_H
 
+#ifndef __cplusplus
 _Static_assert(sizeof 0.1 == sizeof(double),
                "bsvd cannot be built with single-precision constants");
+#endif
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
