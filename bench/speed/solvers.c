@@ -2,6 +2,7 @@
 
 #include "common/gpu_peers.h"
 #include "eigen.h"
+#include "inline.h"
 #include "support/device.h"
 #include "support/lapack_call.h"
 
@@ -36,6 +37,25 @@ static bool run_lapack(job *j, size_t *workspace_bytes) {
     return true;
 }
 
+static bool suits_inline(const task *t) {
+    return is_forward(t, KIND_SVD) && t->a.rows == 3 && t->a.cols == 3 && !is_not_row_major(t) &&
+           !is_threaded(t);
+}
+
+static bool run_inline(job *j, size_t *workspace_bytes) {
+    const bsvd_batch *s = j->slots;
+    const inline_svds x = {s[IN_A].data,   s[OUT_U].data, s[OUT_S].data,
+                           s[OUT_VH].data, j->status,     workspace_bytes ? 0 : j->count};
+    const bool is_double = j->t.a.dtype == BSVD_FLOAT64;
+#ifdef BSVD_INLINE_KERNEL
+    if (x.count > 0 && is_gpu(j->t.on))
+        return launch_inline_svds(x, is_double, j->context.stream) || device_fail("no launch");
+#endif
+    for (int64_t i = 0; i < x.count; i++)
+        inline_svd(x, i, is_double);
+    return true;
+}
+
 #ifdef BSVD_EIGEN
 static bool has_closed_form(const task *t) {
     return is_cpu_eigh(t) && (t->a.rows == 2 || t->a.rows == 3);
@@ -55,6 +75,7 @@ const solver *const SOLVERS[] = {
     &(solver){"bsvd, one thread", run_bsvd, is_threaded, use_one_thread, .is_bsvd = true},
     &(solver){"bsvd, row-major", run_bsvd, is_not_row_major, use_row_major, .is_bsvd = true},
     &(solver){"bsvd, gaussian", run_bsvd, is_not_gaussian, use_gaussian, .is_bsvd = true},
+    &(solver){"bsvd, inline", run_inline, suits_inline, .is_bsvd = true},
     &(solver){"gesvd", run_lapack, is_cpu_svd, use_column_major, GESVD, .overwrites_input = true},
     &(solver){"gesdd", run_lapack, is_cpu_svd, use_column_major, GESDD, .overwrites_input = true},
     &(solver){"syevd", run_lapack, is_cpu_eigh, use_column_major, SYEVD, .overwrites_input = true},

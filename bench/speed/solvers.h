@@ -4,7 +4,7 @@
 
 #include "common/job.h"
 
-enum { MAX_SOLVERS = 17 };
+enum { MAX_SOLVERS = 18 };
 
 /* The first is bsvd on the task as it is, and NULL ends it. */
 extern const solver *const SOLVERS[];
