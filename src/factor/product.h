@@ -142,9 +142,9 @@ INLINE void product(team_t team, tile out, product_mode mode, tile a, tile b, bo
             team_sync(team);
             if (row < out.rows && col < out.cols)
                 update_block(out, mode, at, sums);
+            team_sync(team);
         }
     }
-    team_sync(team);
 }
 
 #endif
