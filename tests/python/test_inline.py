@@ -33,12 +33,12 @@ NVCC = "nvcc -x cu -std=c++17 -Werror all-warnings"
 
 # Each compiler, and the sizes and types that it takes unless BSVD_ALL_INLINE=1.
 ON_CPU = {
-    f"gcc -std=gnu11 -O2 {WARNINGS}": ["3f", "2d"],
-    f"gcc -std=c11 -O0 {WARNINGS}": ["2f"],
-    f"g++ -xc++ -std=c++17 -O3 {NATIVE} -ffp-contract=fast {WARNINGS}": ["4f", "3d"],
-    f"clang -std=c11 -O2 {WARNINGS}": ["2f"],
-    f"clang++ -xc++ -std=c++17 -O2 {NATIVE} -ffp-contract=fast {WARNINGS}": ["3f", "4d"],
-    f"{NVCC} -O2 -Xcompiler=-Wall,-Wextra,-Werror --Ofast-compile=max -arch=sm_75": ["2f"],
+    f"gcc -std=gnu11 -O2 {WARNINGS}": ["3f"],
+    f"gcc -std=c11 -O0 {WARNINGS}": ["3d", "4d"],
+    f"g++ -xc++ -std=c++17 -O3 {NATIVE} -ffp-contract=fast {WARNINGS}": ["2f"],
+    f"clang -std=c11 -O0 {WARNINGS}": ["4f"],
+    f"clang++ -xc++ -std=c++17 -O2 {NATIVE} -ffp-contract=fast {WARNINGS}": ["2f"],
+    f"{NVCC} -O1 -Xcompiler=-Wall,-Wextra,-Werror --Ofast-compile=max -arch=sm_75": ["2d"],
 }
 
 
