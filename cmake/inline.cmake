@@ -46,8 +46,8 @@ endfunction()
 function(bsvd_prefix_names text prefix result)
   set(words
     asm bool break char const constexpr continue defined do double else enum false float for if inline
-    int long nullptr operator return sizeof static struct true typedef unsigned void volatile while
-    always_inline noinline unused fenv_t fegetenv fesetenv FE_DFL_ENV
+    int long nullptr operator return sizeof static static_assert struct true typedef unsigned void
+    volatile while always_inline noinline unused fenv_t fegetenv fesetenv FE_DFL_ENV
     "bsvd_[a-z0-9_]*" BSVD_INLINE BSVD_SIGNED BSVD_NO_NOISE_RULE "BSVD_STATUS_[A-Z_]*"
     "BSVD_B?FLOAT[0-9]*")
   list(JOIN words "|" words)

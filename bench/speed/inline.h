@@ -11,12 +11,11 @@ typedef struct inline_svds {
     int64_t count;
 } inline_svds;
 
-#define INLINE_SVD(function, type, n)                                                              \
-    function((type *)x.a + i * (n) * (n), (type *)x.u + i * (n) * (n), (type *)x.s + i * (n),      \
-             (type *)x.vh + i * (n) * (n), 0)
+#define INLINE_SVD(function, type)                                                                 \
+    function((type *)x.a + 9 * i, (type *)x.u + 9 * i, (type *)x.s + 3 * i, (type *)x.vh + 9 * i, 0)
 
 BSVD_INLINE void inline_svd(inline_svds x, int64_t i, bool is_double) {
-    x.status[i] = is_double ? INLINE_SVD(bsvd_svd3d, double, 3) : INLINE_SVD(bsvd_svd3f, float, 3);
+    x.status[i] = is_double ? INLINE_SVD(bsvd_svd3d, double) : INLINE_SVD(bsvd_svd3f, float);
 }
 
 #ifdef __cplusplus

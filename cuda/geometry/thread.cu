@@ -4,8 +4,7 @@
 
 #include "cuda/io/per_thread.cuh"
 #include "cuda/runtime/launchers.cuh"
-#include "factor/factors.h"
-#include "factor/jacobi.h"
+#include "ops/in_registers.h"
 #include "ops/run.h"
 
 namespace PRECISION {
@@ -28,12 +27,9 @@ INLINE int true_rows_of(const geometry_state &st, int name) {
     return name == TILE_U || name == TILE_X ? st.true_rows : tile_named(&st, name).rows;
 }
 
-// An absent P is not written, and an absent cotangent for it or for V reads as zeros.
 CONSTEXPR geometry_plan plan_of(geometry_kind kind, bool backward, int rows, int cols,
                                 bool coupled) {
-    geometry_form form = form_for(kind, backward, rows, cols);
-    form.with_p = kind == KIND_POLAR;
-    form.has_grad_v = kind == KIND_EIGH;
+    geometry_form form = whole_form(kind, backward, rows, cols);
     form.coupled = coupled;
     return plan_for(form, BY_COLUMNS, 0);
 }
@@ -59,11 +55,7 @@ __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP)
     real svd_status = 0;
     if constexpr (takes_svd(form)) {
         read(0);
-        const svd_task task = svd_task_for(form, &p.task, REAL_DTYPE);
-        svd_state svd = svd_state_in(&st);
-        jacobi(&svd, &task);
-        svd_status = finish_factors(st.team, &svd, &task);
-        take_svd_results(&st, svd.input.scale, svd_status);
+        svd_status = find_factors(&st);
     }
 
     // As run_geometry. The other inputs have waited in shared memory, to spare the sweeps'
@@ -74,9 +66,7 @@ __global__ void __launch_bounds__(THREAD_KERNEL_WARPS *WARP)
             survey_input(&st, k.value);
         }
     });
-    if (find_shift(&st))
-        for_constants(std::make_integer_sequence<int, plan.input_count>(),
-                      [&](auto k) INLINE_LAMBDA { shift_input(&st, k.value); });
+    shift_cotangents_unrolled(&st);
     run_steps(&st, 1U << KIND, BACKWARD);
     warp_sync();
     for_constants(std::make_integer_sequence<int, plan.output_count>(), [&](auto k) INLINE_LAMBDA {

@@ -105,7 +105,7 @@ def error(code: int) -> Exception:
 def get_include() -> str:
     """The folder of bsvd's C headers, for a compiler's -I or a `cupy.RawKernel`'s options.
 
-    >>> import os
+    >>> import os, bsvd
     >>> os.path.basename(bsvd.get_include())
     'include'
     """

@@ -4,8 +4,8 @@
 #include <string.h>
 
 typedef union matrix {
-    float f[16];
     double d[16];
+    float f[16];
 } matrix;
 
 /* Between an operand and a dense matrix, by their bits. */
@@ -27,7 +27,7 @@ bool bsvd_svd_of_one(const svd_job *job) {
     if (job->batch.count != 1 || job->a.rows != n || n < 2 || n > 4 || job->a.dtype != job->dtype ||
         job->task.max_sweeps != default_sweep_limit(n))
         return false;
-    matrix a, u, s, vh;
+    matrix a = {{0}}, u, s, vh;
     copy(job->a, &a, true);
     const uint32_t flags = job->task.is_signed ? BSVD_SIGNED : 0;
     const int32_t status = job->dtype == BSVD_FLOAT32

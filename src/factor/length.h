@@ -4,13 +4,15 @@
 
 #include "factor/scale.h"
 
-INLINE lane largest_magnitude(const lane *x, idx count) {
+INLINE lane strided_largest(const lane *x, idx step, idx count) {
     lane largest = lane_zero();
     UNROLL
     for (idx i = 0; i < count; i++)
-        largest = lane_max(largest, lane_abs(x[i]));
+        largest = lane_max(largest, lane_abs(x[i * step]));
     return largest;
 }
+
+INLINE lane largest_magnitude(const lane *x, idx count) { return strided_largest(x, 1, count); }
 
 INLINE lane add_square(lane sum, scaling by, lane x) {
     const lane entry = scaled(by, x);
@@ -23,11 +25,8 @@ INLINE lane length_from(lane sum, scaling by, real factor) {
 
 /* `factor` times the length, by one chain of FMAs. */
 INLINE lane strided_length(const lane *x, idx step, idx rows, real factor) {
-    lane largest = lane_zero(), sum = lane_zero();
-    UNROLL
-    for (idx i = 0; i < rows; i++)
-        largest = lane_max(largest, lane_abs(x[i * step]));
-    const scaling by = scaling_for(largest);
+    const scaling by = scaling_for(strided_largest(x, step, rows));
+    lane sum = lane_zero();
     UNROLL
     for (idx i = 0; i < rows; i++)
         sum = add_square(sum, by, x[i * step]);

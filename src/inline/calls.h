@@ -12,8 +12,8 @@
 
 #include "factor/eigh.h"
 #include "ops/eigh_backward.h"
+#include "ops/in_registers.h"
 #include "ops/nearest_rotation.h"
-#include "ops/sequence.h"
 #include "ops/svd_backward.h"
 
 enum { MOST_SIDE = 4, MOST_ENTRIES = MOST_SIDE * MOST_SIDE, MOST_SLOT = 10 * MOST_ENTRIES };
@@ -79,13 +79,10 @@ INLINE int32_t decompose(bool is_svd, idx n, const arguments *given) {
     return returned(status, given);
 }
 
-/* With every operand: zeros give the bits of an absent one. */
+/* plan_for would bring the code of every operation into the header. */
 CONSTEXPR geometry_plan plan_of(geometry_kind kind, bool backward, int n) {
     geometry_plan plan = ALL_ZERO;
-    plan.form = form_for(kind, backward, n, n);
-    plan.form.with_p = kind == KIND_POLAR;
-    plan.form.has_grad_u = kind == KIND_SVD;
-    plan.form.has_grad_v = kind == KIND_SVD || kind == KIND_EIGH;
+    plan.form = whole_form(kind, backward, n, n);
     if (kind == KIND_SVD)
         plan_svd_backward(&plan);
     else if (kind == KIND_EIGH)
@@ -122,11 +119,6 @@ INLINE void take_input(geometry_state *st, const arguments *given, int k) {
     survey_input(st, k);
 }
 
-INLINE void shift_if_present(geometry_state *st, int k) {
-    if (k < st->plan->input_count)
-        shift_input(st, k);
-}
-
 INLINE void give_output(geometry_state *st, const arguments *given, int k) {
     if (k >= st->plan->output_count)
         return;
@@ -134,26 +126,15 @@ INLINE void give_output(geometry_state *st, const arguments *given, int k) {
     write_array(tile_named(st, st->plan->outputs[k]), given->outputs[k], given);
 }
 
-/* A loop over the inputs would be unrolled too late for their tiles to stay in registers. */
-#define FOR_INPUTS(step, ...)                                                                      \
-    step(__VA_ARGS__, 0), step(__VA_ARGS__, 1), step(__VA_ARGS__, 2), step(__VA_ARGS__, 3),        \
-        step(__VA_ARGS__, 4), step(__VA_ARGS__, 5)
-
 /* Returns the SVD's status. */
-INLINE lane find_factors(geometry_state *st, const arguments *given) {
-    const svd_task task = svd_task_for(st->plan->form, st->task, REAL_DTYPE);
-    svd_state svd = svd_state_in(st);
-    read_array(svd.w, given->inputs[0]);
-    jacobi(&svd, &task);
-    const lane status = finish_factors(st->team, &svd, &task);
-    take_svd_results(st, svd.input.scale, status);
-    return status;
+INLINE lane factors_of(geometry_state *st, const arguments *given) {
+    read_array(tile_named(st, TILE_U), given->inputs[0]);
+    return find_factors(st);
 }
 
 INLINE void before_steps(geometry_state *st, const arguments *given) {
     FOR_INPUTS(take_input, st, given);
-    if (find_shift(st))
-        FOR_INPUTS(shift_if_present, st);
+    shift_cotangents_unrolled(st);
     prepare_values(st);
 }
 
@@ -167,6 +148,7 @@ INLINE int32_t after_steps(geometry_state *st, const arguments *given, lane svd_
  * which are needed, and take many times as long. */
 #define RETURN_STEPS(steps, kind, backward, n, svd_status)                                         \
     CONSTANT geometry_plan plan = plan_of(kind, backward, n);                                      \
+    CHECK_CONSTANT(plan.size <= MOST_SLOT);                                                        \
     const geometry_task task = task_of(&plan, given);                                              \
     lane slot[MOST_SLOT];                                                                          \
     geometry_state st = geometry_state_of(team_of_one(), &plan, &task, slot, n);                   \

@@ -46,8 +46,10 @@ _Pragma("float_control(precise, on, push)") _Pragma("clang fp contract(off) exce
 
 #ifdef __cplusplus
 #define CONSTANT static constexpr
+#define CHECK_CONSTANT(holds) static_assert(holds, "")
 #else
 #define CONSTANT const
+#define CHECK_CONSTANT(holds)
 #endif
 
 #endif

@@ -144,7 +144,8 @@ INLINE idx own_rank(const geometry_state *st) {
 INLINE idx own_stride(const geometry_state *st) { return st->own.row_step * st->own.col_step; }
 
 /* Numbers the entries above the diagonal, so that every thread gets as many. Columns c and
- * side - 1 - c have side - 1 of them together. Returns whether there is one of that number. */
+ * side - 1 - c have side - 1 of them together. Neighbours run down a column, and so through the
+ * banks of an odd pitch. Returns whether there is one of that number. */
 INLINE bool find_pair(idx number, idx side, idx *i, idx *j) {
     const idx last = side - 1;
     if (number >= side * last / 2)

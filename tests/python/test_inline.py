@@ -157,8 +157,9 @@ def test_it_defines_only_its_own_names(include):
     words = set(re.findall(r"(?<![\w#])(?<!\d\.)[A-Za-z]\w*", re.sub(r'".*?"', "", text)))
     others = {x for x in words if not x.lower().startswith("bsvd_")}
     language = """asm bool break char const constexpr continue defined do double else enum false
-    float for if inline int long nullptr operator return sizeof static struct true typedef unsigned
-    void volatile while always_inline noinline unused fenv_t fegetenv fesetenv FE_DFL_ENV"""
+    float for if inline int long nullptr operator return sizeof static static_assert struct true
+    typedef unsigned void volatile while always_inline noinline unused
+    fenv_t fegetenv fesetenv FE_DFL_ENV"""
     assert others <= set(language.split())
     declared = re.findall(r"#define (\w+)", text + (include / "bsvd/inline.h").read_text())
     assert all(x.lower().startswith("bsvd_") for x in declared)

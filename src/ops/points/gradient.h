@@ -6,6 +6,7 @@
 #ifndef BSVD_OPS_POINTS_GRADIENT_H
 #define BSVD_OPS_POINTS_GRADIENT_H
 
+#include "factor/length.h"
 #include "lane/half.h"
 #include "ops/headroom.h"
 #include "ops/points/frame.h"
@@ -47,45 +48,36 @@ INLINE void centre_points(const gradient_state *st, int part) {
     }
 }
 
-/* The gradient for one cloud adds two terms of the loss, in the larger of their units. */
+/* A sum of two terms of the loss is in the larger of their units. These factors take them there. */
 typedef struct common_unit {
     lane exponent;
-    lane covariance_factor, mean_factor;
+    lane first, second;
 } common_unit;
 
-INLINE lane term_exponent_of(const gradient_state *st, int term) {
-    return AT(st->grad_summary, 0, (idx)exponent_field(term, st->sp.dims));
-}
-
-INLINE common_unit common_unit_of(const gradient_state *st, int part) {
-    const lane of_covariance = term_exponent_of(st, OF_COVARIANCE),
-               of_mean = term_exponent_of(st, part);
-    const lane larger = lane_max(of_covariance, of_mean);
-    const common_unit unit = {larger, times_power(lane_one(), of_covariance - larger),
-                              times_power(lane_one(), of_mean - larger)};
+INLINE common_unit common_unit_of(lane first, lane second) {
+    const lane larger = lane_max(first, second);
+    const common_unit unit = {larger, times_power(lane_one(), first - larger),
+                              times_power(lane_one(), second - larger)};
     return unit;
 }
 
-INLINE lane largest_of_point(tile point, idx d) {
-    lane largest = lane_zero();
-    UNROLL
-    for (idx j = 1; j <= 2 * d; j++)
-        largest = lane_max(largest, lane_abs(AT(point, 0, j)));
-    return largest;
+INLINE lane term_exponent_of(const gradient_state *st, int term) {
+    return AT(st->grad_summary, 0, (idx)exponent_field(term, st->sp.dims));
 }
 
 /* Replaces the weight and the centred coordinates in one row by their gradients. Those of the
  * coordinates are in the common units. A point of no weight can be far outside the cloud, and a
  * heavy one very near its mean, so that of the weight is worked out in the point's own unit. */
 INLINE void point_gradient(const gradient_state *st, tile point, common_unit for_x,
-                           common_unit for_y) {
+                           common_unit for_y, common_unit for_weight) {
     const idx d = st->sp.dims, x = start_of(&st->sp, OF_X), y = start_of(&st->sp, OF_Y);
     const idx turned = first_spare(&st->sp);
     const lane weight = AT(point, 0, 0) * inverse_unit(unit_of(st, OF_WEIGHT));
     const lane gv = AT(st->grad_summary, 0, (idx)spread_gradient_field(d));
     const mask counts = mask_not(lane_equal(AT(point, 0, 0), lane_zero()));
 
-    const lane unit = unit_for(largest_of_point(point, d)), inverse = inverse_unit(unit);
+    const lane unit = unit_for(strided_largest(&AT(point, 0, x), point.col_step, 2 * d));
+    const lane inverse = inverse_unit(unit);
     lane along_x = lane_zero(), along_y = lane_zero();
     UNROLL
     for (idx i = 0; i < d; i++) {
@@ -93,32 +85,27 @@ INLINE void point_gradient(const gradient_state *st, tile point, common_unit for
         UNROLL
         for (idx j = 0; j < d; j++)
             sum = lane_fma(covariance_gradient(st, i, j), AT(point, 0, x + j), sum);
-        sum = lane_fma(sum, for_y.covariance_factor,
-                       AT(st->grad_summary, 0, y + i) * for_y.mean_factor);
+        sum = lane_fma(sum, for_y.first, AT(st->grad_summary, 0, y + i) * for_y.second);
         AT(point, 0, turned + i) = sum;
         along_y = lane_fma(AT(point, 0, y + i) * inverse, sum, along_y);
     }
     UNROLL
     for (idx j = 0; j < d; j++) {
         const lane dx = AT(point, 0, x + j),
-                   of_mean = AT(st->grad_summary, 0, x + j) * for_x.mean_factor;
-        along_x =
-            lane_fma(dx * inverse, lane_fma(gv * for_x.covariance_factor, dx, of_mean), along_x);
+                   of_mean = AT(st->grad_summary, 0, x + j) * for_x.second;
+        along_x = lane_fma(dx * inverse, lane_fma(gv * for_x.first, dx, of_mean), along_x);
         lane sum = (gv + gv) * dx;
         UNROLL
         for (idx i = 0; i < d; i++)
             sum = lane_fma(covariance_gradient(st, i, j), AT(point, 0, y + i), sum);
-        AT(point, 0, x + j) =
-            lane_keep(counts, weight * lane_fma(sum, for_x.covariance_factor, of_mean));
+        AT(point, 0, x + j) = lane_keep(counts, weight * lane_fma(sum, for_x.first, of_mean));
     }
     UNROLL
     for (idx i = 0; i < d; i++)
         AT(point, 0, y + i) = lane_keep(counts, weight * AT(point, 0, turned + i));
-    const lane larger = lane_max(for_x.exponent, for_y.exponent);
-    const lane along = lane_fma(along_x, times_power(lane_one(), for_x.exponent - larger),
-                                along_y * times_power(lane_one(), for_y.exponent - larger));
     AT(point, 0, 0) =
-        times_power(along, larger - exponent_of(unit_of(st, OF_WEIGHT)) + exponent_of(unit));
+        times_power(lane_fma(along_x, for_weight.first, along_y * for_weight.second),
+                    for_weight.exponent - exponent_of(unit_of(st, OF_WEIGHT)) + exponent_of(unit));
 }
 
 /* From that unit of the loss, and the summary's unit and frame, to the caller's. */
@@ -138,15 +125,17 @@ INLINE void restore_gradients(const gradient_state *st, int part, lane loss_expo
  * for. Returns where one overflows. */
 INLINE mask find_gradients(const gradient_state *st, const bsvd_dtype types[ROW_PARTS]) {
     const tile rows = st->sp.rows;
-    const lane first = term_exponent_of(st, OF_COVARIANCE);
-    const mask spoilt = mask_not(lane_equal(first, first));
-    const common_unit for_x = common_unit_of(st, OF_X), for_y = common_unit_of(st, OF_Y);
+    const lane of_covariance = term_exponent_of(st, OF_COVARIANCE);
+    const mask spoilt = mask_not(lane_equal(of_covariance, of_covariance));
+    const common_unit for_x = common_unit_of(of_covariance, term_exponent_of(st, OF_X)),
+                      for_y = common_unit_of(of_covariance, term_exponent_of(st, OF_Y)),
+                      for_weight = common_unit_of(for_x.exponent, for_y.exponent);
     centre_points(st, OF_X);
     centre_points(st, OF_Y);
     UNROLL
     for (idx i = 0; i < rows.rows; i++) {
         const mask ignored = lane_equal(AT(rows, i, 0), lane_zero());
-        point_gradient(st, tile_part(rows, i, 0, 1, rows.cols), for_x, for_y);
+        point_gradient(st, tile_part(rows, i, 0, 1, rows.cols), for_x, for_y, for_weight);
         const lane of_weight = AT(rows, i, 0);
         AT(rows, i, 0) =
             lane_select(ignored & overflows(of_weight, types[OF_WEIGHT]), lane_zero(), of_weight);
