@@ -51,11 +51,10 @@ __global__ void __launch_bounds__(WARP, 16)
 
 // Several matrices in a warp share the cost of starting a step, but long ones need the threads. A
 // product keeps a team busy if that is a multiple of its blocks across.
-int team_size_for(geometry_form form, int64_t slot_reals) {
+int team_size_for(geometry_form form, int slot_reals) {
     const int budget = form.m > WARP_SIDE ? 16 << 10 : 24 << 10;
-    const int64_t affordable = budget / (slot_reals * (int64_t)sizeof(real) + 128);
+    const int least = WARP / std::min<int>(affordable_slots(slot_reals, budget), WARP);
     const int64_t across = std::max<int64_t>(divide_up(form.n, BLOCK_COLS), 1);
-    const int64_t least = WARP / std::clamp<int64_t>(affordable, 1, WARP);
     return (int)std::min<int64_t>(divide_up(least, across) * across, WARP);
 }
 
@@ -73,7 +72,7 @@ cudaError_t geometry_steps(const geometry_job &job, void *memory, cudaStream_t s
     steps_params p = {};
     const geometry_plan &plan = p.steps.plan = plan_for(form, IN_WARP, 0);
     p.teams.slot_reals = (int)plan.size;
-    form_teams(p.io, p.teams, job.batch, job.status, team_size_for(form, plan.size), 1,
+    form_teams(p.io, p.teams, job.batch, job.status, team_size_for(form, (int)plan.size), 1,
                (int)plan.at[TILE_U].pitch, (int)SHARED_LIMIT);
     plan_steps(p.steps, p.io, p.teams, job);
     if (takes_svd(form)) {

@@ -30,17 +30,22 @@ inline slot_tile add_tile(team_layout &teams, int64_t rows, int64_t cols, int64_
 // The bytes of shared memory that a warp usually gets.
 constexpr int WARP_BUDGET = 20 << 10;
 
+constexpr int SLOT_BANKS = 128 / sizeof(real);
+
+// How many slots fit in so many bytes, with their padding. A warp takes one in any case.
+inline int affordable_slots(int slot_reals, int budget) {
+    return std::max(budget / (int)sizeof(real) / (slot_reals + SLOT_BANKS), 1);
+}
+
 // Splits a warp into teams of at least `wanted` threads, a multiple of `multiple`. Large slots make
 // for fewer and larger teams, lest shared memory leave a multiprocessor too few warps. The slots
 // are padded so that the teams continue each other's pattern of banks for columns of `pitch`.
 template <int INPUTS, int OUTPUTS>
 void form_teams(staged_batch<INPUTS, OUTPUTS> &io, team_layout &teams, const batch_shape &batch,
                 int32_t *status, int wanted, int multiple, int pitch, int budget = WARP_BUDGET) {
-    constexpr int BANKS = 128 / sizeof(real);
-    const int affordable = budget / (int)sizeof(real) / (teams.slot_reals + BANKS);
-    io.matrices = affordable < 1 ? 1 : affordable < WARP / wanted ? affordable : WARP / wanted;
+    io.matrices = std::min(affordable_slots(teams.slot_reals, budget), WARP / wanted);
     teams.size = small_divisor_of(WARP / io.matrices / multiple * multiple);
-    teams.slot_reals += (teams.size.value * pitch - teams.slot_reals) & (BANKS - 1);
+    teams.slot_reals += (teams.size.value * pitch - teams.slot_reals) & (SLOT_BANKS - 1);
     io.warp_reals = io.matrices * teams.slot_reals;
     io.batch = batch_index_of(batch);
     io.status = status;

@@ -5,8 +5,7 @@
  *               that may trap; on AArch64 it does, and only lane_rounded stops it
  *     a GPU     has inline/ptx_lane.h
  *
- * All functions are inline, since an unoptimised build would else compile the unused ones too. Such
- * a build forces no inlining, which would take it minutes. */
+ * All functions are inline, since an unoptimised build would else compile the unused ones too. */
 #ifndef BSVD_INLINE_COMPILER_H
 #define BSVD_INLINE_COMPILER_H
 
@@ -22,10 +21,6 @@
 #define OUTLINE static inline __device__ __attribute__((noinline))
 #define END_STRICT_ARITHMETIC
 #elif defined(__clang__)
-#ifndef __OPTIMIZE__
-#undef INLINE
-#define INLINE static inline
-#endif
 #define OUTLINE static inline __attribute__((noinline))
 #undef ROLLED /* it would keep even a loop of one turn, and so its arrays in memory */
 #define ROLLED

@@ -54,7 +54,11 @@ typedef BY_PLATFORM(int64_t, int) idx;
 #define UNROLL_FULLY UNROLL /* on the CPU too */
 #define ROLLED _Pragma("unroll 1")
 #else
+#if defined(__NO_INLINE__) || defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define INLINE static inline /* to force it would make such a build take minutes */
+#else
 #define INLINE static inline __attribute__((always_inline))
+#endif
 #define OUTLINE static __attribute__((noinline, unused))
 #define OUTLINE_ON_CPU OUTLINE
 #define UNROLL_FULLY _Pragma("GCC unroll 16")

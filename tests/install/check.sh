@@ -130,8 +130,10 @@ END
     [[ $(uname -m) != x86_64 ]] || expect_architectures '6.1\n' "75 80 90 100 120" -DBSVD_ALL_GPUS=ON
 }
 
+# Without inlining it compiles in a fraction of the time.
 fetch_content_with_fast_math() {
-    embed -DHOW=FetchContent "-DCMAKE_C_FLAGS=-Ofast -ffast-math -ffp-contract=fast -march=native"
+    embed -DHOW=FetchContent \
+        "-DCMAKE_C_FLAGS=-Ofast -ffast-math -ffp-contract=fast -march=native -fno-inline"
 }
 
 "$1"

@@ -147,14 +147,16 @@ INLINE product_job of_reflectors(product_job p, stage_place stage) {
 /* How many of the first `most` columns are zero in these rows, in a multiple of PADDING. Only a CPU
  * looks. */
 INLINE int zero_columns(row_major z, int rows, int most) {
-    for (int j = 0; j < BY_PLATFORM(most, 0); j += LANE_WIDTH) {
+    if (BY_PLATFORM(false, true))
+        return 0;
+    for (int j = 0; j < most; j += LANE_WIDTH) {
         lane_bits any = bits_of(lane_zero());
         for (int i = 0; i < rows; i++)
             any = any | bits_of(lane_load(row_of(z, i) + j));
         if (mask_needs(mask_not(lane_equal(lane_of(any), lane_zero()))))
             return round_down(j, PADDING);
     }
-    return BY_PLATFORM(most, 0);
+    return most;
 }
 
 /* Z = H_0 H_1 ... Z. A narrow block is first copied to the vectors. The vectors of the largest
