@@ -61,8 +61,8 @@ def _mixes(f: Function, s: Array, axis: int) -> bool:
         small = np.nan_to_num(s[(slice(0, 1),) * (s.ndim - 1)])
         large = 1024 * (small + 1)
         alone = results(small, small)[0], results(large, large)[1]
-        beside = np.stack(results(small, large))
-        return not np.allclose(beside, np.stack(alone), atol=0, equal_nan=True)
+        beside = results(small, large) + results(large, small)[::-1]
+        return not np.allclose(np.stack(beside), np.stack(2 * alone), atol=0, equal_nan=True)
     return False
 
 

@@ -128,6 +128,8 @@ MIXING = {
     "clip": lambda s: s * min(1, 100 / np.linalg.norm(s)),
     "softmax": lambda s: np.exp(s) / np.exp(s).sum(),
     "mask": lambda s: s * (s > np.median(s)),
+    "sort": lambda s: np.sort(s, 0),
+    "running max": lambda s: np.maximum.accumulate(s, 0),
 }
 
 

@@ -147,8 +147,7 @@ INLINE product_job of_reflectors(product_job p, stage_place stage) {
 /* How many of the first `most` columns are zero in these rows, in a multiple of PADDING. Only a CPU
  * looks. */
 INLINE int zero_columns(row_major z, int rows, int most) {
-    if (BY_PLATFORM(false, true))
-        return 0;
+    most *= BY_PLATFORM(1, 0);
     for (int j = 0; j < most; j += LANE_WIDTH) {
         lane_bits any = bits_of(lane_zero());
         for (int i = 0; i < rows; i++)
