@@ -55,6 +55,13 @@ def along(axis: int, x: Array) -> Array:
     return x[(..., *(slice(None) if axis == other else None for other in range(3)))]
 
 
+def of_pairs(kit: Toolkit, curvatures: Array, sign: int, step: int) -> Array:
+    """The second derivative of f_i + sign f_j along e_i + step e_j, for all i and j."""
+    iij, iji, jii = (kit.xp.diagonal(curvatures, 0, *x) for x in ((-3, -2), (-3, -1), (-2, -1)))
+    of_i = kit.xp.diagonal(jii, 0, -2, -1)[..., None, :] + step * (iij + iji) + sign * jii
+    return of_i.mT + sign * of_i
+
+
 def second_derivative(
     kit: Toolkit, differences: Callable[[int, int], Array], x: Parts, z: Parts
 ) -> Parts:

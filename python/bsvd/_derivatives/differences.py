@@ -14,7 +14,7 @@ from itertools import permutations
 from typing import NamedTuple
 
 from .._results import Array
-from .curvature import along
+from .curvature import along, of_pairs
 from .kink import Kink
 from .rounding import loss_inside_f, loss_of_sums
 from .toolkit import Arrays, Toolkit
@@ -67,8 +67,9 @@ class Differences:
 
     def _curvature(self, sign: int) -> Array:
         """A third of the second derivative of e f with respect to the gap."""
-        twice = self._normal_twice(self.curvatures, sign)
-        return (twice * self._normal(self.identity, sign)).sum(-1) / (3 + 3 * abs(sign))
+        if sign:
+            return of_pairs(self.kit, self.curvatures, -sign, -sign) / 12
+        return of_pairs(self.kit, self.curvatures, 0, 0)[..., :1] / 3
 
     def _chosen(
         self, numerator: Array, gap: Array, apart: Array, limit: Array, rounding: Array

@@ -5,6 +5,7 @@ it also where it is less than the bend of f.
 """
 
 from .._results import Array
+from .curvature import of_pairs
 from .toolkit import Arrays, Toolkit
 
 
@@ -19,6 +20,13 @@ class _Marks:
         terms = self.slopes * self.s[..., None, :]
         self.linear = terms.sum(-1)
         self.usual = 4 * self.eps * (abs(self.f) + abs(terms).sum(-1))
+        self.turn: Array = None
+        # What the curvatures leave of the misfit from zero. A misfit far above this is no rounding.
+        self.rest = self.xp.full_like(self.f, self.xp.inf)
+        if self.curvatures is not None:
+            turns = (self.curvatures * self.s[..., None, None, :]).sum(-1)
+            self.turn = (turns * self.s[..., None, :]).sum(-1)
+            self.rest = abs(self.f - self.linear + self.turn / 2)
 
     def over(self, x: Array, y: Array) -> Array:
         return self.kit.quotient(x, y, y != 0)
@@ -63,14 +71,13 @@ class _Marks:
             * eps
             * xp.where(self.has_passed_one(xp.ones_like(self.own)) & (by_slope < 1), 1, by_slope)
         )
-        loss = xp.where((misfit > self.usual) & (self.f != 0), loss, 0)
+        loss = xp.where((self.usual < misfit) & (misfit < 16 * self.rest) & (self.f != 0), loss, 0)
         return xp.where((self.f == 0) & (misfit < 64 * eps * abs(self.own)), 2 * misfit, loss)
 
     def by_curvature(self, hermitian: bool) -> Array:
         """A tiny f(0) misfits too. It cancels between eigenvalues, but otherwise needs a mark."""
-        xp, eps, s = self.xp, self.eps, self.s
-        turn = ((self.curvatures * s[..., None, None, :]).sum(-1) * s[..., None, :]).sum(-1)
-        misfit, bend = abs(self.f - self.linear + turn / 2), abs(self.over(turn, self.linear))
+        xp, eps, s, turn, misfit = self.xp, self.eps, self.s, self.turn, self.rest
+        bend = abs(self.over(turn, self.linear))
         loss = 4 * eps * xp.where(abs(self.own) < 1, 1, abs(self.own))
         third = abs(self.linear) * (s * s + bend * bend)
         is_small = bend < eps ** (1 / 3)
@@ -100,8 +107,7 @@ class _Marks:
         loss = xp.where(rise == 0, xp.minimum(16 * misfit, most), loss)
         least, inflection = bend * abs(run) / 2, 64
         if self.curvatures is not None:
-            own = xp.diagonal(xp.diagonal(self.curvatures, 0, -2, -1), 0, -2, -1)[..., None]
-            least = xp.minimum(least, abs(own - own.mT) * run * run / 2)
+            least = abs(of_pairs(self.kit, self.curvatures, -1, -1)) * run * run / 4
             inflection = 0  # the curvatures show it
         is_straight = self.are_close(slopes, slopes.mT) & (loss <= most) & (least < misfit)
         of_curvature = (4 * eps * abs(slopes) + bend) * abs(s * self.over(s, run))
@@ -111,7 +117,9 @@ class _Marks:
         loss = xp.where(on_grid & (loss < 4 * eps), 4 * eps, loss)
         usual = self.usual[..., None]
         usual = (usual + usual.mT) / 2 + abs(inflection * run**3 * slopes)
-        return xp.amax(xp.where((usual < misfit) & (misfit <= loss), loss, 0), -1)
+        rest = self.rest[..., None]
+        found = (usual < misfit) & (misfit <= loss) & (misfit < 16 * (rest + rest.mT))
+        return xp.amax(xp.where(found, loss, 0), -1)
 
 
 def loss_inside_f(kit: Toolkit, s: Array, of_f: Arrays, hermitian: bool) -> Array:
