@@ -130,6 +130,61 @@ def test_an_odd_f_at_opposite_values(device, size, gap):
     torch.testing.assert_close(found, expected, rtol=0, atol=1e-5)
 
 
+def weighted(s):
+    return s * np.array([4, 2, 1]) if isinstance(s, np.ndarray) else s * s.new_tensor([4, 2, 1])
+
+
+def damped(s):
+    return s / (1 + total(s))
+
+
+def neo_hookean(s):
+    cofactors = s[..., [1, 2, 0]] * s[..., [2, 0, 1]]
+    return s + (s * cofactors - 1.2) * cofactors
+
+
+# f, the rows, the values, and the bound on the relative error. The first four have misfits that
+# look like rounding inside f.
+AT_A_POINT = {
+    "unequal": (lambda s: s + weighted(s * s) / 4, 3, [0.7, 1.1e-3, 5.2e-4], 1e-3),
+    "unequal, tall": (lambda s: s + weighted(s * s) / 4, 4, [9e-4, 5.3e-4, 2.1e-4], 3e-3),
+    "norm": (lambda s: s / (1 + total(s * s) ** 0.5), 3, [8.0645e-4, 2.9187e-4, 1.2206e-4], 1e-2),
+    "neo-Hookean": (neo_hookean, 3, [0.27242764, 0.09169106, 2.9339e-4], 1e-5),
+    "opposite": (damped, 3, [9.003e-3, 9.001e-3, -9e-3], 1e-3),
+    "opposite, beside 1": (damped, 3, [0.9, 0.06001, -0.06], 1e-3),
+    "slight bend": (lambda s: damped(s / 1e4), 3, [9e-5, 5.3e-5, -2.1e-5], 1e-5),
+    "offset": (lambda s: 1 + s + s * s, 3, [0.9, 0.53, 2.1e-7], 1e-5),
+    "offset, tall": (lambda s: 1 + s + s * s, 4, [0.9, 5.3e-7, 2.1e-7], 1e-5),
+    "weights": (weighted, 3, [0.9, 5.3e-7, -2.1e-7], 1e-5),
+}
+
+
+def error_at(device, f, rows, values):
+    """Its norm, and that of the second derivative."""
+    a, z = np.float32(np.eye(rows, 3) * values), gaussian(rows, 3, dtype=np.float32)
+    z, signed = z / np.linalg.norm(z), values[-1] < 0
+    found = second(partial(bsvd.spectral, f=f, signed=signed), to(device, a), to(device, z))
+    expected = exact_second(f, a, z, signed)
+    return np.linalg.norm(host(found) - expected), np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize(("f", "rows", "values", "bound"), AT_A_POINT.values(), ids=AT_A_POINT)
+def test_at_a_point(device, f, rows, values, bound):
+    error, size = error_at(device, f, rows, values)
+    assert error < bound * size
+
+
+@pytest.mark.parametrize(
+    "f",
+    [lambda s: s + 1e-13, lambda s: s + weighted(s * s), lambda s: s + abs(s) ** 2.5],
+    ids=["offset", "unequal", "power"],
+)
+@pytest.mark.parametrize(("rows", "last"), [(4, 2e-6), (3, -2e-6)])
+def test_no_more_is_lost_than_rounding_hides(device, f, rows, last):
+    error, _ = error_at(device, f, rows, [9e-6, 5e-6, last])
+    assert error < 4 * np.finfo(np.float32).eps / abs(last)
+
+
 def test_noise_in_the_curvatures_is_no_kink(device):
     """The map is linear: the matrix plus its cofactors."""
     s = np.linspace(0.5, 1.5, 200)

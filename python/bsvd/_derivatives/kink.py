@@ -8,14 +8,14 @@ differences.py are those of a smooth odd f, so they lack terms in K, which have 
 from typing import NamedTuple
 
 from .._results import Array
+from .curvature import of_pairs
 from .toolkit import Toolkit
 
 
-def _branches(kit: Toolkit, s: Array, slopes: Array, cross: Array) -> Array:
-    """1, but -1 for a negative value whose curvatures mirror those before it, or are noise."""
+def _branches(kit: Toolkit, s: Array, cross: Array) -> Array:
+    """1, but -1 for a negative value whose curvatures mirror those before it."""
     own = kit.xp.diagonal(cross, 0, -2, -1)[..., None]
-    noise = kit.eps(s) * kit.xp.amax(slopes * slopes, -1)
-    mirrors = (cross * cross.mT + own * own.mT)[..., -2:, -1][..., :1] <= noise
+    mirrors = (cross * cross.mT + own * own.mT)[..., -2:, -1][..., :1] <= 0
     return kit.xp.where((s < 0) & mirrors, -1, kit.xp.ones_like(s))[..., None]
 
 
@@ -39,6 +39,25 @@ def _coefficients(kit: Toolkit, x: Array, slopes: Array, cross: Array) -> Array:
     return xp.where(kit.identity_beside(x[..., 0]) > 0, own[..., None] / 2, at_zero(cross))
 
 
+def _without_false_jump(
+    kit: Toolkit, s: Array, slopes: Array, curvatures: Array, own: Array, cross: Array
+) -> tuple[Array, Array]:
+    """The terms of `_Pairs` for the sign -1, mended at nearly opposite values.
+
+    At opposite ones, f_i + f_j is (own + cross) s_i^2. Any error in that is divided by the gap
+    twice. So it is made zero where the curvatures allow it, as they do for s_i g(sum of s).
+    """
+    xp, eps, gap, size = kit.xp, kit.eps(s), abs(s + s.mT), abs(s) + abs(s.mT)
+    local, jump = of_pairs(kit, curvatures, 1, 1) / 4, abs(of_pairs(kit, curvatures, 1, -1))
+    slope = abs(xp.diagonal(slopes, 0, -2, -1))[..., None]
+    slope = slope + slope.mT
+    noise = 16 * eps * (abs(local) + slope / (size + 8 * eps**0.5))
+    cubic = 2 * gap * (slope + kit.quotient(abs(local), size, size > 0))
+    vanishes = (8 * gap < size) & (jump <= noise + cubic)
+    local = xp.where(abs(local) > noise, local, 0)
+    return xp.where(vanishes, local, own), xp.where(vanishes, -local, cross)
+
+
 class _Pairs(NamedTuple):
     """For the nodes s_i and sign s_j. All is zero unless they are apart, and on two branches."""
 
@@ -60,7 +79,7 @@ class Kink:
     ) -> None:
         xp = self.xp = kit.xp
         self.identity, cross = kit.identity_beside(s), xp.diagonal(curvatures, 0, -3, -2)
-        branches, s, tau = _branches(kit, s, slopes, cross), s[..., None], tau[..., None]
+        branches, s, tau = _branches(kit, s, cross), s[..., None], tau[..., None]
         self.k = (branches * _coefficients(kit, branches * s, slopes, branches * cross)).mT
         self.s, self.own = s, xp.diagonal(self.k, 0, -2, -1)[..., None]
 
@@ -68,6 +87,8 @@ class Kink:
             gap = s - sign * s.mT
             across = (abs(gap) > xp.maximum(tau, tau.mT)) & (branches != sign * branches.mT)
             terms = self.own - sign * self.own.mT, sign * self.k - self.k.mT
+            if sign == -1:
+                terms = _without_false_jump(kit, s, slopes, curvatures, *terms)
             share = kit.quotient(s, gap, across)
             return _Pairs(across, gap, share, *(xp.where(across, x, 0) for x in terms))
 
