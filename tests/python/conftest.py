@@ -1,5 +1,6 @@
 """Fixtures that run a test on each kind of array, and the handling of a missing GPU."""
 
+import gc
 import os
 import subprocess
 from functools import cache
@@ -45,6 +46,10 @@ def pytest_pycollect_makemodule(module_path, parent):
     if module_path.name.startswith("test_jax") and not find_spec("jax"):
         return _NeedsJax.from_parent(parent, path=module_path)
     return None
+
+
+def pytest_collection_finish():
+    gc.freeze()  # every full collection would walk through the frameworks and all the tests
 
 
 def pytest_runtest_setup(item):
