@@ -84,9 +84,17 @@ enum bsvd_status_flags {
 /* ---- Batches of matrices ---- */
 
 /* With these types, the arguments of a call have one type, but for the 16-bit ones: those are
- * computed in float32, so one of them may mix with float32. Zero is never a type. */
+ * computed in float32, so one of them may mix with float32. The integers are for a bsvd_selection
+ * alone. Zero is never a type. */
 typedef int32_t bsvd_dtype;
-enum bsvd_dtypes { BSVD_FLOAT32 = 1, BSVD_FLOAT64 = 2, BSVD_FLOAT16 = 3, BSVD_BFLOAT16 = 4 };
+enum bsvd_dtypes {
+    BSVD_FLOAT32 = 1,
+    BSVD_FLOAT64 = 2,
+    BSVD_FLOAT16 = 3,
+    BSVD_BFLOAT16 = 4,
+    BSVD_INT32 = 5,
+    BSVD_INT64 = 6
+};
 
 #define BSVD_MAX_BATCH_DIMS 4
 
@@ -179,16 +187,19 @@ enum bsvd_option_flags {
     BSVD_SIGNED = 1,
     /* `tie_rtol` counts even if it is 0, which otherwise means the default. */
     BSVD_TIE_RTOL_SET = 2,
-    /* bsvd_svd_backward and bsvd_eigh_backward: keep numerators that are only rounding error. The
-     * result is then linear in the cotangents, as a second derivative needs, but less accurate at
-     * nearly equal values. */
+    /* The backwards of bsvd_svd, bsvd_eigh and bsvd_pca: keep numerators that are only rounding
+     * error. The result is then linear in the cotangents, as a second derivative needs, but less
+     * accurate at nearly equal values. */
     BSVD_NO_NOISE_RULE = 4,
     /* `pinv_rtol` counts even if it is 0. */
     BSVD_PINV_RTOL_SET = 8,
     /* bsvd_procrustes: fit a scale too. */
     BSVD_FIT_SCALE = 16,
     /* bsvd_spectral_jacobian: give the nearest positive semidefinite matrix. */
-    BSVD_PROJECT = 32
+    BSVD_PROJECT = 32,
+    /* bsvd_procrustes and bsvd_pca: the rows are directions. Their mean is not taken off, and the
+     * translation or the mean is zero. */
+    BSVD_NO_CENTER = 64
 };
 
 /* NULL options mean every default. Zero is the default of each field but `size`. An operation
@@ -371,6 +382,79 @@ BSVD_API bsvd_code bsvd_procrustes_backward(
     const bsvd_batch *grad_scale, const bsvd_batch *grad_x, const bsvd_batch *grad_y,
     const bsvd_batch *grad_weights, int32_t *status, const bsvd_options *options);
 
+/* ---- Sets of rows, of any length ---- */
+
+/* Which rows of an N x d table belong to each of B sets. A member of zeros is absent.
+ *
+ *     indices alone    B x k: each row lists the rows of one set
+ *     offsets alone    B + 1: set b has the rows from offsets[b] up to offsets[b + 1]
+ *     both             the offsets cut a vector of indices in the same way
+ *
+ * Each is BSVD_INT32 or BSVD_INT64, in the memory of the device that runs the call, and is read
+ * only there. An index of -1 picks no row. A set is INVALID if it has no row, an index that is out
+ * of range, or offsets that fall or are out of range. Otherwise its results have the bits that its
+ * rows alone give as a dense matrix. A table has fewer than 2^31 indices, or rows if it has none.
+ *
+ * In a call with a selection, `weights` has the shape of `indices`, or without those an entry for
+ * each row of the table. A weight multiplies the square of its row. There can be a batch of tables,
+ * to which the weights and the selection broadcast. The results, their gradients and the statuses
+ * are B for each table in turn, in any batch shape that they share.
+ *
+ * The gradient of a table has its shape. A row gets the sum over the sets that pick it, or zero. No
+ * order of the sets changes a bit of that sum. A set without a result gives its rows NaN, and its
+ * OVERFLOW speaks of its own terms alone.
+ *
+ * A NULL selection, or one without members, makes each table one set. This struct never grows. */
+typedef struct bsvd_selection {
+    bsvd_batch offsets, indices;
+} bsvd_selection;
+
+/* The principal components of each set of `points`, which are rows of at most 512 coordinates:
+ *
+ *     mean         d: the weighted mean
+ *     variances    d, descending: the weighted mean square of the distance from it along each axis
+ *     axes         d x d, orthonormal rows, with the signs of bsvd_svd's `vh`
+ *
+ * No covariance is formed. Weights are as for bsvd_procrustes. NOT_UNIQUE if the roots of two
+ * variances are equal to within tau. The backward is finite there. It is exact for a function of
+ * the other axes, and otherwise as bsvd_eigh_backward, also in what `grad_variances` shows. */
+BSVD_API bsvd_code bsvd_pca(const bsvd_context *context, const bsvd_batch *points,
+                            const bsvd_batch *weights, const bsvd_selection *selection,
+                            const bsvd_batch *mean, const bsvd_batch *variances,
+                            const bsvd_batch *axes, int32_t *status, const bsvd_options *options);
+BSVD_API bsvd_code bsvd_pca_backward(const bsvd_context *context, const bsvd_batch *points,
+                                     const bsvd_batch *weights, const bsvd_selection *selection,
+                                     const bsvd_batch *grad_mean, const bsvd_batch *grad_variances,
+                                     const bsvd_batch *grad_axes, const bsvd_batch *grad_points,
+                                     const bsvd_batch *grad_weights, int32_t *status,
+                                     const bsvd_options *options);
+
+/* The unit vector `v` that makes the sum of w_i (a_i v)^2 least, over each set's rows a_i of 1 to
+ * 512 columns. It is that of bsvd_null_vector, to within rounding. Weights are as for
+ * bsvd_procrustes. */
+BSVD_API bsvd_code bsvd_null_vector_of_sets(const bsvd_context *context, const bsvd_batch *a,
+                                            const bsvd_batch *weights,
+                                            const bsvd_selection *selection, const bsvd_batch *v,
+                                            int32_t *status, const bsvd_options *options);
+BSVD_API bsvd_code bsvd_null_vector_of_sets_backward(
+    const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *weights,
+    const bsvd_selection *selection, const bsvd_batch *grad_v, const bsvd_batch *grad_a,
+    const bsvd_batch *grad_weights, int32_t *status, const bsvd_options *options);
+
+/* bsvd_procrustes of each set. The selection picks the same rows of `x` and `y`. */
+BSVD_API bsvd_code bsvd_procrustes_of_sets(const bsvd_context *context, const bsvd_batch *x,
+                                           const bsvd_batch *y, const bsvd_batch *weights,
+                                           const bsvd_selection *selection,
+                                           const bsvd_batch *rotation,
+                                           const bsvd_batch *translation, const bsvd_batch *scale,
+                                           int32_t *status, const bsvd_options *options);
+BSVD_API bsvd_code bsvd_procrustes_of_sets_backward(
+    const bsvd_context *context, const bsvd_batch *x, const bsvd_batch *y,
+    const bsvd_batch *weights, const bsvd_selection *selection, const bsvd_batch *grad_rotation,
+    const bsvd_batch *grad_translation, const bsvd_batch *grad_scale, const bsvd_batch *grad_x,
+    const bsvd_batch *grad_y, const bsvd_batch *grad_weights, int32_t *status,
+    const bsvd_options *options);
+
 /* ---- Symmetric matrices ---- */
 
 /* A = V diag(w) V' for each symmetric n x n matrix, where n is at most 512. Only the lower triangle
@@ -414,9 +498,9 @@ BSVD_API bsvd_code bsvd_spectral_hermitian_backward(
  * same time need one each.
  *
  * With the types above, it is always 0 bytes on the CPU, and on CUDA for matrices up to 32 x 32,
- * Procrustes and Jacobians above 64 x 64 aside; for bsvd_svd and bsvd_eigh it is at most twice the
- * size of `a` in the type that it is computed in, and up to 768 MiB more if both sides are
- * above 32. */
+ * sets of rows, Procrustes and Jacobians above 64 x 64 aside; for bsvd_svd and bsvd_eigh it is at
+ * most twice the size of `a` in the type that it is computed in, and up to 768 MiB more if both
+ * sides are above 32. */
 BSVD_API bsvd_code bsvd_svd_workspace(const bsvd_context *context, const bsvd_batch *a,
                                       const bsvd_batch *u, const bsvd_batch *s,
                                       const bsvd_batch *vh, const bsvd_options *options,
@@ -473,6 +557,37 @@ BSVD_API bsvd_code bsvd_procrustes_backward_workspace(
     const bsvd_batch *weights, const bsvd_batch *grad_rotation, const bsvd_batch *grad_translation,
     const bsvd_batch *grad_scale, const bsvd_batch *grad_x, const bsvd_batch *grad_y,
     const bsvd_batch *grad_weights, const bsvd_options *options, size_t *bytes);
+BSVD_API bsvd_code bsvd_pca_workspace(const bsvd_context *context, const bsvd_batch *points,
+                                      const bsvd_batch *weights, const bsvd_selection *selection,
+                                      const bsvd_batch *mean, const bsvd_batch *variances,
+                                      const bsvd_batch *axes, const bsvd_options *options,
+                                      size_t *bytes);
+BSVD_API bsvd_code bsvd_pca_backward_workspace(
+    const bsvd_context *context, const bsvd_batch *points, const bsvd_batch *weights,
+    const bsvd_selection *selection, const bsvd_batch *grad_mean, const bsvd_batch *grad_variances,
+    const bsvd_batch *grad_axes, const bsvd_batch *grad_points, const bsvd_batch *grad_weights,
+    const bsvd_options *options, size_t *bytes);
+BSVD_API bsvd_code bsvd_null_vector_of_sets_workspace(const bsvd_context *context,
+                                                      const bsvd_batch *a,
+                                                      const bsvd_batch *weights,
+                                                      const bsvd_selection *selection,
+                                                      const bsvd_batch *v,
+                                                      const bsvd_options *options, size_t *bytes);
+BSVD_API bsvd_code bsvd_null_vector_of_sets_backward_workspace(
+    const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *weights,
+    const bsvd_selection *selection, const bsvd_batch *grad_v, const bsvd_batch *grad_a,
+    const bsvd_batch *grad_weights, const bsvd_options *options, size_t *bytes);
+BSVD_API bsvd_code bsvd_procrustes_of_sets_workspace(
+    const bsvd_context *context, const bsvd_batch *x, const bsvd_batch *y,
+    const bsvd_batch *weights, const bsvd_selection *selection, const bsvd_batch *rotation,
+    const bsvd_batch *translation, const bsvd_batch *scale, const bsvd_options *options,
+    size_t *bytes);
+BSVD_API bsvd_code bsvd_procrustes_of_sets_backward_workspace(
+    const bsvd_context *context, const bsvd_batch *x, const bsvd_batch *y,
+    const bsvd_batch *weights, const bsvd_selection *selection, const bsvd_batch *grad_rotation,
+    const bsvd_batch *grad_translation, const bsvd_batch *grad_scale, const bsvd_batch *grad_x,
+    const bsvd_batch *grad_y, const bsvd_batch *grad_weights, const bsvd_options *options,
+    size_t *bytes);
 BSVD_API bsvd_code bsvd_eigh_workspace(const bsvd_context *context, const bsvd_batch *a,
                                        const bsvd_batch *w, const bsvd_batch *v,
                                        const bsvd_options *options, size_t *bytes);
@@ -509,12 +624,15 @@ BSVD_API bsvd_code bsvd_matmul_workspace(const bsvd_context *context, const bsvd
 enum bsvd_parameter_flags {
     BSVD_REQUIRED = 1, /* it may not be NULL */
     BSVD_OUTPUT = 2,
-    BSVD_BROADCASTS = 4 /* its batch sizes need only broadcast to the call's */
+    BSVD_BROADCASTS = 4, /* its batch sizes need only broadcast to the call's */
+    BSVD_PER_SET = 8, /* with a selection, it has a matrix for each set, and not for each table */
+    BSVD_SELECTS = 16 /* it is a member of the bsvd_selection, and NULL if that is absent */
 };
 
 /* A bsvd_batch that a function takes. `sides` has a letter for its rows and one for its columns: m
  * or n for a side of the matrix, k for the shorter one, e for m times n, i for a product's inner
- * side, or 1. The function's own comment has the other shapes that it allows. */
+ * side, or 1; those of a selection's members are empty. The function's own comment has the other
+ * shapes that it allows. */
 typedef struct bsvd_parameter {
     const char *name;
     uint32_t flags; /* an OR of bsvd_parameter_flags */

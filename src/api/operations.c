@@ -26,15 +26,24 @@ enum {
     SPECTRAL_HERMITIAN_BACKWARD,
     SPECTRAL_JACOBIAN,
     MATCH_FACTORS,
+    PCA,
+    PCA_BACKWARD,
+    NULL_VECTOR_OF_SETS,
+    NULL_VECTOR_OF_SETS_BACKWARD,
+    PROCRUSTES_OF_SETS,
+    PROCRUSTES_OF_SETS_BACKWARD,
     OPERATION_COUNT
 };
 
-enum { OPTIONAL, IN = BSVD_REQUIRED, OUT = BSVD_OUTPUT };
+enum { OPTIONAL, IN = BSVD_REQUIRED, OUT = BSVD_OUTPUT, SET = BSVD_PER_SET };
 
 #define PARAMETERS(...) ((const bsvd_parameter[]){__VA_ARGS__, {NULL, 0, ""}})
 #define BATCHES(...) ((const bsvd_batch *const[]){__VA_ARGS__})
 
 /* clang-format off */
+#define WEIGHTS_AND_SELECTION {"weights", BSVD_BROADCASTS, "m1"}, \
+    {"offsets", BSVD_SELECTS | BSVD_BROADCASTS, ""}, {"indices", BSVD_SELECTS | BSVD_BROADCASTS, ""}
+
 static const operation OPERATIONS[OPERATION_COUNT] = {
     [SVD] =
     {{"bsvd_svd", PARAMETERS({"a", IN, "mn"}, {"u", OUT, "mk"}, {"s", OUT, "k1"},
@@ -90,13 +99,13 @@ static const operation OPERATIONS[OPERATION_COUNT] = {
     {{"bsvd_procrustes", PARAMETERS({"x", IN, "mn"}, {"y", IN | BSVD_BROADCASTS, "mn"},
       {"weights", BSVD_BROADCASTS, "m1"}, {"rotation", OUT, "nn"}, {"translation", OUT, "n1"},
       {"scale", OUT, "11"})},
-     &bsvd_procrustes_steps, KIND_FIT, false},
+     &bsvd_points_steps, KIND_FIT, false},
     [PROCRUSTES_BACKWARD] =
     {{"bsvd_procrustes_backward", PARAMETERS({"x", IN, "mn"}, {"y", IN | BSVD_BROADCASTS, "mn"},
       {"weights", BSVD_BROADCASTS, "m1"}, {"grad_rotation", OPTIONAL, "nn"},
       {"grad_translation", OPTIONAL, "n1"}, {"grad_scale", OPTIONAL, "11"}, {"grad_x", OUT, "mn"},
       {"grad_y", OUT, "mn"}, {"grad_weights", OUT, "m1"})},
-     &bsvd_procrustes_steps, KIND_FIT, true},
+     &bsvd_points_steps, KIND_FIT, true},
     [EIGH] =
     {{"bsvd_eigh", PARAMETERS({"a", IN, "nn"}, {"w", OUT, "n1"}, {"v", OUT, "nn"})},
      &bsvd_eigh_steps, 0, false},
@@ -121,6 +130,34 @@ static const operation OPERATIONS[OPERATION_COUNT] = {
     {{"bsvd_match_factors", PARAMETERS({"u", IN, "mk"}, {"s", IN, "k1"}, {"vh", IN, "kn"},
       {"matched_u", OUT, "mn"})},
      &bsvd_geometry_steps, KIND_MATCH, false},
+    [PCA] =
+    {{"bsvd_pca", PARAMETERS({"points", IN, "mn"}, WEIGHTS_AND_SELECTION, {"mean", OUT | SET, "n1"},
+      {"variances", OUT | SET, "n1"}, {"axes", OUT | SET, "nn"})},
+     &bsvd_points_steps, KIND_PCA, false},
+    [PCA_BACKWARD] =
+    {{"bsvd_pca_backward", PARAMETERS({"points", IN, "mn"}, WEIGHTS_AND_SELECTION,
+      {"grad_mean", SET, "n1"}, {"grad_variances", SET, "n1"}, {"grad_axes", SET, "nn"},
+      {"grad_points", OUT, "mn"}, {"grad_weights", OUT, "m1"})},
+     &bsvd_points_steps, KIND_PCA, true},
+    [NULL_VECTOR_OF_SETS] =
+    {{"bsvd_null_vector_of_sets", PARAMETERS({"a", IN, "mn"}, WEIGHTS_AND_SELECTION,
+      {"v", OUT | SET, "n1"})},
+     &bsvd_points_steps, KIND_LAST_AXIS, false},
+    [NULL_VECTOR_OF_SETS_BACKWARD] =
+    {{"bsvd_null_vector_of_sets_backward", PARAMETERS({"a", IN, "mn"}, WEIGHTS_AND_SELECTION,
+      {"grad_v", SET, "n1"}, {"grad_a", OUT, "mn"}, {"grad_weights", OUT, "m1"})},
+     &bsvd_points_steps, KIND_LAST_AXIS, true},
+    [PROCRUSTES_OF_SETS] =
+    {{"bsvd_procrustes_of_sets", PARAMETERS({"x", IN, "mn"}, {"y", IN | BSVD_BROADCASTS, "mn"},
+      WEIGHTS_AND_SELECTION, {"rotation", OUT | SET, "nn"}, {"translation", OUT | SET, "n1"},
+      {"scale", OUT | SET, "11"})},
+     &bsvd_points_steps, KIND_FIT, false},
+    [PROCRUSTES_OF_SETS_BACKWARD] =
+    {{"bsvd_procrustes_of_sets_backward", PARAMETERS({"x", IN, "mn"},
+      {"y", IN | BSVD_BROADCASTS, "mn"}, WEIGHTS_AND_SELECTION, {"grad_rotation", SET, "nn"},
+      {"grad_translation", SET, "n1"}, {"grad_scale", SET, "11"}, {"grad_x", OUT, "mn"},
+      {"grad_y", OUT, "mn"}, {"grad_weights", OUT, "m1"})},
+     &bsvd_points_steps, KIND_FIT, true},
 };
 /* clang-format on */
 
@@ -470,5 +507,148 @@ bsvd_code bsvd_match_factors_workspace(const bsvd_context *context, const bsvd_b
                                        const bsvd_batch *matched_u, const bsvd_options *options,
                                        size_t *bytes) {
     return bsvd_query_call(&OPERATIONS[MATCH_FACTORS], context, BATCHES(u, s, vh, matched_u),
+                           options, bytes);
+}
+
+static const bsvd_batch *offsets_of(const bsvd_selection *x) {
+    return x && (x->offsets.dtype || x->offsets.data) ? &x->offsets : NULL;
+}
+
+static const bsvd_batch *indices_of(const bsvd_selection *x) {
+    return x && (x->indices.dtype || x->indices.data) ? &x->indices : NULL;
+}
+
+bsvd_code bsvd_pca(const bsvd_context *context, const bsvd_batch *points, const bsvd_batch *weights,
+                   const bsvd_selection *selection, const bsvd_batch *mean,
+                   const bsvd_batch *variances, const bsvd_batch *axes, int32_t *status,
+                   const bsvd_options *options) {
+    return bsvd_run_call(&OPERATIONS[PCA], context,
+                         BATCHES(points, weights, offsets_of(selection), indices_of(selection),
+                                 mean, variances, axes),
+                         status, options);
+}
+
+bsvd_code bsvd_pca_workspace(const bsvd_context *context, const bsvd_batch *points,
+                             const bsvd_batch *weights, const bsvd_selection *selection,
+                             const bsvd_batch *mean, const bsvd_batch *variances,
+                             const bsvd_batch *axes, const bsvd_options *options, size_t *bytes) {
+    return bsvd_query_call(&OPERATIONS[PCA], context,
+                           BATCHES(points, weights, offsets_of(selection), indices_of(selection),
+                                   mean, variances, axes),
+                           options, bytes);
+}
+
+bsvd_code bsvd_pca_backward(const bsvd_context *context, const bsvd_batch *points,
+                            const bsvd_batch *weights, const bsvd_selection *selection,
+                            const bsvd_batch *grad_mean, const bsvd_batch *grad_variances,
+                            const bsvd_batch *grad_axes, const bsvd_batch *grad_points,
+                            const bsvd_batch *grad_weights, int32_t *status,
+                            const bsvd_options *options) {
+    return bsvd_run_call(&OPERATIONS[PCA_BACKWARD], context,
+                         BATCHES(points, weights, offsets_of(selection), indices_of(selection),
+                                 grad_mean, grad_variances, grad_axes, grad_points, grad_weights),
+                         status, options);
+}
+
+bsvd_code bsvd_pca_backward_workspace(const bsvd_context *context, const bsvd_batch *points,
+                                      const bsvd_batch *weights, const bsvd_selection *selection,
+                                      const bsvd_batch *grad_mean, const bsvd_batch *grad_variances,
+                                      const bsvd_batch *grad_axes, const bsvd_batch *grad_points,
+                                      const bsvd_batch *grad_weights, const bsvd_options *options,
+                                      size_t *bytes) {
+    return bsvd_query_call(&OPERATIONS[PCA_BACKWARD], context,
+                           BATCHES(points, weights, offsets_of(selection), indices_of(selection),
+                                   grad_mean, grad_variances, grad_axes, grad_points, grad_weights),
+                           options, bytes);
+}
+
+bsvd_code bsvd_null_vector_of_sets(const bsvd_context *context, const bsvd_batch *a,
+                                   const bsvd_batch *weights, const bsvd_selection *selection,
+                                   const bsvd_batch *v, int32_t *status,
+                                   const bsvd_options *options) {
+    return bsvd_run_call(&OPERATIONS[NULL_VECTOR_OF_SETS], context,
+                         BATCHES(a, weights, offsets_of(selection), indices_of(selection), v),
+                         status, options);
+}
+
+bsvd_code bsvd_null_vector_of_sets_workspace(const bsvd_context *context, const bsvd_batch *a,
+                                             const bsvd_batch *weights,
+                                             const bsvd_selection *selection, const bsvd_batch *v,
+                                             const bsvd_options *options, size_t *bytes) {
+    return bsvd_query_call(&OPERATIONS[NULL_VECTOR_OF_SETS], context,
+                           BATCHES(a, weights, offsets_of(selection), indices_of(selection), v),
+                           options, bytes);
+}
+
+bsvd_code bsvd_null_vector_of_sets_backward(const bsvd_context *context, const bsvd_batch *a,
+                                            const bsvd_batch *weights,
+                                            const bsvd_selection *selection,
+                                            const bsvd_batch *grad_v, const bsvd_batch *grad_a,
+                                            const bsvd_batch *grad_weights, int32_t *status,
+                                            const bsvd_options *options) {
+    return bsvd_run_call(&OPERATIONS[NULL_VECTOR_OF_SETS_BACKWARD], context,
+                         BATCHES(a, weights, offsets_of(selection), indices_of(selection), grad_v,
+                                 grad_a, grad_weights),
+                         status, options);
+}
+
+bsvd_code bsvd_null_vector_of_sets_backward_workspace(
+    const bsvd_context *context, const bsvd_batch *a, const bsvd_batch *weights,
+    const bsvd_selection *selection, const bsvd_batch *grad_v, const bsvd_batch *grad_a,
+    const bsvd_batch *grad_weights, const bsvd_options *options, size_t *bytes) {
+    return bsvd_query_call(&OPERATIONS[NULL_VECTOR_OF_SETS_BACKWARD], context,
+                           BATCHES(a, weights, offsets_of(selection), indices_of(selection), grad_v,
+                                   grad_a, grad_weights),
+                           options, bytes);
+}
+
+bsvd_code bsvd_procrustes_of_sets(const bsvd_context *context, const bsvd_batch *x,
+                                  const bsvd_batch *y, const bsvd_batch *weights,
+                                  const bsvd_selection *selection, const bsvd_batch *rotation,
+                                  const bsvd_batch *translation, const bsvd_batch *scale,
+                                  int32_t *status, const bsvd_options *options) {
+    return bsvd_run_call(&OPERATIONS[PROCRUSTES_OF_SETS], context,
+                         BATCHES(x, y, weights, offsets_of(selection), indices_of(selection),
+                                 rotation, translation, scale),
+                         status, options);
+}
+
+bsvd_code bsvd_procrustes_of_sets_workspace(const bsvd_context *context, const bsvd_batch *x,
+                                            const bsvd_batch *y, const bsvd_batch *weights,
+                                            const bsvd_selection *selection,
+                                            const bsvd_batch *rotation,
+                                            const bsvd_batch *translation, const bsvd_batch *scale,
+                                            const bsvd_options *options, size_t *bytes) {
+    return bsvd_query_call(&OPERATIONS[PROCRUSTES_OF_SETS], context,
+                           BATCHES(x, y, weights, offsets_of(selection), indices_of(selection),
+                                   rotation, translation, scale),
+                           options, bytes);
+}
+
+bsvd_code bsvd_procrustes_of_sets_backward(const bsvd_context *context, const bsvd_batch *x,
+                                           const bsvd_batch *y, const bsvd_batch *weights,
+                                           const bsvd_selection *selection,
+                                           const bsvd_batch *grad_rotation,
+                                           const bsvd_batch *grad_translation,
+                                           const bsvd_batch *grad_scale, const bsvd_batch *grad_x,
+                                           const bsvd_batch *grad_y, const bsvd_batch *grad_weights,
+                                           int32_t *status, const bsvd_options *options) {
+    return bsvd_run_call(&OPERATIONS[PROCRUSTES_OF_SETS_BACKWARD], context,
+                         BATCHES(x, y, weights, offsets_of(selection), indices_of(selection),
+                                 grad_rotation, grad_translation, grad_scale, grad_x, grad_y,
+                                 grad_weights),
+                         status, options);
+}
+
+bsvd_code bsvd_procrustes_of_sets_backward_workspace(
+    const bsvd_context *context, const bsvd_batch *x, const bsvd_batch *y,
+    const bsvd_batch *weights, const bsvd_selection *selection, const bsvd_batch *grad_rotation,
+    const bsvd_batch *grad_translation, const bsvd_batch *grad_scale, const bsvd_batch *grad_x,
+    const bsvd_batch *grad_y, const bsvd_batch *grad_weights, const bsvd_options *options,
+    size_t *bytes) {
+    return bsvd_query_call(&OPERATIONS[PROCRUSTES_OF_SETS_BACKWARD], context,
+                           BATCHES(x, y, weights, offsets_of(selection), indices_of(selection),
+                                   grad_rotation, grad_translation, grad_scale, grad_x, grad_y,
+                                   grad_weights),
                            options, bytes);
 }

@@ -73,8 +73,9 @@ bsvd_code bsvd_read_context(const bsvd_context *given, bsvd_context *context) {
 bsvd_code bsvd_read_options(const bsvd_options *given, bsvd_options *options) {
     TRY(read_sized("options", given, options, sizeof *options));
     const uint32_t unknown =
-        options->flags & ~(uint32_t)(BSVD_SIGNED | BSVD_TIE_RTOL_SET | BSVD_NO_NOISE_RULE |
-                                     BSVD_PINV_RTOL_SET | BSVD_FIT_SCALE | BSVD_PROJECT);
+        options->flags &
+        ~(uint32_t)(BSVD_SIGNED | BSVD_TIE_RTOL_SET | BSVD_NO_NOISE_RULE | BSVD_PINV_RTOL_SET |
+                    BSVD_FIT_SCALE | BSVD_PROJECT | BSVD_NO_CENTER);
     if (unknown)
         return bsvd_fail(BSVD_ERROR_ARGUMENT,
                          "options.flags has the bits 0x%" PRIx32
