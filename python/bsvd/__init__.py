@@ -17,6 +17,7 @@ from ._ops.eigh_backward import eigh_backward
 from ._ops.matmul import matmul
 from ._ops.nearest_rotation import nearest_rotation
 from ._ops.null_vector import null_vector
+from ._ops.pca import PCAResult, pca
 from ._ops.pinv import pinv
 from ._ops.polar import PolarResult, polar
 from ._ops.procrustes import ProcrustesResult, procrustes
@@ -31,6 +32,7 @@ __all__ = [
     "NO_RESULT_MASK",
     "DroppedTermWarning",
     "EighResult",
+    "PCAResult",
     "PolarResult",
     "ProcrustesResult",
     "SVDResult",
@@ -44,6 +46,7 @@ __all__ = [
     "matmul",
     "nearest_rotation",
     "null_vector",
+    "pca",
     "pinv",
     "polar",
     "procrustes",

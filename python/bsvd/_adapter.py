@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from ._derivatives.toolkit import Steps, Toolkit
-from ._operations import Operation, Shape, matrix_sizes
+from ._operations import SELECTION, Operation, Shape, matrix_sizes
 from ._results import Array
 from ._settings import Settings
+from ._types import INTEGERS, OUT_OF_RANGE, not_integers, type_name
 
 
 def symmetric_part(x: Array) -> Array:
@@ -36,6 +37,34 @@ class Adapter(ABC):
     def run(self, operation: Operation, settings: Settings, inputs: Sequence[Array]) -> list[Array]:
         """The operation's outputs and then `info`, with None for each that is not wanted."""
 
+    def integers(self, name: str, value: Array) -> Array:
+        """The argument `name` as an array of int32 or int64. No value wraps round."""
+        own = type_name(value)
+        if own in ("int32", "int64"):
+            return value
+        if own not in INTEGERS:
+            raise not_integers(name, own)
+        wide = self.cast(value, "int64")
+        if own != "uint64":
+            return wide
+        xp = self.namespace(value)
+        return self.as_one_call(
+            [value], lambda: [xp.where(wide < 0, xp.full_like(wide, OUT_OF_RANGE), wide)]
+        )[0]
+
+    def convert_input(self, name: str, value: object, dtype: str | None = None) -> Array:
+        """`integers` for the members of a selection, and `convert` for any other input."""
+        if any(name == x.name for x in SELECTION):
+            return self.integers(name, value)
+        return self.convert(name, value, dtype)
+
+    def unpacked(self, name: str, value: Array) -> tuple[Array, Array]:
+        """The rows or indices of an array that has offsets of its own, and those.
+
+        For any other array, itself and None.
+        """
+        return value, None
+
     def takes(self, other: "Adapter") -> bool:
         """Whether `convert` takes the arrays of `other` too, in a call that has one of its own."""
         return False
@@ -52,13 +81,24 @@ class Adapter(ABC):
         """As `convert` for a list or a NumPy array, with the kind and device of `like`."""
         return self.convert(name, value, dtype)
 
-    def weights_in_range(self, weights: object) -> object:
-        """Weights that give the same fit, and that `from_host` keeps in range."""
+    def integers_from_host(self, name: str, value: object, like: Array) -> Array:
+        """As `integers` for a list or a NumPy array, with the kind and device of `like`."""
+        return self.integers(name, value)
+
+    def weights_in_range(self, weights: object, may_change: bool) -> object:
+        """Weights that `from_host` keeps in range.
+
+        If they `may_change`, they need only give the same Procrustes fit.
+        """
         return weights
 
     def cast(self, array: Array, dtype: str) -> Array:
-        """The array with the floating-point type of this name."""
+        """The array with the element type of this name."""
         return array.astype(dtype)
+
+    def reshaped(self, array: Array, shape: Shape) -> Array:
+        """The array with another shape: a view, if its strides allow one."""
+        return array.reshape(shape)
 
     def transposed(self, a: Array) -> Array:
         """A view of the matrices' transposes."""

@@ -74,6 +74,13 @@ class CuPyArrays(MemoryAdapter):
         with like.device:
             return cupy.asarray(_numpy.ADAPTER.convert(name, value, dtype))
 
+    def integers_from_host(self, name: str, value: object, like: Array) -> Array:
+        with like.device:
+            return cupy.asarray(_numpy.ADAPTER.integers(name, value))
+
+    def reshaped(self, array: Array, shape: Shape) -> Array:
+        return _on_device_of([array], lambda: [self.readable(array).reshape(shape)])[0]
+
     def cast(self, array: Array, dtype: str) -> Array:
         return _on_device_of([array], lambda: [self.readable(array).astype(dtype)])[0]
 

@@ -43,6 +43,17 @@ def _run(operation: Operation, settings: Settings, adapter: Adapter, chunks: lis
     return adapter.run(operation, settings, chunks)
 
 
+def _run_on_some_sets(
+    operation: Operation, settings: Settings, adapter: Adapter, chunks: list[Array]
+) -> Any:
+    """Each table has a dimension of size 1 that stands for the sets."""
+    pairs = zip(operation.inputs, chunks, strict=True)
+    chunks = [
+        x if x is None or argument.per == "pick" else x[..., 0, :, :] for argument, x in pairs
+    ]
+    return adapter.run(operation, settings, chunks)
+
+
 def _map(steps: Steps, settings: Settings, others: Any, adapter: Adapter, chunks: Arrays) -> Any:
     """Each None in `others` stands for the next chunk."""
     a, *arrays = chunks
@@ -115,14 +126,18 @@ def _output_types(operation: Operation, settings: Settings, inputs: Arrays) -> l
             raise ValueError(f"{error}. {_ADVICE}") from None
         raise
 
+    # Without offsets the sets are a batch dimension like any other, and one set stands for all.
+    skip = int("pick" in operation.set_axes(inputs))
+    pairs = zip(cores, operation.inputs, strict=True)
+    cores = [core and (1,) * (skip and x.per == "pick") + core for core, x in pairs]
     layouts: list[Any] = [
         core and _numpy.ADAPTER.layout(np.broadcast_to(np.zeros((), x.dtype), core))
         for x, core in zip(inputs, cores, strict=True)
     ]
     plan = make_plan(operation, settings, _library.CPU, *layouts)
     dtype = inputs[plan.dtype_input].dtype
-    types = [None if shape is None else _Type(shape, dtype) for shape in plan.output_shapes]
-    return [*types, _Type((), np.int32) if settings.info else None]
+    types = [None if x is None else _Type(x[skip:], dtype) for x in plan.output_shapes]
+    return [*types, _Type(plan.info_shape[skip:], np.int32) if settings.info else None]
 
 
 class DaskArrays(DelegatingAdapter):
@@ -137,6 +152,18 @@ class DaskArrays(DelegatingAdapter):
         array = self._adapter_of(like._meta).from_host(name, value, like._meta, dtype)
         return self.convert(name, array)
 
+    def integers(self, name: str, value: Array) -> Array:
+        if not isinstance(value, da.Array):
+            return self.convert(name, value)
+        meta = self._converted(name, value._meta)
+        if meta.dtype == value.dtype:
+            return value
+        return value.map_blocks(partial(self._converted, name), meta=meta)
+
+    def integers_from_host(self, name: str, value: object, like: Array) -> Array:
+        array = self._adapter_of(like._meta).integers_from_host(name, value, like._meta)
+        return self.integers(name, array)
+
     def check_matrices(self, a: Array, hermitian: bool = False, who: str = "") -> Array:
         _output_types(_SVD, Settings(), [a])  # which refuses unknown sizes
         return super().check_matrices(a, hermitian, who)
@@ -148,6 +175,12 @@ class DaskArrays(DelegatingAdapter):
     def run(self, operation: Operation, settings: Settings, inputs: Arrays) -> list[Array]:
         types = _output_types(operation, settings, inputs)
         call = partial(_run, operation, settings)
+        if "pick" in operation.set_axes(inputs):
+            call = partial(_run_on_some_sets, operation, settings)
+            inputs = [
+                x if x is None or argument.per == "pick" else x[..., None, :, :]
+                for argument, x in zip(operation.inputs, inputs, strict=True)
+            ]
         return self._map_over_batch(operation.name, call, operation.inputs, inputs, types)
 
     def map_matrices(
@@ -168,7 +201,7 @@ class DaskArrays(DelegatingAdapter):
         return self._map_over_batch("zeros", partial(_zeros, kind.shape), [A], [like], [kind])[0]
 
     def _converted(self, name: str, chunk: Array, dtype: str | None = None) -> Array:
-        return self._adapter_of(chunk).convert(name, chunk, dtype)
+        return self._adapter_of(chunk).convert_input(name, chunk, dtype)
 
     def _task(self, call: _Call, names: Sequence[str | None], *given: Any) -> tuple[Array, ...]:
         """All outputs for one chunk of the batch. `names` has None for each absent input."""

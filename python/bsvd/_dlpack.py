@@ -16,13 +16,13 @@ from ._operations import Operation, Shape
 from ._plan import Layout
 from ._results import Array
 from ._settings import Settings
-from ._types import wrong_type
+from ._types import INTEGERS, wrong_type
 
 _HOST_MEMORY = (_capsule.CPU, _capsule.CUDA_HOST)
 _GPU_MEMORY = (_capsule.CUDA, _capsule.CUDA_MANAGED)
 _LEGACY_STREAM = 1
 
-_INTEGERS = {"bool", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))}
+_INTEGERS = {"bool", *INTEGERS}
 
 
 def _needed(package: str, what: str) -> Any:
@@ -96,7 +96,7 @@ class _Borrowed(_capsule.Tensor):
     def as_numpy(self, dtype: str | None = None) -> Array:
         is_empty = 0 in self.shape  # and its pointer may be NULL
         view = np.empty(self.shape, self.dtype) if is_empty else np.asarray(self).view(self.dtype)
-        return _numpy.ADAPTER.convert(self.name, view, dtype)
+        return _numpy.ADAPTER.convert_input(self.name, view, dtype)
 
     def from_numpy(self, array: Array) -> Array:
         """`array`, not copied, as this argument's kind of array."""
@@ -136,7 +136,7 @@ class _OnGPU(MemoryAdapter):
         return _Borrowed(array.name, namespace.reshape(flat, shape), array.stream)
 
     def layout(self, array: _Borrowed) -> Layout:
-        return _library.DTYPES[array.type_name], array.shape, array.strides, 1
+        return _library.ALL_DTYPES[array.type_name], array.shape, array.strides, 1
 
     def address(self, array: _Borrowed) -> int:
         return array.address
@@ -170,20 +170,29 @@ class DLPackArrays(DelegatingAdapter):
     def _library_of(self, array: Array) -> object:
         return array.namespace if isinstance(array, _Borrowed) else self._adapter_of(array)
 
-    def convert(self, name: str, value: Array, dtype: str | None = None) -> Array:
-        if (adapter := self._adapter_of(value)) is not self:
-            return adapter.convert(name, value, dtype)
-        if isinstance(value, _Borrowed):
+    def _viewed(self, name: str, value: Array, dtype: str | None = None) -> Array:
+        """The value as a `_Borrowed`, or as an array of another adapter."""
+        if isinstance(value, _Borrowed) or self._adapter_of(value) is not self:
             return value
         on_gpu = not _has_dlpack(value) or _is_on_gpu(name, value)
         if not (_has_dlpack(value) and hasattr(value, "__array_namespace__")):
-            view = _without_namespace(name, value, on_gpu, dtype)
-            return self._adapter_of(view).convert(name, view, dtype)
-        array = _ON_GPU.convert(name, value) if on_gpu else _Borrowed(name, value, None)
+            return _without_namespace(name, value, on_gpu, dtype)
+        return _ON_GPU.convert(name, value) if on_gpu else _Borrowed(name, value, None)
+
+    def convert(self, name: str, value: Array, dtype: str | None = None) -> Array:
+        array = self._viewed(name, value, dtype)
+        if not isinstance(array, _Borrowed):
+            return self._adapter_of(array).convert(name, array, dtype)
         if array.type_name in _INTEGERS:
             element = getattr(array.namespace, dtype or "float64")
-            return _Borrowed(name, array.namespace.astype(value, element), array.stream)
+            return _Borrowed(name, array.namespace.astype(array.array, element), array.stream)
         return array
+
+    def integers(self, name: str, value: Array) -> Array:
+        array = self._viewed(name, value)
+        if not isinstance(array, _Borrowed):
+            return self._adapter_of(array).integers(name, array)
+        return self._viewed(name, super().integers(name, array))
 
     def zeros(self, like: Array, shape: Shape) -> Array:
         return like.namespace.zeros(shape, dtype=like.array.dtype, device=like.array.device)
@@ -194,6 +203,13 @@ class DLPackArrays(DelegatingAdapter):
     def from_host(self, name: str, value: object, like: Array, dtype: str) -> Array:
         array = np.array(_numpy.ADAPTER.convert(name, value, dtype))  # writable, for any library
         return self.convert(name, like.namespace.asarray(array, device=like.array.device))
+
+    def integers_from_host(self, name: str, value: object, like: Array) -> Array:
+        array = np.array(_numpy.ADAPTER.integers(name, value))
+        return self.integers(name, like.namespace.asarray(array, device=like.array.device))
+
+    def reshaped(self, array: Array, shape: Shape) -> Array:
+        return self.namespace(array).reshape(_unwrapped(array), shape)
 
     def cast(self, array: Array, dtype: str) -> Array:
         xp = self.namespace(array)
@@ -223,7 +239,7 @@ class DLPackArrays(DelegatingAdapter):
         if (adapter := self._adapter_of(inputs[0])) is not self:
             return adapter.run(operation, settings, inputs)
         arrays = [
-            None if x is None else self.convert(argument.name, x)
+            None if x is None else self.convert_input(argument.name, x)
             for x, argument in zip(inputs, operation.inputs, strict=True)
         ]
         first: Any = arrays[0]

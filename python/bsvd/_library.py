@@ -15,8 +15,11 @@ PATH = os.environ.get("BSVD_LIBRARY") or str(Path(__file__).with_name("libbsvd.s
 
 FLOAT32, FLOAT64, FLOAT16, BFLOAT16 = 1, 2, 3, 4
 DTYPES = {"float32": FLOAT32, "float64": FLOAT64, "float16": FLOAT16, "bfloat16": BFLOAT16}
+INT32, INT64 = 5, 6
+ALL_DTYPES = DTYPES | {"int32": INT32, "int64": INT64}
 CPU, CUDA = 0, 1
 SIGNED, TIE_RTOL_SET, NO_NOISE_RULE, PINV_RTOL_SET, FIT_SCALE, PROJECT = 1, 2, 4, 8, 16, 32
+NO_CENTER = 64
 MAX_BATCH_DIMS = 4
 MAX_SWEEPS = 2**31 - 1
 

@@ -69,11 +69,11 @@ class MemoryAdapter(Adapter):
             arrays = [first] + [None if x is None else self.readable(x) for x in inputs[1:]]
             layouts = [None if x is None else self.layout(x) for x in arrays]
             plan = make_plan(operation, settings, fields[0], *layouts)
-        function, batch, shapes, dtype_input, structs, options, size = plan
+        function, batch, info_shape, shapes, dtype_input, structs, options, size = plan
         if not structs:
             copies = [
                 None if x is None else self.contiguous(x, (*batch, *x.shape[x.ndim - dims :]))
-                for x, dims in zip(arrays, operation.core_dims, strict=False)
+                for x, dims in zip(arrays, operation.core_dims(arrays), strict=False)
             ]
             return MemoryAdapter.run(self, operation, settings, copies)
 
@@ -88,7 +88,7 @@ class MemoryAdapter(Adapter):
         arrays += results
         for index, rest in enumerate(structs):
             arguments.append(rest and _pack_pointer(address(arrays[index])) + rest)
-        info = self.empty(like, batch, "int32") if settings.info else None
+        info = self.empty(like, info_shape, "int32") if settings.info else None
         if operation.takes_status_and_options:
             arguments += (None if info is None else c_void_p(address(info)), options)
         if code := function(*arguments):

@@ -11,6 +11,7 @@ from . import _library
 from ._memory import MemoryAdapter
 from ._operations import Shape
 from ._plan import Layout
+from ._results import Array
 from ._types import wrong_type
 
 _Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
@@ -20,6 +21,7 @@ _DTYPES: dict[object, int] = {
     np.dtype(np.float32): _library.FLOAT32,
     np.dtype(np.float64): _library.FLOAT64,
 }
+_ALL_DTYPES = _DTYPES | {np.dtype(np.int32): _library.INT32, np.dtype(np.int64): _library.INT64}
 _from_buffer: Callable[[Any], c_char] = c_char.from_buffer
 
 
@@ -57,12 +59,33 @@ class HostArrays(MemoryAdapter):
         if array.dtype.kind in "biu":
             return array.astype(dtype or np.float64)
         if array.dtype.type is getattr(sys.modules.get("ml_dtypes"), "bfloat16", None):
-            _DTYPES[np.dtype(array.dtype.type)] = _library.BFLOAT16
+            for table in (_ALL_DTYPES, _DTYPES):
+                table[np.dtype(array.dtype.type)] = _library.BFLOAT16
         if (native := np.dtype(array.dtype.type)) in _DTYPES:
             return array.astype(native, copy=False)
         if value is None:
             raise TypeError(f"{name} must be an array, but is missing or None")
         raise wrong_type(name, array.dtype)
+
+    def integers(self, name: str, value: object) -> Array:
+        array = value if type(value) is np.ndarray else _plain(name, value)
+        if isinstance(value, (list, tuple, range)) and not array.size:  # NumPy makes it float64
+            return array.astype(np.int64)
+        if not array.dtype.isnative:
+            array = array.astype(array.dtype.newbyteorder("="))
+        # Naming the type would slow a small call.
+        is_ready = array.dtype.kind == "i" and array.dtype in _ALL_DTYPES
+        return array if is_ready else super().integers(name, array)
+
+    def unpacked(self, name: str, value: Array) -> tuple[Array, Array]:
+        # No adapter knows the sparse arrays of SciPy and CuPy, so they come here.
+        if isinstance(value, (list, tuple, np.ndarray)) or not hasattr(value, "tocsr"):
+            return value, None
+        if name != "indices":
+            raise TypeError(f"{name} is a sparse array, which only indices may be")
+        if value.format != "csr":
+            raise TypeError(f"indices has the format {value.format}, but must be CSR: use tocsr()")
+        return value.indices, value.indptr
 
     def cast(self, array: _Array, dtype: str) -> _Array:
         with np.errstate(over="ignore", under="ignore"):  # the status reports an overflow
@@ -75,7 +98,7 @@ class HostArrays(MemoryAdapter):
         return np.ascontiguousarray(np.broadcast_to(array, shape))
 
     def layout(self, array: _Array) -> Layout:
-        return _DTYPES[array.dtype], array.shape, array.strides, array.itemsize
+        return _ALL_DTYPES[array.dtype], array.shape, array.strides, array.itemsize
 
     def address(self, array: _Array) -> int:
         try:  # a buffer gives its address much sooner

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from functools import cached_property
+from typing import Literal, NamedTuple, TypeAlias
 
 from . import _library
 from ._results import Array
 from ._settings import Settings
 
 Shape: TypeAlias = tuple[int, ...]
-# The batch shape, and each output's shape or None.
+# The batch shape, which is that of `info`, and each output's shape or None.
 Shapes: TypeAlias = tuple[Shape, tuple[Shape | None, ...]]
 OPERATIONS: dict[str, "Operation"] = {}
 
@@ -22,9 +23,18 @@ class Argument(NamedTuple):
     """The dimensions after the batch's: 2 for matrices, 1 for vectors, 0 for numbers."""
     optional: bool = False
     """Whether this input may be None."""
+    per: Literal["table", "set", "pick"] = "table"
+    """What it has an entry for, in a call with a selection.
+
+    Such a call has a batch of tables, with B sets in each. An array for each set has a dimension of
+    size B after the tables'. So has one for each pick, unless there are offsets.
+    """
 
 
 A = Argument("a")
+WEIGHTS = Argument("weights", 1, optional=True, per="pick")
+# These hold integers. They are the last inputs of a forward, and have no gradients.
+SELECTION = Argument("offsets", 1, optional=True), Argument("indices", 1, optional=True, per="pick")
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +67,27 @@ class Operation:
             _library.function(f"bsvd_{self.name}")
             _library.function(f"bsvd_{self.name}_workspace")
 
-    @property
-    def core_dims(self) -> tuple[int, ...]:
-        """Those of each input and then of each output."""
-        return tuple(argument.core_dims for argument in self.inputs + self.outputs)
+    @cached_property
+    def selection_index(self) -> int | None:
+        """The place of `offsets` among the inputs, if it is one."""
+        return self.inputs.index(SELECTION[0]) if SELECTION[0] in self.inputs else None
+
+    def set_axes(self, inputs: Sequence[object]) -> tuple[str, ...]:
+        """Each `Argument.per` that has a dimension for the sets. An absent input is None."""
+        if (index := self.selection_index) is None:
+            return ()
+        if inputs[index] is not None:
+            return ("set",)
+        return () if inputs[index + 1] is None else ("set", "pick")
+
+    def table_batch(self, inputs: Sequence[object], batch: Shape) -> Shape:
+        """The batch shape less the sets' dimension: what the inputs broadcast to."""
+        return batch[:-1] if self.set_axes(inputs) else batch
+
+    def core_dims(self, inputs: Sequence[object]) -> tuple[int, ...]:
+        """The dimensions after `table_batch`, for each input and then each output."""
+        axes = self.set_axes(inputs)
+        return tuple(x.core_dims + (x.per in axes) for x in self.inputs + self.outputs)
 
     @property
     def takes_gradients(self) -> bool:
@@ -76,19 +103,20 @@ class Operation:
 
     def make_backward(self) -> "Operation":
         """The operation from this one's inputs and its outputs' gradients to its inputs'."""
-        count = len(self.inputs)
+        count, reals = len(self.inputs), self.inputs[: self.selection_index]
 
         def shape_rule(settings: Settings, *shapes: Shape | None) -> Shapes:
             batch, outputs = self.shape_rule(settings, *shapes[:count])
             check_gradients([x.name for x in self.outputs], outputs, shapes[count:])
+            tables = self.table_batch(shapes, batch)
             return batch, tuple(
-                None if shape is None else (*batch, *shape[len(shape) - argument.core_dims :])
-                for argument, shape in zip(self.inputs, shapes, strict=False)
+                None if shape is None else (*tables, *shape[len(shape) - dims :])
+                for shape, dims in zip(shapes[: len(reals)], self.core_dims(shapes), strict=False)
             )
 
         inputs = self.inputs + gradients_of(*self.outputs)
         name = f"{self.name}_backward"
-        return Operation(name, inputs, gradients_of(*self.inputs), shape_rule, self.broadcasts)
+        return Operation(name, inputs, gradients_of(*reals), shape_rule, self.broadcasts)
 
     def make_tangent(self, evaluate: Callable[..., list[Array]]) -> "Operation":
         """The transpose of the backward in the first input: from its direction to the outputs'."""
@@ -140,4 +168,4 @@ def check_gradients(
 
 def gradients_of(*arguments: Argument) -> tuple[Argument, ...]:
     """The argument for the gradient of each."""
-    return tuple(Argument(f"grad_{x.name}", x.core_dims, optional=True) for x in arguments)
+    return tuple(x._replace(name=f"grad_{x.name}", optional=True) for x in arguments)

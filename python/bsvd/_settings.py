@@ -31,6 +31,7 @@ class Settings(NamedTuple):
     """Whether a backward gives the DroppedTermWarning, since nobody will see its status."""
     hermitian: bool = False
     project: bool = False
+    center: bool = True
 
     def flags(self) -> int:
         """The flags of a bsvd_options."""
@@ -41,6 +42,7 @@ class Settings(NamedTuple):
             | (0 if self.pinv_rtol is None else _library.PINV_RTOL_SET)
             | (_library.FIT_SCALE if self.fit_scale else 0)
             | (_library.PROJECT if self.project else 0)
+            | (0 if self.center else _library.NO_CENTER)
         )
 
     def options(self) -> bytes:

@@ -2,6 +2,10 @@
 
 from ._results import Array
 
+INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
+# As an index or an offset, this is invalid. It stands for one that a narrower type cannot hold.
+OUT_OF_RANGE = -2
+
 
 def wrong_type(name: str, dtype: object) -> TypeError:
     """The error for an argument whose element type is not supported."""
@@ -9,6 +13,11 @@ def wrong_type(name: str, dtype: object) -> TypeError:
         f"{name} has element type {dtype}, but must be float16, bfloat16, float32 or float64 "
         "(or integer or bool)"
     )
+
+
+def not_integers(name: str, dtype: object) -> TypeError:
+    """The error for offsets or indices of another element type."""
+    return TypeError(f"{name} has element type {dtype}, but must hold integers")
 
 
 def type_name(array: Array) -> str:

@@ -13,6 +13,10 @@ static int32_t element_type(int type) {
         return BSVD_FLOAT32;
     case XLA_F64:
         return BSVD_FLOAT64;
+    case XLA_S32:
+        return BSVD_INT32;
+    case XLA_S64:
+        return BSVD_INT64;
     default:
         return 0;
     }

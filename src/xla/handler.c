@@ -7,7 +7,8 @@
  *     flags, max_sweeps, tie_rtol, pinv_rtol    as in bsvd_options
  *
  * The operands and then the results are the batches that are there, in order. An int32 result after
- * those is the status, and a uint8 one the workspace. */
+ * those is the status, and a uint8 one the workspace. With a selection, batch_dims counts the
+ * dimensions of the tables, and a buffer for each set has one more. */
 #include <stdbool.h>
 #include <string.h>
 
@@ -17,7 +18,7 @@
 #include "xla/handshake.h"
 
 /* The most batches that an operation takes, inputs and outputs together. */
-enum { MAX_ARGUMENTS = 9 };
+enum { MAX_ARGUMENTS = 11 };
 
 typedef struct request {
     const bsvd_operation *operation;
@@ -110,6 +111,31 @@ static int64_t element_count(const xla_buffer *x) {
     return count;
 }
 
+/* Fills the batch of each buffer that is there. Returns NULL, or what is wrong. */
+static const char *describe(const request *r, bsvd_batch *batches) {
+    const bsvd_parameter *parameters = r->operation->parameters;
+    int count = 0, selector = -1;
+    for (; count < MAX_ARGUMENTS && parameters[count].name; count++)
+        if (selector < 0 && r->buffers[count] && parameters[count].flags & BSVD_SELECTS)
+            selector = count;
+    const xla_buffer *of_tables[MAX_ARGUMENTS] = {0}, *of_sets[MAX_ARGUMENTS] = {0};
+    for (int i = 0; i < MAX_ARGUMENTS; i++) {
+        const bool per_set = selector >= 0 && i < count && parameters[i].flags & BSVD_PER_SET;
+        (per_set ? of_sets : of_tables)[i] = r->buffers[i];
+    }
+    int64_t statuses = 0, described = 0;
+    const char *fault =
+        bsvd_xla_describe(of_tables, MAX_ARGUMENTS, r->batch_dims, batches, &statuses);
+    if (!fault && selector >= 0) {
+        const bool has_offsets = strcmp(parameters[selector].name, "offsets") == 0;
+        statuses *= batches[selector].rows - has_offsets;
+        fault = bsvd_xla_describe(of_sets, MAX_ARGUMENTS, r->batch_dims + 1, batches, &described);
+    }
+    if (!fault && r->status && element_count(r->status) != statuses)
+        return "expected one status for each matrix";
+    return fault;
+}
+
 /* ---- Answering it ---- */
 
 static xla_error *run(const xla_frame *frame, bsvd_context context) {
@@ -119,14 +145,11 @@ static xla_error *run(const xla_frame *frame, bsvd_context context) {
                     "a newer bsvd");
     request r = {0};
     bsvd_batch batches[MAX_ARGUMENTS];
-    int64_t matrices = 0;
     const char *fault = read_attributes(&frame->attributes, &r);
     if (!fault)
         fault = read_buffers(frame, &r);
     if (!fault)
-        fault = bsvd_xla_describe(r.buffers, MAX_ARGUMENTS, r.batch_dims, batches, &matrices);
-    if (!fault && r.status && element_count(r.status) != matrices)
-        fault = "expected one status for each matrix";
+        fault = describe(&r, batches);
     if (fault)
         return fail(frame, XLA_INVALID_ARGUMENT, fault);
 

@@ -83,7 +83,8 @@ class Formulas(NamedTuple):
 
     A backward B(p; g) is the gradient of <g, F(p)> at the point p. It is linear in g, where its
     transpose is the tangent of F. Its derivative in p is a Hessian, which is symmetric and so
-    serves both modes. The formulas get directions and gradients that are already upcast.
+    serves both modes. The formulas get directions and gradients that are already upcast. The
+    members of a selection are among the inputs, but have neither.
     """
 
     forward: Operation
@@ -111,14 +112,19 @@ class Formulas(NamedTuple):
             RULES[self.tangent_operation] = Rules(self.tangent_tangents, self.tangent_gradients)
 
     def forward_tangents(self, kit: Toolkit, call: Call, directions: Arrays) -> Arrays:
-        return self.tangent(kit, call.settings._replace(warns=True), call.inputs, directions)
+        settings, count = call.settings._replace(warns=True), len(self.backward.outputs)
+        return self.tangent(kit, settings, call.inputs, directions[:count])
+
+    def for_each_input(self, gradients: Arrays) -> Arrays:
+        """With None for the members of a selection."""
+        return [*gradients, *[None] * (len(self.forward.inputs) - len(gradients))]
 
     def forward_gradients(self, kit: Toolkit, call: Call, grads: Arrays, wanted: Wanted) -> Arrays:
         inputs, settings = (*call.inputs, *grads), call.settings
         if self.run_backward:
             return self.run_backward(kit, skipping_all_but(wanted, settings, warns=True), inputs)
         settings = skipping_all_but(wanted, settings, warns=True, output_type=None)
-        return kit.run(self.backward, settings, inputs)[:-1]
+        return self.for_each_input(kit.run(self.backward, settings, inputs)[:-1])
 
     def split(self, kit: Toolkit, call: Call) -> tuple[Arrays, Arrays]:
         """A backward's inputs, as the forward's inputs and the gradients of its outputs."""
@@ -127,13 +133,14 @@ class Formulas(NamedTuple):
 
     def backward_tangents(self, kit: Toolkit, call: Call, directions: Arrays) -> Arrays:
         point, grads = self.split(kit, call)
-        of_point, of_grads = directions[: len(point)], directions[len(point) :]
-        terms: list[Arrays] = [[None] * len(point)]
+        of_point, of_grads = directions[: len(call.outputs)], directions[len(point) :]
+        terms: list[Arrays] = [[None] * len(of_point)]
         if any_present(of_point) and _has_hessian(point, grads):
             terms.append(self.hessian(kit, call.settings, point, grads, of_point))
         if any_present(of_grads):
             inputs, skipped = (*point, *of_grads), call.settings.skipped
-            terms.append(kit.run_upcast(call.operation, call.settings, *inputs, skipped=skipped))
+            linear = call.settings._replace(noise_rule=False)
+            terms.append(kit.run_upcast(call.operation, linear, *inputs, skipped=skipped))
         return [total(*parts) for parts in zip(*terms, strict=True)]
 
     def backward_gradients(self, kit: Toolkit, call: Call, grads: Arrays, wanted: Wanted) -> Arrays:
@@ -146,7 +153,7 @@ class Formulas(NamedTuple):
             of_point = self.hessian(kit, settings, point, first_grads, directions)
         if any(wanted[len(point) :]):
             of_grads = self.tangent(kit, call.settings, point, directions)
-        return [*of_point, *of_grads]
+        return [*self.for_each_input(of_point), *of_grads]
 
     def tangent_gradients(self, kit: Toolkit, call: Call, grads: Arrays, wanted: Wanted) -> Arrays:
         """A tangent operation is the transpose of the backward, and has the same Hessian."""

@@ -52,6 +52,14 @@ def thresholds(kit: Toolkit, settings: Settings, factors: Arrays, scale: Array =
     return _WIDTH * xp.maximum(rounding, of_rotations / 2 * abs(s))
 
 
+def column_thresholds(kit: Toolkit, s: Array, v: Array) -> Array:
+    """The default `thresholds` for constant S and V, where the rows are not looked at."""
+    of_rotations = kit.eps(s) * s.shape[-1] ** 0.5
+    by_columns = kit.product(rounding_levels(kit, v, s)[..., None, :], abs(v))[..., 0, :]
+    rounding = kit.xp.minimum(of_rotations * s[..., :1], by_columns)
+    return _WIDTH * kit.xp.maximum(rounding, of_rotations / 2 * s)
+
+
 def eigenvalue_thresholds(kit: Toolkit, settings: Settings, w: Array, v: Array) -> Array:
     """Each eigenvalue's threshold, as in src/ops/symmetric.h."""
     xp, w, v = kit.xp, kit.constant(w), kit.constant(v)

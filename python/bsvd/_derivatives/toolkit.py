@@ -54,6 +54,18 @@ class Toolkit(ABC):
         """An identity matrix with the type and device of `like`."""
 
     @abstractmethod
+    def positions(self, count: int, like: Array) -> Array:
+        """The integers from 0 up to `count`, on the device of `like`."""
+
+    @abstractmethod
+    def take(self, rows: Array, places: Array) -> Array:
+        """From rows (..., n, d), those at `places` (..., k), which must all be in range."""
+
+    @abstractmethod
+    def add_up(self, rows: Array, places: Array, count: int) -> Array:
+        """The transpose of `take`: `count` rows, each the sum of those that have its place."""
+
+    @abstractmethod
     def constant(self, array: Array) -> Array:
         """The array, with derivatives of zero."""
 

@@ -9,7 +9,7 @@ import numpy as np
 from .. import _library, _numpy
 from .._adapter import Adapter, symmetric_part
 from .._results import Array
-from .._types import wrong_type
+from .._types import OUT_OF_RANGE, not_integers, wrong_type
 from . import primitive
 from .derivatives import KIT
 
@@ -42,6 +42,19 @@ def _in_float32_range(weights: Array) -> Array:
     return np.ldexp(fractions, exponents)
 
 
+def _has_64_bits() -> bool:
+    return bool(jax.dtypes.canonicalize_dtype(float) == np.float64)
+
+
+def _check_float32_range(weights: Array) -> None:
+    sizes, limits = abs(weights[np.isfinite(weights) & (weights != 0)]), np.finfo(np.float32)
+    if ((sizes < limits.tiny) | (sizes > limits.max)).any():
+        raise ValueError(
+            f"weights run from {sizes.min():.3g} to {sizes.max():.3g}, which is beyond float32: "
+            "scale them, or set jax_enable_x64"
+        )
+
+
 class JaxArrays(Adapter):
     """JAX's arrays and tracers."""
 
@@ -62,12 +75,30 @@ class JaxArrays(Adapter):
             return array.astype(dtype or float)
         raise wrong_type(name, array.dtype)
 
+    def integers(self, name: str, value: Array) -> Array:
+        if not isinstance(value, jax.Array) and _is_on_host(value):
+            value = _numpy.ADAPTER.integers(name, value)
+            if not _has_64_bits():  # JAX would drop the upper bits
+                value = np.where(value.astype(np.int32) == value, value, OUT_OF_RANGE)
+        array = jnp.asarray(value)
+        if not jnp.issubdtype(array.dtype, jnp.integer):
+            raise not_integers(name, array.dtype)
+        if array.dtype.name in ("int32", "int64"):
+            return array
+        signed = array.astype(int)
+        is_unsigned = jnp.issubdtype(array.dtype, jnp.unsignedinteger)
+        return jnp.where(signed < 0, OUT_OF_RANGE, signed) if is_unsigned else signed
+
     def namespace(self, array: Array) -> Any:
         return jnp
 
-    def weights_in_range(self, weights: object) -> object:
-        has_float64 = jax.dtypes.canonicalize_dtype(float) == np.float64
-        if weights is None or has_float64 or not _is_on_host(weights):
+    def weights_in_range(self, weights: object, may_change: bool) -> object:
+        if weights is None or _has_64_bits() or not _is_on_host(weights):
             return weights
         array = _numpy.ADAPTER.convert("weights", weights, "float32")
-        return _in_float32_range(array) if array.dtype == np.float64 and array.ndim else array
+        if array.dtype != np.float64 or not array.ndim:
+            return array
+        if may_change:
+            return _in_float32_range(array)
+        _check_float32_range(array)
+        return array

@@ -36,6 +36,18 @@ class _Toolkit(toolkit.Toolkit):
     def identity(self, size: int, like: Array) -> Array:
         return jnp.eye(size, dtype=like.dtype)
 
+    def positions(self, count: int, like: Array) -> Array:
+        return jnp.arange(count)
+
+    def take(self, rows: Array, places: Array) -> Array:
+        return jnp.take_along_axis(rows, places[..., None], -2, mode="clip")
+
+    def add_up(self, rows: Array, places: Array, count: int) -> Array:
+        add: Any = partial(jax.ops.segment_sum, num_segments=count)
+        for _ in places.shape[:-1]:
+            add = jax.vmap(add)
+        return add(rows, places)
+
     def constant(self, array: Array) -> Array:
         return jax.lax.stop_gradient(array)
 

@@ -48,7 +48,8 @@ class Call:
     @property
     def core_dims(self) -> list[int]:
         """Those of each operand."""
-        return list(itertools.compress(self.operation.core_dims, self.present))
+        core_dims = self.operation.core_dims([x or None for x in self.present])
+        return list(itertools.compress(core_dims, self.present))
 
     def plan(self, backend: int, operands: Sequence[ShapedArray]) -> Plan:
         """Checks the operands, which XLA keeps dense."""
@@ -56,7 +57,7 @@ class Call:
         for x in operands:
             if not all(isinstance(size, int) for size in x.shape):
                 raise ValueError(f"{self} needs sizes that are known, but got shape {x.shape}")
-            dtype = _library.DTYPES[x.dtype.name]
+            dtype = _library.ALL_DTYPES[x.dtype.name]
             layouts.append((dtype, x.shape, _layout.contiguous_strides(x.shape), 1))
         inputs = insert_none(layouts, self.present)
         return make_plan(self.operation, self.settings, backend, *inputs)

@@ -100,7 +100,8 @@ def _result_types(call: Call, operands: Sequence[Any], default_type: Any) -> lis
     dtype = jnp.dtype(call.settings.output_type or default_type)
     results = [(shape, dtype) for shape in drop_none(outputs)]
     results += [(batch, np.dtype(np.int32))] * call.settings.info
-    spec = PartitionSpec(*_batch_sharding(call, operands, len(batch)))
+    tables = call.operation.table_batch(shapes, batch)
+    spec = PartitionSpec(*_batch_sharding(call, operands, len(tables)))
     like = next((x for x in operands if not x.sharding.mesh.empty), operands[0])
     sharding = like.sharding.update(spec=spec)
     return [like.update(*result, weak_type=False, sharding=sharding) for result in results]
@@ -112,8 +113,8 @@ def _call_types(*operands: Any, call: Call) -> list[ShapedArray]:
 
 
 def _composite_types(*operands: Any, call: Call) -> list[ShapedArray]:
-    """By default the results have the second operand's type, the one that they are computed in."""
-    return _result_types(call, operands, operands[1].dtype)
+    """By default the results have the type of a second operand, the one they are computed in."""
+    return _result_types(call, operands, operands[:2][-1].dtype)
 
 
 def _batch(

@@ -3,10 +3,13 @@
 from typing import Any
 
 from .._arguments import run_on_matrices
+from .._derivatives.clouds import register_from_tangent
 from .._derivatives.rules import Formulas
 from .._derivatives.ties import thresholds
 from .._derivatives.toolkit import Arrays, Toolkit
 from .._operations import (
+    SELECTION,
+    WEIGHTS,
     A,
     Argument,
     Operation,
@@ -14,25 +17,35 @@ from .._operations import (
     Shapes,
     matrix_sizes,
 )
-from .._results import Array
+from .._results import Array, WithInfo
+from .._sets import batch_of_sets, is_nested, run_on_sets
 from .._settings import Settings, checked_settings
+from .pca import principal_tangents
 from .svd import SVD, factors_for_hessian
 
 
-def _shapes(_: Settings, a: Shape) -> Shapes:
-    batch, n = matrix_sizes(a)[0], a[-1]
+def _shapes(_: Settings, a: Shape, *others: Shape | None) -> Shapes:
+    n = matrix_sizes(a)[2]
     if n == 0:
         raise ValueError(f"null_vector needs at least one column, but a has shape {a}")
+    batch = batch_of_sets({"a": a}, *others) if others else a[:-2]
     return batch, ((*batch, n),)
 
 
-NULL_VECTOR = Operation("null_vector", (A,), (Argument("v", 1),), _shapes)
+_V = Argument("v", 1, per="set")
+NULL_VECTOR = Operation("null_vector", (A,), (_V,), _shapes)
 NULL_VECTOR_BACKWARD = NULL_VECTOR.make_backward()
+_OF_SETS = Operation(
+    "null_vector_of_sets", (A, WEIGHTS, *SELECTION), (_V,), _shapes, broadcasts=True
+)
 
 
 def null_vector(
     a: Array,
     *,
+    weights: Array | None = None,
+    offsets: Array | None = None,
+    indices: Array | None = None,
     return_info: bool = False,
     tie_rtol: float | None = None,
     max_sweeps: int | None = None,
@@ -44,6 +57,10 @@ def null_vector(
 
     Args:
         a: Matrices of shape (..., m, n), with n at least 1.
+        weights: As in `pca`: v then makes the sum of w_i (a_i v)^2 least. With these or a
+            selection, v is that of the scaled or picked rows to within rounding, not bit for bit.
+        offsets: As in `pca`.
+        indices: As in `pca`.
         return_info: Whether to return `(result, info)`, with the `Status` of each matrix.
         tie_rtol: As in `nearest_rotation`, but relative to the last value but one.
         max_sweeps: As in `svd`.
@@ -56,7 +73,11 @@ def null_vector(
         >>> bsvd.null_vector([[4, -3]]).round(12)
         array([0.6, 0.8])
     """
-    return run_on_matrices(NULL_VECTOR, checked_settings(return_info, tie_rtol, max_sweeps), a)
+    settings = checked_settings(return_info, tie_rtol, max_sweeps)
+    if weights is None and offsets is None and indices is None and not is_nested(a):
+        return run_on_matrices(NULL_VECTOR, settings, a)
+    v, info = run_on_sets(_OF_SETS, settings, {"a": a}, weights, offsets, indices)
+    return WithInfo(v, info) if return_info else v
 
 
 def _null_thresholds(kit: Toolkit, settings: Settings, factors: Arrays, n: int) -> Array:
@@ -132,4 +153,13 @@ def _hessian(
     return [-kit.product(outer_tangent(w, dw, v, dv) + outer_tangent(v, dv, w, dw), vh) / unit]
 
 
+def _of_sets_tangent(
+    kit: Toolkit, settings: Settings, inputs: Arrays, directions: Arrays
+) -> Arrays:
+    """The vector is the last principal axis of the rows as they are."""
+    settings = settings._replace(center=False)
+    return [principal_tangents(kit, settings, inputs, directions, last_axis=True)[2][..., -1, :]]
+
+
 Formulas(NULL_VECTOR, NULL_VECTOR_BACKWARD, _tangent, _hessian, _TANGENT).register()
+register_from_tangent(_OF_SETS, _of_sets_tangent)

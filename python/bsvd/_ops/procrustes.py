@@ -1,27 +1,17 @@
-"""The Procrustes fit: centring, and the nearest rotation to the covariance.
+"""The Procrustes fit: centring, and the nearest rotation to the covariance."""
 
-Weights are never narrowed. Their ratios can exceed the range of the points' type and still matter:
-one huge weight pins a point, and the small ones turn the cloud about it.
-"""
-
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._adapter import Adapter
-from .._arguments import convert_each, in_type
-from .._derivatives.rules import Formulas
+from .._derivatives.clouds import Clouds, register_from_tangent, with_whole_batch
 from .._derivatives.toolkit import Arrays, Toolkit
-from .._dispatch import common_adapter
-from .._operations import Argument, Operation, Shape, Shapes, broadcast
+from .._operations import SELECTION, WEIGHTS, Argument, Operation, Shape, Shapes
 from .._results import Array, Status, WithInfo, result_type
+from .._sets import batch_of_sets, is_nested, run_on_sets, run_weighted, with_center
 from .._settings import Settings, checked_settings, replaced
-from .._types import common_type
 from .nearest_rotation import rotation_tangent
 from .svd import SVD
-
-_OVERFLOW = int(Status.OVERFLOW)
 
 
 @result_type
@@ -33,62 +23,21 @@ class ProcrustesResult(NamedTuple):
     scale: Array
 
 
-def _shapes(_: Settings, x: Shape, y: Shape, weights: Shape | None) -> Shapes:
+def _shapes(_: Settings, x: Shape, y: Shape, *others: Shape | None) -> Shapes:
     if len(x) < 2 or x[-2:] != y[-2:]:
         raise ValueError(f"x and y must both have shape (..., n, d), but have shapes {x} and {y}")
-    if weights is not None and weights[-1:] != x[-2:-1]:
-        raise ValueError(
-            f"weights must have shape (..., n) for x of shape {x}, but has shape {weights}"
-        )
-    batch = broadcast(x[:-2], y[:-2], () if weights is None else weights[:-1])
-    if batch is None:
-        raise ValueError(
-            "the batch dimensions of x, y and weights do not broadcast: their shapes are "
-            f"{x}, {y} and {weights}"
-        )
-    d = x[-1]
+    batch, d = batch_of_sets({"x": x, "y": y}, *others), x[-1]
     return batch, ((*batch, d, d), (*batch, d), batch)
 
 
-PROCRUSTES = Operation(
-    "procrustes",
-    (Argument("x"), Argument("y"), Argument("weights", 1, optional=True)),
-    (Argument("rotation"), Argument("translation", 1), Argument("scale", 0)),
-    _shapes,
-    broadcasts=True,
+_INPUTS = Argument("x"), Argument("y"), WEIGHTS
+_FIT = (
+    Argument("rotation", per="set"),
+    Argument("translation", 1, per="set"),
+    Argument("scale", 0, per="set"),
 )
-PROCRUSTES_BACKWARD = PROCRUSTES.make_backward()
-
-
-def _rounded_fit(
-    adapter: Adapter, settings: Settings, inputs: list[Array], dtype: str
-) -> list[Array]:
-    xp = adapter.namespace(inputs[0])
-    *outputs, info = adapter.run(PROCRUSTES, settings, inputs)
-    # Not every framework goes from float64 to 16 bits in one step, so none does.
-    rounded = [adapter.cast(adapter.cast(x, "float32"), dtype) for x in outputs]
-    rotation, translation, scale = [(x + xp.zeros_like(x))[...] for x in rounded]  # without -0
-    if settings.info:
-        too_large = xp.any(xp.isinf(translation), axis=-1) | xp.isinf(scale)
-        info = xp.where(too_large, info | _OVERFLOW, info)
-    return [rotation, translation, scale, info]
-
-
-def _fit(settings: Settings, x: Array, y: Array, weights: Array | None) -> list[Array]:
-    """The outputs and `info`: computed in the common type of all three, rounded to the points'."""
-    points = {"x": x, "y": y}
-    adapter = common_adapter(points, {"weights": weights})
-    adapter, arrays = convert_each(adapter, points, {"weights": adapter.weights_in_range(weights)})
-    x, y, weights = arrays["x"], arrays["y"], arrays.get("weights")
-    if x.dtype == y.dtype and (weights is None or weights.dtype == x.dtype):
-        return adapter.run(PROCRUSTES, settings, (x, y, weights))
-
-    dtype, widest = common_type(x, y), common_type(*arrays.values())
-    arrays = {name: in_type(adapter, name, array, widest) for name, array in arrays.items()}
-    inputs = [arrays["x"], arrays["y"], arrays.get("weights")]
-    if widest == dtype:
-        return adapter.run(PROCRUSTES, settings, inputs)
-    return adapter.as_one_call(inputs, partial(_rounded_fit, adapter, settings, inputs, dtype))
+PROCRUSTES = Operation("procrustes", _INPUTS, _FIT, _shapes, broadcasts=True)
+_OF_SETS = Operation("procrustes_of_sets", _INPUTS + SELECTION, _FIT, _shapes, broadcasts=True)
 
 
 def procrustes(
@@ -97,6 +46,9 @@ def procrustes(
     weights: Array | None = None,
     scale: bool = False,
     *,
+    center: bool = True,
+    offsets: Array | None = None,
+    indices: Array | None = None,
     return_info: bool = False,
     tie_rtol: float | None = None,
     max_sweeps: int | None = None,
@@ -113,6 +65,9 @@ def procrustes(
         weights: Of shape (..., n). None means all ones. A point of weight zero is ignored, even if
             it is NaN. With a wider type than the points', the fit is computed in that and rounded.
         scale: Whether to fit a scale. Otherwise it is 1.
+        center: Whether to fit a translation. Otherwise it is 0, and the rows are directions.
+        offsets: As in `pca`.
+        indices: As in `pca`. They pick the same rows of `x` and `y`.
         return_info: Whether to return `(result, info)`, with the `Status` of each fit.
         tie_rtol: As in `nearest_rotation`, for the covariance of the points.
         max_sweeps: As in `svd`.
@@ -137,38 +92,14 @@ def procrustes(
     settings = checked_settings(return_info, tie_rtol, max_sweeps)
     if scale:
         settings = replaced(settings, fit_scale=True)
-    rotation, translation, factor, info = _fit(settings, x, y, weights)
+    settings, points = with_center(settings, center), {"x": x, "y": y}
+    if offsets is None and indices is None and not is_nested(x):
+        rotation, translation, factor, info = run_weighted(PROCRUSTES, settings, points, weights)
+    else:
+        results = run_on_sets(_OF_SETS, settings, points, weights, offsets, indices)
+        rotation, translation, factor, info = results
     result = ProcrustesResult(rotation, translation, factor)
     return WithInfo(result, info) if return_info else result
-
-
-def _expanded(kit: Toolkit, inputs: Arrays, directions: Arrays) -> tuple[Arrays, Arrays]:
-    """x, y and the weights, and their directions, all present and with the whole batch's shape."""
-    xp, (x, y, weights) = kit.xp, (kit.upcast(array) for array in inputs)
-    if weights is None:
-        weights = xp.broadcast_to(kit.identity(1, x)[0], x.shape[-2:-1])
-    batch = xp.broadcast_shapes(x.shape[:-2], y.shape[:-2], weights.shape[:-1])
-    shapes = [(*batch, *x.shape[-2:])] * 2 + [(*batch, x.shape[-2])]
-    point = [xp.broadcast_to(*pair) for pair in zip((x, y, weights), shapes, strict=True)]
-    moves = zip(kit.or_zeros(directions, point), shapes, strict=True)
-    return point, [xp.broadcast_to(*pair) for pair in moves]
-
-
-def _centred(kit: Toolkit, fractions: Array, points: Array) -> tuple[Array, Array]:
-    """The weighted mean and the points less it. The second pass is for a cloud far from 0."""
-    mean = kit.product(fractions.mT, points)
-    points = points - mean
-    rest = kit.product(fractions.mT, points)
-    return mean + rest, points - rest
-
-
-def _unit(kit: Toolkit, fractions: Array, points: Array) -> Array:
-    """A constant of the size of the points that count, in which their squares fit the type."""
-    sizes = abs(kit.constant(points)) * kit.constant(fractions) ** 0.5
-    if 0 in sizes.shape[-2:]:
-        return 1
-    size = kit.xp.amax(kit.xp.amax(sizes, -1), -1)[..., None, None]
-    return kit.xp.where(size > 0, size, 1)
 
 
 def _principal_axes(kit: Toolkit, covariance: Array, info: Array) -> Arrays:
@@ -182,41 +113,30 @@ def _principal_axes(kit: Toolkit, covariance: Array, info: Array) -> Arrays:
 
 
 def _tangent(kit: Toolkit, settings: Settings, inputs: Arrays, directions: Arrays) -> Arrays:
-    xp = kit.xp
-    (x, y, weights), (dx, dy, dw) = _expanded(kit, inputs, directions)
+    operation = PROCRUSTES if len(inputs) == len(_INPUTS) else _OF_SETS
+    inputs, directions = with_whole_batch(kit, operation, inputs, directions)
     whole_fit = settings._replace(info=True, skipped=0, output_type=None)
-    rotation, _, scale, info = kit.run(PROCRUSTES, whole_fit, (x, y, weights))
-    scale, weights = scale[..., None, None], weights[..., None]
-
-    # A point of weight zero is ignored even if it is not finite.
-    usable = (weights != 0) | (xp.isfinite(x) & xp.isfinite(y)).all(-1)[..., None]
-    x, y, weights = (xp.where(usable, array, 0) for array in (x, y, weights))
-    dx, dy, dw = (xp.where(usable, array, 0) for array in (dx, dy, dw[..., None]))
-    ones = xp.ones_like(weights)
-    weight_sum = kit.inner(weights, ones)
-    fractions = weights / weight_sum  # of the whole weight
-    d_fractions = (dw - fractions * kit.inner(dw, ones)) / weight_sum
+    rotation, _, scale, info = kit.run(operation, whole_fit, inputs)
+    scale = scale[..., None, None]
+    clouds = Clouds(kit, settings, inputs, directions, info)
+    sets, fractions, d_fractions = clouds.sets, clouds.fractions, clouds.d_fractions
 
     # The centred points have mean zero, so a move of a mean leaves the moments as they are.
-    (mean_x, x), (_, y) = _centred(kit, fractions, x), _centred(kit, fractions, y)
-    d_mean_x = kit.product(d_fractions.mT, x) + kit.product(fractions.mT, dx)
-    d_mean_y = kit.product(d_fractions.mT, y) + kit.product(fractions.mT, dy)
-    x_unit, y_unit = _unit(kit, fractions, x), _unit(kit, fractions, y)
-    x, dx, y, dy = x / x_unit, dx / x_unit, y / y_unit, dy / y_unit
-    of_x, of_y = _principal_axes(kit, kit.product(y.mT, fractions * x), info)
-    x, dx, y, dy = map(kit.product, (x, dx, y, dy), (of_x, of_x, of_y, of_y))
+    (mean_x, d_mean_x, x_unit, x, dx), (_, d_mean_y, y_unit, y, dy) = clouds.clouds
+    of_x, of_y = _principal_axes(kit, sets.moment(y, fractions * x), info)
+    x, dx, y, dy = map(sets.times, (x, dx, y, dy), (of_x, of_x, of_y, of_y))
     # Across a thin cloud, the rounding of the mean may outweigh the light points.
-    x, y = (points - kit.product(fractions.mT, points) for points in (x, y))
+    (_, x), (_, y) = clouds.centred(x), clouds.centred(y)
     weighted, d_weighted = fractions * x, d_fractions * x + fractions * dx
-    covariance = kit.product(y.mT, weighted)
-    d_covariance = kit.product(y.mT, d_weighted) + kit.product(dy.mT, weighted)
+    covariance = sets.moment(y, weighted)
+    d_covariance = sets.moment(y, d_weighted) + sets.moment(dy, weighted)
     (d_rotation,) = rotation_tangent(kit, settings, [covariance], [d_covariance])
     d_rotation, d_covariance = (kit.product(of_y, x, of_x.mT) for x in (d_rotation, d_covariance))
 
-    d_scale = xp.zeros_like(scale)
+    d_scale = kit.xp.zeros_like(scale)
     if settings.fit_scale:
-        variance = kit.inner(weighted, x)
-        d_variance = kit.inner(d_weighted, x) + kit.inner(weighted, dx)
+        variance = sets.inner(weighted, x)
+        d_variance = sets.inner(d_weighted, x) + sets.inner(weighted, dx)
         d_fit = kit.inner(rotation, d_covariance) * (y_unit / x_unit)
         d_scale = kit.quotient(d_fit - scale * d_variance, variance, variance != 0)
     d_image = kit.product(d_scale * mean_x + scale * d_mean_x, rotation.mT)
@@ -224,11 +144,5 @@ def _tangent(kit: Toolkit, settings: Settings, inputs: Arrays, directions: Array
     return [d_rotation, (d_mean_y - d_image)[..., 0, :], d_scale[..., 0, 0]]
 
 
-def _hessian(
-    kit: Toolkit, settings: Settings, inputs: Arrays, gradients: Arrays, directions: Arrays
-) -> Arrays:
-    point, directions = _expanded(kit, inputs, directions)
-    return kit.vjp(lambda *x: _tangent(kit, settings, x, directions), point, gradients)
-
-
-Formulas(PROCRUSTES, PROCRUSTES_BACKWARD, _tangent, _hessian, hessian_uses_vjp=True).register()
+for _forward in (PROCRUSTES, _OF_SETS):
+    register_from_tangent(_forward, _tangent)

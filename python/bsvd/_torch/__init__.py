@@ -32,6 +32,32 @@ class _Torch(Tensors):
             array = array.astype(array.dtype if array.dtype.kind == "f" else np.float32, order="C")
         return self.convert(name, torch.as_tensor(array, device=like.device), dtype)
 
+    def integers_from_host(self, name: str, value: object, like: Tensor) -> Any:
+        if torch.compiler.is_dynamo_compiling():
+            array = np.asarray(value)
+        else:
+            array = _numpy.ADAPTER.integers(name, value).copy()
+        return self.integers(name, torch.as_tensor(array, device=like.device))
+
+    def unpacked(self, name: str, value: Any) -> tuple[Tensor, Tensor | None]:
+        if name == "indices" and value.layout == torch.sparse_csr:
+            return value.col_indices(), value.crow_indices()
+        if not value.is_nested:
+            return value, None
+        if value.layout != torch.jagged:
+            raise TypeError(f"{name} is nested, but must then have the layout torch.jagged")
+        if value.lengths() is not None:
+            raise ValueError(f"{name} is a jagged tensor with holes: call contiguous() on it")
+        values = value.values()
+        if value.ndim != (2 if name in ("weights", "indices") else 3) or (
+            value.shape[2:] != values.shape[1:]
+        ):
+            raise ValueError(
+                f"jagged points must have shape (B, j, d), and jagged weights and indices (B, j), "
+                f"but {name} has shape {tuple(value.shape)}"
+            )
+        return values, value.offsets()
+
     def cast(self, array: Tensor, dtype: str) -> Tensor:
         return array.to(getattr(torch, dtype))
 

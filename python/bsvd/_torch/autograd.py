@@ -139,10 +139,10 @@ class _Operation(torch.autograd.Function):
         ]
         # This also refuses a vector, which the mapped dimension would make into a matrix.
         shapes = [None if x is None else tuple(x.shape[1:]) for x in moved]
-        batch_dims = len(operation.shapes(settings, *shapes)[0])
+        batch_dims = len(operation.table_batch(shapes, operation.shapes(settings, *shapes)[0]))
         aligned = [
-            None if x is None else _expanded(x, info.batch_size, batch_dims + argument.core_dims)
-            for x, argument in zip(moved, operation.inputs, strict=True)
+            None if x is None else _expanded(x, info.batch_size, batch_dims + core_dims)
+            for x, core_dims in zip(moved, operation.core_dims(shapes), strict=False)
         ]
         results = run(operation, settings, aligned)
         return tuple(results), tuple(None if x is None else 0 for x in results)

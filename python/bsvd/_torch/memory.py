@@ -23,6 +23,7 @@ _DTYPES = {
     torch.float32: _library.FLOAT32,
     torch.float64: _library.FLOAT64,
 }
+_ALL_DTYPES = _DTYPES | {torch.int32: _library.INT32, torch.int64: _library.INT64}
 
 _current_stream: Callable[[int], int] = private.raw_cuda_stream or (
     lambda device: torch.cuda.current_stream(device).cuda_stream
@@ -39,16 +40,20 @@ def _on_cpu(limit: int) -> tuple[int, ...]:
     return _library.CPU, 0, 0, 0, min(limit, threads.value)
 
 
+def _check_storage(name: str, tensor: Tensor) -> None:
+    if not (tensor.is_cuda or tensor.is_cpu or tensor.is_meta):
+        raise ValueError(f"{name} is on {tensor.device}, but must be on the CPU or a CUDA GPU")
+    if tensor.layout != torch.strided or tensor.is_nested:
+        kind = "is nested" if tensor.is_nested else f"has layout {tensor.layout}"
+        raise TypeError(f"{name} {kind}, but must be a dense tensor")
+
+
 class Tensors(MemoryAdapter):
     """Tensors without derivatives."""
 
     def convert(self, name: str, value: Any, dtype: str | None = None) -> Tensor:
         tensor: Tensor = value
-        if not (tensor.is_cuda or tensor.is_cpu or tensor.is_meta):
-            raise ValueError(f"{name} is on {tensor.device}, but must be on the CPU or a CUDA GPU")
-        if tensor.layout != torch.strided or tensor.is_nested:
-            kind = "is nested" if tensor.is_nested else f"has layout {tensor.layout}"
-            raise TypeError(f"{name} {kind}, but must be a dense tensor")
+        _check_storage(name, tensor)
         own = tensor.dtype
         if own is torch.float32 or own is torch.float64:
             return tensor
@@ -59,6 +64,10 @@ class Tensors(MemoryAdapter):
         if tensor.is_floating_point() or tensor.is_complex() or tensor.is_quantized:
             raise wrong_type(name, own)
         return tensor.to(getattr(torch, dtype or "float64"))
+
+    def integers(self, name: str, value: Tensor) -> Any:
+        _check_storage(name, value)
+        return super().integers(name, value)
 
     def zeros(self, like: Tensor, shape: Shape) -> Tensor:
         return like.new_zeros(shape)
@@ -74,7 +83,7 @@ class Tensors(MemoryAdapter):
         return array.expand(shape).contiguous()
 
     def layout(self, array: Tensor) -> Layout:
-        return _DTYPES[array.dtype], array.shape, array.stride(), 1
+        return _ALL_DTYPES[array.dtype], array.shape, array.stride(), 1
 
     address = staticmethod(Tensor.data_ptr)  # type: ignore[assignment]
 

@@ -25,7 +25,7 @@ _IN_MEMORY = TorchToolkit(MEMORY.run)
 _SETTINGS_SCHEMA = (
     "bool info, float? tie_rtol, int max_sweeps, bool vectors, bool full, bool signed, "
     "bool noise_rule, float? pinv_rtol, bool fit_scale, str? output_type, int skipped, "
-    "bool warns=False, bool hermitian=False, bool project=False"
+    "bool warns=False, bool hermitian=False, bool project=False, bool center=True"
 )
 _LIBRARY = torch.library.Library("bsvd", "FRAGMENT")
 

@@ -26,6 +26,18 @@ class TorchToolkit(Toolkit):
     def identity(self, size: int, like: Tensor) -> Tensor:
         return torch.eye(size, dtype=like.dtype, device=like.device)
 
+    def positions(self, count: int, like: Tensor) -> Tensor:
+        return torch.arange(count, device=like.device)
+
+    def take(self, rows: Tensor, places: Tensor) -> Tensor:
+        return rows.gather(-2, places.long()[..., None].expand(*places.shape, rows.shape[-1]))
+
+    def add_up(self, rows: Tensor, places: Tensor, count: int) -> Tensor:
+        zeros = torch.zeros(
+            (*rows.shape[:-2], count, rows.shape[-1]), dtype=rows.dtype, device=rows.device
+        )
+        return zeros.scatter_add(-2, places.long()[..., None].expand(rows.shape), rows)
+
     def constant(self, array: Tensor) -> Tensor:
         return array.detach()
 
