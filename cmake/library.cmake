@@ -50,7 +50,8 @@ set_source_files_properties(src/cpu/kernels/fixed.c cuda/svd/thread.cu
   cuda/svd/slim.cu cuda/eigh/thread.cu cuda/geometry/thread.cu
   PROPERTIES COMPILE_DEFINITIONS BSVD_FIXED_SIZES)
 set_source_files_properties(cuda/qr/graded.cu cuda/backward/large.cu cuda/geometry/large.cu
-  cuda/geometry/points.cu PROPERTIES COMPILE_DEFINITIONS BSVD_LONG_TILES)
+  cuda/points/pairs.cu cuda/points/plan.cu cuda/points/sets.cu
+  PROPERTIES COMPILE_DEFINITIONS BSVD_LONG_TILES)
 
 set(bsvd_host_defines _GNU_SOURCE)
 foreach(bits 32 64)
@@ -64,7 +65,7 @@ foreach(bits 32 64)
               cuda/matmul/direct.cu cuda/matmul/long.cu
               cuda/matmul/staged.cu cuda/matmul/tiled.cu cuda/geometry/thread.cu
               cuda/geometry/steps.cu cuda/geometry/large.cu
-              cuda/geometry/points.cu cuda/runtime/choose.cu
+              cuda/points/pairs.cu cuda/points/plan.cu cuda/points/sets.cu cuda/runtime/choose.cu
       OPTIONS ${bsvd_cuda_flags})
   endif()
   foreach(isa ${bsvd_isas})
@@ -88,7 +89,8 @@ endforeach()
 bsvd_add_objects(bsvd_host DEFINES ${bsvd_host_defines}
   SOURCES src/batch/error.c src/api/backward.c src/api/batch.c src/api/call.c src/api/shapes.c
           src/api/info.c src/api/matmul.c src/api/memory.c src/api/overlap.c src/api/settings.c
-          src/api/svd.c src/api/eigh.c src/api/geometry.c src/api/operations.c src/api/procrustes.c
+          src/api/svd.c src/api/eigh.c src/api/geometry.c src/api/operations.c src/api/points.c
+          src/api/point_shapes.c
           src/cpu/backend.c src/cpu/parallel.c src/cpu/single.c)
 target_include_directories(bsvd_host PRIVATE ${bsvd_generated_dir})
 # The handlers through which JAX calls the library. They need nothing of JAX to build or to load.

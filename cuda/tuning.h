@@ -42,7 +42,8 @@ typedef struct kernel_class {
 
 enum {
     TALL_KINDS = 1 << KIND_POLAR | 1 << KIND_NULL_VECTOR | 1 << KIND_PINV | 1 << KIND_SPECTRAL,
-    SQUARE_KINDS = TALL_KINDS | 1 << KIND_ROTATION | 1 << KIND_EIGH,
+    SQUARE_KINDS =
+        TALL_KINDS | 1 << KIND_ROTATION | 1 << KIND_EIGH | 1 << KIND_PCA | 1 << KIND_LAST_AXIS,
     SMALLEST_KINDS =
         SQUARE_KINDS | 1 << KIND_FIT | 1 << KIND_HERMITIAN | 1 << KIND_JACOBIAN | 1 << KIND_MATCH
 };
@@ -153,7 +154,9 @@ static inline kernel_class geometry_class(geometry_form form, int64_t slot_bytes
             (form.m > form.n) == (c.rows > c.cols))
             return c;
     }
-    return takes_svd(form) ? class_of_team(form.m, form.n) : whole_family(OP_STEPS);
+    /* The steps on a summary would add to the code of every team's SVD. */
+    const bool joins_svd = takes_svd(form) && form.start != FROM_SUMMARY;
+    return joins_svd ? class_of_team(form.m, form.n) : whole_family(OP_STEPS);
 }
 
 /* ---- The QR of a tall matrix, whose reals have so many `bytes` ---- */

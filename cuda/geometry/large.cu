@@ -205,6 +205,8 @@ struct large_run {
                         arrays.svd_statuses,
                         svd_task_for(job.form, &job.task, REAL_DTYPE),
                         nullptr};
+        if (!of_a.task.needs_w)
+            of_a.w.data = nullptr;
         if (queue.error == cudaSuccess)
             queue.error = svd(&of_a, arrays.shared, queue.stream);
     }

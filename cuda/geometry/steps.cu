@@ -1,8 +1,10 @@
 // A kernel for a geometry operation's steps alone, on factors that it loads: the caller's, or those
-// that the SVD of a tall matrix has left in the workspace.
+// that the SVD of a tall matrix or a summary has left in the workspace.
 #include "cuda/geometry/steps.cuh"
 
+#include "cuda/io/view.cuh"
 #include "cuda/runtime/launchers.cuh"
+#include "cuda/runtime/queue.cuh"
 #include "cuda/runtime/workspace.cuh"
 
 namespace PRECISION {
@@ -58,6 +60,21 @@ int team_size_for(geometry_form form, int slot_reals) {
     return (int)std::min<int64_t>(divide_up(least, across) * across, WARP);
 }
 
+// A QR finds this itself. The entries of summaries lie side by side, so a thread can take each.
+cudaError_t find_largest(const geometry_job &job, real *largest, cudaStream_t stream) {
+    launch_queue queue = {job.batch, stream};
+    const view a = view_of(job.inputs[0], job.batch);
+    queue.each(1, 1, true, [=] __device__(int64_t matrix, int64_t, int64_t) {
+        const int64_t start = a.start(matrix);
+        real found = 0;
+        for (int64_t j = 0; j < a.x.cols; j++)
+            for (int64_t i = 0; i < a.x.rows; i++)
+                found = lane_max(found, lane_abs(a.get_from(start, i, j)));
+        largest[matrix] = found;
+    });
+    return queue.error;
+}
+
 } // namespace
 
 int64_t geometry_steps_workspace(geometry_form form, int64_t count) {
@@ -78,17 +95,22 @@ cudaError_t geometry_steps(const geometry_job &job, void *memory, cudaStream_t s
     if (takes_svd(form)) {
         workspace space(memory, job.batch.count);
         p.svd = lay_out(space, form, job.batch.count);
-        const svd_job of_a = {REAL_DTYPE,
-                              job.batch,
-                              job.inputs[0],
-                              dense_operand(p.svd.left, job.batch, form.m, left_columns(form)),
-                              dense_operand(p.svd.s, job.batch, form.n, 1),
-                              dense_operand(p.svd.v, job.batch, form.n, form.n),
-                              nullptr,
-                              p.svd.statuses,
-                              svd_task_for(form, &job.task, REAL_DTYPE),
-                              p.svd.largest};
+        const bool is_summary = form.start == FROM_SUMMARY;
+        const svd_job of_a = {
+            REAL_DTYPE,
+            job.batch,
+            job.inputs[0],
+            dense_operand(is_summary ? nullptr : p.svd.left, job.batch, form.m, left_columns(form)),
+            dense_operand(p.svd.s, job.batch, form.n, 1),
+            dense_operand(p.svd.v, job.batch, form.n, form.n),
+            nullptr,
+            p.svd.statuses,
+            svd_task_for(form, &job.task, REAL_DTYPE),
+            p.svd.largest};
         if (const cudaError_t error = svd(&of_a, p.svd.rest, stream))
+            return error;
+        if (const cudaError_t error =
+                is_summary ? find_largest(job, p.svd.largest, stream) : cudaSuccess)
             return error;
         const auto load = [&](int k, const operand &x, int name) {
             p.steps.inputs[k] =
@@ -99,10 +121,11 @@ cudaError_t geometry_steps(const geometry_job &job, void *memory, cudaStream_t s
         load(MAX_INPUTS + 1, of_a.v, TILE_V);
     }
     // The SVD's backward is up to a sixth faster in a kernel of its own.
-    constexpr unsigned OF_SVD = 1U << KIND_SVD;
-    constexpr unsigned OTHERS = ALL_KINDS & ~kinds_from(FROM_SIGNED_SVD) & ~OF_SVD;
-    return launch_warps(form.kind == KIND_SVD ? geometry_steps_kernel<OF_SVD>
-                                              : geometry_steps_kernel<OTHERS>,
+    constexpr unsigned OF_SVD = 1U << KIND_SVD, OF_SUMMARY = kinds_from(FROM_SUMMARY);
+    constexpr unsigned OTHERS = ALL_KINDS & ~kinds_from(FROM_SIGNED_SVD) & ~OF_SVD & ~OF_SUMMARY;
+    return launch_warps(form.kind == KIND_SVD        ? geometry_steps_kernel<OF_SVD>
+                        : form.start == FROM_SUMMARY ? geometry_steps_kernel<OF_SUMMARY>
+                                                     : geometry_steps_kernel<OTHERS>,
                         p, 1, stream);
 }
 

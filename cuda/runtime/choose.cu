@@ -59,6 +59,20 @@ cudaError_t eigh(const svd_job *job, void *memory, cudaStream_t stream) {
     return (chosen.family == EIGH_THREAD ? eigh_thread : eigh_team)(*job, chosen, stream);
 }
 
+bool is_dense_pair(const points_job *job) {
+    return job->kind == COVARIANCE_SUMMARY && !has_selection(job);
+}
+
+int64_t points_bytes(const points_job *job) {
+    return is_dense_pair(job) ? pairs_workspace_bytes(*job) : sets_workspace_bytes(*job);
+}
+
+cudaError_t points(const points_job *job, void *memory, cudaStream_t stream) {
+    if (job->pass == PLAN_SPANS)
+        return plan_spans(*job, stream);
+    return (is_dense_pair(job) ? pairs : sets)(*job, memory, stream);
+}
+
 } // namespace
 
 int64_t svd_workspace(int64_t m, int64_t n, int64_t w_cols, int64_t count) {
@@ -110,6 +124,6 @@ const cuda_kernels *BY_PRECISION(bsvd_cuda_kernels_f32, bsvd_cuda_kernels_f64)(v
     using namespace PRECISION;
     static const cuda_kernels kernels = {
         svd,      eigh,   matmul,
-        geometry, points, {svd_workspace, matmul_workspace, geometry_workspace, points_workspace}};
+        geometry, points, {svd_workspace, matmul_workspace, geometry_workspace, points_bytes}};
     return &kernels;
 }

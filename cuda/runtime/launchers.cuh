@@ -85,8 +85,12 @@ cudaError_t geometry_steps(const geometry_job &job, void *memory, cudaStream_t s
 int64_t geometry_large_workspace(geometry_form form, int64_t count);
 cudaError_t geometry_large(const geometry_job &job, void *memory, cudaStream_t stream);
 
-int64_t points_workspace(int64_t rows, int64_t dims, bool has_halves);
-cudaError_t points(const points_job *job, void *memory, cudaStream_t stream);
+// The passes over points: of Procrustes without a selection, and of anything.
+int64_t pairs_workspace_bytes(const points_job &job);
+cudaError_t pairs(const points_job &job, void *memory, cudaStream_t stream);
+int64_t sets_workspace_bytes(const points_job &job);
+cudaError_t sets(const points_job &job, void *memory, cudaStream_t stream);
+cudaError_t plan_spans(const points_job &job, cudaStream_t stream);
 
 } // namespace PRECISION
 

@@ -22,8 +22,9 @@ struct svd_params {
 // ends the kernel, so that no register has to outlast the call.
 template <bool SQUARE>
 OUTLINE void finish_with_steps(const svd_params &__restrict__ p, scaling scale, real svd_status) {
-    constexpr unsigned KINDS =
-        ALL_KINDS & ~kinds_from(FROM_GIVEN_FACTORS) & ~(SQUARE ? 0 : kinds_from(FROM_SIGNED_SVD));
+    constexpr unsigned KINDS = ALL_KINDS & ~kinds_from(FROM_GIVEN_FACTORS) &
+                               ~kinds_from(FROM_SUMMARY) &
+                               ~(SQUARE ? 0 : kinds_from(FROM_SIGNED_SVD));
     __builtin_assume(__isGridConstant(&p));
     const geometry_form &form = p.steps.plan.form;
     __builtin_assume(takes_svd(form) && form.m <= WARP_SIDE && form.n <= WARP_SIDE);

@@ -20,8 +20,9 @@ static shape_text describe_batch(const bsvd_batch *x) {
 }
 
 static const char *dtype_name(int32_t dtype) {
-    static const char *const names[] = {NULL, "float32", "float64", "float16", "bfloat16"};
-    return dtype >= 0 && dtype <= BSVD_BFLOAT16 ? names[dtype] : NULL;
+    static const char *const names[] = {NULL,       "float32", "float64", "float16",
+                                        "bfloat16", "int32",   "int64"};
+    return dtype >= 0 && dtype <= BSVD_INT64 ? names[dtype] : NULL;
 }
 
 static bsvd_code check_fields(const char *name, const bsvd_batch *x) {
@@ -58,6 +59,14 @@ static bool batch_fits(const argument *x, const bsvd_batch *lead) {
 }
 
 static bsvd_code check_type(call *c, const argument *x) {
+    const bool selects = x->role & BSVD_SELECTS;
+    if (selects != (x->batch->dtype >= BSVD_INT32))
+        return bsvd_fail(BSVD_ERROR_TYPE, "%s is %s; expected %s", x->name,
+                         dtype_name(x->batch->dtype),
+                         selects ? "int32 or int64" : "a floating-point type");
+    c->has_selection |= selects;
+    if (selects)
+        return BSVD_OK;
     const argument *lead = &c->arguments[0];
     const bool is_half = element_size(x->batch->dtype) == 2;
     if (is_half && !c->half)
@@ -102,12 +111,32 @@ static bsvd_code refuse_absence(const argument *x) {
     return bsvd_fail(BSVD_ERROR_ARGUMENT, "%s is NULL; expected a bsvd_batch", x->name);
 }
 
+/* A stride that is never multiplied by more than zero may hold anything, so it is cleared. */
+static void make_operand(operand *out, const bsvd_batch *x, const bsvd_batch *lead) {
+    *out = (operand){0};
+    if (!x)
+        return;
+    out->dtype = x->dtype;
+    out->rows = x->rows;
+    out->cols = x->cols;
+    if (x->rows == 0 || x->cols == 0)
+        return;
+    out->data = x->data;
+    out->row_stride = x->rows > 1 ? x->row_stride : 0;
+    out->col_stride = x->cols > 1 ? x->col_stride : 0;
+    for (int d = 0; d < x->batch_dims; d++)
+        if (x->batch_size[d] > 1)
+            out->batch_stride[d + lead->batch_dims - x->batch_dims] = x->batch_stride[d];
+}
+
 /* The checks that need no memory, and are the same for every operation. */
 static bsvd_code begin(call *c, const bsvd_context *context, const bsvd_options *options) {
     TRY(bsvd_read_context(context, &c->context));
     TRY(bsvd_read_options(options, &c->options));
     c->runner = c->context.backend == BSVD_CUDA ? bsvd_cuda_backend() : bsvd_cpu_backend();
     c->half = NULL;
+    c->has_selection = false;
+    c->workspace_bytes = 0;
     const argument *lead = &c->arguments[0];
     if (!lead->batch)
         return refuse_absence(lead);
@@ -118,12 +147,46 @@ static bsvd_code begin(call *c, const bsvd_context *context, const bsvd_options 
         if (x->batch) {
             TRY(check_fields(x->name, x->batch));
             TRY(check_type(c, x));
-            TRY(check_batch(x, lead));
+            if (!is_per_set(c, x))
+                TRY(check_batch(x, lead));
         }
+        make_operand(&c->operands[i], x->batch, is_per_set(c, x) ? x->batch : lead->batch);
     }
     c->dtype = lead->batch->dtype == BSVD_FLOAT64 ? BSVD_FLOAT64 : BSVD_FLOAT32;
-    TRY(count_matrices(lead, &c->matrices));
+    TRY(count_matrices(lead, &c->tables));
+    c->matrices = c->tables;
     c->rules = c->runner->workspaces && c->matrices > 0 ? c->runner->workspaces(c->dtype) : NULL;
+    return BSVD_OK;
+}
+
+/* NULL if none is given. */
+static const argument *first_per_set(const call *c) {
+    for (const argument *x = c->arguments; x < c->arguments + c->count; x++)
+        if (x->batch && is_per_set(c, x))
+            return x;
+    return NULL;
+}
+
+bsvd_code bsvd_expect_sets(call *c, int64_t sets) {
+    if (__builtin_mul_overflow(c->tables, sets, &c->matrices) || c->matrices > INT64_MAX / 16)
+        return bsvd_fail(BSVD_ERROR_SHAPE,
+                         "the selection has %" PRId64 " sets in each of %" PRId64
+                         " tables; expected under 2^59 in all",
+                         sets, c->tables);
+    if (c->matrices == 0)
+        c->status = NULL;
+    const argument *lead = first_per_set(c);
+    int64_t count = c->matrices;
+    if (lead)
+        TRY(count_matrices(lead, &count));
+    if (lead && count != c->matrices)
+        return bsvd_fail(BSVD_ERROR_SHAPE,
+                         "%s has %" PRId64 " matrices; expected %" PRId64
+                         ", one for each set of each table",
+                         lead->name, count, c->matrices);
+    for (const argument *x = lead; lead && x < c->arguments + c->count; x++)
+        if (x->batch && is_per_set(c, x))
+            TRY(check_batch(x, lead));
     return BSVD_OK;
 }
 
@@ -144,52 +207,37 @@ static bsvd_code check(call *c, const operation *op, const bsvd_context *context
         return bsvd_fail(BSVD_ERROR_UNSUPPORTED,
                          "%s needs more workspace than can be addressed; expected a smaller batch",
                          c->arguments[0].name);
-    c->workspace_bytes = (size_t)bytes;
+    c->workspace_bytes += (size_t)bytes;
     return BSVD_OK;
 }
 
-/* A stride that is never multiplied by more than zero may hold anything, so it is cleared. */
-static void make_operand(operand *out, const bsvd_batch *x, int batch_dims) {
-    *out = (operand){0};
-    if (!x)
-        return;
-    out->dtype = x->dtype;
-    out->rows = x->rows;
-    out->cols = x->cols;
-    if (x->rows == 0 || x->cols == 0)
-        return;
-    out->data = x->data;
-    out->row_stride = x->rows > 1 ? x->row_stride : 0;
-    out->col_stride = x->cols > 1 ? x->col_stride : 0;
-    for (int d = 0; d < x->batch_dims; d++)
-        if (x->batch_size[d] > 1)
-            out->batch_stride[d + batch_dims - x->batch_dims] = x->batch_stride[d];
-}
-
-/* Drops batch dimensions of size 1, and joins neighbours that every operand walks as one. */
-static void merge_batch(call *c) {
-    const bsvd_batch *lead = c->arguments[0].batch;
-    batch_shape *batch = &c->batch;
-    *batch = (batch_shape){.count = c->matrices, .size = {1}};
-    for (int d = 0; d < lead->batch_dims; d++) {
-        const int64_t size = lead->batch_size[d];
+/* Drops batch dimensions of size 1, and joins neighbours that every operand walks as one. It takes
+ * the arguments that go with the sets of a selection, or the others. */
+static void merge_batch(call *c, bool of_sets, batch_shape *batch) {
+    const argument *lead = of_sets ? first_per_set(c) : c->arguments;
+    const int64_t count = of_sets ? c->matrices : c->tables;
+    *batch = (batch_shape){.count = count, .size = {count}};
+    for (int d = 0; lead && count > 0 && d < lead->batch->batch_dims; d++) {
+        const int64_t size = lead->batch->batch_size[d];
         if (size == 1)
             continue;
         bool joins = batch->dims > 0;
         for (int i = 0; joins && i < c->count; i++) {
             const int64_t *stride = c->operands[i].batch_stride;
-            joins = stride[batch->dims - 1] == stride[d] * size;
+            joins = is_per_set(c, &c->arguments[i]) != of_sets ||
+                    stride[batch->dims - 1] == stride[d] * size;
         }
         const int into = joins ? batch->dims - 1 : batch->dims++;
         batch->size[into] = joins ? batch->size[into] * size : size;
         for (int i = 0; i < c->count; i++)
-            c->operands[i].batch_stride[into] = c->operands[i].batch_stride[d];
+            if (is_per_set(c, &c->arguments[i]) == of_sets)
+                c->operands[i].batch_stride[into] = c->operands[i].batch_stride[d];
     }
     if (batch->dims == 0)
         batch->dims = 1;
 }
 
-/* Checks the memory and the device, and makes the operands. */
+/* Checks the memory and the device, and merges the batch dimensions. */
 static bsvd_code open_call(call *c) {
     memory_span spans[MAX_SPANS];
     int span_count = 0;
@@ -206,25 +254,24 @@ static bsvd_code open_call(call *c) {
                          c->context.workspace_bytes, c->workspace_bytes);
     if (c->workspace_bytes == 0)
         c->context.workspace = NULL;
-    if (c->matrices > 0)
+    if (c->tables > 0)
         TRY(bsvd_check_memory(c, spans, &span_count));
     TRY(c->runner->open(&c->context, spans, span_count));
     if (c->context.backend == BSVD_CPU)
         TRY(bsvd_cuda_refuse_device_memory(spans, span_count));
-    if (c->matrices == 0)
-        return BSVD_OK;
-    for (int i = 0; i < c->count; i++)
-        make_operand(&c->operands[i], c->arguments[i].batch, c->arguments[0].batch->batch_dims);
-    merge_batch(c);
+    if (c->tables > 0 && c->has_selection)
+        merge_batch(c, false, &c->table_batch);
+    if (c->tables > 0)
+        merge_batch(c, c->has_selection, &c->batch);
     return BSVD_OK;
 }
 
 /* Whether an opened call has any element or status to write. */
 static bool writes_anything(const call *c) {
     bool writes = c->status != NULL;
-    for (int i = 0; c->matrices > 0 && i < c->count; i++)
+    for (int i = 0; i < c->count; i++)
         writes |= (c->arguments[i].role & BSVD_OUTPUT) && c->operands[i].data;
-    return c->matrices > 0 && writes;
+    return c->tables > 0 && writes;
 }
 
 static bsvd_code run(call *c) {

@@ -4,7 +4,7 @@
 
 #include "batch/backend.h"
 
-enum { MAX_ARGUMENTS = 9, MAX_SPANS = MAX_ARGUMENTS + 2 };
+enum { MAX_ARGUMENTS = 11, MAX_SPANS = MAX_ARGUMENTS + 2 };
 
 typedef struct call call;
 
@@ -18,8 +18,8 @@ typedef struct operation {
 
 /* What the operations of one family do in their own way. */
 typedef struct operation_steps {
-    /* Checks the matrices' shapes. Gives the reals of workspace for each, if the call has `rules`.
-     */
+    /* Checks the matrices' shapes. If the call has `rules`, it gives the reals of workspace for
+     * each, or sets the call's bytes. */
     bsvd_code (*check)(call *c, int64_t *workspace);
     /* Runs a checked call that has something to write. */
     bsvd_code (*run)(const call *c);
@@ -29,7 +29,7 @@ typedef struct operation_steps {
 } operation_steps;
 
 extern const operation_steps bsvd_svd_steps, bsvd_svd_backward_steps, bsvd_matmul_steps,
-    bsvd_geometry_steps, bsvd_procrustes_steps, bsvd_eigh_steps;
+    bsvd_geometry_steps, bsvd_points_steps, bsvd_eigh_steps;
 
 typedef struct argument {
     const char *name;
@@ -50,13 +50,16 @@ struct call {
     const backend *runner;
     bsvd_dtype dtype;     /* that it is computed in */
     const argument *half; /* the first 16-bit argument, if there is one */
-    int64_t matrices;
+    int64_t tables;       /* the matrices of the first argument */
+    int64_t matrices;     /* the same, but with a selection `check` makes it the sets of them all */
+    bool has_selection;
     const workspace_rules *rules; /* NULL if the call takes no workspace */
-
-    /* And these for `run`. An absent argument's operand is all zero. */
     size_t workspace_bytes;
+    operand operands[MAX_ARGUMENTS]; /* an absent argument's is all zero */
+
+    /* And these for `run`, with the operands' batch strides to suit. */
     batch_shape batch;
-    operand operands[MAX_ARGUMENTS];
+    batch_shape table_batch; /* only with a selection */
 };
 
 /* Checks and runs a call, or answers its workspace query. */
@@ -66,6 +69,15 @@ bsvd_code bsvd_run_call(const operation *op, const bsvd_context *context,
 bsvd_code bsvd_query_call(const operation *op, const bsvd_context *context,
                           const bsvd_batch *const *given, const bsvd_options *options,
                           size_t *bytes);
+
+/* Whether an argument has the batch of the sets, where that is not the first argument's. */
+static inline bool is_per_set(const call *c, const argument *x) {
+    return c->has_selection && (x->role & BSVD_PER_SET);
+}
+
+/* Takes the number of sets in each table, and checks the batches of the arguments that go with
+ * them. */
+bsvd_code bsvd_expect_sets(call *c, int64_t sets);
 
 /* An option that has a flag to say that it is set, or -1 if it is not. */
 static inline double optional(const call *c, uint32_t flag, double value) {

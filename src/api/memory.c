@@ -113,7 +113,8 @@ bsvd_code bsvd_check_memory(const call *c, memory_span *spans, int *span_count) 
     int count = 0;
     for (int i = 0; i < c->count; i++) {
         const argument *x = &c->arguments[i];
-        if (x->batch && x->batch->rows > 0 && x->batch->cols > 0)
+        if (x->batch && x->batch->rows > 0 && x->batch->cols > 0 &&
+            (c->matrices > 0 || !is_per_set(c, x)))
             TRY(add_region(regions, &count, x->name, x->role & BSVD_OUTPUT, x->batch,
                            element_size(x->batch->dtype)));
     }

@@ -19,7 +19,7 @@ typedef struct workspace_rules {
     int64_t (*svd)(int64_t m, int64_t n, int64_t w_cols, int64_t count);
     int64_t (*matmul)(int64_t rows, int64_t inner, int64_t cols, int64_t count);
     int64_t (*geometry)(geometry_form form, int64_t count);
-    int64_t (*points)(int64_t rows, int64_t dims, bool has_halves);
+    int64_t (*points_bytes)(const points_job *job); /* for the whole call, from its first sum */
 } workspace_rules;
 
 /* `open` checks that a call can run as the context says, on these spans, and fills in the context's

@@ -21,7 +21,9 @@ typedef struct operand {
 } operand;
 
 static inline int element_size(bsvd_dtype type) {
-    return type == BSVD_FLOAT64 ? 8 : type == BSVD_FLOAT32 ? 4 : 2;
+    return type == BSVD_FLOAT64 || type == BSVD_INT64   ? 8
+           : type == BSVD_FLOAT32 || type == BSVD_INT32 ? 4
+                                                        : 2;
 }
 
 static inline operand operand_part(operand x, int64_t first_row, int64_t first_col, int64_t rows,

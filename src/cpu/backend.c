@@ -178,8 +178,12 @@ static bsvd_code cpu_geometry(const bsvd_context *context, const geometry_job *j
 
 /* A lane takes a span. */
 static bsvd_code cpu_points(const bsvd_context *context, const points_job *job) {
-    return decomposers_for(context, job->dtype, job->batch.count * spans_for(job->rows),
-                           span_rows(job->rows), span_columns(job->dims))
+    const int64_t each = typical_rows(job), most = span_length(job->kind, job->level);
+    const int64_t rows =
+        (each < most ? each : most) * rows_for_each(job->kind, job->level, job->dims);
+    return decomposers_for(context, job->dtype,
+                           cloud_count(job) * spans_for(job->kind, job->level, each), rows,
+                           span_columns(job->kind, job->dims))
         ->points(job, context->threads);
 }
 

@@ -95,6 +95,12 @@ INLINE lane rounding_by_graded_rows(any_matrix u, const lane *s, idx j, idx m, i
     return lane_select(graded, sum, lane_set(REAL_INF));
 }
 
+/* tau_j, from eps r_j. */
+INLINE lane threshold_for(lane rounding, lane s_j, idx k, lane widest) {
+    const lane least = lane_set((real)0.5) * widest_threshold(lane_abs(s_j), k);
+    return lane_min(lane_max(lane_set(TIE_WIDTH) * rounding, least), widest);
+}
+
 /* tau_j of an m x k matrix. `of_lines` has line_rounding for the columns, and then for the
  * stored_rows. */
 FOR_ANY_MATRIX
@@ -103,8 +109,7 @@ INLINE lane own_threshold(any_matrix u, any_matrix v, const lane *s, idx j, cons
     const lane by_rows = stored_rows(m) > 0 ? value_rounding(u, j, of_lines + k, m)
                                             : rounding_by_graded_rows(u, s, j, m, k);
     const lane rounding = lane_min(value_rounding(v, j, of_lines, k), by_rows);
-    const lane least = lane_set((real)0.5) * widest_threshold(lane_abs(s[j]), k);
-    return lane_min(lane_max(lane_set(TIE_WIDTH) * rounding, least), widest);
+    return threshold_for(rounding, s[j], k, widest);
 }
 
 /* What a matrix's values say about its thresholds. */

@@ -36,8 +36,8 @@ INLINE mask values_show_lost_term(const geometry_state *st, idx i, idx j) {
 }
 
 /* C_ij. At a tie, a loss of V f(w) V' sends the same gV whatever the slope of f. A term in that
- * slope times sym(B)_ij is then missing, unless w has no cotangent. */
-INLINE lane eigh_coefficient(geometry_state *st, idx i, idx j, entry_pair b) {
+ * slope times sym(B)_ij is then missing, unless w has no cotangent or `slope_counts` is false. */
+INLINE lane eigh_coefficient(geometry_state *st, idx i, idx j, entry_pair b, mask slope_counts) {
     const lane w_i = value_at(st, i), w_j = value_at(st, j), tau = own_tau(st, i, j);
     const lane noise = *entry_of(st, TILE_VECTOR_NOISE, i) + *entry_of(st, TILE_VECTOR_NOISE, j);
     const lane alarm = alarm_ratio(st->task->cotangent_type) * noise;
@@ -46,28 +46,34 @@ INLINE lane eigh_coefficient(geometry_state *st, idx i, idx j, entry_pair b) {
     if (st->task->has_all) {
         const lane blur = lane_keep(is_noise, lane_set(BLURRED_GAP) * lane_abs(midpoint(w_i, w_j)));
         const mask unseen = mask_not(is_apart(half_gap, lane_max(tau, blur)));
-        st->found.dropped = st->found.dropped | values_show_lost_term(st, i, j) |
-                            (unseen & lane_less(alarm, lane_abs(midpoint(b.upper, b.lower))));
+        const mask lost = values_show_lost_term(st, i, j) |
+                          (unseen & lane_less(alarm, lane_abs(midpoint(b.upper, b.lower))));
+        st->found.dropped = st->found.dropped | (lost & slope_counts);
     }
     const lane term = pair_term(skew, half_gap, tau, alarm, &st->found.dropped);
     return st->task->noise_rule ? lane_keep(mask_not(is_noise), term) : term;
 }
 
-INLINE void find_eigh_coefficients(geometry_state *st) {
+INLINE void find_vector_noise(geometry_state *st) {
     const tile grad_v = tile_named(st, TILE_OUTER), noise = tile_named(st, TILE_VECTOR_NOISE);
-    find_eigenvalue_thresholds(st);
     if (begin_step(st, noise))
         FOR_OWN_ENTRIES(j, unused, st, noise) {
             AT(noise, j, 0) =
                 strided_length(column_of(grad_v, j), grad_v.row_step, grad_v.rows, REAL_EPS);
         }
+}
+
+INLINE void find_eigh_coefficients(geometry_state *st) {
+    find_eigenvalue_thresholds(st);
+    find_vector_noise(st);
     const tile c = project_on_u(st);
     if (begin_step(st, c)) {
         FOR_OWN_DIAGONAL(j, st, c.cols) {
             AT(c, j, j) = *entry_of(st, TILE_GRAD_W, j);
         }
         FOR_OWN_PAIRS(i, j, st, c.cols) {
-            AT(c, j, i) = AT(c, i, j) = eigh_coefficient(st, i, j, pair_at(c, i, j));
+            AT(c, j, i) = AT(c, i, j) =
+                eigh_coefficient(st, i, j, pair_at(c, i, j), mask_not(mask_none()));
         }
     }
 }

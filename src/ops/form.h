@@ -14,7 +14,8 @@ typedef enum geometry_start {
     FROM_SVD,
     FROM_SIGNED_SVD,  /* of a square matrix, with two rotations as factors */
     FROM_NULL_VECTOR, /* with the sign rule, and a last right vector also if the matrix is wide */
-    FROM_GIVEN_FACTORS
+    FROM_GIVEN_FACTORS,
+    FROM_SUMMARY /* of the R of some points: with the sign rule, and without a left factor */
 } geometry_start;
 
 /* X(kind, start, plan, forward, backward). The functions are in the operation's own file, which
@@ -32,7 +33,9 @@ typedef enum geometry_start {
     X(KIND_EIGH, FROM_GIVEN_FACTORS, plan_eigh_backward, no_steps, eigh_backward)                  \
     X(KIND_HERMITIAN, FROM_GIVEN_FACTORS, plan_hermitian, hermitian_forward, hermitian_backward)   \
     X(KIND_JACOBIAN, FROM_GIVEN_FACTORS, plan_jacobian, spectral_jacobian, no_steps)               \
-    X(KIND_MATCH, FROM_GIVEN_FACTORS, plan_match, match_factors, no_steps)
+    X(KIND_MATCH, FROM_GIVEN_FACTORS, plan_match, match_factors, no_steps)                         \
+    X(KIND_PCA, FROM_SUMMARY, plan_pca, pca_forward, pca_backward)                                 \
+    X(KIND_LAST_AXIS, FROM_SUMMARY, plan_pca, pca_forward, pca_backward)
 
 #define KIND_NAME(kind, start, plan, forward, backward) kind,
 typedef enum geometry_kind { GEOMETRY_OPERATIONS(KIND_NAME) KIND_COUNT } geometry_kind;
@@ -112,8 +115,9 @@ HOST_DEVICE svd_task svd_task_for(geometry_form form, const geometry_task *task,
     svd_task svd = ALL_ZERO;
     svd.wide = svd.last_extra_only = is_null && form.wide;
     svd.is_signed = form.start == FROM_SIGNED_SVD && form.n > 0;
-    svd.needs_w = svd.needs_v = true;
-    svd.any_signs = !is_null;
+    svd.needs_w = form.start != FROM_SUMMARY;
+    svd.needs_v = true;
+    svd.any_signs = !is_null && form.start != FROM_SUMMARY;
     svd.keeps_scale = true;
     svd.max_sweeps = task->max_sweeps;
     svd.input_type = task->input_type;

@@ -34,7 +34,7 @@ CONSTEXPR void plan_fit(geometry_plan *plan) {
         add_output(plan, TILE_SCALE);
         return;
     }
-    place_tile(plan, TILE_GRAD_SUMMARY, covariance_gradient_field(d), 1);
+    place_tile(plan, TILE_GRAD_SUMMARY, covariance_gradient_field(COVARIANCE_SUMMARY, d), 1);
     add_cotangent(plan, TILE_X);
     add_input(plan, TILE_TRANSLATION);
     add_input(plan, TILE_SCALE);
@@ -206,7 +206,7 @@ INLINE void reorthogonalise_u(geometry_state *st) {
 enum { COTANGENT_LEVEL = 3 * FRACTION_BITS / 2 };
 
 INLINE lane *term_exponent(const geometry_state *st, int term) {
-    return entry_of(st, TILE_GRAD_SUMMARY, (idx)exponent_field(term, value_count(st)));
+    return entry_of(st, TILE_GRAD_SUMMARY, (idx)exponent_field(term, 2 * value_count(st)));
 }
 
 INLINE lane largest_of_mean(const geometry_state *st) {

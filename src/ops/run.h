@@ -6,6 +6,7 @@
 #include "ops/match_factors.h"
 #include "ops/nearest_rotation.h"
 #include "ops/null_vector.h"
+#include "ops/pca.h"
 #include "ops/pinv.h"
 #include "ops/points/choose_frames.h"
 #include "ops/polar.h"

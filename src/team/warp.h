@@ -49,6 +49,17 @@ INLINE lane add_neighbours(lane sum, int count, unsigned threads) {
     return sum;
 }
 
+/* The sum over this thread and those before it in the warp. */
+INLINE int sum_up_to_here(int sum) {
+    const int thread = (int)threadIdx.x % WARP;
+    UNROLL
+    for (int gap = 1; gap < WARP; gap *= 2) {
+        const int earlier = shuffle(sum, max(thread - gap, 0));
+        sum += thread >= gap ? earlier : 0;
+    }
+    return sum;
+}
+
 INLINE unsigned largest_in_warp(unsigned key) {
 #if __CUDA_ARCH__ >= 800
     return __reduce_max_sync(WHOLE_WARP, key);

@@ -19,7 +19,7 @@ CONSTEXPR void plan_frames(geometry_plan *plan) {
     place_factors(plan);
     place_tile(plan, TILE_EXTENTS, d, 2);
     place_tile(plan, TILE_VERDICT, 1, 1);
-    place_tile(plan, TILE_NEXT, d, frame_columns(d));
+    place_tile(plan, TILE_NEXT, d, frame_columns(COVARIANCE_SUMMARY, d));
     overlay_columns(plan, TILE_NEXT_X, TILE_NEXT, axes_column(OF_X, d), d);
     overlay_columns(plan, TILE_NEXT_Y, TILE_NEXT, axes_column(OF_Y, d), d);
     place_summary(plan);

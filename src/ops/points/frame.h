@@ -36,7 +36,7 @@ INLINE tile point_in(const span *sp, idx row, int part) {
 
 /* Replaces a point by the row's spare columns, where there is a frame. */
 INLINE void take_spare(const span *sp, idx row, int part, mask framed) {
-    const tile point = point_in(sp, row, part), spare = point_in(sp, row, ROW_PARTS);
+    const tile point = point_in(sp, row, part), spare = point_in(sp, row, spare_part(sp));
     UNROLL
     for (idx j = 0; j < sp->dims; j++)
         AT(point, 0, j) = lane_select(framed, AT(spare, 0, j), AT(point, 0, j));
@@ -65,8 +65,8 @@ INLINE void enter_frame(const span *sp, int part, lane inverse) {
             for (idx i = 0; i < sp->dims; i++)
                 along = lane_fma(frame_axis(sp, part, i, j),
                                  remainder_of(sp, part, point, i, j, inverse).rounded, along);
-            AT(point_in(sp, row, ROW_PARTS), 0, j) = along;
-            if (j + 2 >= sp->dims)
+            AT(point_in(sp, row, spare_part(sp)), 0, j) = along;
+            if (j > 0 && j + 2 >= sp->dims)
                 continue;
             UNROLL
             for (idx i = 0; i < sp->dims; i++) {
@@ -92,7 +92,7 @@ INLINE void leave_frame(const span *sp, int part) {
             UNROLL
             for (idx j = 0; j < sp->dims; j++)
                 sum = lane_fma(frame_axis(sp, part, i, j), AT(point_in(sp, row, part), 0, j), sum);
-            AT(point_in(sp, row, ROW_PARTS), 0, i) = sum;
+            AT(point_in(sp, row, spare_part(sp)), 0, i) = sum;
         }
         take_spare(sp, row, part, framed);
     }

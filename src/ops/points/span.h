@@ -12,13 +12,16 @@
 typedef struct span {
     tile rows;  /* span_columns wide; it is overwritten */
     tile frame; /* the cloud's record as one row; without columns if there is none */
+    summary_kind kind;
     idx dims;
     int chains;
     bool even; /* it is known to have SPAN_ROWS rows of weight one, which only saves work */
 } span;
 
 INLINE idx start_of(const span *sp, int part) { return (idx)part_start(part, sp->dims); }
-INLINE idx first_spare(const span *sp) { return start_of(sp, ROW_PARTS); }
+INLINE int spare_part(const span *sp) { return parts_of(sp->kind); }
+INLINE idx first_spare(const span *sp) { return start_of(sp, spare_part(sp)); }
+INLINE idx width_of(const span *sp) { return first_spare(sp) - 1; }
 
 INLINE tile columns_of_part(const span *sp, int part) {
     return tile_part(sp->rows, 0, start_of(sp, part), sp->rows.rows,
@@ -27,8 +30,9 @@ INLINE tile columns_of_part(const span *sp, int part) {
 
 INLINE tile column_in(tile t, idx j) { return tile_part(t, 0, j, t.rows, 1); }
 
-/* span_dot is the dot product of two columns, and span_max the largest of the holders' values. The
- * shuffles are taken whatever the chains, since without branches those of several sums overlap. */
+/* span_dot is the dot product of two columns, span_max the largest of the holders' values, and
+ * row_number the place of a holder's row i in the span. The shuffles are taken whatever the chains,
+ * since without branches those of several sums overlap. */
 #ifdef __CUDACC__
 INLINE lane span_dot(const span *sp, tile a, tile b) {
     lane sum = chunk_sum(a.data, a.row_step, b.data, b.row_step, sp->rows.rows);
@@ -46,9 +50,13 @@ INLINE lane span_max(const span *sp, lane value) {
         value = lane_max(value, shuffle_xor(value, gap & (sp->chains - 1)));
     return value;
 }
+
+INLINE lane row_number(const span *sp, idx i) {
+    return (real)((int)i * sp->chains + ((int)threadIdx.x & (sp->chains - 1)));
+}
 #else
 OUTLINE lane span_dot(const span *sp, tile a, tile b) {
-    enum { MOST = SPAN_ROWS / SPAN_CHAIN / 2 };
+    enum { MOST = MOST_CHAINS / 2 };
     _Static_assert((int)MOST <= MOST_CHAINS_AT_ONCE, "a whole span is added in two halves");
     const lane *x = a.data, *y = b.data;
     const idx rows = sp->rows.rows;
@@ -60,6 +68,11 @@ OUTLINE lane span_dot(const span *sp, tile a, tile b) {
 INLINE lane span_max(const span *sp, lane value) {
     (void)sp;
     return value;
+}
+
+INLINE lane row_number(const span *sp, idx i) {
+    (void)sp;
+    return lane_set((real)i);
 }
 #endif
 

@@ -1,10 +1,10 @@
 /* The summary of a span of points, or of a span of summaries. A summary counts as a point at its
- * mean, and brings spreads and a covariance of its own.
+ * mean, and brings spreads and a covariance of its own. ops/points/qr_summary.h goes on from the
+ * centred rows of one cloud.
  *
  * Each coordinate of the pivot is the largest among the heaviest rows. It is then within 16
  * standard deviations of the mean, and a coordinate that all points share is centred to exactly
- * zero. An entry that is not finite needs no test: it turns the summary's weight or an offset into
- * NaN or infinity. */
+ * zero. An entry that is not finite needs no test: it makes a field of the summary so too. */
 #ifndef BSVD_OPS_POINTS_SUMMARY_H
 #define BSVD_OPS_POINTS_SUMMARY_H
 
@@ -14,7 +14,8 @@ enum { SPARE_COLUMNS = 3 };
 
 typedef struct summing {
     span sp;
-    bool merges;
+    bool merges, centres;
+    bool has_weights;    /* other than 0 and 1 */
     tile known;          /* when merging: the summaries, which may be fewer than the span's rows */
     tile summary;        /* one row; without columns for a holder that writes nothing */
     tile spare;          /* SPARE_COLUMNS columns like the span's */
@@ -42,7 +43,7 @@ INLINE lane weights_max(const summing *st, lane value) {
 INLINE lane to_unit(const summing *st, idx i, int part) {
     if (!st->merges)
         return st->inverse_units[part];
-    return known_field(st, i, unit_field(part, st->sp.dims)) * st->inverse_units[part];
+    return known_field(st, i, unit_field(part, width_of(&st->sp))) * st->inverse_units[part];
 }
 
 /* Clears the rows of weight zero, and takes the weights' signs off. Returns where one had a sign.
@@ -73,7 +74,7 @@ INLINE void choose_unit(const summing *st, int part) {
     UNROLL
     for (idx i = 0; i < columns.rows; i++) {
         if (st->merges) {
-            largest = lane_max(largest, known_field(st, i, unit_field(part, st->sp.dims)));
+            largest = lane_max(largest, known_field(st, i, unit_field(part, width_of(&st->sp))));
             continue;
         }
         UNROLL
@@ -89,7 +90,7 @@ INLINE void choose_unit(const summing *st, int part) {
     }
     const lane unit =
         unit_for(part == OF_WEIGHT ? weights_max(st, largest) : span_max(&st->sp, largest));
-    put_field(st, unit_field(part, st->sp.dims), unit);
+    put_field(st, unit_field(part, width_of(&st->sp)), unit);
     st->inverse_units[part] = inverse_unit(unit);
     UNROLL
     for (idx i = 0; i < columns.rows; i++) {
@@ -103,7 +104,12 @@ INLINE void choose_unit(const summing *st, int part) {
 
 INLINE void centre_column(const summing *st, int part, idx j, lane heaviest, lane total) {
     const tile rows = st->sp.rows;
-    const int64_t field = offset_field(j, st->sp.dims);
+    const int64_t field = offset_field(j, width_of(&st->sp));
+    if (!st->centres) {
+        put_field(st, j, lane_zero());
+        put_field(st, field, lane_zero());
+        return;
+    }
     lane pivot = lane_set(-REAL_INF);
     UNROLL
     for (idx i = 0; i < rows.rows; i++)
@@ -141,7 +147,7 @@ INLINE void centre_rows(const summing *st, mask negative) {
         st->sp.even ? lane_set(SPAN_ROWS) : span_dot(&st->sp, column_in(rows, 0), ones);
     put_field(st, 0, lane_select(negative, -total, total));
     UNROLL
-    for (int part = OF_X; part <= OF_Y; part++) {
+    for (int part = OF_X; part < spare_part(&st->sp); part++) {
         UNROLL
         for (idx j = 0; j < st->sp.dims; j++)
             centre_column(st, part, start_of(&st->sp, part) + j, heaviest, total);
@@ -192,18 +198,18 @@ INLINE void sum_spreads(const summing *st) {
     }
 }
 
-/* Writes all of the summary but the covariance, and leaves the rows centred. */
+/* Writes the weight, the means and the units, and leaves the rows centred. */
 INLINE void centre_span(const summing *st) {
     const mask negative = admit_rows(st);
     UNROLL
-    for (int part = 0; part < ROW_PARTS; part++)
+    for (int part = 0; part < spare_part(&st->sp); part++)
         choose_unit(st, part);
     centre_rows(st, negative);
-    sum_spreads(st);
 }
 
-INLINE void summarise(const summing *st) {
+INLINE void summarise_pair(const summing *st) {
     centre_span(st);
+    sum_spreads(st);
     UNROLL
     for (idx j = 0; j < st->sp.dims; j++)
         sum_covariance(st, j);

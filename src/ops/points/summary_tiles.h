@@ -20,7 +20,7 @@ CONSTEXPR void place_summary(geometry_plan *plan) {
     add_input(plan, TILE_SUMMARY);
     if (!takes_frames(d))
         return;
-    place_tile(plan, TILE_FRAME, d, frame_columns(d));
+    place_tile(plan, TILE_FRAME, d, frame_columns(COVARIANCE_SUMMARY, d));
     overlay_columns(plan, TILE_AXES_X, TILE_FRAME, axes_column(OF_X, d), d);
     overlay_columns(plan, TILE_AXES_Y, TILE_FRAME, axes_column(OF_Y, d), d);
     add_input(plan, TILE_FRAME);
@@ -31,13 +31,13 @@ INLINE lane summary_field(const geometry_state *st, int64_t field) {
 }
 
 INLINE lane summary_unit(const geometry_state *st, row_part part) {
-    return summary_field(st, unit_field(part, value_count(st)));
+    return summary_field(st, unit_field(part, 2 * value_count(st)));
 }
 
 /* Coordinate j of a mean's pivot, or of its offset. */
 INLINE lane mean_term(const geometry_state *st, row_part part, idx j, bool is_offset) {
     const int64_t d = value_count(st), column = part_start(part, d) + j;
-    return summary_field(st, is_offset ? offset_field(column, d) : column);
+    return summary_field(st, is_offset ? offset_field(column, 2 * d) : column);
 }
 
 /* In the part's unit. */
