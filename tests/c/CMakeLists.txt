@@ -11,8 +11,9 @@ set(suites
   accuracy backward_cases bad_batches bad_settings callers eigh empty every_shape factors
   forward_cases geometry_cases geometry_definitions geometry_gradients geometry_optional
   geometry_scaling geometry_statuses gradients guess half hard_gradients hashes jacobian
-  large_shapes matching matmul offsets overlap pinv procrustes properties real_data reports
-  same_bits spectral statuses symmetric thin_clouds ties tiny_values workspace)
+  large_shapes matching matmul offsets overlap pca pca_cases pca_gradients pinv procrustes
+  properties real_data reports same_bits sets sets_cases sets_shared spectral statuses symmetric
+  thin_clouds ties tiny_values workspace)
 
 # hashes.txt is compiled in, so that the program needs no file beside it.
 set(hashes ${CMAKE_CURRENT_SOURCE_DIR}/hashes.txt)
@@ -34,6 +35,8 @@ add_library(bsvd_harness OBJECT
   harness/problem.c
   harness/rare.c
   harness/samples.c
+  harness/set_by_set.c
+  harness/sets.c
   harness/shapes.c
   harness/test.c
   harness/transfer.c
@@ -52,6 +55,7 @@ add_executable(bsvd-tests
   suites/kernels.c
   suites/process.c
   suites/queries.c
+  suites/sets_kernels.c
   suites/simd.c
   suites/threads.c
   suites/tuning.c
@@ -94,14 +98,15 @@ foreach(back_end avx2 avx512 neon)
   bsvd_add_c_test(${back_end}.simd ${back_end} simd)
 endforeach()
 bsvd_add_c_test(process process)
+set(kernels kernels large_kernels geometry_kernels sets_kernels)
 foreach(back_end portable avx2 neon cuda)
-  bsvd_add_c_test(${back_end}.kernels ${back_end} kernels large_kernels geometry_kernels)
+  bsvd_add_c_test(${back_end}.kernels ${back_end} ${kernels})
 endforeach()
 bsvd_add_c_test(cuda.tf32_override cuda reports hashes)
 set_property(TEST c.cuda.tf32_override APPEND PROPERTY ENVIRONMENT NVIDIA_TF32_OVERRIDE=1)
 # What a block may have of shared memory on Turing, and on GeForce cards from Ampere on.
 foreach(kb 64 99)
-  bsvd_add_c_test(cuda.shared_${kb}kb cuda hashes kernels large_kernels geometry_kernels)
+  bsvd_add_c_test(cuda.shared_${kb}kb cuda hashes ${kernels})
   set_property(TEST c.cuda.shared_${kb}kb APPEND PROPERTY ENVIRONMENT BSVD_TEST_SHARED_KB=${kb})
 endforeach()
 

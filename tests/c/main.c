@@ -46,6 +46,9 @@ static const struct suite {
     {"matmul", matmul_tests, EVERY_BACK_END},
     {"offsets", offsets_tests, EVERY_BACK_END},
     {"overlap", overlap_tests, EVERY_BACK_END},
+    {"pca", pca_tests, EVERY_BACK_END},
+    {"pca_cases", pca_cases_tests, EVERY_BACK_END},
+    {"pca_gradients", pca_gradients_tests, EVERY_BACK_END},
     {"pinv", pinv_tests, EVERY_BACK_END},
     {"process", process_tests, PROCESS},
     {"procrustes", procrustes_tests, EVERY_BACK_END},
@@ -54,6 +57,10 @@ static const struct suite {
     {"real_data", real_data_tests, EVERY_BACK_END},
     {"reports", reports_tests, EVERY_BACK_END},
     {"same_bits", same_bits_tests, EVERY_BACK_END},
+    {"sets", sets_tests, EVERY_BACK_END},
+    {"sets_cases", sets_cases_tests, EVERY_BACK_END},
+    {"sets_kernels", sets_kernels_tests, 0},
+    {"sets_shared", sets_shared_tests, EVERY_BACK_END},
     {"simd", simd_tests, CPU},
     {"spectral", spectral_tests, EVERY_BACK_END},
     {"statuses", statuses_tests, EVERY_BACK_END},
@@ -73,11 +80,10 @@ static int usage(void) {
         "       bsvd-tests process\n\n"
         "BACK_END is portable, avx2, avx512, neon or cuda. One that cannot run here exits with\n"
         "77, but cuda fails if BSVD_REQUIRE_GPU=1. `process` tests what happens at a process's\n"
-        "first call, and the GPU's workspace queries and choices of kernels. The suites "
-        "`kernels`,\n"
-        "`large_kernels` and `geometry_kernels`, for compute-sanitizer, run only when named.\n\n"
+        "first call, and the GPU's workspace queries and choices of kernels. The suites\n"
+        "whose names end in `kernels`, for compute-sanitizer, run only when named.\n\n"
         "BSVD_DATA is a folder that holds matrices/, for the suite `real_data`.\n"
-        "BSVD_NO_POISON leaves outputs and workspaces uninitialised in those three suites.\n"
+        "BSVD_NO_POISON leaves outputs and workspaces uninitialised in those suites.\n"
         "CK_RUN_CASE=float32 or float64 picks one precision; CK_VERBOSITY=verbose lists tests.\n\n"
         "Suites:",
         stderr);

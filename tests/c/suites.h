@@ -7,6 +7,8 @@
 #include "harness/inputs.h"
 #include "harness/rare.h"
 #include "harness/samples.h"
+#include "harness/set_by_set.h"
+#include "harness/sets.h"
 #include "harness/shapes.h"
 #include "harness/trials.h"
 
@@ -48,6 +50,9 @@ void matching_tests(TCase *tests);
 void matmul_tests(TCase *tests);
 void offsets_tests(TCase *tests);
 void overlap_tests(TCase *tests);
+void pca_tests(TCase *tests);
+void pca_cases_tests(TCase *tests);
+void pca_gradients_tests(TCase *tests);
 void pinv_tests(TCase *tests);
 void process_tests(TCase *tests);
 void procrustes_tests(TCase *tests);
@@ -56,6 +61,10 @@ void queries_tests(TCase *tests);
 void real_data_tests(TCase *tests);
 void reports_tests(TCase *tests);
 void same_bits_tests(TCase *tests);
+void sets_tests(TCase *tests);
+void sets_cases_tests(TCase *tests);
+void sets_kernels_tests(TCase *tests);
+void sets_shared_tests(TCase *tests);
 void simd_tests(TCase *tests);
 void spectral_tests(TCase *tests);
 void statuses_tests(TCase *tests);

@@ -19,6 +19,10 @@ PIN_FIELD(bsvd_batch, batch_size, 48, 32);
 PIN_FIELD(bsvd_batch, batch_stride, 80, 32);
 PIN(sizeof(bsvd_batch) == 112);
 
+PIN_FIELD(bsvd_selection, offsets, 0, 112);
+PIN_FIELD(bsvd_selection, indices, 112, 112);
+PIN(sizeof(bsvd_selection) == 224);
+
 PIN_FIELD(bsvd_context, size, 0, 8);
 PIN_FIELD(bsvd_context, backend, 8, 4);
 PIN_FIELD(bsvd_context, device, 12, 4);
@@ -43,15 +47,20 @@ PIN(BSVD_ERROR_CUDA == 13);
 PIN(BSVD_STATUS_NOT_FINITE == 1 && BSVD_STATUS_INVALID == 2 && BSVD_STATUS_NOT_CONVERGED == 4);
 PIN(BSVD_STATUS_NOT_UNIQUE == 8 && BSVD_STATUS_OVERFLOW == 16 && BSVD_STATUS_DROPPED_TERM == 32);
 PIN(BSVD_FLOAT32 == 1 && BSVD_FLOAT64 == 2 && BSVD_FLOAT16 == 3 && BSVD_BFLOAT16 == 4);
+PIN(BSVD_INT32 == 5 && BSVD_INT64 == 6);
 PIN(BSVD_CPU == 0 && BSVD_CUDA == 1);
 PIN(BSVD_ISA_DEFAULT == 0 && BSVD_ISA_PORTABLE == 1 && BSVD_ISA_AVX2 == 2 && BSVD_ISA_AVX512 == 3);
 PIN(BSVD_ISA_NEON == 4);
 PIN(BSVD_SIGNED == 1 && BSVD_TIE_RTOL_SET == 2 && BSVD_NO_NOISE_RULE == 4);
 PIN(BSVD_PINV_RTOL_SET == 8 && BSVD_FIT_SCALE == 16 && BSVD_PROJECT == 32);
+PIN(BSVD_NO_CENTER == 64);
+PIN(BSVD_REQUIRED == 1 && BSVD_OUTPUT == 2 && BSVD_BROADCASTS == 4);
+PIN(BSVD_PER_SET == 8 && BSVD_SELECTS == 16);
 PIN(BSVD_MAX_BATCH_DIMS == 4 && BSVD_NO_RESULT_MASK == 0x7f000003);
 
 typedef const bsvd_context *C;
 typedef const bsvd_batch *B;
+typedef const bsvd_selection *S;
 typedef const bsvd_options *O;
 
 #define PIN_FUNCTION(result, name, ...) PIN(_Generic(name, result(*)(__VA_ARGS__) : 1, default : 0))
@@ -79,6 +88,12 @@ PIN_OPERATION(bsvd_spectral_hermitian, B, B, B);
 PIN_OPERATION(bsvd_spectral_hermitian_backward, B, B, B, B, B, B, B);
 PIN_OPERATION(bsvd_spectral_jacobian, B, B, B, B, B, B);
 PIN_OPERATION(bsvd_match_factors, B, B, B, B);
+PIN_OPERATION(bsvd_pca, B, B, S, B, B, B);
+PIN_OPERATION(bsvd_pca_backward, B, B, S, B, B, B, B, B);
+PIN_OPERATION(bsvd_null_vector_of_sets, B, B, S, B);
+PIN_OPERATION(bsvd_null_vector_of_sets_backward, B, B, S, B, B, B);
+PIN_OPERATION(bsvd_procrustes_of_sets, B, B, B, S, B, B, B);
+PIN_OPERATION(bsvd_procrustes_of_sets_backward, B, B, B, S, B, B, B, B, B, B);
 PIN_FUNCTION(int32_t, bsvd_matmul, C, B, B, B);
 PIN_FUNCTION(int32_t, bsvd_matmul_workspace, C, B, B, B, size_t *);
 

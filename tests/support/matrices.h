@@ -14,9 +14,14 @@ enum { EXIT_OUT_OF_MEMORY = 3 };
 void *checked_alloc(int64_t count, size_t item_size);
 
 static inline size_t dtype_size(bsvd_dtype dtype) {
-    return dtype == BSVD_FLOAT64   ? sizeof(double)
-           : dtype == BSVD_FLOAT32 ? sizeof(float)
-                                   : sizeof(uint16_t);
+    return dtype == BSVD_FLOAT64 || dtype == BSVD_INT64   ? sizeof(double)
+           : dtype == BSVD_FLOAT32 || dtype == BSVD_INT32 ? sizeof(float)
+                                                          : sizeof(uint16_t);
+}
+
+/* Such a batch can be allocated, viewed and freed here. The rest is for the other types. */
+static inline bool dtype_is_integer(bsvd_dtype dtype) {
+    return dtype == BSVD_INT32 || dtype == BSVD_INT64;
 }
 
 const char *dtype_name(bsvd_dtype dtype); /* such as "float32" */

@@ -7,7 +7,7 @@ static const bsvd_batch *pointer_to(const arguments *args, argument which) {
 
 static const bsvd_batch *const *in_order(const arguments *args, const bsvd_batch **batches) {
     int count = 0;
-    FOR_PARAMETERS(args->op, each) { batches[count++] = pointer_to(args, each->which); }
+    FOR_ALL_PARAMETERS(args->op, each) { batches[count++] = pointer_to(args, each->which); }
     return batches;
 }
 

@@ -16,7 +16,10 @@ static int64_t side_named(char letter, shape size) {
 static matrices without_data(const parameter *each, problem p) {
     const matrices lead = p.arg[lead_of(p.op)];
     const shape size = problem_shape(p);
-    return (matrices){NULL, lead.dtype, lead.count, side_named(each->form[0], size),
+    if (each->which == ARG_GRAD_WEIGHTS && is_present(p.indices))
+        return (matrices){NULL, lead.dtype, lead.count, p.indices.rows, p.indices.cols};
+    const int64_t count = lead.count * (each->is_per_set ? sets_per_table(p) : 1);
+    return (matrices){NULL, lead.dtype, count, side_named(each->form[0], size),
                       side_named(each->form[1], size)};
 }
 
@@ -24,10 +27,10 @@ problem problem_from(operation op, problem given) {
     problem p = {.op = op, .options = given.options};
     p.options.size = sizeof p.options;
     /* The inputs, which give the shape, come first. */
-    FOR_PARAMETERS(op, each) {
+    FOR_ALL_PARAMETERS(op, each) {
         p.arg[each->which] = each->role == OUTPUT ? without_data(each, p) : given.arg[each->which];
     }
-    p.status = (matrices){NULL, BSVD_FLOAT32, problem_count(p), 1, 1};
+    p.status = (matrices){NULL, BSVD_FLOAT32, problem_count(p) * sets_per_table(p), 1, 1};
     return p;
 }
 
@@ -103,7 +106,7 @@ static problem with_spectrum(problem p, matrices a) {
 }
 
 problem with_matrix(problem p, matrices a) {
-    p.a = p.x = is_symmetric_op(p.op) ? symmetric_part(a) : a;
+    p.a = p.x = p.points = is_symmetric_op(p.op) ? symmetric_part(a) : a;
     return problem_from(p.op, takes_factors(p.op) ? with_spectrum(p, p.a) : p);
 }
 
@@ -115,16 +118,22 @@ static problem with_target(problem p) {
         set(p.y, index, i, j,
             factor * get(p.x, index, i, (j + 1) % p.x.cols) + get(p.y, index, i, j) / 4 + 1);
     }
-    p.weights = gaussian(p.x.count, p.x.rows, 1, 7202);
-    FOR_ENTRIES(p.weights, index, i, j) {
-        set(p.weights, index, i, j, fabs(get(p.weights, index, i, j)) + 0.25);
-    }
     return p;
 }
 
+matrices uneven_weights(int64_t count, int64_t rows, int64_t cols) {
+    const matrices weights = gaussian(count, rows, cols, 7202);
+    FOR_ENTRIES(weights, index, i, j) {
+        set(weights, index, i, j, fabs(get(weights, index, i, j)) + 0.25);
+    }
+    return weights;
+}
+
 problem geometry_of(operation op, matrices a, uint32_t flags) {
-    const problem p = with_matrix((problem){.op = op, .options.flags = flags}, a);
-    return with_gaussian_cotangents(forward_op(op) == OP_PROCRUSTES ? with_target(p) : p);
+    problem p = with_matrix((problem){.op = op, .options.flags = flags}, a);
+    if (takes_points(op))
+        p.weights = uneven_weights(a.count, a.rows, 1);
+    return with_gaussian_cotangents(is_procrustes(op) ? with_target(p) : p);
 }
 
 problem procrustes_of(matrices x, matrices y, matrices weights, uint32_t flags) {

@@ -7,10 +7,12 @@
 
 /* An unsolved problem with every argument present, and the same bits on every machine. Cotangents
  * are Gaussian. A spectral function gets the factors of `a`, signed if `flags` says so, and one
- * smooth f with f(0) = 0. Procrustes takes `a` as its `x`, with uneven weights, and a `y` that is
- * `x` turned, enlarged and moved, with noise. An operation on symmetric matrices takes the
- * symmetric part of `a`. */
+ * smooth f with f(0) = 0. Points have uneven weights, and no selection. Procrustes takes `a` as its
+ * `x`, and a `y` that is `x` turned, enlarged and moved, with noise. An operation on symmetric
+ * matrices takes the symmetric part of `a`. */
 problem geometry_of(operation op, matrices a, uint32_t flags);
+
+matrices uneven_weights(int64_t count, int64_t rows, int64_t cols);
 
 /* The same cotangents, `y` and weights around another `a`. */
 problem with_matrix(problem p, matrices a);

@@ -2,9 +2,13 @@
 
 #include <string.h>
 
-static parameter signatures[OP_COUNT][MOST_PARAMETERS + 1];
+static struct {
+    parameter all[MOST_PARAMETERS + 1], without_selection[MOST_PARAMETERS + 1];
+} signatures[OP_COUNT];
 
 static role role_for(const bsvd_parameter *given) {
+    if (given->flags & BSVD_SELECTS)
+        return SELECTS;
     if (given->flags & (BSVD_OUTPUT | BSVD_REQUIRED))
         return given->flags & BSVD_OUTPUT ? OUTPUT : REQUIRED;
     return strncmp(given->name, "grad_", strlen("grad_")) == 0 ? COTANGENT : OPTIONAL;
@@ -12,21 +16,29 @@ static role role_for(const bsvd_parameter *given) {
 
 __attribute__((constructor)) static void read_signatures(void) {
     for (operation op = 0; op < OP_COUNT; op++) {
-        parameter *own = signatures[op];
+        parameter *all = signatures[op].all, *others = signatures[op].without_selection;
         for (const bsvd_parameter *given = bsvd_operation_at(op)->parameters; given->name;
              given++) {
             argument which = 0;
             while (which < ARG_STATUS && strcmp(argument_name(which), given->name) != 0)
                 which++;
-            *own++ = (parameter){which, role_for(given), {given->sides[0], given->sides[1]}};
+            const parameter own = {which,
+                                   role_for(given),
+                                   {given->sides[0], given->sides[1]},
+                                   given->flags & BSVD_BROADCASTS,
+                                   given->flags & BSVD_PER_SET};
+            *all++ = own;
+            if (own.role != SELECTS)
+                *others++ = own;
         }
     }
 }
 
-const parameter *parameters_of(operation op) { return signatures[op]; }
+const parameter *parameters_of(operation op) { return signatures[op].without_selection; }
+const parameter *all_parameters_of(operation op) { return signatures[op].all; }
 
 static parameter find(operation op, argument which) {
-    FOR_PARAMETERS(op, each) {
+    FOR_ALL_PARAMETERS(op, each) {
         if (each->which == which)
             return *each;
     }
@@ -51,10 +63,11 @@ const char *argument_name(argument which) {
     /* clang-format off */
     static const char *const names[ARG_COUNT] = {
         "a", "b", "c", "u", "s", "vh", "grad_u", "grad_s", "grad_vh", "grad_a", "slopes",
-        "jacobian", "matched_u", "rotation", "grad_rotation", "q", "grad_q", "p", "grad_p", "v",
-        "grad_v", "inverse", "grad_inverse", "values", "grad_values", "x", "grad_x", "y", "grad_y",
-        "weights", "grad_weights", "translation", "grad_translation", "scale", "grad_scale", "w",
-        "grad_w", "status"};
+        "jacobian", "matched_u", "offsets", "indices", "rotation", "grad_rotation", "q", "grad_q",
+        "p", "grad_p", "v", "grad_v", "inverse", "grad_inverse", "values", "grad_values", "x",
+        "grad_x", "y", "grad_y", "weights", "grad_weights", "translation", "grad_translation",
+        "scale", "grad_scale", "w", "grad_w", "points", "grad_points", "mean", "grad_mean",
+        "variances", "grad_variances", "axes", "grad_axes", "status"};
     /* clang-format on */
     return names[which];
 }

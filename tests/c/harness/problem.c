@@ -96,6 +96,8 @@ problem reconstruction_loss(problem forward, matrices weights) {
 
 problem problem_converted(problem p, bsvd_dtype dtype) {
     for (argument which = 0; which < ARG_STATUS; which++) {
+        if (dtype_is_integer(p.arg[which].dtype))
+            continue;
         if (p.arg[which].data)
             p.arg[which] = converted(p.arg[which], dtype);
         else if (is_present(p.arg[which]))
@@ -114,6 +116,10 @@ problem problem_cycled(problem p, int64_t first, int64_t count) {
 }
 
 int64_t problem_count(problem p) { return p.arg[lead_of(p.op)].count; }
+
+int64_t sets_per_table(problem p) {
+    return is_present(p.offsets) ? p.offsets.rows - 1 : is_present(p.indices) ? p.indices.rows : 1;
+}
 
 shape problem_shape(problem p) {
     const argument first = parameters_of(p.op)->which;

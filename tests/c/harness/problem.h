@@ -16,11 +16,14 @@ typedef struct problem {
     union {
         struct {
             matrices a, b, c, u, s, vh, grad_u, grad_s, grad_vh, grad_a, slopes;
-            matrices jacobian, matched_u;
+            matrices jacobian, matched_u, offsets, indices;
             matrices rotation, grad_rotation, q, grad_q, p, grad_p, v, grad_v, inverse,
                 grad_inverse;
             matrices values, grad_values, x, grad_x, y, grad_y, weights, grad_weights;
-            matrices translation, grad_translation, scale, grad_scale, w, grad_w, status;
+            matrices translation, grad_translation, scale, grad_scale, w, grad_w;
+            matrices points, grad_points, mean, grad_mean, variances, grad_variances, axes,
+                grad_axes;
+            matrices status;
         };
         matrices arg[ARG_COUNT];
     };
@@ -48,14 +51,15 @@ problem other_svd_of(matrices a);
 /* A solved SVD cut down to its thin factors. */
 problem thin_part(problem full);
 
-/* converted() for every argument but the statuses. */
+/* converted() for every argument but the statuses and a selection. */
 problem problem_converted(problem p, bsvd_dtype dtype);
 
-/* cycled() for every argument. */
+/* cycled() for every argument, of a problem without a selection. */
 problem problem_cycled(problem p, int64_t first, int64_t count);
 
 int64_t problem_count(problem p);
-shape problem_shape(problem p); /* of A, or of the points */
+int64_t sets_per_table(problem p); /* 1 without a selection */
+shape problem_shape(problem p);    /* of A, or of the points */
 int32_t status_of(problem solved, int64_t index);
 factors factors_of(problem solved); /* a view: do not free it */
 

@@ -165,11 +165,11 @@ problem plain_problem(operation op, int64_t count, shape size) {
         size = (shape){short_side(size), short_side(size)};
     if (op == OP_JACOBIAN && size.rows * size.cols > LARGEST_JACOBIAN_SIDE)
         size = (shape){13, 9};
-    if (forward_op(op) == OP_PROCRUSTES && size.rows > 0 && size.rows < size.cols)
+    if (takes_points(op) && size.rows > 0 && size.rows < size.cols)
         size = turned(size);
     const matrices a = gaussian(count, size.rows, size.cols, 1);
     if (op >= FIRST_GEOMETRY)
-        return geometry_of(op, a, forward_op(op) == OP_PROCRUSTES ? BSVD_FIT_SCALE : 0);
+        return geometry_of(op, a, is_procrustes(op) ? BSVD_FIT_SCALE : 0);
     if (op == OP_MATMUL)
         return product_of(a, gaussian(count, size.cols, size.cols, 2));
     return op == OP_SVD ? svd_of(a) : random_backward_of(solve(svd_of(a)), 2);

@@ -27,8 +27,8 @@ problem threaded_sample(int number);
 bsvd_context threaded(void);
 
 /* A small unsolved problem of Gaussian matrices with every argument present. An operation on square
- * matrices takes the shorter side for both, and Procrustes takes it for the dimension. A Jacobian
- * above the limit becomes one that is just too large for a GPU's shared memory. */
+ * matrices takes the shorter side for both, and one on points takes it for the dimension. A
+ * Jacobian above the limit becomes one that is just too large for a GPU's shared memory. */
 problem plain_problem(operation op, int64_t count, shape size);
 
 #endif

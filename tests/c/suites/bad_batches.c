@@ -5,6 +5,7 @@ static const shape size = {6, 3};
 
 static void unknown_type(bsvd_batch *x) { x->dtype = 99; }
 static void zero_type(bsvd_batch *x) { x->dtype = 0; }
+static void integer_type(bsvd_batch *x) { x->dtype = in_float32() ? BSVD_INT32 : BSVD_INT64; }
 static void other_type(bsvd_batch *x) { x->dtype = in_float32() ? BSVD_FLOAT64 : BSVD_FLOAT32; }
 static void negative_rows(bsvd_batch *x) { x->rows = -1; }
 static void negative_cols(bsvd_batch *x) { x->cols = INT64_MIN; }
@@ -52,6 +53,7 @@ static const struct fault {
 } faults[] = {
     {FAULT(unknown_type), BSVD_ERROR_TYPE, NULL},
     {FAULT(zero_type), BSVD_ERROR_TYPE, NULL},
+    {FAULT(integer_type), BSVD_ERROR_TYPE, NULL},
     {FAULT(other_type), BSVD_ERROR_TYPE, leads},
     {FAULT(negative_rows), BSVD_ERROR_SHAPE, NULL},
     {FAULT(negative_cols), BSVD_ERROR_SHAPE, NULL},
@@ -181,8 +183,17 @@ START_TEST(geometry_above_the_limit) {
     describe("%s", operation_name(_i));
     const matrices a = filled(1, LARGEST_SHORT_SIDE + 1, LARGEST_SHORT_SIDE + 1, 1),
                    s = filled(1, a.rows, 1, 1);
-    const problem all = {
-        .a = a, .u = a, .s = s, .vh = a, .values = s, .slopes = s, .x = a, .y = a, .w = s, .v = a};
+    const problem all = {.a = a,
+                         .u = a,
+                         .s = s,
+                         .vh = a,
+                         .values = s,
+                         .slopes = s,
+                         .x = a,
+                         .y = a,
+                         .w = s,
+                         .v = a,
+                         .points = a};
     check_problem(problem_from(_i, all), BSVD_ERROR_UNSUPPORTED,
                   is_symmetric_op(_i) && _i != OP_EIGH ? ARG_V : lead_of(_i));
     require(strstr(bsvd_last_error(), "512"), "\"%s\" omits the limit", bsvd_last_error());

@@ -71,7 +71,7 @@ START_TEST(bad_options) {
     } cases[] = {
         {{.size = 0}, "options.size"},
         {{.size = SIZE_MAX}, "options.size"},
-        {{.size = size, .flags = 64}, "options.flags"},
+        {{.size = size, .flags = 2 * BSVD_NO_CENTER}, "options.flags"},
         {{.size = size, .flags = 1u << 31}, "options.flags"},
         {{.size = size, .max_sweeps = -1}, "options.max_sweeps"},
         {{.size = size, .flags = BSVD_TIE_RTOL_SET, .tie_rtol = -1e-300}, "options.tie_rtol"},
@@ -99,8 +99,8 @@ END_TEST
 START_TEST(options_that_do_not_apply_are_ignored) {
     problem forward = solve(plain_problem(OP_SVD, 5, (shape){6, 3}));
     problem backward = solve(random_backward_of(forward, 1));
-    forward.options.flags =
-        BSVD_TIE_RTOL_SET | BSVD_NO_NOISE_RULE | BSVD_PINV_RTOL_SET | BSVD_FIT_SCALE;
+    forward.options.flags = BSVD_TIE_RTOL_SET | BSVD_NO_NOISE_RULE | BSVD_PINV_RTOL_SET |
+                            BSVD_FIT_SCALE | BSVD_NO_CENTER;
     forward.options.pinv_rtol = 0.5;
     forward.options.tie_rtol = 0.5;
     backward.options.max_sweeps = 1;
@@ -114,7 +114,8 @@ START_TEST(geometry_ignores_the_options_of_other_operations) {
     describe("%s", operation_name(_i));
     problem p = solve(plain_problem(_i, 5, (shape){4, 4}));
     p.options.flags |= (forward_op(_i) == OP_POLAR ? 0 : BSVD_SIGNED) | BSVD_NO_NOISE_RULE |
-                       BSVD_FIT_SCALE | (_i == OP_JACOBIAN ? 0 : BSVD_PROJECT);
+                       BSVD_FIT_SCALE | (_i == OP_JACOBIAN ? 0 : BSVD_PROJECT) |
+                       (takes_points(_i) ? 0 : BSVD_NO_CENTER);
     expect_repeats(forward_op(_i) == OP_PINV ? p : with_pinv_rtol(p, 0.9), (setup){0});
 }
 END_TEST

@@ -40,8 +40,8 @@ static cudaGraphExec_t capture(const arguments *args) {
     return executable;
 }
 
-static void expect_replays_on_new_data(problem first) {
-    const problem second = problem_cycled(first, 2, problem_count(first));
+/* `second` is solved, and has the shapes of `first`. */
+static void expect_replays(problem first, problem second) {
     const bsvd_context side = on_side_stream();
     call c = call_new(first, (setup){.context = &side});
     cudaGraphExec_t graph = capture(&c.args);
@@ -58,11 +58,26 @@ static void expect_replays_on_new_data(problem first) {
     CUDA(cudaStreamDestroy(side.stream));
 }
 
+static void expect_replays_on_new_data(problem first) {
+    expect_replays(first, problem_cycled(first, 2, problem_count(first)));
+}
+
 START_TEST(captured_in_a_graph) { expect_replays_on_new_data(sample(_i)); }
 END_TEST
 
 START_TEST(geometry_captured_in_a_graph) {
     check_both_directions(assorted_trial(trial_of(_i)), expect_replays_on_new_data);
+}
+END_TEST
+
+/* The host may not read a selection: the lengths change after the capture. */
+START_TEST(sets_captured_in_a_graph) {
+    const grouping g = {set_operation(_i), 0, _i % 4 ? 3 : 5, _i / SET_OPERATIONS,
+                        .shared_rows = 99};
+    const problem first = sets_of(g, SET_SIZES(600, 0, 10, 300)),
+                  second = sets_of(g, SET_SIZES(3, 600, 200, 107));
+    expect_replays(forward_for(first), solve_on_baseline(forward_for(second)));
+    expect_replays(first, solve_on_baseline(second));
 }
 END_TEST
 
@@ -101,7 +116,10 @@ static void expect_foreign_memory_refused(const call *c, const call *other) {
 }
 
 START_TEST(memory_on_the_wrong_side_is_refused) {
-    const problem p = solve(plain_problem(_i, 5, (shape){4, 3}));
+    problem p = plain_problem(_i, 5, (shape){4, 3});
+    if (takes_selection(_i))
+        p = problem_from(_i, sets_of((grouping){_i, 0, 3, .by = BY_BOTH}, SET_SIZES(4, 5)));
+    p = solve(p);
     call device = call_new(p, (setup){0}), host = call_new(p, (setup){.context = &baseline});
     describe("%s, host memory in a CUDA call", operation_name(_i));
     expect_foreign_memory_refused(&device, &host);
@@ -198,6 +216,7 @@ void cuda_tests(TCase *tests) {
     tcase_add_loop_test(tests, geometry_captured_in_a_graph, 0, all_trials());
     tcase_add_loop_test(tests, geometry_captured_in_a_graph, FIRST_SPECTRAL_TRIAL,
                         spectral_trials_end());
+    tcase_add_loop_test(tests, sets_captured_in_a_graph, 0, SET_OPERATIONS * SELECTORS);
     tcase_add_test(tests, with_a_workspace_that_the_graph_allocates);
     tcase_add_loop_test(tests, memory_on_the_wrong_side_is_refused, 0, OP_COUNT);
     tcase_add_loop_test(tests, managed_and_pinned_memory_serve_both_sides, 0, 2);

@@ -32,12 +32,14 @@ END_TEST
 /* A call that visited each matrix would never end. */
 START_TEST(a_huge_batch_without_entries_is_done_at_once) {
     describe("%s", operation_name(_i));
-    const char *ones = _i == OP_NULL_VECTOR || _i == OP_NULL_VECTOR_BACKWARD ? "1n" : "1";
+    const operation op = forward_op(_i);
+    const char *ones =
+        op == OP_NULL_VECTOR || (takes_selection(op) && !is_procrustes(op)) ? "1n" : "1";
     arguments args = {.op = _i, .context = tested, .options = {.size = sizeof args.options}};
     FOR_PARAMETERS(_i, each) {
         const bool rows = strchr(ones, each->form[0]), cols = strchr(ones, each->form[1]);
         if (!rows || !cols)
-            args.batch[each->which] = bsvd_row_major(NULL, precision, INT64_C(1) << 50, rows, cols);
+            args.batch[each->which] = bsvd_row_major(NULL, precision, INT64_C(1) << 44, rows, cols);
     }
     size_t bytes = 0;
     expect_ok(query_workspace(&args, &bytes));
@@ -94,8 +96,7 @@ START_TEST(geometry_of_nothing) {
     describe("%dx%d", m, n);
     const matrices a = filled(3, m, n, 0);
     for (operation op = FIRST_GEOMETRY; op < OP_COUNT; op++)
-        if (forward_op(op) != OP_NULL_VECTOR && forward_op(op) != OP_PROCRUSTES &&
-            (!needs_square(op) || m == n))
+        if (forward_op(op) != OP_NULL_VECTOR && !takes_points(op) && (!needs_square(op) || m == n))
             expect_zero_outputs(geometry_of(op, a, 0), 0);
     if (n == 0)
         return;

@@ -4,48 +4,12 @@
 
 #include "harness/differences.h"
 
-/* As a fraction of the input's norm. */
-#define STEP 4e-6
-
-/* The forward of one problem, moved by `step` in each direction. */
-static problem solve_nearby(problem backward, argument input, matrices at, matrices directions,
-                            double step) {
-    problem p = problem_cycled(forward_for(backward), 0, directions.count);
-    p.slopes = backward.slopes; /* which tell with_matrix the kind of f */
-    p.arg[input] = combined(1, cycled(at, 0, directions.count), step, directions);
-    return solve(input == ARG_A ? with_matrix(p, p.a) : p);
-}
-
-/* The loss is the sum of the inner products of the outputs with their cotangents. */
-static double change_of_loss(problem backward, problem from, problem to) {
-    double sum = 0;
-    FOR_PARAMETERS(from.op, each) {
-        if (each->role == OUTPUT)
-            sum += inner_product(backward.arg[gradient_of(each->which)],
-                                 combined(1, to.arg[each->which], -1, from.arg[each->which]), 0);
-    }
-    return sum;
-}
-
-static void check_input(problem backward, argument input, matrices at) {
-    const argument gradient = gradient_of(input);
-    const matrices directions = directions_for(at);
-    const double step = STEP * frobenius_norm(at, 0) / frobenius_norm(directions, 0);
-    const problem above = solve_nearby(backward, input, at, directions, step);
-    const problem below = solve_nearby(backward, input, at, directions, -step);
-    for (int64_t d = 0; d < directions.count; d++) {
-        const double change =
-            change_of_loss(backward, problem_cycled(below, d, 1), problem_cycled(above, d, 1));
-        expect_slope(argument_name(gradient), backward.arg[gradient], directions, d,
-                     change / (2 * step));
-    }
-}
-
 static void check_differences(problem backward, matrices a) {
     static const argument inputs[] = {ARG_A, ARG_VALUES, ARG_X, ARG_Y, ARG_WEIGHTS};
     for (int i = 0; i < LENGTH(inputs); i++)
         if (is_output(backward.op, gradient_of(inputs[i])))
-            check_input(backward, inputs[i], inputs[i] == ARG_A ? a : backward.arg[inputs[i]]);
+            expect_differences(backward, inputs[i],
+                               inputs[i] == ARG_A ? a : backward.arg[inputs[i]]);
 }
 
 /* `grad_values` depends on the basis at a tie, so it is left to the differences. */
@@ -233,12 +197,12 @@ START_TEST(of_a_weight_of_zero) {
         set(p.weights, 0, i, 0, 0);
     }
     const problem backward = solve(p), at = solve(forward_for(p));
-    const problem near = solve_nearby(p, ARG_WEIGHTS, p.weights, direction, STEP);
-    const problem far = solve_nearby(p, ARG_WEIGHTS, p.weights, direction, 2 * STEP);
+    const problem near = solve_moved(p, ARG_WEIGHTS, p.weights, direction, RELATIVE_STEP);
+    const problem far = solve_moved(p, ARG_WEIGHTS, p.weights, direction, 2 * RELATIVE_STEP);
     const double change = 4 * change_of_loss(p, at, near) - change_of_loss(p, at, far);
-    expect_slope("grad_weights", backward.grad_weights, direction, 0, change / (2 * STEP));
-    check_input(backward, ARG_X, p.x);
-    check_input(backward, ARG_Y, p.y);
+    expect_slope("grad_weights", backward.grad_weights, direction, 0, change / (2 * RELATIVE_STEP));
+    expect_differences(backward, ARG_X, p.x);
+    expect_differences(backward, ARG_Y, p.y);
 }
 END_TEST
 

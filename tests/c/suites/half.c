@@ -236,7 +236,8 @@ START_TEST(any_argument_may_be_float32) {
     const shape size = mixed_shapes[_i / 2];
     const bsvd_dtype type = type_of(_i);
     describe("%s %dx%d", dtype_name(type), size.rows, size.cols);
-    for (operation op = 0; op < OP_COUNT; op++) {
+    /* Without a selection, the last two are bsvd_procrustes and its backward. */
+    for (operation op = 0; op < OP_PROCRUSTES_OF_SETS; op++) {
         const problem wide = solved_in_float32(plain_problem(op, 5, size), type);
         if (op == OP_SVD)
             resign(wide, type);

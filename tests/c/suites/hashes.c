@@ -17,13 +17,37 @@ static const shape shapes[] = {
 static const int inner_lengths[] = {1,    3,    63,   64,     65,     200,
                                     4096, 4097, 9000, 262144, 262145, 300000};
 
-enum { SVD_AND_MATMUL_LINES = 2 * LENGTH(shapes) + LENGTH(inner_lengths), LINE_SIZE = 80 };
+enum { SVD_AND_MATMUL_LINES = 2 * LENGTH(shapes) + LENGTH(inner_lengths), LINE_SIZE = 100 };
 
-/* For each precision. The spectral trials come last. */
+static const struct {
+    grouping g;
+    int longest;
+} groupings[] = {
+    {{OP_PCA, 0, 1, BY_OFFSETS, .style = 0}, 300},
+    {{OP_PCA, 0, 2, BY_BOTH, HOLES | UNWEIGHTED, .shared_rows = 500}, 8200},
+    {{OP_PCA, 0, 3, BY_INDICES, ASSORTED, .tables = SAMPLE_MATRICES + FAMILY_COUNT}, 30},
+    {{OP_PCA, 0, 3, BY_BOTH, WIDE_INTEGERS, .shared_rows = 200}, 600},
+    {{OP_PCA, BSVD_NO_CENTER, 4, BY_OFFSETS, ASSORTED, .tables = SAMPLE_MATRICES}, 300},
+    {{OP_PCA, BSVD_NO_NOISE_RULE, 7, BY_INDICES, .style = HOLES}, 300},
+    {{OP_PCA, 0, 13, BY_OFFSETS, .style = 0}, 40},
+    {{OP_PCA, 0, 35, BY_OFFSETS, .style = 0}, 40},
+    {{OP_NULL_VECTOR_OF_SETS, 0, 2, BY_INDICES, UNWEIGHTED, .shared_rows = 20}, 8},
+    {{OP_NULL_VECTOR_OF_SETS, 0, 3, BY_BOTH, HOLES, .shared_rows = 200}, 600},
+    {{OP_NULL_VECTOR_OF_SETS, 0, 4, BY_OFFSETS, ASSORTED, .tables = SAMPLE_MATRICES}, 100},
+    {{OP_NULL_VECTOR_OF_SETS, 0, 9, BY_OFFSETS, .style = 0}, 300},
+    {{OP_PROCRUSTES_OF_SETS, BSVD_NO_CENTER, 2, BY_OFFSETS, .style = 0}, 300},
+    {{OP_PROCRUSTES_OF_SETS, BSVD_FIT_SCALE, 3, BY_BOTH, HOLES, .shared_rows = 200}, 4100},
+    {{OP_PROCRUSTES_OF_SETS, BSVD_NO_CENTER | BSVD_FIT_SCALE, 3, BY_INDICES, ASSORTED,
+      SAMPLE_MATRICES, 40},
+     30},
+    {{OP_PROCRUSTES_OF_SETS, BSVD_NO_CENTER, 5, BY_BOTH, .shared_rows = 200}, 300}};
+
+/* For each precision. After the rare problems come the spectral trials, and then the groupings. */
 static int rare_lines_end(void) { return SVD_AND_MATMUL_LINES + all_trials() + rare_count(); }
-static int line_count(void) {
+static int trial_lines_end(void) {
     return rare_lines_end() + spectral_trials_end() - FIRST_SPECTRAL_TRIAL;
 }
+static int line_count(void) { return trial_lines_end() + LENGTH(groupings); }
 
 static uint64_t hash_outputs(uint64_t hash, problem solved) {
     for (argument which = 0; which < ARG_COUNT; which++)
@@ -63,6 +87,12 @@ static void compute_line(int number, char line[LINE_SIZE]) {
         const bool backward = number >= LENGTH(shapes);
         snprintf(line, LINE_SIZE, "%016lx %s %s %dx%d", hash_decompositions(size, backward), type,
                  backward ? "backward" : "svd", size.rows, size.cols);
+    } else if (number >= trial_lines_end()) {
+        const grouping g = groupings[number - trial_lines_end()].g;
+        const int longest = groupings[number - trial_lines_end()].longest;
+        const problem p = sets_of(g, SET_SIZES(5, longest, 1, (int)smaller(longest / 2, 70)));
+        snprintf(line, LINE_SIZE, "%016lx %s %s up to %dx%d, flags %u", hash_geometry(p), type,
+                 operation_name(g.op) + strlen("bsvd_"), longest, g.dims, g.flags);
     } else if (number >= SVD_AND_MATMUL_LINES + all_trials() && number < rare_lines_end()) {
         const int rare = number - SVD_AND_MATMUL_LINES - all_trials();
         const problem p = rare_problem(rare);

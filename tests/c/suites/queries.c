@@ -100,7 +100,7 @@ END_TEST
 static problem geometry_query(operation op, int64_t count, int rows, int cols) {
     problem all = svd_of(unset(count, rows, cols));
     detail("%s", operation_name(op));
-    all.x = all.y = all.v = all.grad_v = all.a;
+    all.x = all.y = all.points = all.v = all.grad_v = all.a;
     all.values = all.slopes = all.w = all.grad_w = all.s;
     const problem forward = problem_from(forward_op(op), all);
     FOR_PARAMETERS(forward.op, each) {
@@ -115,13 +115,13 @@ START_TEST(geometry_asks_only_on_a_gpu_and_for_large_matrices_or_points) {
     for (int i = 1; i < LENGTH(sides); i++) {
         for (int j = 1; j < LENGTH(sides); j++) {
             const int m = sides[i], n = sides[j];
-            if ((op == OP_PROCRUSTES ? n : smaller(m, n)) > LARGEST_SHORT_SIDE ||
+            if ((takes_points(op) ? n : smaller(m, n)) > LARGEST_SHORT_SIDE ||
                 (needs_square(op) && m != n) ||
                 (op == OP_JACOBIAN && (int64_t)m * n > LARGEST_JACOBIAN_SIDE))
                 continue;
             const problem p = geometry_query(_i, 1000, m, n);
-            const bool may_ask = op == OP_PROCRUSTES || larger(m, n) > SMALL_SIDE ||
-                                 (op == OP_JACOBIAN && m * n > 64);
+            const bool may_ask =
+                takes_points(op) || larger(m, n) > SMALL_SIDE || (op == OP_JACOBIAN && m * n > 64);
             require(asked(p, baseline) == 0, "the CPU asks for a workspace");
             require(asked(p, gpu) == 0 || may_ask, "a small matrix asks for a workspace");
             require(asked(geometry_query(_i, 0, m, n), gpu) == 0,
