@@ -3,34 +3,65 @@
 import argparse
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from point_files import Points, add_table_options, read_points
+from scipy.sparse import csr_array  # type: ignore[import-untyped]
 from scipy.spatial import cKDTree  # type: ignore[import-untyped]
 
 import bsvd
 
+# The keywords that tell bsvd which rows make each point's patch. A missing point's is empty.
+Patches = dict[str, NDArray[Any]]
 
-def estimate_normals(points: Points, k: int) -> Points:
+USUAL_PATCH = 16  # points within the default radius
+MOST_INDICES = 200_000_000  # the search takes about 40 bytes for each
+
+
+def nearest(points: Points, k: int) -> Patches:
+    """The k nearest points of each: a matrix of indices, in which -1 picks none."""
+    known = np.flatnonzero(np.isfinite(points).all(-1))
+    if not 3 <= k <= len(known):
+        sys.exit(f"-k is {k}; expected 3 to {len(known)}, the number of finite points")
+    indices = np.full((len(points), k), -1, np.int32)
+    indices[known] = known[cKDTree(points[known]).query(points[known], k, workers=-1)[1]]
+    return {"indices": indices}
+
+
+def within(points: Points, radius: float | None, usual: int = USUAL_PATCH) -> Patches:
+    """The points within the radius of each, as CSR. By default it holds about `usual` points."""
+    known = np.flatnonzero(np.isfinite(points).all(-1)).astype(np.int32)
+    tree = cKDTree(points[known])
+    sample = np.random.default_rng(0).permutation(tree.data)[:1000]
+    if radius is None:
+        radius = np.median(tree.query(sample, min(usual, len(known)))[0][:, -1])
+    length = tree.query_ball_point(sample, radius, return_length=True).mean()
+    if length * len(known) > MOST_INDICES:
+        sys.exit(f"A radius of {radius:.3g} holds about {length:.0f} points; lower it, or use -k")
+    i, j = known[tree.query_pairs(radius, output_type="ndarray")].T
+    pairs = np.r_[j, known, i], np.r_[i, known, j]
+    graph = csr_array((np.ones(len(pairs[0]), bool), pairs), shape=(len(points), len(points)))
+    lengths = np.diff(graph.indptr)[known]
+    print(f"A radius of {radius:.3g} holds {lengths.min()} to {lengths.max()} points")
+    return {"offsets": graph.indptr, "indices": graph.indices}
+
+
+def estimate_normals(points: Points, patches: Patches) -> Points:
     """Unit normals that face the origin, where a scanner stands. NaN where there is none."""
-    finite = np.isfinite(points).all(-1)
-    known = points[finite]
-    patches = np.full((len(points), k, 3), np.nan)
-    patches[finite] = known[cKDTree(known).query(known, k, workers=-1)[1]]
-    patches -= patches.mean(-2, keepdims=True)
-
-    # With this tie_rtol, NOT_UNIQUE also marks a patch that is almost as thick as it is wide.
-    normals, status = bsvd.null_vector(patches, tie_rtol=0.05, return_info=True)
-    missing = (status & bsvd.Status.NOT_FINITE) != 0
-    ambiguous = (status & bsvd.Status.NOT_UNIQUE) != 0
-    # The two small values of a line are rounding errors, which need not tie.
-    s = bsvd.svdvals(patches)
-    ambiguous |= s[:, 1] <= 1e-3 * s[:, 0]
+    (_, variances, axes), status = bsvd.pca(
+        points, offsets=patches.get("offsets"), indices=patches["indices"], return_info=True
+    )
+    missing = (status & bsvd.Status.INVALID) != 0
+    # NOT_UNIQUE would also mark a flat, round patch, whose normal is as clear as any.
+    length, width, thickness = np.sqrt(variances.T)
+    ambiguous = (thickness >= 0.95 * width) | (width <= 1e-3 * length)
     print(f"{len(points)} points: {missing.sum()} missing, {ambiguous.sum()} with no clear plane")
 
-    normals[ambiguous] = np.nan
+    normals = np.where(ambiguous[:, None], np.nan, axes[:, 2])
     normals[(normals * points).sum(-1) > 0] *= -1
-    return np.asarray(normals)
+    return normals
 
 
 def generated_points() -> Points:
@@ -63,7 +94,7 @@ def draw(points: Points, normals: Points, path: Path) -> None:
     area = min(360_000 / len(points), 25)
     panels = [
         (f"{len(points):,} points", "slategrey", area / 18),
-        ("Their normals, from one call of bsvd.null_vector", colours.clip(0, 1), area),
+        ("Their normals, from one call of bsvd.pca", colours.clip(0, 1), area),
     ]
     for number, (title, colour, size) in enumerate(panels, start=1):
         axes = figure.add_subplot(1, 2, number, title=title, aspect="equal")
@@ -77,19 +108,25 @@ def main() -> None:
     """Runs the example."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", nargs="?", type=Path, help="a point cloud; by default, a knot")
-    parser.add_argument("-k", type=int, default=16, help="points in a patch (default: 16)")
+    size = parser.add_mutually_exclusive_group()
+    size.add_argument(
+        "--radius", type=float, help=f"of a patch (default: for about {USUAL_PATCH} points)"
+    )
+    size.add_argument("-k", type=int, help="take the K nearest points instead")
     parser.add_argument("--save", type=Path, help="write x y z nx ny nz to this text file")
     parser.add_argument("--plot", type=Path, help="draw the normals to this image file")
     add_table_options(parser)
     arguments = parser.parse_args()
+    if arguments.radius is not None and not arguments.radius > 0:
+        parser.error("--radius: expected a positive number")
 
     if arguments.file:
         points = read_points(arguments.file, arguments.columns, arguments.skip_rows)
     else:
         points = generated_points()
-    if not 3 <= arguments.k <= (finite := np.isfinite(points).all(-1).sum()):
-        sys.exit(f"-k is {arguments.k}; expected 3 to {finite}, the number of finite points")
-    normals = estimate_normals(points, arguments.k)
+    by_radius = arguments.k is None
+    patches = within(points, arguments.radius) if by_radius else nearest(points, arguments.k)
+    normals = estimate_normals(points, patches)
     try:
         if arguments.save:
             np.savetxt(

@@ -85,7 +85,7 @@ def test_gpu_register_prints_the_same_digits_for_noisy_files(write, options):
 
 def test_normals_of_the_generated_knot(run_example, tmp_path):
     printed = run_example("normals", "--save", tmp_path / "out.txt")
-    assert printed.startswith("40000 points: 0 missing, ")
+    assert "\n40000 points: 0 missing, " in printed
     points, normals = np.hsplit(np.loadtxt(tmp_path / "out.txt"), 2)
     # A tube's normal points away from the nearest point of its axis.
     t = np.linspace(0, 2 * np.pi, 2000)
@@ -97,23 +97,50 @@ def test_normals_of_the_generated_knot(run_example, tmp_path):
     assert np.all((normals * points).sum(-1) <= 0)
 
 
-def test_normals_mark_missing_points_and_lines(run_example, write, tmp_path):
+@pytest.mark.parametrize(
+    ("options", "first_line"),
+    [(["-k", 16], ""), (["--radius", 9], "A radius of 9 holds 20 to 100 points\n")],
+)
+def test_normals_mark_missing_points_and_lines(run_example, write, tmp_path, options, first_line):
     plane = gaussian(100, 3) * [1, 1, 0] + [0, 0, 5]
-    line, heap = 50 + gaussian(20, 1) * [0.1, 0.7, 0.3], np.full((20, 3), -50)
-    file = write("in.xyz", np.r_[plane, line, heap, [[np.nan, 0, 0]]] @ turn(30).T)
-    printed = run_example("normals", file, "--save", tmp_path / "out.txt")
-    assert printed == "141 points: 1 missing, 40 with no clear plane\n"
+    line, heap = 50 + gaussian(20, 1) * [0.1, 0.3, 0.2], np.full((20, 3), -50)
+    file = write("in.xyz", np.r_[[[np.nan, 0, 0]], plane, line, heap] @ turn(30).T)
+    printed = run_example("normals", file, *options, "--save", tmp_path / "out.txt")
+    assert printed == f"{first_line}141 points: 1 missing, 40 with no clear plane\n"
     normals = np.loadtxt(tmp_path / "out.txt")[:, 3:]
-    np.testing.assert_allclose(normals[:100], np.tile(-turn(30)[:, 2], (100, 1)), atol=1e-11)
-    assert np.isnan(normals[100:]).all()
-    with pytest.raises(SystemExit, match="expected 3 to 140"):
-        run_example("normals", file, "-k", 141)
+    np.testing.assert_allclose(normals[1:101], np.tile(-turn(30)[:, 2], (100, 1)), atol=1e-11)
+    assert np.isnan(np.r_[normals[:1], normals[101:]]).all()
+
+
+def test_normals_of_round_patches_but_not_of_lone_points(run_example, write):
+    grid = np.array([*np.ndindex(5, 5, 1), (9, 9, 9), (20, 0, 0), (20, 0, 1)])
+    assert run_example("normals", write("grid.xyz", grid), "--radius", 1.5).splitlines() == [
+        "A radius of 1.5 holds 1 to 9 points",
+        "28 points: 0 missing, 3 with no clear plane",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["-k", 2], "expected 3 to 40000"),
+        (["-k", 40001], "expected 3 to 40000"),
+        (["--radius", 0], "expected a positive number"),
+        (["--radius", "nan"], "expected a positive number"),
+        (["--radius", 100], "holds about 40000 points; lower it"),
+        (["--radius", 1, "-k", 9], "not allowed with"),
+    ],
+)
+def test_normals_refuse_a_bad_size_of_patch(run_example, capsys, options, message):
+    with pytest.raises(SystemExit) as stop:
+        run_example("normals", *options)
+    assert message in f"{stop.value.code}{capsys.readouterr().err}"
 
 
 def test_normals_of_a_depth_image(run_example):
     need_reader("office1.pcd")
     printed = run_example("normals", real_file("office1.pcd"))
-    assert printed.startswith("307200 points: 52744 missing, ")
+    assert "\n307200 points: 52744 missing, " in printed
 
 
 def test_normals_are_drawn_in_colour(run_example, write, tmp_path):
