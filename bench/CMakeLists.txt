@@ -47,22 +47,27 @@ if(TARGET Eigen3::Eigen)
 endif()
 if(TARGET Eigen3::Eigen AND CMAKE_CXX_COMPILER)
   enable_language(CXX)
-  # A shared library, so that the programs that use it still link as C.
-  add_library(bsvd_eigen SHARED speed/eigen.cpp)
-  target_include_directories(bsvd_eigen PRIVATE ${PROJECT_SOURCE_DIR}/include)
-  target_compile_features(bsvd_eigen PRIVATE cxx_std_17)
-  target_compile_options(bsvd_eigen PRIVATE -Wall -Wextra -Wpedantic -Wshadow)
+  add_library(bsvd_with_eigen INTERFACE)
+  target_include_directories(bsvd_with_eigen INTERFACE ${PROJECT_SOURCE_DIR}/include)
+  target_compile_features(bsvd_with_eigen INTERFACE cxx_std_17)
+  target_compile_options(bsvd_with_eigen INTERFACE -Wall -Wextra -Wpedantic -Wshadow)
   # bsvd and OpenBLAS choose their instructions at run time, but Eigen when it is compiled.
   if(NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_CXX_FLAGS MATCHES "-m(arch|cpu)=")
     include(CheckCXXCompilerFlag)
     check_cxx_compiler_flag(-march=native BSVD_CXX_HAS_NATIVE)
-    target_compile_options(bsvd_eigen PRIVATE $<$<BOOL:${BSVD_CXX_HAS_NATIVE}>:-march=native>)
+    target_compile_options(bsvd_with_eigen INTERFACE $<$<BOOL:${BSVD_CXX_HAS_NATIVE}>:-march=native>)
   endif()
   # GCC 12 takes the undefined vectors in its own AVX-512 header for mistakes, and likewise Eigen's
   # loops over whole vectors, which a matrix smaller than one never enters.
-  target_compile_options(bsvd_eigen PRIVATE
+  target_compile_options(bsvd_with_eigen INTERFACE
     "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-array-bounds>")
-  target_link_libraries(bsvd_eigen PRIVATE Eigen3::Eigen)
+  target_link_libraries(bsvd_with_eigen INTERFACE Eigen3::Eigen)
+  # sets.py loads this one.
+  add_library(bsvd_eigen_pca MODULE speed/eigen_pca.cpp)
+  target_link_libraries(bsvd_eigen_pca PRIVATE bsvd_with_eigen)
+  # A shared library, so that the programs that use it still link as C.
+  add_library(bsvd_eigen SHARED speed/eigen.cpp)
+  target_link_libraries(bsvd_eigen PRIVATE bsvd_with_eigen)
   target_compile_definitions(bsvd_speed_objects PUBLIC BSVD_EIGEN)
   target_link_libraries(bsvd_speed_objects PUBLIC bsvd_eigen)
 else()
