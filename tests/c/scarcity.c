@@ -2,6 +2,7 @@
  * what it got. The linker sends the library's requests here, which takes a program of its own. */
 #include "harness/expect.h"
 #include "harness/samples.h"
+#include "harness/sets.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -74,7 +75,18 @@ static bsvd_code solve_refusing(problem solved, int first, int last) {
     return code;
 }
 
-/* Each request fails alone, and then with all after it. */
+/* Each request fails alone, and then with all after it. Gives the number of calls that failed. */
+static int refuse_in_turn(problem solved) {
+    int errors = 0;
+    expect_ok(solve_refusing(solved, 0, -1));
+    const int requests = supply.requests;
+    for (int number = 0; number < requests; number++) {
+        errors += solve_refusing(solved, number, number) != BSVD_OK;
+        errors += solve_refusing(solved, number, INT32_MAX) != BSVD_OK;
+    }
+    return errors;
+}
+
 START_TEST(every_request_may_fail) {
     static const shape sizes[] = {{3, 3}, {36, 33}};
     const bool is_cheap = _i == OP_MATMUL || _i == OP_BACKWARD || takes_factors(_i);
@@ -83,16 +95,16 @@ START_TEST(every_request_may_fail) {
     for (int i = 0; i < LENGTH(sizes); i++) {
         describe("%s %dx%d", operation_name(_i), sizes[i].rows, sizes[i].cols);
         const problem few = solve(plain_problem(_i, 2, sizes[i]));
-        const problem solved = problem_cycled(few, 0, (i == 0 ? 3000 : 3) * (is_cheap ? 10 : 1));
-        expect_ok(solve_refusing(solved, 0, -1));
-        const int requests = supply.requests;
-        for (int number = 0; number < requests; number++) {
-            errors += solve_refusing(solved, number, number) != BSVD_OK;
-            errors += solve_refusing(solved, number, INT32_MAX) != BSVD_OK;
-        }
+        errors += refuse_in_turn(problem_cycled(few, 0, (i == 0 ? 3000 : 3) * (is_cheap ? 10 : 1)));
     }
     require(supply.threads_refused > 0, "no thread was asked for");
     require(errors > 0 || _i == OP_MATMUL, "no call needed memory");
+}
+END_TEST
+
+START_TEST(also_with_sets_that_share_rows) {
+    const grouping g = {set_operation(_i), 0, 3, BY_BOTH, .shared_rows = 100};
+    require(refuse_in_turn(solve(sets_of(g, SET_SIZES(5, 300, 20)))) > 0, "no call needed memory");
 }
 END_TEST
 
@@ -101,7 +113,8 @@ int main(void) {
     TCase *tests = tcase_create("float64");
     tcase_set_timeout(tests, 0);
     tcase_add_checked_fixture(tests, NULL, end_test);
-    tcase_add_loop_test(tests, every_request_may_fail, 0, OP_COUNT);
+    tcase_add_loop_test(tests, every_request_may_fail, 0, OP_PROCRUSTES_OF_SETS);
+    tcase_add_loop_test(tests, also_with_sets_that_share_rows, 0, SET_OPERATIONS);
     suite_add_tcase(suite, tests);
     SRunner *runner = srunner_create(suite);
     srunner_run_all(runner, CK_ENV);

@@ -31,6 +31,7 @@ _SQUARE_SIZES = ((3, 3), (9, 9), (34, 34))
 _EIGH_SIZES = ((2, 2), (4, 4), (8, 8), (16, 16), (32, 32), (70, 70))  # beside those
 _JACOBIAN_SIZES = ((2, 2), (3, 3), (3, 2), (5, 7))
 _CLOUD_SIZES = ((10, 3), (20, 6), (5000, 3))
+_TABLE_SIZES = ((400, 2), (400, 3), (400, 4), (400, 6))
 _PRODUCT_SIZES = ((3, 3, 3), (9, 20, 5), (64, 40, 64), (3, 5000, 3))
 
 SVD, MATMUL, PROCRUSTES = (OPERATIONS[x] for x in ("svd", "matmul", "procrustes"))
@@ -38,7 +39,9 @@ _OF_MATRICES = [OPERATIONS[x] for x in ("polar", "null_vector", "pinv", "spectra
 EIGH, JACOBIAN, MATCH = (OPERATIONS[x] for x in ("eigh", "spectral_jacobian", "match_factors"))
 # Any other C function gets square matrices, so a new one is checked without an entry here.
 _FORWARDS = [x for x in OPERATIONS.values() if not (x.evaluate or x.takes_gradients)]
-_OF_SQUARES = [x for x in _FORWARDS if x not in (SVD, MATMUL, PROCRUSTES, JACOBIAN, *_OF_MATRICES)]
+_OF_SETS = [x for x in _FORWARDS if x.selection_index]
+_OF_OTHERS = SVD, MATMUL, PROCRUSTES, JACOBIAN, *_OF_MATRICES, *_OF_SETS
+_OF_SQUARES = [x for x in _FORWARDS if x not in _OF_OTHERS]
 
 # The operation that comes before one whose first input is this factor.
 _GIVEN_BY = {"u": SVD, "v": EIGH}
@@ -52,9 +55,10 @@ class _Case(NamedTuple):
     """Rows and columns, with a product's inner length between them."""
     dtype: str
     variant: str = ""
-    """The option "full", "signed", "scaled" or "projected"; or the inputs' kind.
+    """The option "full", "signed", "scaled", "projected" or "uncentred"; or the inputs' kind.
 
-    Those are "hard", for `_harden`, and "singular", for `_singular`.
+    Those are "hard", for `_harden`; "singular", for `_singular`; and "indexed" and "ragged", for
+    `_selection`.
     """
 
     def __str__(self) -> str:
@@ -68,6 +72,8 @@ class _Case(NamedTuple):
             return {"a": (count, m, n), "b": (count, *self.sizes[1:])}
         if self.operation is PROCRUSTES:
             return {"x": (count, m, n), "y": (count, m, n), "weights": (count, m)}
+        if self.operation in _OF_SETS:
+            return {x.name: (count, m, n) for x in self.operation.inputs if not x.optional}
         k = min(m, n)
         return {"a": (count, m, n), "values": (count, k), "slopes": (count, k, k)}
 
@@ -89,6 +95,9 @@ def _cases() -> Iterator[_Case]:
         ([PROCRUSTES], _CLOUD_SIZES[:1], ""),
         ([PROCRUSTES], _CLOUD_SIZES, "scaled"),
         ([*_OF_SQUARES, *_OF_MATRICES, JACOBIAN], ((3, 3),), "hard"),
+        (_OF_SETS, _TABLE_SIZES[1:2], "indexed"),
+        (_OF_SETS, _TABLE_SIZES, "ragged"),
+        ([OPERATIONS["pca"], OPERATIONS["procrustes_of_sets"]], _TABLE_SIZES[1:2], "uncentred"),
     ]
     for operations, sizes, variant in table:
         for choice in product(operations, sizes, ("float32", "float64")):
@@ -96,6 +105,8 @@ def _cases() -> Iterator[_Case]:
     for operation in (SVD, *_OF_SQUARES, *_OF_MATRICES, JACOBIAN, PROCRUSTES):
         yield _Case(operation, (3, 3), "float16")
     yield _Case(MATMUL, (3, 3, 3), "float16")
+    for operation in _OF_SETS:
+        yield _Case(operation, (40, 3), "float16", "indexed")
 
 
 def _random(seed: str, shape: Shape, dtype: str) -> Array:
@@ -124,10 +135,28 @@ def _singular(a: Array) -> Array:
     return (x * signs @ x.swapaxes(-1, -2)).astype(a.dtype)
 
 
+def _selection(case: _Case) -> dict[str, Array]:
+    """Weights, with indices if "indexed", with offsets too if "ragged", and else with those alone.
+
+    The indices repeat, and some are -1. The offsets cut sets of 0, 1, 8, 30 and over 256 entries.
+    """
+    rows = case.sizes[0]
+    picks = (12, 9) if case.variant == "indexed" else (rows,)
+    draws = (_random(f"indices {case}", picks, "float64") * 2**52).astype(np.int64)
+    indices = np.where(draws % 16 == 0, -1, draws // 16 % rows).astype(np.int32)
+    return {
+        "weights": abs(_random(f"weights {case}", picks, case.dtype)),
+        "offsets": None if case.variant == "indexed" else np.array([0, 0, 1, 9, 39, rows]),
+        "indices": indices if case.variant in ("indexed", "ragged") else None,
+    }
+
+
 def _inputs(case: _Case) -> dict[str, Array]:
     arrays = {name: _random(f"{name} {case}", x, case.dtype) for name, x in case.shapes().items()}
     if case.operation is PROCRUSTES:
         arrays["weights"] = abs(arrays["weights"])
+    if case.operation in _OF_SETS:
+        arrays.update(_selection(case))
     if case.variant == "hard":
         _harden(arrays["a"])
     if case.variant == "singular":
@@ -144,6 +173,7 @@ def _hashes_of(case: _Case, run: Run) -> Iterator[tuple[str, str]]:
         signed=case.variant == "signed",
         fit_scale=case.variant == "scaled",
         project=case.variant == "projected",
+        center=case.variant != "uncentred",
     )
 
     def step(operation: Operation) -> tuple[str, str]:

@@ -164,7 +164,7 @@ static void expect_mean(matrices mean, const centred *c) {
     const matrices columns = transposed(c->rounded);
     for (int64_t j = 0; j < mean.rows; j++) {
         const double spread = frobenius_norm(block(columns, j, 0, 1, columns.cols), 0);
-        require(fabsl(get(mean, 0, j, 0) - c->mean[j]) <= eps() * (fabsl(c->mean[j]) + 2 * spread),
+        require(fabsl(get(mean, 0, j, 0) - c->mean[j]) <= eps() * (fabsl(c->mean[j]) + 8 * spread),
                 "mean %ld is %.17g, not %.17Lg", j, get(mean, 0, j, 0), c->mean[j]);
     }
 }

@@ -133,7 +133,7 @@ enum { WITH_OFFSETS = 1 << BY_OFFSETS | 1 << BY_BOTH, ANY = WITH_OFFSETS | 1 << 
 #define WEIGHTS (ONLY(WEIGHTS) | ONLY(GRAD_WEIGHTS))
 #define PER_SET                                                                                    \
     (ONLY(AXES) | ONLY(GRAD_AXES) | ONLY(V) | ONLY(GRAD_V) | ONLY(ROTATION) | ONLY(GRAD_SCALE))
-#define GRADIENTS (ONLY(GRAD_POINTS) | ONLY(GRAD_A) | ONLY(GRAD_Y) | ONLY(GRAD_WEIGHTS))
+#define GRADIENTS (ONLY(GRAD_POINTS) | ONLY(GRAD_A) | ONLY(GRAD_Y))
 
 static const struct {
     const char *name;
@@ -150,7 +150,7 @@ static const struct {
     {FAULT(one_row_less), WEIGHTS | PER_SET | GRADIENTS | ONLY(Y), ANY, BSVD_ERROR_SHAPE},
     {FAULT(one_more_column), WEIGHTS | PER_SET | GRADIENTS, ANY, BSVD_ERROR_SHAPE},
     {FAULT(one_more_column), SELECTION, WITH_OFFSETS, BSVD_ERROR_SHAPE},
-    {FAULT(one_matrix), PER_SET | GRADIENTS, ANY, BSVD_ERROR_SHAPE},
+    {FAULT(one_matrix), PER_SET | GRADIENTS | ONLY(GRAD_WEIGHTS), ANY, BSVD_ERROR_SHAPE},
     {FAULT(one_more_matrix), SELECTION | WEIGHTS | PER_SET | GRADIENTS, ANY, BSVD_ERROR_SHAPE},
     {FAULT(huge_stride), SELECTION, ANY, BSVD_ERROR_STRIDE},
     {FAULT(null_data), SELECTION, ANY, BSVD_ERROR_POINTER},

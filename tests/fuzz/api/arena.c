@@ -1,13 +1,14 @@
 #include "arena.h"
 
 #include "fuzz.h"
+#include "support/matrices.h"
 #include "support/random.h"
 
 #include <math.h>
 #include <string.h>
 
 _Alignas(64) unsigned char arena[ARENA_BYTES];
-static const unsigned char *filling;
+static unsigned char filling[ARENA_BYTES];
 
 void arena_fill(int pattern) {
     static const uint16_t kept[PATTERN_COUNT] = {0x81ff, 0x01ff, 0, 0xffff},
@@ -18,7 +19,7 @@ void arena_fill(int pattern) {
     for (int i = 0; !is_made[pattern] && i < ARENA_BYTES / 2; i++)
         words[pattern][i] = (uint16_t)((rng_bits(&random) & kept[pattern]) | set[pattern]);
     is_made[pattern] = true;
-    filling = (const unsigned char *)words[pattern];
+    memcpy(filling, words[pattern], ARENA_BYTES);
     memcpy(arena, filling, ARENA_BYTES);
 }
 
@@ -28,7 +29,7 @@ void *pointer_at(uintptr_t address) {
     return (void *)address; /* NOLINT(performance-no-int-to-ptr) */
 }
 
-int width_of(int32_t dtype) { return dtype == BSVD_FLOAT64 ? 8 : dtype == BSVD_FLOAT32 ? 4 : 2; }
+int width_of(int32_t dtype) { return (int)dtype_size(dtype); }
 
 double matrices_in(const bsvd_batch *x) {
     double count = 1;
@@ -105,6 +106,14 @@ void *gathered(const bsvd_batch *x, const bsvd_batch *like) {
     for (int64_t i = 0; i < elements; i++)
         memcpy(copy + i * width, arena + offset_of(x, like, i), (size_t)width);
     return copy;
+}
+
+void arena_put(const bsvd_batch *x, int64_t index, int64_t value) {
+    const int32_t narrow = (int32_t)value;
+    const int64_t offset = offset_of(x, x, index);
+    const size_t width = (size_t)width_of(x->dtype);
+    memcpy(filling + offset, x->dtype == BSVD_INT32 ? (const void *)&narrow : &value, width);
+    memcpy(arena + offset, filling + offset, width);
 }
 
 void restore(const bsvd_batch *x) {

@@ -33,6 +33,9 @@ bool outputs_collide(const request *r);
 /* The elements in row-major order, for the caller to free. Batch sizes broadcast to `like`. */
 void *gathered(const bsvd_batch *x, const bsvd_batch *like);
 
+/* Makes an integer element, counted in row-major order, part of the filling. */
+void arena_put(const bsvd_batch *x, int64_t index, int64_t value);
+
 /* Puts back what arena_fill wrote to its elements. */
 void restore(const bsvd_batch *x);
 

@@ -2,6 +2,7 @@
 #include "draw.h"
 
 #include "arena.h"
+#include "support/random.h"
 
 #include <math.h>
 #include <string.h>
@@ -40,11 +41,33 @@ static int64_t draw_size(source *from, int usual, int rare) {
 typedef struct plan {
     int64_t m, n, inner;
     bool full_u, full_vh;
-    bsvd_batch model;  /* the type and the batch sizes */
-    uintptr_t unused;  /* the first address that no argument has yet */
-    uintptr_t spacing; /* above 1, arguments interleave as the members of a struct do */
-    bool is_tangled;   /* all share a small space, with any strides */
+    bool has_offsets, has_indices;
+    int64_t sets, picks; /* in a table; but without offsets, the picks of each set */
+    bsvd_batch per_set;  /* the batch sizes of what each set has */
+    bsvd_batch model;    /* the type and the batch sizes */
+    uintptr_t unused;    /* the first address that no argument has yet */
+    uintptr_t spacing;   /* above 1, arguments interleave as the members of a struct do */
+    bool is_tangled;     /* all share a small space, with any strides */
 } plan;
+
+/* The sets are one more batch dimension, or share the only one with the tables. A few selections
+ * are long enough for a set of several spans. */
+static void draw_sets(source *from, plan *p) {
+    const int members = draw_below(from, 4);
+    p->has_offsets = members & 1;
+    p->has_indices = members & 2;
+    if (!members)
+        return;
+    p->sets = draw_size(from, 4, 40);
+    p->picks = draw_size(from, 12, 72);
+    if (one_in(from, 4))
+        *(p->has_indices ? &p->picks : &p->m) = 250 + 2 * draw_below(from, 256);
+    uint64_t count = (uint64_t)p->sets;
+    if (p->model.batch_dims == BSVD_MAX_BATCH_DIMS || one_in(from, 2))
+        while (p->per_set.batch_dims > 0)
+            count *= (uint64_t)p->per_set.batch_size[--p->per_set.batch_dims];
+    p->per_set.batch_size[p->per_set.batch_dims++] = (int64_t)(count & INT64_MAX);
+}
 
 static plan draw_plan(source *from, operation op) {
     plan p = {.unused = (uintptr_t)arena};
@@ -61,6 +84,9 @@ static plan draw_plan(source *from, operation op) {
         p.model.batch_size[d] = draw_size(from, 3, d == 0 ? 40 : 2);
     p.spacing = one_in(from, 4) ? SLOT_COUNT * 2 : 1;
     p.is_tangled = one_in(from, 4);
+    p.per_set = p.model;
+    if (takes_selection(op))
+        draw_sets(from, &p);
     return p;
 }
 
@@ -85,21 +111,34 @@ static int64_t side_of(const plan *p, const parameter *x, int axis) {
     }
 }
 
-static bool may_broadcast(operation op, const parameter *x) {
-    if (op == OP_MATMUL)
-        return x->role != OUTPUT;
-    return forward_op(op) == OP_PROCRUSTES && (x->which == ARG_Y || x->which == ARG_WEIGHTS);
+static bool is_given(source *from, const plan *p, operation op, const parameter *x) {
+    if (x->role == SELECTS)
+        return x->which == ARG_OFFSETS ? p->has_offsets : p->has_indices;
+    return x->role == REQUIRED || x->which == lead_of(op) || !one_in(from, 4);
 }
 
 static bsvd_batch draw_shape(source *from, const plan *p, operation op, const parameter *of) {
-    bsvd_batch x = p->model;
+    bsvd_batch x = of->is_per_set ? p->per_set : p->model;
     x.rows = side_of(p, of, 0);
     x.cols = side_of(p, of, 1);
-    if (is_vector(op, of->which) && one_in(from, 2))
+    const bool is_per_pick =
+        p->has_indices &&
+        (of->which == ARG_INDICES || of->which == ARG_WEIGHTS || of->which == ARG_GRAD_WEIGHTS);
+    if (of->which == ARG_OFFSETS)
+        x.rows = (int64_t)(((uint64_t)p->sets + 1) & INT64_MAX);
+    if (is_per_pick)
+        x.rows = p->picks;
+    if (is_per_pick && !p->has_offsets) {
+        x.rows = p->sets;
+        x.cols = p->picks;
+    } else if ((is_vector(op, of->which) || of->role == SELECTS) && one_in(from, 2)) {
         x = bsvd_transposed(x);
+    }
+    if (of->role == SELECTS)
+        x.dtype = one_in(from, 2) ? BSVD_INT64 : BSVD_INT32;
     if (width_of(x.dtype) == 2 && one_in(from, 4))
         x.dtype = BSVD_FLOAT32;
-    if (may_broadcast(op, of) && one_in(from, 2)) {
+    if (of->broadcasts && one_in(from, 2)) {
         const int dropped = draw_below(from, x.batch_dims + 1);
         x.batch_dims -= dropped;
         for (int d = 0; d < x.batch_dims; d++)
@@ -166,7 +205,7 @@ static void draw_settings(source *from, request *r, const plan *p) {
     r->context.threads = one_in(from, 16) ? INT32_MAX : draw_below(from, 3);
     r->context.isa = draw_below(from, 2) ? BSVD_ISA_PORTABLE : BSVD_ISA_DEFAULT;
     r->options.size = one_in(from, 4) ? ABSENT_SIZE : sizeof r->options;
-    r->options.flags = (uint32_t)draw_below(from, 2 * BSVD_PROJECT);
+    r->options.flags = (uint32_t)draw_below(from, 2 * BSVD_NO_CENTER);
     if (p->m != p->n)
         r->options.flags &= ~(uint32_t)BSVD_SIGNED;
     r->options.max_sweeps = one_in(from, 16) ? INT32_MAX : draw_below(from, 3);
@@ -231,13 +270,14 @@ static void spoil_batch(source *from, request *r, slot *s) {
         *numbers[kind - 6] = number;
 }
 
-/* The library takes only its address, and its sizes from `lead`. */
-static void shape_status(slot *status, const bsvd_batch *lead) {
+/* The library takes only its address, and its sizes from `lead` and the selection. */
+static void shape_status(slot *status, const bsvd_batch *lead, int64_t sets) {
     bsvd_batch *x = &status->batch;
-    *x = (bsvd_batch){.data = x->data, .dtype = BSVD_FLOAT32, .rows = 1, .cols = 1};
+    *x = (bsvd_batch){
+        .data = x->data, .dtype = BSVD_FLOAT32, .rows = sets, .cols = 1, .row_stride = 1};
     x->batch_dims = (int32_t)larger(0, smaller(lead->batch_dims, BSVD_MAX_BATCH_DIMS));
     memcpy(x->batch_size, lead->batch_size, sizeof x->batch_size);
-    uint64_t stride = 1;
+    uint64_t stride = (uint64_t)sets;
     for (int d = x->batch_dims - 1; d >= 0; stride *= (uint64_t)x->batch_size[d--])
         x->batch_stride[d] = (int64_t)stride;
 }
@@ -251,13 +291,14 @@ request draw_request(source *from) {
     slot *status = &r.slots[STATUS_SLOT];
     status->written = true;
     status->present = r.op != OP_MATMUL && one_in(from, 2);
-    shape_status(status, &p.model);
+    shape_status(status, &p.model, p.has_offsets || p.has_indices ? p.sets : 1);
     lay_out(from, &p, status, true);
     int count = 0;
-    FOR_PARAMETERS(r.op, each) {
+    FOR_ALL_PARAMETERS(r.op, each) {
         slot *s = &r.slots[count++];
         s->written = each->role == OUTPUT;
-        s->present = each->role == REQUIRED || each->which == lead_of(r.op) || !one_in(from, 4);
+        s->is_per_set = each->is_per_set;
+        s->present = is_given(from, &p, r.op, each);
         s->batch = draw_shape(from, &p, r.op, each);
         if (p.is_tangled)
             tangle(from, &s->batch);
@@ -273,9 +314,37 @@ request draw_request(source *from) {
     }
     if (r.context.backend == BSVD_CUDA)
         r.context.backend = BSVD_CPU;
-    shape_status(status, lead_batch(&r));
+    shape_status(status, lead_batch(&r), sets_in_table(&r));
     status->present = status->present && status->batch.data;
     return r;
+}
+
+/* In or just outside the range from 0 to `limit`, at the end of a type's range, or any at all. */
+static int64_t faulty_integer(rng *r, int64_t limit) {
+    const int64_t near = rng_below(r, smaller(limit, INT32_MAX) + 4) - 2,
+                  any = (int64_t)rng_bits(r);
+    const int64_t choices[] = {
+        near,      near,      near,      -1,        limit,
+        INT32_MIN, INT32_MAX, INT64_MIN, INT64_MAX, near + (INT64_C(1) << 32),
+        any};
+    return choices[rng_below(r, LENGTH(choices))];
+}
+
+void draw_selection(source *from, const request *r) {
+    const bsvd_batch *offsets = selection_member(r, ARG_OFFSETS);
+    const bsvd_batch *indices = selection_member(r, ARG_INDICES);
+    const int64_t rows = lead_batch(r)->rows, ends = sets_in_table(r) + 1;
+    const int64_t limit = indices ? indices->rows * indices->cols : rows;
+    rng random = rng_new((uint64_t)draw_below(from, 256), 0);
+    const int in_offsets = 1 << draw_below(from, 6), in_indices = 1 << draw_below(from, 12);
+    for (int64_t i = 0, at = 0; offsets && i < (int64_t)elements_in(offsets); i++) {
+        at = i % ends ? smaller(at + rng_below(&random, 2 * limit / (ends - 1) + 2), limit) : 0;
+        arena_put(offsets, i, rng_below(&random, in_offsets) ? at : faulty_integer(&random, limit));
+    }
+    for (int64_t i = 0; indices && i < (int64_t)elements_in(indices); i++)
+        arena_put(indices, i,
+                  rng_below(&random, in_indices) ? rng_below(&random, rows + 1) - 1
+                                                 : faulty_integer(&random, rows));
 }
 
 void draw_workspace(source *from, bsvd_context *context, size_t needed) {

@@ -16,6 +16,10 @@ int draw_below(source *from, int limit);
 /* Its back end is never BSVD_CUDA. */
 request draw_request(source *from);
 
+/* Fills the offsets and indices of a small request that lies in the arena and has accepted shapes.
+ * From none to all of them are faulty. */
+void draw_selection(source *from, const request *r);
+
 /* Gives the context a workspace, mostly a good one, for a call that needs so many bytes. */
 void draw_workspace(source *from, bsvd_context *context, size_t needed);
 

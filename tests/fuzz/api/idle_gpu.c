@@ -35,9 +35,12 @@ static int64_t geometry_rule(geometry_form form, int64_t count) {
     return array_of(form.m, left_columns(form)) + array_of(side_of_p, side_of_p);
 }
 
-static int64_t points_rule(int64_t rows, int64_t dims, bool has_halves) {
-    (void)has_halves;
-    return array_of(rows, span_columns(dims));
+static int64_t points_rule(const points_job *job) {
+    int64_t entries = array_of(SPAN_ROWS, job->dims);
+    for (int part = 0; part < ROW_PARTS && has_selection(job); part++)
+        entries +=
+            array_of(job->gradients[part].rows, job->gradients[part].cols) * job->batch.count;
+    return entries * (int64_t)sizeof(double);
 }
 
 /* The real rules need no GPU, so a build with CUDA uses those. */

@@ -6,6 +6,27 @@
 
 enum { MOST_STRUCT_BYTES = 4096 };
 
+const bsvd_batch *selection_member(const request *r, argument which) {
+    FOR_ALL_PARAMETERS(r->op, each) {
+        const slot *s = &r->slots[each - all_parameters_of(r->op)];
+        if (each->which == which && s->present)
+            return &s->batch;
+    }
+    return NULL;
+}
+
+int64_t sets_in_table(const request *r) {
+    const bsvd_batch *offsets = selection_member(r, ARG_OFFSETS);
+    const bsvd_batch *indices = selection_member(r, ARG_INDICES);
+    if (offsets)
+        return (int64_t)((uint64_t)offsets->rows * (uint64_t)offsets->cols - 1);
+    return indices ? indices->rows : 1;
+}
+
+const bsvd_batch *lead_for(const request *r, const slot *s) {
+    return s->is_per_set ? &s->batch : lead_batch(r);
+}
+
 /* An allocation of its own lets a sanitizer see a read past the size. */
 static void *sized_copy(const void *given, size_t known, size_t size, unsigned char tail) {
     if (size == ABSENT_SIZE)

@@ -5,11 +5,11 @@
 #include "harness/operation.h"
 
 /* The batches take the first slots, in the header's order. */
-enum { STATUS_SLOT = 9, SLOT_COUNT };
+enum { STATUS_SLOT = MOST_PARAMETERS, SLOT_COUNT };
 
 typedef struct slot {
-    bool present, written;
-    bsvd_batch batch; /* for the status: 1x1 float32 matrices, as dense as it must be */
+    bool present, written, is_per_set;
+    bsvd_batch batch; /* for the status: a dense float32 vector for each table, of its sets */
 } slot;
 
 #define FOR_PRESENT(request, each)                                                                 \
@@ -32,6 +32,15 @@ typedef struct request {
 static inline const bsvd_batch *lead_batch(const request *r) {
     return &r->slots[r->op == OP_MATMUL ? 2 : 0].batch;
 }
+
+/* ARG_OFFSETS or ARG_INDICES; NULL if it is absent. */
+const bsvd_batch *selection_member(const request *r, argument which);
+
+/* Those of absurd shapes wrap. */
+int64_t sets_in_table(const request *r);
+
+/* The batch whose batch sizes those of the slot broadcast to. */
+const bsvd_batch *lead_for(const request *r, const slot *s);
 
 bsvd_code make_call(const request *r);
 bsvd_code make_query(const request *r, size_t *bytes);

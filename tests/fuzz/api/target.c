@@ -90,9 +90,12 @@ static bool is_small(const request *r) {
     double work = 0;
     FOR_PRESENT(r, each) {
         const double rows = (double)each->batch.rows + 1, cols = (double)each->batch.cols + 1;
-        work += rows * cols * fmin(rows, cols);
+        work += rows * cols * fmin(rows, cols) * matrices_in(lead_for(r, each));
     }
-    return has_matrices(r) && work * matrices_in(lead_batch(r)) <= MOST_WORK;
+    const bsvd_batch *lead = lead_batch(r);
+    if (takes_selection(r->op))
+        work += matrices_in(lead) * (double)sets_in_table(r) * pow((double)lead->cols, 3);
+    return has_matrices(r) && work <= MOST_WORK;
 }
 
 /* ---- The calls ---- */
@@ -116,10 +119,9 @@ static void try_on_idle_gpu(request r, source *from, const outcome *on_cpu) {
 
 /* Solves the same problem again on plain copies, each in an allocation of its exact size. */
 static void compare_with_dense(const request *r) {
-    const bsvd_batch *lead = lead_batch(r);
     request dense = *r;
     FOR_PRESENT(r, each) {
-        const bsvd_batch *x = &each->batch;
+        const bsvd_batch *x = &each->batch, *lead = lead_for(r, each);
         bsvd_batch *copy = &dense.slots[each - r->slots].batch;
         *copy = bsvd_row_major(gathered(x, lead), (bsvd_dtype)x->dtype, (int64_t)matrices_in(lead),
                                x->rows, x->cols);
@@ -129,7 +131,7 @@ static void compare_with_dense(const request *r) {
     insist(make_call(&dense) == BSVD_OK, "the dense call fails: %s", bsvd_last_error());
     FOR_PRESENT(r, each) {
         const bsvd_batch *copy = &dense.slots[each - r->slots].batch;
-        void *found = gathered(&each->batch, lead);
+        void *found = gathered(&each->batch, lead_for(r, each));
         const size_t bytes = (size_t)elements_in(copy) * (size_t)width_of(copy->dtype);
         insist(!found || memcmp(found, copy->data, bytes) == 0,
                "%s: slot %td differs from the dense call's", operation_name(r->op),
@@ -154,11 +156,13 @@ static void check_results(const request *r, const outcome *call) {
     }
 }
 
-static void try_on_cpu(const request *r, const outcome *query) {
+static void try_on_cpu(const request *r, source *from, const outcome *query) {
     const bool is_accepted = query->code == BSVD_OK;
     insist(query->bytes == 0, "the CPU asks for %zu bytes", query->bytes);
     if (is_accepted && has_matrices(r) && !(is_in_arena(r) && (is_small(r) || !writes(r))))
         return;
+    if (is_accepted && is_small(r))
+        draw_selection(from, r);
     const outcome call = call_after(r, query);
     if (is_accepted && is_small(r) && call.code != BSVD_ERROR_UNSUPPORTED)
         check_results(r, &call);
@@ -178,7 +182,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const request r = draw_request(&from);
     const outcome query = ask(&r);
     try_on_idle_gpu(r, &from, &query);
-    try_on_cpu(&r, &query);
+    try_on_cpu(&r, &from, &query);
     try_cpu_info(&r);
     insist(arena_is_as_filled(), "%s writes outside its outputs", operation_name(r.op));
     return 0;
