@@ -270,7 +270,8 @@ static bsvd_code open_call(call *c) {
 static bool writes_anything(const call *c) {
     bool writes = c->status != NULL;
     for (int i = 0; i < c->count; i++)
-        writes |= (c->arguments[i].role & BSVD_OUTPUT) && c->operands[i].data;
+        writes |= (c->arguments[i].role & BSVD_OUTPUT) && c->operands[i].data &&
+                  (c->matrices > 0 || !is_per_set(c, &c->arguments[i]));
     return c->tables > 0 && writes;
 }
 
