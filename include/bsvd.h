@@ -401,8 +401,9 @@ BSVD_API bsvd_code bsvd_procrustes_backward(
  * are B for each table in turn, in any batch shape that they share.
  *
  * The gradient of a table has its shape. A row gets the sum over the sets that pick it, or zero. No
- * order of the sets changes a bit of that sum. A set without a result gives its rows NaN, and its
- * OVERFLOW speaks of its own terms alone.
+ * order of the sets changes a bit of that sum. A set without a result gives its rows NaN; one with
+ * bad offsets has none. Its OVERFLOW speaks of its own terms alone. docs/sets.md has a limit on how
+ * far falling offsets may make long sets overlap.
  *
  * A NULL selection, or one without members, makes each table one set. This struct never grows. */
 typedef struct bsvd_selection {
