@@ -46,13 +46,17 @@ static members members_of(problem p, int64_t table, range slots) {
     return m;
 }
 
-/* Whether the long sets of a call cover its rows over twice. They may then be INVALID. */
-static bool is_crowded(problem p) {
+/* Long sets that cover the rows over twice may all be refused. They then have no rows. */
+static bool refuses_long_sets(problem p) {
     const int64_t limit = slot_count(p), tables = problem_count(p), sets = sets_per_table(p);
     int64_t covered = 0;
     for (int64_t number = 0; number < tables * sets; number++) {
         const range slots = slots_of(&p, limit, number / sets, number % sets);
-        covered += slots.end - slots.first > SPAN_ROWS ? slots.end - slots.first : 0;
+        if (slots.end - slots.first <= SPAN_ROWS)
+            continue;
+        if (status_of(p, number) != BSVD_STATUS_INVALID)
+            return false;
+        covered += slots.end - slots.first;
     }
     return covered > 2 * tables * limit;
 }
@@ -136,9 +140,23 @@ static void expect_sums(argument which, matrices gradient, const terms *next) {
     }
 }
 
+/* NOT_FINITE may take the place of INVALID where both are so. */
+static int32_t status_of_invalid(problem p, int64_t number, const members *m) {
+    FOR_PARAMETERS(p.op, each) {
+        const matrices all = as_rows(p.arg[each->which], each->which);
+        const int64_t *picks = picks_in(m, each->which);
+        for (int64_t i = 0; each->role != OUTPUT && !each->is_per_set && i < m->count; i++)
+            for (int64_t j = 0; is_present(all) && m->rows[i] >= 0 && j < all.cols; j++)
+                if (!isfinite(get(all, m->table % all.count, picks[i], j)) &&
+                    status_of(p, number) == BSVD_STATUS_NOT_FINITE)
+                    return BSVD_STATUS_NOT_FINITE;
+    }
+    return BSVD_STATUS_INVALID;
+}
+
 static void check_set(problem p, int64_t number, const members *m, terms *const *sums) {
     const problem dense = dense_set(p, number, m);
-    const int32_t status = m->is_valid ? status_of(dense, 0) : BSVD_STATUS_INVALID;
+    const int32_t status = m->is_valid ? status_of(dense, 0) : status_of_invalid(p, number, m);
     require(status_of(p, number) == status, "the status is %d, not %d", status_of(p, number),
             status);
     FOR_PARAMETERS(p.op, each) {
@@ -161,7 +179,7 @@ void expect_set_by_set(problem solved) {
     const int64_t limit = slot_count(solved), sets = sets_per_table(solved);
     const char *name = operation_name(solved.op),
                *type = dtype_name(solved.arg[lead_of(solved.op)].dtype);
-    const bool may_give_up = is_crowded(solved);
+    const bool is_refused = refuses_long_sets(solved);
     terms *sums[ARG_COUNT] = {0};
     FOR_PARAMETERS(solved.op, each) {
         const matrices m = solved.arg[each->which];
@@ -170,9 +188,8 @@ void expect_set_by_set(problem solved) {
     }
     for (int64_t number = 0; number < solved.status.count; number++) {
         const range slots = slots_of(&solved, limit, number / sets, number % sets);
-        members m = members_of(solved, number / sets, slots);
-        if (may_give_up && slots.end - slots.first > SPAN_ROWS)
-            m.is_valid &= status_of(solved, number) != BSVD_STATUS_INVALID;
+        const bool has_no_rows = is_refused && slots.end - slots.first > SPAN_ROWS;
+        const members m = members_of(solved, number / sets, has_no_rows ? (range){0, 0} : slots);
         detail("%s in %s, set %ld of %ld rows", name, type, number, m.count);
         check_set(solved, number, &m, sums);
     }

@@ -73,18 +73,6 @@ START_TEST(no_point_and_one_point) {
 }
 END_TEST
 
-/* Offsets that rise and fall in turn make every other set the whole table. */
-START_TEST(sets_that_all_overlap) {
-    const grouping g = {set_operation(_i), 0, 3, BY_OFFSETS, .style = ONE_SELECTION};
-    for (int sets = 3; sets <= 9; sets += 6) {
-        const problem p = sets_of(g, cycled_sizes(SET_SIZES(_i < SET_OPERATIONS ? 9 : 100), sets));
-        for (int b = 0; b <= sets; b++)
-            set_integer(p.offsets, 0, b, b % 2 * problem_shape(p).rows);
-        expect_repeats(solve_and_check_sets(p, exactly), (setup){.context = &baseline});
-    }
-}
-END_TEST
-
 static matrices zero_offsets(int64_t count, int64_t sets) {
     const matrices offsets = integers(BSVD_INT32, count, sets + 1, 1);
     memset(offsets.data, 0, matrices_bytes(&offsets));
@@ -261,7 +249,6 @@ void sets_cases_tests(TCase *tests) {
     tcase_add_loop_test(tests, an_index_out_of_range, 0, 2 * SET_OPERATIONS);
     tcase_add_loop_test(tests, offsets_that_fall_or_are_out_of_range, 0, 2 * SET_OPERATIONS);
     tcase_add_loop_test(tests, no_point_and_one_point, 0, 2 * SET_OPERATIONS);
-    tcase_add_loop_test(tests, sets_that_all_overlap, 0, 2 * SET_OPERATIONS);
     tcase_add_loop_test(tests, no_sets_no_rows_or_no_tables, 0, SET_OPERATIONS * SELECTORS);
     tcase_add_loop_test(tests, arguments_that_do_not_fit_are_refused, 0, calls);
     tcase_add_loop_test(tests, an_output_over_a_selection_is_refused, 0, calls);

@@ -37,11 +37,11 @@ static void spoil(matrices m, int64_t limit, int faults, rng *r) {
     }
 }
 
-static void run(grouping g, set_sizes sizes, bsvd_dtype type, int faults, rng *r) {
+static void run(grouping g, set_sizes sizes, bsvd_dtype type, int bad_offsets, rng *r) {
     const problem p = problem_converted(sets_of(g, sizes), type);
     const int64_t rows = problem_shape(p).rows;
-    spoil(p.offsets, is_present(p.indices) ? p.indices.rows : rows, faults, r);
-    spoil(p.indices, rows, faults, r);
+    spoil(p.offsets, is_present(p.indices) ? p.indices.rows : rows, bad_offsets, r);
+    spoil(p.indices, rows, 2, r);
     const setup how = {.inputs = rng_below(r, 4) ? ROW_MAJOR : REVERSED, .exact = true};
     expect_repeats(solve_and_check_sets(p, how), (setup){.context = &baseline, .exact = true});
 }
@@ -77,6 +77,19 @@ START_TEST(many_faults) {
 }
 END_TEST
 
+/* Offsets that rise and fall in turn make every other set the whole table. */
+START_TEST(sets_that_all_overlap) {
+    const grouping g = {set_operation(_i), 0, 3, BY_OFFSETS, .style = ONE_SELECTION};
+    for (int sets = 3; sets <= 9; sets += 6) {
+        const problem p = sets_of(g, cycled_sizes(SET_SIZES(_i < SET_OPERATIONS ? 9 : 100), sets));
+        for (int b = 0; b <= sets; b++)
+            set_integer(p.offsets, 0, b, b % 2 * problem_shape(p).rows);
+        expect_repeats(solve_and_check_sets(p, (setup){.exact = true}),
+                       (setup){.context = &baseline});
+    }
+}
+END_TEST
+
 /* One with two levels of merging, between sets that an offset out of range spoils. */
 START_TEST(a_very_long_set) {
     const grouping g = {set_operation(_i), 0,     _i < SET_OPERATIONS ? 3 : 5,
@@ -102,6 +115,7 @@ END_TEST
 void sets_kernels_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_few_faults, 0, CASES);
     tcase_add_loop_test(tests, many_faults, 0, CASES);
+    tcase_add_loop_test(tests, sets_that_all_overlap, 0, 2 * SET_OPERATIONS);
     tcase_add_loop_test(tests, a_very_long_set, 0, SET_OPERATIONS + 1);
     tcase_add_loop_test(tests, without_a_selection, 0, CASES);
 }
