@@ -20,7 +20,7 @@ SAMPLES, CHECKED_SETS = 5, 24
 LEAST_GAP = 0.01
 # The GPU is kept busy for these cycles, while Python queues a call behind them.
 HEAD_START = 5_000_000
-ROW = "{:<41}{:>9}{:>8}{:>7}{:>7}{:>8}  {}"
+ROW = "{:<31}{:>10}{:>10}{:>7}{:>7}{:>8}  {}"
 
 
 def _exact(operation: str, x: Tensor, y: Tensor | None = None) -> Any:
