@@ -12,7 +12,7 @@ from ._memory import MemoryAdapter
 from ._operations import Shape
 from ._plan import Layout
 from ._results import Array
-from ._types import wrong_type
+from ._types import RAGGED_ADVICE, wrong_type
 
 _Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
@@ -68,7 +68,10 @@ class HostArrays(MemoryAdapter):
         raise wrong_type(name, array.dtype)
 
     def integers(self, name: str, value: object) -> Array:
-        array = value if type(value) is np.ndarray else _plain(name, value)
+        try:
+            array = value if type(value) is np.ndarray else _plain(name, value)
+        except ValueError as error:
+            raise ValueError(f"{name} must be rectangular. {RAGGED_ADVICE}") from error
         if isinstance(value, (list, tuple, range)) and not array.size:  # NumPy makes it float64
             return array.astype(np.int64)
         if not array.dtype.isnative:

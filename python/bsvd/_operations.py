@@ -1,8 +1,7 @@
 """How an operation is described to the adapters, and the table of those that `_ops` defines."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 from . import _library
@@ -60,17 +59,16 @@ class Operation:
 
     It takes a `Toolkit`, the settings and the inputs.
     """
+    selection_index: int | None = field(init=False)
+    """The place of `offsets` among the inputs, if it is one."""
 
     def __post_init__(self) -> None:
+        place = self.inputs.index(SELECTION[0]) if SELECTION[0] in self.inputs else None
+        object.__setattr__(self, "selection_index", place)
         OPERATIONS[self.name] = self
         if self.evaluate is None:  # a library that lacks it is refused now, and not in mid-program
             _library.function(f"bsvd_{self.name}")
             _library.function(f"bsvd_{self.name}_workspace")
-
-    @cached_property
-    def selection_index(self) -> int | None:
-        """The place of `offsets` among the inputs, if it is one."""
-        return self.inputs.index(SELECTION[0]) if SELECTION[0] in self.inputs else None
 
     def set_axes(self, inputs: Sequence[object]) -> tuple[str, ...]:
         """Each `Argument.per` that has a dimension for the sets. An absent input is None."""

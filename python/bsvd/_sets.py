@@ -103,9 +103,9 @@ def _run_in_one_type(
 ) -> list[Array]:
     """Computes in the common type of the tables and the weights, and rounds to the tables'."""
     inputs: list[Array] = [arrays.get(x.name) for x in operation.inputs]
-    reals, first = inputs[: operation.selection_index], inputs[0].dtype
-    for x in reals:
-        if x is not None and x.dtype != first:
+    reals = inputs[: operation.selection_index]
+    for x in reals[1:]:  # a generator would slow a small call
+        if x is not None and x.dtype != reals[0].dtype:
             break
     else:
         return adapter.run(operation, settings, inputs)
@@ -132,7 +132,8 @@ def run_weighted(
 
 def _unpacked(arguments: dict[str, Array], offsets: Array) -> dict[str, Array]:
     """The arguments and the offsets, with jagged and sparse arrays taken apart."""
-    found, owner = {}, "offsets"
+    found: dict[str, Array] = {}
+    owner = "offsets"
     for name, value in arguments.items():
         found[name], own = (
             (None, None) if value is None else adapter_of(value).unpacked(name, value)
@@ -147,7 +148,7 @@ def _unpacked(arguments: dict[str, Array], offsets: Array) -> dict[str, Array]:
                 + ("the argument offsets" if owner == "offsets" else f"those of {owner}")
             )
         offsets, owner = own, name
-    return found | {"offsets": offsets}
+    return {**found, "offsets": offsets}
 
 
 def _run_on_lists(
@@ -175,7 +176,7 @@ def _run_on_lists(
             merged = adapter.reshaped(arrays[name], (*own[: -len(sets) - 1], count, shape[-1]))
             arrays[name] = adapter.convert_input(name, merged)
     results = _run_in_one_type(adapter, operation, settings, arrays)
-    axis = results[0].ndim - operation.outputs[0].core_dims - 1
+    axis = len(results[0].shape) - operation.outputs[0].core_dims - 1
     return [
         None if x is None else adapter.reshaped(x, (*x.shape[:axis], *sets, *x.shape[axis + 1 :]))
         for x in results
@@ -191,7 +192,7 @@ def run_on_sets(
     indices: object,
 ) -> list[Array]:
     """The outputs and `info` of an operation that takes a selection, from public arguments."""
-    others = _unpacked(tables | {"weights": weights, "indices": indices}, offsets)
+    others = _unpacked({**tables, "weights": weights, "indices": indices}, offsets)
     tables = {name: others.pop(name) for name in tables}
     adapter = common_adapter(tables, others)
     weights = adapter.weights_in_range(others.pop("weights"), may_change=False)

@@ -5,6 +5,7 @@ from ._results import Array
 INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
 # As an index or an offset, this is invalid. It stands for one that a narrower type cannot hold.
 OUT_OF_RANGE = -2
+RAGGED_ADVICE = "For sets of different lengths, give flat indices and offsets, or pad with -1"
 
 
 def wrong_type(name: str, dtype: object) -> TypeError:
@@ -17,7 +18,8 @@ def wrong_type(name: str, dtype: object) -> TypeError:
 
 def not_integers(name: str, dtype: object) -> TypeError:
     """The error for offsets or indices of another element type."""
-    return TypeError(f"{name} has element type {dtype}, but must hold integers")
+    advice = f". {RAGGED_ADVICE}" if str(dtype) == "object" else ""  # as from a radius search
+    return TypeError(f"{name} has element type {dtype}, but must hold integers{advice}")
 
 
 def type_name(array: Array) -> str:

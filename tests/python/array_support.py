@@ -44,6 +44,7 @@ _CALLS = {
     "nearest_rotation": (_with_info(bsvd.nearest_rotation), _matrices(3, 3)),
     "polar": (_with_info(bsvd.polar), _matrices(4, 3)),
     "procrustes": (_with_info(bsvd.procrustes, scale=True), _clouds),
+    "pca": (_with_info(bsvd.pca), lambda batch, dtype: _clouds(batch, dtype)[::2]),
     "null_vector": (_with_info(bsvd.null_vector), _matrices(3, 4)),
     "spectral": (_with_info(bsvd.spectral, f=square), _matrices(4, 3)),
     "pinv": (_with_info(bsvd.pinv), _matrices(4, 3)),

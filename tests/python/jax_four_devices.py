@@ -19,6 +19,7 @@ from jax_support import (
     in_pytorch,
     outputs_and_gradients,
 )
+from sets_support import ROWS, SELECTIONS
 from support import gaussian, square, to
 
 every_case = pytest.mark.parametrize("case", MAIN_CASES.values(), ids=MAIN_CASES)
@@ -189,3 +190,17 @@ def test_hessian_inside_shard_map(mesh, name):
     expected = np.asarray(jax.jit(hessians)(a))
     actual = jax.jit(mapped)(shard(mesh, a, "x"))
     np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-12 * np.abs(expected).max())
+
+
+def test_jit_splits_tables_and_shard_map_their_sets(mesh):
+    tables, both = gaussian(4, ROWS, 3), SELECTIONS["both"]
+    found = run_without_communication(partial(bsvd.pca, **both), shard(mesh, tables, "x"))
+    assert_same_bits(found, bsvd.pca(tables, **both))
+
+    def normals(points, indices):
+        return bsvd.pca(points, indices=indices).axes[:, -1]
+
+    indices = SELECTIONS["indices"]["indices"]
+    mapped = jax.shard_map(normals, in_specs=(P(), P("x")), out_specs=P("x"))
+    found = jax.jit(mapped)(shard(mesh, tables[0]), shard(mesh, indices, "x"))
+    assert_same_bits(found, [normals(tables[0], indices)])

@@ -78,6 +78,13 @@ def test_more_than_four_batch_dimensions_that_do_not_merge(function):
     assert_same_bits([library.unwrap(x) for x in outputs], call(function, inputs))
 
 
+def test_a_selection_is_read_as_integers():
+    library, points, indices = OnStream(1), gaussian(9, 3), np.arange(12, dtype=np.int32) % 9
+    for selection in ({"indices": indices.reshape(2, 1, 6)}, {"offsets": indices[:9:4]}):
+        found = bsvd.pca(library.wrap(points), **{k: library.wrap(x) for k, x in selection.items()})
+        assert_same_bits([library.unwrap(x) for x in found], bsvd.pca(points, **selection))
+
+
 def test_integers_become_float64():
     library, a = OnStream(1), np.arange(6).reshape(2, 3)
     assert_same_bits(library.unwrap(bsvd.svdvals(library.wrap(a))), bsvd.svdvals(a))

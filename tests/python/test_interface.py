@@ -10,6 +10,7 @@ import torch
 import bsvd
 
 SHARED = "return_info=False, tie_rtol=None, max_sweeps=None"
+SELECTION = "offsets=None, indices=None"
 SCIPYS = "overwrite_a=False, check_finite=False"
 SIGNATURES = {
     "svd": "a=None, full_matrices=True, compute_uv=True, hermitian=False, subset_by_index=None, *, "
@@ -21,8 +22,8 @@ SIGNATURES = {
     "matmul": "a, b, *, out=None, precision=None",
     "nearest_rotation": f"a, *, {SHARED}",
     "polar": f"a, side='right', *, {SHARED}",
-    "procrustes": f"x, y, weights=None, scale=False, *, {SHARED}",
-    "null_vector": f"a, *, {SHARED}",
+    "procrustes": f"x, y, weights=None, scale=False, *, {SHARED}, center=True, {SELECTION}",
+    "null_vector": f"a, *, {SHARED}, weights=None, {SELECTION}",
     "spectral": f"a, f, *, signed=False, {SHARED}, hermitian=False",
     "pinv": f"a=None, rtol=None, hermitian=False, *, rcond=None, {SHARED}, atol=None, A=None, "
     "out=None, check_finite=False",
@@ -32,6 +33,7 @@ SIGNATURES = {
     "eigh_backward": "w, v, grad_w=None, grad_v=None, *, return_info=False, tie_rtol=None, "
     "noise_rule=True",
     "spectral_jacobian": f"a, f, *, signed=False, project=False, jac=None, {SHARED}",
+    "pca": f"points, weights=None, *, center=True, {SELECTION}, {SHARED}",
     "get_include": "",
     "compat.svd": "input, some=True, compute_uv=True, out=None",
 }
@@ -43,6 +45,7 @@ FIELDS = {
     "WithInfo": ("result", "info"),
     "compat.SVDResult": ("U", "S", "V"),
     "EighResult": ("eigenvalues", "eigenvectors"),
+    "PCAResult": ("mean", "variances", "axes"),
 }
 STATUS = {
     "NOT_FINITE": 1,
@@ -56,6 +59,7 @@ NAMES = [*SIGNATURES, *FIELDS, "Status", "DroppedTermWarning"]
 
 # torch.export.save writes calls of these: their tensors, with "?" if optional, and result count.
 FIT = "x y weights?"
+SETS = "weights? offsets? indices?"
 MAP = "a values slopes? curvatures? u s vh"
 OPERATORS = {
     "svd": ("a", 4),
@@ -77,6 +81,12 @@ OPERATORS = {
     "eigh_backward": ("w v grad_w? grad_v?", 2),
     "match_factors": ("u s vh", 2),
     "spectral_jacobian_map": (MAP, 2),
+    "pca": (f"points {SETS}", 4),
+    "pca_backward": (f"points {SETS} grad_mean? grad_variances? grad_axes?", 3),
+    "null_vector_of_sets": (f"a {SETS}", 2),
+    "null_vector_of_sets_backward": (f"a {SETS} grad_v?", 3),
+    "procrustes_of_sets": (f"x y {SETS}", 4),
+    "procrustes_of_sets_backward": (f"x y {SETS} grad_rotation? grad_translation? grad_scale?", 4),
 }
 OPERATOR_SETTINGS = (
     "bool info, float? tie_rtol, int max_sweeps, bool vectors, bool full, bool signed, "
@@ -146,7 +156,7 @@ def test_result_fields(name):
 def test_result_types():
     a = np.eye(2)
     results = bsvd.svd(a), bsvd.polar(a), bsvd.procrustes(a, a), bsvd.pinv(a, return_info=True)
-    kinds = [type(x) for x in (*results, bsvd.compat.svd(a), bsvd.eigh(a))]
+    kinds = [type(x) for x in (*results, bsvd.compat.svd(a), bsvd.eigh(a), bsvd.pca(a))]
     assert kinds == [public(name) for name in FIELDS]
     assert results[-1].info.dtype == np.int32
 

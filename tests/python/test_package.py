@@ -38,6 +38,9 @@ def test_constants_are_the_headers():
         "PINV_RTOL_SET",
         "FIT_SCALE",
         "PROJECT",
+        "NO_CENTER",
+        "INT32",
+        "INT64",
         "MAX_BATCH_DIMS",
     ]:
         assert getattr(_library, name) == constants("BSVD_")[name]
@@ -48,7 +51,10 @@ def test_the_table_of_operations_is_the_headers():
     assert {name for name in declared if f"{name}_workspace" in declared} == {*IN_C, "call"}
     for name, operation in IN_C.items():
         arguments = [x.name for x in operation.inputs + operation.outputs]
-        assert re.findall(r"bsvd_batch \*(\w+)", declared[name]) == arguments
+        flat = declared[name].replace(
+            "_selection *selection", "_batch *offsets bsvd_batch *indices"
+        )
+        assert re.findall(r"bsvd_batch \*(\w+)", flat) == arguments
         assert ("status" in declared[name]) == operation.takes_status_and_options
 
 

@@ -15,6 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import bsvd
 from bsvd._derivatives.rules import RULES
 from calls import CALLS, every_call
+from sets_support import FUNCTIONS, SELECTIONS
 from support import assert_same_bits, cotangents, gaussian, leaf, run_python
 
 
@@ -256,6 +257,11 @@ def operator_arguments():
         bsvd.spectral_jacobian(a[:, 1:], torch.square, project=True)
         for call in CALLS.values():
             results(call, call.leaves("cpu"))
+        torch.func.jvp(bsvd.pca, (a,), (a,))
+        recorder.calls.pop("pca")  # for one with a selection
+        both = SELECTIONS["both"]
+        for function in FUNCTIONS.values():
+            results(partial(function, **both), [leaf("cpu", x) for x in function.arrays(both)])
     return recorder.calls
 
 
@@ -273,7 +279,9 @@ def check_operator(name, arguments, device, **options):
         curvatures = slopes[..., None] * slopes[..., None, :]
         arguments = *arguments[:3], curvatures, *arguments[4:]
     arguments = [
-        x.detach().to(device, copy=True).requires_grad_(i not in constants)
+        x.detach()
+        .to(device, copy=True)
+        .requires_grad_(x.is_floating_point() and i not in constants)
         if torch.is_tensor(x)
         else x
         for i, x in enumerate(arguments)
@@ -285,9 +293,11 @@ def check_operator(name, arguments, device, **options):
 @pytest.mark.parametrize("name", OPERATORS)
 def test_opcheck(name, operator_arguments):
     """The longest Hessians take a minute to trace with symbolic sizes."""
-    is_long = name.startswith(("spectral_map_", "spectral_jacobian", "procrustes_backward"))
+    is_long = name.startswith(("spectral_map_", "spectral_jacobian", "procrustes_b", "pca_b"))
     traced = "test_aot_dispatch_static" if is_long else "test_aot_dispatch_dynamic"
-    check_operator(name, operator_arguments[name], "cpu", test_utils=(*UNTRACED, traced))
+    # pca's stands for the other Hessians of sets, which are made in the same way.
+    tests = UNTRACED if name.endswith("_of_sets_backward") else (*UNTRACED, traced)
+    check_operator(name, operator_arguments[name], "cpu", test_utils=tests)
 
 
 @pytest.mark.gpu

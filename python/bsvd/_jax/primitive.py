@@ -86,9 +86,10 @@ def _batch_sharding(call: Call, operands: Sequence[Any], batch_dims: int) -> lis
             if mesh_axes is None:
                 continue
             if axis >= batch_dims or merged[axis] not in (None, mesh_axes):
+                advice = ". To split the sets of a table, use shard_map" * ("indices" in names)
                 raise ValueError(
                     f"{name} must be sharded along batch dimensions only, and like the other "
-                    f"arguments, but the types are {', '.join(map(str, operands))}"
+                    f"arguments, but the types are {', '.join(map(str, operands))}{advice}"
                 )
             merged[axis] = mesh_axes
     return merged

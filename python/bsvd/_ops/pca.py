@@ -136,7 +136,8 @@ def _variances_in_unit(kit: Toolkit, variances: Array, unit: Array, covariance: 
 def _without_leaks(clouds: Clouds, rows: Array) -> Array:
     """The rows, less what the rounding of the axes has put of long coordinates into short ones.
 
-    Between heavy points, that would outweigh the light ones.
+    In heavy points that would outweigh the light ones. A pass leaves eps of it, and values are
+    apart up to weights of about 1 / eps^2, so that takes two.
     """
     kit, sets, fixed = clouds.kit, clouds.sets, clouds.kit.constant(rows)
     moments = sets.moment(fixed, kit.constant(clouds.fractions) * fixed)
@@ -145,13 +146,13 @@ def _without_leaks(clouds: Clouds, rows: Array) -> Array:
     return clouds.centred(rows - sets.times(rows, kit.quotient(moments, squares, is_leak)))[1]
 
 
-def _warn_of_lost_terms(kit: Toolkit, change: Array, lost: Array) -> None:
-    """Runs a backward that drops a term if the change is more than rounding at a `lost` pair."""
-    xp, change = kit.xp, kit.constant(change)
-    order, identity = kit.positions(change.shape[-1], change), kit.identity_beside(change[..., 0])
-    size = xp.amax(xp.amax(abs(change), -1), -1)[..., None, None]
-    grad_v = xp.where(lost & (order[:, None] > order), change, size * identity)
-    probe = xp.zeros_like(change[..., 0]), xp.broadcast_to(identity, change.shape), None, grad_v
+def _warn_of_ties(kit: Toolkit, is_tied: Array, like: Array, last_axis: bool) -> None:
+    """Runs a backward that drops a term just where two axes tie, or with `last_axis` that one."""
+    xp, d = kit.xp, like.shape[-1]
+    order, zeros = kit.positions(d, like), xp.zeros_like(like)
+    counts = (order[:, None] > order) & (order[:, None] >= (d - 1 if last_axis else 0))
+    grad_v = xp.where(is_tied & counts, 1, zeros)
+    probe = zeros[..., 0], zeros + kit.identity_beside(like[..., 0]), None, grad_v
     kit.run(EIGH_BACKWARD, Settings(warns=True), probe)
 
 
@@ -165,7 +166,8 @@ def principal_tangents(
     _, variances, axes, info = kit.run(PCA, whole, [*map(kit.constant, inputs[:2]), *inputs[2:]])
     clouds = Clouds(kit, settings, inputs, directions, info)
     sets, fractions, ((_, d_mean, unit, x, dx),) = clouds.sets, clouds.fractions, clouds.clouds
-    x, dx = _without_leaks(clouds, sets.times(x, axes.mT)), sets.times(dx, axes.mT)
+    x, dx = sets.times(x, axes.mT), sets.times(dx, axes.mT)
+    x = _without_leaks(clouds, _without_leaks(clouds, x))
     covariance, unit = sym(sets.moment(x, fractions * x)), unit[..., 0]
     change = sym(sets.moment(x, clouds.d_fractions * x + 2 * fractions * dx))
 
@@ -179,8 +181,7 @@ def principal_tangents(
     apart = abs(roots[..., None] - roots[..., None, :]) > xp.maximum(tau, tau.mT)
     apart = apart & (abs(gaps) >= float(xp.finfo(gaps.dtype).tiny))
     if settings.warns:
-        is_last = kit.positions(d, gaps)[:, None] == d - 1
-        _warn_of_lost_terms(kit, change, ~apart & is_last if last_axis else ~apart)
+        _warn_of_ties(kit, ~apart & ~xp.isnan(gaps), gaps, last_axis)
 
     def turn(matrix: Array) -> Array:
         """The axes' move for this change of the covariance, in their own frame."""
