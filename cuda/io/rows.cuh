@@ -137,7 +137,7 @@ INLINE void write_rows(const points_view &v, const chain &own, Rows &rows, const
             for (idx j = 0; j < held.cols; j++) {
                 if (shares)
                     take_term(&v.sums[part][(own.table * x.rows + row) * held.cols + j],
-                              AT(held, i, j), v.adds);
+                              AT(held, i, j), v.adds, false);
                 else
                     store_element(start + row * step + j * x.col_stride * size, type, 0,
                                   AT(held, i, j));

@@ -44,8 +44,9 @@ INLINE void raise_at_once(unsigned *top, unsigned x) {
 /* NOLINTEND(readability-non-const-parameter) */
 #endif
 
-/* The first pass, or if `adds` the second. Beside an infinity, only the signs of such count. */
-INLINE void take_term(fixed_sum *sum, real term, bool adds) {
+/* The first pass, or if `adds` the second. Beside an infinity, only the signs of such count. A
+ * thread that `is_alone` needs no atomics. */
+INLINE void take_term(fixed_sum *sum, real term, bool adds, bool is_alone) {
     const real_bits hidden = (real_bits)1 << FRACTION_BITS;
     real_bits bits;
     memcpy(&bits, &term, sizeof bits);
@@ -54,18 +55,26 @@ INLINE void take_term(fixed_sum *sum, real term, bool adds) {
     const unsigned stored = (unsigned)(bits >> FRACTION_BITS) & INFINITE_RANK;
     const unsigned rank = stored == 0 ? 1 : stored + (term != term);
     if (!adds) {
-        raise_at_once(&sum->top, rank);
+        if (is_alone)
+            sum->top = rank > sum->top ? rank : sum->top;
+        else
+            raise_at_once(&sum->top, rank);
         return;
     }
     const unsigned shift = sum->top - rank;
     if (shift > FRACTION_BITS + GUARD_BITS + 1 || (sum->top >= INFINITE_RANK && shift > 0))
         return;
     const uint64_t digits = (uint64_t)((bits & (hidden - 1)) | (stored ? hidden : 0)) << GUARD_BITS;
+    const uint64_t sign = -(uint64_t)(bits >> (BSVD_REAL_BITS - 1));
     const uint64_t fixed = (digits + (UINT64_C(1) << shift >> 1)) >> shift;
     UNROLL
     for (int k = 0; k < LIMBS; k++) {
         const uint64_t limb = k == 0 ? fixed >> (LIMBS - 1) * LIMB_BITS : fixed % (1U << LIMB_BITS);
-        add_at_once(&sum->limbs[k], term < 0 ? -limb : limb);
+        const uint64_t with_sign = (limb ^ sign) - sign;
+        if (is_alone)
+            sum->limbs[k] += with_sign;
+        else
+            add_at_once(&sum->limbs[k], with_sign);
     }
 }
 

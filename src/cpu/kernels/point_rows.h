@@ -79,121 +79,160 @@ INLINE void read_known(tile t, record_array from, const span_group *g) {
                     ((real *)from.data)[g->of[p].first + i + j * from.pitch];
 }
 
-/* ---- Rows ---- */
+/* ---- Rows ----
+ *
+ * They pass through a staging area, where each span's lie one after another as plain reals. From
+ * there kernels/pack.c transposes them in registers. */
 
-/* For each row of a span: its entry, and its row of the table, or NO_ROW if that is out of range.
- */
-typedef struct span_picks {
-    int64_t entries[SPAN_ROWS], picked[SPAN_ROWS];
-    bool is_bad;
-} span_picks;
+/* An entry of the selection for each row of a span. */
+typedef struct span_entries {
+    cloud_place at;
+    integer_list indices;
+    int64_t first;
+    int count;
+    const int64_t *listed; /* NULL if they follow each other */
+} span_entries;
 
-INLINE void find_picks(const points_job *job, const span_task *task, cloud_place at,
-                       span_picks *picks) {
-    const integer_list indices = indices_of(job, at);
-    const uint64_t table_rows = (uint64_t)job->points[OF_X].rows;
-    const int count = task->count;
-    if (job->samples || task->has_gaps) {
-        for (int i = 0; i < count; i++)
-            picks->entries[i] =
-                job->samples
-                    ? sampled_entry(job, indices, task, i)
-                    : later_pick(job, indices, i > 0 ? picks->entries[i - 1] + 1 : task->first, 0);
-    } else {
-        for (int64_t i = 0, first = task->first; i < count; i++)
-            picks->entries[i] = first + i;
-    }
-    bool is_bad = false;
-    for (int i = 0; indices.data && i < count; i++) {
-        const int64_t row = integer_at(indices, picks->entries[i]);
-        is_bad |= (uint64_t)row >= table_rows;
-        picks->picked[i] = (uint64_t)row < table_rows ? row : NO_ROW;
-    }
-    picks->is_bad = is_bad;
+INLINE span_entries entries_of(const points_job *job, const span_task *task, int64_t *room) {
+    const cloud_place at = place_of(job, task->cloud);
+    const bool is_listed = job->samples || task->has_gaps;
+    const span_entries all = {at, indices_of(job, at), task->first, task->count,
+                              is_listed ? room : NULL};
+    for (int i = 0; is_listed && i < all.count; i++)
+        room[i] = job->samples ? sampled_entry(job, all.indices, task, i)
+                               : later_pick(job, all.indices, i ? room[i - 1] + 1 : all.first, 0);
+    return all;
 }
 
-/* The rows of this part's operand. */
-INLINE const int64_t *rows_of(const points_job *job, const span_picks *picks, int part) {
-    return part != OF_WEIGHT && has_indices(job) ? picks->picked : picks->entries;
+/* The row of an operand that goes with these entries. */
+INLINE int64_t row_at(span_entries all, int i) {
+    const int64_t entry = all.listed ? all.listed[i] : all.first + i;
+    return all.indices.data ? integer_at(all.indices, entry) : entry;
+}
+
+/* The weights go with the entries themselves. */
+INLINE span_entries for_part(span_entries all, int part) {
+    if (part == OF_WEIGHT)
+        all.indices.data = NULL;
+    return all;
 }
 
 INLINE int64_t start_in(const points_job *job, const operand *x, cloud_place at, int part) {
     return part == OF_WEIGHT ? column_start(job, x, at) : matrix_offset(&job->batch, x, at.table);
 }
 
-INLINE void move_listed(direction way, tile t, int p, operand x, int64_t start, const int64_t *rows,
-                        idx cols, bsvd_dtype type) {
-    for (idx i = 0; i < t.rows; i++) {
-        const int64_t row = rows[i];
-        UNROLL_FULLY
+/* Skips the rows that are out of range, and returns whether there was one. */
+INLINE bool move_staged(direction way, real *staged, operand x, int64_t start, span_entries all,
+                        idx cols) {
+    bool is_bad = false;
+    for (int i = 0; i < all.count; i++, staged += cols) {
+        const int64_t row = row_at(all, i);
+        if (__builtin_expect((uint64_t)row >= (uint64_t)x.rows, false)) {
+            memset(staged, 0, (size_t)cols * sizeof(real));
+            is_bad = true;
+            continue;
+        }
         for (idx j = 0; j < cols; j++) {
             const int64_t offset = start + row * x.row_stride + j * x.col_stride;
-            real *packed = position(&AT(t, i, j), p);
             if (way == PACK)
-                *packed = row == NO_ROW ? 0 : load_element(x.data, type, offset);
-            else if (row != NO_ROW)
-                store_element(x.data, type, offset, *packed);
+                staged[j] = load_element(x.data, x.dtype, offset);
+            else
+                store_element(x.data, x.dtype, offset, staged[j]);
         }
     }
+    return is_bad;
 }
 
-INLINE void move_part(direction way, tile t, int p, const operand *x, int64_t start,
-                      const int64_t *rows) {
-    if (is_half(x->dtype))
-        move_listed(way, t, p, *x, start, rows, t.cols, x->dtype);
-    else if (t.cols == 3)
-        move_listed(way, t, p, *x, start, rows, 3, REAL_DTYPE);
-    else
-        move_listed(way, t, p, *x, start, rows, t.cols, REAL_DTYPE);
+/* Constants halve the time of the commonest cases. */
+INLINE bool move_span(direction way, real *staged, operand x, int64_t start, span_entries all,
+                      idx cols) {
+    if (is_half(x.dtype) || all.listed || all.count == 0)
+        return move_staged(way, staged, x, start, all, cols);
+    x.dtype = REAL_DTYPE;
+    all.listed = NULL;
+    if (!all.indices.data && x.row_stride == cols && (x.col_stride == 1 || cols == 1)) {
+        real *given = (real *)x.data + start + all.first * cols;
+        memcpy(way == PACK ? staged : given, way == PACK ? given : staged,
+               (size_t)(all.count * cols) * sizeof(real));
+        return false;
+    }
+    return cols == 3 ? move_staged(way, staged, x, start, all, 3)
+                     : move_staged(way, staged, x, start, all, cols);
 }
 
-INLINE tile rows_of_part(const span *sp, const span_task *task, int part) {
-    const tile columns = columns_of_part(sp, part);
-    return tile_part(columns, 0, 0, task->count, columns.cols);
+/* `staging` has as many lanes as the tile. */
+INLINE void move_staging(direction way, tile t, real *staging) {
+    const batch_shape positions = {LANE_WIDTH, 1, {LANE_WIDTH}};
+    const operand x =
+        operand_over(staging, REAL_DTYPE, &positions, t.rows, t.cols, t.cols, 1, t.rows * t.cols);
+    (way == PACK ? pack : unpack)(t, &positions, &x, group_at(&positions, 0));
 }
 
-/* Past a span's end the weights are zero, and so the coordinates do not matter. An index that is
- * out of range makes a weight negative. */
-INLINE void read_rows(const points_job *job, const span *sp, const span_group *g) {
-    lane counts = lane_zero();
-    for (int p = 0; p < g->count; p++)
-        *position(&counts, p) = g->of[p].count;
-    for (idx i = 0; i < sp->rows.rows; i++)
-        AT(sp->rows, i, 0) = lane_keep(lane_less(lane_set((real)i), counts), lane_one());
+/* An index that is out of range makes its weight negative. */
+OUTLINE void mark_bad_rows(const points_job *job, const span *sp, const span_group *g) {
     for (int p = 0; p < g->count; p++) {
-        const cloud_place at = place_of(job, g->of[p].cloud);
-        span_picks picks;
-        find_picks(job, &g->of[p], at, &picks);
-        for (int part = 0; part < spare_part(sp); part++) {
-            const operand *x = &job->points[part];
-            if (is_asked_for(x->dtype))
-                move_part(PACK, rows_of_part(sp, &g->of[p], part), p, x, start_in(job, x, at, part),
-                          rows_of(job, &picks, part));
-        }
-        for (int i = 0; picks.is_bad && i < g->of[p].count; i++)
-            if (picks.picked[i] == NO_ROW)
+        int64_t room[SPAN_ROWS];
+        const span_entries all = entries_of(job, &g->of[p], room);
+        for (int i = 0; i < all.count; i++)
+            if ((uint64_t)row_at(all, i) >= (uint64_t)job->points[OF_X].rows)
                 *position(&AT(sp->rows, i, 0), p) = -1;
     }
 }
 
-/* A part that has `sums` gives its gradients to those, in the pass that `adds` says. The others are
- * written in the first. */
-INLINE void write_rows(const points_job *job, const span *sp, const span_group *g,
-                       fixed_sum *const *sums, bool adds) {
-    for (int p = 0; p < g->count; p++) {
-        const cloud_place at = place_of(job, g->of[p].cloud);
-        span_picks picks;
-        find_picks(job, &g->of[p], at, &picks);
-        for (int part = 0; part < spare_part(sp); part++) {
-            const operand *x = &job->gradients[part];
-            const tile t = rows_of_part(sp, &g->of[p], part);
-            const int64_t *rows = rows_of(job, &picks, part);
-            if (x->data && !sums[part] && !adds)
-                move_part(UNPACK, t, p, x, start_in(job, x, at, part), rows);
-            for (idx i = 0; sums[part] && i < t.rows; i++)
-                for (idx j = 0; rows[i] != NO_ROW && j < t.cols; j++)
-                    take_term(&sums[part][(at.table * x->rows + rows[i]) * t.cols + j],
-                              *position(&AT(t, i, j), p), adds);
+/* Past a span's end the weights are zero, and so the coordinates do not matter. */
+INLINE void read_rows(const points_job *job, const span *sp, const span_group *g, real *staging) {
+    lane counts = lane_zero();
+    bool is_bad = false;
+    for (int part = 0; part < spare_part(sp); part++) {
+        const operand *x = &job->points[part];
+        const tile t = columns_of_part(sp, part);
+        for (int p = 0; is_asked_for(x->dtype) && p < g->count; p++) {
+            int64_t room[SPAN_ROWS];
+            const span_entries all = for_part(entries_of(job, &g->of[p], room), part);
+            *position(&counts, p) = (real)all.count;
+            is_bad |= move_span(PACK, staging + p * t.rows * t.cols, *x,
+                                start_in(job, x, all.at, part), all, t.cols);
+        }
+        if (x->data)
+            move_staging(PACK, t, staging);
+        else if (part != OF_WEIGHT)
+            memset(t.data, 0, (size_t)(t.rows * t.cols) * sizeof(lane));
+    }
+    const bool has_weights = job->points[OF_WEIGHT].data != NULL;
+    for (idx i = 0; i < sp->rows.rows; i++)
+        AT(sp->rows, i, 0) = lane_keep(lane_less(lane_set((real)i), counts),
+                                       has_weights ? AT(sp->rows, i, 0) : lane_one());
+    if (is_bad)
+        mark_bad_rows(job, sp, g);
+}
+
+/* The state of the sums of shared gradients. */
+typedef struct shared_sums {
+    fixed_sum *of[ROW_PARTS]; /* NULL for a part that is written directly, in the first pass */
+    bool adds;                /* it is the second */
+    bool is_alone;            /* no other thread adds to them */
+} shared_sums;
+
+INLINE void write_rows(const points_job *job, const span *sp, const span_group *g, real *staging,
+                       shared_sums sums) {
+    for (int part = 0; part < spare_part(sp); part++) {
+        const operand *x = &job->gradients[part];
+        const tile t = columns_of_part(sp, part);
+        if (!x->data || (sums.adds && !sums.of[part]))
+            continue;
+        move_staging(UNPACK, t, staging);
+        for (int p = 0; p < g->count; p++) {
+            int64_t room[SPAN_ROWS];
+            const span_entries all = for_part(entries_of(job, &g->of[p], room), part);
+            real *staged = staging + p * t.rows * t.cols;
+            if (!sums.of[part])
+                move_span(UNPACK, staged, *x, start_in(job, x, all.at, part), all, t.cols);
+            for (int i = 0; sums.of[part] && i < all.count; i++) {
+                const int64_t row = row_at(all, i);
+                for (idx j = 0; (uint64_t)row < (uint64_t)x->rows && j < t.cols; j++)
+                    take_term(&sums.of[part][(all.at.table * x->rows + row) * t.cols + j],
+                              staged[i * t.cols + j], sums.adds, sums.is_alone);
+            }
         }
     }
 }

@@ -16,8 +16,7 @@ typedef struct points_work {
     int64_t spans_each; /* without a plan */
     int64_t whole;      /* with one: the clouds that come before the slots */
     int64_t spans;
-    fixed_sum *sums[ROW_PARTS]; /* for the parts whose gradients are shared */
-    bool adds;
+    shared_sums sums;
 } points_work;
 
 /* ---- Finding the spans ---- */
@@ -52,6 +51,12 @@ static void plan_spans(const points_job *job) {
 static void count_rows(const points_job *job, span_task *task) {
     const integer_list indices = indices_of(job, place_of(job, task->cloud));
     int rows = 0, extent = task->count;
+    int64_t signs = 0;
+    UNROLL_FULLY
+    for (int i = 0; i < extent; i++)
+        signs |= integer_at(indices, task->first + i);
+    if (signs >= 0)
+        return;
     for (int i = 0; i < extent; i++)
         rows += integer_at(indices, task->first + i) != NO_ROW;
     while (extent > rows && integer_at(indices, task->first + extent - 1) == NO_ROW)
@@ -81,7 +86,7 @@ static void sum_spans(const points_job *job, span sp, const span_group *g, lane 
     if (merges)
         read_known(known, job->known, g);
     else
-        read_rows(job, &sp, g);
+        read_rows(job, &sp, g, (real *)scratch);
     lane inverse_units[ROW_PARTS];
     const summing st = {sp,
                         merges,
@@ -107,11 +112,11 @@ static void differentiate_spans(const points_work *work, span sp, const span_gro
     st.grad_summary = take_tile(&scratch, 1, job->grad_summary.fields);
     move_records(PACK, st.summary, job->known, g, true);
     move_records(PACK, st.grad_summary, job->grad_summary, g, true);
-    read_rows(job, &sp, g);
+    read_rows(job, &sp, g, (real *)scratch);
     const bsvd_dtype types[ROW_PARTS] = {job->gradients[OF_WEIGHT].dtype,
                                          job->gradients[OF_X].dtype, job->gradients[OF_Y].dtype};
     lane flags = status_flag(find_gradients(&st, types), BSVD_STATUS_OVERFLOW);
-    write_rows(job, &sp, g, work->sums, work->adds);
+    write_rows(job, &sp, g, (real *)scratch, work->sums);
     for (int p = 0; job->status && p < g->count; p++)
         if (g->of[p].count > 0 && *position(&flags, p) != 0)
             __atomic_fetch_or(&job->status[g->of[p].cloud], BSVD_STATUS_OVERFLOW, __ATOMIC_RELAXED);
@@ -181,8 +186,9 @@ static bsvd_code take_spans(const points_work *work, int threads) {
         .job = work,
         .units = divide_up(work->spans, LANE_WIDTH),
         .unit_cost = (typical + 4) * (d + 1) * (4 * d + 30 + 8 * LANE_WIDTH),
-        .scratch_bytes = bytes_of_lanes(rows * (span_columns(job->kind, d) + SPARE_COLUMNS) +
-                                        records * summary_size(job->kind, d) + job->frames.fields)};
+        .scratch_bytes = bytes_of_lanes(
+            rows * (span_columns(job->kind, d) + (d > SPARE_COLUMNS ? d : SPARE_COLUMNS)) +
+            records * summary_size(job->kind, d) + job->frames.fields)};
     return bsvd_run_parallel(&all, threads);
 }
 
@@ -213,7 +219,7 @@ static bsvd_code fill_tables(const points_work *work, bool from_sums, int thread
     const points_job *job = work->job;
     for (int part = 0; part < ROW_PARTS; part++) {
         const operand *x = &job->gradients[part];
-        const table_fill fill = {job, x, work->sums[part]};
+        const table_fill fill = {job, x, work->sums.of[part]};
         const parallel_work all = {fill_rows, &fill, job->batch.count * x->rows, 10 * x->cols, 0};
         if (x->data && from_sums == (fill.sums != NULL))
             TRY(bsvd_run_parallel(&all, threads));
@@ -226,14 +232,15 @@ static bsvd_code differentiate_tables(points_work *work, int threads) {
     for (int part = 0; part < ROW_PARTS; part++) {
         if (!job->gradients[part].data || !is_shared(job, part))
             continue;
-        work->sums[part] = calloc((size_t)gradient_entries(job, part), sizeof(fixed_sum));
-        if (!work->sums[part])
+        work->sums.of[part] = calloc((size_t)gradient_entries(job, part), sizeof(fixed_sum));
+        if (!work->sums.of[part])
             return bsvd_fail(BSVD_ERROR_MEMORY, "could not allocate the sums of the gradients");
     }
+    work->sums.is_alone = threads == 1;
     TRY(fill_tables(work, false, threads));
     TRY(take_spans(work, threads));
-    work->adds = work->sums[OF_WEIGHT] || work->sums[OF_X] || work->sums[OF_Y];
-    if (work->adds)
+    work->sums.adds = work->sums.of[OF_WEIGHT] || work->sums.of[OF_X] || work->sums.of[OF_Y];
+    if (work->sums.adds)
         TRY(take_spans(work, threads));
     return fill_tables(work, true, threads);
 }
@@ -254,6 +261,6 @@ bsvd_code KERNEL(points)(const points_job *job, int threads) {
         return take_spans(&work, threads);
     const bsvd_code result = differentiate_tables(&work, threads);
     for (int part = 0; part < ROW_PARTS; part++)
-        free(work.sums[part]);
+        free(work.sums.of[part]);
     return result;
 }

@@ -60,8 +60,10 @@ OUTLINE lane span_dot(const span *sp, tile a, tile b) {
     _Static_assert((int)MOST <= MOST_CHAINS_AT_ONCE, "a whole span is added in two halves");
     const lane *x = a.data, *y = b.data;
     const idx rows = sp->rows.rows;
-    if (sp->chains <= MOST)
-        return chains_dot(x, y, rows, sp->chains, 0, sp->chains);
+    UNROLL_FULLY
+    for (int chains = 1; chains <= MOST; chains *= 2) /* as constants, to stay in registers */
+        if (sp->chains == chains)
+            return chains_dot(x, y, rows, chains, 0, chains);
     return chains_dot(x, y, rows, 2 * MOST, 0, MOST) + chains_dot(x, y, rows, 2 * MOST, MOST, MOST);
 }
 
