@@ -67,7 +67,7 @@ target_link_libraries(bsvd-tests PRIVATE bsvd_harness)
 add_executable(bsvd-scarcity scarcity.c)
 target_link_libraries(bsvd-scarcity PRIVATE bsvd::bsvd_static bsvd_harness)
 target_link_options(bsvd-scarcity PRIVATE
-  LINKER:--wrap=malloc,--wrap=aligned_alloc,--wrap=free,--wrap=pthread_create)
+  LINKER:--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=free,--wrap=pthread_create)
 add_test(NAME c.scarcity COMMAND bsvd-scarcity)
 
 add_custom_target(update-hashes

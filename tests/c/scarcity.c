@@ -29,11 +29,16 @@ static void *counted(void *block) {
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names */
 void *__real_malloc(size_t bytes);
+void *__real_calloc(size_t count, size_t bytes);
 void *__real_aligned_alloc(size_t alignment, size_t bytes);
 void __real_free(void *block);
 int __real_pthread_create(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
 
 void *__wrap_malloc(size_t bytes) { return is_refused() ? NULL : counted(__real_malloc(bytes)); }
+
+void *__wrap_calloc(size_t count, size_t bytes) {
+    return is_refused() ? NULL : counted(__real_calloc(count, bytes));
+}
 
 void *__wrap_aligned_alloc(size_t alignment, size_t bytes) {
     return is_refused() ? NULL : counted(__real_aligned_alloc(alignment, bytes));
