@@ -142,17 +142,27 @@ INLINE lane *loss_exponent(const geometry_state *st, int term) {
     return entry_of(st, TILE_GRAD_CLOUD, (idx)exponent_field(term, value_count(st)));
 }
 
-/* The axes' cotangent is divided by the gaps between squares that are not dropped. */
+/* Of the unit that the axes' cotangent is put in, which leaves room to divide it by any gap. */
+INLINE lane axes_exponent(const geometry_state *st) {
+    return cotangent_exponent(st->largest[DIVIDED]) + lane_set(FRACTION_BITS + 10);
+}
+
+/* An axis's cotangent is divided by those gaps between its square and others that are not dropped.
+ */
 INLINE void choose_loss_units(geometry_state *st) {
     if (!begin_single_step(st))
         return;
-    lane least = lane_one();
+    lane least = lane_one(), of_axes = lane_set(ZERO_EXPONENT);
     UNROLL_IF_FIXED
-    for (idx j = 0; j + 1 < value_count(st); j++)
-        least = lane_select(lane_less(own_tau(st, j, j), value_at(st, j)),
-                            lane_min(least, value_at(st, j)), least);
-    const lane of_axes = cotangent_exponent(st->largest[DIVIDED]) + lane_set(FRACTION_BITS + 3) -
-                         lane_set(2) * (exponent_of(least) + exponent_of_values(st));
+    for (idx j = 0; j < value_count(st); j++) {
+        if (j + 1 < value_count(st))
+            least = lane_select(lane_less(own_tau(st, j, j), value_at(st, j)),
+                                lane_min(least, value_at(st, j)), least);
+        of_axes = lane_max(of_axes, cotangent_exponent(*entry_of(st, TILE_VECTOR_NOISE, j)) -
+                                        lane_set(2) * exponent_of(least));
+    }
+    of_axes = of_axes + lane_set(2 * FRACTION_BITS + 3) + axes_exponent(st) -
+              lane_set(2) * exponent_of_values(st);
     const lane weight = exponent_of(total_weight(st)), level = lane_set(GRADIENT_LEVEL);
     const tile grad_mean = tile_named(st, TILE_MEAN);
     *loss_exponent(st, OF_COVARIANCE) =
@@ -166,7 +176,7 @@ INLINE void convert_axes_cotangent(geometry_state *st) {
     const tile given = tile_named(st, TILE_WANTED_AXES), grad_v = tile_named(st, TILE_OUTER);
     if (!begin_step(st, grad_v))
         return;
-    const lane exponent = -*loss_exponent(st, OF_COVARIANCE) - lane_set(2) * exponent_of_values(st);
+    const lane exponent = -axes_exponent(st);
     const idx first = grad_v.cols - given.cols;
     FOR_OWN_ENTRIES(i, j, st, grad_v) {
         AT(grad_v, i, j) = j < first ? lane_zero() : times_power(AT(given, i, j - first), exponent);
@@ -190,7 +200,6 @@ INLINE void find_mean_gradient(geometry_state *st) {
 /* Variances of zero stay so to first order, so no slope of a loss is lost between them. */
 INLINE void find_covariance_gradient(geometry_state *st) {
     const tile c = tile_named(st, TILE_INNER);
-    find_vector_noise(st);
     multiply(st, c, PRODUCT_SET, transpose_of(st, TILE_V), tile_named(st, TILE_OUTER));
     if (!begin_step(st, c))
         return;
@@ -198,11 +207,15 @@ INLINE void find_covariance_gradient(geometry_state *st) {
         const lane given = has_all_axes(st) ? *entry_of(st, TILE_GRAD_W, j) : lane_zero();
         AT(c, j, j) = times_power(given, -*loss_exponent(st, OF_COVARIANCE)) / total_weight(st);
     }
+    const lane exponent = axes_exponent(st) - lane_set(2) * exponent_of_values(st) -
+                          *loss_exponent(st, OF_COVARIANCE);
     FOR_OWN_PAIRS(i, j, st, c.cols) {
         const mask counts = lane_less(own_tau(st, i, j), value_at(st, i));
-        const lane sum = value_at(st, i) + value_at(st, j);
-        AT(c, j, i) = AT(c, i, j) = eigh_coefficient(st, i, j, pair_at(c, i, j), counts) /
-                                    lane_select(counts, sum, lane_one());
+        const lane sum = lane_select(counts, value_at(st, i) + value_at(st, j), lane_one());
+        const lane unit = unit_for(sum);
+        const lane term = eigh_coefficient(st, i, j, pair_at(c, i, j), counts);
+        AT(c, j, i) = AT(c, i, j) =
+            times_power(term / (sum * inverse_unit(unit)), exponent - exponent_of(unit));
     }
 }
 
@@ -210,8 +223,9 @@ INLINE void pca_backward(geometry_state *st) {
     const tile frame = tile_named(st, TILE_OWN_FRAME), v = tile_named(st, TILE_V);
     const idx first_axis = (idx)axes_column(OF_X, v.cols);
     check_axes(st);
-    choose_loss_units(st);
     convert_axes_cotangent(st);
+    find_vector_noise(st);
+    choose_loss_units(st);
     find_mean_gradient(st);
     find_covariance_gradient(st);
     if (begin_step(st, frame))

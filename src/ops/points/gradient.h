@@ -153,29 +153,33 @@ INLINE lane variances_term(const gradient_state *st) {
     return sum;
 }
 
-/* As pair_gradient, for a point of one cloud. */
+/* As pair_gradient, for a point of one cloud. Its coordinates can differ wildly in size, so the
+ * weight's gradient is worked out in the unit of gM dx + px. */
 INLINE void point_gradient(const gradient_state *st, tile point, common_unit for_x,
                            lane of_variances) {
     const idx d = st->sp.dims, x = start_of(&st->sp, OF_X), turned = first_spare(&st->sp);
     const lane weight = AT(point, 0, 0) * inverse_unit(unit_of(st, OF_WEIGHT));
     const mask counts = mask_not(lane_equal(AT(point, 0, 0), lane_zero()));
-    const lane unit =
-        unit_for(lane_max(strided_largest(&AT(point, 0, x), point.col_step, d), lane_one()));
-    const lane inverse = inverse_unit(unit);
-    lane along = -(of_variances * for_x.first * inverse);
+    lane along = -(of_variances * for_x.first), largest = lane_abs(along);
     UNROLL
     for (idx i = 0; i < d; i++) {
         lane sum = lane_zero();
         UNROLL
         for (idx j = 0; j < d; j++)
             sum = lane_fma(covariance_gradient(st, i, j), AT(point, 0, x + j), sum);
-        const lane once = lane_fma(sum, for_x.first, AT(st->grad_summary, 0, x + i) * for_x.second);
-        along = lane_fma(AT(point, 0, x + i) * inverse, once, along);
-        AT(point, 0, turned + i) = lane_fma(sum, for_x.first, once);
+        sum = lane_fma(sum, for_x.first, AT(st->grad_summary, 0, x + i) * for_x.second);
+        AT(point, 0, turned + i) = sum;
+        largest = lane_max(largest, lane_abs(sum));
     }
+    const lane unit = unit_for(largest), inverse = inverse_unit(unit);
+    along = along * inverse;
     UNROLL
-    for (idx i = 0; i < d; i++)
-        AT(point, 0, x + i) = lane_keep(counts, weight * AT(point, 0, turned + i));
+    for (idx i = 0; i < d; i++) {
+        const lane once = AT(point, 0, turned + i);
+        const lane of_mean = AT(st->grad_summary, 0, x + i) * for_x.second;
+        along = lane_fma(AT(point, 0, x + i), once * inverse, along);
+        AT(point, 0, x + i) = lane_keep(counts, weight * (once + (once - of_mean)));
+    }
     AT(point, 0, 0) = times_power(along, for_x.exponent - exponent_of(unit_of(st, OF_WEIGHT)) +
                                              exponent_of(unit));
 }

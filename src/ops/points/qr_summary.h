@@ -76,6 +76,19 @@ INLINE void choose_pivot(const span *sp, tile pivot, tile marks) {
         AT(marks, i, 0) = lane_keep(lane_equal(row, -row_number(sp, i)), lane_one());
 }
 
+/* The square of a short column would underflow, so it is made longer first. */
+INLINE lane lifted_square(const span *sp, tile column, lane *lift) {
+    const lane square = span_dot(sp, column, column);
+    const mask is_short = lane_less(square, lane_set(LIFT_BELOW * LIFT_BELOW));
+    *lift = lane_select(is_short, lane_set(LIFT), lane_one());
+    if (!mask_any(is_short))
+        return square;
+    UNROLL
+    for (idx i = 0; i < column.rows; i++)
+        AT(column, i, 0) = AT(column, i, 0) * *lift;
+    return span_dot(sp, column, column);
+}
+
 /* Writes row k of R. An entry that is not finite makes one of those so too. */
 INLINE void eliminate_column(const summing *st, idx k, bool pivots) {
     const span *sp = &st->sp;
@@ -83,7 +96,8 @@ INLINE void eliminate_column(const summing *st, idx k, bool pivots) {
     const tile pivot = pivots ? column_in(sp->rows, first_spare(sp)) : column_in(x, k);
     if (pivots)
         choose_pivot(sp, pivot, marks);
-    const lane square = span_dot(sp, pivot, pivot);
+    lane lift;
+    const lane square = lifted_square(sp, pivot, &lift);
     const mask is_zero = lane_less(square, lane_set(RANGE_FLOOR));
     const lane length = lane_select(is_zero, lane_zero(), lane_sqrt(square));
     const lane divisor = lane_select(is_zero, lane_set(REAL_INF), square);
@@ -94,7 +108,7 @@ INLINE void eliminate_column(const summing *st, idx k, bool pivots) {
     UNROLL
     for (idx j = 0; j < x.cols; j++) {
         if (!pivots && j <= k) {
-            put_field(st, field_of_r(st, k, j), j == k ? length : lane_zero());
+            put_field(st, field_of_r(st, k, j), j == k ? length * inverse_unit(lift) : lane_zero());
             continue;
         }
         lane along = span_dot(sp, pivot, column_in(x, j)) / divisor;
