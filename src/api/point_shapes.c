@@ -57,7 +57,7 @@ static bsvd_code expect_selection(call *c) {
         TRY(expect_vector(&c->arguments[selector(c, INDICES)], 0, "a vector, for offsets to cut"));
     }
     const int64_t entries = entry_count(c), columns = has_equal_sets(c) ? sets_in_table(c) : 1;
-    if (c->tables > 0 && columns > 0 && entries > INT32_MAX / columns)
+    if (c->tables > 0 && entries > INT32_MAX / (columns > 0 ? columns : 1))
         return bsvd_fail(BSVD_ERROR_UNSUPPORTED,
                          "the selection cuts %" PRId64 " x %" PRId64
                          " indices or rows into sets; expected fewer than 2^31",

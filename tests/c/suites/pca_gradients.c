@@ -70,6 +70,21 @@ START_TEST(at_distinct_variances) {
 }
 END_TEST
 
+/* Beside the first, the other columns' squares are far below the range of float32. */
+START_TEST(of_columns_too_short_to_square) {
+    const matrices a = gaussian(1, _i % 2 ? 700 : 6, 3, 433);
+    FOR_ENTRIES(a, index, i, j) {
+        set(a, index, i, j, get(a, index, i, j) * (j == 0 ? 1e18 : 1e-17 * (double)(j * j)));
+    }
+    problem p = geometry_of(_i / 2 ? OP_PCA_BACKWARD : OP_NULL_VECTOR_OF_SETS_BACKWARD, a, 0);
+    p.grad_mean = p.grad_variances = ABSENT;
+    p = solve(problem_converted(p, BSVD_FLOAT32));
+    expect_status(p, 0);
+    expect_near_float64(p);
+    expect_near_float64(solve(forward_for(p)));
+}
+END_TEST
+
 /* A normal is determined, and has a gradient, though the root that belongs to it is 0. No weight
  * moves it then, so the null vector's gradient for those is only rounding. */
 START_TEST(of_a_flat_cloud) {
@@ -159,6 +174,7 @@ END_TEST
 
 void pca_gradients_tests(TCase *tests) {
     tcase_add_loop_test(tests, at_distinct_variances, 0, LENGTH(sizes));
+    tcase_add_loop_test(tests, of_columns_too_short_to_square, 0, 4);
     tcase_add_loop_test(tests, of_a_flat_cloud, 2, 6);
     tcase_add_loop_test(tests, far_from_the_origin, 0, LENGTH(sizes) - 1);
     tcase_add_loop_test(tests, at_equal_variances, 3, 7);
