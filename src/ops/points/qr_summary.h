@@ -100,6 +100,7 @@ INLINE void eliminate_column(const summing *st, idx k, bool pivots) {
     const lane square = lifted_square(sp, pivot, &lift);
     const mask is_zero = lane_less(square, lane_set(RANGE_FLOOR));
     const lane length = lane_select(is_zero, lane_zero(), lane_sqrt(square));
+    const lane diagonal = length * inverse_unit(lift);
     const lane divisor = lane_select(is_zero, lane_set(REAL_INF), square);
     const lane corner = pivots ? span_dot(sp, marks, pivot) : lane_zero();
     const lane head =
@@ -108,7 +109,7 @@ INLINE void eliminate_column(const summing *st, idx k, bool pivots) {
     UNROLL
     for (idx j = 0; j < x.cols; j++) {
         if (!pivots && j <= k) {
-            put_field(st, field_of_r(st, k, j), j == k ? length * inverse_unit(lift) : lane_zero());
+            put_field(st, field_of_r(st, k, j), j == k ? diagonal : lane_zero());
             continue;
         }
         lane along = span_dot(sp, pivot, column_in(x, j)) / divisor;
