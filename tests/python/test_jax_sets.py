@@ -56,11 +56,20 @@ def test_forward_mode_and_the_second_order_with_a_traced_selection():
 
         return transforms.jvp(transforms.grad(loss, tuple(range(len(point)))), point, point)[1]
 
-    point = tuple(function.arrays(selection))
-    found = jax.jit(partial(derivatives, jax))(point, selection)
-    expected = derivatives(torch.func, tuple(map(torch.tensor, point)), selection)
-    for one, other in zip(found, expected, strict=True):
+    def assert_close(one, other):
         np.testing.assert_allclose(one, other, rtol=0, atol=1e-11 * float(other.abs().max()))
+
+    points, weights = function.arrays(selection)
+    weights[selection["indices"] == 3] = 0
+    compiled = jax.jit(partial(derivatives, jax))
+    expected = derivatives(torch.func, tuple(map(torch.tensor, (points, weights))), selection)
+    for one, other in zip(compiled((points, weights), selection), expected, strict=True):
+        assert_close(one, other)
+
+    # One set's weights are subnormal, the sum of another's overflows, and an ignored row is huge.
+    points[3] = 1e308
+    weights *= np.repeat([1e-310, 4e307, 1], np.diff(selection["offsets"]))
+    assert_close(compiled((points, weights), selection)[0], expected[0])
 
 
 def test_a_third_derivative_of_pca_raises():

@@ -242,6 +242,14 @@ def test_a_csr_array_is_read_in_place(addresses):
         PCA(POINTS, csr, indices=csr)
 
 
+@pytest.mark.gpu
+def test_a_csr_array_of_cupy():
+    cupy, sparse = pytest.importorskip("cupy"), pytest.importorskip("cupyx.scipy.sparse")
+    csr = scipy.sparse.csr_matrix(np.maximum(gaussian(4, ROWS), 0))
+    found = PCA(cupy.asarray(POINTS), indices=sparse.csr_matrix(csr))
+    assert_same_bits([x.get() for x in found], PCA(POINTS, indices=csr))
+
+
 @pytest.mark.filterwarnings("ignore:Sparse")
 def test_a_csr_tensor(device):
     csr = to(device, np.maximum(gaussian(4, ROWS), 0)).to_sparse_csr()

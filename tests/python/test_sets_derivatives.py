@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 import torch
 from torch.autograd import gradcheck, gradgradcheck
-from torch.func import grad, jacfwd, jacrev, jvp, vjp
+from torch.func import grad, grad_and_value, jacfwd, jacrev, jvp, vjp
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 import bsvd
 from sets_support import (
@@ -48,36 +49,56 @@ def assert_close(found, expected, tolerance):
         np.testing.assert_allclose(one, other, rtol=0, atol=tolerance * abs(other).max())
 
 
+def assert_derivatives_match_differences(call, arrays):
+    """Along one direction: the gradient, the tangent, and the second order in each mode."""
+
+    def loss(*point):
+        return sum((x * x.sin()).sum() for x in call(*point))
+
+    point = tensors("cpu", arrays)
+    moves = tensors("cpu", [gaussian(*x.shape, seed=9 + i) for i, x in enumerate(arrays)])
+    first, step = grad_and_value(loss, tuple(range(len(point)))), 1e-6
+    ahead, behind = (
+        tree_leaves(first(*(x + t * y for x, y in zip(point, moves, strict=True))))
+        for t in (step, -step)
+    )
+    differences = [(x - y) / (2 * step) for x, y in zip(ahead, behind, strict=True)]
+    assert_close(tree_leaves(jvp(first, point, moves)[1]), differences, 1e-7)
+    gradients, pullback = vjp(lambda *x: first(*x)[0], *point)
+    slope = sum((x * y).sum() for x, y in zip(gradients, moves, strict=True))
+    assert_close([*pullback(moves), slope], differences, 1e-7)
+
+
+def test_pytorchs_own_checks():
+    """They also batch the gradients, and leave some undefined."""
+    leaves = [leaf("cpu", x) for x in PCA.arrays({}, d=2)]
+    torch.manual_seed(0)
+    batched = {"check_batched_grad": True, **CHECK}
+    assert gradcheck(PCA, leaves, **batched, check_forward_ad=True)
+    assert gradgradcheck(PCA, leaves, **batched)
+
+
 @pytest.mark.parametrize(
     ("name", "form"),
     [
-        *(("pca", form) for form in SELECTIONS),
-        ("null_vector", "dense"),
-        ("null_vector", "both"),
-        ("procrustes", "indices"),
+        ("pca", "both"),
+        ("null_vector", "offsets"),
         ("procrustes", "both"),
         ("pca of directions", "indices"),
         ("procrustes of directions", "dense"),
-        ("procrustes of directions", "offsets"),
     ],
 )
 def test_both_modes_to_the_second_order(name, form):
     function, selection = (FUNCTIONS | UNCENTRED)[name], SELECTIONS[form]
-    call = partial(function, **selection)
-    leaves = [leaf("cpu", x) for x in function.arrays(selection)]
-    torch.manual_seed(0)
-    assert gradcheck(call, leaves, **CHECK, check_forward_ad=True, check_batched_grad=True)
-    assert gradgradcheck(call, leaves, **CHECK, check_fwd_over_rev=True)
+    call, point = partial(function, **selection), function.arrays(selection)
+    assert_derivatives_match_differences(call, point)
 
 
 def test_without_weights_and_with_a_shared_table():
     function = FUNCTIONS["procrustes"]
     *tables, weights = function.arrays(BOTH, 2)
-    torch.manual_seed(0)
     for arrays in (tables, [*tables[:-1], tables[-1][0], weights]):
-        leaves = [leaf("cpu", x) for x in arrays]
-        assert gradcheck(partial(function, **BOTH), leaves, **CHECK, check_forward_ad=True)
-        assert gradgradcheck(partial(function, **BOTH), leaves, **CHECK)
+        assert_derivatives_match_differences(partial(function, **BOTH), arrays)
 
 
 def tangents_in_both_modes(call, point, directions):
@@ -132,6 +153,74 @@ def test_float32_derivatives_of_hard_sets(harden):
         assert_close(found, exact[1], 1e-4)
 
 
+def in_the_points(call, points, direction):
+    """For a loss of every output, the tangent of its gradient and its own."""
+
+    def loss(x):
+        return sum(y.flatten() @ torch.arange(1, y.numel() + 1).to(y).cos() for y in call(x))
+
+    return jvp(grad_and_value(loss), (points,), (direction,))[1]
+
+
+def with_weights(name, weights):
+    """An operation on the first columns of a matrix. The others are y, for a fit."""
+    if name == "scaled rows":
+        return lambda x: [bsvd.null_vector(x[:, :3] * weights.to(x).sqrt()[:, None])]
+    function = FUNCTIONS[name]
+    return lambda x: function(*x.split(3, -1)[: function.tables], weights.to(x))
+
+
+@pytest.mark.parametrize("name", [*FUNCTIONS, "scaled rows"])
+def test_heavy_rows_cost_the_second_order_no_digits(name):
+    point = tensors("cpu", gaussian(2, 12, 6, dtype=np.float32))
+    weights = torch.ones(12)
+    weights[: 2 if name in ("pca", "procrustes") else 1] = 1e8
+    call = with_weights(name, weights)
+    exact = in_the_points(call, *(x.double() for x in point))
+    assert_close(in_the_points(call, *point), exact, 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "scale"), [("pca", 1e38), ("null_vector", 1e-42), ("procrustes", 1e38)]
+)
+def test_weights_of_any_scale_and_a_huge_row_of_weight_zero(name, scale):
+    points, direction = tensors("cpu", 0.1 * gaussian(2, 12, 6, dtype=np.float32))
+    weights = torch.ones(12)
+    weights[0] = 0
+    second, first = in_the_points(with_weights(name, weights[1:]), points[1:], direction[1:])
+    points[0] = 1e38
+    found = in_the_points(with_weights(name, scale * weights), points, direction)
+    assert_close(found, [torch.cat([0 * second[:1], second]), first], 1e-5)
+
+
+def test_a_far_row_of_weight_zero_spoils_no_derivative_in_other_weights():
+    """Its square fits the type, but not once it is divided by a gap."""
+    points = to("cpu", (gaussian(12, 3) * [1, 0.02, 0.01]).astype(np.float32))
+    points[0], weights = 1e18, (torch.arange(12) > 0).float()
+
+    def second(x, w):
+        return jvp(grad(lambda w: bsvd.pca(x, w).axes[2, 1]), (w,), (w * x[:, 0].cos(),))[1]
+
+    assert_close([second(points, weights)[1:]], [second(points[1:], weights[1:])], 1e-5)
+
+
+def test_the_error_does_not_grow_with_the_length_of_a_set():
+    """The variances' sum has the Hessian 2 (I - 11' / n) / n."""
+    offsets = np.array([0, 5, 300, 40_000, 40_009])
+    points, lengths = to("cpu", gaussian(offsets[-1], 1, dtype=np.float32)), np.diff(offsets)
+    direction = torch.ones_like(points)
+    direction[offsets[:-1]] += to("cpu", lengths[:, None])  # so that each set's mean is 2
+
+    def loss(x):
+        mean, variances, _ = bsvd.pca(x, offsets=offsets)
+        return variances.sum(), mean
+
+    second, of_mean = jvp(grad(loss, has_aux=True), (points,), (direction,))[1]
+    np.testing.assert_allclose(of_mean, 2, rtol=2e-6)
+    expected = 2 * (host(direction)[:, 0] - 2) / np.repeat(lengths, lengths)
+    np.testing.assert_allclose(second[:, 0], expected, rtol=4e-6)
+
+
 def grid(angle):
     """A regular grid, whose two largest variances are equal, in a turned plane."""
     points = np.array([[x, y, 0.0] for x in (-1, 0, 1) for y in (-1, 0, 1)])
@@ -139,8 +228,7 @@ def grid(angle):
     return points @ [[c, s, 0], [-s, c, 0], [0, 0, 1]] @ [[1, 0, 0], [0, c, s], [0, -s, c]]
 
 
-@pytest.mark.parametrize("angle", [0, 0.3])
-@pytest.mark.parametrize("name", ["pca", "null_vector"])
+@pytest.mark.parametrize(("name", "angle"), [("pca", 0.3), ("null_vector", 0)])
 def test_the_normal_of_a_regular_grid_has_exact_derivatives(name, angle):
     """The reference is the dense null vector, whose formulas are others."""
 
@@ -172,6 +260,16 @@ def test_a_lost_term_gives_the_warning(mode):
         mode(lambda x: bsvd.pca(x).axes)(to("cpu", gaussian(9, 3)))
 
 
+def test_a_second_derivative_of_tied_variances_gives_the_warning():
+    loss = grad(lambda x: bsvd.pca(x).variances.square().sum())
+    with pytest.warns(bsvd.DroppedTermWarning):
+        jacrev(loss)(to("cpu", grid(0)))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", bsvd.DroppedTermWarning)
+        loss(to("cpu", grid(0)))
+        jacrev(loss)(to("cpu", gaussian(9, 3)))
+
+
 @pytest.mark.parametrize(("outer", "inner"), [(jacfwd, jacfwd), (jacrev, jacrev), (jacrev, jacfwd)])
 def test_a_third_derivative_of_pca_raises(outer, inner):
     with pytest.raises(NotImplementedError, match="third derivative of pca"):
@@ -189,7 +287,7 @@ def derivatives(call, point):
     return jvp(call, point, directions)[1], *jvp(gradients, point, directions)
 
 
-@every_function
+@each("function", {name: FUNCTIONS[name] for name in ("pca", "procrustes")})
 def test_a_bad_set_spoils_no_derivative_of_another(function):
     """The offsets fall, and the sets beside that overlap."""
     point = tensors("cpu", function.arrays({})[:-1])

@@ -11,6 +11,7 @@ from .._results import Array
 from .toolkit import Toolkit
 
 _LEAST_TILE_ROWS = 8
+_MOST_TERMS = 32  # that are added one after another
 
 
 class Sets:
@@ -77,6 +78,30 @@ class _Listed(Sets):
         return self.kit.xp.where(self.picked[..., None], tiles, 0)
 
 
+def _levels(kit: Toolkit, owners: Array, count: int) -> list[tuple[Array, int]]:
+    """A tree from the tiles to the `count` sets that own them, so that no sum has many terms.
+
+    Each level has the place of each node's parent, and the number of parents. A node stands for
+    the tiles that one set owns in a run of `width`.
+    """
+    xp, tiles, levels = kit.xp, owners.shape[-1], []
+    order = kit.positions(tiles, owners)
+    nodes, node_count, width = order, tiles, 1
+    while True:
+        width *= _MOST_TERMS
+        is_last = width >= tiles
+        parents = places = owners + order // width
+        if width > _MOST_TERMS:
+            is_first = (order == 0) | (nodes != xp.roll(nodes, 1, -1))
+            places = kit.add_up(xp.where(is_first, parents, 0)[..., None], nodes, node_count)[
+                ..., 0
+            ]
+        nodes, node_count = parents, count if is_last else count + tiles // width
+        levels.append((places, node_count))
+        if is_last:
+            return levels
+
+
 class _Cut(_Listed):
     """Offsets, and perhaps indices.
 
@@ -100,9 +125,10 @@ class _Cut(_Listed):
 
         # A tile belongs to the set after those that end before it. The last set has the spare ones.
         ending = kit.add_up(xp.ones_like(after[..., :-1, None]), after[..., :-1], tiles + 1)
-        self.owners = xp.cumsum(ending[..., :-1, 0], -1)
+        owners = xp.cumsum(ending[..., :-1, 0], -1)
+        self.levels = _levels(kit, owners, self.count)
         first_tile, start, length = (
-            kit.take(x[..., None], self.owners) for x in (after - needed, starts, lengths)
+            kit.take(x[..., None], owners) for x in (after - needed, starts, lengths)
         )
         within = (kit.positions(tiles, table)[:, None] - first_tile) * height
         within = within + kit.positions(height, table)
@@ -117,12 +143,16 @@ class _Cut(_Listed):
 
     def spread(self, matrices: Array) -> Array:
         *batch, rows, cols = matrices.shape
-        taken = self.kit.take(matrices.reshape((*batch, rows * cols)), self.owners)
-        return taken.reshape((*self.owners.shape, rows, cols))
+        taken = matrices.reshape((*batch, rows * cols))
+        for places, _ in reversed(self.levels):  # by levels, since its gradient is a sum
+            taken = self.kit.take(taken, places)
+        return taken.reshape((*taken.shape[:-1], rows, cols))
 
     def total(self, matrices: Array) -> Array:
         *batch, rows, cols = matrices.shape
-        sums = self.kit.add_up(matrices.reshape((*batch, rows * cols)), self.owners, self.count)
+        sums = matrices.reshape((*batch, rows * cols))
+        for places, count in self.levels:
+            sums = self.kit.add_up(sums, places, count)
         sums = sums.reshape((*batch[:-1], self.count, rows, cols))
         return self.kit.xp.where(self.has_rows, sums, math.nan)
 

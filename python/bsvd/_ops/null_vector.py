@@ -139,18 +139,24 @@ def _hessian(
     def solve(x: Array) -> Array:
         return kit.quotient(x, (s - least) * (s + least), s - least > tau)
 
-    def gram_tangent(x: Array) -> Array:
-        return kit.product(a.mT, kit.product(z, x)) + kit.product(z.mT, kit.product(a, x))
+    def moves(x: Array, rhs: Array) -> tuple[Array, Array]:
+        """The moves of x and of A x, where A' d(A x) - s_n^2 dx = rhs across v.
 
-    w, rhs = solve(g), gram_tangent(v)
-    dv = -solve(rhs)
-    dw = solve(rhs[..., -1:, :] * w - gram_tangent(w) - g[..., -1:, :] * dv) - kit.inner(dv, w) * v
+        In a long row the two terms of d(A x) cancel. Each pass leaves eps of the error in that.
+        """
+        dx, d_image = xp.zeros_like(x), kit.product(z, x)
+        for _ in range(3):
+            step = solve(rhs + least * least * dx - kit.product(a.mT, d_image))
+            dx, d_image = dx + step, d_image + kit.product(a, step)
+        return dx, d_image
 
-    def outer_tangent(x: Array, dx: Array, y: Array, dy: Array) -> Array:
-        """Of (A x) y'."""
-        return (kit.product(z, x) + kit.product(a, dx)) * y.mT + kit.product(a, x) * dy.mT
-
-    return [-kit.product(outer_tangent(w, dw, v, dv) + outer_tangent(v, dv, w, dw), vh) / unit]
+    w = solve(g)
+    av, aw = a[..., -1:], kit.product(a, w)
+    dv, d_av = moves(v, -kit.product(z.mT, av))
+    dw, d_aw = moves(w, 2 * kit.inner(av, d_av) * w - kit.product(z.mT, aw) - g[..., -1:, :] * dv)
+    along = kit.inner(dv, w)
+    dw, d_aw = dw - along * v, d_aw - along * av
+    return [-kit.product(d_aw * v.mT + aw * dv.mT + d_av * w.mT + av * dw.mT, vh) / unit]
 
 
 def _of_sets_tangent(

@@ -7,8 +7,8 @@ that of the eigenpairs' Taylor series in C, to the second order, so its own deri
 
 from typing import Any, NamedTuple
 
-from .._derivatives.clouds import Clouds, register_from_tangent, with_whole_batch
-from .._derivatives.rules import RULES, Rules
+from .._derivatives.clouds import Clouds, hessian_by_tangent, with_value, with_whole_batch
+from .._derivatives.rules import RULES, Formulas, Rules
 from .._derivatives.ties import column_thresholds
 from .._derivatives.toolkit import Arrays, Call, Toolkit, sym
 from .._operations import SELECTION, WEIGHTS, A, Argument, Operation, Shape, Shapes
@@ -139,11 +139,15 @@ def _without_leaks(clouds: Clouds, rows: Array) -> Array:
     In heavy points that would outweigh the light ones. A pass leaves eps of it, and values are
     apart up to weights of about 1 / eps^2, so that takes two.
     """
-    kit, sets, fixed = clouds.kit, clouds.sets, clouds.kit.constant(rows)
-    moments = sets.moment(fixed, kit.constant(clouds.fractions) * fixed)
-    squares = _diagonal(kit, moments)[..., None]
-    is_leak = (4 * squares.mT < squares) & (abs(moments) < kit.eps(rows) ** 0.5 * squares)
-    return clouds.centred(rows - sets.times(rows, kit.quotient(moments, squares, is_leak)))[1]
+    kit, sets = clouds.kit, clouds.sets
+    fixed, fractions = kit.constant(rows), kit.constant(clouds.fractions)
+    for _ in range(2):
+        moments = sets.moment(fixed, fractions * fixed)
+        squares = _diagonal(kit, moments)[..., None]
+        is_leak = (4 * squares.mT < squares) & (abs(moments) < kit.eps(rows) ** 0.5 * squares)
+        fixed = fixed - sets.times(fixed, kit.quotient(moments, squares, is_leak))
+        fixed = clouds.centred(fixed, fractions)[1]
+    return with_value(kit, rows, fixed)
 
 
 def _warn_of_ties(kit: Toolkit, is_tied: Array, like: Array, last_axis: bool) -> None:
@@ -167,9 +171,8 @@ def principal_tangents(
     clouds = Clouds(kit, settings, inputs, directions, info)
     sets, fractions, ((_, d_mean, unit, x, dx),) = clouds.sets, clouds.fractions, clouds.clouds
     x, dx = sets.times(x, axes.mT), sets.times(dx, axes.mT)
-    x = _without_leaks(clouds, _without_leaks(clouds, x))
+    x = _without_leaks(clouds, x)
     covariance, unit = sym(sets.moment(x, fractions * x)), unit[..., 0]
-    change = sym(sets.moment(x, clouds.d_fractions * x + 2 * fractions * dx))
 
     values = _variances_in_unit(kit, variances, unit, kit.constant(covariance))
     roots, d = xp.sqrt(values), values.shape[-1]
@@ -182,6 +185,8 @@ def principal_tangents(
     apart = apart & (abs(gaps) >= float(xp.finfo(gaps.dtype).tiny))
     if settings.warns:
         _warn_of_ties(kit, ~apart & ~xp.isnan(gaps), gaps, last_axis)
+    spin, dx = clouds.without_spin(x, dx, x, covariance, apart)
+    change = sym(sets.moment(x, clouds.d_fractions * x + 2 * fractions * dx))
 
     def turn(matrix: Array) -> Array:
         """The axes' move for this change of the covariance, in their own frame."""
@@ -195,7 +200,8 @@ def principal_tangents(
     by_change, by_step = turn(change), turn(step)
     change_then = change + kit.product(by_change, step) + kit.product(by_step, change)
     of_ties = kit.product(tied(step), by_change) + kit.product(tied(change), by_step)
-    move = turn(change_then - of_ties) - tied(sym(kit.product(by_step, by_change.mT)))
+    move = turn(change_then - of_ties) + spin + xp.where(apart, kit.product(by_step, spin), 0)
+    move = move - tied(sym(kit.product(by_step, (by_change + spin).mT)))
     return [d_mean[..., 0, :], _diagonal(kit, change_then) * unit * unit, kit.product(move, axes)]
 
 
@@ -204,9 +210,17 @@ def _tangent(kit: Toolkit, settings: Settings, inputs: Arrays, directions: Array
     return principal_tangents(kit, settings._replace(warns=False), inputs, directions)
 
 
+def _hessian(
+    kit: Toolkit, settings: Settings, inputs: Arrays, gradients: Arrays, directions: Arrays
+) -> Arrays:
+    """A loss of tied variances lacks a term that no gradient shows: its curvature in their gap."""
+    settings = settings._replace(warns=gradients[1] is not None)
+    return hessian_by_tangent(PCA, principal_tangents, kit, settings, inputs, gradients, directions)
+
+
 def _forward_mode(kit: Toolkit, call: Call, directions: Arrays) -> Arrays:
     return principal_tangents(kit, call.settings._replace(warns=True), call.inputs, directions[:2])
 
 
-register_from_tangent(PCA, _tangent)
+Formulas(PCA, PCA.make_backward(), _tangent, _hessian, hessian_uses_vjp=True).register()
 RULES[PCA] = RULES[PCA]._replace(tangents=_forward_mode)

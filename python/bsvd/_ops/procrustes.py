@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._derivatives.clouds import Clouds, register_from_tangent, with_whole_batch
+from .._derivatives.clouds import Clouds, register_from_tangent, with_value, with_whole_batch
 from .._derivatives.toolkit import Arrays, Toolkit
 from .._operations import SELECTION, WEIGHTS, Argument, Operation, Shape, Shapes
 from .._results import Array, Status, WithInfo, result_type
@@ -12,6 +12,8 @@ from .._sets import batch_of_sets, is_nested, run_on_sets, run_weighted, with_ce
 from .._settings import Settings, checked_settings, replaced
 from .nearest_rotation import rotation_tangent
 from .svd import SVD
+
+_MOST_LEAK = 16  # times eps
 
 
 @result_type
@@ -102,14 +104,47 @@ def procrustes(
     return WithInfo(result, info) if return_info else result
 
 
-def _principal_axes(kit: Toolkit, covariance: Array, info: Array) -> Arrays:
+def _principal_axes(clouds: Clouds, is_unique: Array) -> tuple[Arrays, Arrays]:
     """Constant rotations that lay thin clouds along the axes, where their moments lose no digits.
 
-    They would also make the rounding of a straight line look like a thickness.
+    They would also make the rounding of a straight line look like a thickness. The first pass finds
+    the long axes and the second the short ones. The turned clouds are returned too, as constants.
     """
-    u, _, vh = kit.run_upcast(SVD, Settings(signed=True), kit.constant(covariance))
-    is_unique = ((info & int(Status.NOT_UNIQUE)) == 0)[..., None, None]
-    return [kit.xp.where(is_unique, x, kit.identity(u.shape[-1], u)) for x in (vh.mT, u)]
+    kit, sets, fractions = clouds.kit, clouds.sets, clouds.kit.constant(clouds.fractions)
+    rows, passes = [kit.constant(x.rows) for x in clouds.clouds], []
+    for _ in range(2):
+        covariance = sets.moment(rows[1], fractions * rows[0])
+        u, _, vh = kit.run_upcast(SVD, Settings(signed=True), covariance)
+        passes.append(
+            [kit.xp.where(is_unique, x, kit.identity(u.shape[-1], u)) for x in (vh.mT, u)]
+        )
+        # Across a thin cloud, the rounding of the mean may outweigh the light points.
+        rows = [clouds.centred(x, fractions)[1] for x in map(sets.times, rows, passes[-1])]
+    return [*map(kit.product, *passes)], rows
+
+
+def _without_leaks(clouds: Clouds, x: Array, y: Array, allowed: Array) -> Arrays:
+    """Constant clouds, less what the axes' rounding has put of long coordinates into short ones.
+
+    Then come the entries of the covariance that this makes zero. They must be exactly so, or its
+    SVD would have the same rounding, which the weights of heavy points magnify.
+    """
+    kit, sets, fractions = clouds.kit, clouds.sets, clouds.kit.constant(clouds.fractions)
+    covariance = sets.moment(y, fractions * x)
+    sizes = kit.xp.diagonal(covariance, 0, -2, -1)[..., None]
+    is_leak = abs(covariance) + abs(covariance.mT) < _MOST_LEAK * kit.eps(x) * sizes
+    is_leak = is_leak & allowed & (sizes > 4 * abs(sizes.mT))
+    x, y = (
+        clouds.centred(rows - sets.times(rows, kit.quotient(c, sizes, is_leak)), fractions)[1]
+        for rows, c in ((x, covariance), (y, covariance.mT))
+    )
+    return x, y, is_leak | is_leak.mT
+
+
+def _is_correlated(clouds: Clouds, x: Array, y: Array) -> Array:
+    """For constant clouds, a column: where the covariance's diagonal is no small remainder."""
+    excess = 64 * x * y - abs(x * y)
+    return clouds.sets.moment(excess, clouds.kit.constant(clouds.fractions)) > 0
 
 
 def _tangent(kit: Toolkit, settings: Settings, inputs: Arrays, directions: Arrays) -> Arrays:
@@ -123,15 +158,23 @@ def _tangent(kit: Toolkit, settings: Settings, inputs: Arrays, directions: Array
 
     # The centred points have mean zero, so a move of a mean leaves the moments as they are.
     (mean_x, d_mean_x, x_unit, x, dx), (_, d_mean_y, y_unit, y, dy) = clouds.clouds
-    of_x, of_y = _principal_axes(kit, sets.moment(y, fractions * x), info)
+    is_unique = ((info & int(Status.NOT_UNIQUE)) == 0)[..., None, None]
+    (of_x, of_y), turned = _principal_axes(clouds, is_unique)
     x, dx, y, dy = map(sets.times, (x, dx, y, dy), (of_x, of_x, of_y, of_y))
-    # Across a thin cloud, the rounding of the mean may outweigh the light points.
-    (_, x), (_, y) = clouds.centred(x), clouds.centred(y)
-    weighted, d_weighted = fractions * x, d_fractions * x + fractions * dx
+    is_firm = is_unique & _is_correlated(clouds, *turned)
+    fixed_x, fixed_y, is_zero = _without_leaks(clouds, turned[0], turned[1], is_firm)
+    x, y = with_value(kit, x, fixed_x), with_value(kit, y, fixed_y)
+    weighted = fractions * x
     covariance = sets.moment(y, weighted)
+    covariance = covariance - kit.xp.where(is_zero, kit.constant(covariance), 0)
+    x_spin, dx = clouds.without_spin(x, dx, y, covariance, is_firm)
+    y_spin, dy = clouds.without_spin(y, dy, x, covariance, is_firm)
+    d_weighted = d_fractions * x + fractions * dx
     d_covariance = sets.moment(y, d_weighted) + sets.moment(dy, weighted)
     (d_rotation,) = rotation_tangent(kit, settings, [covariance], [d_covariance])
     d_rotation, d_covariance = (kit.product(of_y, x, of_x.mT) for x in (d_rotation, d_covariance))
+    d_rotation = d_rotation + kit.product(rotation, kit.product(of_x, x_spin, of_x.mT))
+    d_rotation = d_rotation - kit.product(of_y, y_spin, of_y.mT, rotation)
 
     d_scale = kit.xp.zeros_like(scale)
     if settings.fit_scale:
