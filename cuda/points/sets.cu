@@ -65,7 +65,8 @@ INLINE assignment assign(const sets_params &p, int64_t warp) {
     for (int shift = 0; shift < CHAIN_CLASSES; warp -= warps_for_list(job, shift++)) {
         if (warp >= warps_for_list(job, shift))
             continue;
-        const int64_t number = (warp * WARP + thread) >> shift, last = job.plan->listed[shift] - 1;
+        const int64_t number = (warp * WARP + thread) >> shift,
+                      last = (int64_t)job.plan->listed[shift] - 1;
         const int64_t cloud = list_of(&job, shift)[min(number, last)];
         int64_t table = cloud;
         const int64_t set = split_off(table, p.sets);

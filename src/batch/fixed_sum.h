@@ -83,7 +83,8 @@ INLINE real total_of(const fixed_sum *sum) {
     real total = (real)(int64_t)sum->limbs[0];
     if (LIMBS > 1) {
         const int64_t low = (int64_t)sum->limbs[LIMBS - 1], limb = INT64_C(1) << LIMB_BITS;
-        total = (real)((int64_t)sum->limbs[0] + low / limb) * (real)limb + (real)(low % limb);
+        const int64_t high = (int64_t)sum->limbs[0] + low / limb;
+        total = (real)high * (real)limb + (real)(low % limb);
     }
     if (sum->top > INFINITE_RANK || (sum->top == INFINITE_RANK && total == 0)) {
         const lane nan = lane_nan();

@@ -209,7 +209,7 @@ HOST_DEVICE bool may_be_shared(const points_job *job, int part) {
 
 HOST_DEVICE bool is_shared(const points_job *job, int part) {
     return may_be_shared(job, part) &&
-           ((has_indices(job) && part != OF_WEIGHT) || job->plan->has_bad_offsets);
+           ((has_indices(job) && part != OF_WEIGHT) || (job->plan && job->plan->has_bad_offsets));
 }
 
 /* Of all the tables. */
