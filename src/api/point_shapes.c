@@ -104,7 +104,10 @@ static int64_t most_slots(const points_job *job) {
         return 0;
     const int64_t by_entries = divide_up(2 * 3 * job->entries, SPAN_ROWS);
     const bool is_fewer = has_offsets(job) && job->sets > by_entries / each;
-    return job->batch.count * (is_fewer ? by_entries : job->sets * each);
+    int64_t slots; /* a call in which this overflows is refused as too large */
+    (void)__builtin_mul_overflow(job->batch.count, is_fewer ? by_entries : job->sets * each,
+                                 &slots);
+    return slots;
 }
 
 points_job bsvd_points_job(const call *c, bool is_open) {

@@ -39,6 +39,7 @@ def gather(client, futures):
 
 @pytest.mark.parametrize("function", FUNCTIONS)
 @pytest.mark.parametrize("chunks", [{0: (1, 7, 2)}, {0: 4, 1: 2, 2: 2}], ids=str)
+@pytest.mark.slow
 def test_any_chunking(client, function, chunks):
     inputs = inputs_for(function, (10, 3), np.float32)
     lazy = [da.from_array(x).rechunk(chunks) for x in inputs]

@@ -24,7 +24,7 @@ def test_docstring(documented):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/pytorch.md", "docs/symmetric.md"]
+    "page", ["README.md", "docs/python.md", "docs/pytorch.md", "docs/symmetric.md", "docs/sets.md"]
 )
 def test_snippets(page):
     run_snippets(page)

@@ -133,6 +133,7 @@ def test_broadcasting(kind, batches):
 
 
 @broadcasting
+@pytest.mark.slow
 def test_derivatives_under_broadcasting(batches):
     leaves = [leaf("cpu", z) for z in batched_clouds(batches)]
     options = {"atol": 1e-7, "rtol": 1e-7, "fast_mode": True}

@@ -1,8 +1,11 @@
 """Batches that are split over devices. JAX fixes its number of CPU devices when it starts."""
 
+import pytest
+
 from support import ROOT, run_python
 
 
+@pytest.mark.slow
 def test_on_four_cpu_devices():
     arguments = ["-q", "-p", "no:cacheprovider", str(ROOT / "tests/python/jax_four_devices.py")]
     result = run_python(

@@ -53,7 +53,7 @@ def test_every_snippet_is_of_a_tested_kind():
     assert kinds == {"c", "cmake", "cuda", "python", "sh"}
     assert {x.name for x in PAGES if snippets_of(x)} == {
         *("README.md", "inline.md", "python.md", "pytorch.md", "jax.md"),
-        *("other-arrays.md", "migrating.md", "distributed.md", "symmetric.md"),
+        *("other-arrays.md", "migrating.md", "distributed.md", "symmetric.md", "sets.md"),
     }
 
 
@@ -152,6 +152,7 @@ NEEDS = {
 
 
 @pytest.mark.parametrize("page", [x for x in pages_with("sh") if x.id != "README.md"])
+@pytest.mark.slow
 def test_commands(page, clone):
     if page.name == "install.md" and not shutil.which("pkg-config"):
         pytest.skip("pkg-config is not installed")

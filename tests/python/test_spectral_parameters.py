@@ -111,6 +111,7 @@ MIXED = 25 * GAIN**4 * A**4
 
 
 @pytest.mark.parametrize("gain_first", [False, True])
+@pytest.mark.slow
 def test_mixed_derivatives(mode, gain_first):
     def of_gain(a):
         return mode.jacobian(partial(loss, smoother, a))(mode.wrap(GAIN))

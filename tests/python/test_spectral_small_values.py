@@ -105,6 +105,7 @@ def test_a_smooth_odd_f_gets_no_kink(device, f, family):
 
 
 @pytest.mark.parametrize("family", ["tall", "signed"])
+@pytest.mark.slow
 def test_every_mode(mode, family):
     def f(s):
         return s / (1 + s + total(s))

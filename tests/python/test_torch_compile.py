@@ -40,6 +40,7 @@ def assert_compiles_once(call, device):
 
 # The backward of spectral_jacobian takes long to trace with symbolic sizes, so it has its own test.
 @pytest.mark.parametrize("name", [x for x in CALLS if x != "spectral_jacobian"])
+@pytest.mark.slow
 def test_one_graph_serves_every_batch_size(name):
     assert_compiles_once(CALLS[name], "cpu")
 

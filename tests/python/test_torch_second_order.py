@@ -55,6 +55,7 @@ def test_gradcheck(call):
 
 
 @every_second_derivative
+@pytest.mark.slow
 def test_gradgradcheck(call):
     torch.manual_seed(0)
     assert gradgradcheck(
@@ -76,6 +77,7 @@ def test_gradgradcheck(call):
         (bsvd.polar, (1, 1)),
     ],
 )
+@pytest.mark.slow
 def test_gradgradcheck_of_other_shapes(function, shape):
     torch.manual_seed(0)
     assert gradgradcheck(function, leaf("cpu", gaussian(*shape)), **TIGHT, check_fwd_over_rev=True)
