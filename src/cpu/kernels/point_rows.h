@@ -143,7 +143,7 @@ INLINE bool move_staged(direction way, real *staged, operand x, int64_t start, s
     return is_bad;
 }
 
-/* Constants halve the time of the commonest cases. */
+/* Contiguous rows are one copy, and three columns get a loop of constant length. */
 INLINE bool move_span(direction way, real *staged, operand x, int64_t start, span_entries all,
                       idx cols) {
     if (is_half(x.dtype) || all.listed || all.count == 0)
